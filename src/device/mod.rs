@@ -1,0 +1,28 @@
+//! The device: it turns a program's IR into kernels, and runs their launches.
+
+mod argument;
+pub mod builtins;
+mod executable;
+mod launch;
+mod memory;
+mod outcome;
+mod range;
+
+pub use argument::{Argument, Image, Sampler};
+pub use executable::{Executable, Kernel};
+pub use launch::{Cost, Launch};
+pub use memory::Region;
+pub use outcome::{Fault, Outcome};
+pub use range::NdRange;
+
+/// The most work-items in a work-group.
+pub const MAX_GROUP_SIZE: usize = 4096;
+/// The bytes of local memory that a work-group may use.
+pub const LOCAL_MEMORY_SIZE: usize = 1 << 20;
+/// The bytes that one launch may print.
+pub const PRINTF_BUFFER_SIZE: usize = 16 << 20;
+
+/// A limit of the device was passed, or memory ran out. The text says which.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct OutOfResources(pub String);

@@ -1,0 +1,28 @@
+//! A small SSA representation of kernels, with its analyses and passes.
+//!
+//! A function describes one work-item, in scalars. Executors run it for many work-items at once.
+
+mod arith;
+mod builder;
+mod cfg;
+mod formula;
+mod function;
+mod math;
+mod module;
+mod op;
+mod print;
+mod service;
+mod types;
+mod verify;
+
+pub use arith::{Arith, Role};
+pub use builder::Builder;
+pub use cfg::{Cfg, Dominators};
+pub use formula::{Formula, FormulaUser, Lane};
+pub use function::*;
+pub use math::*;
+pub use module::*;
+pub use op::*;
+pub use service::*;
+pub use types::Type;
+pub use verify::{MAX_ACCESS_VALUES, VerifyError, verify, verify_function};

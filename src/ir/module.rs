@@ -1,0 +1,108 @@
+//! A linked program: functions, program-scope variables and the kernels' signatures.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use super::{Function, Type};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FunctionId(u32);
+entity_impl!(FunctionId, "fn");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct GlobalId(u32);
+entity_impl!(GlobalId, "global");
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub functions: PrimaryMap<FunctionId, Function>,
+    pub globals: PrimaryMap<GlobalId, Global>,
+    pub kernels: Vec<KernelInfo>,
+    /// The names that [`super::SourceLine::file`] indexes.
+    pub files: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AddressSpace {
+    Private,
+    Global,
+    Constant,
+    Local,
+}
+
+/// A variable that work-items share. A `Local` one exists once per work-group and has no contents.
+#[derive(Clone, Debug)]
+pub struct Global {
+    pub name: String,
+    pub space: AddressSpace,
+    pub size: u64,
+    pub align: u64,
+    /// The leading bytes of the initial value. The rest is zero.
+    pub contents: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+}
+
+/// A pointer inside an initial value: the eight bytes at `offset` hold `target`'s address plus `addend`.
+#[derive(Clone, Copy, Debug)]
+pub struct Relocation {
+    pub offset: u64,
+    pub target: GlobalId,
+    pub addend: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct KernelInfo {
+    pub name: String,
+    /// Takes the values that [`ParameterKind`] lists for each parameter, in order, and returns nothing.
+    pub function: FunctionId,
+    pub parameters: Vec<Parameter>,
+    pub required_group_size: Option<[usize; 3]>,
+    /// The attributes as OpenCL C spells them, separated by spaces.
+    pub attributes: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub kind: ParameterKind,
+    /// Empty where the module does not say, as is `type_name`.
+    pub name: String,
+    pub type_name: String,
+    pub qualifiers: Qualifiers,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Qualifiers {
+    pub is_const: bool,
+    pub is_restrict: bool,
+    pub is_volatile: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ParameterKind {
+    /// One `I64`: the address.
+    Pointer(AddressSpace),
+    /// `count` values of type `element`, from an argument of `size` bytes.
+    Value { size: usize, element: Type, count: usize },
+    /// One `I64`: the address of a read-only copy of the argument's `size` bytes.
+    Struct { size: usize },
+    /// One `I64`: the parameter's index, which image operations look up in the launch.
+    Image { shape: ImageShape, access: ImageAccess },
+    /// One `I32`: the sampler's `CLK_*` bits.
+    Sampler,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageShape {
+    Line,
+    Buffer,
+    LineArray,
+    Plane,
+    PlaneArray,
+    Volume,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageAccess {
+    ReadOnly,
+    WriteOnly,
+    ReadWrite,
+}

@@ -1,0 +1,105 @@
+//! What an instruction can do, and what the passes may assume of it.
+
+use super::{Arith, FunctionId, GlobalId, Math, Service, Slot};
+
+/// The number of work-items in a sub-group, in every kernel and both tiers.
+pub const SUB_GROUP_SIZE: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Arith(Arith),
+    /// A function of each lane's operands alone, computed by a routine that both tiers share.
+    Math(Math),
+    /// A routine that also sees the launch, or the other lanes.
+    Service(Service),
+    /// `() -> I64`
+    WorkItem(WorkItem),
+    /// `() -> I64`: where this work-item's copy of a private variable is.
+    SlotAddress(Slot),
+    /// `() -> I64`
+    GlobalAddress(GlobalId),
+    /// `(address) -> T...`: one to sixteen adjacent values, at any alignment.
+    Load {
+        volatile: bool,
+    },
+    /// `(address, T...)`
+    Store {
+        volatile: bool,
+    },
+    /// `(index: I32) -> T`: reads a private array whose address is never taken, so that an executor
+    /// may interleave it by lane. `T` is an integer as large as the slot's alignment.
+    LoadElement(Slot),
+    /// `(index: I32, T)`
+    StoreElement(Slot),
+    /// Sequentially consistent, on an `I32` or `I64`. See [`Atomic`] for the operands.
+    Atomic(Atomic),
+    /// Orders this work-item's memory accesses for other work-groups and the host.
+    Fence,
+    /// Waits for the whole work-group. A sub-group runs in lockstep and needs none.
+    Barrier,
+    Call(FunctionId),
+}
+
+/// A work-item function. The number is a dimension below three.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WorkItem {
+    Dimensions,
+    GlobalId(u8),
+    GlobalSize(u8),
+    GlobalOffset(u8),
+    LocalId(u8),
+    LocalSize(u8),
+    EnqueuedLocalSize(u8),
+    GroupId(u8),
+    GroupCount(u8),
+}
+
+impl WorkItem {
+    /// Whether the answer depends on how the range is cut into work-groups.
+    pub fn observes_groups(self) -> bool {
+        use WorkItem::*;
+        !matches!(self, Dimensions | GlobalId(_) | GlobalSize(_) | GlobalOffset(_))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atomic {
+    /// `(address) -> T`
+    Load,
+    /// `(address, T) -> T`: gives the old value. An atomic store is an exchange.
+    Exchange,
+    /// `(address, expected: T, new: T) -> T`: gives the old value.
+    CompareExchange,
+    /// `(address, T) -> T`: stores `op(old, operand)` and gives the old value. `T` may be a float.
+    Update(Arith),
+}
+
+/// How freely an instruction may be moved, merged or dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    /// The results depend on the operands and the work-item alone.
+    None,
+    /// The results also depend on memory, or on which lanes are active. Unused, it may be dropped.
+    Reads,
+    /// It changes or orders something.
+    Writes,
+}
+
+impl Op {
+    pub fn effect(self) -> Effect {
+        match self {
+            Op::Arith(_) | Op::Math(_) | Op::WorkItem(_) | Op::SlotAddress(_) | Op::GlobalAddress(_) => {
+                Effect::None
+            }
+            Op::Service(service) => service.effect(),
+            Op::Load { volatile: false } | Op::LoadElement(_) => Effect::Reads,
+            Op::Load { volatile: true } | Op::Store { .. } | Op::StoreElement(_) => Effect::Writes,
+            Op::Atomic(_) | Op::Fence | Op::Barrier | Op::Call(_) => Effect::Writes,
+        }
+    }
+
+    /// Whether the first operand is an address that the instruction reads or writes.
+    pub fn accesses_memory(self) -> bool {
+        matches!(self, Op::Load { .. } | Op::Store { .. } | Op::Atomic(_))
+    }
+}

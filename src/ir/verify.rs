@@ -1,0 +1,123 @@
+//! Checks the rules that passes and executors rely on: types, and definitions that dominate their uses.
+
+use cranelift_entity::SecondaryMap;
+
+use super::{
+    Arith, Atomic, Block, Cfg, Dominators, Function, InstData, Module, Op, SourceLine, Terminator, Type,
+    Value, WorkItem,
+};
+
+/// The most values that one load or store moves.
+pub const MAX_ACCESS_VALUES: usize = 16;
+
+#[derive(Debug, thiserror::Error)]
+#[error("in function {function}: {problem}")]
+pub struct VerifyError {
+    pub function: String,
+    pub line: SourceLine,
+    pub problem: String,
+}
+
+pub fn verify(module: &Module) -> Result<(), VerifyError> {
+    module.functions.values().try_for_each(|function| verify_function(function, module))
+}
+
+pub fn verify_function(function: &Function, module: &Module) -> Result<(), VerifyError> {
+    let cfg = Cfg::new(function);
+    let dominators = Dominators::new(&cfg);
+    let fail = |line, problem| Err(VerifyError { function: function.name.clone(), line, problem });
+    // Dominators come first in this order, so a value that is not here yet does not dominate.
+    let mut homes = SecondaryMap::<Value, Option<Block>>::new();
+    for &block in &cfg.order {
+        let is_undefined = |homes: &SecondaryMap<Value, Option<Block>>, value: Value| {
+            function.as_constant(value).is_none()
+                && !homes[value].is_some_and(|home| dominators.dominates(home, block))
+        };
+        function.blocks[block].params.iter().for_each(|&param| homes[param] = Some(block));
+        for inst in function.insts_of(block) {
+            if let Some(value) = inst.args.iter().find(|&&arg| is_undefined(&homes, arg)) {
+                return fail(inst.line, format!("{:?} uses {value} where it is not defined", inst.op));
+            }
+            if !has_valid_types(inst, function, module) {
+                let (args, results) = (function.types_of(&inst.args), function.types_of(&inst.results));
+                return fail(inst.line, format!("{:?} cannot take {args:?} and give {results:?}", inst.op));
+            }
+            inst.results.iter().for_each(|&result| homes[result] = Some(block));
+        }
+        let terminator = &function.blocks[block].terminator;
+        if let Some(value) = terminator.uses().find(|&value| is_undefined(&homes, value)) {
+            return fail(
+                SourceLine::default(),
+                format!("the end of {block} uses {value} where it is not defined"),
+            );
+        }
+        if !is_valid_terminator(terminator, function) {
+            return fail(SourceLine::default(), format!("{block} has an ill-formed end: {terminator:?}"));
+        }
+    }
+    Ok(())
+}
+
+fn is_valid_terminator(terminator: &Terminator, function: &Function) -> bool {
+    let operands_fit = match terminator {
+        Terminator::Jump(_) => true,
+        Terminator::Branch(condition, _) => function.type_of(*condition) == Type::Bool,
+        Terminator::Return(values) => function.types_of(values)[..] == function.returns,
+    };
+    operands_fit
+        && terminator.edges().iter().all(|edge| {
+            edge.target != function.entry()
+                && function.types_of(&edge.args) == function.types_of(&function.blocks[edge.target].params)
+        })
+}
+
+fn has_valid_types(inst: &InstData, function: &Function, module: &Module) -> bool {
+    use Type::{I32, I64};
+    let (args, results) = (function.types_of(&inst.args), function.types_of(&inst.results));
+    let is_storable = |types: &[Type]| {
+        (1..=MAX_ACCESS_VALUES).contains(&types.len())
+            && types.iter().all(|&ty| ty == types[0] && ty != Type::Bool)
+    };
+    let is_element =
+        |slot, ty| function.slots.get(slot).is_some_and(|slot| Type::integer(slot.align) == Some(ty));
+    match (inst.op, &args[..], &results[..]) {
+        (Op::Arith(op), args, &[result]) => op.accepts(args, result),
+        (Op::Math(math), args, &[result]) => math.accepts(args, result),
+        (Op::Service(service), args, results) => service.accepts(args, results),
+        (Op::WorkItem(query), [], [I64]) => dimension_of(query) < 3,
+        (Op::SlotAddress(slot), [], [I64]) => function.slots.is_valid(slot),
+        (Op::GlobalAddress(global), [], [I64]) => module.globals.is_valid(global),
+        (Op::Load { .. }, [I64], values) | (Op::Store { .. }, [I64, values @ ..], []) => is_storable(values),
+        (Op::LoadElement(slot), [I32], &[ty]) | (Op::StoreElement(slot), &[I32, ty], []) => {
+            is_element(slot, ty)
+        }
+        (Op::Atomic(atomic), [I64, operands @ ..], &[ty]) => is_valid_atomic(atomic, operands, ty),
+        (Op::Fence | Op::Barrier, [], []) => true,
+        (Op::Call(callee), args, results) => module
+            .functions
+            .get(callee)
+            .is_some_and(|callee| callee.types_of(callee.params())[..] == *args && callee.returns == results),
+        _ => false,
+    }
+}
+
+fn is_valid_atomic(atomic: Atomic, operands: &[Type], ty: Type) -> bool {
+    use Arith::*;
+    let (count, fits) = match atomic {
+        Atomic::Load => (0, ty.is_integer()),
+        Atomic::Exchange => (1, ty.is_integer()),
+        Atomic::CompareExchange => (2, ty.is_integer()),
+        Atomic::Update(Add | Sub | And | Or | Xor | UMin | UMax | SMin | SMax) => (1, ty.is_integer()),
+        Atomic::Update(op) => (1, ty.is_float() && matches!(op, FAdd | FMin | FMax)),
+    };
+    fits && ty.bytes() >= 4 && operands.len() == count && operands.iter().all(|&operand| operand == ty)
+}
+
+fn dimension_of(query: WorkItem) -> u8 {
+    use WorkItem::*;
+    match query {
+        Dimensions => 0,
+        GlobalId(d) | GlobalSize(d) | GlobalOffset(d) | LocalId(d) | LocalSize(d) | EnqueuedLocalSize(d) => d,
+        GroupId(d) | GroupCount(d) => d,
+    }
+}

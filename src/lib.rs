@@ -1,0 +1,4 @@
+//! WeftCL, an OpenCL driver for CPUs. `docs/architecture.md` explains the layers.
+
+pub mod device;
+pub mod ir;
