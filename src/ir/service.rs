@@ -1,10 +1,31 @@
 //! Built-in functions that see the launch, or the other lanes of a sub-group.
 
-use super::{Arith, Effect, Type};
+use super::{AddressSpace, Arith, Effect, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Service {
     SubGroup(SubGroup),
+    /// `(format: I64, T...) -> I32`: a vector argument is its elements, and a half is its bits.
+    Printf,
+    /// `(address) -> Bool`: whether a generic pointer points into the address space.
+    PointsInto(AddressSpace),
+    /// `(image: I64, sampler: I32, x, y, z) -> (T, T, T, T)`: the coordinates and `T` are each `I32` or
+    /// `F32`. An array's layer is `z`, and unused coordinates are zero.
+    ReadImage,
+    /// `(image: I64, x: I32, y: I32, z: I32, T, T, T, T)`
+    WriteImage,
+    /// `(image: I64) -> I32`
+    ImageQuery(ImageQuery),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageQuery {
+    /// The width, height or depth. An array's layers count as its depth.
+    Extent(u8),
+    /// A `cl_channel_order`.
+    ChannelOrder,
+    /// A `cl_channel_type`.
+    ChannelType,
 }
 
 /// An operation among the active lanes of a sub-group.
@@ -22,20 +43,58 @@ pub enum SubGroup {
     Scan { op: Arith, exclusive: bool },
 }
 
-impl Service {
-    pub fn effect(self) -> Effect {
-        Effect::Reads
+impl SubGroup {
+    /// The bits that an inactive lane holds in a reduction or scan with `op`.
+    pub fn identity(op: Arith, ty: Type) -> u64 {
+        let float = |value: f32| match ty {
+            Type::F32 => value.to_bits().into(),
+            _ => f64::from(value).to_bits(),
+        };
+        match op {
+            Arith::Mul => 1,
+            Arith::And | Arith::UMin => ty.all_ones(),
+            Arith::SMin => ty.all_ones() >> 1,
+            Arith::SMax => 1 << (ty.bits() - 1),
+            Arith::FMul => float(1.0),
+            Arith::FMin => float(f32::INFINITY),
+            Arith::FMax => float(f32::NEG_INFINITY),
+            _ => 0,
+        }
     }
 
-    /// Whether the function exists with these types.
-    pub fn accepts(self, operands: &[Type], results: &[Type]) -> bool {
-        let (Service::SubGroup(operation), &[result]) = (self, results) else { return false };
-        match operation {
+    fn accepts(self, operands: &[Type], result: Type) -> bool {
+        match self {
             SubGroup::Ballot => operands == [Type::Bool] && result == Type::I32,
             SubGroup::Shuffle => operands == [result, Type::I32],
             SubGroup::Reduce { op, .. } | SubGroup::Scan { op, .. } => {
                 operands == [result] && op.accepts(&[result, result], result)
             }
+        }
+    }
+}
+
+impl Service {
+    pub fn effect(self) -> Effect {
+        match self {
+            Service::PointsInto(_) | Service::ImageQuery(_) => Effect::None,
+            Service::SubGroup(_) | Service::ReadImage => Effect::Reads,
+            Service::Printf | Service::WriteImage => Effect::Writes,
+        }
+    }
+
+    /// Whether the function exists with these types.
+    pub fn accepts(self, operands: &[Type], results: &[Type]) -> bool {
+        use Type::{Bool, F32, I32, I64};
+        let are_words = |types: &[Type], count| {
+            types.len() == count && [I32, F32].iter().any(|word| types.iter().all(|ty| ty == word))
+        };
+        match (self, operands, results) {
+            (Service::SubGroup(operation), _, &[result]) => operation.accepts(operands, result),
+            (Service::Printf, [I64, ..], [I32]) | (Service::PointsInto(_), [I64], [Bool]) => true,
+            (Service::ReadImage, [I64, I32, place @ ..], color) => are_words(place, 3) && are_words(color, 4),
+            (Service::WriteImage, [I64, I32, I32, I32, color @ ..], []) => are_words(color, 4),
+            (Service::ImageQuery(query), [I64], [I32]) => !matches!(query, ImageQuery::Extent(3..)),
+            _ => false,
         }
     }
 }

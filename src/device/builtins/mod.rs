@@ -1,17 +1,16 @@
 //! The routines behind built-in functions. Both tiers call the same ones, so they give the same bits.
 
+mod math;
+
+pub use math::math_routine;
+
 use super::{Argument, Outcome, Region};
-use crate::ir::{AddressSpace, Math, Service, Type};
+use crate::ir::{AddressSpace, Service, Type};
 
 /// Computes `lanes` results from arrays of as many operands. The arrays of missing operands are not read,
 /// and `results` overlaps no operand. `lanes` is 1, 8, 16 or 32, and a lane's result does not depend on it.
 pub type MathRoutine =
     unsafe extern "C" fn(results: *mut u8, a: *const u8, b: *const u8, c: *const u8, lanes: usize);
-
-/// The routine for this CPU, for types that [`Math::accepts`].
-pub fn math_routine(_math: Math, _operands: &[Type]) -> MathRoutine {
-    unimplemented!()
-}
 
 /// What a service may ask of the launch that calls it.
 pub trait Surroundings {

@@ -1,0 +1,154 @@
+//! Turns a function of one lane into a routine over arrays, compiled for each kind of CPU.
+
+use crate::device::builtins::MathRoutine;
+use crate::ir::Lane;
+
+pub trait Function {
+    type A: Lane;
+    /// `()` for a function of one operand.
+    type B: Lane;
+    type Output: Lane;
+
+    /// Whether `quick` is worth calling.
+    const IS_VECTORIZED: bool = true;
+
+    /// A formula without branches, which may rely on fused multiply-add, and whether its result holds.
+    fn quick(a: Self::A, b: Self::B) -> (Self::Output, bool);
+
+    /// Right for every operand.
+    fn careful(a: Self::A, b: Self::B) -> Self::Output;
+}
+
+pub fn routine<F: Function>() -> MathRoutine {
+    if !F::IS_VECTORIZED {
+        return one_by_one::<F>;
+    }
+    #[cfg(target_arch = "x86_64")]
+    return x86::routine::<F>();
+    #[cfg(not(target_arch = "x86_64"))]
+    portable::<F>
+}
+
+/// The arrays of one call.
+struct Arrays<F: Function> {
+    results: *mut F::Output,
+    a: *const F::A,
+    b: *const F::B,
+}
+
+/// All of its methods need the lanes that they are asked for to be inside the arrays.
+impl<F: Function> Arrays<F> {
+    #[inline(always)]
+    fn new(results: *mut u8, a: *const u8, b: *const u8) -> Self {
+        Arrays { results: results.cast(), a: a.cast(), b: b.cast() }
+    }
+
+    #[inline(always)]
+    unsafe fn read<const N: usize>(&self, first: usize) -> ([F::A; N], [F::B; N]) {
+        // SAFETY: the lanes are inside the arrays. A missing operand has no size, so nothing is read of it.
+        unsafe {
+            (
+                self.a.add(first).cast::<[F::A; N]>().read_unaligned(),
+                self.b.add(first).cast::<[F::B; N]>().read_unaligned(),
+            )
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write<const N: usize>(&self, first: usize, values: [F::Output; N]) {
+        // SAFETY: the lanes are inside the array of results.
+        unsafe { self.results.add(first).cast::<[F::Output; N]>().write_unaligned(values) }
+    }
+
+    /// `lanes` is a multiple of `N`.
+    #[inline(always)]
+    unsafe fn in_blocks<const N: usize>(&self, lanes: usize) -> bool {
+        let mut all_hold = true;
+        for block in 0..lanes / N {
+            // SAFETY: the block is inside the arrays.
+            let (a, b) = unsafe { self.read::<N>(block * N) };
+            let mut results = [F::Output::default(); N];
+            for lane in 0..N {
+                let (result, holds) = F::quick(a[lane], b[lane]);
+                results[lane] = result;
+                all_hold &= holds;
+            }
+            // SAFETY: as above.
+            unsafe { self.write(block * N, results) };
+        }
+        all_hold
+    }
+
+    /// Gives each lane the quick result where that holds, and else the careful one.
+    #[inline(always)]
+    unsafe fn singly(&self, lanes: usize, tries_quick: bool) {
+        for lane in 0..lanes {
+            // SAFETY: the lane is inside the arrays.
+            let ([a], [b]) = unsafe { self.read(lane) };
+            let quick = if tries_quick { F::quick(a, b) } else { Default::default() };
+            // SAFETY: as above.
+            unsafe { self.write(lane, [if quick.1 { quick.0 } else { F::careful(a, b) }]) };
+        }
+    }
+}
+
+/// Defines a [`MathRoutine`] whose body has its `Arrays` and its number of lanes.
+macro_rules! math_routine {
+    ($(#[$attribute:meta])* $name:ident = |$arrays:ident, $lanes:ident| $body:expr) => {
+        $(#[$attribute])*
+        unsafe extern "C" fn $name<F: Function>(out: *mut u8, a: *const u8, b: *const u8, _: *const u8, $lanes: usize) {
+            let $arrays = Arrays::<F>::new(out, a, b);
+            // SAFETY: the caller's arrays hold that many lanes, and `routine` has checked the CPU.
+            unsafe { $body }
+        }
+    };
+}
+
+math_routine!(one_by_one = |arrays, lanes| arrays.singly(lanes, false));
+
+#[cfg(not(target_arch = "x86_64"))]
+math_routine!(
+    portable = |arrays, lanes| if lanes == 1 || !arrays.in_blocks::<8>(lanes) {
+        arrays.singly(lanes, true)
+    }
+);
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::is_x86_feature_detected as has;
+
+    use super::{Arrays, Function, MathRoutine, one_by_one};
+
+    pub fn routine<F: Function>() -> MathRoutine {
+        if !(has!("avx2") && has!("fma")) {
+            one_by_one::<F>
+        } else if has!("avx512f") && has!("avx512dq") && has!("avx512bw") && has!("avx512vl") {
+            avx512::<F>
+        } else {
+            avx2::<F>
+        }
+    }
+
+    #[inline(never)]
+    #[target_feature(enable = "avx2,fma")]
+    unsafe fn singly<F: Function>(arrays: Arrays<F>, lanes: usize) {
+        // SAFETY: the caller's arrays hold that many lanes.
+        unsafe { arrays.singly(lanes, true) }
+    }
+
+    math_routine!(
+        #[target_feature(enable = "avx2,fma")]
+        avx2 = |arrays, lanes| if lanes == 1 || !arrays.in_blocks::<8>(lanes) {
+            singly(arrays, lanes)
+        }
+    );
+
+    math_routine!(
+        #[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl")]
+        avx512 = |arrays, lanes| if lanes < 16 {
+            avx2::<F>(arrays.results.cast(), arrays.a.cast(), arrays.b.cast(), std::ptr::null(), lanes)
+        } else if !arrays.in_blocks::<16>(lanes) {
+            singly(arrays, lanes)
+        }
+    );
+}

@@ -1,0 +1,234 @@
+//! One pass over a module that notes where everything is. Function bodies are only skimmed.
+
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::{AddressingModel, Capability, ExecutionModel, MemoryModel, Op};
+
+use super::binary::{HEADER_WORDS, Id, Instruction, Words, read_words};
+use super::decorations::Decorations;
+use super::error::{Error, Result, refuse};
+use super::support::{CAPABILITIES, EXTENSIONS, TOLERATED_CAPABILITIES};
+
+/// A decoded module. It is checked only as far as its outline: `link` checks the rest.
+#[derive(Default)]
+pub struct Module {
+    pub(super) words: Vec<u32>,
+    /// The positions of the types, constants and variables, in order.
+    pub(super) declarations: Vec<usize>,
+    pub(super) functions: FxHashMap<Id, FunctionOutline>,
+    pub(super) entry_points: Vec<(Id, String)>,
+    /// The positions of each entry point's execution modes.
+    pub(super) modes: FxHashMap<Id, Vec<usize>>,
+    pub(super) strings: FxHashMap<Id, String>,
+    pub(super) instruction_sets: FxHashMap<Id, InstructionSet>,
+    /// The positions of the `OpName`s.
+    names: FxHashMap<Id, usize>,
+    decorations: FxHashMap<Id, Decorations>,
+    undecorated: Decorations,
+    variables: FxHashSet<Id>,
+    scalar_sizes: FxHashMap<Id, usize>,
+    specialization_sizes: FxHashMap<u32, usize>,
+    has_memory_model: bool,
+}
+
+pub(super) struct FunctionOutline {
+    pub id: Id,
+    pub return_type: Id,
+    /// The id and the type of each.
+    pub parameters: Vec<(Id, Id)>,
+    /// The words from the first label on. An imported function has none.
+    pub body: Range<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum InstructionSet {
+    OpenCl,
+    Debug,
+}
+
+impl Module {
+    pub fn decode(bytes: &[u8]) -> Result<Module> {
+        let words = read_words(bytes)?;
+        let mut module = Module::default();
+        let mut open_function = None;
+        let mut position = HEADER_WORDS;
+        while position < words.len() {
+            let inst = Instruction::at(&words, position)?;
+            let noted = match open_function.take() {
+                Some(function) => module.note_in_function(function, inst),
+                None => module.note(inst),
+            };
+            open_function = noted.map_err(|error| error.within(inst))?;
+            position = inst.end();
+        }
+        if let Some(function) = open_function {
+            refuse!("the module ends before the OpFunctionEnd of %{}", function.id);
+        }
+        if !module.has_memory_model {
+            refuse!("the module has no OpMemoryModel");
+        }
+        Ok(Module { words, ..module })
+    }
+
+    /// The size in bytes of the specialisation constant with this `SpecId`.
+    pub fn specialization_constant_size(&self, id: u32) -> Option<usize> {
+        self.specialization_sizes.get(&id).copied()
+    }
+
+    pub(super) fn instruction(&self, position: usize) -> Result<Instruction<'_>> {
+        Instruction::at(&self.words, position)
+    }
+
+    /// The instructions in a range that decoding has been through.
+    pub(super) fn instructions(&self, range: Range<usize>) -> impl Iterator<Item = Instruction<'_>> {
+        let read = move |position| (position < range.end).then(|| self.instruction(position).ok()).flatten();
+        std::iter::successors(read(range.start), move |inst| read(inst.end()))
+    }
+
+    pub(super) fn decorations(&self, id: Id) -> &Decorations {
+        self.decorations.get(&id).unwrap_or(&self.undecorated)
+    }
+
+    pub(super) fn function(&self, id: Id) -> Result<&FunctionOutline> {
+        self.functions.get(&id).ok_or_else(|| Error::new(format_args!("%{id} is not a function")))
+    }
+
+    /// The name that the source gave.
+    pub(super) fn debug_name(&self, id: Id) -> Option<String> {
+        let inst = self.instruction(*self.names.get(&id)?).ok()?;
+        Some(inst.operands.skip(1).string().ok()?.0)
+    }
+
+    /// The best name there is, for messages.
+    pub(super) fn name(&self, id: Id) -> String {
+        let linked = self.decorations(id).linkage.as_ref().map(|linkage| linkage.name.to_string());
+        linked.or_else(|| self.debug_name(id)).unwrap_or_else(|| format!("%{id}"))
+    }
+
+    pub(super) fn is_variable(&self, id: Id) -> bool {
+        self.variables.contains(&id)
+    }
+
+    pub(super) fn is_debug_info(&self, inst: Instruction<'_>) -> bool {
+        let set = || self.instruction_sets.get(inst.operands.0.get(2)?);
+        inst.op == Op::ExtInst && set() == Some(&InstructionSet::Debug)
+    }
+
+    /// Notes an instruction outside functions, and gives the function that it opens.
+    fn note(&mut self, inst: Instruction<'_>) -> Result<Option<FunctionOutline>> {
+        let words = inst.operands;
+        match inst.op {
+            Op::Capability => check_capability(words.get(0)?)?,
+            Op::Extension => check_extension(&words.string()?.0)?,
+            Op::MemoryModel => {
+                if words.first()? != [AddressingModel::Physical64 as u32, MemoryModel::OpenCL as u32] {
+                    refuse!("the device needs Physical64 addressing and the OpenCL memory model");
+                }
+                self.has_memory_model = true;
+            }
+            Op::ExtInstImport => {
+                self.instruction_sets.insert(words.get(0)?, instruction_set(words.skip(1))?);
+            }
+            Op::EntryPoint => {
+                if words.get(0)? != ExecutionModel::Kernel as u32 {
+                    refuse!("only kernels can be entry points");
+                }
+                self.entry_points.push((words.get(1)?, words.skip(2).string()?.0));
+            }
+            Op::ExecutionMode | Op::ExecutionModeId => {
+                self.modes.entry(words.get(0)?).or_default().push(inst.position);
+            }
+            Op::String => _ = self.strings.insert(words.get(0)?, words.skip(1).string()?.0),
+            Op::Name => _ = self.names.insert(words.get(0)?, inst.position),
+            Op::Decorate => self.decorations.entry(words.get(0)?).or_default().add(words.skip(1))?,
+            Op::GroupDecorate => {
+                let group = self.decorations(words.get(0)?).clone();
+                for &target in words.skip(1).0 {
+                    self.decorations.entry(target).or_default().merge(&group);
+                }
+            }
+            Op::Function => {
+                let [return_type, id] = words.first()?;
+                return Ok(Some(FunctionOutline { id, return_type, parameters: Vec::new(), body: 0..0 }));
+            }
+            Op::Nop | Op::Line | Op::NoLine | Op::ModuleProcessed => {}
+            op if op.is_debug() || op.is_annotation() || self.is_debug_info(inst) => {}
+            op if op.is_type() || op.is_constant() || matches!(op, Op::Variable | Op::Undef) => {
+                self.note_declaration(inst)?;
+                self.declarations.push(inst.position);
+            }
+            _ => refuse!("this instruction is not supported outside a function"),
+        }
+        Ok(None)
+    }
+
+    fn note_declaration(&mut self, inst: Instruction<'_>) -> Result<()> {
+        let words = inst.operands;
+        match inst.op {
+            Op::Variable => _ = self.variables.insert(words.get(1)?),
+            Op::TypeBool => _ = self.scalar_sizes.insert(words.get(0)?, 1),
+            Op::TypeInt | Op::TypeFloat => {
+                self.scalar_sizes.insert(words.get(0)?, words.get(1)? as usize / 8);
+            }
+            Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse => {
+                let [ty, id] = words.first()?;
+                let size = self.scalar_sizes.get(&ty).copied();
+                self.specialization_sizes.extend(self.decorations(id).spec_id.zip(size));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Notes an instruction of a function, and gives the function back unless that was its end.
+    fn note_in_function(
+        &mut self,
+        mut function: FunctionOutline,
+        inst: Instruction<'_>,
+    ) -> Result<Option<FunctionOutline>> {
+        match inst.op {
+            Op::FunctionParameter if function.body.is_empty() => {
+                let [ty, id] = inst.operands.first()?;
+                function.parameters.push((id, ty));
+            }
+            Op::Label if function.body.is_empty() => function.body = inst.position..inst.end(),
+            Op::Function => refuse!("function %{} has not ended", function.id),
+            Op::FunctionEnd => {
+                if !function.body.is_empty() {
+                    function.body.end = inst.position;
+                }
+                if let Some(earlier) = self.functions.insert(function.id, function) {
+                    refuse!("function %{} is defined twice", earlier.id);
+                }
+                return Ok(None);
+            }
+            _ => {}
+        }
+        Ok(Some(function))
+    }
+}
+
+fn check_capability(number: u32) -> Result<()> {
+    match Capability::from_u32(number) {
+        _ if CAPABILITIES.contains(&number) || TOLERATED_CAPABILITIES.contains(&number) => Ok(()),
+        Some(capability) => refuse!("the device does not have the capability {capability:?}"),
+        None => refuse!("capability {number} is unknown"),
+    }
+}
+
+fn check_extension(name: &str) -> Result<()> {
+    if !EXTENSIONS.contains(&name) && name != "SPV_KHR_non_semantic_info" {
+        refuse!("the device does not have the extension {name}");
+    }
+    Ok(())
+}
+
+fn instruction_set(name: Words<'_>) -> Result<InstructionSet> {
+    match name.string()?.0.as_str() {
+        "OpenCL.std" => Ok(InstructionSet::OpenCl),
+        "OpenCL.DebugInfo.100" | "DebugInfo" | "SPIRV.debug" => Ok(InstructionSet::Debug),
+        name if name.starts_with("NonSemantic.") => Ok(InstructionSet::Debug),
+        name => refuse!("the instruction set {name} is not supported"),
+    }
+}

@@ -1,0 +1,17 @@
+//! The bounds that keep the front end's time, memory and stack small, whatever a module holds.
+
+/// How deeply arrays and structs may nest. Only walks over types recurse, so this bounds the stack.
+pub const MAX_TYPE_DEPTH: u32 = 64;
+/// The size of one type.
+pub const MAX_TYPE_BYTES: u64 = 1 << 40;
+/// The alignment of a variable.
+pub const MAX_ALIGNMENT: u64 = 1 << 16;
+/// The scalars in one value. Variables in memory may be larger.
+pub const MAX_VALUE_SCALARS: u64 = 4096;
+/// The bytes of all initial values in a program, without the zeros at the end of each.
+pub const MAX_INITIALIZED_BYTES: u64 = 256 << 20;
+/// The scalars that lowering may read or make: this many, and `WORK_PER_WORD` for each word of input.
+pub const BASE_WORK: u64 = 1 << 20;
+pub const WORK_PER_WORD: u64 = 64;
+/// The sub-groups in a work-group that work-group collectives leave room for.
+pub const MAX_SUB_GROUPS: usize = 256;

@@ -1,0 +1,224 @@
+//! Joins units into one program: it lowers the kernels, and each function that they come to call.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
+use spirv::LinkageType;
+
+use super::binary::Id;
+use super::error::{Error, Result, refuse};
+use super::kernel::KernelReader;
+use super::limits::{BASE_WORK, WORK_PER_WORD};
+use super::lower::{Passing, lower_function, passing_of};
+use super::scope::Scope;
+use super::variables::{Variables, are_alike};
+use super::{LinkOptions, Module, Unit};
+use crate::ir::{self, Function, FunctionId, Op};
+
+/// A function, by the index of its unit and its id there.
+pub type Place = (usize, Id);
+
+pub struct Callee {
+    place: Place,
+    name: String,
+    pub passing: Rc<[Passing]>,
+}
+
+/// What the units share while they are lowered.
+#[derive(Default)]
+pub struct Program<'m> {
+    pub options: LinkOptions,
+    pub variables: Variables,
+    /// The functions that are needed so far, lowered or not.
+    pub callees: PrimaryMap<FunctionId, Callee>,
+    modules: Vec<&'m Module>,
+    ids: FxHashMap<Place, FunctionId>,
+    exports: FxHashMap<Arc<str>, Vec<Place>>,
+    /// Definitions that stand back for another, and must turn out to be the same.
+    duplicates: Vec<(FunctionId, Place)>,
+    files: Vec<String>,
+    file_numbers: FxHashMap<Place, u32>,
+    work_left: u64,
+}
+
+/// Makes a verified program of the units' kernels and of all that they use.
+pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::Module> {
+    let mut program = Program::new(units, options);
+    let scopes = units.iter().enumerate().map(|(index, unit)| Scope::new(index, unit, &mut program));
+    let scopes = scopes.collect::<Result<Vec<_>>>()?;
+    let mut module = ir::Module { kernels: program.kernels(&scopes)?, ..ir::Module::default() };
+    while let Some(callee) = program.callees.get(module.functions.next_key()) {
+        let ((unit, id), name) = (callee.place, callee.name.clone());
+        module.functions.push(lower_function(name, id, &scopes[unit], &mut program)?);
+    }
+    for (kept, (unit, id)) in std::mem::take(&mut program.duplicates) {
+        let kept = &module.functions[kept];
+        let other = lower_function(kept.name.clone(), id, &scopes[unit], &mut program)?;
+        if !program.are_same(kept, &other) {
+            refuse!("function {} has two different definitions", kept.name);
+        }
+    }
+    program.check_variables(&module)?;
+    check_recursion(&module)?;
+    (module.globals, module.files) = (program.variables.globals, program.files);
+    ir::verify(&module).map_err(|error| Error::new(error).within("the module is malformed"))?;
+    Ok(module)
+}
+
+impl<'m> Program<'m> {
+    fn new(units: &[Unit<'m>], options: &LinkOptions) -> Program<'m> {
+        let modules: Vec<_> = units.iter().map(|unit| unit.module).collect();
+        let words: u64 = modules.iter().map(|module| module.words.len() as u64).sum();
+        let mut exports = FxHashMap::<_, Vec<_>>::default();
+        for (unit, module) in modules.iter().enumerate() {
+            for function in module.functions.values().filter(|function| !function.body.is_empty()) {
+                if let Some(linkage) = &module.decorations(function.id).linkage {
+                    exports.entry(linkage.name.clone()).or_default().push((unit, function.id));
+                }
+            }
+        }
+        let work_left = BASE_WORK + WORK_PER_WORD * words;
+        Program { options: *options, modules, exports, work_left, ..Program::default() }
+    }
+
+    fn kernels(&mut self, scopes: &[Scope<'m>]) -> Result<Vec<ir::KernelInfo>> {
+        let mut kernels = Vec::new();
+        let mut by_name = FxHashMap::default();
+        for scope in scopes {
+            let reader = KernelReader::new(scope);
+            for (id, name) in &scope.module.entry_points {
+                let place = (scope.index, *id);
+                if let Some(&kept) = by_name.get(name) {
+                    self.duplicates.push((kept, place));
+                    continue;
+                }
+                let in_kernel = |error: Error| error.within(format_args!("kernel {name}"));
+                let outline = scope.module.function(*id).map_err(in_kernel)?;
+                self.spend(outline.parameters.len() + scope.module.modes.get(id).map_or(0, Vec::len))?;
+                if outline.body.is_empty() {
+                    refuse!("kernel {name} has no body");
+                }
+                let function = self.require(place)?;
+                self.callees[function].name.clone_from(name);
+                by_name.insert(name, function);
+                kernels.push(reader.read(name, outline, function).map_err(in_kernel)?);
+            }
+        }
+        Ok(kernels)
+    }
+
+    /// The function that a call of `place` runs, unless no unit defines it.
+    pub fn resolve(&mut self, (unit, id): Place) -> Result<Option<FunctionId>> {
+        let module = self.modules[unit];
+        let Some(linkage) = &module.decorations(id).linkage else {
+            let is_defined = !module.function(id)?.body.is_empty();
+            return is_defined.then(|| self.require((unit, id))).transpose();
+        };
+        // Once a name is resolved, only the definition that was kept is left under it.
+        let Some(places) = self.exports.get_mut(&linkage.name) else { return Ok(None) };
+        let (others, kept) = (places.split_off(1), places[0]);
+        let function = self.require(kept)?;
+        let must_match = |&(unit, id): &Place| {
+            self.modules[unit]
+                .decorations(id)
+                .linkage
+                .as_ref()
+                .is_some_and(|it| it.kind == LinkageType::Export)
+        };
+        self.duplicates.extend(others.into_iter().filter(must_match).map(|place| (function, place)));
+        Ok(Some(function))
+    }
+
+    fn require(&mut self, place @ (unit, id): Place) -> Result<FunctionId> {
+        if let Some(&function) = self.ids.get(&place) {
+            return Ok(function);
+        }
+        let module = self.modules[unit];
+        let passing = passing_of(module.function(id)?, module).into();
+        let function = self.callees.push(Callee { place, name: module.name(id), passing });
+        self.ids.insert(place, function);
+        Ok(function)
+    }
+
+    /// The index in the program's list of files of a unit's `OpString`.
+    pub fn file_number(&mut self, place @ (unit, id): Place) -> u32 {
+        *self.file_numbers.entry(place).or_insert_with(|| {
+            self.files.push(self.modules[unit].strings.get(&id).cloned().unwrap_or_default());
+            self.files.len() as u32 - 1
+        })
+    }
+
+    pub fn file_name(&self, number: u32) -> &str {
+        self.files.get(number as usize).map_or("", String::as_str)
+    }
+
+    /// Accounts for scalars that were read or made, so that a small module cannot take long.
+    pub fn spend(&mut self, scalars: usize) -> Result<()> {
+        let Some(left) = self.work_left.checked_sub(scalars as u64) else {
+            refuse!("the program expands to over the limit of {WORK_PER_WORD} scalars for each word");
+        };
+        self.work_left = left;
+        Ok(())
+    }
+
+    /// Lowering is deterministic, so equal functions have equal arenas, but for what is private to a unit.
+    fn are_same(&self, a: &Function, b: &Function) -> bool {
+        let globals = &self.variables.globals;
+        let ops_match = |a, b| match (a, b) {
+            (Op::Call(a), Op::Call(b)) => {
+                let name = |callee: FunctionId| &self.callees[callee].name;
+                name(a) == name(b) || name(a).starts_with('%') && name(b).starts_with('%')
+            }
+            (Op::GlobalAddress(a), Op::GlobalAddress(b)) => a == b || are_alike(&globals[a], &globals[b]),
+            _ => a == b,
+        };
+        let values = |f: &Function| f.values.values().map(|it| (it.ty, it.definition)).collect::<Vec<_>>();
+        values(a) == values(b)
+            && a.blocks.values().map(|it| &it.terminator).eq(b.blocks.values().map(|it| &it.terminator))
+            && a.insts.len() == b.insts.len()
+            && a.insts.values().zip(b.insts.values()).all(|(a, b)| ops_match(a.op, b.op) && a.args == b.args)
+    }
+
+    fn check_variables(&self, module: &ir::Module) -> Result<()> {
+        let insts = module.functions.values().flat_map(|function| function.insts.values());
+        let in_code =
+            insts.filter_map(|inst| if let Op::GlobalAddress(it) = inst.op { Some(it) } else { None });
+        let in_data = self.variables.globals.values().flat_map(|it| &it.relocations).map(|it| it.target);
+        in_code.chain(in_data).try_for_each(|global| self.variables.check_defined(global))
+    }
+}
+
+fn check_recursion(module: &ir::Module) -> Result<()> {
+    #[derive(Clone, Copy, Default)]
+    enum Visit {
+        #[default]
+        NotYet,
+        OnPath,
+        Done,
+    }
+    let calls = |id: FunctionId| {
+        let insts = module.functions[id].insts.values();
+        insts.filter_map(|inst| if let Op::Call(callee) = inst.op { Some(callee) } else { None })
+    };
+    let mut visits = SecondaryMap::<FunctionId, Visit>::new();
+    for root in (0..module.functions.len()).map(FunctionId::new) {
+        let mut path = vec![(root, calls(root))];
+        while let Some((caller, callees)) = path.last_mut() {
+            visits[*caller] = Visit::OnPath;
+            match callees.next().map(|callee| (callee, visits[callee])) {
+                Some((callee, Visit::OnPath)) => {
+                    refuse!("function {} is recursive, which OpenCL forbids", module.functions[callee].name);
+                }
+                Some((callee, Visit::NotYet)) => path.push((callee, calls(callee))),
+                Some((_, Visit::Done)) => {}
+                None => {
+                    visits[*caller] = Visit::Done;
+                    path.pop();
+                }
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! Atomics, fences and barriers. Every atomic is sequentially consistent, which serves all orders.
+
+use smallvec::smallvec;
+use spirv::{Op, Scope};
+
+use super::Lowerer;
+use crate::ir::{self, Arith, Atomic, Value, Values};
+use crate::spirv::binary::{Id, Words};
+use crate::spirv::error::{Result, refuse};
+use crate::spirv::types::Type;
+
+fn atomic_of(op: Op) -> Option<Atomic> {
+    Some(Atomic::Update(match op {
+        Op::AtomicLoad => return Some(Atomic::Load),
+        Op::AtomicExchange | Op::AtomicFlagTestAndSet => return Some(Atomic::Exchange),
+        Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => return Some(Atomic::CompareExchange),
+        Op::AtomicIAdd | Op::AtomicIIncrement => Arith::Add,
+        Op::AtomicISub | Op::AtomicIDecrement => Arith::Sub,
+        Op::AtomicSMin => Arith::SMin,
+        Op::AtomicUMin => Arith::UMin,
+        Op::AtomicSMax => Arith::SMax,
+        Op::AtomicUMax => Arith::UMax,
+        Op::AtomicAnd => Arith::And,
+        Op::AtomicOr => Arith::Or,
+        Op::AtomicXor => Arith::Xor,
+        Op::AtomicFAddEXT => Arith::FAdd,
+        Op::AtomicFMinEXT => Arith::FMin,
+        Op::AtomicFMaxEXT => Arith::FMax,
+        _ => return None,
+    }))
+}
+
+pub fn is_atomic(op: Op) -> bool {
+    atomic_of(op).is_some()
+}
+
+impl<'m> Lowerer<'_, 'm> {
+    pub(super) fn atomic(&mut self, op: Op, ty: &Type, words: Words<'m>) -> Result<Values> {
+        let Some(atomic) = atomic_of(op) else { refuse!("this is not an atomic instruction") };
+        let address = self.scalar(words.get(0)?)?;
+        let element = if op == Op::AtomicFlagTestAndSet { ir::Type::I32 } else { ty.element()? };
+        let operands = match (op, atomic) {
+            (Op::AtomicIIncrement | Op::AtomicIDecrement | Op::AtomicFlagTestAndSet, _) => {
+                smallvec![self.b.constant(element, 1)]
+            }
+            (_, Atomic::Load) => Values::new(),
+            (_, Atomic::CompareExchange) => self.concatenate(&[words.get(5)?, words.get(4)?])?,
+            _ => self.parts(words.get(3)?)?,
+        };
+        let old = self.emit_atomic(atomic, address, &operands, element)?;
+        Ok(smallvec![if op == Op::AtomicFlagTestAndSet {
+            self.b.with_constant(Arith::Ne, old, 0)
+        } else {
+            old
+        }])
+    }
+
+    pub(super) fn atomic_store(&mut self, op: Op, words: Words<'m>) -> Result<()> {
+        let address = self.scalar(words.get(0)?)?;
+        let value = match op {
+            Op::AtomicStore => self.scalar(words.get(3)?)?,
+            _ => self.b.constant(ir::Type::I32, 0),
+        };
+        self.emit_atomic(Atomic::Exchange, address, &[value], self.b.type_of(value)).map(drop)
+    }
+
+    fn emit_atomic(
+        &mut self,
+        atomic: Atomic,
+        address: Value,
+        operands: &[Value],
+        ty: ir::Type,
+    ) -> Result<Value> {
+        if ty.bytes() < 4 || operands.iter().any(|&operand| self.b.type_of(operand) != ty) {
+            refuse!("atomics work on one type of 32 or 64 bits");
+        }
+        let carrier = if matches!(atomic, Atomic::Update(_)) { ty } else { ty.as_integer() };
+        let mut args: Values = smallvec![address];
+        args.extend(operands.iter().map(|&operand| self.b.reinterpret(operand, carrier)));
+        let old = self.b.emit_one(ir::Op::Atomic(atomic), &args, carrier);
+        Ok(self.b.reinterpret(old, ty))
+    }
+
+    pub(super) fn barrier(&mut self, op: Op, words: Words<'m>) -> Result<()> {
+        let (fences, waits) = match op {
+            Op::MemoryBarrier => (self.reaches_other_groups(words.get(0)?), false),
+            Op::GroupWaitEvents => (false, true),
+            // A sub-group is in lockstep, but its accesses must not be moved across the barrier.
+            _ if self.is_sub_group(words.get(0)?)? => (true, false),
+            _ => (self.reaches_other_groups(words.get(1)?), true),
+        };
+        for (is_needed, op) in [(fences, ir::Op::Fence), (waits, ir::Op::Barrier)] {
+            if is_needed {
+                self.b.emit(op, &[], &[]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a memory scope is, or may be, wider than the work-group, which runs on one thread.
+    fn reaches_other_groups(&self, scope: Id) -> bool {
+        let scope = self.scope.integer(scope).ok().and_then(|number| Scope::from_u32(number as u32));
+        !matches!(scope, Some(Scope::Workgroup | Scope::Subgroup | Scope::Invocation))
+    }
+
+    /// Whether an execution scope is the sub-group rather than the work-group.
+    pub(super) fn is_sub_group(&self, scope: Id) -> Result<bool> {
+        match Scope::from_u32(self.scope.integer(scope)? as u32) {
+            Some(Scope::Subgroup) => Ok(true),
+            Some(Scope::Workgroup) => Ok(false),
+            _ => refuse!("the execution scope must be the work-group or the sub-group"),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Calls and parameters, and who copies a struct that is passed by value.
+
+use rustc_hash::FxHashMap;
+use smallvec::smallvec;
+use spirv::Op;
+
+use super::{Lowerer, Operand};
+use crate::ir::{self, Block, Value, Values};
+use crate::spirv::Module;
+use crate::spirv::binary::{Id, Instruction, Words};
+use crate::spirv::decode::FunctionOutline;
+use crate::spirv::error::{Result, refuse};
+use crate::spirv::types::Type;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Passing {
+    Plain,
+    /// The address of a struct that the function only reads, and that must not change meanwhile.
+    Borrowed,
+    /// The address of a struct that the function copies first.
+    Copied,
+}
+
+pub fn passing_of(function: &FunctionOutline, module: &Module) -> Vec<Passing> {
+    let initial = |id| if module.decorations(id).is_by_value { Passing::Borrowed } else { Passing::Plain };
+    let mut passing: Vec<_> = function.parameters.iter().map(|&(id, _)| initial(id)).collect();
+    let numbered = function.parameters.iter().enumerate().map(|(index, &(id, _))| (id, index));
+    let mut roots: FxHashMap<Id, usize> = numbered.filter(|&(_, at)| passing[at] != Passing::Plain).collect();
+    if roots.is_empty() {
+        return passing;
+    }
+    let body = || module.instructions(function.body.clone());
+    for (derived, base) in body().filter_map(derivation) {
+        roots.extend(roots.get(&base).map(|&root| (derived, root)));
+    }
+    for inst in body().filter(|&inst| !module.is_debug_info(inst)) {
+        let is_followed = derivation(inst).is_some_and(|(derived, _)| roots.contains_key(&derived));
+        for (position, word) in inst.operands.0.iter().enumerate() {
+            if let Some(&root) =
+                roots.get(word).filter(|_| !is_followed && !only_reads(inst, position, module))
+            {
+                passing[root] = Passing::Copied;
+            }
+        }
+    }
+    passing
+}
+
+/// The pointer that an instruction makes, and the one that it is made from.
+fn derivation(inst: Instruction<'_>) -> Option<(Id, Id)> {
+    use Op::*;
+    let [_, derived, base] = inst.operands.0.first_chunk().copied()?;
+    matches!(inst.op, AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain | Bitcast)
+        .then_some((derived, base))
+}
+
+/// Whether a pointer in this operand is at most read through. Any unknown use may write.
+fn only_reads(inst: Instruction<'_>, position: usize, module: &Module) -> bool {
+    match inst.op {
+        Op::Load | Op::Line => true,
+        Op::Store => position > 1,
+        Op::CopyMemory | Op::CopyMemorySized => position > 0,
+        Op::FunctionCall => {
+            let parameter =
+                || module.functions.get(inst.operands.0.get(2)?)?.parameters.get(position.checked_sub(3)?);
+            parameter().is_some_and(|&(id, _)| module.decorations(id).is_by_value)
+        }
+        _ => false,
+    }
+}
+
+impl<'m> Lowerer<'_, 'm> {
+    pub(super) fn add_params(&mut self, block: Block, ty: &Type) -> Result<Values> {
+        self.program.spend(ty.scalar_count()?)?;
+        Ok(ty.flatten()?.into_iter().map(|element| self.b.function.add_param(block, element)).collect())
+    }
+
+    pub(super) fn receive_parameters(&mut self, outline: &FunctionOutline) -> Result<()> {
+        for (&(id, ty), passing) in outline.parameters.iter().zip(passing_of(outline, self.scope.module)) {
+            let ty = self.scope.ty(ty)?;
+            let parts = self.add_params(self.b.function.entry(), &ty)?;
+            let mut parameter = Operand { ty, parts };
+            match passing {
+                Passing::Plain => {}
+                Passing::Borrowed => self.unchanging.extend(parameter.parts.iter().copied()),
+                Passing::Copied => parameter.parts = smallvec![self.private_copy(&parameter, id)?],
+            }
+            self.define(id, parameter)?;
+        }
+        Ok(())
+    }
+
+    fn private_copy(&mut self, pointer: &Operand, id: Id) -> Result<Value> {
+        let (_, ty) = self.scope.pointee(&pointer.ty)?;
+        let copy = self.allocate(&ty, self.scope.module.decorations(id).alignment);
+        self.copy_object(copy, pointer.parts[0], &ty, false)?;
+        Ok(copy)
+    }
+
+    pub(super) fn call(&mut self, ty: &Type, words: Words<'m>) -> Result<Values> {
+        let (id, arguments) = (words.get(0)?, words.skip(1));
+        let Some(callee) = self.program.resolve((self.scope.index, id))? else {
+            return self.call_library(&self.scope.module.name(id), ty, arguments);
+        };
+        let passing = self.program.callees[callee].passing.clone();
+        if passing.len() != arguments.0.len() {
+            refuse!("{} takes {} arguments", self.scope.module.name(id), passing.len());
+        }
+        let mut args = Values::new();
+        for (&argument, &passing) in arguments.0.iter().zip(passing.iter()) {
+            let operand = self.operand(argument)?;
+            let may_change = operand.parts.iter().any(|part| !self.unchanging.contains(part));
+            if passing == Passing::Borrowed && may_change {
+                args.push(self.private_copy(&operand, argument)?);
+            } else {
+                args.extend(operand.parts);
+            }
+        }
+        Ok(self.b.emit(ir::Op::Call(callee), &args, &ty.flatten()?))
+    }
+
+    /// The built-in functions of OpenCL C that llvm-spirv leaves as imports.
+    fn call_library(&mut self, mangled: &str, ty: &Type, arguments: Words<'m>) -> Result<Values> {
+        let name = demangle(mangled);
+        let (accumulates, rest) = match name.strip_prefix("dot_acc_sat_4x8packed_") {
+            Some(rest) => (true, Some(rest)),
+            None => (false, name.strip_prefix("dot_4x8packed_")),
+        };
+        let signs = match rest {
+            Some("uu_uint") => [false, false],
+            Some("ss_int") => [true, true],
+            Some("us_int") => [false, true],
+            Some("su_int") => [true, false],
+            _ => refuse!("function {name} is called but not defined"),
+        };
+        self.dot_product(signs, accumulates, ty, arguments)
+    }
+}
+
+/// The plain name of an overloaded function.
+fn demangle(name: &str) -> &str {
+    let plain = || {
+        let rest = name.strip_prefix("_Z")?;
+        let (length, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+        rest.get(..length.parse().ok()?)
+    };
+    plain().unwrap_or(name)
+}

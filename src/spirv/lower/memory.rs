@@ -1,0 +1,141 @@
+//! Variables, loads, stores and address arithmetic.
+
+use std::rc::Rc;
+
+use smallvec::smallvec;
+use spirv::{MemoryAccess, Op, StorageClass};
+
+use super::Lowerer;
+use crate::ir::Type::{Bool, I8, I64};
+use crate::ir::{self, AddressSpace, Arith, Service, Value, Values};
+use crate::spirv::binary::{Id, Words};
+use crate::spirv::constants::Contents;
+use crate::spirv::error::{Result, refuse};
+use crate::spirv::expand::Emit;
+use crate::spirv::types::{Kind, Run, Type};
+
+/// Whether the optional memory operands that start here say so.
+pub fn is_volatile(words: Words<'_>) -> bool {
+    words.0.first().is_some_and(|mask| mask & MemoryAccess::VOLATILE.bits() != 0)
+}
+
+impl<'m> Lowerer<'_, 'm> {
+    /// The address in a pointer, and the type that is there.
+    pub(super) fn pointer(&mut self, id: Id) -> Result<(Value, Rc<Type>)> {
+        let operand = self.operand(id)?;
+        let (_, pointee) = self.scope.pointee(&operand.ty)?;
+        Ok((operand.parts[0], pointee))
+    }
+
+    /// The address of a new private variable.
+    pub(super) fn allocate(&mut self, ty: &Type, alignment: u64) -> Value {
+        let slot = self.b.function.add_slot(ty.size.max(1), ty.align.max(alignment));
+        self.b.emit_one(ir::Op::SlotAddress(slot), &[], I64)
+    }
+
+    pub(super) fn variable(&mut self, id: Id, pointer: &Type, words: Words<'m>) -> Result<Values> {
+        let (StorageClass::Function, ty) = self.scope.pointee(pointer)? else {
+            refuse!("a variable in a function must be in the Function storage class");
+        };
+        let address = self.allocate(&ty, self.scope.module.decorations(id).alignment);
+        if let Ok(initial) = words.get(1) {
+            let initial = self.operand(initial)?;
+            self.store_runs(address, &initial.ty.runs()?, &initial.parts, false);
+        }
+        Ok(smallvec![address])
+    }
+
+    pub(super) fn load_instruction(&mut self, ty: &Type, words: Words<'m>) -> Result<Values> {
+        let id = words.get(0)?;
+        if !self.values.contains_key(&id)
+            && let Contents::BuiltIn(name) = self.scope.constant(id)?.contents
+        {
+            return self.built_in(name, ty);
+        }
+        let address = self.scalar(id)?;
+        Ok(self.load_runs(address, &ty.runs()?, is_volatile(words.skip(1))))
+    }
+
+    pub(super) fn store_instruction(&mut self, words: Words<'m>) -> Result<()> {
+        let (address, object) = (self.scalar(words.get(0)?)?, self.operand(words.get(1)?)?);
+        self.store_runs(address, &object.ty.runs()?, &object.parts, is_volatile(words.skip(2)));
+        Ok(())
+    }
+
+    pub(super) fn load_runs(&mut self, address: Value, runs: &[Run], volatile: bool) -> Values {
+        let mut parts = Values::new();
+        for run in runs {
+            let at = self.b.offset_by(address, run.offset);
+            let stored = if run.element == Bool { I8 } else { run.element };
+            for part in self.b.emit(ir::Op::Load { volatile }, &[at], &[stored; 16][..run.count]) {
+                parts.push(if run.element == Bool { self.b.with_constant(Arith::Ne, part, 0) } else { part });
+            }
+        }
+        parts
+    }
+
+    pub(super) fn store_runs(&mut self, address: Value, runs: &[Run], parts: &[Value], volatile: bool) {
+        let mut parts = parts.iter();
+        for run in runs {
+            let mut args: Values = smallvec![self.b.offset_by(address, run.offset)];
+            for &part in parts.by_ref().take(run.count) {
+                args.push(if run.element == Bool { self.b.resize(part, I8, false) } else { part });
+            }
+            self.b.emit(ir::Op::Store { volatile }, &args, &[]);
+        }
+    }
+
+    /// With `steps_first`, the first index moves over whole objects, as C's pointer arithmetic does.
+    pub(super) fn access_chain(&mut self, steps_first: bool, words: Words<'m>) -> Result<Values> {
+        let (mut address, mut ty) = self.pointer(words.get(0)?)?;
+        for (position, &index) in words.skip(1).0.iter().enumerate() {
+            ty = match &ty.kind {
+                _ if steps_first && position == 0 => ty,
+                Kind::Array(element, _) | Kind::Vector(element) => element.clone(),
+                _ => {
+                    let member = ty.member(self.scope.integer(index)?)?;
+                    (address, ty) = (self.b.offset_by(address, member.offset), member.ty);
+                    continue;
+                }
+            };
+            let index = self.scalar(index)?;
+            address = self.b.element_address(address, index, ty.size);
+        }
+        Ok(smallvec![address])
+    }
+
+    pub(super) fn pointer_query(&mut self, op: Op, ty: &Type, words: Words<'m>) -> Result<Values> {
+        const LOCAL_MEMORY: u64 = 0x100;
+        const GLOBAL_MEMORY: u64 = 0x200;
+        let ((address, pointee), to) = (self.pointer(words.get(0)?)?, ty.element()?);
+        let result = match op {
+            Op::SizeOf => self.b.constant(to, pointee.size),
+            Op::PtrDiff => {
+                let other = self.scalar(words.get(1)?)?;
+                let bytes = self.b.arith(Arith::Sub, &[address, other]);
+                let count = self.b.with_constant(Arith::SDiv, bytes, pointee.size);
+                self.b.resize(count, to, true)
+            }
+            Op::GenericPtrMemSemantics => {
+                let is_local = self.points_into(address, AddressSpace::Local);
+                let [local, global] = [LOCAL_MEMORY, GLOBAL_MEMORY].map(|bits| self.b.constant(to, bits));
+                self.b.select(is_local, local, global)
+            }
+            _ => {
+                let space = match StorageClass::from_u32(words.get(1)?) {
+                    Some(StorageClass::CrossWorkgroup) => AddressSpace::Global,
+                    Some(StorageClass::Workgroup) => AddressSpace::Local,
+                    Some(StorageClass::Function) => AddressSpace::Private,
+                    _ => refuse!("a generic pointer cannot point into this storage class"),
+                };
+                let (is_inside, null) = (self.points_into(address, space), self.b.constant(I64, 0));
+                self.b.select(is_inside, address, null)
+            }
+        };
+        Ok(smallvec![result])
+    }
+
+    fn points_into(&mut self, address: Value, space: AddressSpace) -> Value {
+        self.b.emit_one(ir::Op::Service(Service::PointsInto(space)), &[address], Bool)
+    }
+}
