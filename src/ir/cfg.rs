@@ -107,6 +107,22 @@ impl Dominators {
         self.parent[block]
     }
 
+    /// The reachable blocks, each followed by all that it dominates. In a reducible graph only the
+    /// back edges of loops point backwards in this order.
+    pub fn preorder(&self, cfg: &Cfg) -> Vec<Block> {
+        let mut order = cfg.order.clone();
+        cfg.order.iter().for_each(|&block| order[self.span[block].0 as usize] = block);
+        order
+    }
+
+    /// The nearest block that dominates both.
+    pub fn common(&self, mut a: Block, b: Block) -> Block {
+        while !self.dominates(a, b) {
+            a = self.parent[a].expect("the entry dominates every block");
+        }
+        a
+    }
+
     /// Whether every path to the reachable block `inner` passes through `outer`, which may be itself.
     pub fn dominates(&self, outer: Block, inner: Block) -> bool {
         (self.span[outer].0..self.span[outer].1).contains(&self.span[inner].0)

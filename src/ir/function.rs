@@ -1,10 +1,10 @@
 //! A function in SSA form. Blocks take parameters in place of phi instructions.
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Arith, Op, Type};
+use super::{Arith, FunctionId, Op, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -231,12 +231,52 @@ impl Function {
         }
     }
 
+    /// The other operand and the constant, if the value is `op(operand, constant)`.
+    pub fn as_with_constant(&self, op: Arith, value: Value) -> Option<(Value, u64)> {
+        match self.as_arith(value)? {
+            (found, &[operand, constant]) if found == op => Some((operand, self.as_constant(constant)?)),
+            _ => None,
+        }
+    }
+
     pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> {
         self.blocks[block].terminator.edges().iter().map(|edge| edge.target)
     }
 
     pub fn insts_of(&self, block: Block) -> impl DoubleEndedIterator<Item = &InstData> {
         self.blocks[block].insts.iter().map(|&inst| &self.insts[inst])
+    }
+
+    /// The block that defines each value that is not a constant.
+    pub fn homes(&self) -> SecondaryMap<Value, Option<Block>> {
+        let mut homes = SecondaryMap::with_capacity(self.values.len());
+        for (block, data) in &self.blocks {
+            let results = self.insts_of(block).flat_map(|inst| &inst.results);
+            data.params.iter().chain(results).for_each(|&value| homes[value] = Some(block));
+        }
+        homes
+    }
+
+    /// Every value that a block's instructions and terminator use.
+    pub fn uses_in(&self, block: Block) -> impl Iterator<Item = Value> {
+        let args = self.insts_of(block).flat_map(|inst| &inst.args).copied();
+        args.chain(self.blocks[block].terminator.uses())
+    }
+
+    pub fn map_uses_in(&mut self, block: Block, mut map: impl FnMut(Value) -> Value) {
+        for &inst in &self.blocks[block].insts {
+            self.insts[inst].args.iter_mut().for_each(|arg| *arg = map(*arg));
+        }
+        self.blocks[block].terminator.map_uses(map);
+    }
+
+    /// The number of instructions, counting terminators.
+    pub fn size(&self) -> usize {
+        self.blocks.values().map(|block| block.insts.len() + 1).sum()
+    }
+
+    pub fn callees(&self) -> impl Iterator<Item = FunctionId> {
+        self.all_insts().filter_map(|inst| if let Op::Call(callee) = inst.op { Some(callee) } else { None })
     }
 
     /// The instructions of every block, in no useful order.

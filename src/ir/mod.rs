@@ -2,6 +2,7 @@
 //!
 //! A function describes one work-item, in scalars. Executors run it for many work-items at once.
 
+pub mod analysis;
 mod arith;
 mod builder;
 mod cfg;
@@ -10,6 +11,7 @@ mod function;
 mod math;
 mod module;
 mod op;
+pub mod passes;
 mod print;
 mod service;
 mod types;

@@ -98,6 +98,11 @@ impl Op {
         }
     }
 
+    /// Whether it may read what another work-item wrote with no barrier in between.
+    pub fn sees_other_work_items(self) -> bool {
+        matches!(self, Op::Load { volatile: true } | Op::Atomic(_))
+    }
+
     /// Whether the first operand is an address that the instruction reads or writes.
     pub fn accesses_memory(self) -> bool {
         matches!(self, Op::Load { .. } | Op::Store { .. } | Op::Atomic(_))

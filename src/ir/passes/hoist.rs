@@ -1,0 +1,25 @@
+//! Moves arithmetic out of the canonical loops that it does not depend on. None of it can trap, so it
+//! may move even where the loop would not have run it.
+
+use crate::ir::analysis::Loops;
+use crate::ir::{Cfg, Dominators, Effect, Function};
+
+pub fn run(function: &mut Function) {
+    let cfg = Cfg::new(function);
+    let dominators = Dominators::new(&cfg);
+    let loops = Loops::new(&cfg, &dominators);
+    let mut homes = function.homes();
+    for &block in cfg.order.iter().filter(|&&block| loops.innermost(block).is_some()) {
+        for inst in std::mem::take(&mut function.blocks[block].insts) {
+            let data = &function.insts[inst];
+            let is_invariant = |&id: &_| {
+                data.op.effect() == Effect::None
+                    && data.args.iter().all(|&arg| !homes[arg].is_some_and(|home| loops.contains(id, home)))
+            };
+            let outermost = loops.around(block).take_while(is_invariant).last();
+            let home = outermost.and_then(|id| dominators.parent(loops.all[id].header)).unwrap_or(block);
+            data.results.iter().for_each(|&result| homes[result] = Some(home));
+            function.blocks[home].insts.push(inst);
+        }
+    }
+}

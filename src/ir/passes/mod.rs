@@ -1,0 +1,87 @@
+//! The optimiser. The front end hands over unoptimised code, so every kernel comes through here.
+//!
+//! No pass recurses: they run on the application's threads, whose stacks may be small.
+
+mod algebra;
+mod bytes;
+mod canonical;
+mod copy;
+mod flatten;
+mod fold;
+mod funnel;
+mod hoist;
+mod inline;
+mod interleave;
+mod promote;
+mod reducible;
+mod ssa;
+mod tidy;
+mod unroll;
+
+pub use inline::{Callees, TooLarge};
+
+use super::Function;
+
+/// Unrolling exposes constant indices, promotion exposes constant bounds, and so on in turns.
+const MAX_ROUNDS: usize = 8;
+
+/// Optimises a function whose callees are optimised already. The result is reducible.
+pub fn optimize(source: &Function, callees: &impl Callees, is_kernel: bool) -> Result<Function, TooLarge> {
+    let mut function = copy::compact(source);
+    reducible::run(&mut function);
+    promote::run(&mut function);
+    simplify(&mut function);
+    if inline::run(&mut function, callees, is_kernel)? {
+        simplify(&mut function);
+    }
+    improve(&mut function);
+    Ok(copy::compact(&function))
+}
+
+/// Does only what execution needs: the reference that the optimiser is tested against.
+pub fn legalize(source: &Function, callees: &impl Callees) -> Result<Function, TooLarge> {
+    let mut function = copy::compact(source);
+    reducible::run(&mut function);
+    inline::only_barriers(&mut function, callees)?;
+    Ok(copy::compact(&function))
+}
+
+/// Repeats the passes that feed each other. Also worth running after values have become constants.
+pub fn improve(function: &mut Function) {
+    let mut unroll_budget = unroll::FUNCTION_BUDGET;
+    for _ in 0..MAX_ROUNDS {
+        if !promote::run(function) && !unroll::run(function, &mut unroll_budget) {
+            break;
+        }
+        simplify(function);
+    }
+    simplify(function);
+    if flatten::run(function) {
+        simplify(function);
+    }
+}
+
+/// The last steps, which would hinder inlining: interleaves private arrays and hoists invariants.
+pub fn finish(function: &mut Function) {
+    if interleave::run(function) {
+        simplify(function);
+    }
+    canonical::run(function);
+    hoist::run(function);
+    simplify(function);
+}
+
+/// The form that executors need, which [`super::analysis::Schedule`] describes.
+pub fn canonicalize(function: &Function) -> Function {
+    let mut function = copy::compact(function);
+    canonical::run(&mut function);
+    function
+}
+
+pub fn simplify(function: &mut Function) {
+    fold::run(function);
+    tidy::run(function);
+}
+
+#[cfg(test)]
+mod tests;
