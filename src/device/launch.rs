@@ -2,14 +2,25 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
-use super::{Argument, Kernel, NdRange, OutOfResources, Outcome, Region};
+use super::float_mode::DefaultFloatMode;
+use super::grid::Grid;
+use super::kernel::Prepared;
+use super::{Argument, Kernel, LOCAL_MEMORY_SIZE, NdRange, OutOfResources, Outcome, Region};
+
+/// Reading the clock would be a noticeable part of a shorter run.
+const WORTH_TIMING_NANOS: u64 = 2_000;
 
 /// Immutable, so a command buffer may run one launch many times, and several times at once.
 #[derive(Clone)]
 pub struct Launch {
     kernel: Arc<Kernel>,
+    arguments: Arc<[Argument]>,
+    shared_memory: Option<Arc<[Region]>>,
     range: NdRange,
+    pub(super) grid: Grid,
 }
 
 /// What a scheduler needs to know to size chunks.
@@ -26,32 +37,72 @@ impl Launch {
     /// may reach besides the arguments, sorted by address.
     pub fn new(
         kernel: Arc<Kernel>,
-        _arguments: Arc<[Argument]>,
-        _shared_memory: Option<Arc<[Region]>>,
+        arguments: Arc<[Argument]>,
+        shared_memory: Option<Arc<[Region]>>,
         range: NdRange,
     ) -> Result<Launch, OutOfResources> {
-        Ok(Launch { kernel, range })
+        let plan = &kernel.prepared()?.plan;
+        if plan.traits.uses_local_memory {
+            let sizes =
+                arguments.iter().map(|argument| if let Argument::Local(size) = argument { *size } else { 0 });
+            let needed = sizes.fold(kernel.local_memory_size(), usize::saturating_add);
+            if needed > LOCAL_MEMORY_SIZE {
+                let name = &kernel.info().name;
+                return Err(OutOfResources(format!(
+                    "kernel {name} needs {needed} bytes of local memory, and the limit is {LOCAL_MEMORY_SIZE}"
+                )));
+            }
+        }
+        let grid = Grid::new(&range, &plan.traits);
+        Ok(Launch { kernel, arguments, shared_memory, range, grid })
     }
 
     pub fn kernel(&self) -> &Arc<Kernel> {
         &self.kernel
     }
 
+    pub fn arguments(&self) -> &[Argument] {
+        &self.arguments
+    }
+
+    pub fn shared_memory(&self) -> &[Region] {
+        self.shared_memory.as_deref().unwrap_or_default()
+    }
+
     pub fn range(&self) -> &NdRange {
         &self.range
     }
 
+    fn prepared(&self) -> &Prepared {
+        self.kernel.prepared().expect("a launch is made only of a kernel that could be prepared")
+    }
+
     /// Hand units out in rising order: a work-group may poll for a result of an earlier one.
     pub fn unit_count(&self) -> u64 {
-        (0..3).map(|d| self.range.global[d].div_ceil(self.range.local[d]) as u64).product()
+        self.grid.unit_count()
     }
 
     pub fn cost(&self) -> Cost {
-        Cost { nanos_per_unit: 100, is_bounded: false }
+        let prepared = self.prepared();
+        let picos = prepared.picos_per_item.load(Relaxed).saturating_mul(self.grid.items_per_unit());
+        Cost { nanos_per_unit: (picos / 1000).max(1), is_bounded: !prepared.plan.traits.has_loop }
     }
 
     /// Runs some units on this thread. It needs little stack, and keeps the floating-point mode.
-    pub fn run(&self, _units: Range<u64>, _outcome: &Outcome) -> Result<(), OutOfResources> {
-        Err(OutOfResources("the device cannot run kernels yet".into()))
+    pub fn run(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
+        let units = units.start..units.end.min(self.unit_count());
+        if units.is_empty() {
+            return Ok(());
+        }
+        let (prepared, cost, count) = (self.prepared(), self.cost(), units.end - units.start);
+        let is_timed = !cost.is_bounded || cost.nanos_per_unit.saturating_mul(count) >= WORTH_TIMING_NANOS;
+        let start = is_timed.then(Instant::now);
+        let _mode = DefaultFloatMode::enter();
+        prepared.interpreter.run(self, &prepared.plan, units, outcome)?;
+        if let Some(start) = start {
+            prepared
+                .note_speed(start.elapsed().as_nanos() as u64 * 1000 / (count * self.grid.items_per_unit()));
+        }
+        Ok(())
     }
 }

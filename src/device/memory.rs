@@ -30,6 +30,21 @@ impl Region {
         self.writable
     }
 
+    /// The part at `offset`, or nothing if that is not inside.
+    pub fn part(&self, offset: u64, size: u64) -> Region {
+        let start = self.start.wrapping_add(offset);
+        if self.contains(start, size) { Region { start, size, ..*self } } else { Region::EMPTY }
+    }
+
+    pub fn read_only(self) -> Region {
+        Region { writable: false, ..self }
+    }
+
+    /// The number of offsets at which an access of `size` bytes is allowed.
+    pub fn valid_offsets(&self, size: u64, is_write: bool) -> u64 {
+        if is_write && !self.writable { 0 } else { (self.size + 1).saturating_sub(size) }
+    }
+
     /// Whether all `size` bytes at `address` are inside.
     pub fn contains(&self, address: u64, size: u64) -> bool {
         size <= self.size && address.wrapping_sub(self.start) <= self.size - size

@@ -1,15 +1,26 @@
 //! The device: it turns a program's IR into kernels, and runs their launches.
 
+mod allocation;
 mod argument;
+mod bindings;
 pub mod builtins;
+mod cpu;
 mod executable;
+mod float_mode;
+mod grid;
+mod interpreter;
+mod kernel;
 mod launch;
 mod memory;
 mod outcome;
+mod plan;
+mod program;
 mod range;
 
 pub use argument::{Argument, Image, Sampler};
-pub use executable::{Executable, Kernel};
+pub use cpu::Isa;
+pub use executable::{Executable, Settings};
+pub use kernel::Kernel;
 pub use launch::{Cost, Launch};
 pub use memory::Region;
 pub use outcome::{Fault, Outcome};
@@ -19,6 +30,8 @@ pub use range::NdRange;
 pub const MAX_GROUP_SIZE: usize = 4096;
 /// The bytes of local memory that a work-group may use.
 pub const LOCAL_MEMORY_SIZE: usize = 1 << 20;
+/// The bytes of private memory that a work-item may use.
+pub const PRIVATE_MEMORY_SIZE: usize = 16 << 20;
 /// The bytes that one launch may print.
 pub const PRINTF_BUFFER_SIZE: usize = 16 << 20;
 

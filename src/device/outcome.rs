@@ -27,6 +27,11 @@ impl Outcome {
         fits
     }
 
+    /// Keeps a fault if it is the first.
+    pub(super) fn note_fault(&self, describe: impl FnOnce() -> String) {
+        self.fault.lock().get_or_insert_with(|| Box::new(Fault(describe())));
+    }
+
     pub fn take_printed(&mut self) -> Vec<u8> {
         std::mem::take(self.printed.get_mut())
     }

@@ -43,11 +43,16 @@ impl Address {
 
 impl Index {
     pub fn of(function: &Function, offset: Value) -> Index {
-        let shifted = function.as_with_constant(Arith::Shl, offset).map(|(value, count)| (value, 1 << (count % 64)));
+        let shifted =
+            function.as_with_constant(Arith::Shl, offset).map(|(value, count)| (value, 1 << (count % 64)));
         let (value, scale) = shifted.or(function.as_with_constant(Arith::Mul, offset)).unwrap_or((offset, 1));
         let (value, extension) = match function.as_arith(value) {
-            Some((Arith::SExtend, &[narrow])) if function.type_of(narrow) == Type::I32 => (narrow, Extension::Signed),
-            Some((Arith::UExtend, &[narrow])) if function.type_of(narrow) == Type::I32 => (narrow, Extension::Unsigned),
+            Some((Arith::SExtend, &[narrow])) if function.type_of(narrow) == Type::I32 => {
+                (narrow, Extension::Signed)
+            }
+            Some((Arith::UExtend, &[narrow])) if function.type_of(narrow) == Type::I32 => {
+                (narrow, Extension::Unsigned)
+            }
             _ => (value, Extension::None),
         };
         Index { value, extension, scale }

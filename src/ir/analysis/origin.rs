@@ -19,7 +19,9 @@ pub struct Origins(SecondaryMap<Value, Option<Origin>>);
 impl Origins {
     pub fn new(function: &Function, cfg: &Cfg) -> Origins {
         let mut origins = Origins(SecondaryMap::with_capacity(function.values.len()));
-        for value in function.values.keys().filter(|&value| function.as_constant(value).is_some_and(|c| c != 0)) {
+        for value in
+            function.values.keys().filter(|&value| function.as_constant(value).is_some_and(|c| c != 0))
+        {
             origins.0[value] = Some(Origin::Unknown);
         }
         for (index, &param) in function.params().iter().enumerate() {

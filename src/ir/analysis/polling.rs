@@ -18,7 +18,8 @@ pub fn polling_loops(
         let is_invariant = |value: Value| !homes[value].is_some_and(|home| schedule.loops.contains(id, home));
         let insts = || data.blocks.iter().flat_map(|&block| function.insts_of(block));
         // A compare-and-swap that feeds on the value it read lets some lane through each time round.
-        let is_retry = |inst: &InstData| inst.op == Op::Atomic(Atomic::CompareExchange) && !is_invariant(inst.args[1]);
+        let is_retry =
+            |inst: &InstData| inst.op == Op::Atomic(Atomic::CompareExchange) && !is_invariant(inst.args[1]);
         let is_retried = |address: Value| insts().any(|inst| is_retry(inst) && inst.args[0] == address);
         let is_poll = |inst: &InstData| match inst.op {
             Op::Call(callee) => callee_polls(callee),

@@ -10,7 +10,9 @@ pub fn rewrite(folder: &mut Folder, op: Arith, args: &[Value], result: Type) -> 
     match *args {
         [a] => folder.through_choice(op, a, None, result).or_else(|| folder.conversion(op, a, result)),
         [a, b] => match folder.function.as_constant(b) {
-            Some(bits) => folder.with_constant(op, a, bits).or_else(|| folder.through_choice(op, a, Some(b), result)),
+            Some(bits) => {
+                folder.with_constant(op, a, bits).or_else(|| folder.through_choice(op, a, Some(b), result))
+            }
             None => folder.binary(op, a, b),
         },
         [condition, a, b] if op == Select => folder.select(condition, a, b),
@@ -39,7 +41,13 @@ impl Folder<'_> {
         self.function.as_constant(a).and(self.function.as_constant(b)).map(|_| [condition, a, b])
     }
 
-    fn through_choice(&mut self, op: Arith, value: Value, constant: Option<Value>, result: Type) -> Option<Value> {
+    fn through_choice(
+        &mut self,
+        op: Arith,
+        value: Value,
+        constant: Option<Value>,
+        result: Type,
+    ) -> Option<Value> {
         let [condition, a, b] = self.as_choice(value)?;
         let [a, b] = [a, b].map(|arm| match constant {
             Some(constant) => self.make(op, &[arm, constant], result),
@@ -70,7 +78,9 @@ impl Folder<'_> {
             (Mul, _) if bits.is_power_of_two() => self.apply(Shl, a, exponent),
             (UDiv, _) if bits.is_power_of_two() => self.apply(UShr, a, exponent),
             (URem, _) if bits.is_power_of_two() => self.apply(And, a, bits - 1),
-            (SDiv | SRem, _) if bits.is_power_of_two() && exponent + 1 < width => self.signed_division(op, a, exponent),
+            (SDiv | SRem, _) if bits.is_power_of_two() && exponent + 1 < width => {
+                self.signed_division(op, a, exponent)
+            }
             (Ne, _) if ty == Type::Bool => self.apply(Xor, a, bits),
             (Eq, _) if ty == Type::Bool => self.apply(Xor, a, bits ^ 1),
             (Xor, _) if ty == Type::Bool => return self.opposite(a),
@@ -102,7 +112,8 @@ impl Folder<'_> {
         if bits == one {
             return Some(a);
         }
-        let is_normal_power_of_two = |bits: u64| bits.trailing_zeros() >= fraction_bits && (1..=2 * one).contains(&bits);
+        let is_normal_power_of_two =
+            |bits: u64| bits.trailing_zeros() >= fraction_bits && (1..=2 * one).contains(&bits);
         let reciprocal = FDiv.evaluate(ty, ty, [one, bits, 0])?;
         (op == FDiv && is_normal_power_of_two(bits) && is_normal_power_of_two(reciprocal))
             .then(|| self.apply(FMul, a, reciprocal))
@@ -139,7 +150,8 @@ impl Folder<'_> {
     fn as_rotation(&self, left: Value, right: Value) -> Option<(Value, u64)> {
         let (value, up) = self.function.as_with_constant(Shl, left)?;
         let (same, down) = self.function.as_with_constant(UShr, right)?;
-        (value == same && up.checked_add(down) == Some(self.function.type_of(value).bits().into())).then_some((value, up))
+        (value == same && up.checked_add(down) == Some(self.function.type_of(value).bits().into()))
+            .then_some((value, up))
     }
 
     /// Vector comparisons give masks of ones, and logic on those is logic on the conditions.
@@ -190,10 +202,13 @@ impl Folder<'_> {
                 Some(self.make(Select, &[a, one, zero], result))
             }
             UExtend | SExtend => {
-                let (inner @ (UExtend | SExtend), &[narrow]) = self.function.as_arith(a)? else { return None };
+                let (inner @ (UExtend | SExtend), &[narrow]) = self.function.as_arith(a)? else {
+                    return None;
+                };
                 // Bytes reach an index in two steps, so that the last one starts from 32 bits.
                 let keeps_index = result == Type::I64 && self.function.type_of(a) == Type::I32;
-                ((inner == UExtend || op == SExtend) && !keeps_index).then(|| self.make(inner, &[narrow], result))
+                ((inner == UExtend || op == SExtend) && !keeps_index)
+                    .then(|| self.make(inner, &[narrow], result))
             }
             Truncate => self.bit_field(a, 0, result),
             FloatBits => self.operand_of(FloatFromBits, a),
@@ -210,7 +225,8 @@ impl Folder<'_> {
         loop {
             let (op, args) = self.function.as_arith(value)?;
             let (first, full) = (args[0], u64::from(self.function.type_of(value).bits()));
-            let count = args.get(1).and_then(|&count| self.function.as_constant(count)).map(|count| count % full);
+            let count =
+                args.get(1).and_then(|&count| self.function.as_constant(count)).map(|count| count % full);
             match (op, count) {
                 (UExtend | SExtend | Truncate, _) if start == 0 => {
                     return Some(match self.function.type_of(first) {
@@ -219,7 +235,9 @@ impl Folder<'_> {
                         _ => self.make(op, &[first], result),
                     });
                 }
-                (UShr, Some(count)) if start + count + width <= full => (value, start) = (first, start + count),
+                (UShr, Some(count)) if start + count + width <= full => {
+                    (value, start) = (first, start + count)
+                }
                 (Shl, Some(count)) if count <= start => (value, start) = (first, start - count),
                 (Or, _) => {
                     let is_clear = |part: Value| {

@@ -35,7 +35,8 @@ fn merge_entries(function: &mut Function) {
         let (back, forward): (Vec<EdgeRef>, _) =
             edges.map(|(edge, _)| edge).partition(|&(from, _)| dominators.dominates(header, from));
         for edges in [back, forward] {
-            if !matches!(edges[..], [(from, _)] if matches!(function.blocks[from].terminator, Terminator::Jump(_))) {
+            if !matches!(edges[..], [(from, _)] if matches!(function.blocks[from].terminator, Terminator::Jump(_)))
+            {
                 funnel(function, &edges);
             }
         }
@@ -50,7 +51,8 @@ fn exit_edges(function: &Function, loops: &Loops, id: LoopId) -> Vec<(EdgeRef, B
 fn merge_exits(function: &mut Function, depth: usize) {
     let (cfg, _, loops) = analyse(function);
     for id in loops.all.keys().filter(|&id| loops.all[id].depth == depth) {
-        let (edges, targets): (Vec<EdgeRef>, Vec<Block>) = exit_edges(function, &loops, id).into_iter().unzip();
+        let (edges, targets): (Vec<EdgeRef>, Vec<Block>) =
+            exit_edges(function, &loops, id).into_iter().unzip();
         let Some(&first) = targets.first() else { continue };
         let is_own_exit = targets.iter().all(|&target| target == first)
             && cfg.predecessors(first).len() == edges.len()

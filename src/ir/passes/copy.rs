@@ -51,7 +51,8 @@ impl Renaming {
     }
 
     fn op(&mut self, source: &Function, target: &mut Function, op: Op) -> Op {
-        let mut rename = |slot| *self.slots.entry(slot).or_insert_with(|| target.slots.push(source.slots[slot]));
+        let mut rename =
+            |slot| *self.slots.entry(slot).or_insert_with(|| target.slots.push(source.slots[slot]));
         match op {
             Op::SlotAddress(slot) => Op::SlotAddress(rename(slot)),
             Op::LoadElement(slot) => Op::LoadElement(rename(slot)),

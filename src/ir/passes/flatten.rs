@@ -12,7 +12,8 @@ const MAX_SELECTS: usize = 8;
 /// Returns whether any branch went.
 pub fn run(function: &mut Function) -> bool {
     let cfg = Cfg::new(function);
-    let mut flattener = Flattener { function, incoming: SecondaryMap::new(), replacements: SecondaryMap::new() };
+    let mut flattener =
+        Flattener { function, incoming: SecondaryMap::new(), replacements: SecondaryMap::new() };
     cfg.order.iter().for_each(|&block| flattener.incoming[block] = cfg.predecessors(block).len());
     let mut changed = false;
     // Later blocks first, so that inner branches go before the ones around them.
@@ -71,7 +72,9 @@ impl Flattener<'_> {
             return true;
         }
         for side in 0..2 {
-            let Some(Terminator::Branch(second, second_edges)) = self.arm(&edges[side]).cloned() else { continue };
+            let Some(Terminator::Branch(second, second_edges)) = self.arm(&edges[side]).cloned() else {
+                continue;
+            };
             let direct = &onward[1 - side];
             let Some(shared) = second_edges.iter().position(|edge| can_merge(edge, direct)) else { continue };
             self.absorb(block, edges[side].target);
@@ -81,7 +84,8 @@ impl Flattener<'_> {
             let goes_on = if shared == 1 { second } else { builder.not(second) };
             let both = builder.arith(Arith::And, &[enters, goes_on]);
             let merged = self.merge(block, enters, &second_edges[shared], direct);
-            self.function.blocks[block].terminator = Terminator::Branch(both, [second_edges[1 - shared].clone(), merged]);
+            self.function.blocks[block].terminator =
+                Terminator::Branch(both, [second_edges[1 - shared].clone(), merged]);
             return true;
         }
         false

@@ -42,7 +42,9 @@ pub fn run(function: &mut Function) {
     let mut epochs = 1..;
     for block in order {
         let is_back = |from: Block| folder.dominators.dominates(block, from);
-        let arrives = |from: Block| final_epochs[from].is_some() && folder.function.successors(from).any(|to| to == block);
+        let arrives = |from: Block| {
+            final_epochs[from].is_some() && folder.function.successors(from).any(|to| to == block)
+        };
         let sources: Vec<Block> =
             cfg.predecessors(block).iter().copied().filter(|&from| is_back(from) || arrives(from)).collect();
         if block != folder.function.entry() && sources.iter().all(|&from| is_back(from)) {
@@ -94,7 +96,9 @@ impl Folder<'_> {
         self.function.insts[inst].args = args;
         let kept = self.place(inst);
         if kept != inst {
-            for (&old, &new) in self.function.insts[inst].results.iter().zip(&self.function.insts[kept].results) {
+            for (&old, &new) in
+                self.function.insts[inst].results.iter().zip(&self.function.insts[kept].results)
+            {
                 self.replacements[old] = Some(new);
             }
         }
@@ -108,7 +112,8 @@ impl Folder<'_> {
             op => (op.effect() == Effect::None).then_some(0),
         };
         if let Some(epoch) = epoch {
-            let results = (data.results.first().map(|&result| self.function.type_of(result)), data.results.len());
+            let results =
+                (data.results.first().map(|&result| self.function.type_of(result)), data.results.len());
             let expression = Expression { op: data.op, args: data.args.clone(), results, epoch };
             let entry = self.known.entry(expression).or_insert((inst, self.block));
             if !self.dominators.dominates(entry.1, self.block) {

@@ -11,7 +11,9 @@ pub fn edges_of(function: &Function, block: Block) -> impl Iterator<Item = (Edge
 
 /// The new block takes the parameters of all the targets and, if there are several, a selector.
 pub fn funnel(function: &mut Function, edges: &[EdgeRef]) -> Block {
-    let target_of = |function: &Function, (block, index): EdgeRef| function.blocks[block].terminator.edges()[index].target;
+    let target_of = |function: &Function, (block, index): EdgeRef| {
+        function.blocks[block].terminator.edges()[index].target
+    };
     let mut targets: Vec<Block> = edges.iter().map(|&edge| target_of(function, edge)).collect();
     targets.sort_unstable();
     targets.dedup();
@@ -31,7 +33,9 @@ pub fn funnel(function: &mut Function, edges: &[EdgeRef]) -> Block {
         for edge in &onward {
             match edge.target == old.target {
                 true => args.extend(&old.args),
-                false => args.extend(edge.args.iter().map(|&param| function.constant(function.type_of(param), 0))),
+                false => {
+                    args.extend(edge.args.iter().map(|&param| function.constant(function.type_of(param), 0)))
+                }
             }
         }
         let choice = targets.partition_point(|&target| target < old.target);

@@ -25,7 +25,9 @@ pub trait Callees {
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("function {0} grows by more than {BARRIER_LIMIT} instructions when its calls that reach a barrier are inlined")]
+#[error(
+    "function {0} grows by more than {BARRIER_LIMIT} instructions when its calls that reach a barrier are inlined"
+)]
 pub struct TooLarge(String);
 
 /// Returns whether anything was inlined.
@@ -53,7 +55,8 @@ fn inline_chosen(
 ) -> Result<bool, TooLarge> {
     let mut calls: FxHashMap<FunctionId, usize> = FxHashMap::default();
     function.callees().for_each(|callee| *calls.entry(callee).or_default() += 1);
-    let mut candidates: Vec<_> = calls.into_iter().map(|(id, calls)| (callees.body(id).size(), calls, id)).collect();
+    let mut candidates: Vec<_> =
+        calls.into_iter().map(|(id, calls)| (callees.body(id).size(), calls, id)).collect();
     candidates.sort_unstable_by_key(|&(size, calls, id)| (size * calls, id));
 
     let (mut chosen, mut forced) = (FxHashSet::default(), 0);

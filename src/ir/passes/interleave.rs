@@ -29,7 +29,9 @@ pub fn run(function: &mut Function) -> bool {
             let InstData { op, args, results, line } = builder.function.insts[inst].clone();
             builder.line = line;
             let address = if let Op::SlotAddress(_) = op { results.first() } else { args.first() };
-            let array = address.and_then(|&address| slot_of(address)).and_then(|slot| Some((slot, element_sizes[slot]?)));
+            let array = address
+                .and_then(|&address| slot_of(address))
+                .and_then(|slot| Some((slot, element_sizes[slot]?)));
             match (op, array, args.first().and_then(|&address| indices[address])) {
                 (Op::SlotAddress(_), Some((slot, size)), _) => {
                     builder.function.slots[slot].align = size;
@@ -39,7 +41,9 @@ pub fn run(function: &mut Function) -> bool {
                     let step = elements_in(&mut builder, args[1], size);
                     indices[results[0]] = Some(builder.arith(Arith::Add, &[index, step]));
                 }
-                (_, Some((slot, _)), Some(index)) => access_elements(&mut builder, inst, slot, index, &mut loaded),
+                (_, Some((slot, _)), Some(index)) => {
+                    access_elements(&mut builder, inst, slot, index, &mut loaded)
+                }
                 _ => builder.function.blocks[block].insts.push(inst),
             }
         }
@@ -49,7 +53,10 @@ pub fn run(function: &mut Function) -> bool {
 }
 
 /// The largest size that divides every access and offset of each array that qualifies.
-fn choose_element_sizes(function: &Function, slot_of: impl Fn(Value) -> Option<Slot>) -> SecondaryMap<Slot, Option<u64>> {
+fn choose_element_sizes(
+    function: &Function,
+    slot_of: impl Fn(Value) -> Option<Slot>,
+) -> SecondaryMap<Slot, Option<u64>> {
     // The lowest bit that is set in any of these is the answer.
     let mut multiples = SecondaryMap::<Slot, u64>::new();
     let mut escaped = EntitySet::new();
@@ -58,20 +65,27 @@ fn choose_element_sizes(function: &Function, slot_of: impl Fn(Value) -> Option<S
             let multiple = match inst.op {
                 Op::Load { .. } => Some(function.type_of(inst.results[0]).bytes()),
                 Op::Store { .. } => Some(function.type_of(inst.args[1]).bytes()),
-                Op::Arith(Arith::Offset) => {
-                    Some(function.as_constant(inst.args[1]).unwrap_or_else(|| Index::of(function, inst.args[1]).scale))
-                }
+                Op::Arith(Arith::Offset) => Some(
+                    function
+                        .as_constant(inst.args[1])
+                        .unwrap_or_else(|| Index::of(function, inst.args[1]).scale),
+                ),
                 _ => None,
             };
-            if let Some((multiple, slot)) = multiple.and_then(|multiple| Some((multiple, slot_of(inst.args[0])?))) {
+            if let Some((multiple, slot)) =
+                multiple.and_then(|multiple| Some((multiple, slot_of(inst.args[0])?)))
+            {
                 multiples[slot] |= multiple | 8;
             }
-            escaped.extend(inst.args[usize::from(multiple.is_some())..].iter().filter_map(|&arg| slot_of(arg)));
+            escaped
+                .extend(inst.args[usize::from(multiple.is_some())..].iter().filter_map(|&arg| slot_of(arg)));
         }
         escaped.extend(function.blocks[block].terminator.uses().filter_map(&slot_of));
     }
     let mut sizes = SecondaryMap::new();
-    for (slot, &multiple) in multiples.iter().filter(|&(slot, &multiple)| multiple != 0 && !escaped.contains(slot)) {
+    for (slot, &multiple) in
+        multiples.iter().filter(|&(slot, &multiple)| multiple != 0 && !escaped.contains(slot))
+    {
         sizes[slot] = Some(1 << multiple.trailing_zeros());
     }
     sizes
@@ -86,7 +100,13 @@ fn elements_in(builder: &mut Builder, offset: Value, size: u64) -> Value {
     builder.with_constant(Arith::Mul, index, scale / size)
 }
 
-fn access_elements(builder: &mut Builder, inst: Inst, slot: Slot, first: Value, loaded: &mut SecondaryMap<Value, Option<Value>>) {
+fn access_elements(
+    builder: &mut Builder,
+    inst: Inst,
+    slot: Slot,
+    first: Value,
+    loaded: &mut SecondaryMap<Value, Option<Value>>,
+) {
     let InstData { args, results, .. } = builder.function.insts[inst].clone();
     let size = builder.function.slots[slot].align;
     let element = Type::integer(size).expect("element sizes are those of integers");

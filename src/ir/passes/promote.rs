@@ -37,7 +37,8 @@ impl Places {
                     (Op::SlotAddress(slot), _) => places.of[inst.results[0]] = Some((slot, 0)),
                     (Op::LoadElement(slot) | Op::StoreElement(slot), _) => _ = places.escaped.insert(slot),
                     (Op::Arith(Arith::Offset), Some(step)) => {
-                        let moved = places.of[inst.args[0]].map(|(slot, offset)| (slot, offset.wrapping_add(step)));
+                        let moved =
+                            places.of[inst.args[0]].map(|(slot, offset)| (slot, offset.wrapping_add(step)));
                         (places.of[inst.results[0]], other_uses) = (moved, &[]);
                     }
                     _ if places.access(function, inst).is_some() => other_uses = &inst.args[1..],
@@ -81,8 +82,10 @@ impl Fragments {
             (0..access.count).map(|index| (access.slot, access.offset + index * access.ty.bytes(), access.ty))
         });
         let elements: BTreeSet<(Slot, u64, Type)> = elements.collect();
-        let cuts: BTreeSet<(Slot, u64)> =
-            elements.iter().flat_map(|&(slot, start, ty)| [(slot, start), (slot, start + ty.bytes())]).collect();
+        let cuts: BTreeSet<(Slot, u64)> = elements
+            .iter()
+            .flat_map(|&(slot, start, ty)| [(slot, start), (slot, start + ty.bytes())])
+            .collect();
         let mut fragments = Fragments::default();
         for &(slot, start, ty) in &elements {
             let mut offset = start;
@@ -122,7 +125,9 @@ pub fn run(function: &mut Function) -> bool {
     let places = Places::find(function, &order);
     let mut accesses = Vec::new();
     for &block in &order {
-        accesses.extend(function.insts_of(block).filter_map(|inst| Some((block, places.access(function, inst)?))));
+        accesses.extend(
+            function.insts_of(block).filter_map(|inst| Some((block, places.access(function, inst)?))),
+        );
     }
     if accesses.is_empty() {
         return false;
@@ -160,12 +165,20 @@ struct Renamer<'a> {
 }
 
 impl Renamer<'_> {
-    fn rewrite(&mut self, builder: &mut Builder, places: &Places, params: &SecondaryMap<Block, Vec<(usize, Value)>>) {
+    fn rewrite(
+        &mut self,
+        builder: &mut Builder,
+        places: &Places,
+        params: &SecondaryMap<Block, Vec<(usize, Value)>>,
+    ) {
         let block = builder.block;
         params[block].iter().for_each(|&(fragment, param)| self.writes[fragment].push((block, param)));
         for inst in std::mem::take(&mut builder.function.blocks[block].insts) {
             let access = places.access(builder.function, &builder.function.insts[inst]);
-            builder.function.insts[inst].args.iter_mut().for_each(|arg| *arg = self.loaded[*arg].unwrap_or(*arg));
+            builder.function.insts[inst]
+                .args
+                .iter_mut()
+                .for_each(|arg| *arg = self.loaded[*arg].unwrap_or(*arg));
             match access {
                 Some(access) => self.replace(builder, inst, &access),
                 None => builder.function.blocks[block].insts.push(inst),
@@ -186,11 +199,17 @@ impl Renamer<'_> {
             let fragments: Vec<(u64, usize)> = self.fragments.of(access, element).collect();
             if access.is_write {
                 for (offset, fragment) in fragments {
-                    let piece = bytes::extract(builder, args[1 + element as usize], offset, self.fragments.types[fragment]);
+                    let piece = bytes::extract(
+                        builder,
+                        args[1 + element as usize],
+                        offset,
+                        self.fragments.types[fragment],
+                    );
                     self.writes[fragment].push((builder.block, piece));
                 }
             } else {
-                let pieces: Vec<Value> = fragments.iter().map(|&(_, fragment)| self.read(builder, fragment)).collect();
+                let pieces: Vec<Value> =
+                    fragments.iter().map(|&(_, fragment)| self.read(builder, fragment)).collect();
                 self.loaded[results[element as usize]] = Some(bytes::join(builder, &pieces, access.ty));
             }
         }

@@ -11,7 +11,9 @@ pub fn run(function: &mut Function) {
         let dominators = Dominators::new(&cfg);
         let is_side_entry = |&block: &Block| {
             let is_retreating = |from| cfg.position(from) >= cfg.position(block);
-            cfg.predecessors(block).iter().any(|&from| is_retreating(from) && !dominators.dominates(block, from))
+            cfg.predecessors(block)
+                .iter()
+                .any(|&from| is_retreating(from) && !dominators.dominates(block, from))
         };
         let Some(block) = cfg.order.iter().copied().find(is_side_entry) else { return };
         funnel(function, &edges_into_cycle(function, &cfg, &dominators, block));
@@ -32,8 +34,12 @@ fn edges_into_cycle(function: &Function, cfg: &Cfg, dominators: &Dominators, blo
     };
     let after = flood(&|block| function.successors(block).collect());
     let before = flood(&|block| cfg.predecessors(block).to_vec());
-    let is_entry = |block| after.contains(block) && before.contains(block) && dominators.parent(block) == Some(top);
+    let is_entry =
+        |block| after.contains(block) && before.contains(block) && dominators.parent(block) == Some(top);
     let edges = cfg.order.iter().flat_map(|&from| edges_of(function, from));
     // An entry's own back edges stay, so that its loop stays an inner loop.
-    edges.filter(|&((from, _), to)| is_entry(to) && !dominators.dominates(to, from)).map(|(edge, _)| edge).collect()
+    edges
+        .filter(|&((from, _), to)| is_entry(to) && !dominators.dominates(to, from))
+        .map(|(edge, _)| edge)
+        .collect()
 }

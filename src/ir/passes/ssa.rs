@@ -50,7 +50,8 @@ impl<'d> Frontiers<'d> {
 
     /// The blocks where different writes of the variable meet.
     pub fn joins(&self, usage: &Usage) -> Vec<Block> {
-        let is_in_scope = |join| usage.scope.is_none_or(|scope| scope != join && self.dominators.dominates(scope, join));
+        let is_in_scope =
+            |join| usage.scope.is_none_or(|scope| scope != join && self.dominators.dominates(scope, join));
         let (mut joins, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), usage.writers.clone());
         while let Some(block) = pending.pop() {
             for &join in self.of[block].iter().filter(|&&join| is_in_scope(join) && seen.insert(join)) {

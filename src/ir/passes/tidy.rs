@@ -31,7 +31,8 @@ fn drop_dead_code(function: &mut Function) {
             Definition::Constant(_) => {}
             Definition::Result(inst) => pending.extend(&function.insts[inst].args),
             Definition::Parameter(block) => {
-                let edges = cfg.predecessors(block).iter().flat_map(|&from| function.blocks[from].terminator.edges());
+                let edges =
+                    cfg.predecessors(block).iter().flat_map(|&from| function.blocks[from].terminator.edges());
                 let incoming = edges.filter(|edge| edge.target == block);
                 pending.extend(incoming.map(|edge| edge.args[index_of[value] as usize]));
             }
@@ -49,7 +50,8 @@ fn drop_dead_code(function: &mut Function) {
     for data in blocks.values_mut() {
         data.params.retain(|&param| live.contains(param));
         data.insts.retain(|&inst| {
-            insts[inst].op.effect() == Effect::Writes || insts[inst].results.iter().any(|&result| live.contains(result))
+            insts[inst].op.effect() == Effect::Writes
+                || insts[inst].results.iter().any(|&result| live.contains(result))
         });
     }
 }
@@ -78,7 +80,9 @@ fn skip_empty_blocks(function: &mut Function) {
 
 fn onward_edge(function: &Function, block: Block) -> Option<&Edge> {
     match &function.blocks[block] {
-        BlockData { params, insts, terminator: Terminator::Jump(edge) } if params.is_empty() && insts.is_empty() => {
+        BlockData { params, insts, terminator: Terminator::Jump(edge) }
+            if params.is_empty() && insts.is_empty() =>
+        {
             Some(edge)
         }
         _ => None,

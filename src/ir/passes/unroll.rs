@@ -37,7 +37,8 @@ pub fn run(function: &mut Function, budget: &mut usize) -> bool {
         let insts = || data.blocks.iter().flat_map(|&block| function.insts_of(block));
         let indexes_array = |inst: &InstData| {
             let is_small = |slot| function.slots[slot].size <= MAX_ARRAY_BYTES;
-            inst.op.accesses_memory() && matches!(origins.of(inst.args[0]), Origin::Slot(slot) if is_small(slot))
+            inst.op.accesses_memory()
+                && matches!(origins.of(inst.args[0]), Origin::Slot(slot) if is_small(slot))
         };
         let (max_trips, max_size) = if insts().any(indexes_array) { ARRAY_LIMITS } else { PLAIN_LIMITS };
         let size = insts().count() + data.blocks.len();
@@ -61,10 +62,12 @@ fn preheader(schedule: &Schedule, id: LoopId) -> Block {
 fn count_trips(function: &Function, schedule: &Schedule, id: LoopId, most: usize) -> Option<usize> {
     let (data, latch) = (&schedule.loops.all[id], schedule.latch(id));
     let mut known: FxHashMap<Value, u64> = FxHashMap::default();
-    let lookup = |known: &FxHashMap<Value, u64>, value| function.as_constant(value).or(known.get(&value).copied());
+    let lookup =
+        |known: &FxHashMap<Value, u64>, value| function.as_constant(value).or(known.get(&value).copied());
     let mut from = preheader(schedule, id);
     for trips in 0..=most {
-        let passed = function.blocks[data.header].params.iter().zip(&function.blocks[from].terminator.edges()[0].args);
+        let passed =
+            function.blocks[data.header].params.iter().zip(&function.blocks[from].terminator.edges()[0].args);
         known = passed.filter_map(|(&param, &arg)| Some((param, lookup(&known, arg)?))).collect();
         if known.is_empty() {
             return None;
@@ -73,7 +76,11 @@ fn count_trips(function: &Function, schedule: &Schedule, id: LoopId, most: usize
             for inst in function.insts_of(block) {
                 let mut words = [0; 3];
                 if let Op::Arith(op) = inst.op
-                    && inst.args.iter().zip(&mut words).all(|(&arg, word)| lookup(&known, arg).map(|bits| *word = bits).is_some())
+                    && inst
+                        .args
+                        .iter()
+                        .zip(&mut words)
+                        .all(|(&arg, word)| lookup(&known, arg).map(|bits| *word = bits).is_some())
                 {
                     let (last, result) = (function.type_of(*inst.args.last()?), inst.results[0]);
                     known.insert(result, op.evaluate(last, function.type_of(result), words)?);

@@ -1,0 +1,165 @@
+//! The state of a batch of work-items, and the loop that runs its steps.
+
+use std::sync::atomic::{Ordering, fence};
+
+use super::affine;
+use super::code::{ArithStep, Code, Label, Step};
+use super::flow::Waiting;
+use super::mask::{Active, Mask};
+use super::register::{Registers, Shape};
+use super::tile::Tile;
+use crate::device::bindings::{Environment, Stray};
+use crate::device::plan::SlotPlace;
+use crate::device::{OutOfResources, Region};
+use crate::ir::SourceLine;
+
+/// Why a batch stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    /// It has not started, or it gave way in a polling loop.
+    Ready,
+    AtBarrier,
+    Done,
+}
+
+/// A batch's private memory: each slot has room for `capacity` lanes.
+#[derive(Clone, Copy)]
+pub struct PrivateMemory {
+    pub region: Region,
+    pub capacity: u64,
+}
+
+impl PrivateMemory {
+    #[inline(always)]
+    pub fn start_of(&self, slot: &SlotPlace) -> u64 {
+        self.region.start() + slot.offset * self.capacity
+    }
+}
+
+pub struct Batch {
+    pub registers: Registers,
+    pub tile: Tile,
+    pub private: PrivateMemory,
+    pub active: Active,
+    /// `active` when no lane is missing.
+    pub(super) everyone: Active,
+    pub(super) next: Label,
+    /// The blocks at which lanes wait, the earliest last.
+    pub(super) waiting: Vec<Waiting>,
+    pub(super) return_labels: Vec<Label>,
+    /// Trips round a polling loop since the active lanes last changed.
+    pub(super) spins: u32,
+    pub pause: Pause,
+    has_strayed: bool,
+}
+
+impl Batch {
+    pub fn new(code: &Code) -> Result<Batch, OutOfResources> {
+        let mut registers = Registers::new(code.pinned_registers, code.register_count)?;
+        let first_constant = (code.pinned_registers - code.constants.len()) as u32;
+        (first_constant..).zip(&code.constants).for_each(|(index, &word)| registers.set_uniform(index, word));
+        let everyone = Active::new(Mask::first(1), 1);
+        Ok(Batch {
+            registers,
+            tile: Tile::default(),
+            private: PrivateMemory { region: Region::EMPTY, capacity: 0 },
+            active: everyone,
+            everyone,
+            next: 0,
+            waiting: Vec::new(),
+            return_labels: Vec::new(),
+            spins: 0,
+            pause: Pause::Done,
+            has_strayed: false,
+        })
+    }
+
+    pub fn bind(&mut self, words: &[u64]) {
+        (0..).zip(words).for_each(|(index, &word)| self.registers.set_uniform(index, word));
+        self.has_strayed = false;
+    }
+
+    pub fn start(&mut self, code: &Code, tile: Tile, private: PrivateMemory) {
+        if (tile.width, tile.lanes) != (self.tile.width, self.tile.lanes) {
+            self.everyone = Active::new(Mask::first(tile.lanes), tile.width);
+            (self.registers.width, self.registers.lane_count) = (tile.width, tile.lanes);
+        }
+        (self.tile, self.private, self.active) = (tile, private, self.everyone);
+        (self.next, self.spins, self.pause) = (code.entry, 0, Pause::Ready);
+    }
+
+    /// Runs until the batch ends or has to let others run.
+    pub fn resume(&mut self, code: &Code, environment: &Environment) {
+        let mut next = self.next;
+        self.pause = loop {
+            let step = &code.steps[next as usize];
+            next += 1;
+            match step {
+                Step::Arith(step) => self.arith(step),
+                // SAFETY: the translator chose the routine for this CPU and for the access's type.
+                Step::Access(access) => unsafe { (access.run)(self, environment, access) },
+                // SAFETY: as above.
+                Step::Element(element) => unsafe { (element.run)(self, environment, element) },
+                Step::Jump(edge) => next = self.follow(edge),
+                Step::Branch { condition, edges } => next = self.branch(*condition, edges),
+                Step::Math { routine, operands, result } => self.math(*routine, operands, *result),
+                Step::Service(step) => self.service(step, environment),
+                Step::WorkItem { query, result } => {
+                    self.tile.answer(*query, environment.launch, &mut self.registers, *result)
+                }
+                Step::SlotAddress { slot, result } => {
+                    self.registers
+                        .set_affine(*result, self.tile.linear(self.private.start_of(slot), slot.stride));
+                }
+                Step::Fence => fence(Ordering::SeqCst),
+                Step::Barrier => break Pause::AtBarrier,
+                Step::Poll(edge) => {
+                    next = self.follow(edge);
+                    if self.has_spun_long_enough() {
+                        break Pause::Ready;
+                    }
+                }
+                Step::Call(edge) => {
+                    self.return_labels.push(next);
+                    next = self.follow(edge);
+                }
+                Step::Return => match self.return_labels.pop() {
+                    Some(label) => next = label,
+                    None => break Pause::Done,
+                },
+            }
+        };
+        self.next = next;
+    }
+
+    #[inline(always)]
+    fn arith(&mut self, step: &ArithStep) {
+        let [a, b, c] = step.operands.map(|operand| self.registers.get(operand));
+        let shapes = a.shape as u8 | b.shape as u8 | c.shape as u8;
+        if shapes == Shape::Uniform as u8 {
+            // SAFETY: the translator chose the routine for this CPU.
+            let word = unsafe { (step.on_words)(a.affine.base, b.affine.base, c.affine.base) };
+            return self.registers.set_uniform(step.result.index, word);
+        }
+        if shapes == Shape::Affine as u8
+            && let Some(affine) = affine::apply(step, [a.affine, b.affine, c.affine], &self.active)
+        {
+            return self.registers.set_affine(step.result, affine);
+        }
+        let registers = &mut self.registers;
+        let views = [
+            registers.view(step.operands[0]),
+            registers.view(step.operands[1]),
+            registers.view(step.operands[2]),
+        ];
+        // SAFETY: the routine is for this CPU and these types, and no operand shares the result's register.
+        unsafe { (step.on_lanes)(registers.overwrite(step.result), &views, self.active.chunks) };
+    }
+
+    #[cold]
+    pub fn stray(&mut self, environment: &Environment, lane: usize, stray: Stray, line: SourceLine) {
+        if !std::mem::replace(&mut self.has_strayed, true) {
+            environment.report_stray(&stray, self.tile.global_id(lane, environment.launch.range()), line);
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Control flow for lanes that go different ways.
+//!
+//! Lanes wait at the start of a block, and the earliest block with lanes runs next. Instructions write
+//! whole chunks whatever the mask: only a block's parameters collect values from different lanes at
+//! different times, so only moves along edges need to blend.
+
+use super::batch::{Batch, Pause};
+use super::code::{Edge, Label};
+use super::lanes::true_lanes;
+use super::mask::{Active, Mask};
+use super::register::{Operand, Shape};
+
+/// The trips round a polling loop, with no lane leaving, after which a batch gives way.
+const PATIENCE: u32 = 4;
+
+#[derive(Clone, Copy)]
+pub struct Waiting {
+    label: Label,
+    mask: Mask,
+}
+
+impl Batch {
+    /// Takes all active lanes along an edge, and gives the step to run next.
+    #[inline(always)]
+    pub(super) fn follow(&mut self, edge: &Edge) -> Label {
+        if self.waiting.last().is_some_and(|earliest| earliest.label <= edge.target) {
+            self.send(edge, self.active.mask);
+            return self.wake_earliest();
+        }
+        self.move_first(edge, self.active.chunks);
+        edge.target
+    }
+
+    #[inline(always)]
+    pub(super) fn branch(&mut self, condition: Operand, edges: &[Edge; 2]) -> Label {
+        let register = self.registers.get(condition);
+        if register.shape == Shape::Uniform {
+            return if register.affine.base != 0 { self.follow(&edges[0]) } else { self.follow(&edges[1]) };
+        }
+        self.diverge(condition, edges)
+    }
+
+    fn diverge(&mut self, condition: Operand, edges: &[Edge; 2]) -> Label {
+        // SAFETY: the condition is a `Bool`, and was computed in the active chunks.
+        let truth = unsafe { true_lanes(self.registers.view(condition), self.active.chunks) };
+        let (taken, others) = (self.active.mask & truth, self.active.mask & !truth);
+        if taken.is_empty() || others.is_empty() {
+            return self.follow(&edges[usize::from(taken.is_empty())]);
+        }
+        self.send(&edges[0], taken);
+        self.send(&edges[1], others);
+        self.spins = 0;
+        self.wake_earliest()
+    }
+
+    /// No lane has arrived yet, so the parameters can take the values whole, shapes and all.
+    #[inline(always)]
+    fn move_first(&mut self, edge: &Edge, chunks: u8) {
+        for step in &edge.moves {
+            match step.is_last_use {
+                true => self.registers.hand_over(step.from, step.to),
+                false => self.registers.copy(step.from, step.to, chunks),
+            }
+        }
+    }
+
+    fn send(&mut self, edge: &Edge, mask: Mask) {
+        let later = self.waiting.iter().rposition(|waiting| waiting.label >= edge.target);
+        match later {
+            Some(index) if self.waiting[index].label == edge.target => {
+                edge.moves.iter().for_each(|step| self.registers.blend(step.from, step.to, &mask));
+                self.waiting[index].mask |= mask;
+            }
+            _ => {
+                self.move_first(edge, mask.chunks());
+                self.waiting.insert(later.map_or(0, |index| index + 1), Waiting { label: edge.target, mask });
+            }
+        }
+    }
+
+    fn wake_earliest(&mut self) -> Label {
+        let Waiting { label, mask } = self.waiting.pop().expect("lanes were just sent somewhere");
+        if mask == self.everyone.mask {
+            self.active = self.everyone;
+        } else if mask != self.active.mask {
+            self.active = Active::new(mask, self.tile.width);
+        }
+        label
+    }
+
+    pub(super) fn has_spun_long_enough(&mut self) -> bool {
+        self.spins = (self.spins + 1) % PATIENCE;
+        self.spins == 0
+    }
+
+    /// The waiting lanes that could run while the active ones poll. A sub-group that has collectives
+    /// must stay together.
+    pub fn lanes_held_up(&self, keeps_sub_groups: bool) -> Option<Mask> {
+        let mut held_up = Mask::default();
+        self.waiting.iter().for_each(|waiting| held_up |= waiting.mask);
+        let tied = if keeps_sub_groups { self.active.mask.whole_sub_groups() } else { self.active.mask };
+        Some(held_up & !tied).filter(|lanes| !lanes.is_empty())
+    }
+
+    /// Hands some waiting lanes, which may hold the lock that the active ones want, to another batch.
+    pub fn split_off(&mut self, lanes: Mask, other: &mut Batch) {
+        other.registers.assign(&self.registers);
+        (other.tile, other.private, other.everyone, other.active) =
+            (self.tile, self.private, self.everyone, self.active);
+        other.return_labels.clone_from(&self.return_labels);
+        other.waiting.clone_from(&self.waiting);
+        for (batch, kept) in [(&mut *self, !lanes), (&mut *other, lanes)] {
+            batch.waiting.iter_mut().for_each(|waiting| waiting.mask = waiting.mask & kept);
+            batch.waiting.retain(|waiting| !waiting.mask.is_empty());
+        }
+        (other.next, other.spins, other.pause) = (other.wake_earliest(), 0, Pause::Ready);
+    }
+}

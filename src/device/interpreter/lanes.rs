@@ -1,0 +1,197 @@
+//! The loops over lanes, written so that the compiler vectorises them for each instruction set.
+
+use super::mask::{Bits, Mask};
+use super::{CHUNK, MAX_CHUNKS, MAX_LANES};
+use crate::device::cpu::per_isa;
+use crate::ir::{Formula, Lane};
+
+/// Room for the lanes of one value of any type.
+#[repr(C, align(64))]
+pub struct Lanes([u64; MAX_LANES]);
+
+impl Lanes {
+    #[inline(always)]
+    pub fn of<T: Lane>(&mut self) -> &mut [T; MAX_LANES] {
+        // SAFETY: a lane is a plain number of at most eight bytes, for which any bits are valid.
+        unsafe { &mut *std::ptr::from_mut(self).cast() }
+    }
+
+    #[inline(always)]
+    pub fn chunk<T: Lane>(&mut self, chunk: usize) -> &mut [T] {
+        &mut self.of()[chunk % MAX_CHUNKS * CHUNK..][..CHUNK]
+    }
+}
+
+/// Where to read a value's lanes. A uniform value has only one chunk, which stands for all of them.
+#[derive(Clone, Copy)]
+pub struct View {
+    pub start: *const u8,
+    /// Applied to a lane's number.
+    pub lane_mask: usize,
+}
+
+impl View {
+    /// # Safety
+    /// The view must be of a `T`, and the lane's chunk must have been active when it was made.
+    #[inline(always)]
+    pub unsafe fn get<T: Lane>(self, lane: usize) -> T {
+        // SAFETY: the caller vouches for the lane. Lanes borrowed from a buffer may be unaligned.
+        unsafe { self.start.cast::<T>().add(lane & self.lane_mask).read_unaligned() }
+    }
+
+    #[inline(always)]
+    pub fn chunk(self, chunk: usize, lane_size: usize) -> *const u8 {
+        self.start.wrapping_add(((chunk * CHUNK) & self.lane_mask) * lane_size)
+    }
+
+    /// # Safety
+    /// As for [`View::get`].
+    #[inline(always)]
+    pub unsafe fn chunk_reader<T: Lane>(self, chunk: usize) -> impl Fn(usize) -> T {
+        let start = self.chunk(chunk, size_of::<T>()).cast::<T>();
+        // SAFETY: the caller vouches for the chunk, and the lane is kept inside it.
+        move |lane| unsafe { start.add(lane % CHUNK).read_unaligned() }
+    }
+}
+
+/// The column and the row of each lane of a batch.
+pub type Coordinates = [[u32; MAX_LANES]; 2];
+
+/// An integer lane. Every value can be moved as the one of its size.
+pub trait Word: Lane + PartialEq {
+    fn wrapping_add(self, other: Self) -> Self;
+    fn wrapping_mul(self, other: Self) -> Self;
+}
+
+macro_rules! words {
+    ($($word:ty)*) => {$(
+        impl Word for $word {
+            #[inline(always)]
+            fn wrapping_add(self, other: Self) -> Self {
+                <$word>::wrapping_add(self, other)
+            }
+
+            #[inline(always)]
+            fn wrapping_mul(self, other: Self) -> Self {
+                <$word>::wrapping_mul(self, other)
+            }
+        }
+    )*};
+}
+words!(u8 u16 u32 u64);
+
+/// Evaluates `$body` with `$word` naming the [`Word`] of that many bytes.
+macro_rules! with_word {
+    ($bytes:expr, $word:ident => $body:expr) => {
+        match $bytes {
+            1 => {
+                type $word = u8;
+                $body
+            }
+            2 => {
+                type $word = u16;
+                $body
+            }
+            4 => {
+                type $word = u32;
+                $body
+            }
+            _ => {
+                type $word = u64;
+                $body
+            }
+        }
+    };
+}
+pub(super) use with_word;
+
+per_isa! {
+    pub unsafe fn apply_to_words<F: Formula>(a: u64, b: u64, c: u64) -> u64 {
+        F::apply_to_words(a, b, c)
+    }
+}
+
+per_isa! {
+    /// The views must be of the formula's operands, and hold these chunks.
+    pub unsafe fn apply<F: Formula>(result: &mut Lanes, operands: &[View; 3], chunks: u8) {
+        let [a, b, c] = *operands;
+        for chunk in Bits(chunks.into()) {
+            // SAFETY: as the caller promises.
+            let (a, b, c) = unsafe { (a.chunk_reader(chunk), b.chunk_reader(chunk), c.chunk_reader(chunk)) };
+            for (lane, result) in result.chunk(chunk).iter_mut().enumerate() {
+                *result = F::apply(a(lane), b(lane), c(lane));
+            }
+        }
+    }
+}
+
+per_isa! {
+    /// Writes `base + lane * step` into the first chunks.
+    pub unsafe fn count<T: Word>(result: &mut Lanes, base: u64, step: u64, chunks: usize) {
+        let step = T::from_word(step);
+        let first: [T; CHUNK] = std::array::from_fn(|lane| step.wrapping_mul(T::from_word(lane as u64)));
+        let mut base = T::from_word(base);
+        for chunk in 0..chunks {
+            result.chunk(chunk).iter_mut().zip(first).for_each(|(result, offset)| *result = base.wrapping_add(offset));
+            base = base.wrapping_add(step.wrapping_mul(T::from_word(CHUNK as u64)));
+        }
+    }
+}
+
+per_isa! {
+    /// Writes `base + column * steps[0] + row * steps[1]` into the first chunks.
+    pub unsafe fn count_in_rows<T: Word>(result: &mut Lanes, base: u64, steps: [u64; 2], places: &Coordinates, chunks: usize) {
+        let (base, [across, down]) = (T::from_word(base), steps.map(T::from_word));
+        for (lane, result) in result.of::<T>().iter_mut().enumerate().take(chunks * CHUNK) {
+            let [column, row] = [0, 1].map(|axis| T::from_word(places[axis][lane].into()));
+            *result = base.wrapping_add(across.wrapping_mul(column)).wrapping_add(down.wrapping_mul(row));
+        }
+    }
+}
+
+per_isa! {
+    /// Copies the lanes in the mask and keeps the others. The view must hold those lanes.
+    pub unsafe fn blend<T: Word>(result: &mut Lanes, source: View, mask: &Mask, chunks: u8) {
+        for chunk in Bits(chunks.into()) {
+            // SAFETY: as the caller promises.
+            let (source, bits) = (unsafe { source.chunk_reader::<T>(chunk) }, mask.0[chunk % MAX_CHUNKS]);
+            for (lane, result) in result.chunk::<T>(chunk).iter_mut().enumerate() {
+                let chosen = (u64::from(bits >> lane) & 1).wrapping_neg();
+                *result = T::from_word(source(lane).to_word() & chosen | result.to_word() & !chosen);
+            }
+        }
+    }
+}
+
+/// The lanes of these chunks in which a `Bool` is true.
+///
+/// # Safety
+/// The view must be of a `Bool`, and hold the chunks.
+#[inline(always)]
+pub unsafe fn true_lanes(condition: View, chunks: u8) -> Mask {
+    let mut mask = Mask::default();
+    for chunk in Bits(chunks.into()) {
+        // SAFETY: as the caller promises.
+        let halves = unsafe { condition.chunk(chunk, 1).cast::<[[u8; 16]; 2]>().read() };
+        mask.0[chunk % MAX_CHUNKS] = low_bits(halves[0]) | low_bits(halves[1]) << 16;
+    }
+    mask
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn low_bits(bytes: [u8; 16]) -> u32 {
+    use std::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8, _mm_slli_epi16};
+    // SAFETY: every x86-64 has SSE2, and the load reads the sixteen bytes.
+    unsafe { _mm_movemask_epi8(_mm_slli_epi16(_mm_loadu_si128(bytes.as_ptr().cast()), 7)) as u32 }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn low_bits(bytes: [u8; 16]) -> u32 {
+    // The product gathers the low bit of each byte in its top byte.
+    let gather =
+        |half: u64| ((half & 0x0101_0101_0101_0101).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u32;
+    let bytes = u128::from_le_bytes(bytes);
+    gather(bytes as u64) | gather((bytes >> 64) as u64) << 8
+}

@@ -1,0 +1,157 @@
+//! Loads.
+
+use super::access::{Target, Window, pointer};
+use super::batch::Batch;
+use super::code::Access;
+use super::lanes::Word;
+use super::register::Affine;
+use super::{CHUNK, MAX_LANES};
+use crate::device::bindings::Environment;
+use crate::device::cpu::per_isa;
+use crate::ir::MAX_ACCESS_VALUES;
+
+/// Lanes that are copied at once. Rows are mostly multiples of it, and too short for `memcpy` to pay.
+pub const PIECE: usize = 8;
+
+per_isa! {
+    /// The access's values must be of `T`'s size.
+    pub unsafe fn load<T: Word>(batch: &mut Batch, environment: &Environment, access: &Access) {
+        match batch.regular_address(environment, access) {
+            Some((address, _)) if address.is_uniform() => {
+                for (index, value) in access.values.iter().enumerate() {
+                    // SAFETY: the address was checked for all the values.
+                    let word = unsafe { pointer::<T>(address.base).add(index).read_unaligned() };
+                    batch.registers.set_uniform(value.index, word.to_word());
+                }
+            }
+            // SAFETY: the addresses were checked.
+            Some((address, window)) => unsafe { load_regular::<T>(batch, access, address, window) },
+            None => gather::<T>(batch, environment, access),
+        }
+    }
+}
+
+/// # Safety
+/// `address` must be allowed in the whole rectangle of active lanes.
+#[inline(always)]
+unsafe fn load_regular<T: Word>(batch: &mut Batch, access: &Access, address: Affine, window: Window) {
+    let size = size_of::<T>() as i64;
+    if access.may_borrow && batch.registers.linear_step(address) == Some(size) {
+        let ends = [batch.active.first & !(CHUNK - 1), batch.active.last | (CHUNK - 1)];
+        if ends.iter().all(|&lane| window.allows(lane, address.base.wrapping_add(lane as u64 * size as u64)))
+        {
+            // SAFETY: the active chunks lie inside memory that outlives the launch.
+            return unsafe { batch.registers.borrow(access.values[0], pointer(address.base)) };
+        }
+    }
+    if let [a, b, c, d] = access.values[..] {
+        let results =
+            [a, b, c, d].map(|value| std::ptr::from_mut(batch.registers.overwrite(value).of::<T>()));
+        // SAFETY: the results are four different registers, and the caller checked the addresses.
+        return batch.for_each_stretch(address, |first, length, start, step| unsafe {
+            let [a, b, c, d] = results.map(|result| &mut (&mut *result)[first..first + length]);
+            read_quads(a, b, c, d, pointer(start), step);
+        });
+    }
+    for (index, &value) in access.values.iter().enumerate() {
+        let result = std::ptr::from_mut(batch.registers.overwrite(value).of::<T>());
+        // SAFETY: nothing else refers to the register, and the caller checked the addresses.
+        batch.for_each_stretch(address, |first, length, start, step| unsafe {
+            read_stretch(&mut (&mut *result)[first..first + length], pointer::<T>(start).add(index), step);
+        });
+    }
+}
+
+/// # Safety
+/// There must be a readable `T` at `start` and after each `step` bytes, for all the results.
+#[inline(always)]
+unsafe fn read_stretch<T: Word>(results: &mut [T], start: *const T, step: i64) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        if step == 0 {
+            let word = start.read_unaligned();
+            let (pieces, rest) = results.as_chunks_mut::<PIECE>();
+            pieces.iter_mut().for_each(|piece| *piece = [word; PIECE]);
+            rest.iter_mut().for_each(|result| *result = word);
+        } else if step == size_of::<T>() as i64 {
+            copy_lanes(start, results.as_mut_ptr(), results.len());
+        } else {
+            for (lane, result) in results.iter_mut().enumerate() {
+                *result = start.byte_offset(lane as isize * step as isize).read_unaligned();
+            }
+        }
+    }
+}
+
+/// # Safety
+/// Both ranges must be valid and apart. They need no alignment.
+#[inline(always)]
+pub unsafe fn copy_lanes<T: Word>(from: *const T, to: *mut T, count: usize) {
+    // SAFETY: as the caller promises.
+    let copy = |count: usize| unsafe {
+        to.cast::<u8>().copy_from_nonoverlapping(from.cast(), count * size_of::<T>())
+    };
+    // A constant length is a few vector moves.
+    match count {
+        8 => copy(8),
+        16 => copy(16),
+        32 => copy(32),
+        _ => copy(count),
+    }
+}
+
+/// # Safety
+/// There must be four readable `T`s at `start` and after each `step` bytes, for all the results.
+#[inline(always)]
+unsafe fn read_quads<T: Word>(
+    a: &mut [T],
+    b: &mut [T],
+    c: &mut [T],
+    d: &mut [T],
+    start: *const [T; 4],
+    step: i64,
+) {
+    let mut read = |step: isize| {
+        for (lane, (((a, b), c), d)) in a.iter_mut().zip(&mut *b).zip(&mut *c).zip(&mut *d).enumerate() {
+            // SAFETY: as the caller promises.
+            [*a, *b, *c, *d] = unsafe { start.byte_offset(lane as isize * step).read_unaligned() };
+        }
+    };
+    // With a constant step the compiler turns this into shuffles.
+    if step == size_of::<[T; 4]>() as i64 { read(size_of::<[T; 4]>() as isize) } else { read(step as isize) }
+}
+
+#[inline(always)]
+fn gather<T: Word>(batch: &mut Batch, environment: &Environment, access: &Access) {
+    let mut results = [std::ptr::null_mut::<T>(); MAX_ACCESS_VALUES];
+    for (result, &value) in results.iter_mut().zip(&access.values) {
+        *result = batch.registers.overwrite(value).of::<T>().as_mut_ptr();
+    }
+    let read = |results: &[*mut T], lane: usize, address: Option<u64>| {
+        for (index, result) in results.iter().enumerate() {
+            // SAFETY: the address was checked for all the values, and the lane is inside the register.
+            unsafe {
+                let word =
+                    address.map_or(T::default(), |address| pointer::<T>(address).add(index).read_unaligned());
+                result.add(lane % MAX_LANES).write(word);
+            }
+        }
+    };
+    match results[..access.values.len()] {
+        [result] => batch.visit_targets(
+            environment,
+            access,
+            #[inline(always)]
+            |target| match target {
+                // SAFETY: the chunk's addresses were checked, and it is inside the register.
+                Target::Chunk { chunk, address } => unsafe {
+                    copy_lanes(pointer(address), result.add(chunk * CHUNK), CHUNK)
+                },
+                Target::Lane { lane, address } => read(&[result], lane, address),
+            },
+        ),
+        ref results => {
+            batch.visit_lanes(environment, access, &mut |lane, address| read(results, lane, address))
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The interpreter. It runs each instruction for a batch of up to 256 work-items, so that dispatch is
+//! paid once and the arithmetic is SIMD.
+//!
+//! A register knows its value's shape at run time: the same in all lanes, an affine function of the
+//! lane's place in the batch, or varying. Only varying values cost work per lane, and an affine address
+//! is a copy behind one bounds check. `translate` makes the steps, `batch` runs them, and `machine`
+//! takes turns among the batches of a work-group.
+
+mod access;
+mod affine;
+mod allocate;
+mod atomic;
+mod batch;
+mod code;
+mod element;
+mod flow;
+mod lanes;
+mod load;
+mod machine;
+mod mask;
+mod moves;
+mod register;
+mod routine;
+mod store;
+mod tile;
+mod translate;
+
+use std::ops::Range;
+
+use parking_lot::Mutex;
+
+use self::code::Code;
+use self::machine::Machine;
+use super::plan::Plan;
+use super::{Launch, OutOfResources, Outcome};
+
+/// The lanes that are computed or skipped together: four AVX2 vectors of 32-bit values.
+const CHUNK: usize = 32;
+const MAX_LANES: usize = 256;
+const MAX_CHUNKS: usize = MAX_LANES / CHUNK;
+
+/// A machine that holds more memory than this is not kept for the next launch.
+const MAX_IDLE_BYTES: u64 = 64 << 20;
+
+pub struct Interpreter {
+    code: Code,
+    #[expect(
+        clippy::vec_box,
+        reason = "a machine is taken and put back for every chunk, so only a pointer should move"
+    )]
+    idle: Mutex<Vec<Box<Machine>>>,
+}
+
+impl Interpreter {
+    pub fn new(plan: &Plan) -> Interpreter {
+        Interpreter { code: translate::translate(plan), idle: Mutex::default() }
+    }
+
+    pub fn run(
+        &self,
+        launch: &Launch,
+        plan: &Plan,
+        units: Range<u64>,
+        outcome: &Outcome,
+    ) -> Result<(), OutOfResources> {
+        let mut machine = self.idle.lock().pop().unwrap_or_default();
+        machine.run(&self.code, launch, plan, units, outcome)?;
+        if machine.footprint() <= MAX_IDLE_BYTES {
+            self.idle.lock().push(machine);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! One kernel of a program. It is optimised and translated when it is first needed.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use once_cell::sync::OnceCell;
+
+use super::interpreter::Interpreter;
+use super::plan::Plan;
+use super::program::{Program, callees_first};
+use super::{MAX_GROUP_SIZE, NdRange, OutOfResources, grid};
+use crate::ir::{AddressSpace, GlobalId, KernelInfo, Op};
+
+/// The private memory of a work-group whose work-items are all alive at once.
+const GROUP_PRIVATE_MEMORY: u64 = 1 << 30;
+
+/// Keeps its program's variables alive.
+pub struct Kernel {
+    pub(super) program: Arc<Program>,
+    index: usize,
+    local_memory_size: OnceCell<usize>,
+    prepared: OnceCell<Result<Prepared, OutOfResources>>,
+}
+
+pub(super) struct Prepared {
+    pub plan: Plan,
+    pub interpreter: Interpreter,
+    pub picos_per_item: AtomicU64,
+}
+
+impl Prepared {
+    /// Small changes are ignored, to keep the cache line shared between the workers.
+    pub fn note_speed(&self, picos_per_item: u64) {
+        let known = self.picos_per_item.load(Relaxed);
+        if known.abs_diff(picos_per_item) > known / 4 {
+            self.picos_per_item.store(known.midpoint(picos_per_item).max(1), Relaxed);
+        }
+    }
+}
+
+impl Kernel {
+    pub(super) fn new(program: Arc<Program>, index: usize) -> Kernel {
+        Kernel { program, index, local_memory_size: OnceCell::new(), prepared: OnceCell::new() }
+    }
+
+    pub fn info(&self) -> &KernelInfo {
+        &self.program.module.kernels[self.index]
+    }
+
+    pub(super) fn prepared(&self) -> Result<&Prepared, OutOfResources> {
+        let prepared = self.prepared.get_or_init(|| {
+            let plan = Plan::new(&self.program, self.info())?;
+            let guess = plan.traits.size as u64 * if plan.traits.has_loop { 4_000 } else { 100 };
+            Ok(Prepared { interpreter: Interpreter::new(&plan), plan, picos_per_item: AtomicU64::new(guess) })
+        });
+        prepared.as_ref().map_err(Clone::clone)
+    }
+
+    /// The optimised IR, as text.
+    pub fn dump_ir(&self) -> Result<String, OutOfResources> {
+        Ok(self.prepared()?.plan.routines.iter().map(|routine| routine.function.to_string()).collect())
+    }
+
+    /// The bytes of local memory that the kernel declares, without its arguments.
+    pub fn local_memory_size(&self) -> usize {
+        *self.local_memory_size.get_or_init(|| {
+            let (module, root) = (&self.program.module, self.info().function);
+            let reached =
+                callees_first(&module.functions[root], |id| &module.functions[id]).into_iter().chain([root]);
+            let ops = reached.flat_map(|id| module.functions[id].all_insts()).map(|inst| inst.op);
+            let mut named: Vec<GlobalId> =
+                ops.filter_map(|op| if let Op::GlobalAddress(id) = op { Some(id) } else { None }).collect();
+            named.sort_unstable();
+            named.dedup();
+            let locals = named
+                .iter()
+                .map(|&id| &module.globals[id])
+                .filter(|global| global.space == AddressSpace::Local);
+            locals.fold(0usize, |total, global| total.saturating_add(global.size as usize))
+        })
+    }
+
+    pub fn private_memory_size(&self) -> usize {
+        self.prepared().map_or(0, |prepared| prepared.plan.private_memory.size as usize)
+    }
+
+    /// The largest work-group that a launch may have.
+    pub fn max_group_size(&self) -> usize {
+        match self.prepared() {
+            Ok(Prepared { plan, .. }) if plan.traits.suspends() => {
+                MAX_GROUP_SIZE.min(1 << (GROUP_PRIVATE_MEMORY / plan.private_memory.size.max(1)).ilog2())
+            }
+            _ => MAX_GROUP_SIZE,
+        }
+    }
+
+    /// A local size that divides the range's global size, or the required one. `range.local` is ignored.
+    pub fn suggest_local_size(&self, range: &NdRange) -> [usize; 3] {
+        self.info()
+            .required_group_size
+            .unwrap_or_else(|| grid::suggest_local_size(range.global, self.max_group_size()))
+    }
+}

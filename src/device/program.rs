@@ -1,0 +1,89 @@
+//! What the kernels of one program share: its IR, its variables and its optimised helper functions.
+
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
+use once_cell::sync::OnceCell;
+
+use super::allocation::{Allocation, Packer};
+use super::{OutOfResources, Region, Settings};
+use crate::ir::passes::{self, Callees, TooLarge};
+use crate::ir::{AddressSpace, Function, FunctionId, Global, GlobalId, Module};
+
+pub struct Program {
+    pub module: Module,
+    pub settings: Settings,
+    /// The memory of each variable, in rising order. Local variables have none here.
+    pub variables: SecondaryMap<GlobalId, Region>,
+    /// Each function is optimised when the first kernel needs it.
+    optimized: PrimaryMap<FunctionId, OnceCell<Function>>,
+    _memory: Allocation,
+}
+
+impl Program {
+    pub fn new(module: Module, settings: Settings) -> Result<Program, OutOfResources> {
+        let shared = || module.globals.iter().filter(|(_, global)| global.space != AddressSpace::Local);
+        let mut packer = Packer::default();
+        let offsets: Vec<u64> = shared().map(|(_, global)| packer.place(global.size, global.align)).collect();
+        let memory = Allocation::new(packer.size, packer.align, "program-scope variables")?;
+        // SAFETY: the regions are used by launches, which keep this program alive.
+        let whole = unsafe { memory.region() };
+        let mut variables = SecondaryMap::with_default(Region::EMPTY);
+        for ((id, global), &offset) in shared().zip(&offsets) {
+            let region = whole.part(offset, global.size);
+            variables[id] = if global.space == AddressSpace::Global { region } else { region.read_only() };
+        }
+        for ((_, global), &offset) in shared().zip(&offsets) {
+            let mut contents = initial_value(global, &variables);
+            contents.truncate(global.size as usize);
+            // SAFETY: the variable's bytes lie inside the new allocation, which nothing else uses yet.
+            unsafe { memory.start().add(offset as usize).copy_from(contents.as_ptr(), contents.len()) };
+        }
+        let optimized = module.functions.keys().map(|_| OnceCell::new()).collect();
+        Ok(Program { module, settings, variables, optimized, _memory: memory })
+    }
+
+    /// A kernel's own function after optimisation. Its callees are then ready for [`Callees::body`].
+    pub fn optimize_kernel(&self, kernel: FunctionId) -> Result<Function, TooLarge> {
+        let optimize = |id: FunctionId| match self.settings.optimize {
+            true => passes::optimize(&self.module.functions[id], self, id == kernel),
+            false => passes::legalize(&self.module.functions[id], self),
+        };
+        for id in callees_first(&self.module.functions[kernel], |id| &self.module.functions[id]) {
+            self.optimized[id].get_or_try_init(|| optimize(id))?;
+        }
+        optimize(kernel)
+    }
+}
+
+impl Callees for Program {
+    fn body(&self, id: FunctionId) -> &Function {
+        self.optimized[id].get().expect("callees are optimised before their callers")
+    }
+}
+
+fn initial_value(global: &Global, variables: &SecondaryMap<GlobalId, Region>) -> Vec<u8> {
+    let mut contents = global.contents.clone();
+    for relocation in global.relocations.iter().filter(|relocation| relocation.offset < global.size) {
+        let address =
+            variables[relocation.target].start().wrapping_add_signed(relocation.addend).to_le_bytes();
+        let place = relocation.offset as usize..relocation.offset as usize + address.len();
+        contents.resize(contents.len().max(place.end), 0);
+        contents[place].copy_from_slice(&address);
+    }
+    contents
+}
+
+/// The functions that `root` may reach, each after those that it calls.
+pub fn callees_first<'a>(root: &'a Function, body: impl Fn(FunctionId) -> &'a Function) -> Vec<FunctionId> {
+    let (mut order, mut seen) = (Vec::new(), EntitySet::new());
+    let mut path = vec![(None, root.callees())];
+    while let Some((id, callees)) = path.last_mut() {
+        match callees.find(|&callee| seen.insert(callee)) {
+            Some(callee) => path.push((Some(callee), body(callee).callees())),
+            None => {
+                order.extend(*id);
+                path.pop();
+            }
+        }
+    }
+    order
+}
