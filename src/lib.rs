@@ -1,5 +1,13 @@
 //! WeftCL, an OpenCL driver for CPUs. `docs/architecture.md` explains the layers.
 
+mod api;
+pub mod compiler;
+pub mod config;
 pub mod device;
+pub mod error;
 pub mod ir;
+mod os;
+mod runtime;
 pub mod spirv;
+mod sys;
+pub mod toolchain;

@@ -1,0 +1,7 @@
+fn main() {
+    // Without this, the loader's `clFoo` would replace ours in the dispatch table and call itself forever.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic-functions");
+    // Threads keep running the library's code after a `dlclose`.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    println!("cargo::rerun-if-changed=build.rs");
+}

@@ -1,0 +1,71 @@
+//! Features that the device does not have: pipes, device-side queues, program destructors and sharing
+//! with graphics APIs. Each call gives the error that the specification names for that.
+
+use super::prelude::*;
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreatePipe(
+    context: Handle<Context>,
+    _flags: cl_mem_flags,
+    _packet_size: cl_uint,
+    _packets: cl_uint,
+    _properties: In<u64>,
+    errcode: Out<cl_int>,
+) -> Handle<Memory> {
+    create(context, errcode, || {
+        context.get().and(Err(error!(CL_INVALID_OPERATION, "the device has no pipes")))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetPipeInfo(
+    pipe: Handle<Memory>,
+    _name: cl_uint,
+    _room: usize,
+    _value: Out<u8>,
+    _size: Out<usize>,
+) -> cl_int {
+    status(pipe, || bail!(CL_INVALID_MEM_OBJECT, "the device has no pipes"))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clSetDefaultDeviceCommandQueue(
+    context: Handle<Context>,
+    _device: Handle<Device>,
+    _queue: Handle<Queue>,
+) -> cl_int {
+    status(context, || {
+        context.get().and(Err(error!(CL_INVALID_OPERATION, "the device has no device-side queues")))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clSetProgramReleaseCallback(
+    program: Handle<Program>,
+    _callback: usize,
+    _data: UserData,
+) -> cl_int {
+    status(program, || program.get().and(Err(error!(CL_INVALID_OPERATION, "programs have no destructors"))))
+}
+
+/// Stands in for any call that returns a status. In the C calling convention it may ignore the arguments.
+pub extern "C" fn refuse() -> cl_int {
+    CL_INVALID_OPERATION
+}
+
+/// Stands in for calls that make an object. The name counts the arguments before `errcode_ret`.
+macro_rules! refusing_creators {
+    ($($name:ident($($ignored:tt)*);)*) => {$(
+        pub extern "C" fn $name($($ignored: usize,)* errcode: Out<cl_int>) -> usize {
+            errcode.set(CL_INVALID_CONTEXT);
+            0
+        }
+    )*};
+}
+
+refusing_creators! {
+    refuse_2(_ _);
+    refuse_3(_ _ _);
+    refuse_4(_ _ _ _);
+    refuse_5(_ _ _ _ _);
+}

@@ -1,0 +1,277 @@
+//! Buffers and the commands on them.
+
+use super::memory::{self, check_flags, check_host_pointer, inherit_flags};
+use super::prelude::*;
+use super::transfer::{self, Area, Rect, buffer_in};
+use crate::runtime::{ALIGNMENT, Backing, machine};
+
+type Triple = In<[usize; 3]>;
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreateBuffer(
+    context: Handle<Context>,
+    flags: cl_mem_flags,
+    size: usize,
+    host: In<u8>,
+    errcode: Out<cl_int>,
+) -> Handle<Memory> {
+    clCreateBufferWithProperties(context, In::NULL, flags, size, host, errcode)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreateBufferWithProperties(
+    context: Handle<Context>,
+    properties: In<u64>,
+    flags: cl_mem_flags,
+    size: usize,
+    host: In<u8>,
+    errcode: Out<cl_int>,
+) -> Handle<Memory> {
+    let buffer = guard(context, errcode, || {
+        let context = context.get()?;
+        let properties = properties.properties(&[], CL_INVALID_PROPERTY)?;
+        check_flags(flags)?;
+        let limit = machine().max_allocation();
+        ensure!(
+            (1..=limit).contains(&size),
+            CL_INVALID_BUFFER_SIZE,
+            "the size {size} is not from 1 to {limit}"
+        );
+        check_host_pointer(flags, host)?;
+        let backing = memory::backing(&context, flags, host, size)?;
+        // SAFETY: the backing was allocated with this size, or the application vouches for it.
+        let mut buffer = unsafe { Memory::new(context.clone(), flags, backing, size, None) };
+        buffer.properties = properties.0;
+        let buffer = Arc::new(buffer);
+        if flags & CL_MEM_COPY_HOST_PTR != 0 {
+            Area::linear_at_pointer(&context, host, size)?
+                .transfer_to(Area::linear(&buffer, 0, size)?)
+                .run_all();
+        }
+        buffer.publish()
+    });
+    buffer.unwrap_or(Handle::NULL)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreateSubBuffer(
+    parent: Handle<Memory>,
+    flags: cl_mem_flags,
+    kind: cl_buffer_create_type,
+    region: In<cl_buffer_region>,
+    errcode: Out<cl_int>,
+) -> Handle<Memory> {
+    create(parent, errcode, || {
+        let parent = parent.get()?;
+        ensure!(
+            parent.image.is_none() && parent.parent().is_none(),
+            CL_INVALID_MEM_OBJECT,
+            "the parent is an image or a sub-buffer"
+        );
+        let flags = inherit_flags(flags, &parent)?;
+        ensure!(
+            kind == CL_BUFFER_CREATE_TYPE_REGION,
+            CL_INVALID_VALUE,
+            "{kind:#x} is not a way to make a sub-buffer"
+        );
+        let cl_buffer_region { origin: offset, size } = region.require("buffer_create_info")?;
+        ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "the size is zero");
+        Area::linear(&parent, offset, size)?;
+        ensure!(
+            offset.is_multiple_of(ALIGNMENT),
+            CL_MISALIGNED_SUB_BUFFER_OFFSET,
+            "the origin {offset} is no multiple of {ALIGNMENT}"
+        );
+        // SAFETY: the region lies in the parent, which the view holds.
+        Ok(unsafe {
+            Memory::new(parent.context.clone(), flags, Backing::View { parent, offset }, size, None)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueReadBuffer(
+    queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    blocking: cl_bool,
+    offset: usize,
+    size: usize,
+    host: In<u8>,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
+        enqueue.run(CL_COMMAND_READ_BUFFER, |context| {
+            transfer::exchange(context, CL_MAP_READ, buffer, offset, size, host)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueWriteBuffer(
+    queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    blocking: cl_bool,
+    offset: usize,
+    size: usize,
+    host: In<u8>,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
+        enqueue.run(CL_COMMAND_WRITE_BUFFER, |context| {
+            transfer::exchange(context, CL_MAP_WRITE, buffer, offset, size, host)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueReadBufferRect(
+    queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    blocking: cl_bool,
+    origin: Triple,
+    host_origin: Triple,
+    region: Triple,
+    row_pitch: usize,
+    slice_pitch: usize,
+    host_row_pitch: usize,
+    host_slice_pitch: usize,
+    host: In<u8>,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    let source = (buffer, Rect(origin, row_pitch, slice_pitch));
+    let target = (host, Rect(host_origin, host_row_pitch, host_slice_pitch));
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
+        enqueue.run(CL_COMMAND_READ_BUFFER_RECT, |context| {
+            transfer::exchange_rect(context, CL_MAP_READ, source, target, region)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueWriteBufferRect(
+    queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    blocking: cl_bool,
+    origin: Triple,
+    host_origin: Triple,
+    region: Triple,
+    row_pitch: usize,
+    slice_pitch: usize,
+    host_row_pitch: usize,
+    host_slice_pitch: usize,
+    host: In<u8>,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    let target = (buffer, Rect(origin, row_pitch, slice_pitch));
+    let source = (host, Rect(host_origin, host_row_pitch, host_slice_pitch));
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
+        enqueue.run(CL_COMMAND_WRITE_BUFFER_RECT, |context| {
+            transfer::exchange_rect(context, CL_MAP_WRITE, target, source, region)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueCopyBuffer(
+    queue: Handle<Queue>,
+    source: Handle<Memory>,
+    target: Handle<Memory>,
+    source_offset: usize,
+    target_offset: usize,
+    size: usize,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
+        enqueue.run(CL_COMMAND_COPY_BUFFER, |context| {
+            transfer::copy(context, (source, source_offset), (target, target_offset), size)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueCopyBufferRect(
+    queue: Handle<Queue>,
+    source: Handle<Memory>,
+    target: Handle<Memory>,
+    source_origin: Triple,
+    target_origin: Triple,
+    region: Triple,
+    source_row_pitch: usize,
+    source_slice_pitch: usize,
+    target_row_pitch: usize,
+    target_slice_pitch: usize,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    let source = (source, Rect(source_origin, source_row_pitch, source_slice_pitch));
+    let target = (target, Rect(target_origin, target_row_pitch, target_slice_pitch));
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
+        enqueue
+            .run(CL_COMMAND_COPY_BUFFER_RECT, |context| transfer::copy_rect(context, source, target, region))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueFillBuffer(
+    queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    pattern: In<u8>,
+    pattern_size: usize,
+    offset: usize,
+    size: usize,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
+        enqueue.run(CL_COMMAND_FILL_BUFFER, |context| {
+            transfer::fill(context, buffer, pattern, pattern_size, offset, size)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueMapBuffer(
+    queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    blocking: cl_bool,
+    flags: cl_map_flags,
+    offset: usize,
+    size: usize,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+    errcode: Out<cl_int>,
+) -> usize {
+    let address = guard(queue, errcode, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
+        let buffer = buffer_in(&enqueue.queue.context, buffer)?;
+        ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
+        memory::map(
+            enqueue,
+            CL_COMMAND_MAP_BUFFER,
+            &buffer,
+            flags,
+            Area::linear(&buffer, offset, size)?.address(),
+        )
+    });
+    address.unwrap_or(0)
+}

@@ -1,0 +1,139 @@
+//! Contexts.
+
+use std::ffi::{CString, c_char};
+
+use super::device::check_device_type;
+use super::platform::{Platform, platform};
+use super::prelude::*;
+use crate::runtime::Destructors;
+
+type Notify = Option<extern "C" fn(*const c_char, *const c_void, usize, UserData)>;
+pub type ObjectCallback<T> = Option<extern "C" fn(Handle<T>, UserData)>;
+
+pub fn check_user_data(has_callback: bool, data: UserData) -> Result<()> {
+    ensure!(has_callback || data.is_null(), CL_INVALID_VALUE, "user_data is given without a callback");
+    Ok(())
+}
+
+fn new_context(
+    properties: In<u64>,
+    notify: Notify,
+    data: UserData,
+    devices: impl FnOnce() -> Result<Vec<Arc<Device>>>,
+) -> Result<Context> {
+    let properties =
+        properties.properties(&[CL_CONTEXT_PLATFORM, CL_CONTEXT_INTEROP_USER_SYNC], CL_INVALID_PROPERTY)?;
+    if let Some(platform) = properties.get(CL_CONTEXT_PLATFORM) {
+        Handle::<Platform>::from_address(platform as usize).get()?;
+    }
+    let user_sync = properties.get(CL_CONTEXT_INTEROP_USER_SYNC).unwrap_or(0);
+    ensure!(
+        user_sync <= 1,
+        CL_INVALID_PROPERTY,
+        "CL_CONTEXT_INTEROP_USER_SYNC is {user_sync}, which is no truth value"
+    );
+    check_user_data(notify.is_some(), data)?;
+    let notify = notify.map(|notify| -> Box<dyn Fn(&str) + Send + Sync> {
+        Box::new(move |message| {
+            let message = CString::new(message.replace('\0', " ")).unwrap_or_default();
+            notify(message.as_ptr(), std::ptr::null(), 0, data);
+        })
+    });
+    Ok(Context::new(devices()?, properties.0, notify))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreateContext(
+    properties: In<u64>,
+    count: cl_uint,
+    devices: In<Handle<Device>>,
+    notify: Notify,
+    data: UserData,
+    errcode: Out<cl_int>,
+) -> Handle<Context> {
+    create(Handle::<Context>::NULL, errcode, || {
+        new_context(properties, notify, data, || {
+            let mut distinct = Vec::new();
+            for device in devices.non_empty_list(count, "devices")? {
+                let device = device.get()?;
+                if !distinct.iter().any(|known| Arc::ptr_eq(known, &device)) {
+                    distinct.push(device);
+                }
+            }
+            Ok(distinct)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreateContextFromType(
+    properties: In<u64>,
+    kind: cl_device_type,
+    notify: Notify,
+    data: UserData,
+    errcode: Out<cl_int>,
+) -> Handle<Context> {
+    create(Handle::<Context>::NULL, errcode, || {
+        new_context(properties, notify, data, || {
+            check_device_type(kind)?;
+            Ok(vec![platform()?.device.clone()])
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clRetainContext(context: Handle<Context>) -> cl_int {
+    retain(context)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clReleaseContext(context: Handle<Context>) -> cl_int {
+    release(context)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetContextInfo(
+    handle: Handle<Context>,
+    name: cl_uint,
+    room: usize,
+    value: Out<u8>,
+    size: Out<usize>,
+) -> cl_int {
+    status(handle, || {
+        let (context, reply) = (handle.get()?, Reply(room, value, size));
+        match name {
+            CL_CONTEXT_REFERENCE_COUNT => reply.uint(handle.references()?),
+            CL_CONTEXT_NUM_DEVICES => reply.uint(context.devices.len() as cl_uint),
+            CL_CONTEXT_DEVICES => reply.handles(&context.devices),
+            CL_CONTEXT_PROPERTIES => reply.list(&context.properties),
+            _ => reply.unknown(name),
+        }
+    })
+}
+
+pub fn add_destructor<T: Object>(
+    destructors: &Destructors,
+    handle: Handle<T>,
+    callback: ObjectCallback<T>,
+    data: UserData,
+) -> Result<()> {
+    let callback = callback.ok_or_else(|| error!(CL_INVALID_VALUE, "the callback is null"))?;
+    destructors.push(Box::new(move || callback(handle, data)));
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clSetContextDestructorCallback(
+    context: Handle<Context>,
+    callback: ObjectCallback<Context>,
+    data: UserData,
+) -> cl_int {
+    status(context, || add_destructor(&context.get()?.destructors, context, callback, data))
+}
+
+/// A device that may be used with the context.
+pub fn device_in(context: &Context, device: Handle<Device>) -> Result<Arc<Device>> {
+    let device = device.get()?;
+    ensure!(context.has_device(&device), CL_INVALID_DEVICE, "the device does not belong to the context");
+    Ok(device)
+}

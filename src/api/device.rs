@@ -1,0 +1,132 @@
+//! Finding and partitioning the device, and its timers.
+
+use super::platform::{Platform, check_listing, platform_or_default};
+use super::prelude::*;
+use crate::os;
+
+pub fn check_device_type(kind: cl_device_type) -> Result<()> {
+    let known = CL_DEVICE_TYPE_DEFAULT
+        | CL_DEVICE_TYPE_CPU
+        | CL_DEVICE_TYPE_GPU
+        | CL_DEVICE_TYPE_ACCELERATOR
+        | CL_DEVICE_TYPE_CUSTOM;
+    let is_valid = kind == CL_DEVICE_TYPE_ALL || (kind != 0 && kind & !known == 0);
+    ensure!(is_valid, CL_INVALID_DEVICE_TYPE, "{kind:#x} is not a device type");
+    ensure!(
+        kind & (CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU) != 0,
+        CL_DEVICE_NOT_FOUND,
+        "the only device is a CPU"
+    );
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetDeviceIDs(
+    platform: Handle<Platform>,
+    kind: cl_device_type,
+    room: cl_uint,
+    devices: Out<Handle<Device>>,
+    count: Out<cl_uint>,
+) -> cl_int {
+    status(platform, || {
+        let platform = platform_or_default(platform)?;
+        check_listing(room, devices.is_null(), count.is_null())?;
+        count.set(0);
+        check_device_type(kind)?;
+        devices.set(platform.device.handle());
+        count.set(1);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clRetainDevice(device: Handle<Device>) -> cl_int {
+    status(device, || if device.get()?.parent.is_some() { device.retain() } else { Ok(()) })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clReleaseDevice(device: Handle<Device>) -> cl_int {
+    status(device, || if device.get()?.parent.is_some() { device.release() } else { Ok(()) })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreateSubDevices(
+    device: Handle<Device>,
+    properties: In<u64>,
+    room: cl_uint,
+    devices: Out<Handle<Device>>,
+    count: Out<cl_uint>,
+) -> cl_int {
+    status(device, || {
+        let device = device.get()?;
+        let (partition, sizes) = partition(properties, device.compute_units)?;
+        ensure!(
+            devices.is_null() || room as usize >= sizes.len(),
+            CL_INVALID_VALUE,
+            "there is room for {room} of {} sub-devices",
+            sizes.len()
+        );
+        count.set(sizes.len() as cl_uint);
+        if !devices.is_null() {
+            let parts =
+                sizes.into_iter().map(|size| Arc::new(device.part(size, partition.clone())).publish());
+            devices.set_all(parts.collect::<Result<Vec<_>>>()?);
+        }
+        Ok(())
+    })
+}
+
+/// The properties in full, and the size of each part.
+fn partition(properties: In<u64>, units: usize) -> Result<(Vec<u64>, Vec<usize>)> {
+    let mut words = properties.terminated(1);
+    let scheme = words.first().copied().unwrap_or(0);
+    ensure!(units > 1, CL_INVALID_VALUE, "a device of one compute unit cannot be partitioned");
+    let sizes = if scheme == CL_DEVICE_PARTITION_EQUALLY.into() {
+        ensure!(words.len() == 3, CL_INVALID_VALUE, "CL_DEVICE_PARTITION_EQUALLY takes one size above zero");
+        let size = words[1] as usize;
+        ensure!(
+            size <= units,
+            CL_DEVICE_PARTITION_FAILED,
+            "the device has {units} compute units, not {size}"
+        );
+        vec![size; units / size]
+    } else if scheme == CL_DEVICE_PARTITION_BY_COUNTS.into() {
+        let sizes: Vec<usize> = words[1..words.len() - 1].iter().map(|&size| size as usize).collect();
+        let total = sizes.iter().copied().fold(0, usize::saturating_add);
+        ensure!(
+            (1..=units).contains(&total),
+            CL_INVALID_DEVICE_PARTITION_COUNT,
+            "the counts {sizes:?} do not fit {units} compute units"
+        );
+        words.push(0);
+        sizes
+    } else {
+        bail!(CL_INVALID_VALUE, "{scheme:#x} is not a supported way to partition");
+    };
+    Ok((words, sizes))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetDeviceAndHostTimer(
+    device: Handle<Device>,
+    device_time: Out<u64>,
+    host_time: Out<u64>,
+) -> cl_int {
+    status(device, || {
+        device.get()?;
+        ensure!(
+            !device_time.is_null() && !host_time.is_null(),
+            CL_INVALID_VALUE,
+            "a timestamp's pointer is null"
+        );
+        let now = os::now();
+        device_time.set(now);
+        host_time.set(now);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetHostTimer(device: Handle<Device>, host_time: Out<u64>) -> cl_int {
+    clGetDeviceAndHostTimer(device, host_time, host_time)
+}

@@ -1,0 +1,204 @@
+//! The table through which the ICD loader calls the driver, and finding functions by name.
+
+use std::ffi::c_void;
+
+use super::*;
+use crate::sys::CL_ICD2_TAG_KHR;
+
+/// A function's name and address.
+pub type Function = (&'static str, *const c_void);
+
+macro_rules! functions {
+    ($($module:ident::$name:ident,)*) => { &[$((stringify!($name), $module::$name as *const c_void)),*] };
+}
+
+#[repr(transparent)]
+pub struct Table([*const c_void; CORE.len()]);
+
+// SAFETY: the table never changes, and points only to functions.
+unsafe impl Sync for Table {}
+
+pub static TABLE: Table = {
+    let mut table = [std::ptr::null(); CORE.len()];
+    let mut index = 0;
+    while index < CORE.len() {
+        // No loader calls these two through the table. The tag there announces cl_khr_icd 2.0.
+        let is_tagged = matches!(CORE[index].0.as_bytes(), b"clGetPlatformIDs" | b"clUnloadCompiler");
+        table[index] = if is_tagged { std::ptr::without_provenance(CL_ICD2_TAG_KHR) } else { CORE[index].1 };
+        index += 1;
+    }
+    Table(table)
+};
+
+pub fn find(name: &[u8]) -> Option<*const c_void> {
+    let name = match name {
+        b"clCreateCommandQueueWithPropertiesKHR"
+        | b"clCreateProgramWithILKHR"
+        | b"clGetKernelSuggestedLocalWorkSizeKHR"
+        | b"clGetKernelSubGroupInfoKHR" => name.strip_suffix(b"KHR")?,
+        _ => name,
+    };
+    let mut known = [CORE, LOADER].into_iter().flatten();
+    known.find(|(known, _)| known.as_bytes() == name && name.starts_with(b"cl")).map(|&(_, address)| address)
+}
+
+const LOADER: &[Function] = functions![
+    platform::clIcdGetPlatformIDsKHR,
+    platform::clIcdGetFunctionAddressForPlatformKHR,
+    platform::clIcdSetPlatformDispatchDataKHR,
+];
+
+/// In the order of `cl_icd_dispatch`.
+#[rustfmt::skip]
+const CORE: &[Function] = functions![
+    platform::clGetPlatformIDs,
+    platform::clGetPlatformInfo,
+    device::clGetDeviceIDs,
+    device_info::clGetDeviceInfo,
+    context::clCreateContext,
+    context::clCreateContextFromType,
+    context::clRetainContext,
+    context::clReleaseContext,
+    context::clGetContextInfo,
+    queue::clCreateCommandQueue,
+    queue::clRetainCommandQueue,
+    queue::clReleaseCommandQueue,
+    queue::clGetCommandQueueInfo,
+    queue::clSetCommandQueueProperty,
+    buffer::clCreateBuffer,
+    absent::refuse, // clCreateImage2D
+    absent::refuse, // clCreateImage3D
+    memory::clRetainMemObject,
+    memory::clReleaseMemObject,
+    absent::refuse, // clGetSupportedImageFormats
+    memory::clGetMemObjectInfo,
+    absent::refuse, // clGetImageInfo
+    absent::refuse, // clCreateSampler
+    absent::refuse, // clRetainSampler
+    absent::refuse, // clReleaseSampler
+    absent::refuse, // clGetSamplerInfo
+    program::clCreateProgramWithSource,
+    program::clCreateProgramWithBinary,
+    program::clRetainProgram,
+    program::clReleaseProgram,
+    program::clBuildProgram,
+    platform::clUnloadCompiler,
+    program::clGetProgramInfo,
+    program::clGetProgramBuildInfo,
+    kernel::clCreateKernel,
+    kernel::clCreateKernelsInProgram,
+    kernel::clRetainKernel,
+    kernel::clReleaseKernel,
+    kernel::clSetKernelArg,
+    kernel_info::clGetKernelInfo,
+    kernel_info::clGetKernelWorkGroupInfo,
+    event::clWaitForEvents,
+    event::clGetEventInfo,
+    event::clRetainEvent,
+    event::clReleaseEvent,
+    event::clGetEventProfilingInfo,
+    queue::clFlush,
+    queue::clFinish,
+    buffer::clEnqueueReadBuffer,
+    buffer::clEnqueueWriteBuffer,
+    buffer::clEnqueueCopyBuffer,
+    absent::refuse, // clEnqueueReadImage
+    absent::refuse, // clEnqueueWriteImage
+    absent::refuse, // clEnqueueCopyImage
+    absent::refuse, // clEnqueueCopyImageToBuffer
+    absent::refuse, // clEnqueueCopyBufferToImage
+    buffer::clEnqueueMapBuffer,
+    absent::refuse, // clEnqueueMapImage
+    memory::clEnqueueUnmapMemObject,
+    launch::clEnqueueNDRangeKernel,
+    launch::clEnqueueTask,
+    launch::clEnqueueNativeKernel,
+    event::clEnqueueMarker,
+    event::clEnqueueWaitForEvents,
+    event::clEnqueueBarrier,
+    platform::clGetExtensionFunctionAddress,
+    absent::refuse_3, // clCreateFromGLBuffer
+    absent::refuse_5, // clCreateFromGLTexture2D
+    absent::refuse_5, // clCreateFromGLTexture3D
+    absent::refuse_3, // clCreateFromGLRenderbuffer
+    absent::refuse, // clGetGLObjectInfo
+    absent::refuse, // clGetGLTextureInfo
+    absent::refuse, // clEnqueueAcquireGLObjects
+    absent::refuse, // clEnqueueReleaseGLObjects
+    absent::refuse, // clGetGLContextInfoKHR
+    absent::refuse, // clGetDeviceIDsFromD3D10KHR
+    absent::refuse_3, // clCreateFromD3D10BufferKHR
+    absent::refuse_4, // clCreateFromD3D10Texture2DKHR
+    absent::refuse_4, // clCreateFromD3D10Texture3DKHR
+    absent::refuse, // clEnqueueAcquireD3D10ObjectsKHR
+    absent::refuse, // clEnqueueReleaseD3D10ObjectsKHR
+    event::clSetEventCallback,
+    buffer::clCreateSubBuffer,
+    memory::clSetMemObjectDestructorCallback,
+    event::clCreateUserEvent,
+    event::clSetUserEventStatus,
+    buffer::clEnqueueReadBufferRect,
+    buffer::clEnqueueWriteBufferRect,
+    buffer::clEnqueueCopyBufferRect,
+    absent::refuse, // clCreateSubDevicesEXT
+    absent::refuse, // clRetainDeviceEXT
+    absent::refuse, // clReleaseDeviceEXT
+    absent::refuse_2, // clCreateEventFromGLsyncKHR
+    device::clCreateSubDevices,
+    device::clRetainDevice,
+    device::clReleaseDevice,
+    absent::refuse, // clCreateImage
+    program::clCreateProgramWithBuiltInKernels,
+    program::clCompileProgram,
+    program::clLinkProgram,
+    platform::clUnloadPlatformCompiler,
+    kernel_info::clGetKernelArgInfo,
+    buffer::clEnqueueFillBuffer,
+    absent::refuse, // clEnqueueFillImage
+    memory::clEnqueueMigrateMemObjects,
+    event::clEnqueueMarkerWithWaitList,
+    event::clEnqueueBarrierWithWaitList,
+    platform::clGetExtensionFunctionAddressForPlatform,
+    absent::refuse_5, // clCreateFromGLTexture
+    absent::refuse, // clGetDeviceIDsFromD3D11KHR
+    absent::refuse_3, // clCreateFromD3D11BufferKHR
+    absent::refuse_4, // clCreateFromD3D11Texture2DKHR
+    absent::refuse_4, // clCreateFromD3D11Texture3DKHR
+    absent::refuse_5, // clCreateFromDX9MediaSurfaceKHR
+    absent::refuse, // clEnqueueAcquireD3D11ObjectsKHR
+    absent::refuse, // clEnqueueReleaseD3D11ObjectsKHR
+    absent::refuse, // clGetDeviceIDsFromDX9MediaAdapterKHR
+    absent::refuse, // clEnqueueAcquireDX9MediaSurfacesKHR
+    absent::refuse, // clEnqueueReleaseDX9MediaSurfacesKHR
+    absent::refuse_5, // clCreateFromEGLImageKHR
+    absent::refuse, // clEnqueueAcquireEGLObjectsKHR
+    absent::refuse, // clEnqueueReleaseEGLObjectsKHR
+    absent::refuse_3, // clCreateEventFromEGLSyncKHR
+    queue::clCreateCommandQueueWithProperties,
+    absent::clCreatePipe,
+    absent::clGetPipeInfo,
+    absent::refuse, // clSVMAlloc
+    absent::refuse, // clSVMFree
+    absent::refuse, // clEnqueueSVMFree
+    absent::refuse, // clEnqueueSVMMemcpy
+    absent::refuse, // clEnqueueSVMMemFill
+    absent::refuse, // clEnqueueSVMMap
+    absent::refuse, // clEnqueueSVMUnmap
+    absent::refuse, // clCreateSamplerWithProperties
+    kernel::clSetKernelArgSVMPointer,
+    kernel::clSetKernelExecInfo,
+    kernel_info::clGetKernelSubGroupInfo, // cl_khr_subgroups
+    kernel::clCloneKernel,
+    program::clCreateProgramWithIL,
+    absent::refuse, // clEnqueueSVMMigrateMem
+    device::clGetDeviceAndHostTimer,
+    device::clGetHostTimer,
+    kernel_info::clGetKernelSubGroupInfo,
+    absent::clSetDefaultDeviceCommandQueue,
+    absent::clSetProgramReleaseCallback,
+    program::clSetProgramSpecializationConstant,
+    buffer::clCreateBufferWithProperties,
+    absent::refuse, // clCreateImageWithProperties
+    context::clSetContextDestructorCallback,
+    launch::clGetKernelSuggestedLocalWorkSize,
+];

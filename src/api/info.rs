@@ -1,0 +1,88 @@
+//! The protocol of the `clGet*Info` calls, in one place.
+
+use super::prelude::*;
+use crate::compiler::features::Named;
+use crate::runtime::Format;
+
+/// A C value without padding, which a query may return.
+pub trait Plain: Copy {}
+impl Plain for u8 {}
+impl Plain for i32 {}
+impl Plain for u32 {}
+impl Plain for u64 {}
+impl Plain for usize {}
+impl Plain for cl_name_version {}
+impl Plain for Format {}
+impl<T> Plain for Handle<T> {}
+
+/// Where an answer goes: the last three arguments of a query.
+pub struct Reply(pub usize, pub Out<u8>, pub Out<usize>);
+
+impl Reply {
+    /// Reports the size, and checks that there is room if the value is wanted.
+    pub fn reserve(&self, size: usize) -> Result<()> {
+        let Reply(room, value, size_ret) = *self;
+        ensure!(
+            value.is_null() || room >= size,
+            CL_INVALID_VALUE,
+            "the answer has {size} bytes, and there is room for {room}"
+        );
+        size_ret.set(size);
+        Ok(())
+    }
+
+    pub fn list<T: Plain>(self, values: &[T]) -> Result<()> {
+        self.reserve(size_of_val(values))?;
+        self.1.cast().set_all(values.iter().copied());
+        Ok(())
+    }
+
+    pub fn value(self, value: impl Plain) -> Result<()> {
+        self.list(&[value])
+    }
+
+    pub fn uint(self, value: cl_uint) -> Result<()> {
+        self.value(value)
+    }
+
+    pub fn ulong(self, value: cl_ulong) -> Result<()> {
+        self.value(value)
+    }
+
+    pub fn size(self, value: usize) -> Result<()> {
+        self.value(value)
+    }
+
+    pub fn flag(self, value: bool) -> Result<()> {
+        self.uint(value.into())
+    }
+
+    pub fn empty(self) -> Result<()> {
+        self.reserve(0)
+    }
+
+    pub fn text(self, text: impl AsRef<[u8]>) -> Result<()> {
+        self.list(&[text.as_ref(), b"\0"].concat())
+    }
+
+    pub fn handles<T: Object>(self, objects: &[Arc<T>]) -> Result<()> {
+        self.list(&objects.iter().map(|object| object.handle()).collect::<Vec<_>>())
+    }
+
+    pub fn names(self, items: impl IntoIterator<Item = Named>) -> Result<()> {
+        self.text(items.into_iter().map(|(name, _)| name).collect::<Vec<_>>().join(" "))
+    }
+
+    pub fn versioned(self, items: impl IntoIterator<Item = Named>) -> Result<()> {
+        let entry = |(text, version): Named| {
+            let mut name = [0; 64];
+            name[..text.len()].copy_from_slice(text.as_bytes());
+            cl_name_version { version, name }
+        };
+        self.list(&items.into_iter().map(entry).collect::<Vec<_>>())
+    }
+
+    pub fn unknown(self, name: cl_uint) -> Result<()> {
+        bail!(CL_INVALID_VALUE, "{name:#x} is not a known query")
+    }
+}

@@ -1,0 +1,217 @@
+//! Kernel objects and their arguments.
+
+use super::prelude::*;
+use crate::ir::{AddressSpace, ImageAccess, Parameter, ParameterKind};
+use crate::runtime::{Sampler, Value};
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreateKernel(
+    program: Handle<Program>,
+    name: In<u8>,
+    errcode: Out<cl_int>,
+) -> Handle<Kernel> {
+    create(program, errcode, || {
+        let program = program.get()?;
+        let name = String::from_utf8_lossy(
+            name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "kernel_name is null"))?,
+        );
+        let kernel = program.kernels(|known| known == name)?.pop();
+        kernel.ok_or_else(|| error!(CL_INVALID_KERNEL_NAME, "the program has no kernel named {name}"))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreateKernelsInProgram(
+    program: Handle<Program>,
+    room: cl_uint,
+    kernels: Out<Handle<Kernel>>,
+    count: Out<cl_uint>,
+) -> cl_int {
+    status(program, || {
+        let all = program.get()?.kernels(|_| true)?;
+        ensure!(
+            kernels.is_null() || room as usize >= all.len(),
+            CL_INVALID_VALUE,
+            "there is room for {room} of {} kernels",
+            all.len()
+        );
+        count.set(all.len() as cl_uint);
+        if !kernels.is_null() {
+            kernels.set_all(
+                all.into_iter().map(|kernel| Arc::new(kernel).publish()).collect::<Result<Vec<_>>>()?,
+            );
+        }
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCloneKernel(kernel: Handle<Kernel>, errcode: Out<cl_int>) -> Handle<Kernel> {
+    create(kernel, errcode, || Ok(kernel.get()?.duplicate()))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clRetainKernel(kernel: Handle<Kernel>) -> cl_int {
+    retain(kernel)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clReleaseKernel(kernel: Handle<Kernel>) -> cl_int {
+    release(kernel)
+}
+
+pub fn parameter(kernel: &Kernel, index: cl_uint) -> Result<&Parameter> {
+    let info = kernel.info();
+    let parameter = info.parameters.get(index as usize);
+    parameter.ok_or_else(|| {
+        error!(
+            CL_INVALID_ARG_INDEX,
+            "{} has {} arguments, so none with index {index}",
+            info.name,
+            info.parameters.len()
+        )
+    })
+}
+
+/// Checks an argument as `clSetKernelArg` takes it.
+pub fn argument(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> Result<Value> {
+    let name = format_args!("argument {index} of {}", kernel.info().name);
+    let check_size = |expected: usize| {
+        ensure!(size == expected, CL_INVALID_ARG_SIZE, "{name} has {expected} bytes, not {size}");
+        Ok(())
+    };
+    let missing = || error!(CL_INVALID_ARG_VALUE, "the value of {name} is null");
+    let context = &kernel.program.context;
+    let memory = |handle: Handle<Memory>| {
+        let memory = handle.get()?;
+        ensure!(
+            Arc::ptr_eq(&memory.context, context),
+            CL_INVALID_MEM_OBJECT,
+            "{name} belongs to another context"
+        );
+        Ok(memory)
+    };
+    match parameter(kernel, index)?.kind {
+        ParameterKind::Value { size: expected, .. } | ParameterKind::Struct { size: expected } => {
+            let bytes = value.slice(size).ok_or_else(missing)?;
+            check_size(expected)?;
+            Ok(Value::Bytes(smallvec::SmallVec::from_slice(bytes)))
+        }
+        ParameterKind::Pointer(AddressSpace::Local) => {
+            ensure!(
+                value.is_null(),
+                CL_INVALID_ARG_VALUE,
+                "{name} is local memory, so its value must be null"
+            );
+            ensure!(
+                size > 0 || crate::compiler::features::VERSION >= (3, 1),
+                CL_INVALID_ARG_SIZE,
+                "{name} is local memory of no size"
+            );
+            Ok(Value::Local(size))
+        }
+        ParameterKind::Pointer(_) => {
+            check_size(size_of::<cl_mem>())?;
+            let Some(handle) = value.cast::<Handle<Memory>>().get().filter(|handle| !handle.is_null()) else {
+                return Ok(Value::address(0, None));
+            };
+            let buffer = memory(handle)?;
+            ensure!(
+                buffer.image.is_none(),
+                CL_INVALID_MEM_OBJECT,
+                "{name} is a pointer, and was given an image"
+            );
+            Ok(Value::Memory(Arc::downgrade(&buffer)))
+        }
+        ParameterKind::Image { shape, access } => {
+            check_size(size_of::<cl_mem>())?;
+            let image = memory(value.cast().get().ok_or_else(missing)?)?;
+            ensure!(
+                image.image.is_some_and(|layout| layout.shape == shape),
+                CL_INVALID_MEM_OBJECT,
+                "{name} needs another kind of image"
+            );
+            let forbidden = match access {
+                ImageAccess::ReadOnly => CL_MEM_WRITE_ONLY,
+                ImageAccess::WriteOnly => CL_MEM_READ_ONLY,
+                ImageAccess::ReadWrite => CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY,
+            };
+            ensure!(
+                image.flags & forbidden == 0,
+                CL_INVALID_ARG_VALUE,
+                "the image's flags deny the access that {name} declares"
+            );
+            Ok(Value::Memory(Arc::downgrade(&image)))
+        }
+        ParameterKind::Sampler => {
+            check_size(size_of::<cl_sampler>())?;
+            Ok(Value::Sampler(value.cast::<Handle<Sampler>>().get().ok_or_else(missing)?.get()?.for_device()))
+        }
+    }
+}
+
+/// Checks an argument as `clSetKernelArgSVMPointer` takes it. An address outside SVM reaches nothing.
+pub fn svm_argument(kernel: &Kernel, index: cl_uint, address: usize) -> Result<Value> {
+    let is_pointer = matches!(
+        parameter(kernel, index)?.kind,
+        ParameterKind::Pointer(AddressSpace::Global | AddressSpace::Constant)
+    );
+    ensure!(
+        is_pointer,
+        CL_INVALID_ARG_VALUE,
+        "argument {index} of {} is no global or constant pointer",
+        kernel.info().name
+    );
+    Ok(Value::address(address, kernel.program.context.svm.find(address).as_deref()))
+}
+
+/// Every launch may reach all of its context's SVM, so there is nothing to keep.
+pub fn check_exec_info(name: cl_uint, size: usize, value: In<u8>) -> Result<()> {
+    match name {
+        CL_KERNEL_EXEC_INFO_SVM_PTRS => {
+            let is_valid = size.is_multiple_of(size_of::<usize>()) && (size == 0 || !value.is_null());
+            ensure!(is_valid, CL_INVALID_VALUE, "the list of {size} bytes is null, or not made of pointers");
+        }
+        CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
+            ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "a cl_bool does not have {size} bytes");
+            ensure!(
+                value.cast::<cl_bool>().require("param_value")? == CL_FALSE,
+                CL_INVALID_OPERATION,
+                "the device has no system SVM"
+            );
+        }
+        _ => bail!(CL_INVALID_VALUE, "{name:#x} is not a kind of execution information"),
+    }
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clSetKernelArg(
+    kernel: Handle<Kernel>,
+    index: cl_uint,
+    size: usize,
+    value: In<u8>,
+) -> cl_int {
+    status(kernel, || {
+        let kernel = kernel.get()?;
+        argument(&kernel, index, size, value).map(|value| kernel.arguments.lock().set(index as usize, value))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clSetKernelArgSVMPointer(kernel: Handle<Kernel>, index: cl_uint, address: usize) -> cl_int {
+    status(kernel, || {
+        let kernel = kernel.get()?;
+        svm_argument(&kernel, index, address).map(|value| kernel.arguments.lock().set(index as usize, value))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clSetKernelExecInfo(
+    kernel: Handle<Kernel>,
+    name: cl_uint,
+    size: usize,
+    value: In<u8>,
+) -> cl_int {
+    status(kernel, || kernel.get().and_then(|_| check_exec_info(name, size, value)))
+}

@@ -1,0 +1,164 @@
+//! Queries about kernels.
+
+use super::context::device_in;
+use super::kernel::parameter;
+use super::prelude::*;
+use crate::ir::{AddressSpace, ImageAccess, ParameterKind, SUB_GROUP_SIZE};
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetKernelInfo(
+    handle: Handle<Kernel>,
+    name: cl_uint,
+    room: usize,
+    value: Out<u8>,
+    size: Out<usize>,
+) -> cl_int {
+    status(handle, || {
+        let (kernel, reply) = (handle.get()?, Reply(room, value, size));
+        match name {
+            CL_KERNEL_FUNCTION_NAME => reply.text(&kernel.info().name),
+            CL_KERNEL_NUM_ARGS => reply.uint(kernel.info().parameters.len() as cl_uint),
+            CL_KERNEL_REFERENCE_COUNT => reply.uint(handle.references()?),
+            CL_KERNEL_CONTEXT => reply.value(kernel.program.context.handle()),
+            CL_KERNEL_PROGRAM => reply.value(kernel.program.handle()),
+            CL_KERNEL_ATTRIBUTES => reply.text(&kernel.info().attributes),
+            _ => reply.unknown(name),
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetKernelArgInfo(
+    kernel: Handle<Kernel>,
+    index: cl_uint,
+    name: cl_uint,
+    room: usize,
+    value: Out<u8>,
+    size: Out<usize>,
+) -> cl_int {
+    status(kernel, || {
+        let (kernel, reply) = (kernel.get()?, Reply(room, value, size));
+        let parameter = parameter(&kernel, index)?;
+        let flag = |is_set, flag| if is_set { flag } else { 0 };
+        match name {
+            CL_KERNEL_ARG_ADDRESS_QUALIFIER => reply.uint(match parameter.kind {
+                ParameterKind::Pointer(AddressSpace::Global) | ParameterKind::Image { .. } => {
+                    CL_KERNEL_ARG_ADDRESS_GLOBAL
+                }
+                ParameterKind::Pointer(AddressSpace::Constant) => CL_KERNEL_ARG_ADDRESS_CONSTANT,
+                ParameterKind::Pointer(AddressSpace::Local) => CL_KERNEL_ARG_ADDRESS_LOCAL,
+                _ => CL_KERNEL_ARG_ADDRESS_PRIVATE,
+            }),
+            CL_KERNEL_ARG_ACCESS_QUALIFIER => reply.uint(match parameter.kind {
+                ParameterKind::Image { access: ImageAccess::ReadOnly, .. } => CL_KERNEL_ARG_ACCESS_READ_ONLY,
+                ParameterKind::Image { access: ImageAccess::WriteOnly, .. } => {
+                    CL_KERNEL_ARG_ACCESS_WRITE_ONLY
+                }
+                ParameterKind::Image { access: ImageAccess::ReadWrite, .. } => {
+                    CL_KERNEL_ARG_ACCESS_READ_WRITE
+                }
+                _ => CL_KERNEL_ARG_ACCESS_NONE,
+            }),
+            CL_KERNEL_ARG_TYPE_QUALIFIER => reply.ulong(
+                flag(parameter.qualifiers.is_const, CL_KERNEL_ARG_TYPE_CONST)
+                    | flag(parameter.qualifiers.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT)
+                    | flag(parameter.qualifiers.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
+            ),
+            CL_KERNEL_ARG_TYPE_NAME => reply.text(if_known(&parameter.type_name)?),
+            CL_KERNEL_ARG_NAME => reply.text(if_known(&parameter.name)?),
+            _ => reply.unknown(name),
+        }
+    })
+}
+
+fn if_known(text: &str) -> Result<&str> {
+    ensure!(!text.is_empty(), CL_KERNEL_ARG_INFO_NOT_AVAILABLE, "the module does not hold this name");
+    Ok(text)
+}
+
+/// The device may be null if the program has only one.
+fn kernel_on(kernel: Handle<Kernel>, device: Handle<Device>) -> Result<Arc<Kernel>> {
+    let kernel = kernel.get()?;
+    if !device.is_null() || kernel.program.devices.len() > 1 {
+        device_in(&kernel.program.context, device)?;
+    }
+    Ok(kernel)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetKernelWorkGroupInfo(
+    kernel: Handle<Kernel>,
+    device: Handle<Device>,
+    name: cl_uint,
+    room: usize,
+    value: Out<u8>,
+    size: Out<usize>,
+) -> cl_int {
+    status(kernel, || {
+        let (kernel, reply) = (kernel_on(kernel, device)?, Reply(room, value, size));
+        match name {
+            CL_KERNEL_WORK_GROUP_SIZE => reply.size(kernel.code.max_group_size()),
+            CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
+                reply.list(&kernel.info().required_group_size.unwrap_or_default())
+            }
+            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(SUB_GROUP_SIZE),
+            CL_KERNEL_LOCAL_MEM_SIZE => reply
+                .ulong(kernel.code.local_memory_size().saturating_add(kernel.arguments.lock().local_bytes())
+                    as u64),
+            CL_KERNEL_PRIVATE_MEM_SIZE => reply.ulong(kernel.code.private_memory_size() as u64),
+            _ => reply.unknown(name),
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetKernelSubGroupInfo(
+    kernel: Handle<Kernel>,
+    device: Handle<Device>,
+    name: cl_uint,
+    input_size: usize,
+    input: In<usize>,
+    room: usize,
+    value: Out<u8>,
+    size: Out<usize>,
+) -> cl_int {
+    status(kernel, || {
+        let (kernel, reply) = (kernel_on(kernel, device)?, Reply(room, value, size));
+        let dimensions = |bytes: usize| {
+            ensure!(
+                [8, 16, 24].contains(&bytes),
+                CL_INVALID_VALUE,
+                "{bytes} bytes are not one to three sizes"
+            );
+            Ok(bytes / size_of::<usize>())
+        };
+        let group_size = || {
+            let local = input
+                .slice(dimensions(input_size)?)
+                .ok_or_else(|| error!(CL_INVALID_VALUE, "input_value is null"))?;
+            Result::Ok(local.iter().copied().fold(1, usize::saturating_mul))
+        };
+        match name {
+            CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => group_size().and_then(|_| reply.size(SUB_GROUP_SIZE)),
+            CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => reply.size(group_size()?.div_ceil(SUB_GROUP_SIZE)),
+            CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
+                ensure!(
+                    input_size == size_of::<usize>(),
+                    CL_INVALID_VALUE,
+                    "a count does not have {input_size} bytes"
+                );
+                let count = input.require("input_value")?;
+                let local =
+                    kernel.info().required_group_size.unwrap_or([count.saturating_mul(SUB_GROUP_SIZE), 1, 1]);
+                let items: usize = local.iter().product();
+                let fits = (1..=kernel.code.max_group_size()).contains(&items)
+                    && items.div_ceil(SUB_GROUP_SIZE) == count;
+                let wanted = if value.is_null() { 3 } else { dimensions(room)? };
+                reply.list(&(if fits { local } else { [0; 3] })[..wanted])
+            }
+            CL_KERNEL_MAX_NUM_SUB_GROUPS => reply.size(kernel.code.max_group_size().div_ceil(SUB_GROUP_SIZE)),
+            CL_KERNEL_COMPILE_NUM_SUB_GROUPS => reply.size(0),
+            _ => reply.unknown(name),
+        }
+    })
+}

@@ -1,0 +1,165 @@
+//! Launching kernels.
+
+use super::prelude::*;
+use super::transfer::buffer_in;
+use crate::runtime::{ALIGNMENT, Allocation, Geometry};
+
+/// The sizes of a launch, as the application passes them.
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    pub dimensions: cl_uint,
+    pub offset: In<usize>,
+    pub global: In<usize>,
+    pub local: In<usize>,
+}
+
+impl Sizes {
+    pub fn geometry(self) -> Result<Geometry> {
+        let dimensions = self.dimensions;
+        ensure!(
+            (1..=3).contains(&dimensions),
+            CL_INVALID_WORK_DIMENSION,
+            "a launch cannot have {dimensions} dimensions"
+        );
+        Ok(self.applied_to(Geometry { dimensions, offset: [0; 3], global: [0, 1, 1], local: None }))
+    }
+
+    /// Replaces those parts of a geometry that are not null here.
+    pub fn applied_to(self, old: Geometry) -> Geometry {
+        let read = |sizes: In<usize>, unused| {
+            let sizes = sizes.slice(old.dimensions as usize)?;
+            Some(std::array::from_fn(|index| sizes.get(index).copied().unwrap_or(unused)))
+        };
+        Geometry {
+            dimensions: old.dimensions,
+            offset: read(self.offset, 0).unwrap_or(old.offset),
+            global: read(self.global, 1).unwrap_or(old.global),
+            local: read(self.local, 1).or(old.local),
+        }
+    }
+}
+
+pub fn kernel_in(context: &Arc<Context>, kernel: Handle<Kernel>) -> Result<Arc<Kernel>> {
+    let kernel = kernel.get()?;
+    check_context(&kernel, context)?;
+    Ok(kernel)
+}
+
+fn launch(context: &Arc<Context>, kernel: Handle<Kernel>, geometry: Result<Geometry>) -> Result<Command> {
+    let kernel = kernel_in(context, kernel)?;
+    let range = kernel.range(&geometry?)?;
+    kernel.launch(&mut kernel.arguments.lock(), range)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueNDRangeKernel(
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    dimensions: cl_uint,
+    offset: In<usize>,
+    global: In<usize>,
+    local: In<usize>,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let geometry = Sizes { dimensions, offset, global, local }.geometry();
+        Enqueue::new(queue, waits, wait_list, event)?
+            .run(CL_COMMAND_NDRANGE_KERNEL, |context| launch(context, kernel, geometry))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueTask(
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let geometry = Geometry { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
+        Enqueue::new(queue, waits, wait_list, event)?
+            .run(CL_COMMAND_TASK, |context| launch(context, kernel, Ok(geometry)))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetKernelSuggestedLocalWorkSize(
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    dimensions: cl_uint,
+    offset: In<usize>,
+    global: In<usize>,
+    suggested: Out<usize>,
+) -> cl_int {
+    status(queue, || {
+        let kernel = kernel_in(&queue.get()?.context, kernel)?;
+        let geometry = Sizes { dimensions, offset, global, local: In::NULL }.geometry()?;
+        ensure!(
+            !geometry.global.contains(&0),
+            CL_INVALID_GLOBAL_WORK_SIZE,
+            "the global size is null or has a zero"
+        );
+        ensure!(!suggested.is_null(), CL_INVALID_VALUE, "suggested_local_work_size is null");
+        ensure!(
+            kernel.arguments.lock().are_all_set(),
+            CL_INVALID_KERNEL_ARGS,
+            "not all arguments of {} are set",
+            kernel.info().name
+        );
+        suggested.set_all(kernel.range(&geometry)?.local.into_iter().take(dimensions as usize));
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueNativeKernel(
+    queue: Handle<Queue>,
+    function: Option<extern "C" fn(usize)>,
+    arguments: In<u8>,
+    size: usize,
+    buffer_count: cl_uint,
+    buffers: In<Handle<Memory>>,
+    locations: In<usize>,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_NATIVE_KERNEL, |context| {
+            let function = function.ok_or_else(|| error!(CL_INVALID_VALUE, "user_func is null"))?;
+            ensure!(
+                arguments.is_null() == (size == 0),
+                CL_INVALID_VALUE,
+                "args does not agree with its size {size}"
+            );
+            let mut block = arguments.slice(size).unwrap_or_default().to_vec();
+            let locations = locations.list(buffer_count, CL_INVALID_VALUE, "args_mem_loc")?;
+            let mut held = Vec::new();
+            for (&buffer, location) in
+                buffers.list(buffer_count, CL_INVALID_VALUE, "mem_list")?.iter().zip(locations)
+            {
+                let field = block
+                    .get_mut(location.wrapping_sub(arguments.address())..)
+                    .and_then(<[u8]>::first_chunk_mut);
+                let field = field.ok_or_else(|| {
+                    error!(CL_INVALID_VALUE, "the location {location:#x} is not inside args")
+                })?;
+                let buffer = (!buffer.is_null()).then(|| buffer_in(context, buffer)).transpose()?;
+                *field = buffer.as_ref().map_or(0, |buffer| buffer.address()).to_ne_bytes();
+                held.extend(buffer);
+            }
+            let copy = Allocation::new(size, ALIGNMENT)?;
+            // SAFETY: the new allocation has the block's size.
+            unsafe {
+                block.as_ptr().copy_to(std::ptr::with_exposed_provenance_mut(copy.address()), block.len())
+            };
+            Ok(Command::Call(Arc::new(move || {
+                let _held = &held;
+                function(if size == 0 { 0 } else { copy.address() });
+            })))
+        })
+    })
+}

@@ -1,0 +1,202 @@
+//! What buffers and images have in common: flags, queries, maps and migration.
+
+use super::context::{ObjectCallback, add_destructor};
+use super::prelude::*;
+use crate::runtime::Backing;
+
+pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
+const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
+const HOST_POINTER: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+
+pub fn check_flags(flags: cl_mem_flags) -> Result<()> {
+    let exclusive = [
+        KERNEL_ACCESS,
+        HOST_ACCESS,
+        HOST_POINTER & !CL_MEM_COPY_HOST_PTR,
+        HOST_POINTER & !CL_MEM_ALLOC_HOST_PTR,
+    ];
+    let is_valid = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER) == 0
+        && exclusive.iter().all(|group| (flags & group).count_ones() <= 1);
+    ensure!(is_valid, CL_INVALID_VALUE, "the memory flags {flags:#x} are unknown or contradict each other");
+    Ok(())
+}
+
+pub fn check_host_pointer(flags: cl_mem_flags, host: In<u8>) -> Result<()> {
+    let is_needed = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
+    ensure!(
+        is_needed != host.is_null(),
+        CL_INVALID_HOST_PTR,
+        "host_ptr is {:#x}, which does not suit the flags {flags:#x}",
+        host.address()
+    );
+    Ok(())
+}
+
+/// The flags of an object that is part of `parent`: it may restrict access, and inherits the rest.
+pub fn inherit_flags(flags: cl_mem_flags, parent: &Memory) -> Result<cl_mem_flags> {
+    check_flags(flags)?;
+    ensure!(
+        flags & HOST_POINTER == 0,
+        CL_INVALID_VALUE,
+        "the flags {flags:#x} name a host pointer, which comes from the parent"
+    );
+    let inherit = |group: cl_mem_flags, widest: cl_mem_flags, narrowest: cl_mem_flags| {
+        let (own, theirs) = (flags & group, parent.flags & group);
+        let is_allowed = [0, theirs, narrowest].contains(&own) || [0, widest].contains(&theirs);
+        ensure!(
+            is_allowed,
+            CL_INVALID_VALUE,
+            "the flags {flags:#x} allow more than the parent's {:#x}",
+            parent.flags
+        );
+        Ok(if own == 0 { theirs } else { own })
+    };
+    Ok(inherit(KERNEL_ACCESS, CL_MEM_READ_WRITE, 0)?
+        | inherit(HOST_ACCESS, 0, CL_MEM_HOST_NO_ACCESS)?
+        | parent.flags & HOST_POINTER)
+}
+
+/// The application's memory if the flags say so, or else new memory.
+pub fn backing(context: &Context, flags: cl_mem_flags, host: In<u8>, size: usize) -> Result<Backing> {
+    if flags & CL_MEM_USE_HOST_PTR == 0 {
+        return Backing::allocate(size);
+    }
+    let address = host.address();
+    let svm = context.svm.find(address).filter(|svm| address < svm.address() + svm.size());
+    let fits = svm.as_ref().is_none_or(|svm| size <= svm.address() + svm.size() - address);
+    ensure!(fits, CL_INVALID_BUFFER_SIZE, "{size} bytes do not fit in the SVM allocation at host_ptr");
+    Ok(Backing::Host { address, svm })
+}
+
+pub fn memory_in(context: &Arc<Context>, handle: Handle<Memory>) -> Result<Arc<Memory>> {
+    let memory = handle.get()?;
+    check_context(&memory, context)?;
+    Ok(memory)
+}
+
+/// `access` is made of `CL_MAP_*` flags.
+pub fn check_host_access(memory: &Memory, access: cl_map_flags) -> Result<()> {
+    let reading = if access & CL_MAP_READ != 0 { HOST_ACCESS & !CL_MEM_HOST_READ_ONLY } else { 0 };
+    let writing = if access & !CL_MAP_READ != 0 { HOST_ACCESS & !CL_MEM_HOST_WRITE_ONLY } else { 0 };
+    ensure!(
+        memory.flags & (reading | writing) == 0,
+        CL_INVALID_OPERATION,
+        "the flags {:#x} deny the host this access",
+        memory.flags
+    );
+    Ok(())
+}
+
+pub fn check_map_flags(flags: cl_map_flags) -> Result<()> {
+    let is_valid = flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0 || flags == CL_MAP_WRITE_INVALIDATE_REGION;
+    ensure!(is_valid, CL_INVALID_VALUE, "{flags:#x} are not valid map flags");
+    Ok(())
+}
+
+/// Maps without copying: the address is that of the object's own bytes.
+pub fn map(
+    enqueue: Enqueue,
+    command_type: cl_command_type,
+    memory: &Memory,
+    flags: cl_map_flags,
+    address: usize,
+) -> Result<usize> {
+    check_map_flags(flags)?;
+    check_host_access(memory, flags)?;
+    enqueue.run(command_type, |_| Ok(Command::Nothing))?;
+    memory.note_map(address);
+    Ok(address)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueUnmapMemObject(
+    queue: Handle<Queue>,
+    memory: Handle<Memory>,
+    mapped: usize,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_UNMAP_MEM_OBJECT, |context| {
+            memory_in(context, memory)?.note_unmap(mapped).map(|()| Command::Nothing)
+        })
+    })
+}
+
+/// All devices share the host's memory, so a migration moves nothing.
+pub fn migration(flags: cl_mem_migration_flags) -> Result<Command> {
+    let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    ensure!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} are not valid migration flags");
+    Ok(Command::Nothing)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueMigrateMemObjects(
+    queue: Handle<Queue>,
+    count: cl_uint,
+    objects: In<Handle<Memory>>,
+    flags: cl_mem_migration_flags,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_MIGRATE_MEM_OBJECTS, |context| {
+            for &object in objects.non_empty_list(count, "mem_objects")? {
+                memory_in(context, object)?;
+            }
+            migration(flags)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clRetainMemObject(memory: Handle<Memory>) -> cl_int {
+    retain(memory)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clReleaseMemObject(memory: Handle<Memory>) -> cl_int {
+    release(memory)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clSetMemObjectDestructorCallback(
+    memory: Handle<Memory>,
+    callback: ObjectCallback<Memory>,
+    data: UserData,
+) -> cl_int {
+    status(memory, || add_destructor(&memory.get()?.destructors, memory, callback, data))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetMemObjectInfo(
+    handle: Handle<Memory>,
+    name: cl_uint,
+    room: usize,
+    value: Out<u8>,
+    size: Out<usize>,
+) -> cl_int {
+    status(handle, || {
+        let (memory, reply) = (handle.get()?, Reply(room, value, size));
+        match name {
+            CL_MEM_TYPE => reply.uint(memory.object_type()),
+            CL_MEM_FLAGS => reply.ulong(memory.flags),
+            CL_MEM_SIZE => reply.size(memory.size()),
+            CL_MEM_HOST_PTR => {
+                reply.size(if memory.flags & CL_MEM_USE_HOST_PTR != 0 { memory.address() } else { 0 })
+            }
+            CL_MEM_MAP_COUNT => reply.uint(memory.map_count() as cl_uint),
+            CL_MEM_REFERENCE_COUNT => reply.uint(handle.references()?),
+            CL_MEM_CONTEXT => reply.value(memory.context.handle()),
+            CL_MEM_ASSOCIATED_MEMOBJECT => reply.value(Handle::of(memory.parent())),
+            CL_MEM_OFFSET => {
+                reply.size(memory.parent().map_or(0, |parent| memory.address() - parent.address()))
+            }
+            CL_MEM_USES_SVM_POINTER => reply.flag(memory.is_in_svm()),
+            CL_MEM_PROPERTIES => reply.list(&memory.properties),
+            _ => reply.unknown(name),
+        }
+    })
+}

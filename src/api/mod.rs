@@ -1,0 +1,42 @@
+//! The C surface. An entry point checks its arguments, turns pointers into values and calls the runtime.
+//!
+//! Entry points are safe functions: their pointer arguments have the types of [`pointer`] and [`handle`],
+//! which only a C caller can make, and which stand for that caller's promises.
+
+#![allow(non_snake_case, non_upper_case_globals, clippy::too_many_arguments)]
+
+mod absent;
+mod buffer;
+mod call;
+mod context;
+mod device;
+mod device_info;
+mod dispatch;
+mod enqueue;
+mod event;
+mod handle;
+mod info;
+mod kernel;
+mod kernel_info;
+mod launch;
+mod memory;
+mod platform;
+mod pointer;
+mod program;
+mod queue;
+mod transfer;
+
+/// What nearly every file of entry points needs.
+mod prelude {
+    pub use std::sync::Arc;
+
+    pub use super::call::{create, guard, release, retain, status};
+    pub use super::enqueue::{Enqueue, check_context};
+    pub use super::handle::{Handle, Object};
+    pub use super::info::Reply;
+    pub use super::pointer::{In, Out, UserData};
+    pub use crate::error::Result;
+    pub(crate) use crate::error::{bail, ensure, error};
+    pub use crate::runtime::{Command, Context, Device, Event, Kernel, Memory, Program, Queue};
+    pub use crate::sys::*;
+}

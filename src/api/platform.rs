@@ -1,0 +1,162 @@
+//! The platform, and the entry points of cl_khr_icd.
+
+use once_cell::sync::OnceCell;
+
+use super::prelude::*;
+use super::{dispatch, handle};
+use crate::compiler::features::{self, Named};
+use crate::config::settings;
+use crate::runtime::Identity;
+
+pub const NAME: &str = "WeftCL";
+pub const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const NUMERIC_VERSION: cl_uint = make_version(features::VERSION.0, features::VERSION.1, 0);
+
+pub struct Platform {
+    pub identity: Identity,
+    pub device: Arc<Device>,
+}
+
+pub fn platform() -> Result<&'static Arc<Platform>> {
+    static PLATFORM: OnceCell<Arc<Platform>> = OnceCell::new();
+    PLATFORM.get_or_try_init(|| {
+        let platform =
+            Arc::new(Platform { identity: Identity::default(), device: Arc::new(Device::whole()) });
+        platform.name()?;
+        platform.device.name()?;
+        Ok(platform)
+    })
+}
+
+/// Null stands for the only platform there is.
+pub fn platform_or_default(handle: Handle<Platform>) -> Result<Arc<Platform>> {
+    if handle.is_null() { platform().cloned() } else { handle.get() }
+}
+
+pub fn version_text() -> String {
+    format!("OpenCL {}.{} {NAME} {DRIVER_VERSION}", features::VERSION.0, features::VERSION.1)
+}
+
+/// The extensions of the platform and of its device.
+pub fn extensions() -> impl Iterator<Item = Named> {
+    const FIRST: cl_uint = make_version(1, 0, 0);
+    const OF_THE_API: &[Named] = &[
+        ("cl_khr_create_command_queue", FIRST),
+        ("cl_khr_device_uuid", FIRST),
+        ("cl_khr_extended_versioning", FIRST),
+        ("cl_khr_icd", make_version(2, 0, 1)),
+        ("cl_khr_il_program", FIRST),
+        ("cl_khr_priority_hints", FIRST),
+        ("cl_khr_spirv_linkonce_odr", FIRST),
+        ("cl_khr_spirv_no_integer_wrap_decoration", FIRST),
+        ("cl_khr_spirv_queries", FIRST),
+        ("cl_khr_suggested_local_work_size", FIRST),
+    ];
+    const COMMAND_BUFFERS: &[Named] = &[
+        ("cl_khr_command_buffer", make_version(0, 9, 8)),
+        ("cl_khr_command_buffer_multi_device", make_version(0, 9, 2)),
+        ("cl_khr_command_buffer_mutable_dispatch", make_version(0, 9, 5)),
+    ];
+    const OLD_COMMAND_BUFFERS: &[Named] = &[("cl_khr_command_buffer", make_version(0, 9, 4))];
+    let command_buffers = if settings().old_command_buffers { OLD_COMMAND_BUFFERS } else { COMMAND_BUFFERS };
+    [features::EXTENSIONS, OF_THE_API, command_buffers].into_iter().flatten().copied()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetPlatformIDs(
+    room: cl_uint,
+    platforms: Out<Handle<Platform>>,
+    count: Out<cl_uint>,
+) -> cl_int {
+    status(Handle::<Platform>::NULL, || {
+        check_listing(room, platforms.is_null(), count.is_null())?;
+        platforms.set(platform()?.handle());
+        count.set(1);
+        Ok(())
+    })
+}
+
+/// The rules of a call that lists objects or counts them.
+pub fn check_listing(room: cl_uint, list_is_null: bool, count_is_null: bool) -> Result<()> {
+    ensure!(list_is_null || room > 0, CL_INVALID_VALUE, "num_entries is zero");
+    ensure!(!(list_is_null && count_is_null), CL_INVALID_VALUE, "neither a list nor a count is asked for");
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clIcdGetPlatformIDsKHR(
+    room: cl_uint,
+    platforms: Out<Handle<Platform>>,
+    count: Out<cl_uint>,
+) -> cl_int {
+    clGetPlatformIDs(room, platforms, count)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetPlatformInfo(
+    platform: Handle<Platform>,
+    name: cl_uint,
+    room: usize,
+    value: Out<u8>,
+    size: Out<usize>,
+) -> cl_int {
+    status(platform, || {
+        platform_or_default(platform)?;
+        let reply = Reply(room, value, size);
+        match name {
+            CL_PLATFORM_PROFILE => reply.text("FULL_PROFILE"),
+            CL_PLATFORM_VERSION => reply.text(version_text()),
+            CL_PLATFORM_NUMERIC_VERSION => reply.uint(NUMERIC_VERSION),
+            CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => reply.text(NAME),
+            CL_PLATFORM_EXTENSIONS => reply.names(extensions()),
+            CL_PLATFORM_EXTENSIONS_WITH_VERSION => reply.versioned(extensions()),
+            CL_PLATFORM_HOST_TIMER_RESOLUTION => reply.ulong(1),
+            CL_PLATFORM_ICD_SUFFIX_KHR => reply.text("WEFT"),
+            CL_PLATFORM_COMMAND_BUFFER_CAPABILITIES_KHR if !settings().old_command_buffers => reply.ulong(
+                CL_COMMAND_BUFFER_PLATFORM_UNIVERSAL_SYNC_KHR
+                    | CL_COMMAND_BUFFER_PLATFORM_REMAP_QUEUES_KHR
+                    | CL_COMMAND_BUFFER_PLATFORM_AUTOMATIC_REMAP_KHR,
+            ),
+            _ => reply.unknown(name),
+        }
+    })
+}
+
+/// The compiler is another process, so there is nothing to unload.
+#[unsafe(no_mangle)]
+pub extern "C" fn clUnloadPlatformCompiler(platform: Handle<Platform>) -> cl_int {
+    status(platform, || platform.get().map(drop))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clUnloadCompiler() -> cl_int {
+    CL_SUCCESS
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetExtensionFunctionAddress(name: In<u8>) -> *const c_void {
+    name.text().and_then(dispatch::find).unwrap_or(std::ptr::null())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetExtensionFunctionAddressForPlatform(
+    platform: Handle<Platform>,
+    name: In<u8>,
+) -> *const c_void {
+    platform.get().map_or(std::ptr::null(), |_| clGetExtensionFunctionAddress(name))
+}
+
+pub extern "C" fn clIcdGetFunctionAddressForPlatformKHR(
+    platform: Handle<Platform>,
+    name: In<u8>,
+) -> *const c_void {
+    clGetExtensionFunctionAddressForPlatform(platform, name)
+}
+
+pub extern "C" fn clIcdSetPlatformDispatchDataKHR(platform: Handle<Platform>, data: usize) -> cl_int {
+    status(platform, || {
+        let platform = platform.get()?;
+        handle::set_dispatch_data(data, [&platform.identity, &platform.device.identity]);
+        Ok(())
+    })
+}

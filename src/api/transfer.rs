@@ -1,0 +1,214 @@
+//! The checks of commands on buffers. Enqueueing and recording both build their commands here.
+
+use super::memory::{check_host_access, memory_in};
+use super::prelude::*;
+use crate::runtime::{Place, Transfer};
+
+/// A box in a memory object or in the application's memory. Only this module makes one, after checking it.
+pub struct Area {
+    place: Place,
+    extent: [usize; 3],
+}
+
+/// An origin and the two pitches, as the rectangular calls take them.
+#[derive(Clone, Copy)]
+pub struct Rect(pub In<[usize; 3]>, pub usize, pub usize);
+
+impl Area {
+    pub fn of(
+        memory: &Arc<Memory>,
+        origin: [usize; 3],
+        pitches: [usize; 2],
+        extent: [usize; 3],
+    ) -> Result<Area> {
+        Ok(Area { place: memory.place(origin, pitches, extent)?, extent })
+    }
+
+    pub fn linear(buffer: &Arc<Memory>, offset: usize, size: usize) -> Result<Area> {
+        Area::of(buffer, [offset, 0, 0], [size; 2], [size, 1, 1])
+    }
+
+    fn rect(buffer: &Arc<Memory>, rect: Rect, extent: [usize; 3]) -> Result<Area> {
+        Area::of(buffer, rect.0.require("an origin")?, pitches([rect.1, rect.2], extent)?, extent)
+    }
+
+    /// The application vouches for the memory, unless it lies in SVM, whose bounds are known.
+    pub fn at_pointer(
+        context: &Context,
+        pointer: In<u8>,
+        origin: [usize; 3],
+        pitches: [usize; 2],
+        extent: [usize; 3],
+    ) -> Result<Area> {
+        ensure!(!pointer.is_null(), CL_INVALID_VALUE, "a pointer to memory is null");
+        let base = pointer.address();
+        let svm = context.svm.find(base).filter(|svm| base < svm.address() + svm.size());
+        let size = svm
+            .as_ref()
+            .map_or((isize::MAX as usize).saturating_sub(base), |svm| svm.address() + svm.size() - base);
+        Ok(Area {
+            place: Place::inside(base, size, origin, pitches, extent, svm.map(|svm| svm as _))?,
+            extent,
+        })
+    }
+
+    pub fn linear_at_pointer(context: &Context, pointer: In<u8>, size: usize) -> Result<Area> {
+        Area::at_pointer(context, pointer, [0; 3], [size; 2], [size, 1, 1])
+    }
+
+    pub fn address(&self) -> usize {
+        self.place.address
+    }
+
+    pub fn transfer_to(self, target: Area) -> Transfer {
+        assert_eq!(self.extent, target.extent);
+        // SAFETY: both places were checked for this extent, and hold their owners.
+        unsafe { Transfer::copy(self.place, target.place, self.extent) }
+    }
+
+    /// Copies between two of the device's objects.
+    pub fn copy_to(self, target: Area) -> Result<Command> {
+        ensure!(
+            !self.place.overlaps(&target.place, self.extent),
+            CL_MEM_COPY_OVERLAP,
+            "the source and the destination overlap"
+        );
+        Ok(Command::Transfer(self.transfer_to(target)))
+    }
+
+    /// Reads into or writes from the host's memory, as `access` (a `CL_MAP_*` flag) says.
+    pub fn exchange(self, memory: &Memory, access: cl_map_flags, host: Area) -> Result<Command> {
+        check_host_access(memory, access)?;
+        Ok(Command::Transfer(if access == CL_MAP_READ {
+            self.transfer_to(host)
+        } else {
+            host.transfer_to(self)
+        }))
+    }
+
+    pub fn fill(self, pattern: &[u8]) -> Result<Command> {
+        let (size, width) = (pattern.len(), self.extent[0]);
+        ensure!(
+            size.is_power_of_two() && size <= 128,
+            CL_INVALID_VALUE,
+            "a pattern cannot have {size} bytes"
+        );
+        ensure!(
+            width.is_multiple_of(size),
+            CL_INVALID_VALUE,
+            "{width} bytes are not a whole number of patterns of {size}"
+        );
+        // SAFETY: the place was checked for this extent and holds its owner, and the pattern is as required.
+        Ok(Command::Transfer(unsafe { Transfer::fill(pattern, self.place, self.extent) }))
+    }
+}
+
+/// Replaces pitches of zero by the tightest ones.
+fn pitches([row, slice]: [usize; 2], [width, height, _]: [usize; 3]) -> Result<[usize; 2]> {
+    let row = if row == 0 { width } else { row };
+    let least = row.saturating_mul(height);
+    let slice = if slice == 0 { least } else { slice };
+    let is_valid = row >= width && slice >= least && slice.is_multiple_of(row);
+    ensure!(
+        is_valid,
+        CL_INVALID_VALUE,
+        "the pitches {row} and {slice} do not suit {height} rows of {width} bytes"
+    );
+    Ok([row, slice])
+}
+
+pub fn extent_of(region: In<[usize; 3]>) -> Result<[usize; 3]> {
+    let extent = region.require("region")?;
+    ensure!(!extent.contains(&0), CL_INVALID_VALUE, "the region {extent:?} is empty");
+    Ok(extent)
+}
+
+pub fn buffer_in(context: &Arc<Context>, handle: Handle<Memory>) -> Result<Arc<Memory>> {
+    let buffer = memory_in(context, handle)?;
+    ensure!(buffer.image.is_none(), CL_INVALID_MEM_OBJECT, "the memory object is an image, not a buffer");
+    Ok(buffer)
+}
+
+pub fn exchange(
+    context: &Arc<Context>,
+    access: cl_map_flags,
+    buffer: Handle<Memory>,
+    offset: usize,
+    size: usize,
+    host: In<u8>,
+) -> Result<Command> {
+    let buffer = buffer_in(context, buffer)?;
+    Area::linear(&buffer, offset, size)?.exchange(
+        &buffer,
+        access,
+        Area::linear_at_pointer(context, host, size)?,
+    )
+}
+
+pub fn exchange_rect(
+    context: &Arc<Context>,
+    access: cl_map_flags,
+    (buffer, rect): (Handle<Memory>, Rect),
+    (host, host_rect): (In<u8>, Rect),
+    region: In<[usize; 3]>,
+) -> Result<Command> {
+    let (buffer, extent) = (buffer_in(context, buffer)?, extent_of(region)?);
+    let Rect(origin, row_pitch, slice_pitch) = host_rect;
+    let host = Area::at_pointer(
+        context,
+        host,
+        origin.require("host_origin")?,
+        pitches([row_pitch, slice_pitch], extent)?,
+        extent,
+    )?;
+    Area::rect(&buffer, rect, extent)?.exchange(&buffer, access, host)
+}
+
+pub fn copy(
+    context: &Arc<Context>,
+    source: (Handle<Memory>, usize),
+    target: (Handle<Memory>, usize),
+    size: usize,
+) -> Result<Command> {
+    let (from, to) = (buffer_in(context, source.0)?, buffer_in(context, target.0)?);
+    Area::linear(&from, source.1, size)?.copy_to(Area::linear(&to, target.1, size)?)
+}
+
+pub fn copy_rect(
+    context: &Arc<Context>,
+    source: (Handle<Memory>, Rect),
+    target: (Handle<Memory>, Rect),
+    region: In<[usize; 3]>,
+) -> Result<Command> {
+    let (from, to, extent) =
+        (buffer_in(context, source.0)?, buffer_in(context, target.0)?, extent_of(region)?);
+    let is_same = Arc::ptr_eq(&from, &to);
+    let (from, to) = (Area::rect(&from, source.1, extent)?, Area::rect(&to, target.1, extent)?);
+    let agree = from.place.row_pitch == to.place.row_pitch || from.place.slice_pitch == to.place.slice_pitch;
+    ensure!(
+        !is_same || agree,
+        CL_INVALID_VALUE,
+        "a copy within one buffer has different pitches on its two sides"
+    );
+    from.copy_to(to)
+}
+
+pub fn pattern_at<'a>(pattern: In<u8>, size: usize, offset: usize) -> Result<&'a [u8]> {
+    ensure!(
+        offset.is_multiple_of(size),
+        CL_INVALID_VALUE,
+        "a fill starts at {offset:#x}, which is no multiple of its pattern's {size} bytes"
+    );
+    pattern.slice(size).ok_or_else(|| error!(CL_INVALID_VALUE, "the pattern is null"))
+}
+
+pub fn fill(
+    context: &Arc<Context>,
+    buffer: Handle<Memory>,
+    pattern: In<u8>,
+    pattern_size: usize,
+    offset: usize,
+    size: usize,
+) -> Result<Command> {
+    Area::linear(&buffer_in(context, buffer)?, offset, size)?.fill(pattern_at(pattern, pattern_size, offset)?)
+}

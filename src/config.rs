@@ -1,0 +1,116 @@
+//! Every setting, in one table. They are read from the environment once, at first use.
+
+use std::fmt::Arguments;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use once_cell::sync::Lazy;
+
+macro_rules! settings {
+    ($(#[doc = $help:literal] $field:ident: $type:ty = $name:literal, $default:expr, $parse:expr;)*) => {
+        pub struct Settings {
+            $(#[doc = $help] pub $field: $type,)*
+        }
+
+        /// Each setting's variable, and the values it takes.
+        pub const SETTINGS: &[(&str, &str)] = &[$(($name, $help.trim_ascii())),*];
+
+        static CURRENT: Lazy<Settings> = Lazy::new(|| Settings {
+            $($field: read($name, $help, $parse).unwrap_or($default),)*
+        });
+    };
+}
+
+settings! {
+    /// the number of threads that compute, from 1 to 4096
+    threads: Option<usize> = "WEFTCL_THREADS", None,
+        |text| text.parse().ok().filter(|count| (1..=4096).contains(count)).map(Some);
+    /// off, auto or always
+    native: Native = "WEFTCL_NATIVE", Native::Auto,
+        |text| choose(text, [("off", Native::Off), ("auto", Native::Auto), ("always", Native::Always)]);
+    /// errors and perf, separated by commas
+    log: Vec<Topic> = "WEFTCL_LOG", Vec::new(),
+        |text| text.split(',').map(|word| choose(word, [("errors", Topic::Errors), ("perf", Topic::Perf)])).collect();
+    /// a folder for compiled programs, or off
+    cache: CacheFolder = "WEFTCL_CACHE", CacheFolder::Default,
+        |text| Some(if text == "off" { CacheFolder::Off } else { CacheFolder::At(text.into()) });
+    /// the size of the cache in MiB
+    cache_bytes: u64 = "WEFTCL_CACHE_SIZE", 512 << 20, |text| text.parse::<u64>().ok()?.checked_mul(1 << 20);
+    /// the name or path of clang
+    clang: Option<PathBuf> = "WEFTCL_CLANG", None, |text| Some(Some(text.into()));
+    /// the name or path of llvm-spirv
+    llvm_spirv: Option<PathBuf> = "WEFTCL_LLVM_SPIRV", None, |text| Some(Some(text.into()));
+    /// the whole seconds that a compiler may run
+    compile_time: Duration = "WEFTCL_COMPILE_SECONDS", Duration::from_secs(600),
+        |text| text.parse::<u32>().ok().filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()));
+    /// 0.9.8 or 0.9.4
+    old_command_buffers: bool = "WEFTCL_COMMAND_BUFFER_ABI", false, |text| choose(text, [("0.9.8", false), ("0.9.4", true)]);
+}
+
+/// When kernels are compiled to native code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Native {
+    Off,
+    /// In the background, once a kernel has run long enough.
+    Auto,
+    /// Before a kernel's first launch.
+    Always,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    Errors,
+    Perf,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CacheFolder {
+    Default,
+    At(PathBuf),
+    Off,
+}
+
+pub fn settings() -> &'static Settings {
+    &CURRENT
+}
+
+pub fn logs(topic: Topic) -> bool {
+    settings().log.contains(&topic)
+}
+
+/// Writes a line to standard error if `WEFTCL_LOG` names the topic.
+pub fn log(topic: Topic, message: Arguments<'_>) {
+    if logs(topic) {
+        warn(message);
+    }
+}
+
+/// Writes a line to standard error in one piece. A closed stream is ignored.
+pub fn warn(message: Arguments<'_>) {
+    let _ = std::io::stderr().write_all(format!("weftcl: {message}\n").as_bytes());
+}
+
+fn read<T>(name: &str, help: &str, parse: fn(&str) -> Option<T>) -> Option<T> {
+    let text = std::env::var_os(name).filter(|text| !text.is_empty())?;
+    let value = text.to_str().and_then(|text| parse(text.trim()));
+    if value.is_none() {
+        warn(format_args!("ignoring {name}={}: it takes{help}", text.display()));
+    }
+    value
+}
+
+fn choose<T, const N: usize>(word: &str, choices: [(&str, T); N]) -> Option<T> {
+    choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(word.trim())).map(|(_, value)| value)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_manual_lists_every_setting() {
+        let manual = include_str!("../docs/settings.md");
+        for (name, _) in super::SETTINGS {
+            assert!(manual.contains(&format!("`{name}`")), "docs/settings.md lacks {name}");
+        }
+    }
+}

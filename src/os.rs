@@ -1,0 +1,97 @@
+//! Threads, clocks and per-process state, done so that the host does not notice.
+
+use std::io;
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use std::thread;
+
+/// Enough for compiler passes, native kernels and the application's callbacks.
+const STACK_SIZE: usize = 16 << 20;
+
+/// Starts a thread that receives none of the host's signals.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    with_signals_blocked(|| builder(name).spawn(work)).map(drop)
+}
+
+/// Runs `work` on a thread of its own, because the caller's stack may be small.
+pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {
+    thread::scope(|scope| {
+        let thread = with_signals_blocked(|| builder("weftcl-build").spawn_scoped(scope, work))?;
+        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+fn builder(name: &str) -> thread::Builder {
+    thread::Builder::new().name(name.into()).stack_size(STACK_SIZE)
+}
+
+/// Blocks all signals but those that a thread causes itself.
+pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: zero is a valid signal set, and the calls only use the sets that they are given.
+    let before = unsafe {
+        let (mut blocked, mut before) = std::mem::zeroed();
+        libc::sigfillset(&mut blocked);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
+            libc::sigdelset(&mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+        before
+    };
+    let result = work();
+    // SAFETY: as above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
+    result
+}
+
+/// Nanoseconds on `CLOCK_MONOTONIC`, which is both the host's timer and the device's.
+pub fn now() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+static FORKS: AtomicU64 = AtomicU64::new(0);
+
+/// How many forks lie between the process that loaded the driver and this one.
+pub fn fork_depth() -> u64 {
+    FORKS.load(Ordering::Relaxed)
+}
+
+/// A value that is made at first use and never dropped. A forked child makes its own, since the
+/// parent's threads are gone there and may have left locks held.
+pub struct PerProcess<T> {
+    current: AtomicPtr<(u64, T)>,
+    make: fn() -> T,
+}
+
+impl<T: Sync + Send> PerProcess<T> {
+    pub const fn new(make: fn() -> T) -> PerProcess<T> {
+        PerProcess { current: AtomicPtr::new(std::ptr::null_mut()), make }
+    }
+
+    pub fn get(&'static self) -> &'static T {
+        loop {
+            let current = self.current.load(Ordering::Acquire);
+            // SAFETY: the pointer is null or came from a box that is never freed.
+            match unsafe { current.as_ref() } {
+                Some((depth, value)) if *depth == fork_depth() => return value,
+                _ => self.replace(current),
+            }
+        }
+    }
+
+    /// The loser of a race leaks its value.
+    #[cold]
+    fn replace(&self, old: *mut (u64, T)) {
+        extern "C" fn count_fork() {
+            FORKS.fetch_add(1, Ordering::Relaxed);
+        }
+        static COUNTING: std::sync::Once = std::sync::Once::new();
+        COUNTING.call_once(|| {
+            // SAFETY: the handler only touches an atomic, and the library is never unloaded.
+            unsafe { libc::pthread_atfork(None, None, Some(count_fork)) };
+        });
+        let new = Box::into_raw(Box::new((fork_depth(), (self.make)())));
+        let _ = self.current.compare_exchange(old, new, Ordering::AcqRel, Ordering::Acquire);
+    }
+}

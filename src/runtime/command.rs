@@ -1,0 +1,151 @@
+//! Commands as data, and how one runs.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::event::Watcher;
+use super::ready::Route;
+use super::scheduler::{Job, Size, Work};
+use super::svm::SvmSnapshot;
+use super::{Memory, Queue, Transfer};
+use crate::config::{self, Topic};
+use crate::device::{Launch, OutOfResources, Outcome};
+use crate::sys::*;
+
+/// Immutable, so a command buffer can run it many times. It keeps the memory that it uses alive.
+#[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a box would cost each launch an allocation")]
+pub enum Command {
+    /// Markers, barriers, maps and migrations only order other commands.
+    Nothing,
+    Transfer(Transfer),
+    Launch {
+        launch: Launch,
+        memory: SmallVec<[Arc<Memory>; 4]>,
+        svm: Option<Arc<SvmSnapshot>>,
+    },
+    /// A function of the application.
+    Call(Arc<dyn Fn() + Send + Sync>),
+    /// Commands that one thread runs in turn.
+    Sequence {
+        commands: Arc<[Command]>,
+        nanos: u64,
+    },
+}
+
+impl Command {
+    pub(super) fn size(&self) -> Size {
+        match self {
+            Command::Nothing => Size { units: 0, nanos_per_unit: 0, is_bounded: true },
+            Command::Transfer(transfer) => transfer.size(),
+            Command::Launch { launch, .. } => {
+                let cost = launch.cost();
+                Size {
+                    units: launch.unit_count(),
+                    nanos_per_unit: cost.nanos_per_unit,
+                    is_bounded: cost.is_bounded,
+                }
+            }
+            Command::Call(_) => Size { units: 1, nanos_per_unit: u64::MAX, is_bounded: false },
+            Command::Sequence { nanos, .. } => Size { units: 1, nanos_per_unit: *nanos, is_bounded: false },
+        }
+    }
+
+    fn run(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
+        match self {
+            Command::Nothing => {}
+            Command::Transfer(transfer) => transfer.run(units),
+            Command::Launch { launch, .. } => launch.run(units, outcome)?,
+            Command::Call(function) => function(),
+            Command::Sequence { commands, .. } => {
+                commands.iter().try_for_each(|command| command.run(0..command.size().units, outcome))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One submission of a command.
+pub struct Task {
+    command: Command,
+    queue: Arc<Queue>,
+    outcome: Outcome,
+    failure: Mutex<Option<OutOfResources>>,
+}
+
+impl Task {
+    /// A command with nothing to do needs no job.
+    pub fn job(command: Command, queue: &Arc<Queue>) -> Option<Arc<Job<Task>>> {
+        if matches!(command, Command::Nothing) {
+            return None;
+        }
+        Some(Job::new(Task {
+            command,
+            queue: queue.clone(),
+            outcome: Outcome::default(),
+            failure: Mutex::new(None),
+        }))
+    }
+}
+
+impl Work for Task {
+    type Watcher = Watcher;
+
+    fn notify(watcher: &Watcher, status: i32) {
+        watcher.notify(status);
+    }
+
+    fn route(&self) -> &Route {
+        &self.queue.route
+    }
+
+    fn size(&self) -> Size {
+        self.command.size()
+    }
+
+    fn needs_worker(&self) -> bool {
+        matches!(self.command, Command::Call(_))
+    }
+
+    fn run(&self, units: Range<u64>) {
+        if units.start > 0 && self.failure.lock().is_some() {
+            return;
+        }
+        let result = catch_unwind(AssertUnwindSafe(|| self.command.run(units, &self.outcome)));
+        if let Err(failure) =
+            result.unwrap_or_else(|_| Err(OutOfResources("internal error in the driver".into())))
+        {
+            self.failure.lock().get_or_insert(failure);
+        }
+    }
+
+    fn finish(mut self) -> i32 {
+        print(&self.outcome.take_printed());
+        if let Some(fault) = self.outcome.take_fault() {
+            config::warn(format_args!("warning: {fault}"));
+            self.queue.context.report_later(fault.to_string());
+        }
+        let Some(failure) = self.failure.get_mut() else { return CL_COMPLETE };
+        config::log(Topic::Errors, format_args!("a command failed: {failure}"));
+        self.queue.context.report_later(format!("a command failed: {failure}"));
+        CL_OUT_OF_RESOURCES
+    }
+}
+
+/// Writes through C's `stdout`, so that a kernel's lines keep their place among the host's.
+fn print(text: &[u8]) {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    if !text.is_empty() {
+        // SAFETY: the stream is the C library's, which locks it, and `text` is readable.
+        unsafe {
+            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
+            libc::fflush(stdout);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Contexts.
+
+use std::sync::Arc;
+
+use super::svm::SvmHeap;
+use super::{Destructors, Device, Identity, callbacks};
+
+type Notify = Box<dyn Fn(&str) + Send + Sync>;
+
+pub struct Context {
+    pub identity: Identity,
+    pub destructors: Destructors,
+    pub devices: Vec<Arc<Device>>,
+    /// As the application gave them.
+    pub properties: Vec<u64>,
+    pub svm: SvmHeap,
+    notify: Option<Notify>,
+}
+
+impl Context {
+    pub fn new(devices: Vec<Arc<Device>>, properties: Vec<u64>, notify: Option<Notify>) -> Context {
+        let (identity, destructors, svm) = Default::default();
+        Context { identity, destructors, devices, properties, svm, notify }
+    }
+
+    /// Whether the device, or one that it was split from, belongs to the context.
+    pub fn has_device(&self, device: &Device) -> bool {
+        device.ancestry().any(|device| self.devices.iter().any(|own| std::ptr::eq(&**own, device)))
+    }
+
+    /// Passes a message to the application's callback, on this thread.
+    pub fn report(&self, message: &str) {
+        if let Some(notify) = &self.notify {
+            notify(message);
+        }
+    }
+
+    /// The same, from a thread that must not call the application.
+    pub(super) fn report_later(self: &Arc<Context>, message: String) {
+        if self.notify.is_some() {
+            let context = self.clone();
+            callbacks::defer(Box::new(move || context.report(&message)));
+        }
+    }
+}

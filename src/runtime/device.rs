@@ -1,0 +1,106 @@
+//! The device and its sub-devices, and the facts about this machine that they report.
+
+use std::io::{BufRead, BufReader};
+use std::sync::Arc;
+
+use once_cell::sync::Lazy;
+
+use super::Identity;
+use super::ready::Share;
+use crate::config::settings;
+
+pub struct Device {
+    pub identity: Identity,
+    pub compute_units: usize,
+    pub parent: Option<Arc<Device>>,
+    /// The properties that made this sub-device.
+    pub partition: Vec<u64>,
+    pub(super) share: Option<Arc<Share>>,
+}
+
+impl Device {
+    pub fn whole() -> Device {
+        Device {
+            identity: Identity::default(),
+            compute_units: machine().threads,
+            parent: None,
+            partition: Vec::new(),
+            share: None,
+        }
+    }
+
+    pub fn part(self: &Arc<Device>, compute_units: usize, partition: Vec<u64>) -> Device {
+        let share = Some(Share::new(compute_units, self.share.clone()));
+        Device { identity: Identity::default(), compute_units, parent: Some(self.clone()), partition, share }
+    }
+
+    /// This device, its parent, and so on.
+    pub fn ancestry(&self) -> impl Iterator<Item = &Device> {
+        std::iter::successors(Some(self), |device| device.parent.as_deref())
+    }
+}
+
+pub struct Machine {
+    pub threads: usize,
+    pub memory_bytes: u64,
+}
+
+pub fn machine() -> &'static Machine {
+    static MACHINE: Lazy<Machine> = Lazy::new(|| {
+        let threads =
+            settings().threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let physical = system_value(libc::_SC_PHYS_PAGES) * system_value(libc::_SC_PAGESIZE);
+        let quota = std::fs::read_to_string("/sys/fs/cgroup/memory.max")
+            .ok()
+            .and_then(|text| text.trim().parse().ok());
+        Machine { threads, memory_bytes: physical.min(quota.unwrap_or(u64::MAX)) }
+    });
+    &MACHINE
+}
+
+impl Machine {
+    /// The size of the largest memory object.
+    pub fn max_allocation(&self) -> usize {
+        (self.memory_bytes as usize / 4).next_multiple_of(1 << 20).max(128 << 20)
+    }
+
+    pub fn cache_bytes(&self) -> u64 {
+        let size = |index| {
+            std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size")).ok()
+        };
+        let kibibytes =
+            (0..4).filter_map(|index| size(index)?.trim().strip_suffix('K')?.parse::<u64>().ok()).max();
+        kibibytes.unwrap_or(1024) << 10
+    }
+
+    pub fn cpu_name(&self) -> &'static str {
+        static NAME: Lazy<String> = Lazy::new(|| cpu_fact("model name").unwrap_or_else(|| "CPU".into()));
+        &NAME
+    }
+
+    pub fn megahertz(&self) -> u32 {
+        static SPEED: Lazy<Option<f64>> = Lazy::new(|| cpu_fact("cpu MHz")?.parse().ok());
+        SPEED.map_or(0, |speed| speed as u32)
+    }
+
+    /// The width of the widest vector registers.
+    pub fn vector_bytes(&self) -> u32 {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx512f") {
+            return 64;
+        } else if is_x86_feature_detected!("avx2") {
+            return 32;
+        }
+        16
+    }
+}
+
+fn system_value(name: libc::c_int) -> u64 {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::sysconf(name) }.max(0) as u64
+}
+
+fn cpu_fact(name: &str) -> Option<String> {
+    let lines = BufReader::new(std::fs::File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);
+    lines.take(64).find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim().to_owned()))
+}

@@ -1,0 +1,200 @@
+//! Events: what the application sees of a node. A command that nobody asks about has none.
+
+use std::sync::atomic::{AtomicI32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::graph::{Edge, NodeId};
+use super::{Context, Editor, Identity, Queue, callbacks, scheduler};
+use crate::error::{Result, ensure};
+use crate::os;
+use crate::sys::*;
+
+type Callback = Box<dyn FnOnce(&Arc<Event>, cl_int) + Send>;
+
+enum Source {
+    Command(Arc<Queue>),
+    User(Arc<Context>),
+}
+
+pub struct Event {
+    pub identity: Identity,
+    pub command_type: cl_command_type,
+    source: Source,
+    /// Only falls, and only under the scheduler's lock.
+    status: AtomicI32,
+    /// When each status was reached, indexed by it.
+    times: [AtomicU64; 4],
+    /// A user event gets its node when something first waits for it.
+    node: OnceLock<NodeId>,
+    callbacks: Mutex<SmallVec<[(cl_int, Callback); 1]>>,
+}
+
+/// Which of a node's changes an event shows. A command buffer's event spans several nodes.
+pub enum Watcher {
+    Whole(Arc<Event>),
+    Start(Arc<Event>),
+    End(Arc<Event>),
+}
+
+impl Watcher {
+    pub fn notify(&self, status: cl_int) {
+        match self {
+            Watcher::Start(_) if status <= CL_COMPLETE => {}
+            Watcher::End(_) if status > CL_COMPLETE => {}
+            Watcher::Whole(event) | Watcher::Start(event) | Watcher::End(event) => event.advance(status),
+        }
+    }
+}
+
+impl Event {
+    fn new(source: Source, command_type: cl_command_type, status: cl_int) -> Arc<Event> {
+        let event = Event {
+            identity: Identity::default(),
+            command_type,
+            source,
+            status: AtomicI32::new(status),
+            times: Default::default(),
+            node: OnceLock::new(),
+            callbacks: Mutex::default(),
+        };
+        event.stamp(status);
+        Arc::new(event)
+    }
+
+    pub fn for_command(queue: &Arc<Queue>, command_type: cl_command_type) -> Arc<Event> {
+        Event::new(Source::Command(queue.clone()), command_type, CL_QUEUED)
+    }
+
+    pub fn for_user(context: Arc<Context>) -> Arc<Event> {
+        Event::new(Source::User(context), CL_COMMAND_USER, CL_SUBMITTED)
+    }
+
+    pub fn queue(&self) -> Option<&Arc<Queue>> {
+        match &self.source {
+            Source::Command(queue) => Some(queue),
+            Source::User(_) => None,
+        }
+    }
+
+    pub fn context(&self) -> &Arc<Context> {
+        match &self.source {
+            Source::Command(queue) => &queue.context,
+            Source::User(context) => context,
+        }
+    }
+
+    pub fn status(&self) -> cl_int {
+        self.status.load(Ordering::Acquire)
+    }
+
+    fn is_profiled(&self) -> bool {
+        self.queue().is_some_and(|queue| queue.is_profiled())
+    }
+
+    /// When the command reached `status`.
+    pub fn time_of(&self, status: cl_int) -> Result<u64> {
+        ensure!(
+            self.is_profiled(),
+            CL_PROFILING_INFO_NOT_AVAILABLE,
+            "the event is not from a profiling queue"
+        );
+        ensure!(
+            self.status() == CL_COMPLETE,
+            CL_PROFILING_INFO_NOT_AVAILABLE,
+            "the command has not completed"
+        );
+        Ok(self.times[status as usize].load(Ordering::Relaxed))
+    }
+
+    fn stamp(&self, status: cl_int) {
+        if status >= CL_COMPLETE && self.is_profiled() {
+            self.times[status as usize].store(os::now(), Ordering::Relaxed);
+        }
+    }
+
+    fn advance(self: &Arc<Event>, status: cl_int) {
+        self.stamp(status);
+        let mut callbacks = self.callbacks.lock();
+        self.status.store(status, Ordering::Release);
+        while let Some(index) = callbacks.iter().position(|&(trigger, _)| status <= trigger) {
+            let (trigger, callback) = callbacks.remove(index);
+            self.call(callback, trigger, status);
+        }
+    }
+
+    fn call(self: &Arc<Event>, callback: Callback, trigger: cl_int, status: cl_int) {
+        let event = self.clone();
+        callbacks::defer(Box::new(move || callback(&event, if status < 0 { status } else { trigger })));
+    }
+
+    /// Calls back once, when the status is `trigger` or later.
+    pub fn on_status(self: &Arc<Event>, trigger: cl_int, callback: Callback) {
+        let mut callbacks = self.callbacks.lock();
+        match self.status() {
+            status if status <= trigger => self.call(callback, trigger, status),
+            _ => callbacks.push((trigger, callback)),
+        }
+    }
+
+    pub fn set_user_status(self: &Arc<Event>, status: cl_int) -> Result<()> {
+        scheduler().edit(|graph| {
+            ensure!(
+                self.status() > CL_COMPLETE,
+                CL_INVALID_OPERATION,
+                "the user event's status was set before"
+            );
+            self.advance(status);
+            if let Some(&node) = self.node.get() {
+                if status < 0 {
+                    graph.doom(node);
+                }
+                graph.start(node);
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn attach(&self, node: NodeId) {
+        self.node.get_or_init(|| node);
+    }
+
+    /// Makes `node` wait for this event, and fail if it does.
+    pub(super) fn precede(&self, graph: &mut Editor<'_>, node: NodeId) {
+        match self.status() {
+            CL_COMPLETE => {}
+            ..CL_COMPLETE => graph.doom(node),
+            _ => {
+                let own = *self.node.get_or_init(|| graph.add(None, None));
+                // Only the parent of a forked process could still end this event.
+                if !graph.link(own, node, Edge::Result) {
+                    graph.doom(node);
+                }
+            }
+        }
+    }
+
+    pub fn wait_for_all(events: &[Arc<Event>]) -> Result<()> {
+        if events.iter().any(|event| event.status() > CL_COMPLETE) {
+            scheduler().edit_and_wait(|graph| {
+                let all = graph.add(None, None);
+                events.iter().for_each(|event| event.precede(graph, all));
+                graph.start(all);
+                Some(all)
+            });
+        }
+        events.iter().try_for_each(|event| event.check_success())
+    }
+
+    pub(super) fn check_success(&self) -> Result<()> {
+        let status = self.status();
+        ensure!(
+            status == CL_COMPLETE,
+            CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+            "an awaited event ended with status {status}"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,142 @@
+//! Memory objects: buffers, sub-buffers and images. Host and device share one copy of each.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{ALIGNMENT, Allocation, Context, Destructors, IMAGE_TYPES, Identity, ImageLayout, Place};
+use crate::device::Region;
+use crate::error::{Result, ensure};
+use crate::sys::*;
+
+pub enum Backing {
+    Own(Allocation),
+    /// The application's memory, and the SVM allocation that it lies in, if any.
+    Host {
+        address: usize,
+        svm: Option<Arc<Allocation>>,
+    },
+    /// Part of a buffer or image.
+    View {
+        parent: Arc<Memory>,
+        offset: usize,
+    },
+}
+
+impl Backing {
+    pub fn allocate(size: usize) -> Result<Backing> {
+        Allocation::new(size, ALIGNMENT).map(Backing::Own)
+    }
+
+    fn address(&self) -> usize {
+        match self {
+            Backing::Own(allocation) => allocation.address(),
+            Backing::Host { address, .. } => *address,
+            Backing::View { parent, offset } => parent.address + offset,
+        }
+    }
+}
+
+pub struct Memory {
+    pub identity: Identity,
+    pub destructors: Destructors,
+    pub backing: Backing,
+    pub context: Arc<Context>,
+    pub flags: cl_mem_flags,
+    /// As the application gave them.
+    pub properties: Vec<u64>,
+    pub image: Option<ImageLayout>,
+    address: usize,
+    size: usize,
+    /// The addresses that maps have returned.
+    mappings: Mutex<Vec<usize>>,
+}
+
+impl Memory {
+    /// # Safety
+    /// The backing must hold `size` bytes, and the image if there is one, for as long as the object lives.
+    pub unsafe fn new(
+        context: Arc<Context>,
+        flags: cl_mem_flags,
+        backing: Backing,
+        size: usize,
+        image: Option<ImageLayout>,
+    ) -> Memory {
+        Memory {
+            identity: Identity::default(),
+            destructors: Destructors::default(),
+            address: backing.address(),
+            backing,
+            context,
+            flags,
+            properties: Vec::new(),
+            image,
+            size,
+            mappings: Mutex::default(),
+        }
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn parent(&self) -> Option<&Arc<Memory>> {
+        match &self.backing {
+            Backing::View { parent, .. } => Some(parent),
+            _ => None,
+        }
+    }
+
+    pub fn object_type(&self) -> cl_mem_object_type {
+        let known =
+            IMAGE_TYPES.iter().find(|(_, shape)| self.image.is_some_and(|image| image.shape == *shape));
+        known.map_or(CL_MEM_OBJECT_BUFFER, |&(object_type, _)| object_type)
+    }
+
+    pub fn is_in_svm(&self) -> bool {
+        matches!(self.backing, Backing::Host { svm: Some(_), .. })
+            || self.parent().is_some_and(|parent| parent.is_in_svm())
+    }
+
+    /// What a kernel may touch. Whoever launches with it must hold this object.
+    pub(super) fn region(&self) -> Region {
+        // Programs do write to buffers that they declared read-only, and GPUs let them. The application's
+        // own memory may really be read-only, though.
+        let is_writable = self.flags & CL_MEM_READ_ONLY == 0 || self.flags & CL_MEM_USE_HOST_PTR == 0;
+        // SAFETY: the bytes live as long as `self`, and nothing makes a reference to them.
+        unsafe { Region::new(std::ptr::with_exposed_provenance_mut(self.address), self.size, is_writable) }
+    }
+
+    /// A box inside the object, from its origin and extent in bytes, rows and slices.
+    pub fn place(
+        self: &Arc<Memory>,
+        origin: [usize; 3],
+        pitches: [usize; 2],
+        extent: [usize; 3],
+    ) -> Result<Place> {
+        Place::inside(self.address, self.size, origin, pitches, extent, Some(self.clone()))
+    }
+
+    pub fn note_map(&self, address: usize) {
+        self.mappings.lock().push(address);
+    }
+
+    pub fn note_unmap(&self, address: usize) -> Result<()> {
+        let mut mappings = self.mappings.lock();
+        let index = mappings.iter().rposition(|&mapped| mapped == address);
+        ensure!(
+            index.map(|index| mappings.swap_remove(index)).is_some(),
+            CL_INVALID_VALUE,
+            "{address:#x} is not a mapping of this object"
+        );
+        Ok(())
+    }
+
+    pub fn map_count(&self) -> usize {
+        self.mappings.lock().len()
+    }
+}

@@ -1,0 +1,52 @@
+//! OpenCL's objects, and the machinery that orders and runs commands. `docs/runtime.md` is the overview.
+
+mod allocation;
+mod callbacks;
+mod command;
+mod command_buffer;
+mod context;
+mod device;
+mod event;
+mod graph;
+mod identity;
+mod image;
+mod kernel;
+mod memory;
+mod order;
+mod plan;
+mod program;
+mod queue;
+mod ready;
+mod scheduler;
+mod svm;
+mod sync;
+mod transfer;
+
+pub use allocation::{ALIGNMENT, Allocation};
+pub use callbacks::{Destructors, with_destructors_inline};
+pub use command::Command;
+pub use command_buffer::{CommandBuffer, Dispatch, MutableCommand, Stage};
+pub use context::Context;
+pub use device::{Device, Machine, machine};
+pub use event::Event;
+pub use identity::Identity;
+pub use image::{FORMATS, Format, IMAGE_TYPES, ImageLayout, Sampler};
+pub use kernel::{Arguments, Geometry, Kernel, Value};
+pub use memory::{Backing, Memory};
+pub use order::Fence;
+pub use program::{Origin, Program};
+pub use queue::{Queue, Request};
+pub use ready::Priority;
+pub use transfer::{Place, Transfer};
+
+use crate::os::PerProcess;
+
+type Scheduler = scheduler::Scheduler<command::Task>;
+type Editor<'a> = scheduler::Editor<'a, command::Task>;
+
+fn scheduler() -> &'static Scheduler {
+    // A forked child numbers its nodes anew, so those of the parent count as ended.
+    static SCHEDULER: PerProcess<Scheduler> =
+        PerProcess::new(|| Scheduler::new(machine().threads, crate::os::fork_depth() << 52));
+    SCHEDULER.get()
+}

@@ -1,0 +1,91 @@
+//! Command queues. A queue holds no commands: it only adds edges to the one graph.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::command::Task;
+use super::event::Watcher;
+use super::graph::NodeId;
+use super::order::{Fence, Order};
+use super::ready::{Priority, Route};
+use super::{Command, Context, Device, Editor, Event, Identity, scheduler};
+use crate::error::Result;
+use crate::sys::*;
+
+pub struct Queue {
+    pub identity: Identity,
+    pub context: Arc<Context>,
+    pub device: Arc<Device>,
+    pub flags: cl_command_queue_properties,
+    /// As the application gave them.
+    pub properties: Vec<u64>,
+    pub(super) route: Route,
+    /// Locked only under the scheduler's lock.
+    order: Mutex<Order>,
+}
+
+/// How a command is to be enqueued.
+pub struct Request<'a> {
+    pub command_type: cl_command_type,
+    pub wait_list: &'a [Arc<Event>],
+    pub fence: Fence,
+    pub is_blocking: bool,
+    /// Receives the command's status.
+    pub event: Option<&'a Arc<Event>>,
+}
+
+impl Queue {
+    pub fn new(
+        context: Arc<Context>,
+        device: Arc<Device>,
+        flags: cl_command_queue_properties,
+        priority: Priority,
+        properties: Vec<u64>,
+    ) -> Queue {
+        let route = Route { share: device.share.clone(), priority };
+        let order = Mutex::new(Order::new(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0));
+        Queue { identity: Identity::default(), context, device, flags, properties, route, order }
+    }
+
+    pub fn is_profiled(&self) -> bool {
+        self.flags & CL_QUEUE_PROFILING_ENABLE != 0
+    }
+
+    pub fn is_in_order(&self) -> bool {
+        self.flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0
+    }
+
+    pub fn enqueue(self: &Arc<Queue>, command: Command, request: Request<'_>) -> Result<()> {
+        // A blocking call learns through an event whether its wait list failed.
+        let needs_event = request.is_blocking && !request.wait_list.is_empty();
+        let event = request
+            .event
+            .cloned()
+            .or_else(|| needs_event.then(|| Event::for_command(self, request.command_type)));
+        let job = Task::job(command, self);
+        let insert = |graph: &mut Editor<'_>| {
+            let node = graph.add(job, event.clone().map(Watcher::Whole));
+            self.append(graph, node, node, request.fence);
+            request.wait_list.iter().for_each(|earlier| earlier.precede(graph, node));
+            event.iter().for_each(|event| event.attach(node));
+            graph.start(node);
+            Some(node)
+        };
+        if request.is_blocking {
+            scheduler().edit_and_wait(insert);
+            return event.map_or(Ok(()), |event| event.check_success());
+        }
+        scheduler().edit(insert);
+        Ok(())
+    }
+
+    pub(super) fn append(&self, graph: &mut Editor<'_>, first: NodeId, last: NodeId, fence: Fence) {
+        self.order.lock().append(graph, first, last, fence);
+    }
+
+    /// Waits for the commands enqueued so far.
+    pub fn finish(&self) {
+        scheduler().edit_and_wait(|graph| self.order.lock().end(graph));
+    }
+}

@@ -1,0 +1,103 @@
+//! The commands that may run now, in one line for each device and priority.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::graph::NodeId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    High,
+    Medium,
+    Low,
+}
+
+/// How many threads a sub-device may occupy. They count against its parent's share too.
+pub struct Share {
+    threads: usize,
+    /// Changed only under the scheduler's lock.
+    busy: AtomicUsize,
+    parent: Option<Arc<Share>>,
+}
+
+impl Share {
+    pub fn new(threads: usize, parent: Option<Arc<Share>>) -> Arc<Share> {
+        Arc::new(Share { threads, busy: AtomicUsize::new(0), parent })
+    }
+}
+
+/// Where a command waits for a thread. The whole device has no share.
+#[derive(Clone)]
+pub struct Route {
+    pub share: Option<Arc<Share>>,
+    pub priority: Priority,
+}
+
+impl Route {
+    fn shares(&self) -> impl Iterator<Item = &Share> {
+        std::iter::successors(self.share.as_deref(), |share| share.parent.as_deref())
+    }
+
+    fn has_room(&self) -> bool {
+        self.shares().all(|share| share.busy.load(Relaxed) < share.threads)
+    }
+
+    pub fn occupy(&self) {
+        self.shares().for_each(|share| _ = share.busy.fetch_add(1, Relaxed));
+    }
+
+    pub fn vacate(&self) {
+        self.shares().for_each(|share| _ = share.busy.fetch_sub(1, Relaxed));
+    }
+
+    fn is_same(&self, other: &Route) -> bool {
+        self.priority == other.priority
+            && self.share.as_ref().map(Arc::as_ptr) == other.share.as_ref().map(Arc::as_ptr)
+    }
+}
+
+/// How far into a line a thread looks for a command that it may run.
+const LOOK_AHEAD: usize = 8;
+
+/// Sorted by priority. Lines of one priority take turns.
+#[derive(Default)]
+pub struct ReadyLines(Vec<(Route, VecDeque<NodeId>)>);
+
+impl ReadyLines {
+    pub fn push(&mut self, route: &Route, id: NodeId) {
+        match self.0.iter_mut().find(|(known, _)| known.is_same(route)) {
+            Some((_, line)) => line.push_back(id),
+            None => {
+                self.0.retain(|(_, line)| !line.is_empty());
+                let place = self.0.partition_point(|(known, _)| known.priority <= route.priority);
+                self.0.insert(place, (route.clone(), VecDeque::from([id])));
+            }
+        }
+    }
+
+    /// The command that a free thread would get. Leading entries with no work left are dropped.
+    pub fn first(&mut self, has_work: impl Fn(NodeId) -> bool) -> Option<NodeId> {
+        let mut first = None;
+        for (route, line) in &mut self.0 {
+            while line.front().is_some_and(|&id| !has_work(id)) {
+                line.pop_front();
+            }
+            first = first.or(line.front().copied().filter(|_| route.has_room()));
+        }
+        first
+    }
+
+    /// Removes an acceptable command of the highest priority that has any ready.
+    pub fn take(&mut self, accepts: impl Fn(NodeId) -> bool) -> Option<NodeId> {
+        let is_open = |(route, line): &(Route, VecDeque<NodeId>)| !line.is_empty() && route.has_room();
+        let priority = self.0.iter().find(|line| is_open(line))?.0.priority;
+        let end = self.0.partition_point(|(route, _)| route.priority <= priority);
+        let (index, place) = self.0[..end].iter().enumerate().filter(|(_, line)| is_open(line)).find_map(
+            |(index, (_, line))| Some((index, line.iter().take(LOOK_AHEAD).position(|&id| accepts(id))?)),
+        )?;
+        let id = self.0[index].1.remove(place);
+        self.0[index..end].rotate_left(1);
+        id
+    }
+}

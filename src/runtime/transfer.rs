@@ -1,0 +1,182 @@
+//! Copies and fills of boxes of bytes, in buffers, images, SVM and host memory alike.
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::scheduler::Size;
+use crate::error::{Result, ensure};
+use crate::sys::CL_INVALID_VALUE;
+
+/// A multiple of every pattern's size.
+const UNIT_BYTES: usize = 64 << 10;
+const BYTES_PER_NANO: u64 = 16;
+const NANOS_PER_ROW: u64 = 8;
+
+/// The first byte of a box, and the distances between its rows and slices.
+#[derive(Clone)]
+pub struct Place {
+    pub address: usize,
+    pub row_pitch: usize,
+    pub slice_pitch: usize,
+    /// The memory object or SVM allocation. The application answers for its own memory.
+    _owner: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Place {
+    /// Checks that the box lies in the `size` bytes at `base`. Origin and extent count bytes, rows and slices.
+    pub fn inside(
+        base: usize,
+        size: usize,
+        origin: [usize; 3],
+        [row_pitch, slice_pitch]: [usize; 2],
+        extent: [usize; 3],
+        owner: Option<Arc<dyn Any + Send + Sync>>,
+    ) -> Result<Place> {
+        let offset = |[x, y, z]: [usize; 3]| {
+            x.saturating_add(y.saturating_mul(row_pitch)).saturating_add(z.saturating_mul(slice_pitch))
+        };
+        let end = offset(origin).saturating_add(offset([
+            extent[0],
+            extent[1].saturating_sub(1),
+            extent[2].saturating_sub(1),
+        ]));
+        ensure!(
+            end <= size,
+            CL_INVALID_VALUE,
+            "the region {extent:?} at {origin:?} ends at byte {end} of {size}"
+        );
+        Ok(Place { address: base + offset(origin), row_pitch, slice_pitch, _owner: owner })
+    }
+
+    fn is_dense(&self, [width, height, depth]: [usize; 3]) -> bool {
+        (height == 1 || self.row_pitch == width) && (depth == 1 || self.slice_pitch == width * height)
+    }
+
+    fn row(&self, row: usize, height: usize) -> usize {
+        self.address + row % height * self.row_pitch + row / height * self.slice_pitch
+    }
+
+    /// Whether two boxes of one extent have a byte in common.
+    pub fn overlaps(&self, other: &Place, extent: [usize; 3]) -> bool {
+        let [width, height, depth] = extent;
+        let rows = height * depth;
+        let end = |place: &Place| place.row(rows - 1, height) + width;
+        if width == 0 || end(self) <= other.address || end(other) <= self.address {
+            return false;
+        }
+        // The rows of each box rise, so they can be merged like sorted lists.
+        let (mut own, mut others) = (0, 0);
+        while own < rows && others < rows {
+            let (a, b) = (self.row(own, height), other.row(others, height));
+            if a.abs_diff(b) < width {
+                return true;
+            }
+            *(if a < b { &mut own } else { &mut others }) += 1;
+        }
+        false
+    }
+}
+
+#[derive(Clone)]
+enum Source {
+    Memory(Place),
+    Pattern(SmallVec<[u8; 16]>),
+}
+
+#[derive(Clone)]
+pub struct Transfer {
+    source: Source,
+    target: Place,
+    /// Bytes, rows and slices.
+    extent: [usize; 3],
+}
+
+impl Transfer {
+    /// # Safety
+    /// Both boxes must be valid memory whenever the transfer runs, and the target writable.
+    pub unsafe fn copy(source: Place, target: Place, extent: [usize; 3]) -> Transfer {
+        let is_dense = source.is_dense(extent) && target.is_dense(extent);
+        Transfer::new(Source::Memory(source), target, extent, is_dense)
+    }
+
+    /// # Safety
+    /// As for [`Transfer::copy`]. The pattern's size must be a power of two that divides the width.
+    pub unsafe fn fill(pattern: &[u8], target: Place, extent: [usize; 3]) -> Transfer {
+        let is_dense = target.is_dense(extent);
+        Transfer::new(Source::Pattern(pattern.into()), target, extent, is_dense)
+    }
+
+    fn new(source: Source, target: Place, extent: [usize; 3], is_dense: bool) -> Transfer {
+        Transfer { source, target, extent: if is_dense { [extent.iter().product(), 1, 1] } else { extent } }
+    }
+
+    fn bytes(&self) -> usize {
+        self.extent.iter().product()
+    }
+
+    pub(super) fn size(&self) -> Size {
+        let units = self.bytes().div_ceil(UNIT_BYTES) as u64;
+        let nanos =
+            self.bytes() as u64 / BYTES_PER_NANO + (self.extent[1] * self.extent[2]) as u64 * NANOS_PER_ROW;
+        Size { units, nanos_per_unit: nanos / units.max(1), is_bounded: true }
+    }
+
+    pub fn run_all(&self) {
+        self.run(0..self.size().units);
+    }
+
+    pub(super) fn run(&self, units: Range<u64>) {
+        let [width, height, _] = self.extent;
+        let mut done = units.start as usize * UNIT_BYTES;
+        let end = self.bytes().min(units.end as usize * UNIT_BYTES);
+        while done < end {
+            let (row, column) = (done / width, done % width);
+            let length = (width - column).min(end - done);
+            let at =
+                |place: &Place| std::ptr::with_exposed_provenance_mut::<u8>(place.row(row, height) + column);
+            // SAFETY: the constructors' callers vouch for the boxes, and this piece of a row lies inside them.
+            unsafe {
+                match &self.source {
+                    Source::Memory(source) => at(source).copy_to(at(&self.target), length),
+                    Source::Pattern(pattern) => repeat(pattern, at(&self.target), length),
+                }
+            }
+            done += length;
+        }
+    }
+}
+
+/// # Safety
+/// `length` bytes at `target` must be writable, and be a whole number of patterns.
+unsafe fn repeat(pattern: &[u8], target: *mut u8, length: usize) {
+    // SAFETY: every write ends at or before `length`.
+    unsafe {
+        if pattern.iter().all(|&byte| byte == pattern[0]) {
+            return target.write_bytes(pattern[0], length);
+        }
+        target.copy_from(pattern.as_ptr(), pattern.len());
+        let mut filled = pattern.len();
+        while filled < length {
+            let piece = filled.min(length - filled).min(8 << 10);
+            target.add(filled).copy_from_nonoverlapping(target, piece);
+            filled += piece;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn interleaved_rows_do_not_overlap() {
+        let place = |address| Place { address, row_pitch: 10, slice_pitch: 100, _owner: None };
+        assert!(!place(0).overlaps(&place(5), [5, 4, 2]));
+        assert!(place(0).overlaps(&place(14), [5, 4, 2]));
+        assert!(!place(0).overlaps(&place(40), [10, 4, 2]));
+        assert!(place(0).overlaps(&place(70), [10, 4, 2]));
+    }
+}

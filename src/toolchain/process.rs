@@ -1,0 +1,260 @@
+//! Runs compilers as child processes, from inside a host that we know nothing about.
+//!
+//! The host may be huge, ignore `SIGCHLD`, reap every child or have closed its standard streams. So a
+//! child starts by `vfork`, talks through in-memory files, and need not deliver an exit status.
+
+use std::ffi::{CString, OsStr, OsString, c_char, c_int, c_void};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::time::{Duration, Instant};
+
+use super::Tool;
+use crate::os;
+
+pub struct Output {
+    /// The last tool's standard output.
+    pub bytes: Vec<u8>,
+    /// What the tools wrote to standard error.
+    pub log: String,
+}
+
+/// The failed tool's diagnostics, or what happened to it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Failure(pub String);
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Failure {
+        Failure(format!("error: could not run the compiler: {error}\n"))
+    }
+}
+
+/// Starts all tools at once, each reading the output of the one before. None outlives the calling thread.
+pub fn run_pipeline(
+    stages: &[(&Tool, &[OsString])],
+    input: &[u8],
+    limit: Duration,
+) -> Result<Output, Failure> {
+    let deadline = Instant::now() + limit;
+    let mut source = memory_file()?;
+    source.write_all(input)?;
+    source.rewind()?;
+    let mut output = memory_file()?;
+    let mut children = Vec::new();
+    for (index, (tool, arguments)) in stages.iter().enumerate() {
+        let (next, sink) =
+            if index + 1 == stages.len() { (output.try_clone()?, output.try_clone()?) } else { pipe()? };
+        let log = memory_file()?;
+        children.push((Child::spawn(tool, arguments, [&source, &sink, &log])?, log));
+        source = next;
+    }
+
+    let mut log = String::new();
+    let mut is_status_lost = false;
+    for ((tool, _), (child, log_file)) in stages.iter().zip(&mut children) {
+        let end = child.wait(deadline);
+        log += &String::from_utf8_lossy(&contents(log_file)?);
+        let problem = match end {
+            End::Exited(0) => continue,
+            End::Unknown => {
+                is_status_lost = true;
+                continue;
+            }
+            End::Exited(_) if log.contains("error") => return Err(Failure(log)),
+            End::Exited(code) => format!("exited with status {code}"),
+            End::Killed(signal) => format!("was killed by signal {signal}"),
+            End::TimedOut => format!("was stopped after {} seconds", limit.as_secs()),
+        };
+        return Err(Failure(format!("{log}error: {} {problem}\n", tool.path.display())));
+    }
+    let bytes = contents(&mut output)?;
+    if is_status_lost && bytes.is_empty() && log.contains("error") {
+        return Err(Failure(log));
+    }
+    Ok(Output { bytes, log })
+}
+
+fn contents(file: &mut File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn memory_file() -> io::Result<File> {
+    // SAFETY: the name is a C string, and the new descriptor is ours alone.
+    let file = unsafe { adopt(libc::memfd_create(c"weftcl".as_ptr(), libc::MFD_CLOEXEC)) }?;
+    above_standard_streams(file)
+}
+
+fn pipe() -> io::Result<(File, File)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((above_standard_streams(reader.into())?, above_standard_streams(writer.into())?))
+}
+
+/// A duplicate is never numbered below 3, so the child can move it into place without a clash.
+fn above_standard_streams(file: OwnedFd) -> io::Result<File> {
+    Ok(if file.as_raw_fd() < 3 { file.try_clone()? } else { file }.into())
+}
+
+/// # Safety
+/// `descriptor` is the result of a call that makes a new one.
+unsafe fn adopt(descriptor: c_int) -> io::Result<OwnedFd> {
+    if descriptor < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: nothing else owns a new descriptor.
+    Ok(unsafe { OwnedFd::from_raw_fd(descriptor) })
+}
+
+enum End {
+    Exited(c_int),
+    Killed(c_int),
+    TimedOut,
+    /// The host took the status.
+    Unknown,
+}
+
+/// Killed when dropped, unless it has ended.
+struct Child(Option<libc::pid_t>);
+
+struct Start {
+    arguments: *const *const c_char,
+    environment: *const *const c_char,
+    streams: [c_int; 3],
+    parent: libc::pid_t,
+    error: c_int,
+}
+
+impl Child {
+    fn spawn(tool: &Tool, arguments: &[OsString], streams: [&File; 3]) -> io::Result<Child> {
+        let c_string = |text: &OsStr| CString::new(text.as_bytes());
+        let arguments =
+            std::iter::once(tool.path.as_os_str()).chain(arguments.iter().map(OsString::as_os_str));
+        let arguments: Vec<CString> = arguments.map(c_string).collect::<Result<_, _>>()?;
+        // Clang takes options and include paths from some variables, which no cache key would show.
+        let environment = ["PATH", "LD_LIBRARY_PATH", "TMPDIR"].into_iter().filter_map(|name| {
+            let mut entry = OsString::from(format!("{name}="));
+            entry.push(std::env::var_os(name)?);
+            c_string(&entry).ok()
+        });
+        let environment: Vec<CString> = environment.collect();
+        let pointers = |strings: &[CString]| -> Vec<*const c_char> {
+            strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect()
+        };
+        let (arguments, environment) = (pointers(&arguments), pointers(&environment));
+        let mut start = Start {
+            arguments: arguments.as_ptr(),
+            environment: environment.as_ptr(),
+            streams: streams.map(File::as_raw_fd),
+            parent: std::process::id() as libc::pid_t,
+            error: 0,
+        };
+
+        let mut stack = Vec::<u128>::with_capacity(4096);
+        let stack_top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+        // SAFETY: this thread sleeps until the child has called `execve` or ended, so the stack and `start`
+        // outlive their use. No signal handler can run on the borrowed memory.
+        let id = os::with_signals_blocked(|| unsafe {
+            libc::clone(become_tool, stack_top.cast(), flags, (&raw mut start).cast())
+        });
+        if id < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        let child = Child(Some(id));
+        if start.error == 0 { Ok(child) } else { Err(io::Error::from_raw_os_error(start.error)) }
+    }
+
+    fn wait(&mut self, deadline: Instant) -> End {
+        let Some(id) = self.0 else { return End::Unknown };
+        // SAFETY: the call makes a new descriptor. Old kernels lack it, and then we poll.
+        let watch = unsafe { adopt(libc::syscall(libc::SYS_pidfd_open, id, 0) as c_int) }.ok();
+        loop {
+            let mut status = 0;
+            // SAFETY: `status` is writable.
+            let waited = unsafe { libc::waitpid(id, &mut status, libc::WNOHANG) };
+            if waited != 0 {
+                self.0 = None;
+                return match waited {
+                    ..0 => End::Unknown,
+                    _ if libc::WIFEXITED(status) => End::Exited(libc::WEXITSTATUS(status)),
+                    _ => End::Killed(libc::WTERMSIG(status)),
+                };
+            }
+            if Instant::now() >= deadline {
+                return End::TimedOut;
+            }
+            let (fd, milliseconds) = watch.as_ref().map_or((-1, 1), |watch| (watch.as_raw_fd(), 100));
+            // SAFETY: the list has one entry, as said.
+            unsafe {
+                libc::poll(&mut libc::pollfd { fd, events: libc::POLLIN, revents: 0 }, 1, milliseconds)
+            };
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        let Some(id) = self.0 else { return };
+        // SAFETY: plain system calls. The signal goes only to a process that is still our running child.
+        unsafe {
+            if libc::waitpid(id, std::ptr::null_mut(), libc::WNOHANG) == 0 {
+                libc::kill(id, libc::SIGKILL);
+                libc::waitpid(id, std::ptr::null_mut(), 0);
+            }
+        }
+    }
+}
+
+/// Runs in the child, on the parent's memory.
+extern "C" fn become_tool(start: *mut c_void) -> c_int {
+    // SAFETY: `start` is the sleeping parent's `Start`. These calls neither lock nor allocate.
+    unsafe {
+        let start = &mut *start.cast::<Start>();
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        if libc::getppid() != start.parent {
+            return 127;
+        }
+        for (target, &stream) in (0..).zip(&start.streams) {
+            libc::dup2(stream, target);
+        }
+        libc::syscall(libc::SYS_close_range, 3, c_int::MAX, 0);
+        for signal in 1..=libc::SIGRTMAX() {
+            libc::signal(signal, libc::SIG_DFL);
+        }
+        libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+        libc::execve(*start.arguments, start.arguments, start.environment);
+        start.error = *libc::__errno_location();
+    }
+    127
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, limit: Duration) -> Result<Output, Failure> {
+        Tool { path: "/bin/sh".into(), version: None, fingerprint: String::new() }.run(
+            &["-c", script],
+            b"in",
+            limit,
+        )
+    }
+
+    #[test]
+    fn output_and_log_come_back() {
+        let output = shell("cat; echo note >&2", Duration::from_secs(60)).unwrap();
+        assert_eq!((&output.bytes[..], &output.log[..]), (&b"in"[..], "note\n"));
+    }
+
+    #[test]
+    fn a_killed_or_stuck_tool_is_a_failure() {
+        assert!(
+            shell("kill -9 $$", Duration::from_secs(60)).is_err_and(|error| error.0.contains("signal 9"))
+        );
+        assert!(shell("exec sleep 600", Duration::ZERO).is_err_and(|error| error.0.contains("stopped")));
+    }
+}
