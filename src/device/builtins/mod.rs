@@ -1,11 +1,18 @@
 //! The routines behind built-in functions. Both tiers call the same ones, so they give the same bits.
 
+mod image;
 mod math;
+mod printf;
+mod sub_group;
 
+pub use image::PixelFormat;
 pub use math::math_routine;
 
 use super::{Argument, Outcome, Region};
-use crate::ir::{AddressSpace, Service, Type};
+use crate::ir::{AddressSpace, Lane, Service, Type};
+
+/// The lanes of each operand and result of a service.
+const LANES: usize = 32;
 
 /// Computes `lanes` results from arrays of as many operands. The arrays of missing operands are not read,
 /// and `results` overlaps no operand. `lanes` is 1, 8, 16 or 32, and a lane's result does not depend on it.
@@ -37,6 +44,61 @@ pub struct ServiceCall<'a> {
 
 /// # Safety
 /// The call's pointers must be as [`ServiceCall`] describes, with types that [`Service::accepts`].
-pub unsafe fn run_service(_service: Service, _call: &ServiceCall<'_>) {
-    unimplemented!()
+pub unsafe fn run_service(service: Service, call: &ServiceCall<'_>) {
+    let call = Call(call);
+    match service {
+        Service::SubGroup(operation) => sub_group::run(operation, call),
+        Service::Printf => printf::run(call),
+        Service::ReadImage => image::read(call),
+        Service::WriteImage => image::write(call),
+        Service::ImageQuery(query) => image::query(query, call),
+        Service::PointsInto(space) => {
+            let is_inside = |address| call.0.surroundings.region_at(address).is_some_and(|it| it.1 == space);
+            call.set_result(0, call.operand::<u64>(0).map(|address| u8::from(is_inside(address))));
+        }
+    }
 }
+
+/// A call whose pointers are known to be good.
+#[derive(Clone, Copy)]
+struct Call<'a>(&'a ServiceCall<'a>);
+
+impl Call<'_> {
+    #[inline(always)]
+    fn operand<T: Lane>(self, index: usize) -> [T; LANES] {
+        assert_eq!(self.0.operand_types[index].bytes(), size_of::<T>() as u64);
+        // SAFETY: the operand has that many initialised lanes of this size, and any bits are a `T`.
+        unsafe { self.0.operands[index].cast::<[T; LANES]>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    fn set_result<T: Lane>(self, index: usize, lanes: [T; LANES]) {
+        assert_eq!(self.0.result_types[index].bytes(), size_of::<T>() as u64);
+        // SAFETY: the result has room for that many lanes of this size.
+        unsafe { self.0.results[index].cast::<[T; LANES]>().write_unaligned(lanes) }
+    }
+
+    /// The zero-extended bits of an operand of any type.
+    fn words(self, index: usize) -> [u64; LANES] {
+        match self.0.operand_types[index].bytes() {
+            1 => self.operand::<u8>(index).map(Lane::to_word),
+            2 => self.operand::<u16>(index).map(Lane::to_word),
+            4 => self.operand::<u32>(index).map(Lane::to_word),
+            _ => self.operand(index),
+        }
+    }
+}
+
+/// The positions of a mask's ones, from the lowest.
+fn lanes_of(mask: u32) -> impl Iterator<Item = usize> {
+    let rests = std::iter::successors(Some(mask), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
+}
+
+/// A bit for each lane where the test holds.
+#[inline(always)]
+fn mask_where<T: Copy, const N: usize>(lanes: &[T; N], test: impl Fn(T) -> bool) -> u32 {
+    (0..N).fold(0, |mask, lane| mask | u32::from(test(lanes[lane])) << lane)
+}
+
+const _: () = assert!(super::MAX_GROUP_SIZE <= crate::spirv::MAX_SUB_GROUPS * crate::ir::SUB_GROUP_SIZE);
