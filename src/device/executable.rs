@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::program::Program;
 use super::{Kernel, OutOfResources};
+use crate::config::{self, Native};
 use crate::ir::{AddressSpace, Module};
 
 /// How kernels are run. Results do not depend on it.
@@ -11,11 +12,12 @@ use crate::ir::{AddressSpace, Module};
 pub struct Settings {
     /// Without it, the IR runs as the front end wrote it: the reference for testing the optimiser.
     pub optimize: bool,
+    pub native: Native,
 }
 
 impl Default for Settings {
     fn default() -> Settings {
-        Settings { optimize: true }
+        Settings { optimize: true, native: config::settings().native }
     }
 }
 

@@ -1,0 +1,74 @@
+//! Runs a kernel on the device directly, once in each way that it can be run.
+
+use std::sync::Arc;
+
+use weftcl::compiler::{self, Options, Stage};
+use weftcl::config::Native;
+use weftcl::device::{Argument, Executable, Launch, NdRange, Outcome, Region, Settings};
+use weftcl::{ir, spirv};
+
+pub const TIERS: [(&str, Settings); 3] = [
+    ("unoptimised", Settings { optimize: false, native: Native::Off }),
+    ("interpreted", Settings { optimize: true, native: Native::Off }),
+    ("native", Settings { optimize: true, native: Native::Always }),
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    Buffer(Vec<u8>),
+    Value(Vec<u8>),
+    Local(usize),
+}
+
+pub struct Run {
+    /// The inputs, with what the kernel left in the buffers.
+    pub outputs: Vec<Input>,
+    pub printed: String,
+    pub fault: Option<String>,
+    pub ir: String,
+}
+
+pub fn compile(source: &str, options: &str) -> ir::Module {
+    // The cache is the user's, and tests should leave it alone.
+    static PRIVATE_CACHE: std::sync::Once = std::sync::Once::new();
+    // SAFETY: every test comes here first, and no C code in this process reads the environment.
+    PRIVATE_CACHE.call_once(|| unsafe { std::env::set_var("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")) });
+    let options = Options::parse(options.as_bytes(), Stage::Build).unwrap();
+    let output = compiler::compile(source.as_bytes(), &[], &options).unwrap_or_else(|log| panic!("{log}"));
+    let module = spirv::Module::decode(&output.bytes).unwrap();
+    let link_options = spirv::LinkOptions { fast_math: options.fast_math };
+    spirv::link(&[spirv::Unit { module: &module, specializations: &[] }], &link_options).unwrap()
+}
+
+/// Runs the kernel named `k`. Two threads take turns at its units.
+pub fn run(module: &ir::Module, settings: Settings, range: NdRange, inputs: &[Input]) -> Run {
+    let executable = Executable::with_settings(module.clone(), settings).unwrap();
+    let kernel = executable.kernels().iter().find(|kernel| kernel.info().name == "k").unwrap();
+    let mut outputs = inputs.to_vec();
+    let arguments = outputs.iter_mut().map(|input| match input {
+        Input::Buffer(bytes) => {
+            // SAFETY: the bytes are left alone until the launch has run.
+            let region = unsafe { Region::new(bytes.as_mut_ptr(), bytes.len(), true) };
+            Argument::Pointer { address: region.start(), region }
+        }
+        Input::Value(bytes) => Argument::Bytes(bytes[..].into()),
+        Input::Local(size) => Argument::Local(*size),
+    });
+    let launch = Launch::new(kernel.clone(), arguments.collect::<Arc<[_]>>(), None, range).unwrap();
+    let (mut outcome, units) = (Outcome::default(), std::sync::Mutex::new(0..launch.unit_count()));
+    let work = || {
+        for unit in std::iter::from_fn(|| units.lock().unwrap().next()) {
+            launch.run(unit..unit + 1, &outcome).unwrap();
+        }
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(work);
+        work();
+    });
+    Run {
+        outputs,
+        printed: String::from_utf8(outcome.take_printed()).unwrap(),
+        fault: outcome.take_fault().map(|fault| fault.0),
+        ir: kernel.dump_ir().unwrap(),
+    }
+}
