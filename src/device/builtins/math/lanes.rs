@@ -36,6 +36,14 @@ struct Arrays<F: Function> {
     b: *const F::B,
 }
 
+impl<F: Function> Copy for Arrays<F> {}
+
+impl<F: Function> Clone for Arrays<F> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
 /// All of its methods need the lanes that they are asked for to be inside the arrays.
 impl<F: Function> Arrays<F> {
     #[inline(always)]
@@ -44,7 +52,7 @@ impl<F: Function> Arrays<F> {
     }
 
     #[inline(always)]
-    unsafe fn read<const N: usize>(&self, first: usize) -> ([F::A; N], [F::B; N]) {
+    unsafe fn read<const N: usize>(self, first: usize) -> ([F::A; N], [F::B; N]) {
         // SAFETY: the lanes are inside the arrays. A missing operand has no size, so nothing is read of it.
         unsafe {
             (
@@ -55,40 +63,54 @@ impl<F: Function> Arrays<F> {
     }
 
     #[inline(always)]
-    unsafe fn write<const N: usize>(&self, first: usize, values: [F::Output; N]) {
+    unsafe fn write<const N: usize>(self, first: usize, values: [F::Output; N]) {
         // SAFETY: the lanes are inside the array of results.
         unsafe { self.results.add(first).cast::<[F::Output; N]>().write_unaligned(values) }
     }
 
     /// `lanes` is a multiple of `N`.
     #[inline(always)]
-    unsafe fn in_blocks<const N: usize>(&self, lanes: usize) -> bool {
-        let mut all_hold = true;
-        for block in 0..lanes / N {
+    unsafe fn in_blocks<const N: usize>(self, lanes: usize) {
+        for first in (0..lanes / N).map(|block| block * N) {
             // SAFETY: the block is inside the arrays.
-            let (a, b) = unsafe { self.read::<N>(block * N) };
-            let mut results = [F::Output::default(); N];
+            let (a, b) = unsafe { self.read::<N>(first) };
+            let (mut results, mut declined) = ([F::Output::default(); N], [0u32; N]);
             for lane in 0..N {
                 let (result, holds) = F::quick(a[lane], b[lane]);
-                results[lane] = result;
-                all_hold &= holds;
+                (results[lane], declined[lane]) = (result, if holds { 0 } else { u32::MAX });
             }
             // SAFETY: as above.
-            unsafe { self.write(block * N, results) };
+            unsafe {
+                self.write(first, results);
+                if declined != [0; N] {
+                    self.mend(first, &{ declined });
+                }
+            }
         }
-        all_hold
     }
 
-    /// Gives each lane the quick result where that holds, and else the careful one.
-    #[inline(always)]
-    unsafe fn singly(&self, lanes: usize, tries_quick: bool) {
-        for lane in 0..lanes {
+    #[cold]
+    #[inline(never)]
+    unsafe fn mend(self, first: usize, declined: &[u32]) {
+        for (lane, _) in (first..).zip(declined).filter(|&(_, &flag)| flag != 0) {
             // SAFETY: the lane is inside the arrays.
-            let ([a], [b]) = unsafe { self.read(lane) };
-            let quick = if tries_quick { F::quick(a, b) } else { Default::default() };
-            // SAFETY: as above.
-            unsafe { self.write(lane, [if quick.1 { quick.0 } else { F::careful(a, b) }]) };
+            unsafe { self.carefully(lane) }
         }
+    }
+
+    #[inline(always)]
+    unsafe fn carefully(self, lane: usize) {
+        // SAFETY: the lane is inside the arrays.
+        unsafe {
+            let ([a], [b]) = self.read(lane);
+            self.write(lane, [F::careful(a, b)]);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn quickly(self, lanes: usize) {
+        // SAFETY: a routine's number of lanes is one, or a multiple of eight.
+        unsafe { if lanes == 1 { self.in_blocks::<1>(1) } else { self.in_blocks::<8>(lanes) } }
     }
 }
 
@@ -104,14 +126,10 @@ macro_rules! math_routine {
     };
 }
 
-math_routine!(one_by_one = |arrays, lanes| arrays.singly(lanes, false));
+math_routine!(one_by_one = |arrays, lanes| (0..lanes).for_each(|lane| arrays.carefully(lane)));
 
 #[cfg(not(target_arch = "x86_64"))]
-math_routine!(
-    portable = |arrays, lanes| if lanes == 1 || !arrays.in_blocks::<8>(lanes) {
-        arrays.singly(lanes, true)
-    }
-);
+math_routine!(portable = |arrays, lanes| arrays.quickly(lanes));
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
@@ -129,26 +147,18 @@ mod x86 {
         }
     }
 
-    #[inline(never)]
-    #[target_feature(enable = "avx2,fma")]
-    unsafe fn singly<F: Function>(arrays: Arrays<F>, lanes: usize) {
-        // SAFETY: the caller's arrays hold that many lanes.
-        unsafe { arrays.singly(lanes, true) }
-    }
-
     math_routine!(
+        #[inline(never)]
         #[target_feature(enable = "avx2,fma")]
-        avx2 = |arrays, lanes| if lanes == 1 || !arrays.in_blocks::<8>(lanes) {
-            singly(arrays, lanes)
-        }
+        avx2 = |arrays, lanes| arrays.quickly(lanes)
     );
 
     math_routine!(
         #[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl")]
         avx512 = |arrays, lanes| if lanes < 16 {
             avx2::<F>(arrays.results.cast(), arrays.a.cast(), arrays.b.cast(), std::ptr::null(), lanes)
-        } else if !arrays.in_blocks::<16>(lanes) {
-            singly(arrays, lanes)
+        } else {
+            arrays.in_blocks::<16>(lanes)
         }
     );
 }

@@ -1,10 +1,15 @@
 //! The math routines. Most are a branch-free formula, which the compiler vectorises over blocks of
 //! lanes, backed by a scalar reference for the rare operands that the formula declines.
 
+mod elementary;
+mod exponential;
 pub mod half;
 mod lanes;
+mod logarithm;
+mod polynomials;
 mod real;
 mod reference;
+mod trigonometric;
 
 use std::marker::PhantomData;
 
@@ -73,48 +78,50 @@ macro_rules! to_half {
 
 fn routine_for<T: Real>(math: Math) -> MathRoutine {
     match math {
-        Math::Acos => unary!(acos),
-        Math::Acosh => unary!(acosh),
-        Math::Acospi => unary!(acospi),
-        Math::Asin => unary!(asin),
-        Math::Asinh => unary!(asinh),
-        Math::Asinpi => unary!(asinpi),
-        Math::Atan => unary!(atan),
-        Math::Atanh => unary!(atanh),
-        Math::Atanpi => unary!(atanpi),
-        Math::Cbrt => unary!(cbrt),
-        Math::Cos => unary!(cos),
-        Math::Cosh => unary!(cosh),
-        Math::Cospi => unary!(cospi),
-        Math::Erf => unary!(erf),
-        Math::Erfc => unary!(erfc),
-        Math::Exp => unary!(exp),
-        Math::Exp2 => unary!(exp2),
-        Math::Exp10 => unary!(exp10),
-        Math::Expm1 => unary!(expm1),
+        Math::Acos => unary!(acos in trigonometric),
+        Math::Acosh => unary!(acosh in logarithm),
+        Math::Acospi => unary!(acospi in trigonometric),
+        Math::Asin => unary!(asin in trigonometric),
+        Math::Asinh => unary!(asinh in logarithm),
+        Math::Asinpi => unary!(asinpi in trigonometric),
+        Math::Atan => unary!(atan in trigonometric),
+        Math::Atanh => unary!(atanh in logarithm),
+        Math::Atanpi => unary!(atanpi in trigonometric),
+        Math::Cbrt => unary!(cbrt in logarithm),
+        Math::Cos => unary!(cos in trigonometric),
+        Math::Cosh => unary!(cosh in exponential),
+        Math::Cospi => unary!(cospi in trigonometric),
+        Math::Erf => unary!(erf in exponential),
+        Math::Erfc => unary!(erfc in exponential),
+        Math::Exp => unary!(exp in exponential),
+        Math::Exp2 => unary!(exp2 in exponential),
+        Math::Exp10 => unary!(exp10 in exponential),
+        Math::Expm1 => unary!(expm1 in exponential),
         Math::Lgamma => unary!(lgamma),
-        Math::Log => unary!(log),
-        Math::Log2 => unary!(log2),
-        Math::Log10 => unary!(log10),
-        Math::Log1p => unary!(log1p),
-        Math::Sin => unary!(sin),
-        Math::Sinh => unary!(sinh),
-        Math::Sinpi => unary!(sinpi),
-        Math::Tan => unary!(tan),
-        Math::Tanh => unary!(tanh),
-        Math::Tanpi => unary!(tanpi),
+        Math::Log => unary!(log in logarithm),
+        Math::Log2 => unary!(log2 in logarithm),
+        Math::Log10 => unary!(log10 in logarithm),
+        Math::Log1p => unary!(log1p in logarithm),
+        Math::Sin => unary!(sin in trigonometric),
+        Math::Sinh => unary!(sinh in exponential),
+        Math::Sinpi => unary!(sinpi in trigonometric),
+        Math::Tan => unary!(tan in trigonometric),
+        Math::Tanh => unary!(tanh in exponential),
+        Math::Tanpi => unary!(tanpi in trigonometric),
         Math::Tgamma => unary!(tgamma),
-        Math::Atan2 => binary!(atan2),
-        Math::Atan2pi => binary!(atan2pi),
-        Math::Fmod => binary!(fmod),
-        Math::Hypot => binary!(hypot),
-        Math::Pow => binary!(pow),
-        Math::Powr => binary!(powr),
+        Math::Atan2 => binary!(atan2 in trigonometric),
+        Math::Atan2pi => binary!(atan2pi in trigonometric),
+        Math::Fmod => binary!(fmod in elementary),
+        Math::Hypot => binary!(hypot in elementary),
+        Math::Pow => binary!(pow in logarithm),
+        Math::Powr => binary!(powr in logarithm),
         Math::Remainder => binary!(remainder),
-        Math::Ldexp => with_integer!(ldexp),
-        Math::Pown => with_integer!(pown),
+        Math::Ldexp => with_integer!(ldexp in elementary),
+        Math::Pown => with_integer!(pown in logarithm),
         Math::Rootn => with_integer!(rootn),
-        Math::Ilogb => function!(|x: T, _: ()| -> u32, reference::ilogb(x.into()) as u32),
+        Math::Ilogb => {
+            function!(|x: T, _: ()| -> u32, reference::ilogb(x.into()) as u32, elementary::ilogb(x))
+        }
         Math::GammaSign => function!(|x: T, _: ()| -> u32, reference::gamma_sign(x.into()) as u32),
         Math::Quotient => function!(|x: T, y: T| -> u32, reference::quotient(x.into(), y.into()) as u32),
         Math::FromHalf => function!(|x: u16, _: ()| -> f32, half::from_half(x), (half::from_half(x), true)),

@@ -1,9 +1,42 @@
 //! What lets one formula serve floats and doubles. All of it becomes vector instructions.
 
+use std::f64::consts;
 use std::num::Wrapping;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Shl, Shr, Sub};
 
 use crate::ir::Lane;
+
+/// A formula's result, and whether it holds for the operands.
+pub type Quick<T> = (T, bool);
+
+/// A constant as the sum of the nearest double and what is left.
+#[derive(Clone, Copy)]
+pub struct Wide(f64, f64);
+
+pub const WIDE_LN_2: Wide = Wide(consts::LN_2, 2.3190468138462996e-17);
+pub const WIDE_LOG2_E: Wide = Wide(consts::LOG2_E, 2.0355273740931033e-17);
+pub const WIDE_LOG10_2: Wide = Wide(consts::LOG10_2, -2.8037281277851704e-18);
+pub const WIDE_LOG10_E: Wide = Wide(consts::LOG10_E, 1.098319650216765e-17);
+pub const WIDE_PI: Wide = Wide(consts::PI, 1.2246467991473532e-16);
+pub const WIDE_TWO_THIRDS: Wide = Wide(2.0 / 3.0, 3.700743415417188e-17);
+
+impl Wide {
+    #[inline(always)]
+    fn split_at<T: Real>(self, head: T) -> (T, T) {
+        (head, T::of(self.0 - head.into() + self.1))
+    }
+
+    #[inline(always)]
+    pub fn parts<T: Real>(self) -> (T, T) {
+        self.split_at(T::of(self.0))
+    }
+
+    /// The first part has so few digits that its product with an exponent is exact.
+    #[inline(always)]
+    pub fn short_parts<T: Real>(self) -> (T, T) {
+        self.split_at(T::from_bits(T::of(self.0).bits() & T::int(-1 << 11)))
+    }
+}
 
 /// A polynomial's coefficients for each precision, lowest power first.
 pub struct Polynomial {
@@ -49,6 +82,7 @@ pub trait Real:
     fn from_bits(bits: Self::Bits) -> Self;
     fn abs(self) -> Self;
     fn sqrt(self) -> Self;
+    fn trunc(self) -> Self;
     fn copysign(self, sign: Self) -> Self;
     fn is_nan(self) -> bool;
     /// `self * factor + term`, rounded once.
@@ -62,6 +96,11 @@ pub trait Real:
     #[inline(always)]
     fn is_finite(self) -> bool {
         self.abs() < Self::of(f64::INFINITY)
+    }
+
+    #[inline(always)]
+    fn is_normal(self) -> bool {
+        (self.abs() >= Self::LEAST_NORMAL) & self.is_finite()
     }
 
     /// A NaN stays one here, and in `at_least`.
@@ -130,7 +169,7 @@ pub trait Real:
                 }
             )*};
         }
-        steps!(23 22 21 20 19 18 17 16 15 14 13 12 11 10 9 8 7 6 5 4 3 2 1 0);
+        steps!(20 19 18 17 16 15 14 13 12 11 10 9 8 7 6 5 4 3 2 1 0);
         sum
     }
 }
@@ -163,6 +202,7 @@ macro_rules! reals {
                 @inherent $real
                 fn abs() -> Self = abs;
                 fn sqrt() -> Self = sqrt;
+                fn trunc() -> Self = trunc;
                 fn copysign(sign) -> Self = copysign;
                 fn is_nan() -> bool = is_nan;
                 fn fma(factor, term) -> Self = mul_add;
