@@ -2,10 +2,8 @@
 
 use super::memory::{self, check_flags, check_host_pointer, inherit_flags};
 use super::prelude::*;
-use super::transfer::{self, Area, Rect, buffer_in};
+use super::transfer::{self, Area, Rect, Triple, buffer_in};
 use crate::runtime::{ALIGNMENT, Backing, machine};
-
-type Triple = In<[usize; 3]>;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn clCreateBuffer(

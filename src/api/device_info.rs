@@ -76,6 +76,7 @@ fn describe(device: &Device, name: cl_uint, reply: Reply) -> Result<()> {
         CL_DEVICE_AVAILABLE | CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => reply.flag(true),
 
         CL_DEVICE_OPENCL_C_VERSION => reply.text(format!("OpenCL C 1.2 {NAME}")),
+        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => reply.uint(make_version(1, 2, 0)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
             reply.versioned(features::LANGUAGE_VERSIONS.iter().copied().map(versioned("OpenCL C")))
         }

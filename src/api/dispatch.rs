@@ -12,6 +12,8 @@ macro_rules! functions {
     ($($module:ident::$name:ident,)*) => { &[$((stringify!($name), $module::$name as *const c_void)),*] };
 }
 
+pub(super) use functions;
+
 #[repr(transparent)]
 pub struct Table([*const c_void; CORE.len()]);
 
@@ -38,7 +40,7 @@ pub fn find(name: &[u8]) -> Option<*const c_void> {
         | b"clGetKernelSubGroupInfoKHR" => name.strip_suffix(b"KHR")?,
         _ => name,
     };
-    let mut known = [CORE, LOADER].into_iter().flatten();
+    let mut known = CORE.iter().chain(LOADER).chain(command_buffer::entry_points());
     known.find(|(known, _)| known.as_bytes() == name && name.starts_with(b"cl")).map(|&(_, address)| address)
 }
 
@@ -66,17 +68,17 @@ const CORE: &[Function] = functions![
     queue::clGetCommandQueueInfo,
     queue::clSetCommandQueueProperty,
     buffer::clCreateBuffer,
-    absent::refuse, // clCreateImage2D
-    absent::refuse, // clCreateImage3D
+    image::clCreateImage2D,
+    image::clCreateImage3D,
     memory::clRetainMemObject,
     memory::clReleaseMemObject,
-    absent::refuse, // clGetSupportedImageFormats
+    image::clGetSupportedImageFormats,
     memory::clGetMemObjectInfo,
-    absent::refuse, // clGetImageInfo
-    absent::refuse, // clCreateSampler
-    absent::refuse, // clRetainSampler
-    absent::refuse, // clReleaseSampler
-    absent::refuse, // clGetSamplerInfo
+    image::clGetImageInfo,
+    sampler::clCreateSampler,
+    sampler::clRetainSampler,
+    sampler::clReleaseSampler,
+    sampler::clGetSamplerInfo,
     program::clCreateProgramWithSource,
     program::clCreateProgramWithBinary,
     program::clRetainProgram,
@@ -102,13 +104,13 @@ const CORE: &[Function] = functions![
     buffer::clEnqueueReadBuffer,
     buffer::clEnqueueWriteBuffer,
     buffer::clEnqueueCopyBuffer,
-    absent::refuse, // clEnqueueReadImage
-    absent::refuse, // clEnqueueWriteImage
-    absent::refuse, // clEnqueueCopyImage
-    absent::refuse, // clEnqueueCopyImageToBuffer
-    absent::refuse, // clEnqueueCopyBufferToImage
+    image_transfer::clEnqueueReadImage,
+    image_transfer::clEnqueueWriteImage,
+    image_transfer::clEnqueueCopyImage,
+    image_transfer::clEnqueueCopyImageToBuffer,
+    image_transfer::clEnqueueCopyBufferToImage,
     buffer::clEnqueueMapBuffer,
-    absent::refuse, // clEnqueueMapImage
+    image_transfer::clEnqueueMapImage,
     memory::clEnqueueUnmapMemObject,
     launch::clEnqueueNDRangeKernel,
     launch::clEnqueueTask,
@@ -147,14 +149,14 @@ const CORE: &[Function] = functions![
     device::clCreateSubDevices,
     device::clRetainDevice,
     device::clReleaseDevice,
-    absent::refuse, // clCreateImage
+    image::clCreateImage,
     program::clCreateProgramWithBuiltInKernels,
     program::clCompileProgram,
     program::clLinkProgram,
     platform::clUnloadPlatformCompiler,
     kernel_info::clGetKernelArgInfo,
     buffer::clEnqueueFillBuffer,
-    absent::refuse, // clEnqueueFillImage
+    image_transfer::clEnqueueFillImage,
     memory::clEnqueueMigrateMemObjects,
     event::clEnqueueMarkerWithWaitList,
     event::clEnqueueBarrierWithWaitList,
@@ -177,20 +179,20 @@ const CORE: &[Function] = functions![
     queue::clCreateCommandQueueWithProperties,
     absent::clCreatePipe,
     absent::clGetPipeInfo,
-    absent::refuse, // clSVMAlloc
-    absent::refuse, // clSVMFree
-    absent::refuse, // clEnqueueSVMFree
-    absent::refuse, // clEnqueueSVMMemcpy
-    absent::refuse, // clEnqueueSVMMemFill
-    absent::refuse, // clEnqueueSVMMap
-    absent::refuse, // clEnqueueSVMUnmap
-    absent::refuse, // clCreateSamplerWithProperties
+    svm::clSVMAlloc,
+    svm::clSVMFree,
+    svm::clEnqueueSVMFree,
+    svm::clEnqueueSVMMemcpy,
+    svm::clEnqueueSVMMemFill,
+    svm::clEnqueueSVMMap,
+    svm::clEnqueueSVMUnmap,
+    sampler::clCreateSamplerWithProperties,
     kernel::clSetKernelArgSVMPointer,
     kernel::clSetKernelExecInfo,
     kernel_info::clGetKernelSubGroupInfo, // cl_khr_subgroups
     kernel::clCloneKernel,
     program::clCreateProgramWithIL,
-    absent::refuse, // clEnqueueSVMMigrateMem
+    svm::clEnqueueSVMMigrateMem,
     device::clGetDeviceAndHostTimer,
     device::clGetHostTimer,
     kernel_info::clGetKernelSubGroupInfo,
@@ -198,7 +200,7 @@ const CORE: &[Function] = functions![
     absent::clSetProgramReleaseCallback,
     program::clSetProgramSpecializationConstant,
     buffer::clCreateBufferWithProperties,
-    absent::refuse, // clCreateImageWithProperties
+    image::clCreateImageWithProperties,
     context::clSetContextDestructorCallback,
     launch::clGetKernelSuggestedLocalWorkSize,
 ];

@@ -8,6 +8,7 @@
 mod absent;
 mod buffer;
 mod call;
+mod command_buffer;
 mod context;
 mod device;
 mod device_info;
@@ -15,6 +16,8 @@ mod dispatch;
 mod enqueue;
 mod event;
 mod handle;
+mod image;
+mod image_transfer;
 mod info;
 mod kernel;
 mod kernel_info;
@@ -24,6 +27,8 @@ mod platform;
 mod pointer;
 mod program;
 mod queue;
+mod sampler;
+mod svm;
 mod transfer;
 
 /// What nearly every file of entry points needs.

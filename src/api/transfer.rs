@@ -10,6 +10,9 @@ pub struct Area {
     extent: [usize; 3],
 }
 
+/// An origin or a region.
+pub type Triple = In<[usize; 3]>;
+
 /// An origin and the two pitches, as the rectangular calls take them.
 #[derive(Clone, Copy)]
 pub struct Rect(pub In<[usize; 3]>, pub usize, pub usize);
@@ -60,6 +63,19 @@ impl Area {
         self.place.address
     }
 
+    pub fn extent(&self) -> [usize; 3] {
+        self.extent
+    }
+
+    /// Turns slices of one row each into rows, so that a 1D array can be copied to or from a 2D image.
+    pub fn layers_as_rows(mut self) -> Area {
+        if let [width, 1, layers] = self.extent {
+            self.extent = [width, layers, 1];
+            self.place.row_pitch = self.place.slice_pitch;
+        }
+        self
+    }
+
     pub fn transfer_to(self, target: Area) -> Transfer {
         assert_eq!(self.extent, target.extent);
         // SAFETY: both places were checked for this extent, and hold their owners.
@@ -104,15 +120,28 @@ impl Area {
 }
 
 /// Replaces pitches of zero by the tightest ones.
-fn pitches([row, slice]: [usize; 2], [width, height, _]: [usize; 3]) -> Result<[usize; 2]> {
+pub fn tight_pitches(
+    [row, slice]: [usize; 2],
+    [width, height, _]: [usize; 3],
+    code: cl_int,
+) -> Result<[usize; 2]> {
     let row = if row == 0 { width } else { row };
     let least = row.saturating_mul(height);
     let slice = if slice == 0 { least } else { slice };
-    let is_valid = row >= width && slice >= least && slice.is_multiple_of(row);
     ensure!(
-        is_valid,
-        CL_INVALID_VALUE,
+        row >= width && slice >= least,
+        code,
         "the pitches {row} and {slice} do not suit {height} rows of {width} bytes"
+    );
+    Ok([row, slice])
+}
+
+fn pitches(given: [usize; 2], extent: [usize; 3]) -> Result<[usize; 2]> {
+    let [row, slice] = tight_pitches(given, extent, CL_INVALID_VALUE)?;
+    ensure!(
+        slice.is_multiple_of(row),
+        CL_INVALID_VALUE,
+        "the slice pitch {slice} is no multiple of the row pitch {row}"
     );
     Ok([row, slice])
 }

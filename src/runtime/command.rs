@@ -25,8 +25,8 @@ pub enum Command {
     Transfer(Transfer),
     Launch {
         launch: Launch,
-        memory: SmallVec<[Arc<Memory>; 4]>,
-        svm: Option<Arc<SvmSnapshot>>,
+        _memory: SmallVec<[Arc<Memory>; 4]>,
+        _svm: Option<Arc<SvmSnapshot>>,
     },
     /// A function of the application.
     Call(Arc<dyn Fn() + Send + Sync>),

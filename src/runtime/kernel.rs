@@ -193,8 +193,8 @@ impl Kernel {
         let launch = Launch::new(self.code.clone(), resolved.clone(), regions, range);
         Ok(Command::Launch {
             launch: launch.map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{problem}"))?,
-            memory,
-            svm,
+            _memory: memory,
+            _svm: svm,
         })
     }
 }

@@ -27,7 +27,7 @@ pub use callbacks::{Destructors, with_destructors_inline};
 pub use command::Command;
 pub use command_buffer::{CommandBuffer, Dispatch, MutableCommand, Stage};
 pub use context::Context;
-pub use device::{Device, Machine, machine};
+pub use device::{Device, machine};
 pub use event::Event;
 pub use identity::Identity;
 pub use image::{FORMATS, Format, IMAGE_TYPES, ImageLayout, Sampler};

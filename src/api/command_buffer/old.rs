@@ -1,0 +1,62 @@
+//! cl_khr_command_buffer 0.9.4, for programs built against headers from before May 2024.
+//!
+//! Its recording calls have no properties, and it has a pending state, in which a command buffer can be
+//! enqueued again only if it was created for simultaneous use.
+
+use super::mutable;
+use super::record::without_properties;
+use crate::api::dispatch::{Function, functions};
+use crate::api::prelude::*;
+use crate::runtime::CommandBuffer;
+
+pub const FUNCTIONS: &[Function] = functions![
+    super::clCreateCommandBufferKHR,
+    super::clRetainCommandBufferKHR,
+    super::clReleaseCommandBufferKHR,
+    super::clFinalizeCommandBufferKHR,
+    self::clEnqueueCommandBufferKHR,
+    self::clGetCommandBufferInfoKHR,
+    without_properties::clCommandBarrierWithWaitListKHR,
+    without_properties::clCommandCopyBufferKHR,
+    without_properties::clCommandCopyBufferRectKHR,
+    without_properties::clCommandCopyBufferToImageKHR,
+    without_properties::clCommandCopyImageKHR,
+    without_properties::clCommandCopyImageToBufferKHR,
+    without_properties::clCommandFillBufferKHR,
+    without_properties::clCommandFillImageKHR,
+    without_properties::clCommandSVMMemcpyKHR,
+    without_properties::clCommandSVMMemFillKHR,
+    mutable::clCommandNDRangeKernelKHR,
+];
+
+extern "C" fn clEnqueueCommandBufferKHR(
+    count: cl_uint,
+    queues: In<Handle<Queue>>,
+    buffer: Handle<CommandBuffer>,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    if buffer
+        .get()
+        .is_ok_and(|buffer| buffer.flags & CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR == 0 && buffer.is_pending())
+    {
+        return status(buffer, || {
+            bail!(CL_INVALID_OPERATION, "the command buffer is pending, and not for simultaneous use")
+        });
+    }
+    super::clEnqueueCommandBufferKHR(count, queues, buffer, waits, wait_list, event)
+}
+
+extern "C" fn clGetCommandBufferInfoKHR(
+    buffer: Handle<CommandBuffer>,
+    name: cl_uint,
+    room: usize,
+    value: Out<u8>,
+    size: Out<usize>,
+) -> cl_int {
+    if name == CL_COMMAND_BUFFER_STATE_KHR && buffer.get().is_ok_and(|buffer| buffer.is_pending()) {
+        return status(buffer, || Reply(room, value, size).uint(CL_COMMAND_BUFFER_STATE_PENDING_KHR));
+    }
+    super::clGetCommandBufferInfoKHR(buffer, name, room, value, size)
+}

@@ -1,0 +1,133 @@
+//! Recording every kind of command but a launch.
+
+use crate::api::prelude::*;
+use crate::api::transfer::{self, Rect, Triple};
+use crate::api::{image_transfer, svm};
+use crate::runtime::{CommandBuffer, MutableCommand};
+
+/// Where in a command buffer a command goes.
+pub struct Position<'a> {
+    pub buffer: Arc<CommandBuffer>,
+    pub queue: usize,
+    pub sync_points: &'a [cl_uint],
+}
+
+impl<'a> Position<'a> {
+    pub fn new(
+        buffer: Handle<CommandBuffer>,
+        queue: Handle<Queue>,
+        waits: cl_uint,
+        wait_list: In<cl_uint>,
+    ) -> Result<Position<'a>> {
+        let buffer = buffer.get()?;
+        let queue = if queue.is_null() {
+            ensure!(
+                buffer.queues.len() == 1,
+                CL_INVALID_COMMAND_QUEUE,
+                "the command buffer has several queues, and none is named"
+            );
+            0
+        } else {
+            let queue = queue.get()?;
+            check_context(&queue, buffer.context())?;
+            let index = buffer.queues.iter().position(|own| Arc::ptr_eq(own, &queue));
+            index.ok_or_else(|| {
+                error!(CL_INVALID_COMMAND_QUEUE, "the command buffer was not created with this queue")
+            })?
+        };
+        let sync_points =
+            wait_list.list(waits, CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, "the list of sync points")?;
+        Ok(Position { buffer, queue, sync_points })
+    }
+
+    /// Gives the sync point.
+    fn record(
+        self,
+        properties: In<u64>,
+        mutable: Out<Handle<MutableCommand>>,
+        is_barrier: bool,
+        make: impl FnOnce(&Arc<Context>) -> Result<Command>,
+    ) -> Result<cl_uint> {
+        properties.properties(&[], CL_INVALID_VALUE)?;
+        ensure!(mutable.is_null(), CL_INVALID_VALUE, "only a kernel command has a mutable handle");
+        self.buffer.record(self.queue, make(self.buffer.context())?, self.sync_points, is_barrier)
+    }
+}
+
+/// Defines each function with the parameters that all share around its own, and again in the module
+/// `without_properties` as it was up to version 0.9.4.
+macro_rules! recorders {
+    ($($name:ident($($parameter:ident: $type:ty),*) => $make:expr;)*) => {
+        $(pub extern "C" fn $name(
+            buffer: Handle<CommandBuffer>, queue: Handle<Queue>, properties: In<u64>, $($parameter: $type,)*
+            waits: cl_uint, wait_list: In<cl_uint>, point: Out<cl_uint>, mutable: Out<Handle<MutableCommand>>,
+        ) -> cl_int {
+            let is_barrier = stringify!($name) == "clCommandBarrierWithWaitListKHR";
+            status(buffer, || {
+                let position = Position::new(buffer, queue, waits, wait_list)?;
+                position.record(properties, mutable, is_barrier, $make).map(|new| point.set(new))
+            })
+        })*
+
+        pub mod without_properties {
+            use super::*;
+
+            $(pub extern "C" fn $name(
+                buffer: Handle<CommandBuffer>, queue: Handle<Queue>, $($parameter: $type,)*
+                waits: cl_uint, wait_list: In<cl_uint>, point: Out<cl_uint>, mutable: Out<Handle<MutableCommand>>,
+            ) -> cl_int {
+                super::$name(buffer, queue, In::NULL, $($parameter,)* waits, wait_list, point, mutable)
+            })*
+        }
+    };
+}
+
+recorders! {
+    clCommandBarrierWithWaitListKHR() => |_| Ok(Command::Nothing);
+
+    clCommandCopyBufferKHR(
+        source: Handle<Memory>, target: Handle<Memory>, source_offset: usize, target_offset: usize,
+        size: usize
+    )
+        => |context| transfer::copy(context, (source, source_offset), (target, target_offset), size);
+
+    clCommandCopyBufferRectKHR(
+        source: Handle<Memory>, target: Handle<Memory>, source_origin: Triple,
+        target_origin: Triple, region: Triple, source_row_pitch: usize, source_slice_pitch: usize,
+        target_row_pitch: usize, target_slice_pitch: usize
+    ) => |context| {
+        let source = (source, Rect(source_origin, source_row_pitch, source_slice_pitch));
+        let target = (target, Rect(target_origin, target_row_pitch, target_slice_pitch));
+        transfer::copy_rect(context, source, target, region)
+    };
+
+    clCommandCopyBufferToImageKHR(
+        source: Handle<Memory>, image: Handle<Memory>, offset: usize, origin: Triple, region: Triple
+    )
+        => |context| image_transfer::copy_from_buffer(context, (source, offset), (image, origin), region);
+
+    clCommandCopyImageKHR(
+        source: Handle<Memory>, target: Handle<Memory>, source_origin: Triple,
+        target_origin: Triple, region: Triple
+    )
+        => |context| image_transfer::copy(context, (source, source_origin), (target, target_origin), region);
+
+    clCommandCopyImageToBufferKHR(
+        image: Handle<Memory>, target: Handle<Memory>, origin: Triple, region: Triple, offset: usize
+    )
+        => |context| image_transfer::copy_to_buffer(context, (image, origin), (target, offset), region);
+
+    clCommandFillBufferKHR(
+        target: Handle<Memory>, pattern: In<u8>, pattern_size: usize, offset: usize, size: usize
+    )
+        => |context| transfer::fill(context, target, pattern, pattern_size, offset, size);
+
+    clCommandFillImageKHR(image: Handle<Memory>, color: In<u32>, origin: Triple, region: Triple)
+        => |context| image_transfer::fill(context, (image, origin), color, region);
+
+    clCommandSVMMemcpyKHR(target: In<u8>, source: In<u8>, size: usize)
+        => |context| svm::copy(context, target, source, size);
+
+    clCommandSVMMemFillKHR(target: In<u8>, pattern: In<u8>, pattern_size: usize, size: usize)
+        => |context| svm::fill(context, target, pattern, pattern_size, size);
+}

@@ -1,0 +1,314 @@
+//! Creating and describing images.
+
+use super::device_info::{MAX_IMAGE_2D_SIZE, MAX_IMAGE_3D_SIZE, MAX_IMAGE_BUFFER_PIXELS, MAX_IMAGE_LAYERS};
+use super::image_transfer::{image_area, layout_of};
+use super::memory::{self, check_flags, check_host_pointer, inherit_flags};
+use super::prelude::*;
+use super::transfer::{Area, tight_pitches};
+use crate::ir::ImageShape;
+use crate::runtime::{Backing, FORMATS, Format, IMAGE_TYPES, ImageLayout, machine};
+
+fn shape_of(object_type: cl_mem_object_type, code: cl_int) -> Result<ImageShape> {
+    let known = IMAGE_TYPES.iter().find(|(known, _)| *known == object_type);
+    known.map(|&(_, shape)| shape).ok_or_else(|| error!(code, "{object_type:#x} is not a type of image"))
+}
+
+fn checked_extent(shape: ImageShape, description: &cl_image_desc) -> Result<[usize; 3]> {
+    let cl_image_desc {
+        image_width: width,
+        image_height: height,
+        image_depth: depth,
+        image_array_size: layers,
+        ..
+    } = *description;
+    let (extent, limits) = match shape {
+        ImageShape::Line => ([width, 1, 1], [MAX_IMAGE_2D_SIZE, 1, 1]),
+        ImageShape::Buffer => ([width, 1, 1], [MAX_IMAGE_BUFFER_PIXELS, 1, 1]),
+        ImageShape::LineArray => ([width, 1, layers], [MAX_IMAGE_2D_SIZE, 1, MAX_IMAGE_LAYERS]),
+        ImageShape::Plane => ([width, height, 1], [MAX_IMAGE_2D_SIZE, MAX_IMAGE_2D_SIZE, 1]),
+        ImageShape::PlaneArray => {
+            ([width, height, layers], [MAX_IMAGE_2D_SIZE, MAX_IMAGE_2D_SIZE, MAX_IMAGE_LAYERS])
+        }
+        ImageShape::Volume => ([width, height, depth], [MAX_IMAGE_3D_SIZE; 3]),
+    };
+    ensure!(!extent.contains(&0), CL_INVALID_IMAGE_DESCRIPTOR, "the image's size {extent:?} has a zero");
+    ensure!(
+        (0..3).all(|d| extent[d] <= limits[d]),
+        CL_INVALID_IMAGE_SIZE,
+        "the image's size {extent:?} is above {limits:?}"
+    );
+    Ok(extent)
+}
+
+/// The object whose memory the image is to share, if there is one.
+fn parent_of(
+    context: &Arc<Context>,
+    layout: &ImageLayout,
+    handle: Handle<Memory>,
+) -> Result<Option<Arc<Memory>>> {
+    if handle.is_null() && layout.shape != ImageShape::Buffer {
+        return Ok(None);
+    }
+    let parent = handle.get_or(CL_INVALID_IMAGE_DESCRIPTOR)?;
+    let suits = match (layout.shape, parent.image) {
+        (ImageShape::Buffer | ImageShape::Plane, None) => true,
+        (ImageShape::Plane, Some(theirs)) => {
+            theirs.shape == ImageShape::Plane && theirs.extent == layout.extent
+        }
+        _ => false,
+    };
+    ensure!(
+        suits && Arc::ptr_eq(&parent.context, context),
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        "this image cannot be made from that memory object"
+    );
+    if let Some(theirs) = parent.image {
+        let mut orders = [theirs.format.order, layout.format.order];
+        orders.sort_unstable();
+        let is_view = orders[0] == orders[1] || matches!(orders, [CL_RGBA, CL_sRGBA] | [CL_R, CL_DEPTH]);
+        ensure!(
+            is_view && theirs.format.channel_type == layout.format.channel_type,
+            CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+            "{:?} cannot view an image of {:?}",
+            layout.format,
+            theirs.format
+        );
+    }
+    Ok(Some(parent))
+}
+
+fn new_image(
+    context: Handle<Context>,
+    properties: In<u64>,
+    flags: cl_mem_flags,
+    format: In<Format>,
+    description: Option<cl_image_desc>,
+    host: In<u8>,
+) -> Result<Handle<Memory>> {
+    let context = context.get()?;
+    let properties = properties.properties(&[], CL_INVALID_PROPERTY)?;
+    check_flags(flags)?;
+    let format =
+        format.get().ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "image_format is null"))?;
+    let pixel_size = format
+        .pixel_size()
+        .ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "{format:x?} is not a format"))?;
+    let description = description.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "image_desc is null"))?;
+    let shape = shape_of(description.image_type, CL_INVALID_IMAGE_DESCRIPTOR)?;
+    ensure!(
+        description.num_mip_levels == 0 && description.num_samples == 0,
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        "images have no mipmaps or samples"
+    );
+    let extent = checked_extent(shape, &description)?;
+    let row_pitch = extent[0] * pixel_size;
+    let mut layout =
+        ImageLayout { format, shape, pixel_size, extent, row_pitch, slice_pitch: row_pitch * extent[1] };
+
+    let parent = parent_of(&context, &layout, Handle::from_address(description.buffer.addr()))?;
+    check_host_pointer(if parent.is_some() { 0 } else { flags }, host)?;
+    let flags = parent.as_ref().map_or(Ok(flags), |parent| inherit_flags(flags, parent))?;
+    ensure!(
+        format.is_supported(shape, flags),
+        CL_IMAGE_FORMAT_NOT_SUPPORTED,
+        "{format:x?} is not supported for this image"
+    );
+
+    let given =
+        [description.image_row_pitch, if layout.has_slices() { description.image_slice_pitch } else { 0 }];
+    ensure!(
+        given == [0; 2] || !host.is_null() || parent.is_some(),
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        "pitches are given without host_ptr"
+    );
+    let pitches = match parent.as_ref().and_then(|parent| parent.image) {
+        Some(theirs) => [theirs.row_pitch, theirs.slice_pitch],
+        None => tight_pitches(given, [row_pitch, extent[1], extent[2]], CL_INVALID_IMAGE_DESCRIPTOR)?,
+    };
+    ensure!(
+        pitches[0].is_multiple_of(pixel_size),
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        "the row pitch {} is not a whole number of pixels",
+        pitches[0]
+    );
+    if parent.is_some() || flags & CL_MEM_USE_HOST_PTR != 0 {
+        [layout.row_pitch, layout.slice_pitch] = pitches;
+    }
+    let size = layout.slice_pitch.saturating_mul(extent[2]);
+    ensure!(
+        size <= machine().max_allocation(),
+        CL_MEM_OBJECT_ALLOCATION_FAILURE,
+        "an image of {size} bytes is too large"
+    );
+    let is_copied = parent.is_none() && flags & CL_MEM_COPY_HOST_PTR != 0;
+    let backing = match parent {
+        Some(parent) if size > parent.size() => {
+            bail!(CL_INVALID_IMAGE_SIZE, "the image has {size} bytes, and its buffer {}", parent.size())
+        }
+        Some(parent) => Backing::View { parent, offset: 0 },
+        None => memory::backing(&context, flags, host, size)?,
+    };
+    // SAFETY: the size covers the layout. The backing was allocated or checked for it, or the application vouches.
+    let mut image = unsafe { Memory::new(context.clone(), flags, backing, size, Some(layout)) };
+    image.properties = properties.0;
+    let image = Arc::new(image);
+    if is_copied {
+        let pixels = image_area(&image, [0; 3], extent)?;
+        Area::at_pointer(&context, host, [0; 3], pitches, pixels.extent())?.transfer_to(pixels).run_all();
+    }
+    image.publish()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreateImageWithProperties(
+    context: Handle<Context>,
+    properties: In<u64>,
+    flags: cl_mem_flags,
+    format: In<Format>,
+    description: In<cl_image_desc>,
+    host: In<u8>,
+    errcode: Out<cl_int>,
+) -> Handle<Memory> {
+    guard(context, errcode, || new_image(context, properties, flags, format, description.get(), host))
+        .unwrap_or(Handle::NULL)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreateImage(
+    context: Handle<Context>,
+    flags: cl_mem_flags,
+    format: In<Format>,
+    description: In<cl_image_desc>,
+    host: In<u8>,
+    errcode: Out<cl_int>,
+) -> Handle<Memory> {
+    clCreateImageWithProperties(context, In::NULL, flags, format, description, host, errcode)
+}
+
+/// The calls of OpenCL 1.0 have no descriptor, so its faults count as faults of size.
+fn new_old_image(
+    context: Handle<Context>,
+    flags: cl_mem_flags,
+    format: In<Format>,
+    image_type: cl_mem_object_type,
+    [image_width, image_height, image_depth]: [usize; 3],
+    [image_row_pitch, image_slice_pitch]: [usize; 2],
+    host: In<u8>,
+) -> Result<Handle<Memory>> {
+    let description = cl_image_desc {
+        image_type,
+        image_width,
+        image_height,
+        image_depth,
+        image_array_size: 0,
+        image_row_pitch,
+        image_slice_pitch,
+        num_mip_levels: 0,
+        num_samples: 0,
+        buffer: std::ptr::null_mut(),
+    };
+    new_image(context, In::NULL, flags, format, Some(description), host).map_err(|mut error| {
+        if error.code == CL_INVALID_IMAGE_DESCRIPTOR {
+            error.code = CL_INVALID_IMAGE_SIZE;
+        }
+        error
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreateImage2D(
+    context: Handle<Context>,
+    flags: cl_mem_flags,
+    format: In<Format>,
+    width: usize,
+    height: usize,
+    row_pitch: usize,
+    host: In<u8>,
+    errcode: Out<cl_int>,
+) -> Handle<Memory> {
+    let create = || {
+        new_old_image(context, flags, format, CL_MEM_OBJECT_IMAGE2D, [width, height, 1], [row_pitch, 0], host)
+    };
+    guard(context, errcode, create).unwrap_or(Handle::NULL)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clCreateImage3D(
+    context: Handle<Context>,
+    flags: cl_mem_flags,
+    format: In<Format>,
+    width: usize,
+    height: usize,
+    depth: usize,
+    row_pitch: usize,
+    slice_pitch: usize,
+    host: In<u8>,
+    errcode: Out<cl_int>,
+) -> Handle<Memory> {
+    let create = || {
+        ensure!(depth > 1, CL_INVALID_IMAGE_SIZE, "the depth is {depth}, and must be above 1");
+        new_old_image(
+            context,
+            flags,
+            format,
+            CL_MEM_OBJECT_IMAGE3D,
+            [width, height, depth],
+            [row_pitch, slice_pitch],
+            host,
+        )
+    };
+    guard(context, errcode, create).unwrap_or(Handle::NULL)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetSupportedImageFormats(
+    context: Handle<Context>,
+    flags: cl_mem_flags,
+    object_type: cl_mem_object_type,
+    room: cl_uint,
+    formats: Out<Format>,
+    count: Out<cl_uint>,
+) -> cl_int {
+    status(context, || {
+        context.get()?;
+        check_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
+        let shape = shape_of(object_type, CL_INVALID_VALUE)?;
+        ensure!(formats.is_null() || room > 0, CL_INVALID_VALUE, "num_entries is zero");
+        let supported = || FORMATS.iter().copied().filter(|format| format.is_supported(shape, flags));
+        formats.set_all(supported().take(room as usize));
+        count.set(supported().count() as cl_uint);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clGetImageInfo(
+    image: Handle<Memory>,
+    name: cl_uint,
+    room: usize,
+    value: Out<u8>,
+    size: Out<usize>,
+) -> cl_int {
+    use ImageShape::{LineArray, Plane, PlaneArray, Volume};
+    status(image, || {
+        let (image, reply) = (image.get()?, Reply(room, value, size));
+        let layout = layout_of(&image)?;
+        let for_shapes =
+            |shapes: &[ImageShape], value| if shapes.contains(&layout.shape) { value } else { 0 };
+        match name {
+            CL_IMAGE_FORMAT => reply.value(layout.format),
+            CL_IMAGE_ELEMENT_SIZE => reply.size(layout.pixel_size),
+            CL_IMAGE_ROW_PITCH => reply.size(layout.row_pitch),
+            CL_IMAGE_SLICE_PITCH => reply.size(if layout.has_slices() { layout.slice_pitch } else { 0 }),
+            CL_IMAGE_WIDTH => reply.size(layout.extent[0]),
+            CL_IMAGE_HEIGHT => reply.size(for_shapes(&[Plane, PlaneArray, Volume], layout.extent[1])),
+            CL_IMAGE_DEPTH => reply.size(for_shapes(&[Volume], layout.extent[2])),
+            CL_IMAGE_ARRAY_SIZE => reply.size(for_shapes(&[LineArray, PlaneArray], layout.extent[2])),
+            CL_IMAGE_BUFFER => {
+                reply.value(Handle::of(image.parent().filter(|parent| parent.image.is_none())))
+            }
+            CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES => reply.uint(0),
+            _ => reply.unknown(name),
+        }
+    })
+}

@@ -1,0 +1,281 @@
+//! Commands on images. Enqueueing and recording both build their commands here.
+
+use super::memory::{self, memory_in};
+use super::prelude::*;
+use super::transfer::{Area, Triple, buffer_in, extent_of, tight_pitches};
+use crate::device::builtins::PixelFormat;
+use crate::ir::ImageShape;
+use crate::runtime::ImageLayout;
+
+pub fn layout_of(image: &Memory) -> Result<ImageLayout> {
+    image.image.ok_or_else(|| error!(CL_INVALID_MEM_OBJECT, "the memory object is a buffer, not an image"))
+}
+
+/// A box of pixels, with an array's layers in the third place.
+pub fn image_area(image: &Arc<Memory>, origin: [usize; 3], region: [usize; 3]) -> Result<Area> {
+    let layout = layout_of(image)?;
+    let fits = (0..3).all(|d| origin[d].saturating_add(region[d]) <= layout.extent[d]);
+    ensure!(
+        fits,
+        CL_INVALID_VALUE,
+        "the region {region:?} at {origin:?} is outside the image of {:?}",
+        layout.extent
+    );
+    let in_bytes = |[x, y, z]: [usize; 3]| [x * layout.pixel_size, y, z];
+    Area::of(image, in_bytes(origin), [layout.row_pitch, layout.slice_pitch], in_bytes(region))
+}
+
+struct Pixels {
+    image: Arc<Memory>,
+    layout: ImageLayout,
+    area: Area,
+}
+
+/// A box as the application gives it, where a 1D array has its layers in the second place.
+fn pixels(
+    context: &Arc<Context>,
+    (image, origin): (Handle<Memory>, Triple),
+    region: Triple,
+) -> Result<Pixels> {
+    let image = memory_in(context, image)?;
+    let layout = layout_of(&image)?;
+    let arrange =
+        |[x, y, z]: [usize; 3]| if layout.shape == ImageShape::LineArray { [x, z, y] } else { [x, y, z] };
+    let area = image_area(&image, arrange(origin.require("an origin")?), arrange(extent_of(region)?))?;
+    Ok(Pixels { image, layout, area })
+}
+
+fn exchange(
+    context: &Arc<Context>,
+    access: cl_map_flags,
+    image: (Handle<Memory>, Triple),
+    region: Triple,
+    [row_pitch, slice_pitch]: [usize; 2],
+    host: In<u8>,
+) -> Result<Command> {
+    let Pixels { image, layout, area } = pixels(context, image, region)?;
+    let pitches = tight_pitches(
+        [row_pitch, if layout.has_slices() { slice_pitch } else { 0 }],
+        area.extent(),
+        CL_INVALID_VALUE,
+    )?;
+    let host = Area::at_pointer(context, host, [0; 3], pitches, area.extent())?;
+    area.exchange(&image, access, host)
+}
+
+pub fn copy(
+    context: &Arc<Context>,
+    source: (Handle<Memory>, Triple),
+    target: (Handle<Memory>, Triple),
+    region: Triple,
+) -> Result<Command> {
+    let (from, to) = (pixels(context, source, region)?, pixels(context, target, region)?);
+    ensure!(
+        from.layout.format == to.layout.format,
+        CL_IMAGE_FORMAT_MISMATCH,
+        "the formats {:x?} and {:x?} differ",
+        from.layout.format,
+        to.layout.format
+    );
+    from.area.layers_as_rows().copy_to(to.area.layers_as_rows())
+}
+
+/// The pixels, and their tightly packed place in the buffer.
+fn with_buffer(
+    context: &Arc<Context>,
+    image: (Handle<Memory>, Triple),
+    (buffer, offset): (Handle<Memory>, usize),
+    region: Triple,
+) -> Result<(Area, Area)> {
+    let buffer = buffer_in(context, buffer)?;
+    let Pixels { image, layout, area } = pixels(context, image, region)?;
+    let is_own = layout.shape == ImageShape::Buffer
+        && image.parent().is_some_and(|parent| Arc::ptr_eq(parent, &buffer));
+    ensure!(!is_own, CL_INVALID_MEM_OBJECT, "the image was made from the very buffer");
+    let extent = area.extent();
+    Ok((area, Area::of(&buffer, [offset, 0, 0], [extent[0], extent[0] * extent[1]], extent)?))
+}
+
+pub fn copy_to_buffer(
+    context: &Arc<Context>,
+    image: (Handle<Memory>, Triple),
+    buffer: (Handle<Memory>, usize),
+    region: Triple,
+) -> Result<Command> {
+    with_buffer(context, image, buffer, region)
+        .map(|(pixels, bytes)| Command::Transfer(pixels.transfer_to(bytes)))
+}
+
+pub fn copy_from_buffer(
+    context: &Arc<Context>,
+    buffer: (Handle<Memory>, usize),
+    image: (Handle<Memory>, Triple),
+    region: Triple,
+) -> Result<Command> {
+    with_buffer(context, image, buffer, region)
+        .map(|(pixels, bytes)| Command::Transfer(bytes.transfer_to(pixels)))
+}
+
+pub fn fill(
+    context: &Arc<Context>,
+    image: (Handle<Memory>, Triple),
+    color: In<u32>,
+    region: Triple,
+) -> Result<Command> {
+    let Pixels { layout, area, .. } = pixels(context, image, region)?;
+    let color = match layout.format.order {
+        CL_DEPTH => [color.require("fill_color")?, 0, 0, 0],
+        _ => color.cast().require("fill_color")?,
+    };
+    let format = PixelFormat::new(layout.format.order, layout.format.channel_type)
+        .expect("the device knows every supported format");
+    area.fill(&format.pack(color)[..layout.pixel_size])
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueReadImage(
+    queue: Handle<Queue>,
+    image: Handle<Memory>,
+    blocking: cl_bool,
+    origin: Triple,
+    region: Triple,
+    row_pitch: usize,
+    slice_pitch: usize,
+    host: In<u8>,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
+        enqueue.run(CL_COMMAND_READ_IMAGE, |context| {
+            exchange(context, CL_MAP_READ, (image, origin), region, [row_pitch, slice_pitch], host)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueWriteImage(
+    queue: Handle<Queue>,
+    image: Handle<Memory>,
+    blocking: cl_bool,
+    origin: Triple,
+    region: Triple,
+    row_pitch: usize,
+    slice_pitch: usize,
+    host: In<u8>,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
+        enqueue.run(CL_COMMAND_WRITE_IMAGE, |context| {
+            exchange(context, CL_MAP_WRITE, (image, origin), region, [row_pitch, slice_pitch], host)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueCopyImage(
+    queue: Handle<Queue>,
+    source: Handle<Memory>,
+    target: Handle<Memory>,
+    source_origin: Triple,
+    target_origin: Triple,
+    region: Triple,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
+        enqueue.run(CL_COMMAND_COPY_IMAGE, |context| {
+            copy(context, (source, source_origin), (target, target_origin), region)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueCopyImageToBuffer(
+    queue: Handle<Queue>,
+    image: Handle<Memory>,
+    buffer: Handle<Memory>,
+    origin: Triple,
+    region: Triple,
+    offset: usize,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
+        enqueue.run(CL_COMMAND_COPY_IMAGE_TO_BUFFER, |context| {
+            copy_to_buffer(context, (image, origin), (buffer, offset), region)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueCopyBufferToImage(
+    queue: Handle<Queue>,
+    buffer: Handle<Memory>,
+    image: Handle<Memory>,
+    offset: usize,
+    origin: Triple,
+    region: Triple,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
+        enqueue.run(CL_COMMAND_COPY_BUFFER_TO_IMAGE, |context| {
+            copy_from_buffer(context, (buffer, offset), (image, origin), region)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueFillImage(
+    queue: Handle<Queue>,
+    image: Handle<Memory>,
+    color: In<u32>,
+    origin: Triple,
+    region: Triple,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        Enqueue::new(queue, waits, wait_list, event)?
+            .run(CL_COMMAND_FILL_IMAGE, |context| fill(context, (image, origin), color, region))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueMapImage(
+    queue: Handle<Queue>,
+    image: Handle<Memory>,
+    blocking: cl_bool,
+    flags: cl_map_flags,
+    origin: Triple,
+    region: Triple,
+    row_pitch: Out<usize>,
+    slice_pitch: Out<usize>,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+    errcode: Out<cl_int>,
+) -> usize {
+    let address = guard(queue, errcode, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
+        let Pixels { image, layout, area } = pixels(&enqueue.queue.context, (image, origin), region)?;
+        let lacks_pitch = row_pitch.is_null() || (layout.has_slices() && slice_pitch.is_null());
+        ensure!(!lacks_pitch, CL_INVALID_VALUE, "the pointer for a pitch of this image is null");
+        row_pitch.set(layout.row_pitch);
+        slice_pitch.set(if layout.has_slices() { layout.slice_pitch } else { 0 });
+        memory::map(enqueue, CL_COMMAND_MAP_IMAGE, &image, flags, area.address())
+    });
+    address.unwrap_or(0)
+}

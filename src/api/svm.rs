@@ -1,0 +1,198 @@
+//! Shared virtual memory. Coarse- and fine-grained allocations are the same: plain memory of the process.
+
+use super::memory::{KERNEL_ACCESS, check_flags, check_map_flags, migration};
+use super::prelude::*;
+use super::transfer::{Area, pattern_at};
+use crate::runtime::{Allocation, machine};
+
+const LARGEST_ALIGNMENT: cl_uint = 4096;
+
+type FreeCallback = Option<extern "C" fn(Handle<Queue>, cl_uint, *mut usize, UserData)>;
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clSVMAlloc(
+    context: Handle<Context>,
+    flags: cl_svm_mem_flags,
+    size: usize,
+    alignment: cl_uint,
+) -> usize {
+    let address = guard(context, Out::NULL, || {
+        let context = context.get()?;
+        check_flags(flags & KERNEL_ACCESS)?;
+        let grains = [0, CL_MEM_SVM_FINE_GRAIN_BUFFER, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS];
+        ensure!(
+            grains.contains(&(flags & !KERNEL_ACCESS)),
+            CL_INVALID_VALUE,
+            "{flags:#x} are not valid SVM flags"
+        );
+        let limit = machine().max_allocation();
+        ensure!(
+            (1..=limit).contains(&size),
+            CL_INVALID_BUFFER_SIZE,
+            "the size {size} is not from 1 to {limit}"
+        );
+        let is_supported = alignment.max(1).is_power_of_two() && alignment <= LARGEST_ALIGNMENT;
+        ensure!(
+            is_supported,
+            CL_INVALID_VALUE,
+            "the alignment {alignment} is no power of two up to {LARGEST_ALIGNMENT}"
+        );
+        let allocation = Allocation::new(size, alignment as usize)?;
+        let address = allocation.address();
+        context.svm.insert(allocation);
+        Ok(address)
+    });
+    address.unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clSVMFree(context: Handle<Context>, address: usize) {
+    status(context, || {
+        ensure!(
+            address == 0 || context.get()?.svm.free(address),
+            CL_INVALID_VALUE,
+            "{address:#x} is not an SVM allocation"
+        );
+        Ok(())
+    });
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueSVMFree(
+    queue: Handle<Queue>,
+    count: cl_uint,
+    addresses: In<usize>,
+    callback: FreeCallback,
+    data: UserData,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_SVM_FREE, |context| {
+            let (addresses, context) =
+                (addresses.list(count, CL_INVALID_VALUE, "svm_pointers")?.to_vec(), context.clone());
+            Ok(Command::Call(Arc::new(move || match callback {
+                Some(callback) => callback(queue, count, addresses.clone().as_mut_ptr(), data),
+                None => addresses.iter().for_each(|&address| _ = context.svm.free(address)),
+            })))
+        })
+    })
+}
+
+pub fn copy(context: &Context, target: In<u8>, source: In<u8>, size: usize) -> Result<Command> {
+    if size == 0 {
+        return Ok(Command::Nothing);
+    }
+    Area::linear_at_pointer(context, source, size)?.copy_to(Area::linear_at_pointer(context, target, size)?)
+}
+
+pub fn fill(
+    context: &Context,
+    target: In<u8>,
+    pattern: In<u8>,
+    pattern_size: usize,
+    size: usize,
+) -> Result<Command> {
+    Area::linear_at_pointer(context, target, size)?.fill(pattern_at(pattern, pattern_size, target.address())?)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueSVMMemcpy(
+    queue: Handle<Queue>,
+    blocking: cl_bool,
+    target: In<u8>,
+    source: In<u8>,
+    size: usize,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
+        enqueue.run(CL_COMMAND_SVM_MEMCPY, |context| copy(context, target, source, size))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueSVMMemFill(
+    queue: Handle<Queue>,
+    target: In<u8>,
+    pattern: In<u8>,
+    pattern_size: usize,
+    size: usize,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
+        enqueue.run(CL_COMMAND_SVM_MEMFILL, |context| fill(context, target, pattern, pattern_size, size))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueSVMMap(
+    queue: Handle<Queue>,
+    blocking: cl_bool,
+    flags: cl_map_flags,
+    pointer: In<u8>,
+    size: usize,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking).run(CL_COMMAND_SVM_MAP, |context| {
+            check_map_flags(flags)?;
+            ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
+            Area::linear_at_pointer(context, pointer, size).map(|_| Command::Nothing)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueSVMUnmap(
+    queue: Handle<Queue>,
+    pointer: In<u8>,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
+        enqueue.run(CL_COMMAND_SVM_UNMAP, |context| {
+            Area::linear_at_pointer(context, pointer, 0).map(|_| Command::Nothing)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clEnqueueSVMMigrateMem(
+    queue: Handle<Queue>,
+    count: cl_uint,
+    pointers: In<In<u8>>,
+    sizes: In<usize>,
+    flags: cl_mem_migration_flags,
+    waits: cl_uint,
+    wait_list: In<Handle<Event>>,
+    event: Out<Handle<Event>>,
+) -> cl_int {
+    status(queue, || {
+        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_SVM_MIGRATE_MEM, |context| {
+            for (index, &pointer) in pointers.non_empty_list(count, "svm_pointers")?.iter().enumerate() {
+                ensure!(
+                    context.svm.find(pointer.address()).is_some(),
+                    CL_INVALID_VALUE,
+                    "pointer {index} is not in SVM"
+                );
+                Area::linear_at_pointer(
+                    context,
+                    pointer,
+                    sizes.slice(count as usize).map_or(0, |sizes| sizes[index]),
+                )?;
+            }
+            migration(flags)
+        })
+    })
+}
