@@ -48,6 +48,21 @@ pub extern "C" fn clSetProgramReleaseCallback(
     status(program, || program.get().and(Err(error!(CL_INVALID_OPERATION, "programs have no destructors"))))
 }
 
+/// OpenCL 1.1 withdrew this call.
+#[unsafe(no_mangle)]
+pub extern "C" fn clSetCommandQueueProperty(
+    queue: Handle<Queue>,
+    _flags: cl_bitfield,
+    _enable: cl_bool,
+    _old: Out<cl_bitfield>,
+) -> cl_int {
+    status(queue, || {
+        queue
+            .get()
+            .and(Err(error!(CL_INVALID_OPERATION, "a queue's properties are fixed when it is created")))
+    })
+}
+
 /// Stands in for any call that returns a status. In the C calling convention it may ignore the arguments.
 pub extern "C" fn refuse() -> cl_int {
     CL_INVALID_OPERATION

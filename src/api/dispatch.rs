@@ -66,7 +66,7 @@ const CORE: &[Function] = functions![
     queue::clRetainCommandQueue,
     queue::clReleaseCommandQueue,
     queue::clGetCommandQueueInfo,
-    queue::clSetCommandQueueProperty,
+    absent::clSetCommandQueueProperty,
     buffer::clCreateBuffer,
     image::clCreateImage2D,
     image::clCreateImage3D,

@@ -145,7 +145,9 @@ pub fn argument(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> 
         }
         ParameterKind::Sampler => {
             check_size(size_of::<cl_sampler>())?;
-            Ok(Value::Sampler(value.cast::<Handle<Sampler>>().get().ok_or_else(missing)?.get()?.for_device()))
+            Ok(Value::Sampler(
+                value.cast::<Handle<Sampler>>().get().unwrap_or(Handle::NULL).get()?.for_device(),
+            ))
         }
     }
 }

@@ -86,28 +86,6 @@ pub extern "C" fn clGetCommandQueueInfo(
     })
 }
 
-/// OpenCL 1.1 withdrew this call. It succeeds only if it would change nothing.
-#[unsafe(no_mangle)]
-pub extern "C" fn clSetCommandQueueProperty(
-    queue: Handle<Queue>,
-    flags: cl_bitfield,
-    enable: cl_bool,
-    old: Out<cl_bitfield>,
-) -> cl_int {
-    status(queue, || {
-        let queue = queue.get()?;
-        ensure!(flags & !QUEUE_FLAGS == 0, CL_INVALID_VALUE, "{flags:#x} are not valid queue properties");
-        old.set(queue.flags);
-        let wanted = if enable == CL_FALSE { 0 } else { flags };
-        ensure!(
-            queue.flags & flags == wanted,
-            CL_INVALID_QUEUE_PROPERTIES,
-            "a queue's properties are fixed when it is created"
-        );
-        Ok(())
-    })
-}
-
 /// Commands start without it.
 #[unsafe(no_mangle)]
 pub extern "C" fn clFlush(queue: Handle<Queue>) -> cl_int {

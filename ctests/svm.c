@@ -1,0 +1,54 @@
+/* Shared virtual memory. */
+#include "test.h"
+
+static void *allocate(size_t size) {
+    void *memory = clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, size, 0);
+    REQUIRE(memory);
+    return memory;
+}
+
+TEST(stored_pointers_reach_svm_and_nothing_else) {
+    static cl_int outside = 1;
+    open_queue(0);
+    cl_int **table = allocate(2 * sizeof *table), *inside = allocate(sizeof *inside);
+    table[0] = inside;
+    table[1] = &outside;
+    cl_kernel kernel = new_kernel("typedef struct { global int *target; } Entry;"
+                                  "kernel void k(global Entry *table) { *table[get_global_id(0)].target = 7; }");
+    CL(clSetKernelArgSVMPointer(kernel, 0, table));
+    CL(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof inside, &inside));
+    launch(kernel, 2);
+    CL(clFinish(queue));
+    REQUIRE(*inside == 7 && outside == 1);
+    clSVMFree(context, table);
+    size_t one = 1;
+    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL), CL_INVALID_KERNEL_ARGS);
+}
+
+TEST(host_and_kernel_signal_each_other) {
+    open_queue(0);
+    atomic_int *flag = allocate(sizeof *flag);
+    cl_kernel kernel = new_kernel("kernel void k(global atomic_int *flag) {"
+                                  "    atomic_store(flag, 1);"
+                                  "    while (atomic_load(flag) != 2) {}"
+                                  "    atomic_store(flag, 3);"
+                                  "}");
+    CL(clSetKernelArgSVMPointer(kernel, 0, flag));
+    launch(kernel, 1);
+    AWAIT(*flag == 1);
+    *flag = 2;
+    CL(clFinish(queue));
+    REQUIRE_EQUAL(*flag, 3);
+}
+
+TEST(commands_keep_to_their_allocation) {
+    open_queue(0);
+    char *memory = allocate(64), copy[65] = "";
+    CL(clEnqueueSVMMemFill(queue, memory, "ab", 2, 64, 0, NULL, NULL));
+    REQUIRE_EQUAL(clEnqueueSVMMemFill(queue, memory + 2, "ab", 2, 64, 0, NULL, NULL), CL_INVALID_VALUE);
+    REQUIRE_EQUAL(clEnqueueSVMMemcpy(queue, CL_TRUE, memory, memory + 4, 8, 0, NULL, NULL), CL_MEM_COPY_OVERLAP);
+    CL(clEnqueueSVMMemcpy(queue, CL_FALSE, copy, memory + 59, 5, 0, NULL, NULL));
+    CL(clEnqueueSVMFree(queue, 1, (void **)&memory, NULL, NULL, 0, NULL, NULL));
+    CL(clFinish(queue));
+    REQUIRE(!strcmp(copy, "babab"));
+}

@@ -1,0 +1,94 @@
+/* A test program holds several cases, and runs the one that its argument names. */
+#ifndef TEST_H
+#define TEST_H
+
+#include "common.h"
+#include <stdatomic.h>
+#include <unistd.h>
+
+static struct {
+    const char *name;
+    void (*run)(void);
+} cases[64];
+static int case_count;
+
+#define TEST(id)                                                 \
+    static void id(void);                                        \
+    __attribute__((constructor)) static void register_##id(void) { \
+        cases[case_count].name = #id;                            \
+        cases[case_count++].run = id;                            \
+    }                                                            \
+    static void id(void)
+
+/* For a call that returns an object, and must fail. */
+#define REFUSED(code, function, ...)                            \
+    do {                                                        \
+        cl_int error_;                                          \
+        REQUIRE(!function(__VA_ARGS__, &error_));               \
+        require_equal(error_, code, #function, __FILE__, __LINE__); \
+    } while (0)
+
+/* CTest's time limit ends the wait if the condition never holds. */
+#define AWAIT(condition) \
+    while (!(condition)) usleep(200)
+
+#define QUERY(type, function, ...)                                 \
+    ({                                                             \
+        type value_;                                               \
+        CL(function(__VA_ARGS__, sizeof value_, &value_, NULL));   \
+        value_;                                                    \
+    })
+
+static cl_command_queue queue;
+
+static inline void open_queue(cl_command_queue_properties flags) {
+    open_device();
+    queue = new_queue(flags);
+}
+
+static inline cl_int status_of(cl_event event) {
+    return QUERY(cl_int, clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+}
+
+static inline cl_event new_gate(void) { return CREATE(clCreateUserEvent, context); }
+
+static inline cl_mem new_cell(cl_int value) { return new_buffer(sizeof value, &value); }
+
+static inline cl_int read_cell(cl_mem cell) {
+    cl_int value;
+    CL(clEnqueueReadBuffer(queue, cell, CL_TRUE, 0, sizeof value, &value, 0, NULL, NULL));
+    return value;
+}
+
+/* `after` may be NULL. */
+static inline cl_event set_cell(cl_command_queue on, cl_mem cell, cl_int value, cl_event after) {
+    cl_event done;
+    CL(clEnqueueFillBuffer(on, cell, &value, sizeof value, 0, sizeof value, !!after, after ? &after : NULL, &done));
+    return done;
+}
+
+static inline void launch(cl_kernel kernel, size_t items) {
+    CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL));
+}
+
+/* Opens a context of two sub-devices of two threads each, and a queue on the first. */
+static inline void open_halves(cl_device_id halves[2]) {
+    setenv("WEFTCL_THREADS", "4", 1);
+    open_device();
+    cl_device_partition_property equally[] = {CL_DEVICE_PARTITION_EQUALLY, 2, 0};
+    CL(clCreateSubDevices(device, equally, 2, halves, NULL));
+    context = CREATE(clCreateContext, NULL, 2, halves, NULL, NULL);
+    device = halves[0];
+    queue = new_queue(0);
+}
+
+int main(int count, char **arguments) {
+    for (int i = 0; i < case_count; i++) {
+        if (count == 2 && !strcmp(arguments[1], cases[i].name)) return cases[i].run(), 0;
+    }
+    fprintf(stderr, "name one of these cases:\n");
+    for (int i = 0; i < case_count; i++) fprintf(stderr, "  %s\n", cases[i].name);
+    return 2;
+}
+
+#endif

@@ -1,0 +1,5 @@
+foreach(example events kernel_graph pipeline tiles)
+  add_executable(${example} ${example}.c)
+  target_link_libraries(${example} weftcl Threads::Threads)
+  add_driver_test(example.${example} ${example})
+endforeach()
