@@ -8,6 +8,7 @@ use spirv::Op;
 
 use super::binary::{Id, Words};
 use super::error::{Result, refuse};
+use super::limits::Budget;
 use super::link::Program;
 use super::lower::Lowerer;
 use super::scope::Scope;
@@ -76,8 +77,10 @@ impl Constant<'_> {
         &self,
         (offset, index): (u64, u64),
         scope: &Scope<'_>,
+        budget: &mut Budget,
         visitor: &mut dyn FnMut(u64, u64, ir::Type, Scalar) -> Result<()>,
     ) -> Result<()> {
+        budget.spend(1)?;
         match &self.contents {
             _ if self.ty.scalars == 0 => {}
             Contents::Zero => {}
@@ -86,6 +89,7 @@ impl Constant<'_> {
                 visitor(offset, index, self.ty.element()?, scalars[0])?;
             }
             Contents::Scalars(scalars) => {
+                budget.spend(scalars.len())?;
                 let runs = self.ty.runs()?;
                 let places = runs.iter().flat_map(|run| {
                     (0..run.count as u64).map(|lane| (run.offset + lane * run.element.bytes(), run.element))
@@ -98,7 +102,7 @@ impl Constant<'_> {
                 for (&id, position) in ids.iter().zip(0..) {
                     let member = self.ty.member(position)?;
                     let start = (offset + member.offset, index + member.first_scalar);
-                    scope.constant(id)?.visit(start, scope, visitor)?;
+                    scope.constant(id)?.visit(start, scope, budget, visitor)?;
                 }
             }
         }

@@ -1,5 +1,7 @@
 //! The bounds that keep the front end's time, memory and stack small, whatever a module holds.
 
+use super::error::{Result, refuse};
+
 /// How deeply arrays and structs may nest. Only walks over types recurse, so this bounds the stack.
 pub const MAX_TYPE_DEPTH: u32 = 64;
 /// The size of one type.
@@ -11,7 +13,25 @@ pub const MAX_VALUE_SCALARS: u64 = 4096;
 /// The bytes of all initial values in a program, without the zeros at the end of each.
 pub const MAX_INITIALIZED_BYTES: u64 = 256 << 20;
 /// The scalars that lowering may read or make: this many, and `WORK_PER_WORD` for each word of input.
-pub const BASE_WORK: u64 = 1 << 20;
-pub const WORK_PER_WORD: u64 = 64;
+const BASE_WORK: u64 = 1 << 22;
+const WORK_PER_WORD: u64 = 64;
 /// The sub-groups in a work-group that work-group collectives leave room for.
 pub const MAX_SUB_GROUPS: usize = 256;
+
+/// What is left of the work that a program may ask for, so that a small module cannot take long.
+#[derive(Default)]
+pub struct Budget(u64);
+
+impl Budget {
+    pub fn for_words(words: u64) -> Budget {
+        Budget(BASE_WORK + WORK_PER_WORD * words)
+    }
+
+    pub fn spend(&mut self, scalars: usize) -> Result<()> {
+        let Some(left) = self.0.checked_sub(scalars as u64) else {
+            refuse!("the program expands to over the limit of {WORK_PER_WORD} scalars for each word");
+        };
+        self.0 = left;
+        Ok(())
+    }
+}

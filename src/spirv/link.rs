@@ -10,7 +10,7 @@ use spirv::LinkageType;
 use super::binary::Id;
 use super::error::{Error, Result, refuse};
 use super::kernel::KernelReader;
-use super::limits::{BASE_WORK, WORK_PER_WORD};
+use super::limits::Budget;
 use super::lower::{Passing, lower_function, passing_of};
 use super::scope::Scope;
 use super::variables::{Variables, are_alike};
@@ -31,6 +31,7 @@ pub struct Callee {
 pub struct Program<'m> {
     pub options: LinkOptions,
     pub variables: Variables,
+    pub budget: Budget,
     /// The functions that are needed so far, lowered or not.
     pub callees: PrimaryMap<FunctionId, Callee>,
     modules: Vec<&'m Module>,
@@ -40,7 +41,6 @@ pub struct Program<'m> {
     duplicates: Vec<(FunctionId, Place)>,
     files: Vec<String>,
     file_numbers: FxHashMap<Place, u32>,
-    work_left: u64,
 }
 
 /// Makes a verified program of the units' kernels and of all that they use.
@@ -79,8 +79,8 @@ impl<'m> Program<'m> {
                 }
             }
         }
-        let work_left = BASE_WORK + WORK_PER_WORD * words;
-        Program { options: *options, modules, exports, work_left, ..Program::default() }
+        let budget = Budget::for_words(words);
+        Program { options: *options, modules, exports, budget, ..Program::default() }
     }
 
     fn kernels(&mut self, scopes: &[Scope<'m>]) -> Result<Vec<ir::KernelInfo>> {
@@ -96,7 +96,8 @@ impl<'m> Program<'m> {
                 }
                 let in_kernel = |error: Error| error.within(format_args!("kernel {name}"));
                 let outline = scope.module.function(*id).map_err(in_kernel)?;
-                self.spend(outline.parameters.len() + scope.module.modes.get(id).map_or(0, Vec::len))?;
+                self.budget
+                    .spend(outline.parameters.len() + scope.module.modes.get(id).map_or(0, Vec::len))?;
                 if outline.body.is_empty() {
                     refuse!("kernel {name} has no body");
                 }
@@ -152,15 +153,6 @@ impl<'m> Program<'m> {
 
     pub fn file_name(&self, number: u32) -> &str {
         self.files.get(number as usize).map_or("", String::as_str)
-    }
-
-    /// Accounts for scalars that were read or made, so that a small module cannot take long.
-    pub fn spend(&mut self, scalars: usize) -> Result<()> {
-        let Some(left) = self.work_left.checked_sub(scalars as u64) else {
-            refuse!("the program expands to over the limit of {WORK_PER_WORD} scalars for each word");
-        };
-        self.work_left = left;
-        Ok(())
     }
 
     /// Lowering is deterministic, so equal functions have equal arenas, but for what is private to a unit.

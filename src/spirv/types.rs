@@ -196,7 +196,14 @@ impl Type {
                 (0..*count).for_each(|index| of.collect_runs(offset + index * of.size, runs));
             }
             (Kind::Struct(members), _) => {
-                members.iter().for_each(|member| member.ty.collect_runs(offset + member.offset, runs));
+                // Searching steps over empty members, of which there may be any number.
+                let mut done = 0;
+                while let Some(member) =
+                    members.get(members.partition_point(|it| it.first_scalar + it.ty.scalars <= done))
+                {
+                    member.ty.collect_runs(offset + member.offset, runs);
+                    done += member.ty.scalars;
+                }
             }
             (_, element) => {
                 runs.extend(element.map(|element| Run { offset, element, count: self.scalars as usize }));

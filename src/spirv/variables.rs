@@ -10,7 +10,7 @@ use spirv::{BuiltIn, LinkageType, StorageClass};
 use super::binary::{Id, Words};
 use super::constants::{Contents, Scalar};
 use super::error::{Result, refuse};
-use super::limits::{MAX_INITIALIZED_BYTES, MAX_SUB_GROUPS};
+use super::limits::{Budget, MAX_INITIALIZED_BYTES, MAX_SUB_GROUPS};
 use super::scope::Scope;
 use super::types::Type;
 use crate::ir::{AddressSpace, Global, GlobalId, Relocation};
@@ -48,7 +48,7 @@ impl Variables {
     }
 
     /// Gives a declared variable its size and initial value. `words` are those of its `OpVariable`.
-    pub fn define(&mut self, words: Words<'_>, scope: &Scope<'_>) -> Result<()> {
+    pub fn define(&mut self, words: Words<'_>, scope: &Scope<'_>, budget: &mut Budget) -> Result<()> {
         let id = words.get(1)?;
         let (address, decorations) = (scope.constant(id)?, scope.module.decorations(id));
         let linkage = decorations.linkage.as_ref().map(|linkage| linkage.kind);
@@ -60,7 +60,7 @@ impl Variables {
         let align = ty.align.max(decorations.alignment);
         let mut variable = blank(declared.name.clone(), declared.space, ty.size, align);
         if let (Ok(initial), false) = (words.get(3), variable.space == AddressSpace::Local) {
-            self.initialize(&mut variable, initial, scope)?;
+            self.initialize(&mut variable, initial, scope, budget)?;
         }
         if !std::mem::replace(&mut self.is_defined[global], true) {
             self.globals[global] = variable;
@@ -70,12 +70,18 @@ impl Variables {
         Ok(())
     }
 
-    fn initialize(&mut self, variable: &mut Global, initial: Id, scope: &Scope<'_>) -> Result<()> {
+    fn initialize(
+        &mut self,
+        variable: &mut Global,
+        initial: Id,
+        scope: &Scope<'_>,
+        budget: &mut Budget,
+    ) -> Result<()> {
         let initial = scope.constant(initial)?;
         if initial.ty.size != variable.size {
             refuse!("the initial value does not have the type of {}", variable.name);
         }
-        initial.visit((0, 0), scope, &mut |offset, _, ty, scalar| {
+        initial.visit((0, 0), scope, budget, &mut |offset, _, ty, scalar| {
             let end = offset + ty.bytes();
             if self.initialized_bytes + end > MAX_INITIALIZED_BYTES {
                 refuse!("initial values are over the limit of {MAX_INITIALIZED_BYTES} bytes");

@@ -99,12 +99,12 @@ impl<'f> Conversion<'f> {
         let precision = take(rest, b".").then(|| take_number(rest));
         let is_vector = take(rest, b"v");
         let elements = if is_vector { take_number(rest) } else { 1 };
-        let length = match take_while(rest, |byte| b"hlz".contains(&byte)) {
+        let length = match take_while(rest, |byte| b"hltz".contains(&byte)) {
             b"" if is_vector => None,
             b"" | b"hl" => Some(Type::I32),
             b"hh" => Some(Type::I8),
             b"h" => Some(Type::I16),
-            b"l" | b"ll" | b"z" => Some(Type::I64),
+            b"l" | b"ll" | b"t" | b"z" => Some(Type::I64),
             _ => return None,
         };
         Some(Conversion { flags, width, precision, elements, length, letter: *rest.split_off_first()? })

@@ -71,7 +71,7 @@ fn only_reads(inst: Instruction<'_>, position: usize, module: &Module) -> bool {
 
 impl<'m> Lowerer<'_, 'm> {
     pub(super) fn add_params(&mut self, block: Block, ty: &Type) -> Result<Values> {
-        self.program.spend(ty.scalar_count()?)?;
+        self.program.budget.spend(ty.scalar_count()?)?;
         Ok(ty.flatten()?.into_iter().map(|element| self.b.function.add_param(block, element)).collect())
     }
 

@@ -91,7 +91,8 @@ impl<'m> Lowerer<'_, 'm> {
         let operand = self.operand(source)?;
         if let Kind::Pointer(_, pointee) = operand.ty.kind {
             let pointee = self.scope.ty(pointee)?;
-            self.uncast.insert(id, self.uncast.get(&source).cloned().unwrap_or(pointee));
+            let earlier = self.uncast.get(&source).filter(|earlier| earlier.size > pointee.size);
+            self.uncast.insert(id, earlier.cloned().unwrap_or(pointee));
         }
         let (from, to) = (operand.ty.element()?, ty.element()?);
         let is_bool = from == ir::Type::Bool || to == ir::Type::Bool;

@@ -96,7 +96,7 @@ impl<'m> Lowerer<'_, 'm> {
             Op::ReturnValue => Terminator::Return(self.parts(words.get(0)?)?),
             _ => {
                 let types = self.b.function.returns.clone();
-                self.program.spend(types.len())?;
+                self.program.budget.spend(types.len())?;
                 Terminator::Return(types.into_iter().map(|ty| self.b.constant(ty, 0)).collect())
             }
         };
@@ -107,7 +107,7 @@ impl<'m> Lowerer<'_, 'm> {
     fn edge(&mut self, from: Id, to: Id) -> Result<Edge> {
         let target = self.block_of(to)?;
         let ids = self.graph.incoming.get(&(from, to)).cloned().unwrap_or_default();
-        self.program.spend(ids.len())?;
+        self.program.budget.spend(ids.len())?;
         let args: Values = self.concatenate(&ids)?;
         let function = &self.b.function;
         if function.types_of(&args) != function.types_of(&function.blocks[target].params) {

@@ -126,7 +126,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
         if parts.len() as u64 != ty.scalars || !parts.iter().all(fits) {
             refuse!("the result does not have the type that the operands give it");
         }
-        self.program.spend(parts.len())?;
+        self.program.budget.spend(parts.len())?;
         self.check_since(made_before)?;
         Ok(parts)
     }
@@ -220,7 +220,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
                 refuse!("the operands have types that do not fit: {args:?}");
             }
         }
-        self.program.spend(function.insts.len() - made_before)
+        self.program.budget.spend(function.insts.len() - made_before)
     }
 
     fn define(&mut self, id: Id, operand: Operand) -> Result<()> {
@@ -235,7 +235,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             Some(operand) => operand.clone(),
             None => self.constant(id)?,
         };
-        self.program.spend(operand.parts.len())?;
+        self.program.budget.spend(operand.parts.len())?;
         Ok(operand)
     }
 
@@ -246,7 +246,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             return Ok(Operand { parts: smallvec![self.built_in_address(name, &ty)?], ty });
         }
         let mut parts = self.zeros(&ty)?;
-        constant.visit((0, 0), self.scope, &mut |_, index, element, scalar| {
+        constant.visit((0, 0), self.scope, &mut self.program.budget, &mut |_, index, element, scalar| {
             parts[index as usize] = match scalar.base {
                 None => self.b.constant(element, scalar.bits),
                 Some(global) => {

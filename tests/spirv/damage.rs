@@ -1,0 +1,83 @@
+//! Malformed, cut and corrupted modules get an error or a verified program, and never a panic.
+
+use weftcl::compiler::{self, Options, Stage};
+
+use crate::{Source, assemble, assert_refused, link};
+
+/// Real compiler output, with something of each kind of instruction.
+fn sample() -> Vec<u8> {
+    let options = Options::parse(b"-cl-std=CL3.0", Stage::Build).unwrap();
+    compiler::compile(include_bytes!("sample.cl"), &[], &options).unwrap().bytes
+}
+
+#[test]
+fn errors_name_the_instruction() {
+    let refused = |body, reason| Source { body, ..Source::default() }.assert_refused(reason);
+    refused("%x = OpFAdd %int %n %n", "OpFAdd at word");
+    refused("%x = OpIAdd %long %n %n", "the result does not have the type");
+    refused("OpStore %out %nowhere", "OpStore at word");
+    refused("OpStore %n %n", "OpStore at word");
+    refused("%x = OpDPdx %int %n", "OpDPdx at word");
+    refused("%x = OpExtInst %void %std shuffle %out %nowhere", "shuffle: %");
+    refused("OpBranch %n %next = OpLabel", "is not a label");
+    refused("OpBranch %next %next = OpLabel %x = OpPhi %int %one %next", "an OpPhi of");
+}
+
+#[test]
+fn a_value_must_dominate_its_use() {
+    let body = "
+        %is = OpIEqual %bool %n %one
+        OpBranchConditional %is %join %side
+        %side = OpLabel  %x = OpIAdd %int %n %n  OpBranch %join
+        %join = OpLabel  OpStore %out %x";
+    Source { body, ..Source::default() }.assert_refused("where it is not defined");
+}
+
+#[test]
+fn what_the_device_lacks_is_named() {
+    let refused = |text, reason| assert_refused(link(&[assemble(text)], &[]), reason);
+    refused("OpCapability Pipes", "the capability Pipes");
+    refused("OpExtension \"SPV_INTEL_subgroups\"", "the extension SPV_INTEL_subgroups");
+    refused("%set = OpExtInstImport \"GLSL.std.450\"", "GLSL.std.450 is not supported");
+    refused("OpMemoryModel Physical32 OpenCL", "Physical64");
+    let mut bytes = Source::default().assemble();
+    bytes[5] = 6;
+    assert_refused(link(&[bytes], &[]), "SPIR-V 1.6 is not supported");
+}
+
+#[test]
+fn a_cut_module_never_gives_a_kernel() {
+    let bytes = sample();
+    for length in (0..bytes.len()).step_by(4).chain([1, 23, bytes.len() - 1]) {
+        let linked = link(&[bytes[..length].to_vec()], &[]);
+        assert!(linked.is_err() || linked.unwrap().kernels.is_empty(), "cut at {length}");
+    }
+}
+
+/// `CORRUPTIONS=1000000` makes this a fuzzing run.
+#[test]
+fn corrupted_modules_are_refused_or_verified() {
+    let bytes = sample();
+    link(std::slice::from_ref(&bytes), &[]).unwrap();
+    let words: Vec<u32> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+    let (mut random, mut refused) = (fastrand::Rng::with_seed(3), 0);
+    let rounds = std::env::var("CORRUPTIONS").map_or(5000, |text| text.parse().unwrap());
+    for _ in 0..rounds {
+        let mut damaged = words.clone();
+        for _ in 0..random.u8(1..4) {
+            let word = &mut damaged[random.usize(5..words.len())];
+            *word = match random.u8(..8) {
+                0 => *word ^ 1 << random.u8(..32),
+                1 => words[random.usize(..words.len())],
+                2 => word.wrapping_add_signed(random.i32(-3..4)),
+                3 => [0, 1, u32::MAX, 1 << 31][random.usize(..4)],
+                // Another opcode with the same operands, or another id.
+                _ if *word >> 16 != 0 => *word & !0xffff | random.u32(..404),
+                _ => random.u32(..words[3]),
+            };
+        }
+        let bytes = damaged.into_iter().flat_map(u32::to_le_bytes).collect();
+        refused += usize::from(link(&[bytes], &[]).is_err());
+    }
+    assert!(refused > rounds / 4 && refused < rounds, "{refused} of {rounds} were refused");
+}
