@@ -17,6 +17,7 @@ pub const EXTENSIONS: &[Named] = &[
     ("cl_khr_3d_image_writes", FIRST),
     ("cl_khr_byte_addressable_store", FIRST),
     ("cl_khr_depth_images", FIRST),
+    ("cl_khr_expect_assume", FIRST),
     ("cl_khr_extended_bit_ops", FIRST),
     ("cl_khr_fp16", FIRST),
     ("cl_khr_fp64", FIRST),

@@ -63,30 +63,34 @@ pub fn length(b: &mut Builder<'_>, vector: &[Value], is_fast: bool) -> Value {
 }
 
 pub fn normalize(b: &mut Builder<'_>, vector: &[Value], is_fast: bool) -> Values {
-    let squares = dot(b, vector, vector);
-    let plain = divide_by_root(b, vector, squares);
+    let (squares, one) = (dot(b, vector, vector), b.like(vector[0], 1.0));
+    let inverse = inverse_root(b, squares);
+    let plain: Values = vector.iter().map(|&x| formula!(b, FMul(x, inverse))).collect();
     if is_fast {
         return plain;
     }
     let is_usual = is_safe(b, squares);
     unless_rare(b, is_usual, &plain, |b| {
-        let (mut scaled, _) = rescale(b, vector, squares);
-        // Where there is an infinity, each one counts as one and the other parts as zero.
-        let (squares, one) = (dot(b, &scaled, &scaled), b.like(squares, 1.0));
-        let has_infinity = formula!(b, FEq(squares, [f64::INFINITY]));
-        for part in &mut scaled {
-            let x = *part;
-            let unit = formula!(b, Select(FEq(FAbs(x), [f64::INFINITY]), CopySign(one, x), FMul(x, [0.0])));
-            *part = formula!(b, Select(has_infinity, unit, x));
-        }
+        let (scaled, factor) = rescale(b, vector, squares);
         let squares = dot(b, &scaled, &scaled);
-        divide_by_root(b, &scaled, squares)
+        let (inverse, has_infinity) = (inverse_root(b, squares), formula!(b, FEq(squares, [f64::INFINITY])));
+        // Scaling up comes first and scaling down last, so that a small part keeps its digits.
+        let (up, down) = (formula!(b, FMax(factor, one)), formula!(b, FMin(factor, one)));
+        // Where there is an infinity, each one counts as one and the other parts as zero.
+        let unit =
+            |&x: &Value| formula!(b, Select(FEq(FAbs(x), [f64::INFINITY]), CopySign(one, x), FMul(x, [0.0])));
+        let units: Values = vector.iter().map(unit).collect();
+        let count = dot(b, &units, &units);
+        let share = inverse_root(b, count);
+        let part = |(&x, unit)| {
+            formula!(b, Select(has_infinity, FMul(unit, share), FMul(FMul(FMul(x, up), inverse), down)))
+        };
+        vector.iter().zip(units).map(part).collect()
     })
 }
 
-/// A vector of zeros stays as it is.
-fn divide_by_root(b: &mut Builder<'_>, vector: &[Value], squares: Value) -> Values {
+/// Gives one for zero, so that a vector of zeros stays as it is.
+fn inverse_root(b: &mut Builder<'_>, squares: Value) -> Value {
     let one = b.like(squares, 1.0);
-    let factor = formula!(b, Select(FEq(squares, [0.0]), one, FDiv(one, Sqrt(squares))));
-    vector.iter().map(|&x| formula!(b, FMul(x, factor))).collect()
+    formula!(b, Select(FEq(squares, [0.0]), one, FDiv(one, Sqrt(squares))))
 }
