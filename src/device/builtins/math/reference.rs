@@ -7,7 +7,7 @@ pub use pxfm::{
     f_asinpi as asinpi, f_atan as atan, f_atan2 as atan2, f_atan2pi as atan2pi, f_atanh as atanh,
     f_atanpi as atanpi, f_cbrt as cbrt, f_cos as cos, f_cosh as cosh, f_exp as exp, f_exp2 as exp2,
     f_exp10 as exp10, f_expm1 as expm1, f_hypot as hypot, f_log as log, f_log1p as log1p, f_log2 as log2,
-    f_log10 as log10, f_pow as pow, f_sin as sin, f_sinh as sinh, f_tan as tan, f_tanh as tanh,
+    f_log10 as log10, f_sin as sin, f_sinh as sinh, f_tan as tan, f_tanh as tanh,
 };
 
 fn is_whole(x: f64) -> bool {
@@ -25,6 +25,11 @@ pub fn cospi(x: f64) -> f64 {
 
 pub fn tanpi(x: f64) -> f64 {
     if is_whole(2.0 * x) { sinpi(x) / cospi(x) } else { pxfm::f_tanpi(x) }
+}
+
+/// The ones hold for signalling NaNs too.
+pub fn pow(x: f64, y: f64) -> f64 {
+    if x == 1.0 || y == 0.0 { 1.0 } else { pxfm::f_pow(x, y) }
 }
 
 pub fn powr(x: f64, y: f64) -> f64 {
