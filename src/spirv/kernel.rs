@@ -74,6 +74,7 @@ impl<'a, 'm> KernelReader<'a, 'm> {
             Kind::Pointer(..) if self.scope.module.decorations(id).is_by_value => {
                 ParameterKind::Struct { size: self.scope.pointee(&ty)?.1.size as usize }
             }
+            Kind::Struct(_) => ParameterKind::Struct { size: ty.size as usize },
             Kind::Image(shape, access) => ParameterKind::Image { shape, access },
             Kind::Sampler => ParameterKind::Sampler,
             Kind::Scalar | Kind::Vector(_) if ty.element()? != ir::Type::Bool => {

@@ -146,3 +146,19 @@ fn either_byte_order_is_read() {
     let swapped = source.assemble().chunks(4).flat_map(|word| word.iter().rev().copied()).collect();
     assert_eq!(link(&[swapped], &[]).unwrap().to_string(), lowered(source));
 }
+
+#[test]
+fn a_struct_parameter_comes_by_address() {
+    let declarations = "
+        %record = OpTypeStruct %char %long
+        %taker = OpTypeFunction %void %record
+        %first = OpFunction %void None %taker
+        %given = OpFunctionParameter %record
+        %a = OpLabel  %b = OpFunctionCall %void %second %given  OpReturn  OpFunctionEnd
+        %second = OpFunction %void None %taker
+        %passed = OpFunctionParameter %record
+        %c = OpLabel  OpReturn  OpFunctionEnd";
+    let source = Source { annotations: r#"OpEntryPoint Kernel %first "first""#, declarations, body: "" };
+    assert_eq!(source.link().unwrap().kernels[0].parameters[0].kind, ParameterKind::Struct { size: 16 });
+    assert_snapshot!(lowered(source));
+}

@@ -78,7 +78,15 @@ impl<'m> Lowerer<'_, 'm> {
     pub(super) fn receive_parameters(&mut self, outline: &FunctionOutline) -> Result<()> {
         for (&(id, ty), passing) in outline.parameters.iter().zip(passing_of(outline, self.scope.module)) {
             let ty = self.scope.ty(ty)?;
-            let parts = self.add_params(self.b.function.entry(), &ty)?;
+            let entry = self.b.function.entry();
+            // An aggregate comes by address, which is how a kernel gets one from the host.
+            let parts = if ty.is_aggregate() {
+                let address = self.b.function.add_param(entry, ir::Type::I64);
+                self.program.budget.spend(ty.scalar_count()?)?;
+                self.load_runs(address, &ty.runs()?, false)
+            } else {
+                self.add_params(entry, &ty)?
+            };
             let mut parameter = Operand { ty, parts };
             match passing {
                 Passing::Plain => {}
@@ -112,6 +120,10 @@ impl<'m> Lowerer<'_, 'm> {
             let may_change = operand.parts.iter().any(|part| !self.unchanging.contains(part));
             if passing == Passing::Borrowed && may_change {
                 args.push(self.private_copy(&operand, argument)?);
+            } else if operand.ty.is_aggregate() {
+                let address = self.allocate(&operand.ty, 1);
+                self.store_runs(address, &operand.ty.runs()?, &operand.parts, false);
+                args.push(address);
             } else {
                 args.extend(operand.parts);
             }
