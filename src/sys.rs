@@ -17,7 +17,6 @@ pub struct cl_name_version {
 
 // Errors
 pub const CL_INVALID_SPEC_ID: cl_int = -71;
-pub const CL_PLATFORM_NOT_FOUND_KHR: cl_int = -1001;
 pub const CL_INVALID_COMMAND_BUFFER_KHR: cl_int = -1138;
 pub const CL_INVALID_SYNC_POINT_WAIT_LIST_KHR: cl_int = -1139;
 pub const CL_INVALID_MUTABLE_COMMAND_KHR: cl_int = -1141;

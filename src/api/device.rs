@@ -86,8 +86,13 @@ fn partition(properties: In<u64>, units: usize) -> Result<(Vec<u64>, Vec<usize>)
         let size = words[1] as usize;
         ensure!(
             size <= units,
-            CL_DEVICE_PARTITION_FAILED,
+            CL_INVALID_DEVICE_PARTITION_COUNT,
             "the device has {units} compute units, not {size}"
+        );
+        ensure!(
+            size < units,
+            CL_DEVICE_PARTITION_FAILED,
+            "a part of {size} compute units would be the whole device"
         );
         vec![size; units / size]
     } else if scheme == CL_DEVICE_PARTITION_BY_COUNTS.into() {

@@ -148,6 +148,12 @@ fn clang_arguments(clang: &Tool, options: &Options) -> Vec<OsString> {
     if !options.for_clang.iter().any(|option| option == "-Werror") {
         words.extend(LENIENT.split_whitespace().map(Into::into));
     }
+    // SPIR-V's own hint has no sign, so the type's name travels in an annotation.
+    words.push("-D__weftcl_text(type)=#type".into());
+    words.push(
+        r#"-Dvec_type_hint(type)=vec_type_hint(type),annotate("vec_type_hint("__weftcl_text(type)")")"#
+            .into(),
+    );
     if matches!(clang.version, Some(15 | 16)) {
         words.push("-no-opaque-pointers".into());
     }

@@ -2,7 +2,9 @@
 
 #![allow(dead_code, reason = "each test program uses a part")]
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Once;
 
 use opencl3::command_queue::CommandQueue;
@@ -35,6 +37,28 @@ pub fn select_driver() {
     });
 }
 
+/// Runs a test of this program again in a process of its own, since settings are read once.
+/// Gives `None` in that process, which should then do the work, and its standard error in the parent.
+pub fn in_child(test: &str, environment: &[(&str, &OsStr)]) -> Option<String> {
+    const MARK: &str = "WEFTCL_TEST_IS_CHILD";
+    if std::env::var_os(MARK).is_some() {
+        return None;
+    }
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    let output = child
+        .args([test, "--exact", "--nocapture"])
+        .env(MARK, "1")
+        .envs(environment.iter().copied())
+        .output()
+        .unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert!(
+        output.status.success() && String::from_utf8_lossy(&output.stdout).contains("1 passed"),
+        "{errors}"
+    );
+    Some(errors)
+}
+
 pub struct Cl {
     pub device: Device,
     pub context: Context,
@@ -60,7 +84,11 @@ impl Cl {
 
     /// The error holds the build log.
     pub fn build_il(&self, il: &[u8]) -> Result<Program, String> {
-        Program::create_and_build_from_il(&self.context, il, "")
+        let mut program = Program::create_from_il(&self.context, il)?;
+        match program.build(self.context.devices(), "") {
+            Ok(()) => Ok(program),
+            Err(error) => Err(format!("{error}: {}", program.get_build_log(self.device.id())?)),
+        }
     }
 
     /// Builds a source and gives its kernel named `k`.

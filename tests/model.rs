@@ -1,0 +1,252 @@
+//! Checks the scheduler's own source under shuttle, which picks the order of all threads' steps and
+//! reports a lost wake-up as a deadlock.
+
+#![allow(dead_code, reason = "the driver uses more of these modules")]
+
+#[path = "../src/runtime/graph.rs"]
+mod graph;
+#[path = "../src/runtime/order.rs"]
+mod order;
+#[path = "../src/runtime/ready.rs"]
+mod ready;
+#[path = "../src/runtime/scheduler.rs"]
+mod scheduler;
+
+mod sync {
+    pub use shuttle::sync::MutexGuard;
+    pub use shuttle::sync::atomic::AtomicU64;
+
+    pub const POLLS: u32 = 2;
+
+    pub struct Mutex<T>(shuttle::sync::Mutex<T>);
+    pub use shuttle::sync::Condvar;
+
+    impl<T> Mutex<T> {
+        pub fn new(value: T) -> Mutex<T> {
+            Mutex(shuttle::sync::Mutex::new(value))
+        }
+
+        pub fn lock(&self) -> MutexGuard<'_, T> {
+            self.0.lock().unwrap()
+        }
+    }
+
+    pub fn pause() {
+        shuttle::thread::yield_now();
+    }
+
+    pub fn wait<'a, T>(signal: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
+        signal.wait(guard).unwrap()
+    }
+
+    /// Workers never end, so they are detached tasks, which an execution does not wait for.
+    pub fn spawn(work: impl FnOnce() + Send + 'static) -> bool {
+        drop(shuttle::future::spawn(async { work() }));
+        true
+    }
+}
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI32, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex};
+
+use graph::{Edge, NodeId};
+use order::{Fence, Order};
+use ready::{Priority, Route, Share};
+use scheduler::{COMPLETE, Job, PREDECESSOR_FAILED, RUNNING, Scheduler, Size, Work};
+
+const THREADS: usize = 2;
+
+/// What became of a command. These are not shuttle's types, so that looking is no step.
+struct Record {
+    status: AtomicI32,
+    units_run: AtomicU64,
+    after: Vec<Arc<Record>>,
+    ended: shuttle::sync::mpsc::Sender<()>,
+}
+
+struct Probe {
+    record: Arc<Record>,
+    units: u64,
+    needs_worker: bool,
+    result: i32,
+    route: Route,
+    busy: Arc<AtomicUsize>,
+    limit: usize,
+}
+
+impl Work for Probe {
+    type Watcher = Arc<Record>;
+
+    fn notify(record: &Arc<Record>, status: i32) {
+        let before = record.status.swap(status, SeqCst);
+        assert!(before > status && before > COMPLETE, "the status went from {before} to {status}");
+        assert!(record.after.iter().all(|earlier| earlier.status.load(SeqCst) <= COMPLETE));
+        if status <= COMPLETE {
+            let _ = record.ended.send(());
+        }
+    }
+
+    fn route(&self) -> &Route {
+        &self.route
+    }
+
+    fn size(&self) -> Size {
+        Size {
+            units: self.units,
+            nanos_per_unit: if self.units == 1 { 1 } else { 1_000_000 },
+            is_bounded: true,
+        }
+    }
+
+    fn needs_worker(&self) -> bool {
+        self.needs_worker
+    }
+
+    fn run(&self, units: Range<u64>) {
+        assert!(self.busy.fetch_add(1, SeqCst) < self.limit, "too many threads compute");
+        sync::pause();
+        assert_eq!(self.record.status.load(SeqCst), RUNNING);
+        for unit in units {
+            assert_eq!(self.record.units_run.fetch_or(1 << unit, SeqCst) >> unit & 1, 0, "a unit ran twice");
+        }
+        self.busy.fetch_sub(1, SeqCst);
+    }
+
+    fn finish(self) -> i32 {
+        assert_eq!(self.record.units_run.load(SeqCst), (1 << self.units) - 1);
+        self.result
+    }
+}
+
+#[derive(Clone)]
+struct World {
+    scheduler: &'static Scheduler<Probe>,
+    order: Arc<Mutex<Order>>,
+    route: Route,
+    busy: Arc<AtomicUsize>,
+    limit: usize,
+    ended: shuttle::sync::mpsc::Sender<()>,
+}
+
+type Command = (NodeId, Arc<Record>);
+
+impl World {
+    fn new(is_in_order: bool, share: Option<usize>) -> (World, shuttle::sync::mpsc::Receiver<()>) {
+        let (ended, ends) = shuttle::sync::mpsc::channel();
+        let world = World {
+            scheduler: Box::leak(Box::new(Scheduler::new(THREADS, 0))),
+            order: Arc::new(Mutex::new(Order::new(is_in_order))),
+            route: Route {
+                share: share.map(|threads| Share::new(threads, None)),
+                priority: Priority::Medium,
+            },
+            busy: Arc::default(),
+            limit: share.unwrap_or(THREADS),
+            ended,
+        };
+        (world, ends)
+    }
+
+    fn enqueue(&self, units: u64, result: i32, gate: Option<NodeId>, waits: &[&Command]) -> Command {
+        let after = waits.iter().map(|(_, record)| record.clone()).collect();
+        let World { route, busy, limit, ended, .. } = self.clone();
+        let record =
+            Arc::new(Record { status: AtomicI32::new(3), units_run: AtomicU64::new(0), after, ended });
+        let job = Job::new(Probe {
+            record: record.clone(),
+            units,
+            needs_worker: units == 2,
+            result,
+            route,
+            busy,
+            limit,
+        });
+        self.scheduler.edit(|graph| {
+            let node = graph.add(Some(job), Some(record.clone()));
+            self.order.lock().unwrap().append(graph, node, node, Fence::default());
+            gate.into_iter().for_each(|gate| assert!(graph.link(gate, node, Edge::Result)));
+            for (earlier, record) in waits {
+                if !graph.link(*earlier, node, Edge::Result) && record.status.load(SeqCst) < 0 {
+                    graph.doom(node);
+                }
+            }
+            graph.start(node);
+            (node, record)
+        })
+    }
+
+    fn finish(&self) {
+        self.scheduler.edit_and_wait(|graph| self.order.lock().unwrap().end(graph));
+    }
+}
+
+fn status((_, record): &Command) -> i32 {
+    record.status.load(SeqCst)
+}
+
+fn check(scenario: fn()) {
+    shuttle::check_random(scenario, 1500);
+    shuttle::check_pct(scenario, 1500, 4);
+}
+
+#[test]
+fn work_ends_without_a_waiter() {
+    check(|| {
+        let (world, ends) = World::new(false, None);
+        for _ in 0..2 {
+            let top = world.enqueue(1, COMPLETE, None, &[]);
+            let sides =
+                [world.enqueue(10, COMPLETE, None, &[&top]), world.enqueue(1, COMPLETE, None, &[&top])];
+            let bottom = world.enqueue(1, COMPLETE, None, &[&sides[0], &sides[1]]);
+            (0..4).for_each(|_| ends.recv().unwrap());
+            assert_eq!(status(&bottom), COMPLETE);
+        }
+    });
+}
+
+#[test]
+fn waiters_and_workers_share_the_threads() {
+    fn scenario(share: Option<usize>) {
+        let (world, _ends) = World::new(false, share);
+        let hosts = [1, 2, 3].map(|units| {
+            let world = world.clone();
+            shuttle::thread::spawn(move || {
+                let first = world.enqueue(units, COMPLETE, None, &[]);
+                let second = world.enqueue(1, COMPLETE, None, &[&first]);
+                world.finish();
+                assert_eq!(status(&second), COMPLETE);
+            })
+        });
+        hosts.into_iter().for_each(|host| host.join().unwrap());
+    }
+    check(|| scenario(None));
+    check(|| scenario(Some(1)));
+}
+
+#[test]
+fn failure_follows_wait_lists_and_not_queue_order() {
+    check(|| {
+        let (world, _ends) = World::new(true, None);
+        let scheduler = world.scheduler;
+        let gate = scheduler.edit(|graph| graph.add(None, None));
+        let broken = world.enqueue(3, -5, None, &[]);
+        let gated = world.enqueue(1, COMPLETE, Some(gate), &[]);
+        let setter = shuttle::thread::spawn(move || {
+            scheduler.edit(|graph| {
+                graph.doom(gate);
+                graph.start(gate);
+            });
+        });
+        let victims =
+            [world.enqueue(1, COMPLETE, None, &[&gated]), world.enqueue(1, COMPLETE, None, &[&broken])];
+        let survivor = world.enqueue(1, COMPLETE, None, &[]);
+        world.finish();
+        setter.join().unwrap();
+        assert_eq!((status(&broken), status(&survivor)), (-5, COMPLETE));
+        for victim in victims.iter().chain([&gated]) {
+            assert_eq!((status(victim), victim.1.units_run.load(SeqCst)), (PREDECESSOR_FAILED, 0));
+        }
+    });
+}
