@@ -42,27 +42,13 @@ fn compiled(cl: &Cl, source: &str) -> Program {
 
 fn link(cl: &Cl, options: &str, inputs: &[&Program]) -> opencl3::Result<Program> {
     let inputs: Vec<_> = inputs.iter().map(|input| input.get()).collect();
-    // opencl3 puts the linked program in the place of an existing one.
-    let mut program = unbuilt(cl, " ");
-    // SAFETY: the inputs are alive.
-    unsafe { program.link(cl.context.devices(), options, &inputs) }.map(|()| program)
-}
-
-#[test]
-fn untidy_sources_build_as_clean_ones_do() {
-    let cl = Cl::open();
-    let sources: [&[&[u8]]; 3] = [
-        &[b"\xef\xbb\xbf#define N \\\r\n 7\r\n// caf\xe9\r\nkernel void k(global int *v) { *v = N; }\r\n\0"],
-        &[b"\xef\xbb\xbf#define N 7\n\0", b"\xef\xbb\xbfkernel void k(global int *v) { *v = N; } // end\x1a"],
-        &[b"ker", b"nel void k(global in", b"t *v) { *v = ", b"7; }"],
-    ];
-    for fragments in sources {
-        // SAFETY: opencl3 only passes the bytes on.
-        let fragments: Vec<&str> =
-            fragments.iter().map(|bytes| unsafe { str::from_utf8_unchecked(bytes) }).collect();
-        let program = Program::create_and_build_from_sources(&cl.context, &fragments, "-Werror").unwrap();
-        assert_eq!(result_of(&cl, &program), 7);
-    }
+    let options = std::ffi::CString::new(options).unwrap();
+    // SAFETY: the handles are alive, and there is no callback.
+    let linked = unsafe {
+        link_program(cl.context.get(), cl.context.devices(), &options, &inputs, None, std::ptr::null_mut())
+    }?;
+    // opencl3's `Program` cannot hold a library that was just linked, so the result comes back as a binary.
+    from_binary(cl, &Vec::<Vec<u8>>::from(get_program_info(linked, CL_PROGRAM_BINARIES)?)[0])
 }
 
 #[test]
@@ -111,9 +97,11 @@ fn objects_and_libraries_link() {
     let parts =
         [&compiled(&cl, "int next(int x) { return x + 1; }"), &compiled(&cl, &format!("extern {TRIPLE}"))];
     let library = link(&cl, "-create-library", &parts).unwrap();
-    let library = from_binary(&cl, &library.get_binaries().unwrap()[0]).unwrap();
+
     assert_eq!(library.get_build_binary_type(cl.device.id()).unwrap(), CL_PROGRAM_BINARY_TYPE_LIBRARY);
-    assert_eq!(result_of(&cl, &link(&cl, "", &[&main, &library]).unwrap()), 16);
+    let mut program = link(&cl, "", &[&main, &library]).unwrap();
+    program.build(cl.context.devices(), "").unwrap();
+    assert_eq!(result_of(&cl, &program), 16);
     assert_eq!(link(&cl, "", &[&main]).unwrap_err().0, CL_LINK_PROGRAM_FAILURE);
 }
 

@@ -6,9 +6,7 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
-
-use super::sync;
+use super::sync::{self, Condvar, Mutex};
 use crate::os::{self, PerProcess};
 
 pub type Callback = Box<dyn FnOnce() + Send>;
@@ -21,16 +19,23 @@ struct Line {
     waiting: VecDeque<Callback>,
     running: usize,
     started: u64,
-    /// Threads that are neither in a callback nor standing by.
-    idle: usize,
+    /// Threads that are starting, waking or spinning, and so will look at the line unprompted.
+    alert: usize,
+    sleeping: usize,
+    wake_tokens: usize,
     has_standby: bool,
+}
+
+impl Line {
+    fn needs_thread(&self) -> bool {
+        !self.waiting.is_empty() && (self.running == 0 || !self.has_standby)
+    }
 }
 
 #[derive(Default)]
 struct Caller {
     line: Mutex<Line>,
     arrived: Condvar,
-    never: Condvar,
 }
 
 static CALLER: PerProcess<Caller> = PerProcess::new(Caller::default);
@@ -44,13 +49,16 @@ pub fn defer(callback: Callback) {
 
 impl Caller {
     fn summon(&'static self, line: &mut Line) {
-        if line.waiting.is_empty() || (line.running > 0 && line.has_standby) {
+        if line.alert > 0 || !line.needs_thread() {
             return;
         }
-        if line.idle > 0 {
+        if line.sleeping > 0 {
+            line.sleeping -= 1;
+            line.wake_tokens += 1;
+            line.alert += 1;
             self.arrived.notify_one();
         } else if os::spawn("weftcl-callback", || self.serve()).is_ok() {
-            line.idle += 1;
+            line.alert += 1;
         }
     }
 
@@ -58,34 +66,45 @@ impl Caller {
         let mut line = self.line.lock();
         let mut is_warm = false;
         loop {
+            // Here this thread counts as alert.
             if line.waiting.is_empty() && std::mem::take(&mut is_warm) {
                 // Callbacks come in bursts, and waking this thread for each would cost a system call.
-                MutexGuard::unlocked(&mut line, || (0..4).for_each(|_| sync::pause()));
-            } else if line.waiting.is_empty() || (line.running > 0 && line.has_standby) {
-                self.arrived.wait(&mut line);
-            } else if line.running == 0 || self.stand_by(&mut line) {
-                let Some(callback) = line.waiting.pop_front() else { continue };
-                line.idle -= 1;
+                drop(line);
+                (0..4).for_each(|_| sync::pause());
+                line = self.line.lock();
+                continue;
+            }
+            line.alert -= 1;
+            if !line.needs_thread() {
+                line.sleeping += 1;
+                while line.wake_tokens == 0 {
+                    line = sync::wait(&self.arrived, line);
+                }
+                line.wake_tokens -= 1;
+                continue;
+            }
+            let started = line.started;
+            if line.running > 0 {
+                line.has_standby = true;
+                drop(line);
+                std::thread::sleep(PATIENCE);
+                line = self.line.lock();
+                line.has_standby = false;
+            }
+            if line.started == started
+                && let Some(callback) = line.waiting.pop_front()
+            {
                 line.running += 1;
                 line.started += 1;
                 self.summon(&mut line);
-                MutexGuard::unlocked(&mut line, callback);
+                drop(line);
+                callback();
+                line = self.line.lock();
                 line.running -= 1;
-                line.idle += 1;
                 is_warm = true;
             }
+            line.alert += 1;
         }
-    }
-
-    /// Tells whether the line stood still for the whole wait.
-    fn stand_by(&self, line: &mut MutexGuard<'_, Line>) -> bool {
-        let started = line.started;
-        line.idle -= 1;
-        line.has_standby = true;
-        self.never.wait_for(line, PATIENCE);
-        line.has_standby = false;
-        line.idle += 1;
-        line.started == started
     }
 }
 
@@ -112,7 +131,7 @@ impl Destructors {
 
 impl Drop for Destructors {
     fn drop(&mut self) {
-        let callbacks = std::mem::take(self.0.get_mut());
+        let callbacks = std::mem::take(&mut *self.0.lock());
         if callbacks.is_empty() {
             return;
         }

@@ -18,7 +18,6 @@ use crate::sys::*;
 
 /// Immutable, so a command buffer can run it many times. It keeps the memory that it uses alive.
 #[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "a box would cost each launch an allocation")]
 pub enum Command {
     /// Markers, barriers, maps and migrations only order other commands.
     Nothing,

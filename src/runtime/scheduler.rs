@@ -129,6 +129,7 @@ struct State<W: Work> {
     alert_workers: usize,
     wake_tokens: usize,
     busy_waiters: usize,
+    sleeping_waiters: usize,
     last_ticket: u64,
     awaited_node_ended: bool,
     /// The system refused to start even one worker.
@@ -262,6 +263,7 @@ impl<W: Work> Scheduler<W> {
             alert_workers: 0,
             wake_tokens: 0,
             busy_waiters: 0,
+            sleeping_waiters: 0,
             last_ticket: 0,
             awaited_node_ended: false,
             is_unstaffed: false,
@@ -315,8 +317,10 @@ impl<W: Work> Scheduler<W> {
                     }
                 }
                 state = self.state.lock();
-            } else {
+            } else if !(state.is_unstaffed && self.has_offer(&mut state)) {
+                state.sleeping_waiters += 1;
                 state = sync::wait(&self.node_ended, state);
+                state.sleeping_waiters -= 1;
             }
         }
         self.unlock(state);
@@ -374,7 +378,9 @@ impl<W: Work> Scheduler<W> {
     fn announce(&'static self, state: &mut State<W>) {
         if std::mem::take(&mut state.awaited_node_ended) {
             self.awaited_ends.0.fetch_add(1, Relaxed);
-            self.node_ended.notify_all();
+            if state.sleeping_waiters > 0 {
+                self.node_ended.notify_all();
+            }
         }
         let has_room = state.busy < self.threads;
         let offered = state.first_ready().filter(|_| has_room).map(|job| job.size.nanos());
@@ -400,6 +406,9 @@ impl<W: Work> Scheduler<W> {
             state.workers += usize::from(has_started);
             state.alert_workers += usize::from(has_started);
             state.is_unstaffed = state.workers == 0;
+            if state.is_unstaffed {
+                self.node_ended.notify_all();
+            }
         }
     }
 
@@ -421,7 +430,7 @@ impl<W: Work> Scheduler<W> {
             state.alert_workers += 1;
             self.announce(&mut state);
             if has_waited_in_vain || !self.may_spin(&state) {
-                if state.busy < self.threads && state.first_ready().is_some() {
+                if self.has_offer(&mut state) {
                     continue;
                 }
                 state.alert_workers -= 1;
@@ -432,6 +441,10 @@ impl<W: Work> Scheduler<W> {
                 state.wake_tokens -= 1;
             }
         }
+    }
+
+    fn has_offer(&self, state: &mut State<W>) -> bool {
+        state.busy < self.threads && state.first_ready().is_some()
     }
 
     /// Spinning must leave a CPU to the application's thread.

@@ -1,8 +1,24 @@
 //! What the scheduler needs of threads. The model check replaces this module.
+//!
+//! These are the standard library's locks, because parking_lot keeps sleeping threads in a global table,
+//! which would be full of dead ones in a forked child.
 
+use std::sync::PoisonError;
 pub use std::sync::atomic::AtomicU64;
+pub use std::sync::{Condvar, MutexGuard};
 
-pub use parking_lot::{Condvar, Mutex, MutexGuard};
+#[derive(Default)]
+pub struct Mutex<T>(std::sync::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub fn new(value: T) -> Mutex<T> {
+        Mutex(std::sync::Mutex::new(value))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 /// How many times an idle thread looks for work before it sleeps.
 pub const POLLS: u32 = 50;
@@ -15,9 +31,8 @@ pub fn pause() {
     }
 }
 
-pub fn wait<'a, T>(signal: &Condvar, mut guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
-    signal.wait(&mut guard);
-    guard
+pub fn wait<'a, T>(signal: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
+    signal.wait(guard).unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> bool {
