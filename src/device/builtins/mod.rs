@@ -64,18 +64,30 @@ pub unsafe fn run_service(service: Service, call: &ServiceCall<'_>) {
 struct Call<'a>(&'a ServiceCall<'a>);
 
 impl Call<'_> {
+    /// `N` lanes of an operand, from lane `first` on.
+    #[inline(always)]
+    fn block<T: Lane, const N: usize>(self, index: usize, first: usize) -> [T; N] {
+        assert!(self.0.operand_types[index].bytes() == size_of::<T>() as u64 && first + N <= LANES);
+        // SAFETY: the operand has these initialised lanes of this size, and any bits are a `T`.
+        unsafe { self.0.operands[index].cast::<T>().add(first).cast::<[T; N]>().read_unaligned() }
+    }
+
     #[inline(always)]
     fn operand<T: Lane>(self, index: usize) -> [T; LANES] {
-        assert_eq!(self.0.operand_types[index].bytes(), size_of::<T>() as u64);
-        // SAFETY: the operand has that many initialised lanes of this size, and any bits are a `T`.
-        unsafe { self.0.operands[index].cast::<[T; LANES]>().read_unaligned() }
+        self.block(index, 0)
+    }
+
+    /// Sets `N` lanes of a result, from lane `first` on.
+    #[inline(always)]
+    fn set_block<T: Lane, const N: usize>(self, index: usize, first: usize, lanes: [T; N]) {
+        assert!(self.0.result_types[index].bytes() == size_of::<T>() as u64 && first + N <= LANES);
+        // SAFETY: the result has room for these lanes of this size.
+        unsafe { self.0.results[index].cast::<T>().add(first).cast::<[T; N]>().write_unaligned(lanes) }
     }
 
     #[inline(always)]
     fn set_result<T: Lane>(self, index: usize, lanes: [T; LANES]) {
-        assert_eq!(self.0.result_types[index].bytes(), size_of::<T>() as u64);
-        // SAFETY: the result has room for that many lanes of this size.
-        unsafe { self.0.results[index].cast::<[T; LANES]>().write_unaligned(lanes) }
+        self.set_block(index, 0, lanes);
     }
 
     /// The zero-extended bits of an operand of any type.
@@ -87,6 +99,16 @@ impl Call<'_> {
             _ => self.operand(index),
         }
     }
+}
+
+/// Like `array::from_fn`, but sure to be inlined, and so compiled for its caller's CPU.
+#[inline(always)]
+fn each<T: Copy + Default, const N: usize>(lane_value: impl Fn(usize) -> T) -> [T; N] {
+    let mut values = [T::default(); N];
+    for (lane, value) in values.iter_mut().enumerate() {
+        *value = lane_value(lane);
+    }
+    values
 }
 
 /// The positions of a mask's ones, from the lowest.

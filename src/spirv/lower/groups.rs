@@ -159,7 +159,7 @@ impl<'m> Lowerer<'_, 'm> {
         let lanes = match GroupOperation::from_u32(words.get(0)?).filter(|_| counts) {
             Some(GroupOperation::InclusiveScan) => self.lane_mask(BuiltIn::SubgroupLeMask),
             Some(GroupOperation::ExclusiveScan) => self.lane_mask(BuiltIn::SubgroupLtMask),
-            _ => self.all_lanes(),
+            _ => self.b.constant(I32, (1 << WIDTH) - 1),
         };
         let present = self.b.arith(Arith::And, &[bits, lanes]);
         let number = match op {

@@ -123,7 +123,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// A bit for each lane that the sub-group has.
-    pub(super) fn all_lanes(&mut self) -> Value {
+    fn all_lanes(&mut self) -> Value {
         let size = self.sub_group_size();
         self.first_lanes(size)
     }

@@ -3,7 +3,8 @@
 use cl_sys::*;
 use once_cell::sync::Lazy;
 
-use super::each;
+use super::repeat;
+use crate::device::builtins::each;
 use crate::device::builtins::math::half::{from_half, to_half};
 use crate::ir::Rounding;
 
@@ -89,8 +90,7 @@ impl PixelFormat {
             (CL_FLOAT, _) => (Encoding::Float, 32),
             _ => return None,
         };
-        let fields = [0, 1, 2, 3].map(|channel| (channel * bits, bits));
-        Some(PixelFormat { encoding, sources, fields, channels, bytes: channels * usize::from(bits / 8) })
+        Some(PixelFormat::uniform(encoding, bits, channels, sources))
     }
 
     /// The pixel for a colour, which is the bits of four floats or integers. The first `bytes` bytes count.
@@ -99,20 +99,44 @@ impl PixelFormat {
         std::array::from_fn(|byte| words[byte / 4][0].to_le_bytes()[byte % 4])
     }
 
+    /// Whether this is `channels` channels of 8-bit fractions, or of floats.
+    #[inline(always)]
+    pub(super) fn is_plain(&self, channels: usize, of_floats: bool) -> bool {
+        let plain = self.as_plain(channels, of_floats);
+        (self.encoding, self.fields, self.channels) == (plain.encoding, plain.fields, channels)
+    }
+
+    /// This format where `is_plain` holds, made of constants that the compiler can fold.
+    #[inline(always)]
+    pub(super) fn as_plain(&self, channels: usize, of_floats: bool) -> PixelFormat {
+        let (encoding, bits) = if of_floats { (Encoding::Float, 32) } else { (Encoding::Unorm, 8) };
+        PixelFormat::uniform(encoding, bits, channels, self.sources)
+    }
+
+    #[inline(always)]
+    fn uniform(encoding: Encoding, bits: u8, channels: usize, sources: [u8; 4]) -> PixelFormat {
+        let fields = [(0, bits), (bits, bits), (2 * bits, bits), (3 * bits, bits)];
+        PixelFormat { encoding, sources, fields, channels, bytes: channels * usize::from(bits / 8) }
+    }
+
+    #[inline(always)]
     pub(super) fn holds_integers(&self) -> bool {
         matches!(self.encoding, Encoding::Signed | Encoding::Unsigned)
     }
 
+    #[inline(always)]
     fn is_srgb(&self, channel: usize) -> bool {
         self.encoding == Encoding::Srgb && channel < 3
     }
 
     /// The highest unsigned value of a stored channel.
+    #[inline(always)]
     fn mask(&self, channel: usize) -> u32 {
         u32::MAX >> (32 - self.fields[channel].1)
     }
 
     /// The stored value that means one. Dividing by it can wait until after filtering.
+    #[inline(always)]
     fn unit(&self, channel: usize) -> Option<f32> {
         match self.encoding {
             Encoding::Unorm | Encoding::Srgb if !self.is_srgb(channel) => Some(self.mask(channel) as f32),
@@ -139,39 +163,45 @@ impl PixelFormat {
         }
     }
 
-    /// Red, green, blue or alpha, from decoded channels.
+    /// Red, green, blue and alpha, from decoded channels.
     #[inline(always)]
-    pub(super) fn component<const N: usize>(&self, stored: &Quad<N>, component: usize) -> [u32; N] {
-        let source = usize::from(self.sources[component]);
-        match stored.get(source).map(|words| (words, self.unit(source))) {
-            Some((words, Some(unit))) => each(|lane| (f32::from_bits(words[lane]) / unit).to_bits()),
-            Some((words, None)) => *words,
-            None if component < 3 => [0; N],
-            None => [if self.holds_integers() { 1 } else { 1f32.to_bits() }; N],
-        }
+    pub(super) fn colors<const N: usize>(&self, mut stored: Quad<N>) -> Quad<N> {
+        repeat!(channel in [0 1 2 3] below self.channels => if let Some(unit) = self.unit(channel) {
+            stored[channel] = each(|lane| (f32::from_bits(stored[channel][lane]) / unit).to_bits());
+        });
+        let opaque = if self.holds_integers() { 1 } else { 1f32.to_bits() };
+        let mut colors = [[0; N], [0; N], [0; N], [opaque; N]];
+        repeat!(at in [0 1 2 3] below 4 => if let Some(words) = stored.get(usize::from(self.sources[at])) {
+            colors[at] = *words;
+        });
+        colors
     }
 
     /// The pixels for colours.
     #[inline(always)]
     pub(super) fn encode<const N: usize>(&self, colors: &Quad<N>) -> Quad<N> {
         let mut pixels = [[0; N]; 4];
-        for channel in 0..self.channels {
-            let component = self.sources.iter().position(|&source| usize::from(source) == channel);
-            let (words, mask) = (&colors[component.unwrap_or(0)], self.mask(channel));
-            let (float, highest) = (|lane: usize| f32::from_bits(words[lane]), (mask / 2) as i32);
-            let codes: [u32; N] = match self.encoding {
-                Encoding::Srgb if channel < 3 => each(|lane| quantize(to_srgb(float(lane)), 0.0, mask)),
-                Encoding::Unorm | Encoding::Srgb => each(|lane| quantize(float(lane), 0.0, mask)),
-                Encoding::Snorm => each(|lane| quantize(float(lane), -1.0, mask / 2)),
-                Encoding::Signed => each(|lane| (words[lane] as i32).min(highest).max(!highest) as u32),
-                Encoding::Unsigned | Encoding::Float => each(|lane| words[lane].min(mask)),
-                Encoding::Half => each(|lane| to_half(float(lane), Rounding::NearestEven).into()),
-            };
-            let first = self.fields[channel].0;
+        repeat!(channel in [0 1 2 3] below self.channels => {
+            let (codes, first) = (self.encode_channel(colors, channel), self.fields[channel].0);
             let word = &mut pixels[usize::from(first / 32) % 4];
-            *word = each(|lane| word[lane] | (codes[lane] & mask) << (first % 32));
-        }
+            *word = each(|lane| word[lane] | (codes[lane] & self.mask(channel)) << (first % 32));
+        });
         pixels
+    }
+
+    #[inline(always)]
+    fn encode_channel<const N: usize>(&self, colors: &Quad<N>, channel: usize) -> [u32; N] {
+        let component = self.sources.iter().position(|&source| usize::from(source) == channel);
+        let (words, mask) = (&colors[component.unwrap_or(0)], self.mask(channel));
+        let (float, highest) = (|lane: usize| f32::from_bits(words[lane]), (mask / 2) as i32);
+        match self.encoding {
+            Encoding::Srgb if channel < 3 => each(|lane| quantize(to_srgb(float(lane)), 0.0, mask)),
+            Encoding::Unorm | Encoding::Srgb => each(|lane| quantize(float(lane), 0.0, mask)),
+            Encoding::Snorm => each(|lane| quantize(float(lane), -1.0, mask / 2)),
+            Encoding::Signed => each(|lane| (words[lane] as i32).min(highest).max(!highest) as u32),
+            Encoding::Unsigned | Encoding::Float => each(|lane| words[lane].min(mask)),
+            Encoding::Half => each(|lane| to_half(float(lane), Rounding::NearestEven).into()),
+        }
     }
 }
 
@@ -180,7 +210,14 @@ impl PixelFormat {
 fn quantize(value: f32, lowest: f32, unit: u32) -> u32 {
     /// Adding this leaves the nearest integer in the low bits.
     const ROUNDER: f32 = (3 << 22) as f32;
-    let value = if value.is_nan() { 0.0 } else { value.clamp(lowest, 1.0) };
+    let value = if value > lowest {
+        value
+    } else if value.is_nan() {
+        0.0
+    } else {
+        lowest
+    };
+    let value = if value < 1.0 { value } else { 1.0 };
     (value * unit as f32 + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits())
 }
 
@@ -211,7 +248,7 @@ mod tests {
             let pixels: Quad<256> =
                 [each(|code| (code as u32).wrapping_mul(0x0103_0507)), [0; 256], [0; 256], [0; 256]];
             let stored = [0, 1, 2, 3].map(|channel| format.decode(&pixels, channel));
-            assert_eq!(format.encode(&[0, 1, 2, 3].map(|at| format.component(&stored, at))), pixels);
+            assert_eq!(format.encode(&format.colors(stored)), pixels);
         }
     }
 }

@@ -10,21 +10,34 @@ use multiversion::multiversion;
 pub use self::format::PixelFormat;
 use self::format::Quad;
 use self::pixels::{Pixels, Places};
-use self::sampling::{Addressing, Mode, Taps, layers};
-use super::{Call, LANES, lanes_of, mask_where};
+use self::sampling::{Addressing, Mode, Taps, find_taps, layers};
+use super::{Call, LANES, each, lanes_of, mask_where};
 use crate::device::{Argument, Image, Sampler};
-use crate::ir::{ImageQuery, ImageShape, Type};
+use crate::ir::{ImageQuery, ImageShape, Lane, Type};
 
-const BLOCK: usize = 16;
+const BLOCK: usize = 8;
 
-/// Like `array::from_fn`, but sure to be inlined, and so compiled for its caller's CPU.
-#[inline(always)]
-fn each<T: Copy + Default, const N: usize>(lane_value: impl Fn(usize) -> T) -> [T; N] {
-    let mut values = [T::default(); N];
-    for (lane, value) in values.iter_mut().enumerate() {
-        *value = lane_value(lane);
-    }
-    values
+/// A loop that is written out, so that what it indexes can stay in registers.
+macro_rules! repeat {
+    ($index:ident in [$($value:literal)*] below $end:expr => $body:expr) => {$({
+        let $index: usize = $value;
+        if $index < $end {
+            $body
+        }
+    })*};
+}
+use repeat;
+
+/// Returns `$body` from a copy of its own for each common format, if the pixels have one of them.
+macro_rules! return_if_plain {
+    ($pixels:ident => $body:expr) => {
+        return_if_plain!($pixels => $body, (4, false) (4, true) (1, false) (1, true))
+    };
+    ($pixels:ident => $body:expr, $(($channels:literal, $of_floats:literal))*) => {{$(
+        if let Some($pixels) = $pixels.plain($channels, $of_floats) {
+            return $body;
+        }
+    )*}};
 }
 
 fn image_at(call: Call<'_>, index: u64) -> Option<&Image> {
@@ -32,6 +45,7 @@ fn image_at(call: Call<'_>, index: u64) -> Option<&Image> {
 }
 
 /// How many axes are filtered, and whether the last coordinate is a layer.
+#[inline(always)]
 fn dimensions(shape: ImageShape) -> (usize, bool) {
     match shape {
         ImageShape::Line | ImageShape::Buffer => (1, false),
@@ -56,16 +70,20 @@ pub fn query(query: ImageQuery, call: Call<'_>) {
     call.set_result(0, answers);
 }
 
-/// The blocks that have a lane in a mask: the index of each, and its part of the mask.
+/// The blocks that have a lane in a mask: the first lane of each, and its part of the mask.
 #[inline(always)]
 fn blocks_of(mask: u32) -> impl Iterator<Item = (usize, u32)> {
-    let part = move |block| (block, (mask >> (block * BLOCK)) & ((1 << BLOCK) - 1));
+    let part = move |block| (block * BLOCK, (mask >> (block * BLOCK)) & ((1 << BLOCK) - 1));
     (0..LANES / BLOCK).map(part).filter(|&(_, lanes)| lanes != 0)
 }
 
+/// The lanes whose operand is the same as in lane `model`. Nearly always that is all of them.
 #[inline(always)]
-fn block_of(call: Call<'_>, operand: usize, block: usize) -> [u32; BLOCK] {
-    call.operand::<u32>(operand).as_chunks().0[block]
+fn alike<T: Lane>(call: Call<'_>, operand: usize, model: usize) -> (T, u32) {
+    let values = call.operand::<T>(operand);
+    let wanted = values[model].to_word();
+    let all_are = values.iter().fold(true, |all, value| all & (value.to_word() == wanted));
+    (values[model], if all_are { u32::MAX } else { mask_where(&values, |value| value.to_word() == wanted) })
 }
 
 fn note_strays(call: Call<'_>, index: u64, strays: u32, is_write: bool) {
@@ -74,101 +92,148 @@ fn note_strays(call: Call<'_>, index: u64, strays: u32, is_write: bool) {
     }
 }
 
+/// The lanes of a read that have one image and one sampler.
+#[derive(Clone, Copy)]
+struct Read<'a> {
+    call: Call<'a>,
+    lanes: u32,
+    /// No earlier lanes have results to keep.
+    is_first: bool,
+    mode: Mode,
+    are_floats: bool,
+}
+
 #[multiversion(targets("x86_64+avx2+fma"))]
 pub fn read(call: Call<'_>) {
-    let (indices, samplers) = (call.operand::<u64>(0), call.operand::<u32>(1));
-    let are_floats = call.0.operand_types[2] == Type::F32;
-    let (mut colors, mut waiting) = ([[0; LANES]; 4], call.0.active);
-    // Nearly always, all lanes have the same image and sampler, and this runs once.
-    while let Some(first) = lanes_of(waiting).next() {
-        let (index, sampler) = (indices[first], samplers[first]);
-        let alike =
-            waiting & mask_where(&indices, |it| it == index) & mask_where(&samplers, |it| it == sampler);
-        waiting &= !alike;
-        let Some(image) = image_at(call, index) else { continue };
-        let Some(pixels) = Pixels::new(image) else { continue };
-        for (block, lanes) in blocks_of(alike) {
-            let place = [block_of(call, 2, block), block_of(call, 3, block), block_of(call, 4, block)];
-            let (stored, strays) = sample(&pixels, image.shape, Sampler(sampler).into(), &place, are_floats);
-            note_strays(call, index, (strays & lanes) << (block * BLOCK), false);
-            for (component, color) in colors.iter_mut().enumerate() {
-                let (new, color) =
-                    (pixels.format.component(&stored, component), &mut color.as_chunks_mut().0[block]);
-                *color =
-                    each::<_, BLOCK>(|lane| if lanes & 1 << lane != 0 { new[lane] } else { color[lane] });
-            }
+    let (are_floats, mut waiting) = (call.0.operand_types[2] == Type::F32, call.0.active);
+    while let Some(model) = lanes_of(waiting).next() {
+        let ((index, same_image), (sampler, same_sampler)) = (alike(call, 0, model), alike(call, 1, model));
+        let (lanes, is_first) = (waiting & same_image & same_sampler, waiting == call.0.active);
+        waiting &= !lanes;
+        let read = Read { call, lanes, is_first, mode: Sampler(sampler).into(), are_floats };
+        match image_at(call, index).and_then(|image| Some((Pixels::new(image)?, image.shape))) {
+            Some((pixels, shape)) => note_strays(call, index, read.sample(&pixels, shape), false),
+            None => blocks_of(lanes).for_each(|(first, lanes)| read.deliver(first, lanes, [[0; BLOCK]; 4])),
         }
-    }
-    for (component, color) in colors.into_iter().enumerate() {
-        call.set_result(component, color);
     }
 }
 
-/// The decoded channels at each lane's place, and the lanes that read outside without leave to.
-#[inline(always)]
-fn sample(
-    pixels: &Pixels,
-    shape: ImageShape,
-    mode: Mode,
-    place: &[[u32; BLOCK]; 3],
-    are_floats: bool,
-) -> (Quad<BLOCK>, u32) {
-    let ((axes, is_array), format) = (dimensions(shape), &pixels.format);
-    let mut origin = Places::ORIGIN;
-    if is_array {
-        origin = pixels.along(&origin, 2, &layers(&place[2], are_floats, pixels.extent[2]));
-    }
-    let mut taps = [Taps::default(); 3];
-    for axis in 0..axes {
-        if are_floats {
-            taps[axis] = mode.taps(&place[axis], pixels.extent[axis]);
-        } else {
-            taps[axis].indices[0] = mode.address(each(|lane| place[axis][lane] as i32), pixels.extent[axis]);
+impl Read<'_> {
+    /// Gives the lanes that read outside without an addressing mode.
+    #[inline(always)]
+    fn sample(self, pixels: &Pixels, shape: ImageShape) -> u32 {
+        let mut taps = [Taps::NONE; 3];
+        for (axis, taps) in taps.iter_mut().enumerate().take(dimensions(shape).0) {
+            find_taps(taps, self.mode, &self.call.operand(2 + axis), self.are_floats, pixels.size(axis));
         }
-    }
-    let filters = mode.is_linear && are_floats && !format.holds_integers();
-    let (mut raw, mut stored) = ([[0; BLOCK]; 4], [[0; BLOCK]; 4]);
-    for corner in 0..if filters { 1 << axes } else { 1 } {
-        let (mut places, mut weight) = (origin, [1.0; BLOCK]);
-        for (axis, Taps { indices, share }) in taps[..axes].iter().enumerate() {
-            let side = corner >> axis & 1;
-            places = pixels.along(&places, axis, &indices[side]);
-            weight = each(|lane| weight[lane] * if side == 1 { share[lane] } else { 1.0 - share[lane] });
+        let filters = self.mode.is_linear && self.are_floats && !pixels.format().holds_integers();
+        match (shape, filters) {
+            (ImageShape::Plane, true) => {
+                return_if_plain!(pixels => self.blocks(&pixels, &taps, ImageShape::Plane, true))
+            }
+            (ImageShape::Plane, false) => {
+                return_if_plain!(pixels => self.blocks(&pixels, &taps, ImageShape::Plane, false))
+            }
+            _ => {}
         }
-        pixels.read(&places, &mut raw);
-        for (channel, sum) in stored[..format.channels].iter_mut().enumerate() {
-            let new = format.decode(&raw, channel);
-            let add = |lane: usize| {
-                (f32::from_bits(sum[lane]) + weight[lane] * f32::from_bits(new[lane])).to_bits()
+        self.blocks(pixels, &taps, shape, filters)
+    }
+
+    #[inline(always)]
+    fn blocks(self, pixels: &Pixels, taps: &[Taps; 3], shape: ImageShape, filters: bool) -> u32 {
+        let ((axes, is_array), mut strays) = (dimensions(shape), 0);
+        for (first, lanes) in blocks_of(self.lanes) {
+            let mut places = Places::ORIGIN;
+            if is_array {
+                let layers = layers(&self.call.block(4, first), self.are_floats, pixels.size(2));
+                places = pixels.along(&places, 2, &layers);
+            }
+            let stored = if filters {
+                filtered(pixels, places, &taps[..axes], first)
+            } else {
+                repeat!(axis in [0 1 2] below axes => places = pixels.along(&places, axis, taps[axis].indices(0, first)));
+                if self.mode.addressing == Addressing::None && places.inside != [u32::MAX; BLOCK] {
+                    strays |= (lanes & mask_where(&places.inside, |inside| inside == 0)) << first;
+                }
+                decoded(pixels, &places)
             };
-            *sum = if filters { each(add) } else { new };
+            self.deliver(first, lanes, pixels.format().colors(stored));
         }
-        if mode.addressing == Addressing::None {
-            return (stored, mask_where(&places.inside, |inside| inside == 0));
+        strays
+    }
+
+    #[inline(always)]
+    fn deliver(self, first: usize, lanes: u32, colors: Quad<BLOCK>) {
+        if self.is_first {
+            repeat!(component in [0 1 2 3] below 4 => self.call.set_block(component, first, colors[component]));
+            return;
+        }
+        for (component, color) in colors.into_iter().enumerate() {
+            lanes_of(lanes).for_each(|lane| self.call.set_block(component, first + lane, [color[lane]]));
         }
     }
-    (stored, 0)
+}
+
+#[inline(always)]
+fn decoded(pixels: &Pixels, places: &Places) -> Quad<BLOCK> {
+    let (format, raw, mut stored) = (pixels.format(), pixels.read(places), [[0; BLOCK]; 4]);
+    repeat!(channel in [0 1 2 3] below format.channels => stored[channel] = format.decode(&raw, channel));
+    stored
+}
+
+/// The weighted sum of the decoded pixels at the corners around each place.
+#[inline(always)]
+fn filtered(pixels: &Pixels, origin: Places, taps: &[Taps], first: usize) -> Quad<BLOCK> {
+    let (axes, mut sums) = (taps.len(), [[0; BLOCK]; 4]);
+    for corner in 0..1usize << axes {
+        let (mut places, mut weight) = (origin, [1.0; BLOCK]);
+        repeat!(axis in [0 1 2] below axes => {
+            let side = corner >> axis & 1;
+            places = pixels.along(&places, axis, taps[axis].indices(side, first));
+            let shares = taps[axis].shares(side, first);
+            weight = each(|lane| weight[lane] * shares[lane]);
+        });
+        let new = decoded(pixels, &places);
+        repeat!(channel in [0 1 2 3] below pixels.format().channels => {
+            let [sum, new] = [sums[channel], new[channel]];
+            sums[channel] = each(|at| (f32::from_bits(sum[at]) + weight[at] * f32::from_bits(new[at])).to_bits());
+        });
+    }
+    sums
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
 pub fn write(call: Call<'_>) {
-    let (indices, mut waiting) = (call.operand::<u64>(0), call.0.active);
-    while let Some(index) = lanes_of(waiting).next().map(|first| indices[first]) {
-        let alike = waiting & mask_where(&indices, |it| it == index);
-        waiting &= !alike;
-        let Some(pixels) = image_at(call, index).and_then(Pixels::new) else { continue };
-        for (block, lanes) in blocks_of(alike) {
-            let (mut places, mut colors) = (Places::ORIGIN, [[0; BLOCK]; 4]);
-            for axis in 0..3 {
-                let coordinates = block_of(call, 1 + axis, block);
-                places = pixels.along(&places, axis, &each(|lane| coordinates[lane] as i32));
-            }
-            for (component, color) in colors.iter_mut().enumerate() {
-                *color = block_of(call, 4 + component, block);
-            }
-            let inside = mask_where(&places.inside, |inside| inside != 0);
-            note_strays(call, index, (lanes & !inside) << (block * BLOCK), true);
-            pixels.write(&places, lanes & inside, &pixels.format.encode(&colors));
+    let mut waiting = call.0.active;
+    while let Some(model) = lanes_of(waiting).next() {
+        let (index, same_image) = alike(call, 0, model);
+        if let Some(pixels) = image_at(call, index).and_then(Pixels::new) {
+            note_strays(call, index, write_to(&pixels, call, waiting & same_image), true);
         }
+        waiting &= !same_image;
     }
+}
+
+/// Gives the lanes that were outside.
+#[inline(always)]
+fn write_to(pixels: &Pixels, call: Call<'_>, lanes: u32) -> u32 {
+    return_if_plain!(pixels => write_blocks(&pixels, call, lanes));
+    write_blocks(pixels, call, lanes)
+}
+
+#[inline(always)]
+fn write_blocks(pixels: &Pixels, call: Call<'_>, lanes: u32) -> u32 {
+    let mut strays = 0;
+    for (first, lanes) in blocks_of(lanes) {
+        let (mut places, mut colors) = (Places::ORIGIN, [[0; BLOCK]; 4]);
+        repeat!(axis in [0 1 2] below 3 => {
+            let coordinates = call.block::<u32, BLOCK>(1 + axis, first);
+            places = pixels.along(&places, axis, &each(|lane| coordinates[lane] as i32));
+        });
+        repeat!(component in [0 1 2 3] below 4 => colors[component] = call.block(4 + component, first));
+        let inside = mask_where(&places.inside, |inside| inside != 0);
+        strays |= (lanes & !inside) << first;
+        pixels.write(&places, lanes & inside, &pixels.format().encode(&colors));
+    }
+    strays
 }

@@ -1,7 +1,10 @@
 //! Which pixels a coordinate stands for, along one axis, as OpenCL's addressing and filter modes say.
 
-use super::{BLOCK, each};
+use multiversion::multiversion;
+
+use super::BLOCK;
 use crate::device::Sampler;
+use crate::device::builtins::{LANES, each};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Addressing {
@@ -35,10 +38,25 @@ impl From<Sampler> for Mode {
 }
 
 /// The pixels on both sides of a coordinate, and the second one's share. An index may be outside the image.
-#[derive(Clone, Copy, Default)]
 pub struct Taps {
-    pub indices: [[i32; BLOCK]; 2],
-    pub share: [f32; BLOCK],
+    indices: [[i32; LANES]; 2],
+    shares: [f32; LANES],
+}
+
+impl Taps {
+    pub const NONE: Taps = Taps { indices: [[0; LANES]; 2], shares: [0.0; LANES] };
+
+    /// For the block that starts at lane `first`.
+    #[inline(always)]
+    pub fn indices(&self, side: usize, first: usize) -> &[i32; BLOCK] {
+        &self.indices[side].as_chunks().0[first / BLOCK]
+    }
+
+    #[inline(always)]
+    pub fn shares(&self, side: usize, first: usize) -> [f32; BLOCK] {
+        let (shares, start) = (&self.shares.as_chunks::<BLOCK>().0[first / BLOCK], [1.0, 0.0][side]);
+        each(|lane| (start - shares[lane]).abs())
+    }
 }
 
 /// A whole number as an integer. One that is far outside any image stays outside, as does a NaN.
@@ -51,38 +69,41 @@ fn to_index(whole: f32) -> i32 {
     unsafe { near.to_int_unchecked() }
 }
 
-impl Mode {
-    /// Where an index outside `0..size` leads.
-    #[inline(always)]
-    pub fn address(self, indices: [i32; BLOCK], size: i32) -> [i32; BLOCK] {
-        match self.addressing {
-            Addressing::None | Addressing::Border => indices,
-            Addressing::ClampToEdge | Addressing::Mirror => each(|lane| indices[lane].min(size - 1).max(0)),
-            Addressing::Repeat => each(|lane| match indices[lane] {
-                ..0 => size - 1,
-                index if index >= size => 0,
-                index => index,
-            }),
+/// Kept out of line, where its plain loops over all lanes vectorise well.
+#[multiversion(targets("x86_64+avx2+fma"))]
+#[inline(never)]
+pub fn find_taps(taps: &mut Taps, mode: Mode, coordinates: &[u32; LANES], are_floats: bool, size: i32) {
+    let Taps { indices: [first, second], shares } = taps;
+    if are_floats {
+        let scale = if mode.is_normalized { size as f32 } else { 1.0 };
+        let centre = if mode.is_linear { 0.5 } else { 0.0 };
+        for lane in 0..LANES {
+            let given = f32::from_bits(coordinates[lane]);
+            let folded = match mode.addressing {
+                Addressing::Repeat => given - given.floor(),
+                Addressing::Mirror => (given - 2.0 * (0.5 * given).round_ties_even()).abs(),
+                _ => given,
+            };
+            let place = folded * scale - centre;
+            (first[lane], shares[lane]) = (to_index(place.floor()), place - place.floor());
+            second[lane] = first[lane] + 1;
         }
+    } else {
+        *first = each(|lane| coordinates[lane] as i32);
     }
-
-    #[inline(always)]
-    pub fn taps(self, coordinates: &[u32; BLOCK], size: i32) -> Taps {
-        let given = |lane: usize| f32::from_bits(coordinates[lane]);
-        let scale = if self.is_normalized { size as f32 } else { 1.0 };
-        let place: [f32; BLOCK] = match self.addressing {
-            Addressing::Repeat => each(|lane| (given(lane) - given(lane).floor()) * scale),
-            Addressing::Mirror => {
-                each(|lane| (given(lane) - 2.0 * (0.5 * given(lane)).round_ties_even()).abs() * scale)
+    for indices in &mut taps.indices[..1 + usize::from(mode.is_linear)] {
+        match mode.addressing {
+            Addressing::None | Addressing::Border => {}
+            Addressing::ClampToEdge | Addressing::Mirror => {
+                *indices = each(|at| indices[at].min(size - 1).max(0))
             }
-            _ => each(|lane| given(lane) * scale),
-        };
-        let centre = if self.is_linear { 0.5 } else { 0.0 };
-        let whole: [f32; BLOCK] = each(|lane| (place[lane] - centre).floor());
-        let first: [i32; BLOCK] = each(|lane| to_index(whole[lane]));
-        Taps {
-            indices: [self.address(first, size), self.address(each(|lane| first[lane] + 1), size)],
-            share: each(|lane| place[lane] - centre - whole[lane]),
+            Addressing::Repeat => {
+                *indices = each(|at| match indices[at] {
+                    ..0 => size - 1,
+                    index if index >= size => 0,
+                    index => index,
+                });
+            }
         }
     }
 }
