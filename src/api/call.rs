@@ -23,7 +23,7 @@ fn run<S: Object, T, F: FnOnce() -> Result<T>>(subject: Handle<S>, body: F) -> R
         |error| {
             report(
                 std::any::type_name::<F>(),
-                subject.get().ok().and_then(|subject| subject.owner()),
+                subject.get().ok().and_then(|subject| subject.owner().cloned()),
                 &error,
             );
             error.code

@@ -8,7 +8,7 @@ use crate::runtime::{Fence, Request};
 pub type Events = SmallVec<[Arc<Event>; 4]>;
 
 pub fn check_context<T: Object>(object: &Arc<T>, context: &Arc<Context>) -> Result<()> {
-    let is_same = object.owner().is_some_and(|owner| Arc::ptr_eq(&owner, context));
+    let is_same = object.owner().is_some_and(|owner| Arc::ptr_eq(owner, context));
     ensure!(is_same, CL_INVALID_CONTEXT, "the {} belongs to another context", T::NAME);
     Ok(())
 }

@@ -32,7 +32,7 @@ pub trait Object: Any + Send + Sync + Sized {
 
     fn identity(&self) -> &Identity;
     /// Whose callback hears of errors in calls on this object.
-    fn owner(self: &Arc<Self>) -> Option<Arc<Context>>;
+    fn owner(self: &Arc<Self>) -> Option<&Arc<Context>>;
 
     /// The handle of an object that has been published.
     fn handle(&self) -> Handle<Self> {
@@ -67,9 +67,9 @@ macro_rules! objects {
                 &self.identity
             }
 
-            fn owner(self: &Arc<Self>) -> Option<Arc<Context>> {
+            fn owner(self: &Arc<Self>) -> Option<&Arc<Context>> {
                 let owner: fn(&Arc<Self>) -> Option<&Arc<Context>> = $owner;
-                owner(self).cloned()
+                owner(self)
             }
         }
     )*};

@@ -119,9 +119,12 @@ impl Event {
         self.stamp(status);
         let mut callbacks = self.callbacks.lock();
         self.status.store(status, Ordering::Release);
-        while let Some(index) = callbacks.iter().position(|&(trigger, _)| status <= trigger) {
-            let (trigger, callback) = callbacks.remove(index);
-            self.call(callback, trigger, status);
+        for (trigger, callback) in std::mem::take(&mut *callbacks) {
+            if status <= trigger {
+                self.call(callback, trigger, status);
+            } else {
+                callbacks.push((trigger, callback));
+            }
         }
     }
 

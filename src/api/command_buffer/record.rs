@@ -5,6 +5,12 @@ use crate::api::transfer::{self, Rect, Triple};
 use crate::api::{image_transfer, svm};
 use crate::runtime::{CommandBuffer, MutableCommand};
 
+#[derive(PartialEq)]
+enum Kind {
+    Barrier,
+    Transfer,
+}
+
 /// Where in a command buffer a command goes.
 pub struct Position<'a> {
     pub buffer: Arc<CommandBuffer>,
@@ -45,27 +51,26 @@ impl<'a> Position<'a> {
         self,
         properties: In<u64>,
         mutable: Out<Handle<MutableCommand>>,
-        is_barrier: bool,
+        kind: Kind,
         make: impl FnOnce(&Arc<Context>) -> Result<Command>,
     ) -> Result<cl_uint> {
         properties.properties(&[], CL_INVALID_VALUE)?;
         ensure!(mutable.is_null(), CL_INVALID_VALUE, "only a kernel command has a mutable handle");
-        self.buffer.record(self.queue, make(self.buffer.context())?, self.sync_points, is_barrier)
+        self.buffer.record(self.queue, make(self.buffer.context())?, self.sync_points, kind == Kind::Barrier)
     }
 }
 
 /// Defines each function with the parameters that all share around its own, and again in the module
 /// `without_properties` as it was up to version 0.9.4.
 macro_rules! recorders {
-    ($($name:ident($($parameter:ident: $type:ty),*) => $make:expr;)*) => {
+    ($($name:ident($($parameter:ident: $type:ty),*) as $kind:ident => $make:expr;)*) => {
         $(pub extern "C" fn $name(
             buffer: Handle<CommandBuffer>, queue: Handle<Queue>, properties: In<u64>, $($parameter: $type,)*
             waits: cl_uint, wait_list: In<cl_uint>, point: Out<cl_uint>, mutable: Out<Handle<MutableCommand>>,
         ) -> cl_int {
-            let is_barrier = stringify!($name) == "clCommandBarrierWithWaitListKHR";
             status(buffer, || {
                 let position = Position::new(buffer, queue, waits, wait_list)?;
-                position.record(properties, mutable, is_barrier, $make).map(|new| point.set(new))
+                position.record(properties, mutable, Kind::$kind, $make).map(|new| point.set(new))
             })
         })*
 
@@ -83,19 +88,19 @@ macro_rules! recorders {
 }
 
 recorders! {
-    clCommandBarrierWithWaitListKHR() => |_| Ok(Command::Nothing);
+    clCommandBarrierWithWaitListKHR() as Barrier => |_| Ok(Command::Nothing);
 
     clCommandCopyBufferKHR(
         source: Handle<Memory>, target: Handle<Memory>, source_offset: usize, target_offset: usize,
         size: usize
     )
-        => |context| transfer::copy(context, (source, source_offset), (target, target_offset), size);
+        as Transfer => |context| transfer::copy(context, (source, source_offset), (target, target_offset), size);
 
     clCommandCopyBufferRectKHR(
         source: Handle<Memory>, target: Handle<Memory>, source_origin: Triple,
         target_origin: Triple, region: Triple, source_row_pitch: usize, source_slice_pitch: usize,
         target_row_pitch: usize, target_slice_pitch: usize
-    ) => |context| {
+    ) as Transfer => |context| {
         let source = (source, Rect(source_origin, source_row_pitch, source_slice_pitch));
         let target = (target, Rect(target_origin, target_row_pitch, target_slice_pitch));
         transfer::copy_rect(context, source, target, region)
@@ -104,30 +109,30 @@ recorders! {
     clCommandCopyBufferToImageKHR(
         source: Handle<Memory>, image: Handle<Memory>, offset: usize, origin: Triple, region: Triple
     )
-        => |context| image_transfer::copy_from_buffer(context, (source, offset), (image, origin), region);
+        as Transfer => |context| image_transfer::copy_from_buffer(context, (source, offset), (image, origin), region);
 
     clCommandCopyImageKHR(
         source: Handle<Memory>, target: Handle<Memory>, source_origin: Triple,
         target_origin: Triple, region: Triple
     )
-        => |context| image_transfer::copy(context, (source, source_origin), (target, target_origin), region);
+        as Transfer => |context| image_transfer::copy(context, (source, source_origin), (target, target_origin), region);
 
     clCommandCopyImageToBufferKHR(
         image: Handle<Memory>, target: Handle<Memory>, origin: Triple, region: Triple, offset: usize
     )
-        => |context| image_transfer::copy_to_buffer(context, (image, origin), (target, offset), region);
+        as Transfer => |context| image_transfer::copy_to_buffer(context, (image, origin), (target, offset), region);
 
     clCommandFillBufferKHR(
         target: Handle<Memory>, pattern: In<u8>, pattern_size: usize, offset: usize, size: usize
     )
-        => |context| transfer::fill(context, target, pattern, pattern_size, offset, size);
+        as Transfer => |context| transfer::fill(context, target, pattern, pattern_size, offset, size);
 
     clCommandFillImageKHR(image: Handle<Memory>, color: In<u32>, origin: Triple, region: Triple)
-        => |context| image_transfer::fill(context, (image, origin), color, region);
+        as Transfer => |context| image_transfer::fill(context, (image, origin), color, region);
 
     clCommandSVMMemcpyKHR(target: In<u8>, source: In<u8>, size: usize)
-        => |context| svm::copy(context, target, source, size);
+        as Transfer => |context| svm::copy(context, target, source, size);
 
     clCommandSVMMemFillKHR(target: In<u8>, pattern: In<u8>, pattern_size: usize, size: usize)
-        => |context| svm::fill(context, target, pattern, pattern_size, size);
+        as Transfer => |context| svm::fill(context, target, pattern, pattern_size, size);
 }
