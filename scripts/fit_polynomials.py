@@ -114,7 +114,9 @@ def as_single(value: Number) -> str:
 
 
 def main() -> None:
-    print("//! Coefficients, as `scripts/fit_polynomials.py` prints them.\n\nuse super::real::Polynomial;")
+    print("//! Coefficients, as `scripts/fit_polynomials.py` prints them.\n")
+    print("// A fitted coefficient may be close to a named constant, but is not it.")
+    print("#![allow(clippy::approx_constant)]\n\nuse super::real::Polynomial;")
     for name, (meaning, single, double) in FITS.items():
         singles = ", ".join(repr(float(as_single(value))) for value in single.solve())
         doubles = ", ".join(repr(float(value)) for value in double.solve())

@@ -141,7 +141,9 @@ impl Module {
             }
             Op::String => _ = self.strings.insert(words.get(0)?, words.skip(1).string()?.0),
             Op::Name => _ = self.names.insert(words.get(0)?, inst.position),
-            Op::Decorate => self.decorations.entry(words.get(0)?).or_default().add(words.skip(1))?,
+            Op::Decorate | Op::DecorateString => {
+                self.decorations.entry(words.get(0)?).or_default().add(words.skip(1))?
+            }
             Op::GroupDecorate => {
                 let group = self.decorations(words.get(0)?).clone();
                 for &target in words.skip(1).0 {

@@ -21,6 +21,8 @@ pub struct Decorations {
     pub built_in: Option<u32>,
     pub spec_id: Option<u32>,
     pub rounding: Option<Rounding>,
+    /// A kernel's `vec_type_hint` as the source spells it. The execution mode has lost the type's sign.
+    pub vector_hint: Option<Arc<str>>,
     pub alignment: u64,
     pub is_packed: bool,
     pub is_saturated: bool,
@@ -48,6 +50,12 @@ impl Decorations {
                 self.alignment = words.get(1)?.max(1).into();
                 if !self.alignment.is_power_of_two() || self.alignment > MAX_ALIGNMENT {
                     refuse!("alignment {} is not a power of two up to {MAX_ALIGNMENT}", self.alignment);
+                }
+            }
+            Some(Decoration::UserSemantic) => {
+                let (text, _) = words.skip(1).string()?;
+                if text.starts_with("vec_type_hint(") {
+                    self.vector_hint = Some(text.into());
                 }
             }
             Some(Decoration::CPacked) => self.is_packed = true,

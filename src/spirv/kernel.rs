@@ -33,9 +33,8 @@ impl<'a, 'm> KernelReader<'a, 'm> {
         }
         let list = |topic| self.lists.get(&(topic, name)).into_iter().flat_map(|list| split_list(list));
         let (mut type_names, mut qualifiers) = (list("kernel_arg_type"), list("kernel_arg_type_qual"));
-        let mut parameters = Vec::new();
-        for (index, (&(id, ty), &(named, _))) in
-            outline.parameters.iter().zip(&self.unwrapped(outline).parameters).enumerate()
+        let (inner, mut parameters) = (self.unwrapped(outline), Vec::new());
+        for (index, (&(id, ty), &(named, _))) in outline.parameters.iter().zip(&inner.parameters).enumerate()
         {
             let kind = self.kind(id, ty).map_err(|error| error.within(format_args!("parameter {index}")))?;
             parameters.push(Parameter {
@@ -49,7 +48,8 @@ impl<'a, 'm> KernelReader<'a, 'm> {
         let mut kernel = KernelInfo { name, function, parameters, required_group_size: None, attributes };
         for &position in module.modes.get(&outline.id).into_iter().flatten() {
             let inst = module.instruction(position)?;
-            self.apply_mode(inst.operands.skip(1), &mut kernel).map_err(|error| error.within(inst))?;
+            self.apply_mode(inst.operands.skip(1), inner.id, &mut kernel)
+                .map_err(|error| error.within(inst))?;
         }
         Ok(kernel)
     }
@@ -96,7 +96,7 @@ impl<'a, 'm> KernelReader<'a, 'm> {
         }
     }
 
-    fn apply_mode(&self, words: Words<'_>, kernel: &mut KernelInfo) -> Result<()> {
+    fn apply_mode(&self, words: Words<'_>, inner: Id, kernel: &mut KernelInfo) -> Result<()> {
         use ExecutionMode::*;
         let attribute = match ExecutionMode::from_u32(words.get(0)?) {
             Some(mode @ (LocalSize | LocalSizeId | LocalSizeHint | LocalSizeHintId)) => {
@@ -113,7 +113,10 @@ impl<'a, 'm> KernelReader<'a, 'm> {
                     format!("reqd_work_group_size({x},{y},{z})")
                 }
             }
-            Some(VecTypeHint) => vector_hint(words.get(1)?),
+            Some(VecTypeHint) => match &self.scope.module.decorations(inner).vector_hint {
+                Some(spelled) => spelled.to_string(),
+                None => vector_hint(words.get(1)?),
+            },
             Some(SubgroupSize) if words.get(1)? as usize != ir::SUB_GROUP_SIZE => {
                 refuse!("the device's only sub-group size is {}", ir::SUB_GROUP_SIZE);
             }

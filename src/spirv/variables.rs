@@ -35,7 +35,8 @@ impl Variables {
         }
         let space = match class {
             StorageClass::CrossWorkgroup => AddressSpace::Global,
-            StorageClass::UniformConstant => AddressSpace::Constant,
+            // llvm-spirv leaves the strings of annotations in the Function class.
+            StorageClass::UniformConstant | StorageClass::Function => AddressSpace::Constant,
             StorageClass::Workgroup => AddressSpace::Local,
             _ => refuse!("a variable outside functions cannot be in the {class:?} storage class"),
         };

@@ -1,5 +1,8 @@
 //! Coefficients, as `scripts/fit_polynomials.py` prints them.
 
+// A fitted coefficient may be close to a named constant, but is not it.
+#![allow(clippy::approx_constant)]
+
 use super::real::Polynomial;
 
 /// `expm1(r) = r + r² P(r)`, for `|r| <= ln(2) / 2`.
