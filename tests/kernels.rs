@@ -8,6 +8,7 @@
 //! | `value float 2.5`, `scratch 64` | an argument by value; bytes of local memory |
 //! | `fault TEXT` | the launch must report a fault with this text; otherwise it must report none |
 //! | `prints TEXT` | the next line of its output |
+//! | `interpreted` | the native tier declines this kernel |
 //! | `ir TEXT`, `no-ir TEXT` | what the optimised IR must and must not hold |
 //!
 //! In a list, `a..b` counts, `v*n` repeats, and a final `...` repeats the list to the buffer's length.
@@ -28,6 +29,7 @@ struct Case {
     expected: Vec<(usize, String, Vec<u8>)>,
     fault: Option<String>,
     printed: String,
+    stays_interpreted: bool,
     ir: Vec<(String, bool)>,
 }
 
@@ -90,6 +92,7 @@ impl Case {
                 "scratch" => case.inputs.push(Input::Local(rest.parse().unwrap())),
                 "fault" => case.fault = Some(rest.into()),
                 "prints" => case.printed += &format!("{rest}\n"),
+                "interpreted" => case.stays_interpreted = true,
                 "ir" | "no-ir" => case.ir.push((rest.into(), keyword == "ir")),
                 _ => panic!("unknown line: {line}"),
             }
@@ -135,6 +138,11 @@ fn check(file: &Path) {
                 assert_eq!(show(ty, got), show(ty, want), "{tier}: element {element} of argument {index}");
             }
         }
+        assert_eq!(
+            run.is_native,
+            tier == "native" && tiers::has_native_tier() && !case.stays_interpreted,
+            "{tier}"
+        );
         assert_eq!(run.printed, case.printed, "{tier}");
         match (&run.fault, &case.fault) {
             // Which stray access comes first, and what is known of it, may differ without the optimiser.

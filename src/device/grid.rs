@@ -9,7 +9,7 @@ use super::NdRange;
 use super::plan::Traits;
 
 /// The work-items in a unit that the driver chooses itself.
-const FULL_UNIT: usize = 256;
+const FULL_UNIT: usize = 512;
 /// Below this many work-items, a unit would waste lanes.
 const SMALLEST_UNIT: usize = 32;
 
@@ -117,7 +117,7 @@ mod tests {
     #[test]
     fn a_tiny_local_size_still_fills_the_lanes() {
         let range = range([4096, 1, 1], [2, 1, 1]);
-        assert_eq!(Grid::new(&range, &Traits::default()).size, [256, 1, 1]);
+        assert_eq!(Grid::new(&range, &Traits::default()).size, [FULL_UNIT, 1, 1]);
         assert!(Grid::new(&range, &Traits { observes_groups: true, ..Traits::default() }).packs_groups);
         assert_eq!(Grid::new(&range, &Traits { has_barrier: true, ..Traits::default() }).size, [2, 1, 1]);
     }

@@ -6,9 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use once_cell::sync::OnceCell;
 
 use super::interpreter::Interpreter;
+use super::native::Variants;
 use super::plan::Plan;
 use super::program::{Program, callees_first};
 use super::{MAX_GROUP_SIZE, NdRange, OutOfResources, grid};
+use crate::config::{Topic, log};
 use crate::ir::{AddressSpace, GlobalId, KernelInfo, Op};
 
 /// The private memory of a work-group whose work-items are all alive at once.
@@ -25,6 +27,7 @@ pub struct Kernel {
 pub(super) struct Prepared {
     pub plan: Plan,
     pub interpreter: Interpreter,
+    pub variants: Variants,
     pub picos_per_item: AtomicU64,
 }
 
@@ -50,8 +53,21 @@ impl Kernel {
     pub(super) fn prepared(&self) -> Result<&Prepared, OutOfResources> {
         let prepared = self.prepared.get_or_init(|| {
             let plan = Plan::new(&self.program, self.info())?;
+            log(
+                Topic::Perf,
+                format_args!(
+                    "kernel {} starts in the interpreter, with {} instructions",
+                    self.info().name,
+                    plan.traits.size
+                ),
+            );
             let guess = plan.traits.size as u64 * if plan.traits.has_loop { 4_000 } else { 100 };
-            Ok(Prepared { interpreter: Interpreter::new(&plan), plan, picos_per_item: AtomicU64::new(guess) })
+            Ok(Prepared {
+                interpreter: Interpreter::new(&plan),
+                variants: Variants::default(),
+                plan,
+                picos_per_item: AtomicU64::new(guess),
+            })
         });
         prepared.as_ref().map_err(Clone::clone)
     }

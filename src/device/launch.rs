@@ -8,7 +8,9 @@ use std::time::Instant;
 use super::float_mode::DefaultFloatMode;
 use super::grid::Grid;
 use super::kernel::Prepared;
+use super::native::{self, Variant};
 use super::{Argument, Kernel, LOCAL_MEMORY_SIZE, NdRange, OutOfResources, Outcome, Region};
+use crate::config::Native;
 
 /// Reading the clock would be a noticeable part of a shorter run.
 const WORTH_TIMING_NANOS: u64 = 2_000;
@@ -54,7 +56,11 @@ impl Launch {
             }
         }
         let grid = Grid::new(&range, &plan.traits);
-        Ok(Launch { kernel, arguments, shared_memory, range, grid })
+        let launch = Launch { kernel, arguments, shared_memory, range, grid };
+        if launch.kernel.program.settings.native == Native::Always && launch.unit_count() > 0 {
+            launch.variant().inspect(|variant| variant.wait_for_code(&launch.kernel));
+        }
+        Ok(launch)
     }
 
     pub fn kernel(&self) -> &Arc<Kernel> {
@@ -77,6 +83,20 @@ impl Launch {
         self.kernel.prepared().expect("a launch is made only of a kernel that could be prepared")
     }
 
+    fn variant(&self) -> Option<&Variant> {
+        let prepared = self.prepared();
+        prepared.variants.for_launch(self, &prepared.plan)
+    }
+
+    /// What the native tier would hand to clang for this launch, or why it would not.
+    pub fn dump_native(&self) -> Result<String, String> {
+        native::dump(self, &self.prepared().plan)
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.variant().is_some_and(|variant| variant.runner().is_some())
+    }
+
     /// Hand units out in rising order: a work-group may poll for a result of an earlier one.
     pub fn unit_count(&self) -> u64 {
         self.grid.unit_count()
@@ -95,14 +115,28 @@ impl Launch {
             return Ok(());
         }
         let (prepared, cost, count) = (self.prepared(), self.cost(), units.end - units.start);
-        let is_timed = !cost.is_bounded || cost.nanos_per_unit.saturating_mul(count) >= WORTH_TIMING_NANOS;
-        let start = is_timed.then(Instant::now);
+        let mut nanos = cost.nanos_per_unit.saturating_mul(count);
+        let start = (!cost.is_bounded || nanos >= WORTH_TIMING_NANOS).then(Instant::now);
         let _mode = DefaultFloatMode::enter();
-        prepared.interpreter.run(self, &prepared.plan, units, outcome)?;
-        if let Some(start) = start {
-            prepared
-                .note_speed(start.elapsed().as_nanos() as u64 * 1000 / (count * self.grid.items_per_unit()));
+        let interpret = |units| prepared.interpreter.run(self, &prepared.plan, units, outcome);
+        // A single work-item without a loop is done before native code could be found.
+        let is_trivial = cost.is_bounded
+            && self.grid.items_per_unit() == 1
+            && self.kernel.program.settings.native != Native::Always;
+        let variant = if is_trivial { None } else { self.variant() };
+        match variant.and_then(Variant::runner) {
+            Some(runner) => {
+                let mut misfits = Vec::new();
+                runner.run(self, &prepared.plan, units, outcome, |number| misfits.push(number))?;
+                misfits.into_iter().try_for_each(|number| interpret(number..number + 1))?;
+            }
+            None => interpret(units)?,
         }
+        if let Some(start) = start {
+            nanos = start.elapsed().as_nanos() as u64;
+            prepared.note_speed(nanos * 1000 / (count * self.grid.items_per_unit()));
+        }
+        variant.inspect(|variant| variant.note_interpreted(&self.kernel, nanos));
         Ok(())
     }
 }

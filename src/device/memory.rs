@@ -50,3 +50,9 @@ impl Region {
         size <= self.size && address.wrapping_sub(self.start) <= self.size - size
     }
 }
+
+/// A kernel's address as a pointer. Using it is sound only after a check against a [`Region`].
+#[inline(always)]
+pub fn pointer<T>(address: u64) -> *mut T {
+    std::ptr::with_exposed_provenance_mut(address as usize)
+}

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod argument;
+mod atomic;
 mod bindings;
 pub mod builtins;
 mod cpu;
@@ -12,10 +13,12 @@ mod interpreter;
 mod kernel;
 mod launch;
 mod memory;
+mod native;
 mod outcome;
 mod plan;
 mod program;
 mod range;
+mod workspace;
 
 pub use argument::{Argument, Image, Sampler};
 pub use cpu::Isa;

@@ -16,6 +16,7 @@ pub struct Plan {
     routine_of: FxHashMap<FunctionId, usize>,
     /// For each value that the kernel's function takes, the parameter it comes from, if it is an address.
     pub pointer_parameters: Vec<Option<usize>>,
+    pub parameter_kinds: Vec<ParameterKind>,
     /// The variables that the code names, in rising order, each with its offset if it is in local memory.
     pub variables: Vec<(GlobalId, Option<u64>)>,
     pub local_memory: Packer,
@@ -38,6 +39,15 @@ pub struct SlotPlace {
     pub offset: u64,
     pub size: u64,
     pub stride: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Bound {
+    /// One of the launch's objects.
+    Object(usize),
+    Slot(SlotPlace),
+    /// Whichever memory of the launch holds the address.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -77,6 +87,7 @@ impl Plan {
             routines: Vec::new(),
             routine_of,
             pointer_parameters: pointer_parameters(info),
+            parameter_kinds: info.parameters.iter().map(|parameter| parameter.kind.clone()).collect(),
             variables: Vec::new(),
             local_memory: Packer::default(),
             private_memory: Packer::default(),
@@ -88,7 +99,7 @@ impl Plan {
             if program.settings.optimize {
                 passes::finish(&mut function);
             }
-            let function = passes::canonicalize(&function);
+            let function = passes::canonicalize(&passes::compact(&function));
             debug_assert!(crate::ir::verify_function(&function, &program.module).is_ok(), "{function}");
             let summary = |callee| summaries[plan.routine_of[&callee]];
             // Only one chain of calls is active at a time, so a function's slots go above its callees'.
@@ -159,14 +170,16 @@ impl Plan {
         self.pointer_parameters.len() + self.variables.partition_point(|&(other, _)| other < id)
     }
 
-    /// The object that bounds an access in the routine with this index, where that is known.
-    pub fn object_of(&self, origin: Origin, routine: usize) -> Option<usize> {
+    /// What an access in the routine with this index is checked against.
+    pub fn bound_of(&self, origin: Origin, routine: usize) -> Bound {
+        let is_kernel = routine + 1 == self.routines.len();
         match origin {
-            Origin::Parameter(index) if routine + 1 == self.routines.len() => {
-                self.pointer_parameters[index].and(Some(index))
+            Origin::Parameter(index) if is_kernel && self.pointer_parameters[index].is_some() => {
+                Bound::Object(index)
             }
-            Origin::Global(id) => Some(self.object_of_variable(id)),
-            _ => None,
+            Origin::Global(id) => Bound::Object(self.object_of_variable(id)),
+            Origin::Slot(slot) => Bound::Slot(self.routines[routine].slots[slot]),
+            _ => Bound::Unknown,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The index space of a launch.
 
+use crate::ir::WorkItem;
+
 /// Unused dimensions have an offset of 0 and sizes of 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NdRange {
@@ -9,4 +11,21 @@ pub struct NdRange {
     pub global: [usize; 3],
     /// Need not divide `global`: the last group of a dimension is then smaller.
     pub local: [usize; 3],
+}
+
+impl NdRange {
+    /// The answer to a work-item function, if it is the same for the whole range.
+    #[inline]
+    pub fn answer(&self, query: WorkItem) -> Option<usize> {
+        Some(match query {
+            WorkItem::Dimensions => self.dimensions as usize,
+            WorkItem::GlobalSize(d) => self.global[d as usize],
+            WorkItem::GlobalOffset(d) => self.offset[d as usize],
+            WorkItem::EnqueuedLocalSize(d) => self.local[d as usize],
+            WorkItem::GroupCount(d) => self.global[d as usize].div_ceil(self.local[d as usize]),
+            WorkItem::GlobalId(_) | WorkItem::LocalId(_) | WorkItem::LocalSize(_) | WorkItem::GroupId(_) => {
+                return None;
+            }
+        })
+    }
 }

@@ -7,8 +7,18 @@ pub trait Lane: Copy + Default + 'static {
     fn to_word(self) -> u64;
 }
 
+impl Lane for () {
+    #[inline(always)]
+    fn from_word(_: u64) {}
+
+    #[inline(always)]
+    fn to_word(self) -> u64 {
+        0
+    }
+}
+
 macro_rules! lanes {
-    ($($lane:ty: |$word:pat_param| $from:expr, |$value:pat_param| $to:expr;)*) => {$(
+    ($($lane:ty: |$word:ident| $from:expr, |$value:ident| $to:expr;)*) => {$(
         impl Lane for $lane {
             #[inline(always)]
             fn from_word($word: u64) -> Self {
@@ -25,7 +35,6 @@ macro_rules! lanes {
 }
 
 lanes! {
-    (): |_| Default::default(), |_| 0;
     u8: |word| word as u8, |value| value.into();
     u16: |word| word as u16, |value| value.into();
     u32: |word| word as u32, |value| value.into();

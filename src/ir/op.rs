@@ -38,6 +38,18 @@ pub enum Op {
     /// Waits for the whole work-group. A sub-group runs in lockstep and needs none.
     Barrier,
     Call(FunctionId),
+    /// Only in a kernel that has been cut at its barriers, whose regions hand values on in numbered cells.
+    Region(RegionOp),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RegionOp {
+    /// `(T)`
+    Keep(u32),
+    /// `() -> T`
+    Restore(u32),
+    /// Names the region that goes on after the barrier. The function then returns.
+    Suspend(u32),
 }
 
 /// A work-item function. The number is a dimension below three.
@@ -92,9 +104,11 @@ impl Op {
                 Effect::None
             }
             Op::Service(service) => service.effect(),
-            Op::Load { volatile: false } | Op::LoadElement(_) => Effect::Reads,
+            Op::Load { volatile: false } | Op::LoadElement(_) | Op::Region(RegionOp::Restore(_)) => {
+                Effect::Reads
+            }
             Op::Load { volatile: true } | Op::Store { .. } | Op::StoreElement(_) => Effect::Writes,
-            Op::Atomic(_) | Op::Fence | Op::Barrier | Op::Call(_) => Effect::Writes,
+            Op::Atomic(_) | Op::Fence | Op::Barrier | Op::Call(_) | Op::Region(_) => Effect::Writes,
         }
     }
 

@@ -1,5 +1,7 @@
 //! Runs a kernel on the device directly, once in each way that it can be run.
 
+#![allow(dead_code, reason = "each test program uses a part")]
+
 use std::sync::Arc;
 
 use weftcl::compiler::{self, Options, Stage};
@@ -26,6 +28,7 @@ pub struct Run {
     pub printed: String,
     pub fault: Option<String>,
     pub ir: String,
+    pub is_native: bool,
 }
 
 pub fn compile(source: &str, options: &str) -> ir::Module {
@@ -40,15 +43,25 @@ pub fn compile(source: &str, options: &str) -> ir::Module {
     spirv::link(&[spirv::Unit { module: &module, specializations: &[] }], &link_options).unwrap()
 }
 
+/// Whether the native tier runs here. Where it does, tests insist that it is used.
+pub fn has_native_tier() -> bool {
+    weftcl::device::Isa::best() != weftcl::device::Isa::Baseline
+}
+
 /// Runs the kernel named `k`. Two threads take turns at its units.
 pub fn run(module: &ir::Module, settings: Settings, range: NdRange, inputs: &[Input]) -> Run {
     let executable = Executable::with_settings(module.clone(), settings).unwrap();
     let kernel = executable.kernels().iter().find(|kernel| kernel.info().name == "k").unwrap();
-    let mut outputs = inputs.to_vec();
-    let arguments = outputs.iter_mut().map(|input| match input {
+    // The margins keep a stray access from landing in another buffer.
+    const MARGIN: usize = 1 << 20;
+    let mut memory = Vec::new();
+    let arguments = inputs.iter().map(|input| match input {
         Input::Buffer(bytes) => {
-            // SAFETY: the bytes are left alone until the launch has run.
-            let region = unsafe { Region::new(bytes.as_mut_ptr(), bytes.len(), true) };
+            let mut block = vec![0; bytes.len() + 2 * MARGIN];
+            block[MARGIN..][..bytes.len()].copy_from_slice(bytes);
+            // SAFETY: the block is left alone until the launch has run.
+            let region = unsafe { Region::new(block[MARGIN..].as_mut_ptr(), bytes.len(), true) };
+            memory.push(block);
             Argument::Pointer { address: region.start(), region }
         }
         Input::Value(bytes) => Argument::Bytes(bytes[..].into()),
@@ -65,10 +78,19 @@ pub fn run(module: &ir::Module, settings: Settings, range: NdRange, inputs: &[In
         scope.spawn(work);
         work();
     });
+    let (mut outputs, mut memory) = (inputs.to_vec(), memory.into_iter());
+    for output in &mut outputs {
+        if let Input::Buffer(bytes) = output {
+            let mut block = memory.next().unwrap();
+            *bytes = block.drain(MARGIN..MARGIN + bytes.len()).collect();
+            assert!(block == vec![0; 2 * MARGIN], "the kernel wrote outside a buffer");
+        }
+    }
     Run {
         outputs,
         printed: String::from_utf8(outcome.take_printed()).unwrap(),
         fault: outcome.take_fault().map(|fault| fault.0),
         ir: kernel.dump_ir().unwrap(),
+        is_native: launch.is_native(),
     }
 }

@@ -2,11 +2,12 @@
 
 use super::CHUNK;
 use super::batch::Batch;
-use super::code::{Access, Bound};
+use super::code::Access;
 use super::lanes::View;
 use super::mask::Bits;
 use super::register::{Affine, Shape};
 use crate::device::bindings::{Environment, Stray};
+use crate::device::plan::Bound;
 use crate::ir::Type;
 use crate::ir::analysis::Extension;
 
@@ -23,11 +24,6 @@ impl Window {
     pub fn allows(&self, lane: usize, address: u64) -> bool {
         address.wrapping_sub(self.start).wrapping_sub(lane as u64 * self.lane_stride) < self.offsets
     }
-}
-
-#[inline(always)]
-pub fn pointer<T>(address: u64) -> *mut T {
-    std::ptr::with_exposed_provenance_mut(address as usize)
 }
 
 /// Where the lanes of one chunk point.
@@ -73,16 +69,33 @@ impl Batch {
         if base.shape == Shape::Varying || index.shape == Shape::Varying {
             return None;
         }
+        if base.shape == Shape::Uniform
+            && index.shape == Shape::Uniform
+            && !matches!(access.bound, Bound::Slot(_))
+        {
+            let index = if access.extension == Extension::Signed {
+                index.affine.base as i32 as u64
+            } else {
+                index.affine.base
+            };
+            let address = base
+                .affine
+                .base
+                .wrapping_add(index.wrapping_mul(access.scale))
+                .wrapping_add(access.displacement);
+            let window = self.window(environment, access, address);
+            return window.allows(0, address).then_some((Affine::uniform(address), window));
+        }
         let index = match access.extension {
             Extension::None => index.affine,
             extension => index.affine.widen(Type::I32, extension == Extension::Signed, &self.active)?,
         };
         let address = base.affine.plus(index.times(access.scale)).plus(Affine::uniform(access.displacement));
         let window = self.window(environment, access, address.at(self.active.corner));
-        if address.is_uniform() && window.lane_stride == 0 {
-            return window.allows(0, address.base).then_some((address, window));
+        let mut offset = address.plus(Affine::uniform(window.start.wrapping_neg()));
+        if window.lane_stride != 0 {
+            offset = offset.plus(self.tile.linear(0, window.lane_stride.wrapping_neg()));
         }
-        let offset = address.plus(self.tile.linear(window.start, window.lane_stride).times(u64::MAX));
         let (_, highest) = offset.range(Type::I64, false, &self.active)?;
         ((highest as u64) < window.offsets).then_some((address, window))
     }
@@ -135,9 +148,9 @@ impl Batch {
         let scale = access.scale;
         let address_of = |index: I| base.wrapping_add(widen(index).wrapping_mul(scale));
         let mut window = Window { lane_stride: 0, ..self.window(environment, access, address_of(first)) };
-        for chunk in Bits(self.active.chunks.into()) {
+        for chunk in Bits(self.active.chunks) {
             // SAFETY: as the caller promises.
-            let (index, lanes) = (unsafe { indices.chunk_reader::<I>(chunk) }, self.active.mask.0[chunk]);
+            let (index, lanes) = (unsafe { indices.chunk_reader::<I>(chunk) }, self.active.mask.chunk(chunk));
             let (start, end) = (address_of(index(0)), address_of(index(CHUNK - 1)));
             if lanes == u32::MAX
                 && scale == access.size
@@ -150,6 +163,24 @@ impl Batch {
             {
                 visit(Target::Chunk { chunk, address: start });
                 continue;
+            }
+            if lanes == u32::MAX && scale <= u32::MAX.into() {
+                let (low, high) = (0..CHUNK).fold((index(0), index(0)), |(low, high), lane| {
+                    (low.min(index(lane)), high.max(index(lane)))
+                });
+                // Small indices times a small scale cannot wrap, so the ends speak for all. They are read
+                // again below, which is sound because an index is never borrowed.
+                if high.to_word() <= i32::MAX as u64
+                    && [low, high].into_iter().all(|end| window.allows(0, address_of(end)))
+                {
+                    (0..CHUNK).for_each(|lane| {
+                        visit(Target::Lane {
+                            lane: chunk * CHUNK + lane,
+                            address: Some(address_of(index(lane))),
+                        })
+                    });
+                    continue;
+                }
             }
             for lane in Bits(lanes) {
                 let (address, lane) = (address_of(index(lane)), chunk * CHUNK + lane);

@@ -11,7 +11,7 @@ use crate::ir::{Arith, Type};
 impl Affine {
     #[inline(always)]
     pub fn plus(self, other: Affine) -> Affine {
-        let steps = [0, 1].map(|axis| self.steps[axis].wrapping_add(other.steps[axis]));
+        let steps = [self.steps[0].wrapping_add(other.steps[0]), self.steps[1].wrapping_add(other.steps[1])];
         Affine { base: self.base.wrapping_add(other.base), steps }
     }
 
@@ -19,7 +19,7 @@ impl Affine {
     pub fn times(self, factor: u64) -> Affine {
         Affine {
             base: self.base.wrapping_mul(factor),
-            steps: self.steps.map(|step| step.wrapping_mul(factor as i64)),
+            steps: [self.steps[0].wrapping_mul(factor as i64), self.steps[1].wrapping_mul(factor as i64)],
         }
     }
 
@@ -39,16 +39,20 @@ impl Affine {
     pub fn range(self, ty: Type, signed: bool, active: &Active) -> Option<(i64, i64)> {
         let corner = self.at(active.corner) & ty.all_ones();
         let corner = if signed { ty.sign_extend(corner) } else { corner as i64 };
-        let (mut low, mut high) = (corner, corner);
-        for (step, reach) in self.steps.into_iter().zip(active.reach) {
-            let span = step.checked_mul(reach as i64)?;
-            (low, high) = (low.checked_add(span.min(0))?, high.checked_add(span.max(0))?);
+        // With short steps the spans cannot overflow, and a sum that does shows as a reversed range.
+        if (self.steps[0].unsigned_abs() | self.steps[1].unsigned_abs()) >> 48 != 0 {
+            return None;
         }
+        let (across, down) = (self.steps[0] * active.reach[0] as i64, self.steps[1] * active.reach[1] as i64);
+        let (low, high) = (
+            corner.wrapping_add(across.min(0) + down.min(0)),
+            corner.wrapping_add(across.max(0) + down.max(0)),
+        );
         let fits = match signed {
             true => ty.sign_extend(low as u64) == low && ty.sign_extend(high as u64) == high,
             false => low >= 0 && high as u64 <= ty.all_ones(),
         };
-        fits.then_some((low, high))
+        (fits && low <= high).then_some((low, high))
     }
 
     /// The same values in the active lanes, as 64-bit numbers.
@@ -87,6 +91,7 @@ pub fn apply(step: &ArithStep, [a, b, c]: [Affine; 3], active: &Active) -> Optio
     }
 }
 
+#[inline(always)]
 fn by_order(op: Arith, ty: Type, a: Affine, b: Affine, active: &Active) -> Option<Affine> {
     use Arith::*;
     let signed = !matches!(op, ULt | ULe | UMin | UMax);

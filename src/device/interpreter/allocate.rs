@@ -6,8 +6,8 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::device::plan::Routine;
-use crate::ir::analysis::Address;
-use crate::ir::{Arith, Block, Effect, Function, InstData, Op, Value, Values};
+use crate::ir::analysis::reads;
+use crate::ir::{Arith, Block, Effect, Function, InstData, Op, Value};
 
 /// Instructions and terminators are numbered 2, 4, 6... along the schedule. An odd number is just after one.
 pub type Position = u32;
@@ -27,16 +27,6 @@ pub fn representative(function: &Function, mut value: Value) -> Value {
         value = source;
     }
     value
-}
-
-/// What the step for an instruction reads. An access computes its own address.
-pub fn reads(function: &Function, inst: &InstData) -> Values {
-    if !inst.op.accesses_memory() {
-        return inst.args.clone();
-    }
-    let address = Address::of(function, inst.args[0]);
-    let parts = [address.base].into_iter().chain(address.index.map(|index| index.value));
-    parts.chain(inst.args[1..].iter().copied()).collect()
 }
 
 impl Lifetimes {

@@ -9,6 +9,7 @@ use super::mask::{Active, Mask};
 use super::register::{Registers, Shape};
 use super::tile::Tile;
 use crate::device::bindings::{Environment, Stray};
+use crate::device::cpu::per_isa;
 use crate::device::plan::SlotPlace;
 use crate::device::{OutOfResources, Region};
 use crate::ir::SourceLine;
@@ -50,7 +51,15 @@ pub struct Batch {
     /// Trips round a polling loop since the active lanes last changed.
     pub(super) spins: u32,
     pub pause: Pause,
+    /// It is the whole work-group, so a barrier has nobody to wait for.
+    pub(super) is_alone: bool,
     has_strayed: bool,
+}
+
+per_isa! {
+    pub unsafe fn resume<>(batch: &mut Batch, code: &Code, environment: &Environment) {
+        batch.run_steps(code, environment);
+    }
 }
 
 impl Batch {
@@ -70,6 +79,7 @@ impl Batch {
             return_labels: Vec::new(),
             spins: 0,
             pause: Pause::Done,
+            is_alone: false,
             has_strayed: false,
         })
     }
@@ -85,17 +95,25 @@ impl Batch {
             (self.registers.width, self.registers.lane_count) = (tile.width, tile.lanes);
         }
         (self.tile, self.private, self.active) = (tile, private, self.everyone);
-        (self.next, self.spins, self.pause) = (code.entry, 0, Pause::Ready);
+        (self.next, self.spins, self.pause, self.is_alone) =
+            (code.entry, 0, Pause::Ready, tile.is_whole_unit());
     }
 
     /// Runs until the batch ends or has to let others run.
     pub fn resume(&mut self, code: &Code, environment: &Environment) {
+        // SAFETY: the translator chose the loop for this CPU.
+        unsafe { (code.resume)(self, code, environment) };
+    }
+
+    #[inline(always)]
+    fn run_steps(&mut self, code: &Code, environment: &Environment) {
         let mut next = self.next;
         self.pause = loop {
             let step = &code.steps[next as usize];
             next += 1;
             match step {
                 Step::Arith(step) => self.arith(step),
+                Step::Add(step) => self.add(step),
                 // SAFETY: the translator chose the routine for this CPU and for the access's type.
                 Step::Access(access) => unsafe { (access.run)(self, environment, access) },
                 // SAFETY: as above.
@@ -112,6 +130,7 @@ impl Batch {
                         .set_affine(*result, self.tile.linear(self.private.start_of(slot), slot.stride));
                 }
                 Step::Fence => fence(Ordering::SeqCst),
+                Step::Barrier if self.is_alone => {}
                 Step::Barrier => break Pause::AtBarrier,
                 Step::Poll(edge) => {
                     next = self.follow(edge);
@@ -134,26 +153,41 @@ impl Batch {
 
     #[inline(always)]
     fn arith(&mut self, step: &ArithStep) {
-        let [a, b, c] = step.operands.map(|operand| self.registers.get(operand));
+        let registers = &self.registers;
+        let (a, b, c) = (
+            registers.get(step.operands[0]),
+            registers.get(step.operands[1]),
+            registers.get(step.operands[2]),
+        );
         let shapes = a.shape as u8 | b.shape as u8 | c.shape as u8;
         if shapes == Shape::Uniform as u8 {
             // SAFETY: the translator chose the routine for this CPU.
             let word = unsafe { (step.on_words)(a.affine.base, b.affine.base, c.affine.base) };
-            return self.registers.set_uniform(step.result.index, word);
+            self.registers.set_uniform(step.result.index, word);
+        } else if shapes == Shape::Varying as u8 || !self.arith_on_formulas(step) {
+            self.registers.compute(step, self.active.chunks);
         }
-        if shapes == Shape::Affine as u8
-            && let Some(affine) = affine::apply(step, [a.affine, b.affine, c.affine], &self.active)
-        {
-            return self.registers.set_affine(step.result, affine);
+    }
+
+    /// Returns whether the result is a formula too.
+    #[inline(never)]
+    fn arith_on_formulas(&mut self, step: &ArithStep) -> bool {
+        let formula = |index: usize| self.registers.get(step.operands[index]).affine;
+        let result = affine::apply(step, [formula(0), formula(1), formula(2)], &self.active);
+        result.map(|affine| self.registers.set_affine(step.result, affine)).is_some()
+    }
+
+    #[inline(always)]
+    fn add(&mut self, step: &ArithStep) {
+        let (a, b) = (self.registers.get(step.operands[0]), self.registers.get(step.operands[1]));
+        match a.shape as u8 | b.shape as u8 {
+            0 => self.registers.set_uniform(
+                step.result.index,
+                a.affine.base.wrapping_add(b.affine.base) & step.result.ty.all_ones(),
+            ),
+            1 => self.registers.set_affine(step.result, a.affine.plus(b.affine)),
+            _ => self.registers.compute(step, self.active.chunks),
         }
-        let registers = &mut self.registers;
-        let views = [
-            registers.view(step.operands[0]),
-            registers.view(step.operands[1]),
-            registers.view(step.operands[2]),
-        ];
-        // SAFETY: the routine is for this CPU and these types, and no operand shares the result's register.
-        unsafe { (step.on_lanes)(registers.overwrite(step.result), &views, self.active.chunks) };
     }
 
     #[cold]

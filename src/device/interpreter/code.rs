@@ -3,11 +3,12 @@
 use super::batch::Batch;
 use super::lanes::{Lanes, View};
 use super::register::Operand;
+use crate::device::atomic::Action;
 use crate::device::bindings::Environment;
 use crate::device::builtins::MathRoutine;
-use crate::device::plan::SlotPlace;
+use crate::device::plan::{Bound, SlotPlace};
 use crate::ir::analysis::Extension;
-use crate::ir::{Arith, Atomic, Service, SourceLine, Type, WorkItem};
+use crate::ir::{Arith, Service, SourceLine, Type, WorkItem};
 
 /// An index into the steps.
 pub type Label = u32;
@@ -16,6 +17,7 @@ pub struct Code {
     /// A function's steps come after those of its callees, and the kernel's come last.
     pub steps: Vec<Step>,
     pub entry: Label,
+    pub resume: unsafe fn(&mut Batch, &Code, &Environment),
     /// The first registers hold the launch's words, and the next ones these constants.
     pub constants: Vec<u64>,
     pub pinned_registers: usize,
@@ -24,8 +26,12 @@ pub struct Code {
     pub batch_size: usize,
 }
 
+// A tag of its own is quicker to dispatch on.
+#[repr(u8)]
 pub enum Step {
     Arith(ArithStep),
+    /// An integer addition, the commonest work on formulas.
+    Add(ArithStep),
     Math {
         routine: MathRoutine,
         operands: [Operand; 3],
@@ -62,7 +68,7 @@ pub struct ArithStep {
     pub operands: [Operand; 3],
     pub result: Operand,
     pub on_words: unsafe fn(u64, u64, u64) -> u64,
-    pub on_lanes: unsafe fn(&mut Lanes, &[View; 3], u8),
+    pub on_lanes: unsafe fn(&mut Lanes, &View, &View, &View, u32),
 }
 
 pub struct ServiceStep {
@@ -90,24 +96,8 @@ pub struct Access {
     pub values: Vec<Operand>,
     /// The loaded value is used up before anything is written, so it may stay where it is.
     pub may_borrow: bool,
-    pub atomic: Option<AtomicAction>,
+    pub atomic: Option<Action>,
     pub line: SourceLine,
-}
-
-#[derive(Clone, Copy)]
-pub struct AtomicAction {
-    pub kind: Atomic,
-    /// The arithmetic of an update.
-    pub combine: Option<unsafe fn(u64, u64, u64) -> u64>,
-}
-
-/// What an access is checked against.
-#[derive(Clone, Copy)]
-pub enum Bound {
-    Object(usize),
-    Slot(SlotPlace),
-    /// Whichever memory of the launch holds the address.
-    Unknown,
 }
 
 /// A load or store of an element of an interleaved private array.

@@ -1,7 +1,6 @@
 //! Private arrays that are interleaved by lane: element `i` of all lanes is one row of memory.
 
 use super::CHUNK;
-use super::access::pointer;
 use super::batch::Batch;
 use super::code::Element;
 use super::lanes::Word;
@@ -11,6 +10,7 @@ use super::register::Shape;
 use super::store::store_consecutive;
 use crate::device::bindings::Environment;
 use crate::device::cpu::per_isa;
+use crate::device::memory::pointer;
 
 per_isa! {
     /// The element must be a `T`.
@@ -19,7 +19,7 @@ per_isa! {
         // SAFETY: a row has room for all the batch's chunks, and a place is inside the slot.
         unsafe {
             match batch.shared_row::<T>(element) {
-                Some(row) => Bits(batch.active.chunks.into()).for_each(|chunk| copy_lanes(row.add(chunk * CHUNK), results.add(chunk * CHUNK), CHUNK)),
+                Some(row) => Bits(batch.active.chunks).for_each(|chunk| copy_lanes(row.add(chunk * CHUNK), results.add(chunk * CHUNK), CHUNK)),
                 None => batch.visit_places::<T>(environment, element, |lane, place| {
                     results.add(lane).write(place.map_or(T::default(), |place| place.read()));
                 }),

@@ -40,22 +40,27 @@ impl Batch {
         self.diverge(condition, edges)
     }
 
+    #[inline(always)]
     fn diverge(&mut self, condition: Operand, edges: &[Edge; 2]) -> Label {
-        // SAFETY: the condition is a `Bool`, and was computed in the active chunks.
-        let truth = unsafe { true_lanes(self.registers.view(condition), self.active.chunks) };
+        // SAFETY: the condition is a `Bool` that is not uniform.
+        let truth = unsafe { true_lanes(self.registers.view(condition)) };
         let (taken, others) = (self.active.mask & truth, self.active.mask & !truth);
         if taken.is_empty() || others.is_empty() {
             return self.follow(&edges[usize::from(taken.is_empty())]);
         }
-        self.send(&edges[0], taken);
-        self.send(&edges[1], others);
         self.spins = 0;
-        self.wake_earliest()
+        let ((sooner, lanes), (later, rest)) = match edges[0].target < edges[1].target {
+            true => ((&edges[0], taken), (&edges[1], others)),
+            false => ((&edges[1], others), (&edges[0], taken)),
+        };
+        self.send(later, rest);
+        self.active = Active::new(lanes, self.tile.width);
+        self.follow(sooner)
     }
 
     /// No lane has arrived yet, so the parameters can take the values whole, shapes and all.
     #[inline(always)]
-    fn move_first(&mut self, edge: &Edge, chunks: u8) {
+    fn move_first(&mut self, edge: &Edge, chunks: u32) {
         for step in &edge.moves {
             match step.is_last_use {
                 true => self.registers.hand_over(step.from, step.to),
@@ -72,12 +77,19 @@ impl Batch {
                 self.waiting[index].mask |= mask;
             }
             _ => {
-                self.move_first(edge, mask.chunks());
-                self.waiting.insert(later.map_or(0, |index| index + 1), Waiting { label: edge.target, mask });
+                if !edge.moves.is_empty() {
+                    self.move_first(edge, mask.chunks());
+                }
+                self.waiting.push(Waiting { label: edge.target, mask });
+                let place = later.map_or(0, |index| index + 1);
+                if place + 1 < self.waiting.len() {
+                    self.waiting[place..].rotate_right(1);
+                }
             }
         }
     }
 
+    #[inline(always)]
     fn wake_earliest(&mut self) -> Label {
         let Waiting { label, mask } = self.waiting.pop().expect("lanes were just sent somewhere");
         if mask == self.everyone.mask {
@@ -107,6 +119,7 @@ impl Batch {
         other.registers.assign(&self.registers);
         (other.tile, other.private, other.everyone, other.active) =
             (self.tile, self.private, self.everyone, self.active);
+        (self.is_alone, other.is_alone) = (false, false);
         other.return_labels.clone_from(&self.return_labels);
         other.waiting.clone_from(&self.waiting);
         for (batch, kept) in [(&mut *self, !lanes), (&mut *other, lanes)] {

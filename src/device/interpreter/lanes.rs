@@ -1,5 +1,7 @@
 //! The loops over lanes, written so that the compiler vectorises them for each instruction set.
 
+use std::ops::{BitAnd, BitOr, Not};
+
 use super::mask::{Bits, Mask};
 use super::{CHUNK, MAX_CHUNKS, MAX_LANES};
 use crate::device::cpu::per_isa;
@@ -58,7 +60,7 @@ impl View {
 pub type Coordinates = [[u32; MAX_LANES]; 2];
 
 /// An integer lane. Every value can be moved as the one of its size.
-pub trait Word: Lane + PartialEq {
+pub trait Word: Lane + Ord + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> {
     fn wrapping_add(self, other: Self) -> Self;
     fn wrapping_mul(self, other: Self) -> Self;
 }
@@ -113,9 +115,9 @@ per_isa! {
 
 per_isa! {
     /// The views must be of the formula's operands, and hold these chunks.
-    pub unsafe fn apply<F: Formula>(result: &mut Lanes, operands: &[View; 3], chunks: u8) {
-        let [a, b, c] = *operands;
-        for chunk in Bits(chunks.into()) {
+    pub unsafe fn apply<F: Formula>(result: &mut Lanes, a: &View, b: &View, c: &View, chunks: u32) {
+        let (a, b, c) = (*a, *b, *c);
+        for chunk in Bits(chunks) {
             // SAFETY: as the caller promises.
             let (a, b, c) = unsafe { (a.chunk_reader(chunk), b.chunk_reader(chunk), c.chunk_reader(chunk)) };
             for (lane, result) in result.chunk(chunk).iter_mut().enumerate() {
@@ -151,31 +153,34 @@ per_isa! {
 
 per_isa! {
     /// Copies the lanes in the mask and keeps the others. The view must hold those lanes.
-    pub unsafe fn blend<T: Word>(result: &mut Lanes, source: View, mask: &Mask, chunks: u8) {
-        for chunk in Bits(chunks.into()) {
+    pub unsafe fn blend<T: Word>(result: &mut Lanes, source: View, mask: &Mask, chunks: u32) {
+        for chunk in Bits(chunks) {
             // SAFETY: as the caller promises.
-            let (source, bits) = (unsafe { source.chunk_reader::<T>(chunk) }, mask.0[chunk % MAX_CHUNKS]);
-            for (lane, result) in result.chunk::<T>(chunk).iter_mut().enumerate() {
-                let chosen = (u64::from(bits >> lane) & 1).wrapping_neg();
-                *result = T::from_word(source(lane).to_word() & chosen | result.to_word() & !chosen);
+            let (source, bits) = (unsafe { source.chunk_reader::<T>(chunk) }, mask.chunk(chunk));
+            let results = result.chunk::<T>(chunk).iter_mut().enumerate();
+            if bits == u32::MAX {
+                results.for_each(|(lane, result)| *result = source(lane));
+                continue;
+            }
+            for (lane, result) in results {
+                let chosen = T::from_word(if bits & 1 << lane != 0 { u64::MAX } else { 0 });
+                *result = source(lane) & chosen | *result & !chosen;
             }
         }
     }
 }
 
-/// The lanes of these chunks in which a `Bool` is true.
+/// The lanes in which a `Bool` is true. Those of chunks that were not computed are arbitrary.
 ///
 /// # Safety
-/// The view must be of a `Bool`, and hold the chunks.
+/// The view must be of a varying `Bool`, which is never borrowed and so has all its chunks.
 #[inline(always)]
-pub unsafe fn true_lanes(condition: View, chunks: u8) -> Mask {
-    let mut mask = Mask::default();
-    for chunk in Bits(chunks.into()) {
+pub unsafe fn true_lanes(condition: View) -> Mask {
+    Mask::from_chunks(|chunk| {
         // SAFETY: as the caller promises.
-        let halves = unsafe { condition.chunk(chunk, 1).cast::<[[u8; 16]; 2]>().read() };
-        mask.0[chunk % MAX_CHUNKS] = low_bits(halves[0]) | low_bits(halves[1]) << 16;
-    }
-    mask
+        let halves = unsafe { condition.start.cast::<[[u8; 16]; 2]>().add(chunk).read() };
+        low_bits(halves[0]) | low_bits(halves[1]) << 16
+    })
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -1,17 +1,16 @@
 //! Loads.
 
-use super::access::{Target, Window, pointer};
+use super::access::{Target, Window};
 use super::batch::Batch;
 use super::code::Access;
 use super::lanes::Word;
+use super::mask::Active;
 use super::register::Affine;
 use super::{CHUNK, MAX_LANES};
 use crate::device::bindings::Environment;
 use crate::device::cpu::per_isa;
+use crate::device::memory::pointer;
 use crate::ir::MAX_ACCESS_VALUES;
-
-/// Lanes that are copied at once. Rows are mostly multiples of it, and too short for `memcpy` to pay.
-pub const PIECE: usize = 8;
 
 per_isa! {
     /// The access's values must be of `T`'s size.
@@ -44,6 +43,21 @@ unsafe fn load_regular<T: Word>(batch: &mut Batch, access: &Access, address: Aff
             return unsafe { batch.registers.borrow(access.values[0], pointer(address.base)) };
         }
     }
+    // Each lane may cost a cache line here, so those of idle lanes are left alone.
+    if let Some(step) = batch.registers.linear_step(address).filter(|step| step.unsigned_abs() > size as u64)
+        && batch.active.count * 4 < batch.active.rectangle_size() * 3
+    {
+        for (index, &value) in access.values.iter().enumerate() {
+            let (results, start) =
+                (batch.registers.overwrite(value).of::<T>(), pointer::<T>(address.base).wrapping_add(index));
+            // SAFETY: the caller checked the addresses.
+            let read = |lane: usize| unsafe {
+                start.wrapping_byte_offset(lane as isize * step as isize).read_unaligned()
+            };
+            batch.active.for_each(|lane| results[lane % MAX_LANES] = read(lane));
+        }
+        return;
+    }
     if let [a, b, c, d] = access.values[..] {
         let results =
             [a, b, c, d].map(|value| std::ptr::from_mut(batch.registers.overwrite(value).of::<T>()));
@@ -55,11 +69,52 @@ unsafe fn load_regular<T: Word>(batch: &mut Batch, access: &Access, address: Aff
     }
     for (index, &value) in access.values.iter().enumerate() {
         let result = std::ptr::from_mut(batch.registers.overwrite(value).of::<T>());
+        let (start, active) =
+            (pointer::<T>(address.at(batch.active.corner)).wrapping_add(index), &batch.active);
+        // SAFETY: nothing else refers to the register, and the caller checked the addresses.
+        let has_read_rows = active.reach[1] > 0
+            && unsafe {
+                match batch.tile.width {
+                    8 => read_rows::<T, 8>(&mut *result, active, start, address.steps),
+                    16 => read_rows::<T, 16>(&mut *result, active, start, address.steps),
+                    32 => read_rows::<T, 32>(&mut *result, active, start, address.steps),
+                    _ => false,
+                }
+            };
+        if has_read_rows {
+            continue;
+        }
         // SAFETY: nothing else refers to the register, and the caller checked the addresses.
         batch.for_each_stretch(address, |first, length, start, step| unsafe {
             read_stretch(&mut (&mut *result)[first..first + length], pointer::<T>(start).add(index), step);
         });
     }
+}
+
+/// The common widths of two-dimensional groups get loops whose rows are a few vector moves. Returns
+/// whether the steps were of a kind that this helps.
+///
+/// # Safety
+/// The rectangle of active lanes, whose first lane is at `start`, must be readable and have whole rows.
+#[inline(always)]
+unsafe fn read_rows<T: Word, const WIDTH: usize>(
+    results: &mut [T],
+    active: &Active,
+    start: *const T,
+    [across, down]: [i64; 2],
+) -> bool {
+    let rows =
+        results.as_chunks_mut::<WIDTH>().0[active.corner[1]..][..=active.reach[1]].iter_mut().enumerate();
+    let start_of = |row: usize| start.wrapping_byte_offset(row as isize * down as isize);
+    // SAFETY: as the caller promises.
+    unsafe {
+        if across == 0 {
+            rows.for_each(|(row, lanes)| *lanes = [start_of(row).read_unaligned(); WIDTH]);
+        } else if across == size_of::<T>() as i64 {
+            rows.for_each(|(row, lanes)| *lanes = start_of(row).cast::<[T; WIDTH]>().read_unaligned());
+        }
+    }
+    across == 0 || across == size_of::<T>() as i64
 }
 
 /// # Safety
@@ -69,10 +124,7 @@ unsafe fn read_stretch<T: Word>(results: &mut [T], start: *const T, step: i64) {
     // SAFETY: as the caller promises.
     unsafe {
         if step == 0 {
-            let word = start.read_unaligned();
-            let (pieces, rest) = results.as_chunks_mut::<PIECE>();
-            pieces.iter_mut().for_each(|piece| *piece = [word; PIECE]);
-            rest.iter_mut().for_each(|result| *result = word);
+            results.fill(start.read_unaligned());
         } else if step == size_of::<T>() as i64 {
             copy_lanes(start, results.as_mut_ptr(), results.len());
         } else {

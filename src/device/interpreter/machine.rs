@@ -75,7 +75,8 @@ impl Team {
             let Some(turn) = [Pause::Ready, Pause::AtBarrier].into_iter().find(|&pause| is_any(pause)) else {
                 return Ok(());
             };
-            for index in 0..count {
+            let started = count;
+            for index in 0..started {
                 if self.batches[index].pause != turn {
                     continue;
                 }

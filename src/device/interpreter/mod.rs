@@ -1,4 +1,4 @@
-//! The interpreter. It runs each instruction for a batch of up to 256 work-items, so that dispatch is
+//! The interpreter. It runs each instruction for a batch of up to 512 work-items, so that dispatch is
 //! paid once and the arithmetic is SIMD.
 //!
 //! A register knows its value's shape at run time: the same in all lanes, an affine function of the
@@ -27,33 +27,25 @@ mod translate;
 
 use std::ops::Range;
 
-use parking_lot::Mutex;
-
 use self::code::Code;
 use self::machine::Machine;
 use super::plan::Plan;
+use super::workspace::Shelf;
 use super::{Launch, OutOfResources, Outcome};
 
 /// The lanes that are computed or skipped together: four AVX2 vectors of 32-bit values.
 const CHUNK: usize = 32;
-const MAX_LANES: usize = 256;
+const MAX_LANES: usize = 512;
 const MAX_CHUNKS: usize = MAX_LANES / CHUNK;
-
-/// A machine that holds more memory than this is not kept for the next launch.
-const MAX_IDLE_BYTES: u64 = 64 << 20;
 
 pub struct Interpreter {
     code: Code,
-    #[expect(
-        clippy::vec_box,
-        reason = "a machine is taken and put back for every chunk, so only a pointer should move"
-    )]
-    idle: Mutex<Vec<Box<Machine>>>,
+    idle: Shelf<Machine>,
 }
 
 impl Interpreter {
     pub fn new(plan: &Plan) -> Interpreter {
-        Interpreter { code: translate::translate(plan), idle: Mutex::default() }
+        Interpreter { code: translate::translate(plan), idle: Shelf::default() }
     }
 
     pub fn run(
@@ -63,11 +55,10 @@ impl Interpreter {
         units: Range<u64>,
         outcome: &Outcome,
     ) -> Result<(), OutOfResources> {
-        let mut machine = self.idle.lock().pop().unwrap_or_default();
+        let mut machine = self.idle.take(|| Ok(Machine::default()))?;
         machine.run(&self.code, launch, plan, units, outcome)?;
-        if machine.footprint() <= MAX_IDLE_BYTES {
-            self.idle.lock().push(machine);
-        }
+        let footprint = machine.footprint();
+        self.idle.put_back(machine, footprint);
         Ok(())
     }
 }

@@ -1,11 +1,12 @@
 //! A batch's registers, each with the shape that its value has at the moment.
 
+use super::code::ArithStep;
 use super::lanes::{self, Coordinates, Lanes, View, with_word};
 use super::mask::Mask;
 use super::{CHUNK, MAX_LANES};
 use crate::device::OutOfResources;
 use crate::device::allocation::Allocation;
-use crate::ir::Type;
+use crate::ir::{Lane, Type};
 
 /// A register, with the type of the value that the code has put there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,14 +37,27 @@ impl Affine {
 }
 
 #[derive(Clone, Copy)]
+#[repr(align(64))]
 pub struct Register {
     pub shape: Shape,
     /// Meaningless for a varying value. The base is zero-extended and the steps are sign-extended.
     pub affine: Affine,
     /// The lanes: in `storage`, or borrowed from a buffer. Null until a formula is written out.
-    lanes: *const u8,
+    view: View,
     /// Registers swap their storage in place of copying it.
     storage: *mut Lanes,
+}
+
+impl Register {
+    #[inline(always)]
+    fn set_formula(&mut self, shape: Shape, affine: Affine) {
+        (self.shape, self.affine, self.view.start) = (shape, affine, std::ptr::null());
+    }
+
+    #[inline(always)]
+    fn set_lanes(&mut self, start: *const u8) {
+        (self.shape, self.view) = (Shape::Varying, View { start, lane_mask: usize::MAX });
+    }
 }
 
 /// One cache line of padding keeps the registers from sharing a few sets of the L1 cache.
@@ -55,10 +69,10 @@ const PINNED_PITCH: usize = CHUNK * size_of::<u64>();
 struct Movers {
     count: unsafe fn(&mut Lanes, u64, u64, usize),
     count_in_rows: unsafe fn(&mut Lanes, u64, [u64; 2], &Coordinates, usize),
-    blend: unsafe fn(&mut Lanes, View, &Mask, u8),
+    blend: unsafe fn(&mut Lanes, View, &Mask, u32),
 }
 
-/// Methods trust the translator: an operand has the type that was written to it, and is read only in
+/// Methods trust the translator: an operand exists, has the type that was written to it, and is read only in
 /// chunks that were active then.
 pub struct Registers {
     all: Vec<Register>,
@@ -85,7 +99,7 @@ impl Registers {
         let all = (0..count).map(|index| Register {
             shape: Shape::Uniform,
             affine: Affine::default(),
-            lanes: std::ptr::null(),
+            view: View { start: std::ptr::null(), lane_mask: 0 },
             storage: memory.start().wrapping_add(offset(index)).cast(),
         });
         let movers = [1, 2, 4, 8].map(|bytes| {
@@ -114,32 +128,38 @@ impl Registers {
 
     #[inline(always)]
     pub fn get(&self, operand: Operand) -> &Register {
-        &self.all[operand.index as usize]
+        debug_assert!((operand.index as usize) < self.all.len());
+        // SAFETY: the translator counted the registers that it handed out.
+        unsafe { self.all.get_unchecked(operand.index as usize) }
+    }
+
+    #[inline(always)]
+    fn get_mut(&mut self, index: u32) -> &mut Register {
+        debug_assert!((index as usize) < self.all.len());
+        // SAFETY: as for `get`.
+        unsafe { self.all.get_unchecked_mut(index as usize) }
     }
 
     #[inline(always)]
     pub fn set_uniform(&mut self, index: u32, word: u64) {
-        let register = &mut self.all[index as usize];
-        (register.shape, register.affine, register.lanes) =
-            (Shape::Uniform, Affine::uniform(word), std::ptr::null());
+        self.get_mut(index).set_formula(Shape::Uniform, Affine::uniform(word));
     }
 
     #[inline(always)]
-    pub fn set_affine(&mut self, operand: Operand, Affine { base, steps }: Affine) {
-        let steps = steps.map(|step| operand.ty.sign_extend(step as u64));
-        let register = &mut self.all[operand.index as usize];
-        register.shape = if steps[0] | steps[1] == 0 { Shape::Uniform } else { Shape::Affine };
-        (register.affine, register.lanes) =
-            (Affine { base: base & operand.ty.all_ones(), steps }, std::ptr::null());
+    pub fn set_affine(&mut self, operand: Operand, Affine { base, steps: [across, down] }: Affine) {
+        let steps = [operand.ty.sign_extend(across as u64), operand.ty.sign_extend(down as u64)];
+        let affine = Affine { base: base & operand.ty.all_ones(), steps };
+        self.get_mut(operand.index)
+            .set_formula(if affine.is_uniform() { Shape::Uniform } else { Shape::Affine }, affine);
     }
 
     /// Makes the register varying, and gives the storage for its new lanes.
     #[inline(always)]
     pub fn overwrite(&mut self, operand: Operand) -> &mut Lanes {
-        assert!(operand.index as usize >= self.pinned);
-        let register = &mut self.all[operand.index as usize];
-        (register.shape, register.lanes) = (Shape::Varying, register.storage.cast());
-        // SAFETY: the storage of a register that is not pinned is whole, and belongs to it alone.
+        debug_assert!(operand.index as usize >= self.pinned);
+        let register = self.get_mut(operand.index);
+        register.set_lanes(register.storage.cast());
+        // SAFETY: a result is never pinned, so its storage is whole, and belongs to it alone.
         unsafe { &mut *register.storage }
     }
 
@@ -149,33 +169,43 @@ impl Registers {
     /// The active chunks there must stay readable until the value's last use.
     #[inline(always)]
     pub unsafe fn borrow(&mut self, operand: Operand, address: *const u8) {
-        let register = &mut self.all[operand.index as usize];
-        (register.shape, register.lanes) = (Shape::Varying, address);
+        self.get_mut(operand.index).set_lanes(address);
     }
 
     /// The value's lanes, which are written out first if it is only a formula so far.
     #[inline(always)]
     pub fn view(&mut self, operand: Operand) -> View {
-        let Register { shape, lanes, .. } = *self.get(operand);
-        let start = if lanes.is_null() { self.write_out(operand) } else { lanes };
-        View { start, lane_mask: if shape == Shape::Uniform { CHUNK - 1 } else { usize::MAX } }
+        if self.get(operand).view.start.is_null() {
+            self.write_out(operand);
+        }
+        self.get(operand).view
+    }
+
+    /// Runs arithmetic on the lanes of some chunks.
+    #[inline(always)]
+    pub fn compute(&mut self, step: &ArithStep, chunks: u32) {
+        let [a, b, c] = step.operands;
+        self.view(a);
+        self.view(b);
+        self.view(c);
+        let result = std::ptr::from_mut(self.overwrite(step.result));
+        // SAFETY: the routine is for this CPU and these types, and no operand shares the result's register.
+        unsafe {
+            (step.on_lanes)(&mut *result, &self.get(a).view, &self.get(b).view, &self.get(c).view, chunks)
+        };
     }
 
     #[inline(never)]
-    fn write_out(&mut self, operand: Operand) -> *const u8 {
+    fn write_out(&mut self, operand: Operand) {
         let Register { shape, affine, storage, .. } = *self.get(operand);
-        if shape == Shape::Uniform {
-            with_word!(operand.ty.bytes(), T => {
-                let word = T::from_le_bytes(std::array::from_fn(|byte| affine.base.to_le_bytes()[byte]));
-                // SAFETY: every register's storage holds at least one chunk.
-                unsafe { storage.cast::<[T; CHUNK]>().write([word; CHUNK]) };
-            });
-        } else {
+        if shape != Shape::Uniform {
             self.spread(operand, affine);
+            self.get_mut(operand.index).shape = shape;
+            return;
         }
-        let register = &mut self.all[operand.index as usize];
-        (register.shape, register.lanes) = (shape, storage.cast());
-        register.lanes
+        // SAFETY: every register's storage holds at least one chunk.
+        with_word!(operand.ty.bytes(), T => unsafe { storage.cast::<[T; CHUNK]>().write([T::from_word(affine.base); CHUNK]) });
+        self.get_mut(operand.index).view = View { start: storage.cast(), lane_mask: CHUNK - 1 };
     }
 
     /// Makes the register varying, with a formula's value in every lane of the batch.
@@ -220,21 +250,26 @@ impl Registers {
         &self.movers[operand.ty.bytes().trailing_zeros() as usize % 4]
     }
 
-    /// Moves a value that is not needed where it was.
+    /// Moves a value that is not needed where it was. A borrowed one is never moved.
     #[inline(always)]
     pub fn hand_over(&mut self, from: Operand, to: u32) {
-        self.all.swap(from.index as usize, to as usize);
+        let Register { shape, affine, storage, .. } = *self.get(from);
+        let target = self.get_mut(to);
+        if shape != Shape::Varying {
+            return target.set_formula(shape, affine);
+        }
+        target.set_lanes(storage.cast());
+        self.get_mut(from.index).storage = std::mem::replace(&mut self.get_mut(to).storage, storage);
     }
 
     /// Copies a value. Lanes outside `chunks` are left undefined.
     #[inline(always)]
-    pub fn copy(&mut self, from: Operand, to: u32, chunks: u8) {
+    pub fn copy(&mut self, from: Operand, to: u32, chunks: u32) {
         let Register { shape, affine, .. } = *self.get(from);
         if shape == Shape::Varying {
             return self.blend_lanes(from, Operand { index: to, ..from }, &!Mask::default(), chunks);
         }
-        let register = &mut self.all[to as usize];
-        (register.shape, register.affine, register.lanes) = (shape, affine, std::ptr::null());
+        self.get_mut(to).set_formula(shape, affine);
     }
 
     /// Copies the lanes in `mask`, and keeps the others as they are.
@@ -250,7 +285,7 @@ impl Registers {
         self.blend_lanes(from, to, mask, mask.chunks());
     }
 
-    fn blend_lanes(&mut self, from: Operand, to: Operand, mask: &Mask, chunks: u8) {
+    fn blend_lanes(&mut self, from: Operand, to: Operand, mask: &Mask, chunks: u32) {
         let (blend, source) = (self.movers(from).blend, self.view(from));
         // SAFETY: the loop was chosen for this CPU and type, and the two registers differ.
         unsafe { blend(self.overwrite(to), source, mask, chunks) };
@@ -260,11 +295,11 @@ impl Registers {
     pub fn assign(&mut self, other: &Registers) {
         (self.width, self.lane_count) = (other.width, other.lane_count);
         for (own, theirs) in self.all.iter_mut().zip(&other.all) {
-            (own.shape, own.affine, own.lanes) = (theirs.shape, theirs.affine, std::ptr::null());
+            own.set_formula(theirs.shape, theirs.affine);
             if theirs.shape == Shape::Varying {
                 // SAFETY: a varying register is not pinned, so both have whole storage.
                 unsafe { own.storage.copy_from_nonoverlapping(theirs.storage, 1) };
-                own.lanes = own.storage.cast();
+                own.set_lanes(own.storage.cast());
             }
         }
     }

@@ -23,7 +23,7 @@ impl Batch {
         }
         let views = operands.map(|operand| self.registers.view(operand));
         let results = std::ptr::from_mut(self.registers.overwrite(result)).cast::<u8>();
-        for chunk in Bits(self.active.chunks.into()) {
+        for chunk in Bits(self.active.chunks) {
             let [a, b, c] =
                 [0, 1, 2].map(|index| views[index].chunk(chunk, operands[index].ty.bytes() as usize));
             // SAFETY: the routine is for these types, and every pointer is to an active chunk.
@@ -37,7 +37,7 @@ impl Batch {
         let results =
             step.results.iter().map(|&result| std::ptr::from_mut(self.registers.overwrite(result)).cast());
         let results: SmallVec<[*mut u8; 4]> = results.collect();
-        for chunk in Bits(self.active.chunks.into()) {
+        for chunk in Bits(self.active.chunks) {
             let operands = operands
                 .iter()
                 .zip(&step.operand_types)
@@ -54,7 +54,7 @@ impl Batch {
                     line: step.line,
                     work_item: &work_item,
                 },
-                active: self.active.mask.0[chunk],
+                active: self.active.mask.chunk(chunk),
                 operands: &operands.collect::<SmallVec<[_; 8]>>(),
                 operand_types: &step.operand_types,
                 results: &results.collect::<SmallVec<[_; 4]>>(),

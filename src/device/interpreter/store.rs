@@ -1,7 +1,7 @@
 //! Stores. Where lanes write the same address, the last one wins.
 
 use super::CHUNK;
-use super::access::{Target, pointer};
+use super::access::Target;
 use super::batch::Batch;
 use super::code::Access;
 use super::lanes::{View, Word};
@@ -10,6 +10,7 @@ use super::mask::Bits;
 use super::register::Affine;
 use crate::device::bindings::Environment;
 use crate::device::cpu::per_isa;
+use crate::device::memory::pointer;
 use crate::ir::MAX_ACCESS_VALUES;
 
 per_isa! {
@@ -60,7 +61,7 @@ unsafe fn store_vectors<T: Word>(batch: &Batch, views: &[View], address: Affine)
         #[inline(always)]
         |first, length, mut address, step| {
             for lane in first..first + length {
-                if active.mask.0[lane / CHUNK] >> (lane % CHUNK) & 1 != 0 {
+                if active.mask.contains(lane) {
                     // SAFETY: as the caller promises.
                     unsafe { write_lane::<T>(views, lane, Some(address)) };
                 }
@@ -75,8 +76,7 @@ unsafe fn store_vectors<T: Word>(batch: &Batch, views: &[View], address: Affine)
 #[inline(always)]
 unsafe fn store_regular<T: Word>(batch: &Batch, view: View, address: Affine) {
     let (active, size) = (&batch.active, size_of::<T>());
-    let is_whole_rectangle =
-        active.is_dense && active.last - active.first + 1 == (active.reach[0] + 1) * (active.reach[1] + 1);
+    let is_whole_rectangle = active.count == active.rectangle_size();
     // SAFETY: only active lanes are written, as the caller allows.
     unsafe {
         if address.is_uniform() {
@@ -101,14 +101,23 @@ unsafe fn store_regular<T: Word>(batch: &Batch, view: View, address: Affine) {
 /// The view must be of a `T`, and the active lanes of the array at `start` must be writable.
 #[inline(always)]
 pub unsafe fn store_consecutive<T: Word>(batch: &Batch, view: View, start: *mut T) {
-    for chunk in Bits(batch.active.chunks.into()) {
+    for chunk in Bits(batch.active.chunks) {
         let (from, to) = (view.chunk(chunk, size_of::<T>()).cast::<T>(), start.wrapping_add(chunk * CHUNK));
         // SAFETY: only active lanes are written, as the caller allows.
         unsafe {
-            match batch.active.mask.0[chunk] {
+            match batch.active.mask.chunk(chunk) {
                 u32::MAX => copy_lanes(from, to, CHUNK),
                 lanes => {
-                    Bits(lanes).for_each(|lane| to.wrapping_add(lane).write_unaligned(from.add(lane).read()))
+                    // Most partial chunks are a run of lanes, whose whole eights are copied at once.
+                    for (eight, lanes) in lanes.to_le_bytes().into_iter().enumerate() {
+                        let (from, to) = (from.add(eight * 8), to.wrapping_add(eight * 8));
+                        match lanes {
+                            u8::MAX => copy_lanes(from, to, 8),
+                            _ => Bits(lanes.into()).for_each(|lane| {
+                                to.wrapping_add(lane).write_unaligned(from.add(lane).read())
+                            }),
+                        }
+                    }
                 }
             }
         }

@@ -89,6 +89,10 @@ impl Tile {
         [0, 1, 2].map(|d| self.unit.start[d] + within[d])
     }
 
+    pub fn is_whole_unit(&self) -> bool {
+        self.lanes == self.unit.size.iter().product()
+    }
+
     pub fn global_id(&self, lane: usize, range: &NdRange) -> [u64; 3] {
         let position = self.position(lane);
         [0, 1, 2].map(|d| position[d].wrapping_add(range.offset[d]) as u64)
@@ -97,16 +101,12 @@ impl Tile {
     pub fn answer(&self, query: WorkItem, launch: &Launch, registers: &mut Registers, result: Operand) {
         let range = launch.range();
         let uniform = match query {
-            WorkItem::Dimensions => range.dimensions as usize,
-            WorkItem::GlobalSize(d) => range.global[d as usize],
-            WorkItem::GlobalOffset(d) => range.offset[d as usize],
-            WorkItem::EnqueuedLocalSize(d) => range.local[d as usize],
             WorkItem::LocalSize(d) => self.unit.size[d as usize].min(range.local[d as usize]),
-            WorkItem::GroupCount(d) => range.global[d as usize].div_ceil(range.local[d as usize]),
             WorkItem::GroupId(d) if d > 0 || !launch.grid.packs_groups => self.unit.index[d as usize],
             WorkItem::GlobalId(d) | WorkItem::LocalId(d) | WorkItem::GroupId(d) => {
                 return self.answer_per_lane(query, d as usize, range, registers, result);
             }
+            _ => range.answer(query).unwrap_or(0),
         };
         registers.set_uniform(result.index, uniform as u64);
     }

@@ -4,15 +4,14 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::allocate::{Lifetimes, Pool, Position, representative};
-use super::code::{
-    Access, ArithStep, AtomicAction, Bound, Code, Edge, Element, Label, Move, ServiceStep, Step,
-};
+use super::code::{Access, ArithStep, Code, Edge, Element, Label, Move, ServiceStep, Step};
 use super::lanes::{self, Lanes, View, with_word};
 use super::register::Operand;
-use super::{CHUNK, MAX_LANES, atomic, element, load, moves, store};
+use super::{CHUNK, MAX_LANES, atomic, batch, element, load, moves, store};
+use crate::device::atomic::Action;
 use crate::device::builtins::math_routine;
 use crate::device::plan::{Plan, Routine};
-use crate::ir::analysis::{Address, Extension, Origin, Origins};
+use crate::ir::analysis::{Address, Extension, Origins};
 use crate::ir::{
     self, Arith, Atomic, Block, Effect, Formula, FormulaUser, InstData, Op, Terminator, Type, Value,
 };
@@ -74,7 +73,15 @@ pub fn translate(plan: &Plan) -> Code {
     let lane_bytes = u64::from(register_limit - pinned) * 4 + plan.private_memory.size;
     let batch_size = 1 << ((BATCH_BYTES / lane_bytes) as usize).clamp(CHUNK, MAX_LANES).ilog2();
     let (pinned_registers, register_count) = (pinned as usize, register_limit as usize);
-    Code { steps, entry, constants: constant_words, pinned_registers, register_count, batch_size }
+    Code {
+        steps,
+        entry,
+        resume: batch::resume(),
+        constants: constant_words,
+        pinned_registers,
+        register_count,
+        batch_size,
+    }
 }
 
 struct Translator<'a> {
@@ -199,7 +206,8 @@ impl Translator<'_> {
             Op::Arith(op) => {
                 let (operands, result) = (self.three_operands(&inst.args), results[0]);
                 let (on_words, on_lanes) = routines_for(op, operands[inst.args.len() - 1].ty, result.ty);
-                Step::Arith(ArithStep { op, operands, result, on_words, on_lanes })
+                let step = ArithStep { op, operands, result, on_words, on_lanes };
+                if matches!(op, Arith::Add | Arith::Offset) { Step::Add(step) } else { Step::Arith(step) }
             }
             Op::Math(math) => {
                 let routine = math_routine(math, &function.types_of(&inst.args));
@@ -231,7 +239,7 @@ impl Translator<'_> {
             Op::Call(callee) => {
                 self.call(&self.callables[self.plan.routine_index(callee)], &inst.args, &results)
             }
-            Op::GlobalAddress(_) => return,
+            Op::GlobalAddress(_) | Op::Region(_) => unreachable!("{:?} has no step", inst.op),
         };
         self.steps.push(step);
     }
@@ -259,19 +267,14 @@ impl Translator<'_> {
         let mut size = ty.bytes() * values.len() as u64;
         let run = match inst.op {
             Op::Atomic(kind) => {
-                let combine =
-                    if let Atomic::Update(op) = kind { Some(routines_for(op, ty, ty).0) } else { None };
-                (size, atomic) = (ty.bytes(), Some(AtomicAction { kind, combine }));
+                (size, atomic) = (ty.bytes(), Some(Action::new(kind, ty)));
                 values.resize(3, self.zero());
-                if size == 4 { atomic::atomic::<u32> } else { atomic::atomic::<u64> }
+                if size == 4 { atomic::atomic::<u32>() } else { atomic::atomic::<u64>() }
             }
             Op::Store { .. } => with_word!(ty.bytes(), T => store::store::<T>()),
             _ => with_word!(ty.bytes(), T => load::load::<T>()),
         };
-        let bound = match self.origins.of(inst.args[0]) {
-            Origin::Slot(slot) => Bound::Slot(self.routine.slots[slot]),
-            origin => self.plan.object_of(origin, self.index).map_or(Bound::Unknown, Bound::Object),
-        };
+        let bound = self.plan.bound_of(self.origins.of(inst.args[0]), self.index);
         let is_plain_load = inst.op == Op::Load { volatile: false };
         Access {
             run,
@@ -346,7 +349,7 @@ impl Translator<'_> {
 }
 
 type OnWords = unsafe fn(u64, u64, u64) -> u64;
-type OnLanes = unsafe fn(&mut Lanes, &[View; 3], u8);
+type OnLanes = unsafe fn(&mut Lanes, &View, &View, &View, u32);
 
 fn routines_for(op: Arith, last_operand: Type, result: Type) -> (OnWords, OnLanes) {
     struct Routines;

@@ -1,7 +1,7 @@
 //! Reads an address as `base + index * scale + displacement`, so that executors can keep a 32-bit
 //! index in its lanes where the IR has 64-bit addresses.
 
-use crate::ir::{Arith, Function, Type, Value};
+use crate::ir::{Arith, Function, InstData, Type, Value, Values};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extension {
@@ -57,4 +57,14 @@ impl Index {
         };
         Index { value, extension, scale }
     }
+}
+
+/// What an executor reads for an instruction. An access computes its own address.
+pub fn reads(function: &Function, inst: &InstData) -> Values {
+    if !inst.op.accesses_memory() {
+        return inst.args.clone();
+    }
+    let address = Address::of(function, inst.args[0]);
+    let parts = [address.base].into_iter().chain(address.index.map(|index| index.value));
+    parts.chain(inst.args[1..].iter().copied()).collect()
 }

@@ -132,6 +132,7 @@ impl Folder<'_> {
         match op {
             And | Or | UMin | UMax | SMin | SMax if a == b => Some(a),
             Sub | Xor if a == b => Some(self.function.constant(ty, 0)),
+            Sub => self.distance(a, b),
             Eq | ULe | SLe if a == b => Some(self.function.constant(Type::Bool, 1)),
             Ne | ULt | SLt if a == b => Some(self.function.constant(Type::Bool, 0)),
             Shl | UShr | SShr | RotateLeft => {
@@ -145,6 +146,12 @@ impl Folder<'_> {
             },
             _ => None,
         }
+    }
+
+    /// Between an address and the base that it was made from.
+    fn distance(&mut self, address: Value, base: Value) -> Option<Value> {
+        let (Offset, &[from, offset]) = self.function.as_arith(address)? else { return None };
+        (from == base).then_some(offset)
     }
 
     fn as_rotation(&self, left: Value, right: Value) -> Option<(Value, u64)> {

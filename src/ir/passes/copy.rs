@@ -64,8 +64,14 @@ impl Renaming {
 
 /// A copy without the garbage in the arenas: unreachable blocks, dropped instructions and unused slots.
 pub fn compact(source: &Function) -> Function {
+    compact_keeping_slots(source, 0)
+}
+
+/// The same, but the first `kept` slots stay as they are.
+pub fn compact_keeping_slots(source: &Function, kept: usize) -> Function {
     let mut copy = Function::new(&source.name, &source.types_of(source.params()), &source.returns);
     let mut renaming = Renaming::default();
+    renaming.slots.extend(source.slots.iter().take(kept).map(|(slot, &data)| (slot, copy.slots.push(data))));
     renaming.blocks.insert(source.entry(), copy.entry());
     renaming.copy(Some(source), &mut copy, &Cfg::new(source).order);
     copy

@@ -9,7 +9,7 @@ pub fn edges_of(function: &Function, block: Block) -> impl Iterator<Item = (Edge
     function.successors(block).enumerate().map(move |(index, target)| ((block, index), target))
 }
 
-/// The new block takes the parameters of all the targets and, if there are several, a selector.
+/// For several edges, the new block takes the parameters of all the targets and, if there are several, a selector.
 pub fn funnel(function: &mut Function, edges: &[EdgeRef]) -> Block {
     let target_of = |function: &Function, (block, index): EdgeRef| {
         function.blocks[block].terminator.edges()[index].target
@@ -19,6 +19,14 @@ pub fn funnel(function: &mut Function, edges: &[EdgeRef]) -> Block {
     targets.dedup();
 
     let gate = function.add_block(&[]);
+    if let [(block, index)] = *edges {
+        let old = std::mem::replace(
+            &mut function.blocks[block].terminator.edges_mut()[index],
+            Edge::new(gate, &[]),
+        );
+        Builder::new(function, gate).jump(old.target, &old.args);
+        return gate;
+    }
     let mut onward = Vec::new();
     for &target in &targets {
         let types = function.types_of(&function.blocks[target].params);

@@ -1,8 +1,9 @@
 //! Moves arithmetic out of the canonical loops that it does not depend on. None of it can trap, so it
-//! may move even where the loop would not have run it.
+//! may move even where the loop would not have run it. A load moves only from the header of a loop that
+//! writes nothing, where it is sure to run and to give the same every time.
 
 use crate::ir::analysis::Loops;
-use crate::ir::{Cfg, Dominators, Effect, Function};
+use crate::ir::{Block, Cfg, Dominators, Effect, Function, Op};
 
 pub fn run(function: &mut Function) {
     let cfg = Cfg::new(function);
@@ -10,10 +11,13 @@ pub fn run(function: &mut Function) {
     let loops = Loops::new(&cfg, &dominators);
     let mut homes = function.homes();
     for &block in cfg.order.iter().filter(|&&block| loops.innermost(block).is_some()) {
+        let writes = |block: &Block| function.insts_of(*block).any(|inst| inst.op.effect() == Effect::Writes);
+        let only_reads = loops.headed_by(block).filter(|&id| !loops.all[id].blocks.iter().any(writes));
         for inst in std::mem::take(&mut function.blocks[block].insts) {
             let data = &function.insts[inst];
             let is_invariant = |&id: &_| {
-                data.op.effect() == Effect::None
+                (data.op.effect() == Effect::None
+                    || data.op == Op::Load { volatile: false } && only_reads == Some(id))
                     && data.args.iter().all(|&arg| !homes[arg].is_some_and(|home| loops.contains(id, home)))
             };
             let outermost = loops.around(block).take_while(is_invariant).last();

@@ -10,15 +10,21 @@ mod flatten;
 mod fold;
 mod funnel;
 mod hoist;
+mod induction;
 mod inline;
 mod interleave;
+mod pack;
 mod promote;
 mod reducible;
+mod regions;
 mod ssa;
 mod tidy;
 mod unroll;
 
+pub use copy::compact;
 pub use inline::{Callees, TooLarge};
+pub use pack::run as pack_narrow_vectors;
+pub use regions::cut_at_barriers;
 
 use super::Function;
 
@@ -63,17 +69,25 @@ pub fn improve(function: &mut Function) {
 
 /// The last steps, which would hinder inlining: interleaves private arrays and hoists invariants.
 pub fn finish(function: &mut Function) {
+    canonical::run(function);
+    if induction::run(function) {
+        simplify(function);
+    }
     if interleave::run(function) {
         simplify(function);
     }
+    hoist_invariants(function);
+}
+
+pub fn hoist_invariants(function: &mut Function) {
     canonical::run(function);
     hoist::run(function);
     simplify(function);
 }
 
-/// The form that executors need, which [`super::analysis::Schedule`] describes.
+/// The form that executors need, which [`super::analysis::Schedule`] describes. Slots keep their numbers.
 pub fn canonicalize(function: &Function) -> Function {
-    let mut function = copy::compact(function);
+    let mut function = copy::compact_keeping_slots(function, function.slots.len());
     canonical::run(&mut function);
     function
 }

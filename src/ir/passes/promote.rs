@@ -116,13 +116,19 @@ impl Fragments {
 
 /// Returns whether anything was promoted.
 pub fn run(function: &mut Function) -> bool {
+    run_from(function, 0)
+}
+
+/// Leaves the first `kept` slots in memory, because other code shares them.
+pub fn run_from(function: &mut Function, kept: usize) -> bool {
     if !function.all_insts().any(|inst| matches!(inst.op, Op::SlotAddress(_))) {
         return false;
     }
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
     let order = dominators.preorder(&cfg);
-    let places = Places::find(function, &order);
+    let mut places = Places::find(function, &order);
+    places.escaped.extend(function.slots.keys().take(kept));
     let mut accesses = Vec::new();
     for &block in &order {
         accesses.extend(

@@ -1,4 +1,5 @@
 // In lockstep, the lane that holds the lock would never get to release it.
+//! interpreted
 //! global 600
 //! local 300
 //! buffer int 0 0 => 0 600

@@ -1,0 +1,131 @@
+//! Loads. When a check fails, the same instructions read the driver's stand-in for the memory.
+
+use super::Emitter;
+use super::access::{Place, Regular, Scattered};
+use super::lanes::Rep;
+use super::transpose;
+use crate::device::native::frame::{AccessKind, STAND_IN_OFFSET};
+use crate::device::native::llvm::{Code, Ty, Val, int32};
+use crate::device::native::shape::Shape;
+use crate::ir::InstData;
+
+const PREFETCH_DISTANCE: u64 = 1024;
+
+impl Emitter<'_, '_> {
+    pub fn load(&mut self, inst: &InstData) -> Vec<Rep> {
+        let place = self.place(inst, &inst.results, false);
+        let is_uniform = self.shapes.of(inst.results[0]) == Shape::Uniform;
+        let vectors = match self.regular(&place).filter(|regular| is_uniform || regular.stride != 0) {
+            Some(regular) if is_uniform => return self.load_uniform(&place, &regular),
+            Some(regular) => self.load_regular(&place, &regular),
+            None => self.gather(&place),
+        };
+        vectors.into_iter().map(Rep::Vector).collect()
+    }
+
+    fn load_uniform(&mut self, place: &Place, regular: &Regular) -> Vec<Rep> {
+        // A lone work-item walks along a short row, and the next rows usually follow it. The CPU would
+        // fetch them late, because it mispredicts the end of each.
+        if self.width == 1 && place.is_indexed_by_a_counter(&self.body.function) {
+            let ahead = self.code.with_constant("add", regular.first, PREFETCH_DISTANCE);
+            self.code.prefetch(ahead);
+        }
+        let values = Code::either(self, regular.is_valid, true, |this, is_valid| {
+            let start = if is_valid {
+                regular.first
+            } else {
+                this.leave_to_driver(place, AccessKind::Load(0));
+                this.in_frame(STAND_IN_OFFSET)
+            };
+            let element = place.site.element;
+            let load = |index: u64| {
+                let address = this.code.with_constant("add", start, index * element.bytes());
+                this.code.load(Ty::scalar(element), address)
+            };
+            (0..place.site.count as u64).map(load).collect()
+        });
+        values.into_iter().map(|value| Rep::affine(value, 0)).collect()
+    }
+
+    /// The address to read the first lane from.
+    fn checked_start(&mut self, place: &Place, regular: &Regular) -> Val {
+        let ty = self.vector_type(place.site.element);
+        let can_mask = place.site.count == 1 && regular.stride == place.bytes() as i64 && place.bytes() >= 4;
+        Code::either(self, regular.is_valid, true, |this, is_valid| {
+            if is_valid {
+                return vec![regular.first];
+            }
+            let stand_in = this.in_frame(STAND_IN_OFFSET);
+            // Idle lanes beyond the edge, as behind `if (id >= step)`, are too common to leave to the driver.
+            let is_maskable = match can_mask && !this.mask.is_all_ones() {
+                true => this.active_lanes_are_valid(place, regular),
+                false => regular.is_valid.ty.constant(0),
+            };
+            Code::either(this, is_maskable, true, |this, is_maskable| {
+                if is_maskable {
+                    let predicate = this.predicate(this.mask);
+                    let lanes = this.code.masked_load(ty, regular.first, predicate);
+                    this.code.store(lanes, stand_in);
+                } else {
+                    this.leave_to_driver(place, AccessKind::Load(regular.stride));
+                }
+                Vec::new()
+            });
+            vec![stand_in]
+        })[0]
+    }
+
+    fn load_regular(&mut self, place: &Place, regular: &Regular) -> Vec<Val> {
+        let (start, width) = (self.checked_start(place, regular), self.width);
+        let (ty, count, bytes) =
+            (self.vector_type(place.site.element), place.site.count, place.bytes() as i64);
+        if regular.stride.abs() != bytes || count > 3 {
+            let lanes: Vec<Val> = (0..width as i64)
+                .map(|lane| self.code.with_constant("add", start, (lane * regular.stride) as u64))
+                .collect();
+            return transpose::read(&mut self.code, &lanes, ty, count);
+        }
+        let lowest =
+            self.code.with_constant("add", start, (regular.stride.min(0) * (width as i64 - 1)) as u64);
+        let all = self.code.load(Ty { lanes: width * count, ..ty }, lowest);
+        if count == 1 && regular.stride > 0 {
+            return vec![all];
+        }
+        let place_of = |lane: usize| if regular.stride > 0 { lane } else { width - 1 - lane };
+        (0..count)
+            .map(|index| self.code.shuffle(all, all, (0..width).map(|lane| place_of(lane) * count + index)))
+            .collect()
+    }
+
+    fn gather(&mut self, place: &Place) -> Vec<Val> {
+        let checked = self.scattered(place);
+        let step = place.bytes().div_ceil(checked.scale);
+        let chosen = Code::either(self, checked.is_valid, true, |this, is_valid| {
+            if is_valid {
+                return vec![checked.base, checked.indices];
+            }
+            this.leave_to_driver(place, AccessKind::Load((step * checked.scale) as i64));
+            vec![this.in_frame(STAND_IN_OFFSET), checked.indices.ty.ramp(0, step)]
+        });
+        let scattered = Scattered { base: chosen[0], indices: chosen[1], ..checked };
+        let ty = self.vector_type(place.site.element);
+        let are_consecutive =
+            self.are_consecutive(place, &scattered).unwrap_or(checked.is_valid.ty.constant(0));
+        Code::either(self, are_consecutive, false, |this, are_consecutive| {
+            if are_consecutive {
+                let first = this.lane_of(&scattered, 0);
+                vec![this.code.load(ty, first)]
+            } else if place.site.count == 1 && place.bytes() >= 4 {
+                vec![this.code.gather(ty.element, scattered.base, scattered.indices, scattered.scale)]
+            } else {
+                let lanes: Vec<Val> = (0..this.width).map(|lane| this.lane_of(&scattered, lane)).collect();
+                transpose::read(&mut this.code, &lanes, ty, place.site.count)
+            }
+        })
+    }
+
+    pub fn lane_of(&mut self, scattered: &Scattered, lane: usize) -> Val {
+        let index = self.code.extract(scattered.indices, int32(lane as u32));
+        scattered.address(&mut self.code, index)
+    }
+}

@@ -1,0 +1,190 @@
+//! Stores and atomics.
+
+use super::Emitter;
+use super::access::{Place, Regular, Scattered};
+use super::lanes::{lane_address, load_lane};
+use super::transpose;
+use crate::device::atomic::Action;
+use crate::device::native::frame::{AccessKind, INDEX_SPILL, VALUE_SPILL};
+use crate::device::native::llvm::{Code, Ty, Val, int};
+use crate::ir::{Arith, Atomic, InstData, Value};
+
+impl Emitter<'_, '_> {
+    pub fn store(&mut self, inst: &InstData) {
+        let values = &inst.args[1..];
+        let place = self.place(inst, values, true);
+        let targets = self.regular(&place).ok_or_else(|| self.scattered(&place));
+        let is_valid = targets.map_or_else(|scattered| scattered.is_valid, |regular| regular.is_valid);
+        Code::either(self, is_valid, true, |this, is_valid| {
+            match (is_valid, &targets) {
+                (true, Ok(regular)) if regular.stride == 0 => this.store_last_lane(regular.first, values),
+                (true, Ok(regular)) => this.store_regular(&place, regular, values),
+                (true, Err(scattered)) => this.scatter(&place, scattered, values),
+                (false, _) => {
+                    this.spill_values(values);
+                    this.leave_to_driver(&place, AccessKind::Store);
+                }
+            }
+            Vec::new()
+        });
+    }
+
+    fn vectors(&mut self, values: &[Value]) -> Vec<Val> {
+        values.iter().map(|&value| self.vector(value)).collect()
+    }
+
+    /// Gives the addresses of the slots.
+    fn spill_values(&mut self, values: &[Value]) -> Vec<Val> {
+        (VALUE_SPILL..).zip(self.vectors(values)).map(|(slot, vector)| self.spill(slot, vector)).collect()
+    }
+
+    fn store_last_lane(&mut self, start: Val, values: &[Value]) {
+        for (index, &value) in (0..).zip(values) {
+            let scalar = self.rep(value).as_uniform().unwrap_or_else(|| {
+                let (vector, [_, last]) = (self.vector(value), self.active_ends());
+                self.code.extract(vector, last)
+            });
+            let address = self.code.with_constant("add", start, index * scalar.ty.element.bytes());
+            self.code.store(scalar, address);
+        }
+    }
+
+    fn store_regular(&mut self, place: &Place, regular: &Regular, values: &[Value]) {
+        let is_dense = regular.stride == place.bytes() as i64;
+        if is_dense && values.len() == 1 && place.is_exclusive && !self.mask.is_all_ones() {
+            let vector = self.vector(values[0]);
+            let old = self.code.load(vector.ty, regular.first);
+            let blended = self.blend(self.mask, vector, old);
+            return self.code.store(blended, regular.first);
+        }
+        // A masked store is slow on some CPUs, and most masks turn out to be full.
+        let is_full = self.all(self.mask);
+        Code::either(self, is_full, false, |this, is_full| {
+            if is_full {
+                let vectors = this.vectors(values);
+                this.store_all_lanes(regular, &vectors, is_dense);
+            } else if is_dense && values.len() == 1 && place.bytes() >= 4 {
+                let (vector, predicate) = (this.vector(values[0]), this.predicate(this.mask));
+                this.code.masked_store(vector, regular.first, predicate);
+            } else {
+                this.store_each_lane(place, values, |code, lane| {
+                    let offset = code.with_constant("mul", lane, regular.stride as u64);
+                    code.binary("add", regular.first, offset)
+                });
+            }
+            Vec::new()
+        });
+    }
+
+    fn store_all_lanes(&mut self, regular: &Regular, vectors: &[Val], is_dense: bool) {
+        let (width, count) = (self.width, vectors.len());
+        let interleaved = (0..width * count).map(|index| index % count * width + index / count);
+        let all = match *vectors {
+            [only] if is_dense => only,
+            [a, b] if is_dense => self.code.shuffle(a, b, interleaved),
+            [a, b, c] if is_dense => {
+                let [low, high] = [[a, b], [c, c]].map(|pair| transpose::concatenate(&mut self.code, &pair));
+                self.code.shuffle(low, high, interleaved)
+            }
+            _ => {
+                let lanes: Vec<Val> = (0..width as i64)
+                    .map(|lane| self.code.with_constant("add", regular.first, (lane * regular.stride) as u64))
+                    .collect();
+                return transpose::write(&mut self.code, &lanes, vectors);
+            }
+        };
+        self.code.store(all, regular.first);
+    }
+
+    fn store_each_lane(
+        &mut self,
+        place: &Place,
+        values: &[Value],
+        address_of: impl FnOnce(&mut Code, Val) -> Val,
+    ) {
+        let (slots, element) = (self.spill_values(values), place.site.element);
+        self.for_each_active(|code, lane| {
+            let start = address_of(code, lane);
+            for (index, &slot) in (0..).zip(&slots) {
+                let (value, address) = (
+                    load_lane(code, slot, lane, element),
+                    code.with_constant("add", start, index * element.bytes()),
+                );
+                code.store(value, address);
+            }
+        });
+    }
+
+    /// Gives a way to find a lane's address inside a loop.
+    fn spill_addresses(&mut self, scattered: Scattered) -> impl Fn(&mut Code, Val) -> Val + use<> {
+        let slot = self.spill(INDEX_SPILL, scattered.indices);
+        move |code, lane| {
+            let index = load_lane(code, slot, lane, scattered.indices.ty.element);
+            scattered.address(code, index)
+        }
+    }
+
+    fn scatter(&mut self, place: &Place, scattered: &Scattered, values: &[Value]) {
+        let is_plain = self.are_consecutive(place, scattered).map(|are_consecutive| {
+            let is_full = self.all(self.mask);
+            self.code.binary("and", are_consecutive, is_full)
+        });
+        Code::either(self, is_plain.unwrap_or(scattered.is_valid.ty.constant(0)), false, |this, is_plain| {
+            if is_plain {
+                let (vector, first) = (this.vector(values[0]), this.lane_of(scattered, 0));
+                this.code.store(vector, first);
+            } else {
+                let address_of = this.spill_addresses(*scattered);
+                this.store_each_lane(place, values, address_of);
+            }
+            Vec::new()
+        });
+    }
+
+    /// Atomics on memory that other threads see cost more than the call, so the driver does those.
+    pub fn atomic(&mut self, kind: Atomic, inst: &InstData) -> Val {
+        let place = self.place(inst, &inst.results, kind != Atomic::Load);
+        let element = place.site.element;
+        let is_integer_update =
+            matches!(kind, Atomic::Update(Arith::Add | Arith::Sub | Arith::And | Arith::Or | Arith::Xor));
+        let scattered = (place.is_exclusive && is_integer_update).then(|| self.scattered(&place));
+        let is_simple = scattered.map_or(Ty::scalar(crate::ir::Type::Bool).constant(0), |scattered| {
+            let is_aligned = self.is_aligned(&scattered, element.bytes());
+            self.code.binary("and", scattered.is_valid, is_aligned)
+        });
+        self.spill_values(&inst.args[1..]);
+        let slot = self.spill_slot(VALUE_SPILL);
+        Code::either(self, is_simple, true, |this, is_simple| {
+            match (scattered.filter(|_| is_simple), kind) {
+                (Some(scattered), Atomic::Update(op)) => {
+                    let (address_of, name) =
+                        (this.spill_addresses(scattered), format!("{op:?}").to_lowercase());
+                    this.for_each_active(|code, lane| {
+                        let (address, own) =
+                            (address_of(code, lane), lane_address(code, slot, lane, element));
+                        let [old, operand] =
+                            [address, own].map(|address| code.load(Ty::scalar(element), address));
+                        let new = code.binary(&name, old, operand);
+                        code.store(new, address);
+                        code.store(old, own);
+                    });
+                }
+                _ => this.leave_to_driver(&place, AccessKind::Atomic(Action::new(kind, element))),
+            }
+            Vec::new()
+        });
+        self.code.load(self.vector_type(element), slot)
+    }
+
+    fn is_aligned(&mut self, scattered: &Scattered, size: u64) -> Val {
+        let low_bits = self.code.with_constant("and", scattered.base, size - 1);
+        let base_is_aligned = self.code.compare("icmp eq", low_bits, int(0));
+        if scattered.scale.is_multiple_of(size) {
+            return base_is_aligned;
+        }
+        let low_bits = self.code.with_constant("and", scattered.indices, size - 1);
+        let are_aligned = self.test("icmp eq", low_bits, low_bits.ty.constant(0));
+        let all_are_aligned = self.all(are_aligned);
+        self.code.binary("and", base_is_aligned, all_are_aligned)
+    }
+}
