@@ -13,7 +13,8 @@ TEST(released_and_wrong_handles_are_refused) {
     cl_int value;
     cl_mem bad[] = {NULL, cell, (cl_mem)&value, (cl_mem)8, (cl_mem)((char *)new_cell(1) + 8)};
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
-        REQUIRE_EQUAL(clEnqueueReadBuffer(queue, bad[i], CL_TRUE, 0, 4, &value, 0, NULL, NULL), CL_INVALID_MEM_OBJECT);
+        REQUIRE_EQUAL(clEnqueueReadBuffer(queue, bad[i], CL_TRUE, 0, 4, &value, 0, NULL, NULL),
+                      CL_INVALID_MEM_OBJECT);
 }
 
 TEST(one_release_too_many_frees_nothing_in_use) {
@@ -49,7 +50,8 @@ TEST(sizes_offsets_and_lists_are_checked) {
     REFUSED(CL_INVALID_HOST_PTR, clCreateBuffer, context, CL_MEM_USE_HOST_PTR, 4, NULL);
     REFUSED(CL_INVALID_VALUE, clCreateBuffer, context, CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY, 4, NULL);
     REQUIRE_EQUAL(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 1, 64, bytes, 0, NULL, NULL), CL_INVALID_VALUE);
-    REQUIRE_EQUAL(clEnqueueReadBuffer(queue, buffer, CL_TRUE, SIZE_MAX, 2, bytes, 0, NULL, NULL), CL_INVALID_VALUE);
+    REQUIRE_EQUAL(clEnqueueReadBuffer(queue, buffer, CL_TRUE, SIZE_MAX, 2, bytes, 0, NULL, NULL),
+                  CL_INVALID_VALUE);
     REQUIRE_EQUAL(clEnqueueCopyBuffer(queue, buffer, buffer, 0, 8, 16, 0, NULL, NULL), CL_MEM_COPY_OVERLAP);
     REQUIRE_EQUAL(clEnqueueFillBuffer(queue, buffer, bytes, 3, 0, 6, 0, NULL, NULL), CL_INVALID_VALUE);
     REQUIRE_EQUAL(clEnqueueMarkerWithWaitList(queue, 1, NULL, NULL), CL_INVALID_EVENT_WAIT_LIST);
@@ -57,8 +59,9 @@ TEST(sizes_offsets_and_lists_are_checked) {
     REQUIRE_EQUAL(clGetDeviceInfo(device, CL_DEVICE_NAME, 2, bytes, NULL), CL_INVALID_VALUE);
 
     size_t zero[3] = {0}, huge[3] = {1, SIZE_MAX, SIZE_MAX};
-    REQUIRE_EQUAL(clEnqueueReadBufferRect(queue, buffer, CL_TRUE, zero, zero, huge, 0, 0, 0, 0, bytes, 0, NULL, NULL),
-                  CL_INVALID_VALUE);
+    REQUIRE_EQUAL(
+        clEnqueueReadBufferRect(queue, buffer, CL_TRUE, zero, zero, huge, 0, 0, 0, 0, bytes, 0, NULL, NULL),
+        CL_INVALID_VALUE);
 }
 
 TEST(launches_are_checked) {
@@ -66,26 +69,33 @@ TEST(launches_are_checked) {
     cl_kernel kernel = new_kernel("kernel void k(global int *out, local int *scratch) { out[0] = 1; }");
     cl_mem cell = new_cell(0);
     size_t one = 1, zero = 0, many[] = {1024, 1024};
-    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL), CL_INVALID_KERNEL_ARGS);
+    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL),
+                  CL_INVALID_KERNEL_ARGS);
     REQUIRE_EQUAL(clSetKernelArg(kernel, 2, sizeof cell, &cell), CL_INVALID_ARG_INDEX);
     REQUIRE_EQUAL(clSetKernelArg(kernel, 0, 4, &cell), CL_INVALID_ARG_SIZE);
     REQUIRE_EQUAL(clSetKernelArg(kernel, 1, 4, &cell), CL_INVALID_ARG_VALUE);
     SET_ARG(kernel, 0, cell);
     CL(clSetKernelArg(kernel, 1, SIZE_MAX, NULL));
-    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL), CL_OUT_OF_RESOURCES);
+    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL),
+                  CL_OUT_OF_RESOURCES);
     CL(clSetKernelArg(kernel, 1, 4, NULL));
-    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 4, NULL, many, NULL, 0, NULL, NULL), CL_INVALID_WORK_DIMENSION);
-    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 2, NULL, many, many, 0, NULL, NULL), CL_INVALID_WORK_GROUP_SIZE);
-    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &zero, 0, NULL, NULL), CL_INVALID_WORK_GROUP_SIZE);
+    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 4, NULL, many, NULL, 0, NULL, NULL),
+                  CL_INVALID_WORK_DIMENSION);
+    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 2, NULL, many, many, 0, NULL, NULL),
+                  CL_INVALID_WORK_GROUP_SIZE);
+    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &zero, 0, NULL, NULL),
+                  CL_INVALID_WORK_GROUP_SIZE);
     launch(kernel, 0);
     REQUIRE_EQUAL(read_cell(cell), 0);
     CL(clReleaseMemObject(cell));
-    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL), CL_INVALID_KERNEL_ARGS);
+    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL),
+                  CL_INVALID_KERNEL_ARGS);
 }
 
 TEST(absent_features_say_so) {
     open_queue(0);
-    cl_queue_properties on_device[] = {CL_QUEUE_PROPERTIES, CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0};
+    cl_queue_properties on_device[] = {CL_QUEUE_PROPERTIES,
+                                       CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0};
     REFUSED(CL_INVALID_OPERATION, clCreatePipe, context, 0, 4, 4, NULL);
     REFUSED(CL_INVALID_QUEUE_PROPERTIES, clCreateCommandQueueWithProperties, context, device, on_device);
     REQUIRE_EQUAL(clSetDefaultDeviceCommandQueue(context, device, queue), CL_INVALID_OPERATION);
@@ -101,6 +111,7 @@ TEST(the_context_callback_hears_why) {
     open_device();
     context = CREATE(clCreateContext, NULL, 1, &device, keep_message, message);
     cl_buffer_region region = {72, 8};
-    REFUSED(CL_MISALIGNED_SUB_BUFFER_OFFSET, clCreateSubBuffer, new_buffer(256, NULL), 0, CL_BUFFER_CREATE_TYPE_REGION, &region);
+    REFUSED(CL_MISALIGNED_SUB_BUFFER_OFFSET, clCreateSubBuffer, new_buffer(256, NULL), 0,
+            CL_BUFFER_CREATE_TYPE_REGION, &region);
     REQUIRE(strstr(message, "clCreateSubBuffer") && strstr(message, "72"));
 }

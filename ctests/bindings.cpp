@@ -9,7 +9,8 @@
 int main() {
     cl::CommandQueue queue(cl::Context(CL_DEVICE_TYPE_CPU), cl::QueueProperties::Profiling);
     cl::Context context = queue.getInfo<CL_QUEUE_CONTEXT>();
-    cl::Program program(context, "kernel void scale(global int *v, int by) { v[get_global_id(0)] *= by; }", true);
+    cl::Program program(context, "kernel void scale(global int *v, int by) { v[get_global_id(0)] *= by; }",
+                        true);
 
     std::vector<int> values(1000);
     std::iota(values.begin(), values.end(), 1);

@@ -5,14 +5,16 @@
 enum { INVALID_COMMAND_BUFFER = -1138, INVALID_SYNC_POINTS = -1139 };
 
 static const size_t one = 1;
-static const cl_ulong mutable[] = {WEFTCL_COMMAND_BUFFER_FLAGS, WEFTCL_COMMAND_BUFFER_MUTABLE | WEFTCL_COMMAND_BUFFER_SIMULTANEOUS_USE, 0};
+static const cl_ulong mutable[] = {WEFTCL_COMMAND_BUFFER_FLAGS,
+                                   WEFTCL_COMMAND_BUFFER_MUTABLE | WEFTCL_COMMAND_BUFFER_SIMULTANEOUS_USE, 0};
 static weftcl_command_buffer_functions api;
 static cl_kernel append;
 static cl_mem number;
 
 static void prepare(void) {
     CL(weftcl_load_command_buffers(platform, &api));
-    append = new_kernel("kernel void append(global int *number, int digit) { *number = *number * 10 + digit; }");
+    append =
+        new_kernel("kernel void append(global int *number, int digit) { *number = *number * 10 + digit; }");
     number = new_cell(0);
     SET_ARG(append, 0, number);
 }
@@ -29,7 +31,8 @@ static weftcl_sync_point record_digit(weftcl_command_buffer buffer, cl_command_q
 static cl_int change_digit(weftcl_command_buffer buffer, weftcl_mutable_command command, cl_int digit) {
     weftcl_dispatch_value argument = {1, sizeof digit, &digit};
     weftcl_dispatch_config config = {command, .num_args = 1, .arg_list = &argument};
-    return api.update(buffer, 1, &(cl_uint){WEFTCL_STRUCTURE_TYPE_MUTABLE_DISPATCH_CONFIG}, &(const void *){&config});
+    return api.update(buffer, 1, &(cl_uint){WEFTCL_STRUCTURE_TYPE_MUTABLE_DISPATCH_CONFIG},
+                      &(const void *){&config});
 }
 
 static cl_int replay(weftcl_command_buffer buffer) {
@@ -49,7 +52,8 @@ TEST(arguments_are_captured_and_outlive_a_release) {
     weftcl_command_buffer buffer = CREATE(api.create, 1, &queue, NULL);
     for (cl_int digit = 1; digit <= 3; digit++) record_digit(buffer, NULL, digit, NULL, NULL);
     REQUIRE_EQUAL(api.enqueue(0, NULL, buffer, 0, NULL, NULL), CL_INVALID_OPERATION);
-    REQUIRE_EQUAL(api.barrier(buffer, NULL, NULL, 1, &(weftcl_sync_point){77}, NULL, NULL), INVALID_SYNC_POINTS);
+    REQUIRE_EQUAL(api.barrier(buffer, NULL, NULL, 1, &(weftcl_sync_point){77}, NULL, NULL),
+                  INVALID_SYNC_POINTS);
     CL(api.finalize(buffer));
     REQUIRE_EQUAL(replay(buffer), 123);
 
@@ -152,5 +156,6 @@ TEST(the_old_form_works_beside_the_header) {
     REQUIRE_EQUAL(enqueue(0, NULL, buffer, 0, NULL, NULL), CL_INVALID_OPERATION);
     CL(clSetUserEventStatus(gate, CL_COMPLETE));
     REQUIRE_EQUAL(read_cell(number), 81);
-    REQUIRE_EQUAL(QUERY(cl_uint, get_info, buffer, WEFTCL_COMMAND_BUFFER_STATE), WEFTCL_COMMAND_BUFFER_STATE_EXECUTABLE);
+    REQUIRE_EQUAL(QUERY(cl_uint, get_info, buffer, WEFTCL_COMMAND_BUFFER_STATE),
+                  WEFTCL_COMMAND_BUFFER_STATE_EXECUTABLE);
 }

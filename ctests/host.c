@@ -61,7 +61,8 @@ TEST(signal_handlers_and_rounding_are_left_alone) {
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) signal(signals[i], ignore);
     fesetround(FE_UPWARD);
     open_and_compile();
-    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) REQUIRE(signal(signals[i], SIG_DFL) == ignore);
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
+        REQUIRE(signal(signals[i], SIG_DFL) == ignore);
     REQUIRE_EQUAL(fegetround(), FE_UPWARD);
 }
 
@@ -111,6 +112,7 @@ TEST(first_calls_come_from_many_threads_with_small_stacks) {
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, 128 << 10);
     pthread_barrier_init(&start, NULL, THREADS);
-    for (size_t i = 0; i < THREADS; i++) REQUIRE(!pthread_create(&threads[i], &small, use_own_context, (void *)(i + 1)));
+    for (size_t i = 0; i < THREADS; i++)
+        REQUIRE(!pthread_create(&threads[i], &small, use_own_context, (void *)(i + 1)));
     for (size_t i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
 }

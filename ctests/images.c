@@ -11,38 +11,46 @@ static cl_mem new_image(cl_image_format format, cl_image_desc description, cl_me
 TEST(layers_of_a_1d_array_copy_to_rows_of_a_2d_image) {
     char layers[3][8] = {"abcd....", "efgh....", "ijkl...."}, rows[5] = "";
     open_queue(0);
-    cl_image_desc array = {CL_MEM_OBJECT_IMAGE1D_ARRAY, .image_width = 4, .image_array_size = 3, .image_slice_pitch = 8};
+    cl_image_desc array = {CL_MEM_OBJECT_IMAGE1D_ARRAY, .image_width = 4, .image_array_size = 3,
+                           .image_slice_pitch = 8};
     cl_image_desc plane = {CL_MEM_OBJECT_IMAGE2D, .image_width = 2, .image_height = 2};
-    cl_mem source = new_image(bytes, array, CL_MEM_USE_HOST_PTR, layers), target = new_image(bytes, plane, 0, NULL);
+    cl_mem source = new_image(bytes, array, CL_MEM_USE_HOST_PTR, layers),
+           target = new_image(bytes, plane, 0, NULL);
     size_t origin[] = {1, 1, 0}, region[] = {2, 2, 1}, outside[] = {1, 2, 0};
     CL(clEnqueueCopyImage(queue, source, target, origin, zero, region, 0, NULL, NULL));
     CL(clEnqueueReadImage(queue, target, CL_TRUE, zero, region, 0, 0, rows, 0, NULL, NULL));
     REQUIRE(!strcmp(rows, "fgjk"));
-    REQUIRE_EQUAL(clEnqueueCopyImage(queue, source, target, outside, zero, region, 0, NULL, NULL), CL_INVALID_VALUE);
+    REQUIRE_EQUAL(clEnqueueCopyImage(queue, source, target, outside, zero, region, 0, NULL, NULL),
+                  CL_INVALID_VALUE);
 }
 
 TEST(a_fill_shows_in_the_buffer_behind_the_image) {
     cl_uint pixels[2][3] = {{0}};
     open_queue(0);
     cl_mem buffer = CREATE(clCreateBuffer, context, CL_MEM_USE_HOST_PTR, sizeof pixels, pixels);
-    cl_image_desc plane = {CL_MEM_OBJECT_IMAGE2D, .image_width = 2, .image_height = 2, .image_row_pitch = 12, .buffer = buffer};
+    cl_image_desc plane = {CL_MEM_OBJECT_IMAGE2D, .image_width = 2, .image_height = 2, .image_row_pitch = 12,
+                           .buffer = buffer};
     cl_mem image = new_image((cl_image_format){CL_BGRA, CL_UNORM_INT8}, plane, 0, NULL);
     float color[] = {2, 0.2f, -1, 0.4f};
     size_t origin[] = {1, 0, 0}, region[] = {1, 2, 1}, pitch;
     CL(clEnqueueFillImage(queue, image, color, origin, region, 0, NULL, NULL));
-    void *mapped = CREATE(clEnqueueMapImage, queue, image, CL_TRUE, CL_MAP_READ, origin, region, &pitch, NULL, 0, NULL, NULL);
+    void *mapped = CREATE(clEnqueueMapImage, queue, image, CL_TRUE, CL_MAP_READ, origin, region, &pitch, NULL,
+                          0, NULL, NULL);
     REQUIRE(mapped == &pixels[0][1] && pitch == 12);
     for (int y = 0; y < 2; y++) REQUIRE(!pixels[y][0] && pixels[y][1] == 0x66ff3300 && !pixels[y][2]);
     plane.image_height = 3;
-    REFUSED(CL_INVALID_IMAGE_SIZE, clCreateImage, context, 0, &(cl_image_format){CL_RGBA, CL_UNORM_INT8}, &plane, NULL);
+    REFUSED(CL_INVALID_IMAGE_SIZE, clCreateImage, context, 0, &(cl_image_format){CL_RGBA, CL_UNORM_INT8},
+            &plane, NULL);
 }
 
 TEST(a_kernel_gets_the_image_and_the_sampler) {
     float texels[] = {10, 30};
     open_queue(0);
     cl_image_desc line = {CL_MEM_OBJECT_IMAGE1D, .image_width = 2};
-    cl_mem image = new_image((cl_image_format){CL_R, CL_FLOAT}, line, CL_MEM_COPY_HOST_PTR, texels), cell = new_cell(0);
-    cl_sampler_properties properties[] = {CL_SAMPLER_ADDRESSING_MODE, CL_ADDRESS_REPEAT, CL_SAMPLER_FILTER_MODE, CL_FILTER_LINEAR, 0};
+    cl_mem image = new_image((cl_image_format){CL_R, CL_FLOAT}, line, CL_MEM_COPY_HOST_PTR, texels),
+           cell = new_cell(0);
+    cl_sampler_properties properties[] = {CL_SAMPLER_ADDRESSING_MODE, CL_ADDRESS_REPEAT,
+                                          CL_SAMPLER_FILTER_MODE, CL_FILTER_LINEAR, 0};
     cl_sampler sampler = CREATE(clCreateSamplerWithProperties, context, properties);
     cl_kernel kernel = new_kernel("kernel void k(image1d_t image, sampler_t sampler, global int *out) {"
                                   "    *out = read_imagef(image, sampler, 1.375f).x;"

@@ -10,7 +10,8 @@ TEST(large_fills_and_copies_reach_every_byte) {
     CL(clEnqueueFillBuffer(queue, source, pattern, sizeof pattern, MARGIN, SIZE - 2 * MARGIN, 0, NULL, NULL));
     CL(clEnqueueCopyBuffer(queue, source, target, 0, 0, SIZE, 0, NULL, NULL));
     CL(clEnqueueReadBuffer(queue, target, CL_TRUE, 0, SIZE, result, 0, NULL, NULL));
-    for (size_t i = 0; i < SIZE; i++) REQUIRE_EQUAL(result[i], i < MARGIN || i >= SIZE - MARGIN ? 0 : i % 32 + 1);
+    for (size_t i = 0; i < SIZE; i++)
+        REQUIRE_EQUAL(result[i], i < MARGIN || i >= SIZE - MARGIN ? 0 : i % 32 + 1);
 }
 
 TEST(rectangles_keep_their_pitches) {
@@ -19,7 +20,8 @@ TEST(rectangles_keep_their_pitches) {
     open_queue(0);
     cl_mem buffer = new_buffer(sizeof source, source);
     size_t origin[] = {9, 5, 2}, zero[3] = {0}, region[] = {251, 90, 18};
-    CL(clEnqueueReadBufferRect(queue, buffer, CL_TRUE, origin, zero, region, 300, 30000, 0, 0, result, 0, NULL, NULL));
+    CL(clEnqueueReadBufferRect(queue, buffer, CL_TRUE, origin, zero, region, 300, 30000, 0, 0, result, 0,
+                               NULL, NULL));
     for (int z = 0; z < 18; z++)
         for (int y = 0; y < 90; y++) REQUIRE(!memcmp(result[z][y], &source[z + 2][y + 5][9], 251));
 }
@@ -27,10 +29,12 @@ TEST(rectangles_keep_their_pitches) {
 TEST(maps_do_not_copy) {
     static char host[512];
     open_queue(0);
-    cl_mem parent = CREATE(clCreateBuffer, context, CL_MEM_USE_HOST_PTR | CL_MEM_HOST_READ_ONLY, sizeof host, host);
+    cl_mem parent =
+        CREATE(clCreateBuffer, context, CL_MEM_USE_HOST_PTR | CL_MEM_HOST_READ_ONLY, sizeof host, host);
     cl_buffer_region region = {128, 256};
     cl_mem part = CREATE(clCreateSubBuffer, parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &region);
-    REFUSED(CL_INVALID_OPERATION, clEnqueueMapBuffer, queue, part, CL_TRUE, CL_MAP_WRITE, 0, 4, 0, NULL, NULL);
+    REFUSED(CL_INVALID_OPERATION, clEnqueueMapBuffer, queue, part, CL_TRUE, CL_MAP_WRITE, 0, 4, 0, NULL,
+            NULL);
     char *mapped = CREATE(clEnqueueMapBuffer, queue, part, CL_TRUE, CL_MAP_READ, 8, 16, 0, NULL, NULL);
     REQUIRE(mapped == host + 136);
     REQUIRE_EQUAL(QUERY(cl_uint, clGetMemObjectInfo, part, CL_MEM_MAP_COUNT), 1);

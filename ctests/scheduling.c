@@ -1,4 +1,5 @@
-/* Concurrency, priorities, sub-devices and the footprint of the scheduler. Native kernels show who runs when. */
+/* Concurrency, priorities, sub-devices and the footprint of the scheduler. Native kernels show who runs when.
+ */
 #include "test.h"
 #include <CL/cl_ext.h>
 #include <dirent.h>
@@ -82,7 +83,8 @@ TEST(partitions_are_checked) {
 TEST(a_long_kernel_does_not_starve_a_copy) {
     setenv("WEFTCL_THREADS", "1", 1);
     open_queue(0);
-    cl_kernel kernel = new_kernel("kernel void k(global uint *v) { if (get_global_id(0) == v[0]) v[1] = 1; }");
+    cl_kernel kernel =
+        new_kernel("kernel void k(global uint *v) { if (get_global_id(0) == v[0]) v[1] = 1; }");
     cl_mem buffer = new_buffer(8, NULL);
     SET_ARG(kernel, 0, buffer);
     size_t hours = (size_t)1 << 46;

@@ -6,7 +6,8 @@ typedef struct {
     size_t length;
 } Fragment;
 
-#define WITH_NUL(text) {text, sizeof text}
+#define WITH_NUL(text) \
+    { text, sizeof text }
 #define BOM "\xef\xbb\xbf"
 
 static void require_seven(cl_uint count, const Fragment *fragments) {
@@ -24,12 +25,14 @@ static void require_seven(cl_uint count, const Fragment *fragments) {
 }
 
 TEST(a_file_from_windows) {
-    require_seven(1, (Fragment[]){
-        WITH_NUL(BOM "#define N \\\r\n 7\r\n// caf\xe9\r\nkernel void k(global int *v) { *v = N; }\r\n\x1a")});
+    require_seven(
+        1, (Fragment[]){WITH_NUL(
+               BOM "#define N \\\r\n 7\r\n// caf\xe9\r\nkernel void k(global int *v) { *v = N; }\r\n\x1a")});
 }
 
 TEST(whole_files_as_fragments) {
-    require_seven(2, (Fragment[]){WITH_NUL(BOM "#define N 7\n"), WITH_NUL(BOM "kernel void k(global int *v) { *v = N; }")});
+    require_seven(2, (Fragment[]){WITH_NUL(BOM "#define N 7\n"),
+                                  WITH_NUL(BOM "kernel void k(global int *v) { *v = N; }")});
 }
 
 TEST(fragments_that_split_words) {

@@ -13,8 +13,9 @@ TEST(stored_pointers_reach_svm_and_nothing_else) {
     cl_int **table = allocate(2 * sizeof *table), *inside = allocate(sizeof *inside);
     table[0] = inside;
     table[1] = &outside;
-    cl_kernel kernel = new_kernel("typedef struct { global int *target; } Entry;"
-                                  "kernel void k(global Entry *table) { *table[get_global_id(0)].target = 7; }");
+    cl_kernel kernel =
+        new_kernel("typedef struct { global int *target; } Entry;"
+                   "kernel void k(global Entry *table) { *table[get_global_id(0)].target = 7; }");
     CL(clSetKernelArgSVMPointer(kernel, 0, table));
     CL(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof inside, &inside));
     launch(kernel, 2);
@@ -22,7 +23,8 @@ TEST(stored_pointers_reach_svm_and_nothing_else) {
     REQUIRE(*inside == 7 && outside == 1);
     clSVMFree(context, table);
     size_t one = 1;
-    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL), CL_INVALID_KERNEL_ARGS);
+    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL),
+                  CL_INVALID_KERNEL_ARGS);
 }
 
 TEST(host_and_kernel_signal_each_other) {
@@ -46,7 +48,8 @@ TEST(commands_keep_to_their_allocation) {
     char *memory = allocate(64), copy[65] = "";
     CL(clEnqueueSVMMemFill(queue, memory, "ab", 2, 64, 0, NULL, NULL));
     REQUIRE_EQUAL(clEnqueueSVMMemFill(queue, memory + 2, "ab", 2, 64, 0, NULL, NULL), CL_INVALID_VALUE);
-    REQUIRE_EQUAL(clEnqueueSVMMemcpy(queue, CL_TRUE, memory, memory + 4, 8, 0, NULL, NULL), CL_MEM_COPY_OVERLAP);
+    REQUIRE_EQUAL(clEnqueueSVMMemcpy(queue, CL_TRUE, memory, memory + 4, 8, 0, NULL, NULL),
+                  CL_MEM_COPY_OVERLAP);
     CL(clEnqueueSVMMemcpy(queue, CL_FALSE, copy, memory + 59, 5, 0, NULL, NULL));
     CL(clEnqueueSVMFree(queue, 1, (void **)&memory, NULL, NULL, 0, NULL, NULL));
     CL(clFinish(queue));

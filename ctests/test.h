@@ -12,19 +12,19 @@ static struct {
 } cases[64];
 static int case_count;
 
-#define TEST(id)                                                 \
-    static void id(void);                                        \
+#define TEST(id)                                                   \
+    static void id(void);                                          \
     __attribute__((constructor)) static void register_##id(void) { \
-        cases[case_count].name = #id;                            \
-        cases[case_count++].run = id;                            \
-    }                                                            \
+        cases[case_count].name = #id;                              \
+        cases[case_count++].run = id;                              \
+    }                                                              \
     static void id(void)
 
 /* For a call that returns an object, and must fail. */
-#define REFUSED(code, function, ...)                            \
-    do {                                                        \
-        cl_int error_;                                          \
-        REQUIRE(!function(__VA_ARGS__, &error_));               \
+#define REFUSED(code, function, ...)                                \
+    do {                                                            \
+        cl_int error_;                                              \
+        REQUIRE(!function(__VA_ARGS__, &error_));                   \
         require_equal(error_, code, #function, __FILE__, __LINE__); \
     } while (0)
 
@@ -32,11 +32,11 @@ static int case_count;
 #define AWAIT(condition) \
     while (!(condition)) usleep(200)
 
-#define QUERY(type, function, ...)                                 \
-    ({                                                             \
-        type value_;                                               \
-        CL(function(__VA_ARGS__, sizeof value_, &value_, NULL));   \
-        value_;                                                    \
+#define QUERY(type, function, ...)                               \
+    ({                                                           \
+        type value_;                                             \
+        CL(function(__VA_ARGS__, sizeof value_, &value_, NULL)); \
+        value_;                                                  \
     })
 
 static cl_command_queue queue;
@@ -63,7 +63,8 @@ static inline cl_int read_cell(cl_mem cell) {
 /* `after` may be NULL. */
 static inline cl_event set_cell(cl_command_queue on, cl_mem cell, cl_int value, cl_event after) {
     cl_event done;
-    CL(clEnqueueFillBuffer(on, cell, &value, sizeof value, 0, sizeof value, !!after, after ? &after : NULL, &done));
+    CL(clEnqueueFillBuffer(on, cell, &value, sizeof value, 0, sizeof value, !!after, after ? &after : NULL,
+                           &done));
     return done;
 }
 

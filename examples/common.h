@@ -11,7 +11,8 @@
 #include <time.h>
 
 #define REQUIRE(condition) \
-    ((condition) ? (void)0 : (fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition), exit(1)))
+    ((condition) ? (void)0 \
+                 : (fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition), exit(1)))
 
 #define REQUIRE_EQUAL(actual, expected) require_equal(actual, expected, #actual, __FILE__, __LINE__)
 
@@ -19,12 +20,12 @@
 #define CL(call) REQUIRE_EQUAL(call, CL_SUCCESS)
 
 /* Calls a function that returns an object, adding its last argument, the error code. */
-#define CREATE(function, ...)                                            \
-    ({                                                                   \
-        cl_int error_;                                                   \
-        __auto_type object_ = function(__VA_ARGS__, &error_);            \
+#define CREATE(function, ...)                                             \
+    ({                                                                    \
+        cl_int error_;                                                    \
+        __auto_type object_ = function(__VA_ARGS__, &error_);             \
         require_equal(error_, CL_SUCCESS, #function, __FILE__, __LINE__); \
-        object_;                                                         \
+        object_;                                                          \
     })
 
 #define SET_ARG(kernel, index, value) CL(clSetKernelArg(kernel, index, sizeof(value), &(value)))

@@ -26,9 +26,12 @@ static void record_frame(void) {
     CL(weftcl_load_command_buffers(platform, &commands));
     recorded = CREATE(commands.create, 1, &queue, NULL);
     for (size_t at = 0; at < sizeof pixels; at += TILE_BYTES) {
-        CL(commands.copy_buffer(recorded, NULL, NULL, frame_in, tile, at, 0, TILE_BYTES, 0, NULL, NULL, NULL));
-        CL(commands.nd_range_kernel(recorded, NULL, NULL, brighten, 1, NULL, &items, NULL, 0, NULL, NULL, NULL));
-        CL(commands.copy_buffer(recorded, NULL, NULL, tile, frame_out, 0, at, TILE_BYTES, 0, NULL, NULL, NULL));
+        CL(commands.copy_buffer(recorded, NULL, NULL, frame_in, tile, at, 0, TILE_BYTES, 0, NULL, NULL,
+                                NULL));
+        CL(commands.nd_range_kernel(recorded, NULL, NULL, brighten, 1, NULL, &items, NULL, 0, NULL, NULL,
+                                    NULL));
+        CL(commands.copy_buffer(recorded, NULL, NULL, tile, frame_out, 0, at, TILE_BYTES, 0, NULL, NULL,
+                                NULL));
     }
     CL(commands.finalize(recorded));
 }

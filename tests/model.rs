@@ -5,6 +5,8 @@
 
 #[path = "../src/runtime/graph.rs"]
 mod graph;
+#[path = "../src/runtime/job.rs"]
+mod job;
 #[path = "../src/runtime/order.rs"]
 mod order;
 #[path = "../src/runtime/ready.rs"]
@@ -52,9 +54,10 @@ use std::sync::atomic::{AtomicI32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use graph::{Edge, NodeId};
+use job::{Job, Size, Work};
 use order::{Fence, Order};
 use ready::{Priority, Route, Share};
-use scheduler::{COMPLETE, Job, PREDECESSOR_FAILED, RUNNING, Scheduler, Size, Work};
+use scheduler::{COMPLETE, PREDECESSOR_FAILED, RUNNING, Scheduler};
 
 const THREADS: usize = 2;
 

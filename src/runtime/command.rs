@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::event::Watcher;
+use super::job::{Job, Size, Work};
 use super::ready::Route;
-use super::scheduler::{Job, Size, Work};
 use super::svm::SvmSnapshot;
 use super::{Memory, Queue, Transfer};
 use crate::config::{self, Topic};

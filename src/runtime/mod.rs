@@ -10,6 +10,7 @@ mod event;
 mod graph;
 mod identity;
 mod image;
+mod job;
 mod kernel;
 mod memory;
 mod order;

@@ -6,12 +6,12 @@
 //! thread on its way. Nothing that is dropped under the lock may take it.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::graph::{Edge, Graph, NodeId};
-use super::ready::{ReadyLines, Route};
+use super::job::{Job, SMALL_NANOS, Work};
+use super::ready::ReadyLines;
 use super::sync::{self, AtomicU64, Condvar, Mutex, MutexGuard};
 
 /// OpenCL's execution statuses. An error is negative.
@@ -20,85 +20,6 @@ pub const RUNNING: i32 = 1;
 pub const SUBMITTED: i32 = 2;
 /// `CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST`
 pub const PREDECESSOR_FAILED: i32 = -14;
-
-/// Work below this is not worth another thread's cache misses.
-const SMALL_NANOS: u64 = 20_000;
-const SHORTEST_CHUNK_NANOS: u64 = 5_000;
-const LONGEST_CHUNK_NANOS: u64 = 200_000;
-/// After this many chunks a thread chooses again, so that long commands take turns with the others.
-const CHUNKS_PER_TURN: u32 = 8;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Size {
-    /// Pieces that threads can run independently.
-    pub units: u64,
-    pub nanos_per_unit: u64,
-    /// The estimate cannot be far too low.
-    pub is_bounded: bool,
-}
-
-impl Size {
-    pub fn nanos(&self) -> u64 {
-        self.units.saturating_mul(self.nanos_per_unit)
-    }
-
-    /// Whether one thread should run all of it.
-    pub fn is_whole(&self) -> bool {
-        self.units <= 1 || (self.is_bounded && self.nanos() <= SMALL_NANOS)
-    }
-}
-
-pub trait Work: Send + Sync + 'static {
-    type Watcher: Send;
-
-    /// Tells a watcher of its node's new status. The scheduler's lock is held.
-    fn notify(watcher: &Self::Watcher, status: i32);
-    fn route(&self) -> &Route;
-    fn size(&self) -> Size;
-    /// It calls the application, so it must not run on the stack of a waiting thread.
-    fn needs_worker(&self) -> bool;
-    fn run(&self, units: Range<u64>);
-    /// Gives the final status, after all units have run.
-    fn finish(self) -> i32;
-}
-
-pub struct Job<W> {
-    work: W,
-    size: Size,
-    next_unit: AtomicU64,
-}
-
-impl<W: Work> Job<W> {
-    pub fn new(work: W) -> Arc<Job<W>> {
-        Arc::new(Job { size: work.size(), work, next_unit: AtomicU64::new(0) })
-    }
-
-    fn has_units_left(&self) -> bool {
-        self.size.is_whole() || self.next_unit.load(Relaxed) < self.size.units
-    }
-
-    fn run_turn(&self, threads: usize) {
-        for _ in 0..CHUNKS_PER_TURN {
-            let Size { nanos_per_unit, is_bounded, .. } = self.work.size();
-            let units_in = |nanos: u64| (nanos / nanos_per_unit.max(1)).max(1);
-            let end_of_chunk = |start: u64| {
-                let left = self.size.units - start;
-                // Chunks shrink towards the end, so that threads finish together. While the cost is a
-                // guess they also start small, so that it is corrected before much depends on it.
-                let fair = (left / (2 * threads as u64)).min(units_in(LONGEST_CHUNK_NANOS));
-                let length = if is_bounded {
-                    fair.max(units_in(SHORTEST_CHUNK_NANOS))
-                } else {
-                    fair.min(start).max(1)
-                };
-                start + length.min(left)
-            };
-            let claim = |start| (start < self.size.units).then(|| end_of_chunk(start));
-            let Ok(start) = self.next_unit.fetch_update(Relaxed, Relaxed, claim) else { return };
-            self.work.run(start..end_of_chunk(start));
-        }
-    }
-}
 
 struct Item<W: Work> {
     job: Option<Arc<Job<W>>>,
@@ -317,7 +238,7 @@ impl<W: Work> Scheduler<W> {
                     }
                 }
                 state = self.state.lock();
-            } else if !(state.is_unstaffed && self.has_offer(&mut state)) {
+            } else if !(state.is_unstaffed && state.busy < self.threads && state.first_ready().is_some()) {
                 state.sleeping_waiters += 1;
                 state = sync::wait(&self.node_ended, state);
                 state.sleeping_waiters -= 1;
@@ -430,9 +351,6 @@ impl<W: Work> Scheduler<W> {
             state.alert_workers += 1;
             self.announce(&mut state);
             if has_waited_in_vain || !self.may_spin(&state) {
-                if self.has_offer(&mut state) {
-                    continue;
-                }
                 state.alert_workers -= 1;
                 state.sleeping_workers += 1;
                 while state.wake_tokens == 0 {
@@ -441,10 +359,6 @@ impl<W: Work> Scheduler<W> {
                 state.wake_tokens -= 1;
             }
         }
-    }
-
-    fn has_offer(&self, state: &mut State<W>) -> bool {
-        state.busy < self.threads && state.first_ready().is_some()
     }
 
     /// Spinning must leave a CPU to the application's thread.

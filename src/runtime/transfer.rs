@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::scheduler::Size;
+use super::job::Size;
 use crate::error::{Result, ensure};
 use crate::sys::CL_INVALID_VALUE;
 
