@@ -13,7 +13,7 @@ pub const CAPABILITIES: &[u32] = numbers! {
     Addresses Linkage Kernel GenericPointer
     Int8 Int16 Int64 Int64Atomics Float16 Float16Buffer Float64 Vector16
     ImageBasic ImageReadWrite LiteralSampler Sampled1D Image1D SampledBuffer ImageBuffer
-    Groups GroupNonUniform GroupNonUniformVote GroupNonUniformArithmetic GroupNonUniformBallot
+    Groups SubgroupDispatch GroupNonUniform GroupNonUniformVote GroupNonUniformArithmetic GroupNonUniformBallot
     GroupNonUniformShuffle GroupNonUniformShuffleRelative GroupNonUniformClustered
     GroupNonUniformRotateKHR GroupUniformArithmeticKHR
     DotProduct DotProductInput4x8Bit DotProductInput4x8BitPacked BitInstructions ExpectAssumeKHR
@@ -22,7 +22,7 @@ pub const CAPABILITIES: &[u32] = numbers! {
 
 /// Capabilities that compilers declare for modules which need nothing of them that is missing here.
 pub(super) const TOLERATED_CAPABILITIES: &[u32] = numbers! {
-    UniformDecoration SubgroupDispatch DotProductInputAll ImageMipmap
+    UniformDecoration DotProductInputAll ImageMipmap
 };
 
 pub const EXTENSIONS: &[&str] = &[
