@@ -29,10 +29,10 @@ pub use memory::Region;
 pub use outcome::{Fault, Outcome};
 pub use range::NdRange;
 
-/// The most work-items in a work-group.
-pub const MAX_GROUP_SIZE: usize = 4096;
-/// The bytes of local memory that a work-group may use.
-pub const LOCAL_MEMORY_SIZE: usize = 1 << 20;
+/// The most work-items in a work-group: as on GPUs, since programs tend to use the most they are offered.
+pub const MAX_GROUP_SIZE: usize = 1024;
+/// The bytes of local memory that a work-group may use. It fits the second-level cache.
+pub const LOCAL_MEMORY_SIZE: usize = 256 << 10;
 /// The bytes of private memory that a work-item may use.
 pub const PRIVATE_MEMORY_SIZE: usize = 16 << 20;
 /// The bytes that one launch may print.

@@ -116,7 +116,11 @@ impl Judge<'_> {
     }
 }
 
+/// The size of all vector registers together.
+pub fn register_bytes() -> u64 {
+    if Isa::best() == Isa::Avx512 { 32 * 64 } else { 16 * 32 }
+}
+
 fn filling_the_registers(lane_bytes: u64) -> usize {
-    let register_bytes = if Isa::best() == Isa::Avx512 { 32 * 64 } else { 16 * 32 };
-    1 << ((register_bytes * 3 / 4 / lane_bytes.max(4)) as usize).clamp(NARROWEST, WIDEST).ilog2()
+    1 << ((register_bytes() * 3 / 4 / lane_bytes.max(4)) as usize).clamp(NARROWEST, WIDEST).ilog2()
 }

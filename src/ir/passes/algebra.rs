@@ -217,13 +217,26 @@ impl Folder<'_> {
                 ((inner == UExtend || op == SExtend) && !keeps_index)
                     .then(|| self.make(inner, &[narrow], result))
             }
-            Truncate => self.bit_field(a, 0, result),
+            Truncate => self.bit_field(a, 0, result).or_else(|| self.narrowed(a, result)),
             FloatBits => self.operand_of(FloatFromBits, a),
             FloatFromBits => self.operand_of(FloatBits, a),
             FNeg => self.operand_of(FNeg, a),
             FloatToFloat => self.operand_of(FloatToFloat, a).filter(|_| result == Type::F32),
             _ => None,
         }
+    }
+
+    /// C widens operands and then cuts the result, as in `int i; i += get_global_size(0)`. Where the low
+    /// bits do not depend on the high ones, narrow lanes do the same work.
+    fn narrowed(&mut self, value: Value, result: Type) -> Option<Value> {
+        let (op @ (Add | Sub | Mul | And | Or | Xor), &[a, b]) = self.function.as_arith(value)? else {
+            return None;
+        };
+        let was_widened = |operand| matches!(self.function.as_arith(operand), Some((UExtend | SExtend, &[narrow])) if self.function.type_of(narrow) == result);
+        (was_widened(a) || was_widened(b)).then(|| {
+            let operands = [a, b].map(|operand| self.make(Truncate, &[operand], result));
+            self.make(op, &operands, result)
+        })
     }
 
     /// The bits of `value` from `start` up as a `result`, if they were put there from a narrower value.

@@ -74,7 +74,7 @@ impl Emitter<'_, '_> {
             for (&param, held) in function.blocks[block].params.iter().zip(own.params) {
                 self.values[param] = Some(Rep::of_shape(self.shapes.of(param), held));
             }
-            for inst in function.insts_of(block).filter(|inst| is_needed(inst, &needed)) {
+            for inst in self.ordered_insts(block).into_iter().filter(|inst| is_needed(inst, &needed)) {
                 self.inst(inst)?;
             }
             self.terminator(&mut flow, block, waiting);

@@ -9,6 +9,7 @@ use crate::device::native::llvm::{Code, Ty, Val, int32};
 use crate::device::native::shape::Shape;
 use crate::ir::InstData;
 
+const CACHE_LINE: usize = 64;
 const PREFETCH_DISTANCE: u64 = 1024;
 
 impl Emitter<'_, '_> {
@@ -79,6 +80,13 @@ impl Emitter<'_, '_> {
         let (start, width) = (self.checked_start(place, regular), self.width);
         let (ty, count, bytes) =
             (self.vector_type(place.site.element), place.site.count, place.bytes() as i64);
+        // Shuffles fill the CPU's window, so it would not reach the next batch's loads in time by itself.
+        if count > 1 && regular.stride == bytes && !place.is_exclusive {
+            for line in (0..place.bytes() * width as u64).step_by(CACHE_LINE) {
+                let ahead = self.code.with_constant("add", start, PREFETCH_DISTANCE + line);
+                self.code.prefetch(ahead);
+            }
+        }
         if regular.stride.abs() != bytes || count > 3 {
             let lanes: Vec<Val> = (0..width as i64)
                 .map(|lane| self.code.with_constant("add", start, (lane * regular.stride) as u64))

@@ -11,6 +11,7 @@ mod flow;
 mod inst;
 mod lanes;
 mod load;
+mod order;
 mod store;
 mod transpose;
 
