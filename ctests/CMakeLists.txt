@@ -1,5 +1,5 @@
 # Each TEST(name) in a file becomes the test file.name, which runs in a process of its own.
-foreach(file arguments command_buffers events host images memory scheduling sources svm)
+foreach(file arguments command_buffers events host images memory native scheduling sources svm)
   add_executable(test_${file} ${file}.c)
   target_include_directories(test_${file} PRIVATE ../examples)
   target_link_libraries(test_${file} weftcl Threads::Threads m)

@@ -29,6 +29,9 @@ pub struct Generator {
 impl Generator {
     pub fn kernel(mut random: Rng) -> String {
         let mut this = Generator { has_groups: random.u8(..3) > 0, random, helpers: 0, loops: 0, labels: 0 };
+        if this.random.u8(..8) == 0 {
+            return this.wide_vector_kernel();
+        }
         let mut source = PRELUDE.to_owned();
         for number in 0..this.random.usize(..3) {
             let body = this.block(2, false);
@@ -55,6 +58,30 @@ impl Generator {
                  for (int i = 0; i < 8; i++) out[11] = out[11] * 31 + table[i];
                  }}"
             )
+    }
+
+    /// Streams wide vectors, which native code treats in a way of its own.
+    fn wide_vector_kernel(&mut self) -> String {
+        let ty = self.pick(&["uint8", "uint16", "int16", "ulong4", "long8"]);
+        let mut statement = || {
+            let (target, op) = (self.pick(&["a", "b"]), self.pick(&["+", "-", "*", "^", "<<", "/"]));
+            let operand = self.pick(&[
+                "a",
+                "b",
+                "in[(item + i) % 300]",
+                "in[i] + a.s1",
+                "in[item % 9].s2",
+                "max(a, b)",
+            ]);
+            format!("{} {target} = in[item % 256] {op} ({operand});", self.pick(&["", "", "if (item & 2)"]))
+        };
+        let body = [statement(), statement(), statement()].concat();
+        format!(
+            "kernel void k(global {ty} *out, global const {ty} *in, uint n, uint salt) {{
+             size_t item = get_global_linear_id(); {ty} a = in[item % 256], b = salt;
+             for (uint i = 0; i < n; i++) {{ {body} }}
+             out[2 * item] = a; out[2 * item + 1] = b; }}"
+        )
     }
 
     fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {

@@ -3,6 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::mapping::{Mapping, Units};
+use super::packs::Packs;
 use super::shape::{Finder, Shape, Shapes};
 use super::width;
 use crate::device::plan::{Plan, Traits};
@@ -25,6 +26,8 @@ pub struct Blueprint {
     /// The called functions, as the plan numbers them, and then the kernel's regions.
     pub bodies: Vec<Body>,
     pub shapes: Vec<Shapes>,
+    /// Empty unless a batch is one work-item.
+    pub packs: Vec<Packs>,
     pub first_region: usize,
     pub cells: Vec<Option<Shape>>,
     /// The work-items in a batch.
@@ -57,11 +60,14 @@ impl Blueprint {
                 _ => None,
             });
         let cells = vec![None; cells.max().unwrap_or(0)];
-        let mut blueprint = Blueprint { bodies, shapes: Vec::new(), first_region, cells, width: 0 };
+        let packs = bodies.iter().map(Packs::find).collect();
+        let mut blueprint = Blueprint { bodies, packs, shapes: Vec::new(), first_region, cells, width: 0 };
         blueprint.find_shapes(plan, mapping);
         blueprint.width = width::choose(&blueprint, mapping, &plan.traits);
         if blueprint.width == 1 {
             blueprint.find_shapes(plan, mapping);
+        } else {
+            blueprint.packs.fill_with(Packs::default);
         }
         Ok(blueprint)
     }

@@ -11,6 +11,7 @@ mod helper;
 mod llvm;
 mod loader;
 mod mapping;
+mod packs;
 mod runner;
 mod shape;
 mod width;

@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::blueprint::{Blueprint, Body};
 use super::mapping::{Mapping, NARROWEST, WIDEST, narrowest_batch};
+use super::packs::Packs;
 use super::shape::{Shape, Shapes};
 use crate::device::Isa;
 use crate::device::plan::Traits;
@@ -14,6 +15,12 @@ use crate::ir::analysis::LoopId;
 use crate::ir::{Block, InstData, Op, Service, Value};
 
 pub fn choose(blueprint: &Blueprint, mapping: &Mapping, traits: &Traits) -> usize {
+    if let ([body], [shapes], [packs]) = (&blueprint.bodies[..], &blueprint.shapes[..], &blueprint.packs[..])
+        && (Judge { body, shapes }).streams_vectors(packs)
+        && !traits.uses_sub_groups
+    {
+        return 1;
+    }
     let bodies = blueprint.bodies.iter().zip(&blueprint.shapes);
     match bodies.map(|(body, shapes)| Judge { body, shapes }.preferred()).min().unwrap_or(WIDEST) {
         1 if !traits.uses_sub_groups && traits.size <= SMALL_KERNEL => 1,
@@ -48,6 +55,26 @@ impl Judge<'_> {
             .keys()
             .map(|id| self.preferred_by_loop(id, &homes))
             .fold(filling_the_registers(loaded.unwrap_or(0)), usize::min)
+    }
+
+    /// Whether nearly all the work is on the source's own wide vectors, with little of it for each load.
+    fn streams_vectors(&self, packs: &Packs) -> bool {
+        let Body { function, schedule, .. } = self.body;
+        let (mut loaded, mut packed, mut weights) = (0, 0, [0u64; 2]);
+        for &block in &schedule.order {
+            for inst in function.insts_of(block).filter(|inst| self.lane_bytes(&inst.results) > 0) {
+                let is_packed = packs.of(inst.results[0]).is_some();
+                *(if let Op::Load { .. } = inst.op { &mut loaded } else { &mut packed }) +=
+                    usize::from(is_packed) * inst.results.len();
+                let cost = if matches!(inst.op, Op::Arith(_) | Op::Load { .. }) {
+                    inst.results.len() as u64
+                } else {
+                    32
+                };
+                weights[usize::from(is_packed)] += cost << (3 * schedule.loops.depth(block).min(4));
+            }
+        }
+        loaded > 0 && packed <= 4 * loaded && weights[1] >= 8 * weights[0]
     }
 
     /// The bytes that the varying ones among these values take in one lane.

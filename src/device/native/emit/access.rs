@@ -244,7 +244,7 @@ impl Emitter<'_, '_> {
         let AccessSite { extension, scale, .. } = place.site;
         let stride = base_stride.wrapping_add(index_stride.wrapping_mul(scale as i64));
         let is_mirrored = stride == 0 || (place.bytes()..=MAX_STRIDE).contains(&stride.unsigned_abs());
-        if !is_mirrored || index_stride.unsigned_abs() > MAX_STRIDE || scale > u32::MAX.into() {
+        if !is_mirrored || index_stride.unsigned_abs() > MAX_STRIDE {
             return None;
         }
         let wide = self.widen(index, extension);
@@ -256,7 +256,7 @@ impl Emitter<'_, '_> {
         let (mut holds, reach) =
             (self.code.binary("and", base_holds, index_holds), place.bytes() + span.unsigned_abs());
         // The usual `array[index]` needs one comparison, which an index that is about to wrap fails too.
-        if place.is_from_start && !place.is_proven && span >= 0 && scale > 0 {
+        if place.is_from_start && !place.is_proven && span >= 0 && (1..=u32::MAX.into()).contains(&scale) {
             let cap = if extension == Extension::None {
                 u64::MAX
             } else {

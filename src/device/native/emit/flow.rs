@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Emitter;
-use super::lanes::Rep;
+
 use crate::device::native::llvm::{Label, Val};
 use crate::device::native::shape::Shape;
 use crate::ir::analysis::{LoopId, reads};
@@ -72,7 +72,7 @@ impl Emitter<'_, '_> {
                 None => {}
             }
             for (&param, held) in function.blocks[block].params.iter().zip(own.params) {
-                self.values[param] = Some(Rep::of_shape(self.shapes.of(param), held));
+                self.receive(param, held);
             }
             for inst in self.ordered_insts(block).into_iter().filter(|inst| is_needed(inst, &needed)) {
                 self.inst(inst)?;
@@ -90,6 +90,9 @@ impl Emitter<'_, '_> {
         for &block in self.body.schedule.order.iter().rev() {
             needed.extend(function.blocks[block].terminator.uses());
             for inst in function.insts_of(block).rev() {
+                // A pack is computed whole.
+                let pack = inst.results.first().and_then(|&result| self.packs.of(result)).unwrap_or_default();
+                needed.extend(pack.iter().copied());
                 if is_needed(inst, &needed) {
                     needed.extend(reads(function, inst));
                 }
@@ -186,7 +189,7 @@ impl Emitter<'_, '_> {
 
     fn arguments(&mut self, edge: &Edge) -> Vec<Val> {
         let params = &self.body.function.blocks[edge.target].params;
-        params.iter().zip(&edge.args).map(|(&param, &arg)| self.held(arg, self.shapes.of(param))).collect()
+        (0..params.len()).map(|index| self.argument(params, &edge.args, index)).collect()
     }
 
     /// Adds lanes to those that wait at a position.

@@ -12,6 +12,14 @@ use crate::ir::{Arith, InstData, Op, RegionOp, Slot, Type, Value};
 
 impl Emitter<'_, '_> {
     pub fn inst(&mut self, inst: &InstData) -> Result<(), String> {
+        if let Some(members) = inst.results.first().and_then(|&result| self.packs.of(result)) {
+            match inst.op {
+                Op::Arith(op) if members[0] == inst.results[0] => self.packed_arith(op, members),
+                Op::Arith(_) => {}
+                _ => self.load_pack(inst),
+            }
+            return Ok(());
+        }
         let results = match inst.op {
             Op::Arith(op) => vec![self.shaped_arith(op, inst)],
             Op::Math(math) => vec![self.math(math, inst)],

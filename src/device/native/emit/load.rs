@@ -17,35 +17,45 @@ impl Emitter<'_, '_> {
         let place = self.place(inst, &inst.results, false);
         let is_uniform = self.shapes.of(inst.results[0]) == Shape::Uniform;
         let vectors = match self.regular(&place).filter(|regular| is_uniform || regular.stride != 0) {
-            Some(regular) if is_uniform => return self.load_uniform(&place, &regular),
+            Some(regular) if is_uniform => {
+                let scalars = self.load_uniform(&place, &regular, Ty::scalar(place.site.element));
+                return scalars.into_iter().map(|scalar| Rep::affine(scalar, 0)).collect();
+            }
             Some(regular) => self.load_regular(&place, &regular),
             None => self.gather(&place),
         };
         vectors.into_iter().map(Rep::Vector).collect()
     }
 
-    fn load_uniform(&mut self, place: &Place, regular: &Regular) -> Vec<Rep> {
+    pub fn load_pack(&mut self, inst: &InstData) {
+        let place = self.place(inst, &inst.results, false);
+        let regular = self.regular(&place).expect("in a batch of one, every address is uniform");
+        let vector =
+            self.load_uniform(&place, &regular, Ty { element: place.site.element, lanes: place.site.count });
+        self.unpack(&inst.results, vector[0]);
+    }
+
+    /// Loads the access's values in pieces of type `ty`.
+    fn load_uniform(&mut self, place: &Place, regular: &Regular, ty: Ty) -> Vec<Val> {
         // A lone work-item walks along a short row, and the next rows usually follow it. The CPU would
         // fetch them late, because it mispredicts the end of each.
         if self.width == 1 && place.is_indexed_by_a_counter(&self.body.function) {
             let ahead = self.code.with_constant("add", regular.first, PREFETCH_DISTANCE);
             self.code.prefetch(ahead);
         }
-        let values = Code::either(self, regular.is_valid, true, |this, is_valid| {
+        Code::either(self, regular.is_valid, true, |this, is_valid| {
             let start = if is_valid {
                 regular.first
             } else {
                 this.leave_to_driver(place, AccessKind::Load(0));
                 this.in_frame(STAND_IN_OFFSET)
             };
-            let element = place.site.element;
-            let load = |index: u64| {
-                let address = this.code.with_constant("add", start, index * element.bytes());
-                this.code.load(Ty::scalar(element), address)
+            let load = |index: usize| {
+                let address = this.code.with_constant("add", start, index as u64 * ty.element.bytes());
+                this.code.load(ty, address)
             };
-            (0..place.site.count as u64).map(load).collect()
-        });
-        values.into_iter().map(|value| Rep::affine(value, 0)).collect()
+            (0..place.site.count).step_by(ty.lanes.max(1)).map(load).collect()
+        })
     }
 
     /// The address to read the first lane from.

@@ -12,6 +12,7 @@ mod inst;
 mod lanes;
 mod load;
 mod order;
+mod packed;
 mod store;
 mod transpose;
 
@@ -25,6 +26,7 @@ use super::blueprint::{Blueprint, Body};
 use super::frame::{Entry, Frame, Layout, SPILL_BYTES};
 use super::llvm::{self, Code, Ty, Val, int};
 use super::mapping::Mapping;
+use super::packs::Packs;
 use super::shape::{Shape, Shapes};
 use crate::device::plan::Plan;
 use crate::device::program::Program;
@@ -63,6 +65,9 @@ struct Emitter<'a, 'b> {
     shared: &'b mut Shared<'a>,
     body: &'a Body,
     shapes: &'a Shapes,
+    packs: &'a Packs,
+    /// Each pack's vector, by its first member.
+    packed: FxHashMap<Value, Val>,
     code: Code,
     width: usize,
     frame: Val,
@@ -145,6 +150,8 @@ impl<'a, 'b> Emitter<'a, 'b> {
         Emitter {
             body: &shared.blueprint.bodies[index],
             shapes: &shared.blueprint.shapes[index],
+            packs: &shared.blueprint.packs[index],
+            packed: FxHashMap::default(),
             shared,
             code,
             width,

@@ -39,6 +39,10 @@ impl Emitter<'_, '_> {
     }
 
     fn store_last_lane(&mut self, start: Val, values: &[Value]) {
+        if self.packs.of(values[0]) == Some(values) {
+            let vector = self.pack(values);
+            return self.code.store(vector, start);
+        }
         for (index, &value) in (0..).zip(values) {
             let scalar = self.rep(value).as_uniform().unwrap_or_else(|| {
                 let (vector, [_, last]) = (self.vector(value), self.active_ends());

@@ -1,0 +1,143 @@
+/* The native tier takes over by itself, and nothing that clang does can stop a kernel or outlive the host. */
+#include "test.h"
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <weftcl.h>
+
+enum { ITEMS = 1 << 16, STEPS = 100 };
+
+static char folder[] = "/tmp/weftcl-test-XXXXXX";
+static cl_kernel kernel;
+static cl_mem cells;
+static cl_uint launches;
+
+static const char *in_folder(const char *name) {
+    static char path[256];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    return path;
+}
+
+static void remove_folder(void) {
+    char command[64];
+    snprintf(command, sizeof command, "rm -r %s", folder);
+    if (system(command)) _exit(1);
+}
+
+/* Sends the driver's log to a file, and gives it an empty cache. */
+static void prepare(const char *native) {
+    REQUIRE(mkdtemp(folder));
+    atexit(remove_folder);
+    setenv("WEFTCL_NATIVE", native, 1);
+    setenv("WEFTCL_LOG", "perf", 1);
+    setenv("WEFTCL_CACHE", in_folder("cache"), 1);
+    stderr = fdopen(dup(STDERR_FILENO), "w");
+    dup2(open(in_folder("log"), O_CREAT | O_WRONLY | O_APPEND, 0600), STDERR_FILENO);
+}
+
+static int file_holds(const char *name, const char *text) {
+    static char contents[1 << 16];
+    FILE *file = fopen(in_folder(name), "r");
+    contents[file ? fread(contents, 1, sizeof contents - 1, file) : 0] = 0;
+    if (file) fclose(file);
+    return strstr(contents, text) != NULL;
+}
+
+/* A clang that compiles OpenCL C as usual, and runs `action` in place of making native code. */
+static void use_clang_that(const char *action) {
+    FILE *script = fopen(in_folder("clang-15"), "w");
+    fprintf(script, "#!/bin/sh\n[ \"$1\" = -cc1 ] && exec clang-15 \"$@\"\ncd %s\n%s\n", folder, action);
+    fclose(script);
+    chmod(in_folder("clang-15"), 0700);
+    setenv("WEFTCL_CLANG", in_folder("clang-15"), 1);
+}
+
+static void make_kernel(void) {
+    open_queue(0);
+    kernel = new_kernel("kernel void k(global uint *cells, int steps) {"
+                        "  for (int i = 0; i < steps; i++) cells[get_global_id(0)] += get_global_id(0); }");
+    cells = new_buffer(ITEMS * sizeof(cl_uint), calloc(ITEMS, sizeof(cl_uint)));
+    cl_int steps = STEPS;
+    SET_ARG(kernel, 0, cells);
+    SET_ARG(kernel, 1, steps);
+}
+
+static void run_once(void) {
+    launch(kernel, ITEMS);
+    CL(clFinish(queue));
+    launches++;
+}
+
+static void check_cells(void) {
+    static cl_uint sums[ITEMS];
+    CL(clEnqueueReadBuffer(queue, cells, CL_TRUE, 0, sizeof sums, sums, 0, NULL, NULL));
+    for (cl_uint i = 0; i < ITEMS; i++) REQUIRE_EQUAL(sums[i], i * STEPS * launches);
+}
+
+/* On a CPU that the tier does not serve, the log says so and there is nothing more to see. */
+static int says(const char *text) { return file_holds("log", text) || file_holds("log", "needs an x86-64 CPU"); }
+
+TEST(a_hot_kernel_is_compiled_and_then_found_in_the_cache) {
+    prepare("auto");
+    for (const char **origin = (const char *[]){": compiled", ": taken from the cache", NULL}; *origin; origin++) {
+        make_kernel();
+        for (launches = 0; !says(*origin);) run_once();
+        run_once();
+        check_cells();
+    }
+}
+
+TEST(a_recorded_launch_becomes_native) {
+    prepare("auto");
+    make_kernel();
+    weftcl_command_buffer_functions calls;
+    CL(weftcl_load_command_buffers(platform, &calls));
+    size_t items = ITEMS;
+    __auto_type recording = CREATE(calls.create, 1, &queue, NULL);
+    CL(calls.nd_range_kernel(recording, NULL, NULL, kernel, 1, NULL, &items, NULL, 0, NULL, NULL, NULL));
+    CL(calls.finalize(recording));
+    for (int replays_when_native = 0; replays_when_native < 2; launches++) {
+        replays_when_native += says("is native");
+        CL(calls.enqueue(0, NULL, recording, 0, NULL, NULL));
+        CL(clFinish(queue));
+    }
+    check_cells();
+}
+
+static void runs_in_the_interpreter(const char *action, const char *reason) {
+    prepare("always");
+    use_clang_that(action);
+    make_kernel();
+    run_once();
+    check_cells();
+    REQUIRE(file_holds("log", "stays in the interpreter") && says(reason));
+}
+
+TEST(a_failing_clang_leaves_the_interpreter) { runs_in_the_interpreter("exit 3", "status 3"); }
+
+TEST(output_that_is_no_object_leaves_the_interpreter) { runs_in_the_interpreter("echo hello", "not an object"); }
+
+TEST(a_stuck_clang_leaves_the_interpreter) {
+    setenv("WEFTCL_COMPILE_SECONDS", "5", 1);
+    runs_in_the_interpreter("exec sleep 100", "was stopped");
+}
+
+TEST(launches_do_not_wait_for_clang_and_it_ends_with_the_host) {
+    prepare("auto");
+    use_clang_that("echo started > mark; exec sleep 100");
+    /* The orphaned clang becomes this process's child. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    pid_t host = fork();
+    if (host == 0) {
+        make_kernel();
+        while (!file_holds("mark", "started") && !says("is native")) run_once();
+        run_once();
+        check_cells();
+        _exit(0);
+    }
+    int status;
+    REQUIRE(waitpid(host, &status, 0) == host && status == 0);
+    if (file_holds("mark", "started")) REQUIRE(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+}
