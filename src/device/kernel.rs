@@ -11,7 +11,7 @@ use super::plan::Plan;
 use super::program::{Program, callees_first};
 use super::{MAX_GROUP_SIZE, NdRange, OutOfResources, grid};
 use crate::config::{Topic, log};
-use crate::ir::{AddressSpace, GlobalId, KernelInfo, Op};
+use crate::ir::{AddressSpace, GlobalId, KernelInfo, Op, SUB_GROUP_SIZE};
 
 /// The private memory of a work-group whose work-items are all alive at once.
 const GROUP_PRIVATE_MEMORY: u64 = 1 << 30;
@@ -114,6 +114,7 @@ impl Kernel {
     pub fn suggest_local_size(&self, range: &NdRange) -> [usize; 3] {
         self.info()
             .required_group_size
+            .or(self.info().required_sub_groups.map(|count| [count.saturating_mul(SUB_GROUP_SIZE), 1, 1]))
             .unwrap_or_else(|| grid::suggest_local_size(range.global, self.max_group_size()))
     }
 }

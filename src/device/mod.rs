@@ -15,6 +15,7 @@ mod launch;
 mod memory;
 mod native;
 mod outcome;
+mod overhang;
 mod plan;
 mod program;
 mod range;

@@ -50,6 +50,12 @@ pub enum Bound {
     Unknown,
 }
 
+impl Bound {
+    pub fn object(self) -> Option<usize> {
+        if let Bound::Object(object) = self { Some(object) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traits {
     pub has_barrier: bool,

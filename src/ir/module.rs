@@ -56,6 +56,7 @@ pub struct KernelInfo {
     pub function: FunctionId,
     pub parameters: Vec<Parameter>,
     pub required_group_size: Option<[usize; 3]>,
+    pub required_sub_groups: Option<usize>,
     /// The attributes as OpenCL C spells them, separated by spaces.
     pub attributes: String,
 }

@@ -45,7 +45,14 @@ impl<'a, 'm> KernelReader<'a, 'm> {
             });
         }
         let (name, attributes) = (name.to_owned(), String::new());
-        let mut kernel = KernelInfo { name, function, parameters, required_group_size: None, attributes };
+        let mut kernel = KernelInfo {
+            name,
+            function,
+            parameters,
+            required_group_size: None,
+            required_sub_groups: None,
+            attributes,
+        };
         for &position in module.modes.get(&outline.id).into_iter().flatten() {
             let inst = module.instruction(position)?;
             self.apply_mode(inst.operands.skip(1), inner.id, &mut kernel)

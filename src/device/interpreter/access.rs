@@ -5,6 +5,7 @@ use super::batch::Batch;
 use super::code::Access;
 use super::lanes::View;
 use super::mask::Bits;
+use super::overhang::Overhang;
 use super::register::{Affine, Shape};
 use crate::device::bindings::{Environment, Stray};
 use crate::device::plan::Bound;
@@ -246,13 +247,14 @@ impl Batch {
 
     #[cold]
     pub fn stray_access(&mut self, environment: &Environment, access: &Access, lane: usize, address: u64) {
-        let object = if let Bound::Object(object) = access.bound { Some(object) } else { None };
-        self.stray(
-            environment,
-            lane,
-            Stray { address, size: access.size, is_write: access.is_write, object },
-            access.line,
-        );
+        let object = access.bound.object();
+        let stray = Stray { address, size: access.size, is_write: access.is_write, object };
+        // A step without values only watches.
+        if access.atomic.is_none() && !access.values.is_empty() && !matches!(access.bound, Bound::Slot(_)) {
+            let inside = stray.bytes_inside(environment);
+            self.overhangs.extend((!inside.is_empty()).then_some(Overhang { lane, address, inside }));
+        }
+        self.stray(environment, lane, stray, access.line);
     }
 
     /// Calls `visit` with stretches of lanes, each as its first lane, its length, its first address and the

@@ -6,6 +6,7 @@ use super::affine;
 use super::code::{ArithStep, Code, Label, Step};
 use super::flow::Waiting;
 use super::mask::{Active, Mask};
+use super::overhang::Overhang;
 use super::register::{Registers, Shape};
 use super::tile::Tile;
 use crate::device::bindings::{Environment, Stray};
@@ -54,6 +55,7 @@ pub struct Batch {
     /// It is the whole work-group, so a barrier has nobody to wait for.
     pub(super) is_alone: bool,
     has_strayed: bool,
+    pub(super) overhangs: Vec<Overhang>,
 }
 
 per_isa! {
@@ -81,6 +83,7 @@ impl Batch {
             pause: Pause::Done,
             is_alone: false,
             has_strayed: false,
+            overhangs: Vec::new(),
         })
     }
 

@@ -25,7 +25,10 @@ per_isa! {
             }
             // SAFETY: the addresses were checked.
             Some((address, window)) => unsafe { load_regular::<T>(batch, access, address, window) },
-            None => gather::<T>(batch, environment, access),
+            None => {
+                gather::<T>(batch, environment, access);
+                batch.finish_overhangs(access);
+            }
         }
     }
 }

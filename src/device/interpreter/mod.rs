@@ -19,6 +19,7 @@ mod load;
 mod machine;
 mod mask;
 mod moves;
+mod overhang;
 mod register;
 mod routine;
 mod store;

@@ -20,12 +20,13 @@ per_isa! {
         if let [value] = access.values[..] {
             let view = batch.registers.view(value);
             // SAFETY: the view is of a `T`, and a regular address has been checked.
-            return unsafe {
+            unsafe {
                 match address {
                     Some(address) => store_regular::<T>(batch, view, address),
                     None => scatter::<T>(batch, environment, access, view),
                 }
-            };
+            }
+            return batch.finish_overhangs(access);
         }
         let mut views = [batch.registers.view(access.values[0]); MAX_ACCESS_VALUES];
         views.iter_mut().zip(&access.values).for_each(|(view, &value)| *view = batch.registers.view(value));
@@ -38,6 +39,7 @@ per_isa! {
                 (None, views) => batch.visit_lanes(environment, access, &mut |lane, address| write_lane::<T>(views, lane, address)),
             }
         }
+        batch.finish_overhangs(access);
     }
 }
 

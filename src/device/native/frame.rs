@@ -104,6 +104,13 @@ pub struct AccessSite {
     pub cache: Option<[usize; 2]>,
 }
 
+impl AccessSite {
+    /// What one lane touches.
+    pub fn bytes(&self) -> u64 {
+        self.element.bytes() * self.count as u64
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum AccessKind {
     /// With this many bytes between lanes in the stand-in.

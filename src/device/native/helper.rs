@@ -140,24 +140,47 @@ impl Request<'_> {
                 unsafe {
                     match checked(lane) {
                         Some(address) => to.copy_from_nonoverlapping(pointer(address), size * site.count),
-                        None => to.write_bytes(0, size * site.count),
+                        None => {
+                            to.write_bytes(0, size * site.count);
+                            for (byte, memory) in self.overhang(site, address_of(lane), false) {
+                                to.add(byte).write(memory.read());
+                            }
+                        }
                     }
                 }
             }),
-            AccessKind::Store => {
-                for (lane, address) in self.lanes().filter_map(|lane| Some((lane, checked(lane)?))) {
-                    for value in 0..site.count {
-                        let from = self.spill::<u8>(VALUE_SPILL + value).wrapping_add(lane * size);
-                        // SAFETY: the address was checked for all the values.
-                        unsafe {
-                            pointer::<u8>(address).add(value * size).copy_from_nonoverlapping(from, size)
-                        };
+            AccessKind::Store => self.lanes().for_each(|lane| {
+                let value = |index: usize| self.spill::<u8>(VALUE_SPILL + index).wrapping_add(lane * size);
+                // SAFETY: only bytes that were checked are written.
+                unsafe {
+                    match checked(lane).map(pointer::<u8>) {
+                        Some(to) => (0..site.count).for_each(|index| {
+                            to.add(index * size).copy_from_nonoverlapping(value(index), size)
+                        }),
+                        None => {
+                            for (byte, memory) in self.overhang(site, address_of(lane), true) {
+                                memory.write(value(byte / size).add(byte % size).read());
+                            }
+                        }
                     }
                 }
-            }
+            }),
             AccessKind::Atomic(action) if size == 4 => self.atomic::<u32>(site, action, checked),
             AccessKind::Atomic(action) => self.atomic::<u64>(site, action, checked),
         }
+    }
+
+    /// The allowed bytes of an access that failed its check: each one's number and address.
+    fn overhang(
+        &self,
+        site: &AccessSite,
+        address: u64,
+        is_write: bool,
+    ) -> impl Iterator<Item = (usize, *mut u8)> {
+        let stray = Stray { address, size: site.bytes(), is_write, object: site.bound.object() };
+        let inside =
+            if let Bound::Slot(_) = site.bound { 0..0 } else { stray.bytes_inside(&self.host.environment) };
+        inside.map(move |byte| (byte as usize, pointer(address.wrapping_add(byte))))
     }
 
     fn atomic<T: AtomicWord>(
@@ -199,13 +222,11 @@ impl Request<'_> {
     /// Whether a lane may make its access. `known` is memory that an earlier lane was allowed.
     #[inline(always)]
     fn check(&self, site: &AccessSite, lane: usize, address: u64, known: &mut Region) -> bool {
-        known.contains(address, site.element.bytes() * site.count as u64)
-            || self.look_up(site, lane, address, known)
+        known.contains(address, site.bytes()) || self.look_up(site, lane, address, known)
     }
 
     fn look_up(&self, site: &AccessSite, lane: usize, address: u64, known: &mut Region) -> bool {
-        let (Host { environment, layout, arena, .. }, size) =
-            (self.host, site.element.bytes() * site.count as u64);
+        let (Host { environment, layout, arena, .. }, size) = (self.host, site.bytes());
         let is_write =
             !matches!(site.kind, AccessKind::Load(_) | AccessKind::Atomic(Action { kind: Atomic::Load, .. }));
         let region = match site.bound {
@@ -232,7 +253,7 @@ impl Request<'_> {
         };
         if address.wrapping_sub(region.start()) >= region.valid_offsets(size, is_write) {
             if !self.host.has_strayed.replace(true) {
-                let object = if let Bound::Object(object) = site.bound { Some(object) } else { None };
+                let object = site.bound.object();
                 environment.report_stray(
                     &Stray { address, size, is_write, object },
                     self.work_item(lane),

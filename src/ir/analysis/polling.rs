@@ -3,7 +3,7 @@
 use cranelift_entity::EntitySet;
 
 use super::{LoopId, Schedule};
-use crate::ir::{Atomic, Function, FunctionId, InstData, Op, Terminator, Value};
+use crate::ir::{Arith, Atomic, Function, FunctionId, InstData, Op, Terminator, Value};
 
 /// The loops with a branch that depends on an atomic or volatile read made inside them.
 /// `callee_polls` tells whether a function makes such a read.
@@ -21,7 +21,10 @@ pub fn polling_loops(
         let is_retry =
             |inst: &InstData| inst.op == Op::Atomic(Atomic::CompareExchange) && !is_invariant(inst.args[1]);
         let is_retried = |address: Value| insts().any(|inst| is_retry(inst) && inst.args[0] == address);
+        // A loop that counts its trips and takes tickets on the way, as for an output list, waits for nobody.
+        let is_counted = is_counted(function, schedule, id, is_invariant);
         let is_poll = |inst: &InstData| match inst.op {
+            Op::Call(_) | Op::Atomic(Atomic::Update(_)) if is_counted => false,
             Op::Call(callee) => callee_polls(callee),
             op => op.sees_other_work_items() && !is_retried(inst.args[0]),
         };
@@ -33,6 +36,37 @@ pub fn polling_loops(
         }
     }
     polling
+}
+
+/// Whether every trip steps a counter, and may leave the loop on comparing it with a bound.
+fn is_counted(
+    function: &Function,
+    schedule: &Schedule,
+    id: LoopId,
+    is_invariant: impl Fn(Value) -> bool,
+) -> bool {
+    let (data, latch) = (&schedule.loops.all[id], schedule.latch(id));
+    let Some(back) = function.blocks[latch].terminator.edges().iter().find(|edge| edge.target == data.header)
+    else {
+        return false;
+    };
+    let steps = |counter: Value, next: Value| match function.as_arith(next) {
+        Some((Arith::Add | Arith::Sub, &[a, b])) => {
+            a == counter && is_invariant(b) || b == counter && is_invariant(a)
+        }
+        _ => false,
+    };
+    let is_counter = |value: Value| {
+        let mut pairs = function.blocks[data.header].params.iter().zip(&back.args);
+        pairs.any(|(&counter, &next)| (value == counter || value == next) && steps(counter, next))
+    };
+    data.blocks.iter().any(|&block| {
+        let Terminator::Branch(condition, edges) = &function.blocks[block].terminator else { return false };
+        let Some((_, &[a, b])) = function.as_arith(*condition) else { return false };
+        edges.iter().any(|edge| !schedule.loops.contains(id, edge.target))
+            && schedule.dominators.dominates(block, latch)
+            && (is_counter(a) || is_counter(b))
+    })
 }
 
 fn decides_a_branch(function: &Function, schedule: &Schedule, id: LoopId, seeds: Vec<Value>) -> bool {

@@ -71,7 +71,7 @@ impl Place {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.site.element.bytes() * self.site.count as u64
+        self.site.bytes()
     }
 }
 
