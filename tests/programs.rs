@@ -126,6 +126,14 @@ fn argument_information_survives_a_binary() {
 }
 
 #[test]
+fn a_source_must_ask_for_argument_information() {
+    let cl = Cl::open();
+    let name = |options| cl.kernel("kernel void k(int count) {}", options).get_arg_name(0);
+    assert_eq!(name("-cl-kernel-arg-info").unwrap(), "count");
+    assert_eq!(name("").unwrap_err().0, CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
+}
+
+#[test]
 fn kernel_attributes_keep_their_spelling() {
     let kernel = Cl::open().kernel("__attribute__((vec_type_hint(T))) kernel void k() {}", "-DT=uint4");
     assert_eq!(kernel.attributes().unwrap(), "vec_type_hint(uint4)");

@@ -3,7 +3,9 @@
 use super::context::device_in;
 use super::kernel::parameter;
 use super::prelude::*;
+use crate::compiler::{Options, Stage};
 use crate::ir::{AddressSpace, ImageAccess, ParameterKind, SUB_GROUP_SIZE};
+use crate::runtime::Origin;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn clGetKernelInfo(
@@ -39,6 +41,11 @@ pub extern "C" fn clGetKernelArgInfo(
     status(kernel, || {
         let (kernel, reply) = (kernel.get()?, Reply(room, value, size));
         let parameter = parameter(&kernel, index)?;
+        ensure!(
+            offers_argument_info(&kernel.program),
+            CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+            "the source was built without -cl-kernel-arg-info"
+        );
         let flag = |is_set, flag| if is_set { flag } else { 0 };
         match name {
             CL_KERNEL_ARG_ADDRESS_QUALIFIER => reply.uint(match parameter.kind {
@@ -69,6 +76,12 @@ pub extern "C" fn clGetKernelArgInfo(
             _ => reply.unknown(name),
         }
     })
+}
+
+/// The specification makes a source ask for it. Other programs give what their modules hold.
+fn offers_argument_info(program: &Program) -> bool {
+    !matches!(program.origin, Origin::Source(_))
+        || Options::parse(&program.state().options, Stage::Build).is_ok_and(|options| options.argument_info)
 }
 
 fn if_known(text: &str) -> Result<&str> {

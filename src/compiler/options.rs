@@ -23,6 +23,7 @@ pub struct Options {
     pub include_folders: Vec<PathBuf>,
     pub fast_math: bool,
     pub uniform_groups: bool,
+    pub argument_info: bool,
     pub create_library: bool,
 }
 
@@ -40,7 +41,6 @@ const MATH_PERMISSIONS: &[&str] = &[
 ];
 const OTHER_HINTS: &[&str] = &[
     "-cl-fp32-correctly-rounded-divide-sqrt",
-    "-cl-kernel-arg-info",
     "-cl-mad-enable",
     "-cl-opt-disable",
     "-cl-strict-aliasing",
@@ -66,6 +66,7 @@ impl Options {
             let name = String::from_utf8_lossy(&word).into_owned();
             match name.as_str() {
                 "-cl-fast-relaxed-math" => options.fast_math = true,
+                "-cl-kernel-arg-info" => options.argument_info = true,
                 "-create-library" if stage == Stage::Link => options.create_library = true,
                 "-enable-link-options" if stage == Stage::Link => enables_link_options = true,
                 _ if stage != Stage::Link && is_for_clang(&name) => options.for_clang.push(name.into()),
