@@ -44,8 +44,38 @@ settings! {
     /// the whole seconds that a compiler may run
     compile_time: Duration = "WEFTCL_COMPILE_SECONDS", Duration::from_secs(600),
         |text| text.parse::<u32>().ok().filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()));
+    /// order, memory, stall and leaks, separated by commas, or all
+    checks: Checks = "WEFTCL_CHECK", Checks::default(), Checks::parse;
+    /// the seconds without progress after which a wait has stalled
+    stall_time: Duration = "WEFTCL_STALL_SECONDS", Duration::from_secs(5),
+        |text| Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|time| !time.is_zero());
+    /// a file to which each finding of a check adds a line
+    findings: Option<PathBuf> = "WEFTCL_FINDINGS", None, |text| Some(Some(text.into()));
+    /// a whole number, which seeds the order of commands
+    shuffle: Option<u64> = "WEFTCL_SHUFFLE", None, |text| text.parse().ok().map(Some);
+    /// a file for a trace in Chrome's JSON format
+    trace: Option<PathBuf> = "WEFTCL_TRACE", None, |text| Some(Some(text.into()));
     /// 0.9.8 or 0.9.4
     old_command_buffers: bool = "WEFTCL_COMMAND_BUFFER_ABI", false, |text| choose(text, [("0.9.8", false), ("0.9.4", true)]);
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Checks {
+    pub order: bool,
+    pub memory: bool,
+    pub stall: bool,
+    pub leaks: bool,
+}
+
+impl Checks {
+    pub fn parse(text: &str) -> Option<Checks> {
+        let words: Vec<_> = text.split(',').map(|word| word.trim().to_ascii_lowercase()).collect();
+        let names = ["order", "memory", "stall", "leaks"];
+        let [order, memory, stall, leaks] =
+            names.map(|name| words.iter().any(|word| word == name || word == "all"));
+        let are_known = words.iter().all(|word| word == "all" || names.contains(&word.as_str()));
+        are_known.then_some(Checks { order, memory, stall, leaks })
+    }
 }
 
 /// When kernels are compiled to native code.

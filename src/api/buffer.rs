@@ -263,13 +263,7 @@ pub extern "C" fn clEnqueueMapBuffer(
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
         let buffer = buffer_in(&enqueue.queue.context, buffer)?;
         ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
-        memory::map(
-            enqueue,
-            CL_COMMAND_MAP_BUFFER,
-            &buffer,
-            flags,
-            Area::linear(&buffer, offset, size)?.address(),
-        )
+        memory::map(enqueue, CL_COMMAND_MAP_BUFFER, &buffer, flags, Area::linear(&buffer, offset, size)?)
     });
     address.unwrap_or(0)
 }

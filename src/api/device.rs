@@ -81,7 +81,7 @@ fn partition(properties: In<u64>, units: usize) -> Result<(Vec<u64>, Vec<usize>)
     let mut words = properties.terminated(1);
     let scheme = words.first().copied().unwrap_or(0);
     ensure!(units > 1, CL_INVALID_VALUE, "a device of one compute unit cannot be partitioned");
-    let sizes = if scheme == CL_DEVICE_PARTITION_EQUALLY.into() {
+    let sizes = if scheme == u64::from(CL_DEVICE_PARTITION_EQUALLY) {
         ensure!(words.len() == 3, CL_INVALID_VALUE, "CL_DEVICE_PARTITION_EQUALLY takes one size above zero");
         let size = words[1] as usize;
         ensure!(
@@ -95,7 +95,7 @@ fn partition(properties: In<u64>, units: usize) -> Result<(Vec<u64>, Vec<usize>)
             "a part of {size} compute units would be the whole device"
         );
         vec![size; units / size]
-    } else if scheme == CL_DEVICE_PARTITION_BY_COUNTS.into() {
+    } else if scheme == u64::from(CL_DEVICE_PARTITION_BY_COUNTS) {
         let sizes: Vec<usize> = words[1..words.len() - 1].iter().map(|&size| size as usize).collect();
         let total = sizes.iter().copied().fold(0, usize::saturating_add);
         ensure!(

@@ -77,7 +77,7 @@ pub extern "C" fn clGetEventInfo(
             CL_EVENT_COMMAND_QUEUE => reply.value(Handle::of(event.queue())),
             CL_EVENT_CONTEXT => reply.value(event.context().handle()),
             CL_EVENT_COMMAND_TYPE => reply.uint(event.command_type),
-            CL_EVENT_COMMAND_EXECUTION_STATUS => reply.value(event.status()),
+            CL_EVENT_COMMAND_EXECUTION_STATUS => reply.value(event.poll()),
             CL_EVENT_REFERENCE_COUNT => reply.uint(handle.references()?),
             _ => reply.unknown(name),
         }

@@ -244,6 +244,12 @@ fn retire(handle: usize) {
     }
 }
 
+/// The objects of which the application holds a reference.
+pub fn held() -> Vec<Arc<dyn Any + Send + Sync>> {
+    let addresses = segments().flat_map(|(start, slots)| (start..).step_by(size_of::<Slot>()).take(slots));
+    addresses.filter_map(|address| lock(&slot_at(address)?.entry).held.clone()).collect()
+}
+
 /// Puts the loader's pointer into these handles, and into all future ones.
 pub fn set_dispatch_data(data: usize, existing: [&Identity; 2]) {
     DISPATCH_DATA.store(data, Ordering::Relaxed);

@@ -102,8 +102,7 @@ pub fn copy_to_buffer(
     buffer: (Handle<Memory>, usize),
     region: Triple,
 ) -> Result<Command> {
-    with_buffer(context, image, buffer, region)
-        .map(|(pixels, bytes)| Command::Transfer(pixels.transfer_to(bytes)))
+    with_buffer(context, image, buffer, region).map(|(pixels, bytes)| pixels.command_to(bytes))
 }
 
 pub fn copy_from_buffer(
@@ -112,8 +111,7 @@ pub fn copy_from_buffer(
     image: (Handle<Memory>, Triple),
     region: Triple,
 ) -> Result<Command> {
-    with_buffer(context, image, buffer, region)
-        .map(|(pixels, bytes)| Command::Transfer(bytes.transfer_to(pixels)))
+    with_buffer(context, image, buffer, region).map(|(pixels, bytes)| bytes.command_to(pixels))
 }
 
 pub fn fill(
@@ -275,7 +273,7 @@ pub extern "C" fn clEnqueueMapImage(
         ensure!(!lacks_pitch, CL_INVALID_VALUE, "the pointer for a pitch of this image is null");
         row_pitch.set(layout.row_pitch);
         slice_pitch.set(if layout.has_slices() { layout.slice_pitch } else { 0 });
-        memory::map(enqueue, CL_COMMAND_MAP_IMAGE, &image, flags, area.address())
+        memory::map(enqueue, CL_COMMAND_MAP_IMAGE, &image, flags, area)
     });
     address.unwrap_or(0)
 }

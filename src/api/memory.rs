@@ -2,6 +2,7 @@
 
 use super::context::{ObjectCallback, add_destructor};
 use super::prelude::*;
+use super::transfer::{Area, unmap};
 use crate::runtime::Backing;
 
 pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
@@ -97,15 +98,15 @@ pub fn check_map_flags(flags: cl_map_flags) -> Result<()> {
 pub fn map(
     enqueue: Enqueue,
     command_type: cl_command_type,
-    memory: &Memory,
+    memory: &Arc<Memory>,
     flags: cl_map_flags,
-    address: usize,
+    area: Area,
 ) -> Result<usize> {
     check_map_flags(flags)?;
     check_host_access(memory, flags)?;
-    enqueue.run(command_type, |_| Ok(Command::Nothing))?;
-    memory.note_map(address);
-    Ok(address)
+    enqueue.run(command_type, |_| Ok(area.map(flags, Some(memory))))?;
+    memory.note_map(area.address());
+    Ok(area.address())
 }
 
 #[unsafe(no_mangle)]
@@ -119,7 +120,8 @@ pub extern "C" fn clEnqueueUnmapMemObject(
 ) -> cl_int {
     status(queue, || {
         Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_UNMAP_MEM_OBJECT, |context| {
-            memory_in(context, memory)?.note_unmap(mapped).map(|()| Command::Nothing)
+            let memory = memory_in(context, memory)?;
+            memory.note_unmap(mapped).map(|()| unmap(mapped, Some(memory)))
         })
     })
 }

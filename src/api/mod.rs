@@ -22,6 +22,7 @@ mod info;
 mod kernel;
 mod kernel_info;
 mod launch;
+mod leaks;
 mod memory;
 mod platform;
 mod pointer;

@@ -20,6 +20,7 @@ pub struct Platform {
 pub fn platform() -> Result<&'static Arc<Platform>> {
     static PLATFORM: OnceCell<Arc<Platform>> = OnceCell::new();
     PLATFORM.get_or_try_init(|| {
+        crate::diagnose::install();
         let platform =
             Arc::new(Platform { identity: Identity::default(), device: Arc::new(Device::whole()) });
         platform.name()?;

@@ -111,7 +111,7 @@ impl In<u64> {
         for (index, pair) in words.chunks_exact(2).enumerate() {
             let name = pair[0];
             ensure!(
-                known.iter().any(|&known| name == known.into()),
+                known.iter().any(|&known| name == u64::from(known)),
                 code,
                 "{name:#x} is not a supported property"
             );
@@ -129,7 +129,7 @@ pub struct Properties(pub Vec<u64>);
 
 impl Properties {
     pub fn get(&self, name: cl_uint) -> Option<u64> {
-        self.0.chunks_exact(2).find(|pair| pair[0] == name.into()).map(|pair| pair[1])
+        self.0.chunks_exact(2).find(|pair| pair[0] == u64::from(name)).map(|pair| pair[1])
     }
 }
 

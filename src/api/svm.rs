@@ -2,7 +2,7 @@
 
 use super::memory::{KERNEL_ACCESS, check_flags, check_map_flags, migration};
 use super::prelude::*;
-use super::transfer::{Area, pattern_at};
+use super::transfer::{Area, pattern_at, unmap};
 use crate::runtime::{Allocation, machine};
 
 const LARGEST_ALIGNMENT: cl_uint = 4096;
@@ -146,7 +146,7 @@ pub extern "C" fn clEnqueueSVMMap(
         Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking).run(CL_COMMAND_SVM_MAP, |context| {
             check_map_flags(flags)?;
             ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
-            Area::linear_at_pointer(context, pointer, size).map(|_| Command::Nothing)
+            Area::linear_at_pointer(context, pointer, size).map(|area| area.map(flags, None))
         })
     })
 }
@@ -162,7 +162,7 @@ pub extern "C" fn clEnqueueSVMUnmap(
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
         enqueue.run(CL_COMMAND_SVM_UNMAP, |context| {
-            Area::linear_at_pointer(context, pointer, 0).map(|_| Command::Nothing)
+            Area::linear_at_pointer(context, pointer, 0).map(|area| unmap(area.address(), None))
         })
     })
 }

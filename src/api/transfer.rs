@@ -2,12 +2,14 @@
 
 use super::memory::{check_host_access, memory_in};
 use super::prelude::*;
-use crate::runtime::{Place, Transfer};
+use crate::device::Use;
+use crate::runtime::{Declaration, Mapping, Place, Touch, Transfer};
 
 /// A box in a memory object or in the application's memory. Only this module makes one, after checking it.
 pub struct Area {
     place: Place,
     extent: [usize; 3],
+    is_by_pointer: bool,
 }
 
 /// An origin or a region.
@@ -24,7 +26,7 @@ impl Area {
         pitches: [usize; 2],
         extent: [usize; 3],
     ) -> Result<Area> {
-        Ok(Area { place: memory.place(origin, pitches, extent)?, extent })
+        Ok(Area { place: memory.place(origin, pitches, extent)?, extent, is_by_pointer: false })
     }
 
     pub fn linear(buffer: &Arc<Memory>, offset: usize, size: usize) -> Result<Area> {
@@ -52,6 +54,7 @@ impl Area {
         Ok(Area {
             place: Place::inside(base, size, origin, pitches, extent, svm.map(|svm| svm as _))?,
             extent,
+            is_by_pointer: true,
         })
     }
 
@@ -76,6 +79,37 @@ impl Area {
         self
     }
 
+    /// Works out the bytes only if it is called.
+    fn touch(&self, how: Use) -> impl FnOnce() -> Touch + use<> {
+        let Area { place: Place { address, row_pitch, slice_pitch, .. }, extent, is_by_pointer } = *self;
+        move || {
+            let [width, height, depth] = extent;
+            let starts =
+                (0..depth).flat_map(|z| (0..height).map(move |y| address + y * row_pitch + z * slice_pitch));
+            Touch {
+                how,
+                bytes: starts.map(|start| start as u64..(start + width) as u64).collect(),
+                is_by_pointer,
+            }
+        }
+    }
+
+    /// A command that lends the bytes to the host. They are the object's own, so nothing is copied.
+    pub fn map(&self, flags: cl_map_flags, memory: Option<&Arc<Memory>>) -> Command {
+        let touch = self.touch(if flags & !CL_MAP_READ == 0 { Use::READ } else { Use::WRITE });
+        Command::Nothing.declaring(|| Declaration {
+            touches: vec![touch()],
+            mapping: Some(Mapping::Begins(self.address())),
+            _memory: memory.cloned(),
+        })
+    }
+
+    pub fn command_to(self, target: Area) -> Command {
+        let (read, write) = (self.touch(Use::READ), target.touch(Use::WRITE));
+        Command::Transfer(self.transfer_to(target))
+            .declaring(|| Declaration { touches: vec![read(), write()], ..Declaration::default() })
+    }
+
     pub fn transfer_to(self, target: Area) -> Transfer {
         assert_eq!(self.extent, target.extent);
         // SAFETY: both places were checked for this extent, and hold their owners.
@@ -89,17 +123,13 @@ impl Area {
             CL_MEM_COPY_OVERLAP,
             "the source and the destination overlap"
         );
-        Ok(Command::Transfer(self.transfer_to(target)))
+        Ok(self.command_to(target))
     }
 
     /// Reads into or writes from the host's memory, as `access` (a `CL_MAP_*` flag) says.
     pub fn exchange(self, memory: &Memory, access: cl_map_flags, host: Area) -> Result<Command> {
         check_host_access(memory, access)?;
-        Ok(Command::Transfer(if access == CL_MAP_READ {
-            self.transfer_to(host)
-        } else {
-            host.transfer_to(self)
-        }))
+        Ok(if access == CL_MAP_READ { self.command_to(host) } else { host.command_to(self) })
     }
 
     pub fn fill(self, pattern: &[u8]) -> Result<Command> {
@@ -114,9 +144,17 @@ impl Area {
             CL_INVALID_VALUE,
             "{width} bytes are not a whole number of patterns of {size}"
         );
+        let write = self.touch(Use::WRITE);
         // SAFETY: the place was checked for this extent and holds its owner, and the pattern is as required.
-        Ok(Command::Transfer(unsafe { Transfer::fill(pattern, self.place, self.extent) }))
+        let fill = Command::Transfer(unsafe { Transfer::fill(pattern, self.place, self.extent) });
+        Ok(fill.declaring(|| Declaration { touches: vec![write()], ..Declaration::default() }))
     }
+}
+
+/// The counterpart of [`Area::map`].
+pub fn unmap(address: usize, memory: Option<Arc<Memory>>) -> Command {
+    let mapping = Some(Mapping::Ends(address));
+    Command::Nothing.declaring(|| Declaration { touches: Vec::new(), mapping, _memory: memory })
 }
 
 /// Replaces pitches of zero by the tightest ones.

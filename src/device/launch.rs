@@ -123,7 +123,7 @@ impl Launch {
         let is_trivial = cost.is_bounded
             && self.grid.items_per_unit() == 1
             && self.kernel.program.settings.native != Native::Always;
-        let variant = if is_trivial { None } else { self.variant() };
+        let variant = if is_trivial || outcome.footprint().is_some() { None } else { self.variant() };
         match variant.and_then(Variant::runner) {
             Some(runner) => {
                 let mut misfits = Vec::new();

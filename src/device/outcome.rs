@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use super::PRINTF_BUFFER_SIZE;
+use super::{Footprint, PRINTF_BUFFER_SIZE};
 
 /// Something that a kernel did wrong. The launch went on: a stray read gave zero, a write was dropped.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -14,9 +14,19 @@ pub struct Fault(pub String);
 pub struct Outcome {
     printed: Mutex<Vec<u8>>,
     fault: Mutex<Option<Box<Fault>>>,
+    footprint: Option<Box<Footprint>>,
 }
 
 impl Outcome {
+    /// Keeps the launch in the interpreter, which fills in the footprint, and also checks barriers.
+    pub fn watched(footprint: Footprint) -> Outcome {
+        Outcome { footprint: Some(Box::new(footprint)), ..Outcome::default() }
+    }
+
+    pub fn footprint(&self) -> Option<&Footprint> {
+        self.footprint.as_deref()
+    }
+
     /// Keeps the text of one `printf` in one piece, if there is room for it.
     pub fn print(&self, text: &[u8]) -> bool {
         let mut printed = self.printed.lock();

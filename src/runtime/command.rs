@@ -9,11 +9,13 @@ use smallvec::SmallVec;
 
 use super::event::Watcher;
 use super::job::{Job, Size, Work};
+use super::observer::{Activity, Record, observer};
 use super::ready::Route;
 use super::svm::SvmSnapshot;
 use super::{Memory, Queue, Transfer};
 use crate::config::{self, Topic};
-use crate::device::{Launch, OutOfResources, Outcome};
+use crate::device::{Footprint, Launch, OutOfResources, Outcome, Use};
+use crate::ranges::Ranges;
 use crate::sys::*;
 
 /// Immutable, so a command buffer can run it many times. It keeps the memory that it uses alive.
@@ -34,9 +36,39 @@ pub enum Command {
         commands: Arc<[Command]>,
         nanos: u64,
     },
+    /// A command with the bytes that it touches. Only an observer needs them.
+    Declared(Arc<(Command, Declaration)>),
+}
+
+#[derive(Default)]
+pub struct Declaration {
+    pub touches: Vec<Touch>,
+    pub mapping: Option<Mapping>,
+    /// Keeps the bytes from being given to another object.
+    pub _memory: Option<Arc<Memory>>,
+}
+
+#[derive(Clone)]
+pub struct Touch {
+    pub how: Use,
+    pub bytes: Ranges,
+    /// They were named by a pointer, which may well come from a map.
+    pub is_by_pointer: bool,
+}
+
+/// The command lends the bytes at an address to the host, or takes them back.
+#[derive(Clone, Copy)]
+pub enum Mapping {
+    Begins(usize),
+    Ends(usize),
 }
 
 impl Command {
+    #[inline]
+    pub fn declaring(self, declare: impl FnOnce() -> Declaration) -> Command {
+        if observer().is_some() { Command::Declared(Arc::new((self, declare()))) } else { self }
+    }
+
     pub(super) fn size(&self) -> Size {
         match self {
             Command::Nothing => Size { units: 0, nanos_per_unit: 0, is_bounded: true },
@@ -51,6 +83,7 @@ impl Command {
             }
             Command::Call(_) => Size { units: 1, nanos_per_unit: u64::MAX, is_bounded: false },
             Command::Sequence { nanos, .. } => Size { units: 1, nanos_per_unit: *nanos, is_bounded: false },
+            Command::Declared(declared) => declared.0.size(),
         }
     }
 
@@ -60,6 +93,7 @@ impl Command {
             Command::Transfer(transfer) => transfer.run(units),
             Command::Launch { launch, .. } => launch.run(units, outcome)?,
             Command::Call(function) => function(),
+            Command::Declared(declared) => declared.0.run(units, outcome)?,
             Command::Sequence { commands, .. } => {
                 commands.iter().try_for_each(|command| command.run(0..command.size().units, outcome))?;
             }
@@ -74,20 +108,36 @@ pub struct Task {
     queue: Arc<Queue>,
     outcome: Outcome,
     failure: Mutex<Option<OutOfResources>>,
+    record: Option<Record>,
 }
 
 impl Task {
     /// A command with nothing to do needs no job.
     pub fn job(command: Command, queue: &Arc<Queue>) -> Option<Arc<Job<Task>>> {
+        Task::job_with(command, queue, Outcome::default(), None)
+    }
+
+    pub fn observed_job(command: Command, queue: &Arc<Queue>, record: &Record) -> Option<Arc<Job<Task>>> {
+        let checks = config::settings().checks;
+        let outcome = match &command {
+            Command::Launch { launch, .. } if checks.order => Outcome::watched(Footprint::of(launch)),
+            Command::Launch { .. } if checks.memory => Outcome::watched(Footprint::default()),
+            _ => Outcome::default(),
+        };
+        Task::job_with(command, queue, outcome, Some(record.clone()))
+    }
+
+    #[inline(always)]
+    fn job_with(
+        command: Command,
+        queue: &Arc<Queue>,
+        outcome: Outcome,
+        record: Option<Record>,
+    ) -> Option<Arc<Job<Task>>> {
         if matches!(command, Command::Nothing) {
             return None;
         }
-        Some(Job::new(Task {
-            command,
-            queue: queue.clone(),
-            outcome: Outcome::default(),
-            failure: Mutex::new(None),
-        }))
+        Some(Job::new(Task { command, queue: queue.clone(), outcome, failure: Mutex::new(None), record }))
     }
 }
 
@@ -114,6 +164,7 @@ impl Work for Task {
         if units.start > 0 && self.failure.lock().is_some() {
             return;
         }
+        let _span = self.record.as_ref().and_then(|record| observer()?.began(Activity::Work(record)));
         let result = catch_unwind(AssertUnwindSafe(|| self.command.run(units, &self.outcome)));
         if let Err(failure) =
             result.unwrap_or_else(|_| Err(OutOfResources("internal error in the driver".into())))
@@ -124,7 +175,16 @@ impl Work for Task {
 
     fn finish(mut self) -> i32 {
         print(&self.outcome.take_printed());
-        if let Some(fault) = self.outcome.take_fault() {
+        let fault = self.outcome.take_fault();
+        if let Some(record) = &self.record
+            && let Some(observer) = observer()
+        {
+            observer.ran(record, self.outcome.footprint(), fault.as_deref());
+        }
+        if let Some(fault) = fault {
+            if config::settings().checks.memory {
+                return CL_OUT_OF_RESOURCES;
+            }
             config::warn(format_args!("warning: {fault}"));
             self.queue.context.report_later(fault.to_string());
         }

@@ -36,7 +36,7 @@ impl Context {
     }
 
     /// The same, from a thread that must not call the application.
-    pub(super) fn report_later(self: &Arc<Context>, message: String) {
+    pub fn report_later(self: &Arc<Context>, message: String) {
         if self.notify.is_some() {
             let context = self.clone();
             callbacks::defer(Box::new(move || context.report(&message)));

@@ -7,7 +7,9 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::graph::{Edge, NodeId};
-use super::{Context, Editor, Identity, Queue, callbacks, scheduler};
+use super::observed::Reporter;
+use super::observer::{Activity, Observer, Record, Submission, observer, span};
+use super::{Command, Context, Editor, Identity, Queue, callbacks, scheduler};
 use crate::error::{Result, ensure};
 use crate::os;
 use crate::sys::*;
@@ -30,6 +32,7 @@ pub struct Event {
     /// A user event gets its node when something first waits for it.
     node: OnceLock<NodeId>,
     callbacks: Mutex<SmallVec<[(cl_int, Callback); 1]>>,
+    record: OnceLock<Record>,
 }
 
 /// Which of a node's changes an event shows. A command buffer's event spans several nodes.
@@ -37,11 +40,13 @@ pub enum Watcher {
     Whole(Arc<Event>),
     Start(Arc<Event>),
     End(Arc<Event>),
+    Observer(Box<Reporter>),
 }
 
 impl Watcher {
     pub fn notify(&self, status: cl_int) {
         match self {
+            Watcher::Observer(reporter) => reporter.notify(status),
             Watcher::Start(_) if status <= CL_COMPLETE => {}
             Watcher::End(_) if status > CL_COMPLETE => {}
             Watcher::Whole(event) | Watcher::Start(event) | Watcher::End(event) => event.advance(status),
@@ -59,6 +64,7 @@ impl Event {
             times: Default::default(),
             node: OnceLock::new(),
             callbacks: Mutex::default(),
+            record: OnceLock::new(),
         };
         event.stamp(status);
         Arc::new(event)
@@ -69,7 +75,19 @@ impl Event {
     }
 
     pub fn for_user(context: Arc<Context>) -> Arc<Event> {
-        Event::new(Source::User(context), CL_COMMAND_USER, CL_SUBMITTED)
+        let event = Event::new(Source::User(context), CL_COMMAND_USER, CL_SUBMITTED);
+        if let Some(observer) = observer() {
+            event.attach_record(observer.submitted(Submission {
+                context: event.context(),
+                queue: None,
+                command_type: CL_COMMAND_USER,
+                command: &Command::Nothing,
+                step: None,
+                event: None,
+                after: Vec::new(),
+            }));
+        }
+        event
     }
 
     pub fn queue(&self) -> Option<&Arc<Queue>> {
@@ -88,6 +106,25 @@ impl Event {
 
     pub fn status(&self) -> cl_int {
         self.status.load(Ordering::Acquire)
+    }
+
+    /// The status, as the application learns it.
+    pub fn poll(&self) -> cl_int {
+        let status = self.status();
+        self.observed().inspect(|(observer, record)| observer.asked_about(record, Some(status)));
+        status
+    }
+
+    pub(super) fn record(&self) -> Option<&Record> {
+        self.record.get()
+    }
+
+    pub(super) fn attach_record(&self, record: Record) {
+        self.record.get_or_init(|| record);
+    }
+
+    fn observed(&self) -> Option<(&'static dyn Observer, &Record)> {
+        Some((observer()?, self.record()?))
     }
 
     fn is_profiled(&self) -> bool {
@@ -130,11 +167,18 @@ impl Event {
 
     fn call(self: &Arc<Event>, callback: Callback, trigger: cl_int, status: cl_int) {
         let event = self.clone();
-        callbacks::defer(Box::new(move || callback(&event, if status < 0 { status } else { trigger })));
+        callbacks::defer(Box::new(move || {
+            let _span = event.observed().and_then(|(observer, record)| {
+                observer.asked_about(record, Some(status));
+                observer.began(Activity::Callback(record))
+            });
+            callback(&event, if status < 0 { status } else { trigger });
+        }));
     }
 
     /// Calls back once, when the status is `trigger` or later.
     pub fn on_status(self: &Arc<Event>, trigger: cl_int, callback: Callback) {
+        self.observed().inspect(|(observer, record)| observer.asked_about(record, None));
         let mut callbacks = self.callbacks.lock();
         match self.status() {
             status if status <= trigger => self.call(callback, trigger, status),
@@ -149,6 +193,7 @@ impl Event {
                 CL_INVALID_OPERATION,
                 "the user event's status was set before"
             );
+            self.observed().inspect(|(observer, record)| observer.reached(record, status));
             self.advance(status);
             if let Some(&node) = self.node.get() {
                 if status < 0 {
@@ -180,6 +225,8 @@ impl Event {
     }
 
     pub fn wait_for_all(events: &[Arc<Event>]) -> Result<()> {
+        let records = || events.iter().filter_map(|event| event.record().cloned()).collect();
+        let _span = span(|| Activity::Wait("clWaitForEvents", records()));
         if events.iter().any(|event| event.status() > CL_COMPLETE) {
             scheduler().edit_and_wait(|graph| {
                 let all = graph.add(None, None);

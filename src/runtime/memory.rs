@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::observer::{Storage, bytes_at, observer};
 use super::{ALIGNMENT, Allocation, Context, Destructors, IMAGE_TYPES, Identity, ImageLayout, Place};
+use crate::config::settings;
 use crate::device::Region;
 use crate::error::{Result, ensure};
 use crate::sys::*;
@@ -26,6 +28,11 @@ pub enum Backing {
 impl Backing {
     pub fn allocate(size: usize) -> Result<Backing> {
         Allocation::new(size, ALIGNMENT).map(Backing::Own)
+    }
+
+    /// Whether the bytes are no part of another object.
+    fn is_root(&self) -> bool {
+        matches!(self, Backing::Own(_) | Backing::Host { svm: None, .. })
     }
 
     fn address(&self) -> usize {
@@ -52,6 +59,14 @@ pub struct Memory {
     mappings: Mutex<Vec<usize>>,
 }
 
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Some(observer) = observer().filter(|_| self.backing.is_root()) {
+            observer.freed(bytes_at(self.address, self.size));
+        }
+    }
+}
+
 impl Memory {
     /// # Safety
     /// The backing must hold `size` bytes, and the image if there is one, for as long as the object lives.
@@ -62,6 +77,10 @@ impl Memory {
         size: usize,
         image: Option<ImageLayout>,
     ) -> Memory {
+        if let Some(observer) = observer().filter(|_| backing.is_root()) {
+            let kind = if image.is_some() { Storage::Image } else { Storage::Buffer };
+            observer.allocated(kind, bytes_at(backing.address(), size));
+        }
         Memory {
             identity: Identity::default(),
             destructors: Destructors::default(),
@@ -106,7 +125,8 @@ impl Memory {
     pub(super) fn region(&self) -> Region {
         // Programs do write to buffers that they declared read-only, and GPUs let them. The application's
         // own memory may really be read-only, though.
-        let is_writable = self.flags & CL_MEM_READ_ONLY == 0 || self.flags & CL_MEM_USE_HOST_PTR == 0;
+        let is_lenient = self.flags & CL_MEM_USE_HOST_PTR == 0 && !settings().checks.memory;
+        let is_writable = self.flags & CL_MEM_READ_ONLY == 0 || is_lenient;
         // SAFETY: the bytes live as long as `self`, and nothing makes a reference to them.
         unsafe { Region::new(std::ptr::with_exposed_provenance_mut(self.address), self.size, is_writable) }
     }

@@ -13,6 +13,8 @@ mod image;
 mod job;
 mod kernel;
 mod memory;
+mod observed;
+pub mod observer;
 mod order;
 mod plan;
 mod program;
@@ -25,7 +27,7 @@ mod transfer;
 
 pub use allocation::{ALIGNMENT, Allocation};
 pub use callbacks::{Destructors, with_destructors_inline};
-pub use command::Command;
+pub use command::{Command, Declaration, Mapping, Touch};
 pub use command_buffer::{CommandBuffer, Dispatch, MutableCommand, Stage};
 pub use context::Context;
 pub use device::{Device, machine};

@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 use super::command::Task;
 use super::event::Watcher;
 use super::graph::{Edge, NodeId};
-use super::{Command, Fence, Queue, Request, scheduler};
+use super::observer::observer;
+use super::{Command, Fence, Queue, Request, observed, scheduler};
 
 /// A chain is cut when it is expected to take this long, so that it does not keep a thread from others.
 const LONGEST_CHAIN_NANOS: u64 = 1_000_000;
@@ -31,13 +32,17 @@ pub struct Plan {
 impl Plan {
     pub fn new(mut steps: Vec<Step>) -> Plan {
         drop_implied_edges(&mut steps);
-        let steps = merge_chains(steps);
+        // An observer is told of each command.
+        let steps = if observer().is_some() { steps } else { merge_chains(steps) };
         let successors = successor_counts(&steps);
         Plan { last_steps: (0..steps.len()).filter(|&index| successors[index] == 0).collect(), steps }
     }
 
     /// Enqueues the whole plan as one command of each queue.
     pub fn submit(&self, queues: &[Arc<Queue>], request: Request<'_>) {
+        if let Some(observer) = observer() {
+            return observed::submit(observer, &self.steps, queues, &request);
+        }
         let job = |step: &Step| Task::job(step.command.clone(), &queues[step.queue]);
         let watcher = |kind: fn(_) -> Watcher| request.event.cloned().map(kind);
         scheduler().edit(|graph| {

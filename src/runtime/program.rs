@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::observer::{Activity, span};
 use super::{Context, Device, Identity, Kernel};
 use crate::compiler::{self, Binary, BinaryKind, Header, Options, Stage, Unit};
 use crate::device::Executable;
@@ -153,6 +154,13 @@ impl Program {
         make: impl FnOnce(&Options, &mut String) -> Step<Binary> + Send,
     ) -> Result<()> {
         self.begin(devices, options)?;
+        let _span = span(|| {
+            Activity::Build(match stage {
+                Stage::Build => "clBuildProgram",
+                Stage::Compile => "clCompileProgram",
+                Stage::Link => "clLinkProgram",
+            })
+        });
         let mut log = String::new();
         let result =
             Options::parse(options, stage).inspect_err(|error| log = format!("error: {}\n", error.message));

@@ -1,12 +1,15 @@
 //! Command queues. A queue holds no commands: it only adds edges to the one graph.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
 use super::command::Task;
 use super::event::Watcher;
 use super::graph::NodeId;
+use super::observed::{self, History};
+use super::observer::{Activity, observer};
 use super::order::{Fence, Order};
 use super::ready::{Priority, Route};
 use super::{Command, Context, Device, Editor, Event, Identity, scheduler};
@@ -15,6 +18,8 @@ use crate::sys::*;
 
 pub struct Queue {
     pub identity: Identity,
+    /// Counts from 1, in the order of creation.
+    pub number: u64,
     pub context: Arc<Context>,
     pub device: Arc<Device>,
     pub flags: cl_command_queue_properties,
@@ -23,6 +28,8 @@ pub struct Queue {
     pub(super) route: Route,
     /// Locked only under the scheduler's lock.
     order: Mutex<Order>,
+    /// Likewise. It is kept only for an observer.
+    pub(super) history: Mutex<History>,
 }
 
 /// How a command is to be enqueued.
@@ -45,7 +52,9 @@ impl Queue {
     ) -> Queue {
         let route = Route { share: device.share.clone(), priority };
         let order = Mutex::new(Order::new(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0));
-        Queue { identity: Identity::default(), context, device, flags, properties, route, order }
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let (number, (identity, history)) = (COUNT.fetch_add(1, Ordering::Relaxed) + 1, Default::default());
+        Queue { identity, number, context, device, flags, properties, route, order, history }
     }
 
     pub fn is_profiled(&self) -> bool {
@@ -63,6 +72,10 @@ impl Queue {
             .event
             .cloned()
             .or_else(|| needs_event.then(|| Event::for_command(self, request.command_type)));
+        if let Some(observer) = observer() {
+            observed::enqueue(observer, self, command, &request, event.as_ref());
+            return event.filter(|_| request.is_blocking).map_or(Ok(()), |event| event.check_success());
+        }
         let job = Task::job(command, self);
         let insert = |graph: &mut Editor<'_>| {
             let node = graph.add(job, event.clone().map(Watcher::Whole));
@@ -86,6 +99,10 @@ impl Queue {
 
     /// Waits for the commands enqueued so far.
     pub fn finish(&self) {
+        let _span = observer().and_then(|observer| {
+            observer
+                .began(Activity::Wait("clFinish", scheduler().edit(|_| self.history.lock().all(observer))))
+        });
         scheduler().edit_and_wait(|graph| self.order.lock().end(graph));
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Allocation;
+use super::observer::{Storage, bytes_at, observer};
 use crate::device::Region;
 
 #[derive(Default)]
@@ -26,6 +27,9 @@ pub struct SvmSnapshot {
 
 impl SvmHeap {
     pub fn insert(&self, allocation: Allocation) {
+        if let Some(observer) = observer() {
+            observer.allocated(Storage::Svm, bytes_at(allocation.address(), allocation.size()));
+        }
         let mut heap = self.0.lock();
         heap.by_address.insert(allocation.address(), Arc::new(allocation));
         heap.snapshot = None;
@@ -35,7 +39,12 @@ impl SvmHeap {
     pub fn free(&self, address: usize) -> bool {
         let mut heap = self.0.lock();
         heap.snapshot = None;
-        heap.by_address.remove(&address).is_some()
+        let Some(allocation) = heap.by_address.remove(&address) else { return false };
+        drop(heap);
+        if let Some(observer) = observer() {
+            observer.freed(bytes_at(address, allocation.size()));
+        }
+        true
     }
 
     /// The allocation that holds an address, or ends just before it.

@@ -134,7 +134,7 @@ impl Batch {
                 }
                 Step::Fence => fence(Ordering::SeqCst),
                 Step::Barrier if self.is_alone => {}
-                Step::Barrier => break Pause::AtBarrier,
+                Step::Barrier | Step::WatchedBarrier(_) => break Pause::AtBarrier,
                 Step::Poll(edge) => {
                     next = self.follow(edge);
                     if self.has_spun_long_enough() {

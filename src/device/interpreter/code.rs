@@ -50,6 +50,8 @@ pub enum Step {
     Element(Box<Element>),
     Fence,
     Barrier,
+    /// One that checks that the whole group arrives.
+    WatchedBarrier(SourceLine),
     Jump(Edge),
     /// The back edge of a loop that may be waiting for another work-item.
     Poll(Edge),

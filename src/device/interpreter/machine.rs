@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::CHUNK;
 use super::batch::{Batch, Pause, PrivateMemory};
 use super::code::Code;
-use super::tile;
+use super::{tile, watch};
 use crate::device::allocation::Allocation;
 use crate::device::bindings::{Bindings, Environment};
 use crate::device::grid::Unit;
@@ -75,6 +75,9 @@ impl Team {
             let Some(turn) = [Pause::Ready, Pause::AtBarrier].into_iter().find(|&pause| is_any(pause)) else {
                 return Ok(());
             };
+            if turn == Pause::AtBarrier {
+                watch::check_barrier(&self.batches[..count], code, environment);
+            }
             let started = count;
             for index in 0..started {
                 if self.batches[index].pause != turn {

@@ -25,8 +25,11 @@ mod routine;
 mod store;
 mod tile;
 mod translate;
+mod watch;
 
 use std::ops::Range;
+
+use once_cell::sync::OnceCell;
 
 use self::code::Code;
 use self::machine::Machine;
@@ -42,11 +45,17 @@ const MAX_CHUNKS: usize = MAX_LANES / CHUNK;
 pub struct Interpreter {
     code: Code,
     idle: Shelf<Machine>,
+    /// For launches whose outcome is watched.
+    watched: OnceCell<Box<Interpreter>>,
 }
 
 impl Interpreter {
     pub fn new(plan: &Plan) -> Interpreter {
-        Interpreter { code: translate::translate(plan), idle: Shelf::default() }
+        Interpreter::of(translate::translate(plan, false))
+    }
+
+    fn of(code: Code) -> Interpreter {
+        Interpreter { code, idle: Shelf::default(), watched: OnceCell::new() }
     }
 
     pub fn run(
@@ -56,10 +65,16 @@ impl Interpreter {
         units: Range<u64>,
         outcome: &Outcome,
     ) -> Result<(), OutOfResources> {
-        let mut machine = self.idle.take(|| Ok(Machine::default()))?;
-        machine.run(&self.code, launch, plan, units, outcome)?;
+        let Interpreter { code, idle, .. } = match outcome.footprint() {
+            Some(_) => {
+                self.watched.get_or_init(|| Box::new(Interpreter::of(translate::translate(plan, true))))
+            }
+            None => self,
+        };
+        let mut machine = idle.take(|| Ok(Machine::default()))?;
+        machine.run(code, launch, plan, units, outcome)?;
         let footprint = machine.footprint();
-        self.idle.put_back(machine, footprint);
+        idle.put_back(machine, footprint);
         Ok(())
     }
 }

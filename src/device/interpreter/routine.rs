@@ -9,7 +9,7 @@ use super::lanes::View;
 use super::mask::Bits;
 use super::register::{Operand, Shape};
 use crate::device::bindings::{Caller, Environment};
-use crate::device::builtins::{MathRoutine, ServiceCall, run_service};
+use crate::device::builtins::{MathRoutine, ServiceCall, note_pixels, run_service};
 
 impl Batch {
     pub(super) fn math(&mut self, routine: MathRoutine, operands: &[Operand; 3], result: Operand) {
@@ -61,7 +61,12 @@ impl Batch {
                 result_types: &step.result_types,
             };
             // SAFETY: the types were verified, and every pointer is to an active chunk of its own register.
-            unsafe { run_service(step.service, &call) };
+            unsafe {
+                if let Some(footprint) = environment.outcome.footprint() {
+                    note_pixels(step.service, &call, footprint);
+                }
+                run_service(step.service, &call);
+            }
         }
     }
 }

@@ -89,8 +89,12 @@ impl Tile {
         [0, 1, 2].map(|d| self.unit.start[d] + within[d])
     }
 
+    pub fn items_in_unit(&self) -> usize {
+        self.unit.size.iter().product()
+    }
+
     pub fn is_whole_unit(&self) -> bool {
-        self.lanes == self.unit.size.iter().product()
+        self.lanes == self.items_in_unit()
     }
 
     pub fn global_id(&self, lane: usize, range: &NdRange) -> [u64; 3] {

@@ -10,7 +10,7 @@ use super::register::Operand;
 use super::{CHUNK, MAX_LANES, atomic, batch, element, load, moves, store};
 use crate::device::atomic::Action;
 use crate::device::builtins::math_routine;
-use crate::device::plan::{Plan, Routine};
+use crate::device::plan::{Bound, Plan, Routine};
 use crate::ir::analysis::{Address, Extension, Origins};
 use crate::ir::{
     self, Arith, Atomic, Block, Effect, Formula, FormulaUser, InstData, Op, Terminator, Type, Value,
@@ -28,7 +28,7 @@ struct Callable {
     register_limit: u32,
 }
 
-pub fn translate(plan: &Plan) -> Code {
+pub fn translate(plan: &Plan, is_watched: bool) -> Code {
     let words = (plan.pointer_parameters.len() + plan.variables.len()) as u32;
     let mut constants: FxHashMap<(Type, u64), u32> = FxHashMap::from_iter([((Type::I64, 0), words)]);
     let mut constant_words = vec![0];
@@ -64,6 +64,7 @@ pub fn translate(plan: &Plan) -> Code {
             scratch,
             pinned,
             position: 0,
+            is_watched,
         };
         let callable = translator.run();
         callables.push(callable);
@@ -99,6 +100,7 @@ struct Translator<'a> {
     scratch: u32,
     pinned: u32,
     position: Position,
+    is_watched: bool,
 }
 
 impl Translator<'_> {
@@ -224,7 +226,12 @@ impl Translator<'_> {
             Op::WorkItem(query) => Step::WorkItem { query, result: results[0] },
             Op::SlotAddress(slot) => Step::SlotAddress { slot: self.routine.slots[slot], result: results[0] },
             Op::Load { .. } | Op::Store { .. } | Op::Atomic(_) => {
-                Step::Access(Box::new(self.access(inst, results, next_write)))
+                let access = self.access(inst, results, next_write);
+                if self.is_watched && !matches!(access.bound, Bound::Slot(_)) {
+                    let note = Access { run: super::watch::note(), values: Vec::new(), ..access };
+                    self.steps.push(Step::Access(Box::new(note)));
+                }
+                Step::Access(Box::new(access))
             }
             Op::LoadElement(slot) | Op::StoreElement(slot) => {
                 let value = results.first().copied().unwrap_or_else(|| self.operand(inst.args[1]));
@@ -235,6 +242,7 @@ impl Translator<'_> {
                 Step::Element(Box::new(Element { run, slot, index, value, line: inst.line }))
             }
             Op::Fence => Step::Fence,
+            Op::Barrier if self.is_watched => Step::WatchedBarrier(inst.line),
             Op::Barrier => Step::Barrier,
             Op::Call(callee) => {
                 self.call(&self.callables[self.plan.routine_index(callee)], &inst.args, &results)

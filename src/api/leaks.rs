@@ -1,0 +1,42 @@
+//! Lists, at exit, the objects that the application still holds.
+
+use std::any::Any;
+
+use super::handle;
+use super::prelude::*;
+use crate::diagnose;
+use crate::runtime::{CommandBuffer, Sampler};
+
+/// A library's finalisers run after the program's exit handlers and static destructors, which often release.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = {
+    extern "C" fn at_exit() {
+        diagnose::check_leaks(|| handle::held().iter().filter_map(|object| describe(&**object)).collect());
+    }
+    at_exit
+};
+
+fn describe(object: &dyn Any) -> Option<String> {
+    fn plain<T: Object>(object: &dyn Any) -> Option<String> {
+        object.is::<T>().then(|| T::NAME.to_owned())
+    }
+    if let Some(memory) = object.downcast_ref::<Memory>() {
+        let kind = match (memory.image, memory.parent()) {
+            (Some(_), _) => "image",
+            (None, Some(_)) => "sub-buffer",
+            (None, None) => "buffer",
+        };
+        Some(format!("{kind} of {} bytes", memory.size()))
+    } else if let Some(kernel) = object.downcast_ref::<Kernel>() {
+        Some(format!("kernel {}", kernel.info().name))
+    } else if let Some(event) = object.downcast_ref::<Event>() {
+        Some(format!("event ({})", diagnose::command_name(event.command_type)))
+    } else if let Some(device) = object.downcast_ref::<Device>() {
+        device.parent.is_some().then(|| "sub-device".to_owned())
+    } else {
+        let others =
+            [plain::<Context>, plain::<Queue>, plain::<Program>, plain::<Sampler>, plain::<CommandBuffer>];
+        others.iter().find_map(|name| name(object))
+    }
+}

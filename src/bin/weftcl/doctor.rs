@@ -1,0 +1,96 @@
+//! Looks at all that the driver needs of this machine.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use weftcl::config::{CacheFolder, SETTINGS, settings};
+use weftcl::device::Isa;
+use weftcl::toolchain::{self, cache};
+
+use crate::Result;
+
+/// Fails if something that programs need is missing.
+pub fn examine() -> Result<ExitCode> {
+    let facts = [
+        ("driver", crate::library().map(|path| path.display().to_string())),
+        ("loader", loader()),
+        ("vendors", Ok(vendors())),
+        ("compiler", compiler()),
+        ("CPU", Ok(cpu())),
+        ("cache", Ok(cache())),
+        ("settings", Ok(variables())),
+    ];
+    let line = |(topic, fact): &(&str, Result<String>)| {
+        let text = fact.clone().unwrap_or_else(|problem| format!("MISSING: {problem}"));
+        format!("{topic:<10}{}\n", text.trim_end().replace('\n', "\n          "))
+    };
+    crate::print(&facts.iter().map(line).collect::<String>())?;
+    Ok(if facts.iter().all(|(_, fact)| fact.is_ok()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn loader() -> Result<String> {
+    // SAFETY: the name is a C string, and loading the ICD loader calls no driver.
+    if unsafe { libc::dlopen(c"libOpenCL.so.1".as_ptr(), libc::RTLD_LAZY) }.is_null() {
+        return Err("libOpenCL.so.1; install an ICD loader, such as Debian's ocl-icd-libopencl1".into());
+    }
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    let path =
+        maps.lines().filter_map(|line| line.get(line.find('/')?..)).find(|path| path.contains("libOpenCL"));
+    Ok(path.unwrap_or("libOpenCL.so.1").to_owned())
+}
+
+fn vendors() -> String {
+    let place = PathBuf::from(std::env::var_os("OCL_ICD_VENDORS").unwrap_or("/etc/OpenCL/vendors".into()));
+    let listed = place.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let files = listed.chain([place.clone()]).filter(|path| path.extension().is_some_and(|it| it == "icd"));
+    let mut entries = files.filter_map(|file| Some((std::fs::read_to_string(&file).ok()?, file)));
+    match entries.find(|(library, _)| library.contains("libweftcl")) {
+        Some((library, file)) => format!("{} names {}", file.display(), library.trim()),
+        None => format!("{} does not name this driver, so only `weftcl run` finds it", place.display()),
+    }
+}
+
+fn compiler() -> Result<String> {
+    let advice =
+        "OpenCL C needs clang and llvm-spirv of one version, such as Debian's clang-15 and llvm-spirv-15";
+    let clang = toolchain::clang().ok_or(format!("clang. {advice}"))?.path.display();
+    let translator =
+        toolchain::llvm_spirv().ok_or(format!("an llvm-spirv for {clang}. {advice}"))?.path.display();
+    crate::dump::compile(b"kernel void k(global int *p) { *p = 1; }", "")
+        .map_err(|log| format!("a compiler that works; {clang} and {translator} gave:\n{log}"))?;
+    Ok(format!("{clang} and {translator}"))
+}
+
+fn cpu() -> String {
+    let features = match Isa::best() {
+        Isa::Avx512 => "AVX-512",
+        Isa::Avx2 => "AVX2 and FMA",
+        Isa::Baseline => "no AVX2, so kernels stay in the interpreter",
+    };
+    let usable = std::thread::available_parallelism().map_or(1, usize::from);
+    format!("{}, {usable} usable, with {features}", std::env::consts::ARCH)
+}
+
+fn cache() -> String {
+    match (&settings().cache, cache::user_cache()) {
+        (CacheFolder::Off, _) => "off".into(),
+        (_, None) => "not used: its folder cannot be made, or another user may write to it".into(),
+        (CacheFolder::At(folder), _) => {
+            format!("{}, up to {} MiB", folder.display(), settings().cache_bytes >> 20)
+        }
+        (CacheFolder::Default, _) => {
+            format!("weftcl in $XDG_CACHE_HOME or ~/.cache, up to {} MiB", settings().cache_bytes >> 20)
+        }
+    }
+}
+
+fn variables() -> String {
+    let line = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        let name = name.into_string().ok().filter(|name| name.starts_with("WEFTCL_"))?;
+        let remark =
+            if SETTINGS.iter().any(|(known, _)| *known == name) { "" } else { " (there is no such setting)" };
+        Some(format!("{name}={}{remark}\n", value.display()))
+    };
+    let lines: String = std::env::vars_os().filter_map(line).collect();
+    if lines.is_empty() { "all at their defaults".into() } else { lines }
+}

@@ -1,0 +1,103 @@
+//! Prints what becomes of a source at each stage.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rspirv::binary::Disassemble;
+use weftcl::compiler::{self, Binary, BinaryKind, Options, Stage, Unit};
+use weftcl::config::Native;
+use weftcl::device::{Argument, Executable, Kernel, Launch, MAX_GROUP_SIZE, NdRange, Region, Settings};
+use weftcl::ir::{AddressSpace, ParameterKind};
+
+use crate::Result;
+
+/// A launch's native code depends on the size of its groups, and not on how many there are.
+const GROUPS_PER_DIMENSION: usize = 64;
+
+#[derive(clap::Args)]
+pub struct Dump {
+    form: Form,
+    /// OpenCL C, or a SPIR-V module
+    file: PathBuf,
+    /// Print only this kernel's IR or native code
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Build options, as for clBuildProgram
+    #[arg(long, default_value = "", allow_hyphen_values = true, hide_default_value = true)]
+    options: String,
+    /// The work-group size that native code is made for
+    #[arg(long, value_name = "X[,Y[,Z]]", value_delimiter = ',', default_value = "64")]
+    local: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Form {
+    /// What the compiler hands to the driver
+    Spirv,
+    /// The optimised code that both tiers start from
+    Ir,
+    /// The LLVM IR from which the native tier makes machine code
+    Native,
+}
+
+pub fn compile(input: &[u8], options: &str) -> Result<Unit> {
+    let options = Options::parse(options.as_bytes(), Stage::Build).map_err(|error| error.message)?;
+    let spirv = match input.starts_with(&spirv::MAGIC_NUMBER.to_le_bytes()) {
+        true => input.into(),
+        false => compiler::compile(input, &[], &options).map_err(|log| log.to_string())?.bytes.into(),
+    };
+    Ok(Unit { spirv, specializations: Vec::new(), fast_math: options.fast_math, uniform_groups: false })
+}
+
+impl Dump {
+    pub fn text(&self) -> Result<String> {
+        let unit = compile(&crate::read(&self.file)?, &self.options)?;
+        if self.form == Form::Spirv {
+            let module =
+                rspirv::dr::load_bytes(&unit.spirv).map_err(|problem| format!("bad SPIR-V: {problem}"))?;
+            return Ok(module.disassemble() + "\n");
+        }
+        let binary = Binary { kind: BinaryKind::Executable, units: vec![unit] };
+        let module = binary.link().map_err(|problem| problem.to_string())?;
+        let settings = Settings { native: Native::Off, ..Settings::default() };
+        let executable = Executable::with_settings(module, settings).map_err(|problem| problem.0)?;
+        let is_wanted =
+            |kernel: &&Arc<Kernel>| self.kernel.as_ref().is_none_or(|name| *name == kernel.info().name);
+        let wanted: Vec<_> = executable.kernels().iter().filter(is_wanted).collect();
+        if wanted.is_empty() {
+            let names: Vec<_> = executable.kernels().iter().map(|kernel| &kernel.info().name).collect();
+            return Err(format!("no kernel to print; those of {} are {names:?}", self.file.display()));
+        }
+        let section = |kernel: &Arc<Kernel>| {
+            let (name, is_ir) = (&kernel.info().name, self.form == Form::Ir);
+            let text =
+                if is_ir { kernel.dump_ir().map_err(|problem| problem.0) } else { self.native(kernel) };
+            text.map(|text| format!("; kernel {name}\n{text}"))
+                .map_err(|problem| format!("kernel {name}: {problem}"))
+        };
+        wanted.into_iter().map(section).collect()
+    }
+
+    fn native(&self, kernel: &Arc<Kernel>) -> Result<String> {
+        let items = self.local.iter().fold(1usize, |items, &size| items.saturating_mul(size));
+        if self.local.len() > 3 || !(1..=MAX_GROUP_SIZE).contains(&items) {
+            return Err(format!("a work-group has up to 3 dimensions, and 1 to {MAX_GROUP_SIZE} work-items"));
+        }
+        let given = [0, 1, 2].map(|d| self.local.get(d).copied().unwrap_or(1));
+        let local = kernel.info().required_group_size.unwrap_or(given);
+        let dimensions = self.local.len().max(local.iter().rposition(|&size| size > 1).map_or(1, |d| d + 1));
+        let global = [0, 1, 2].map(|d| if d < dimensions { local[d] * GROUPS_PER_DIMENSION } else { 1 });
+        let range = NdRange { dimensions: dimensions as u32, offset: [0; 3], global, local };
+        // The launch never runs, so its arguments only have to be there.
+        let arguments = kernel.info().parameters.iter().map(|parameter| match parameter.kind {
+            ParameterKind::Pointer(AddressSpace::Local) => Argument::Local(1),
+            ParameterKind::Value { size, .. } | ParameterKind::Struct { size } => {
+                Argument::Bytes(vec![0; size].into())
+            }
+            _ => Argument::Pointer { address: 0, region: Region::EMPTY },
+        });
+        Launch::new(kernel.clone(), arguments.collect(), None, range)
+            .map_err(|problem| problem.0)?
+            .dump_native()
+    }
+}

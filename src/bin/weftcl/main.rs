@@ -1,0 +1,62 @@
+//! The `weftcl` command. `docs/debugging.md` is its manual.
+
+mod doctor;
+mod dump;
+mod run;
+mod timeline;
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// An error is a sentence for the user.
+type Result<T> = std::result::Result<T, String>;
+
+/// Runs and examines OpenCL programs with the WeftCL driver.
+#[derive(Parser)]
+#[command(name = "weftcl", version)]
+enum Action {
+    /// Run a program on this driver alone, and fail if a check finds a mistake
+    Run(run::Run),
+    /// Show the loader, compiler, CPU, cache and settings, and say what is missing
+    Doctor,
+    /// Print a kernel's SPIR-V, IR or native code
+    Dump(dump::Dump),
+    /// Draw a trace as an SVG picture, with the critical path marked
+    Timeline(timeline::Timeline),
+}
+
+fn main() -> ExitCode {
+    let result = match Action::parse() {
+        Action::Run(run) => run.run(),
+        Action::Doctor => doctor::examine(),
+        Action::Dump(dump) => dump.text().and_then(|text| print(&text)),
+        Action::Timeline(timeline) => timeline.draw().and_then(|text| print(&text)),
+    };
+    result.unwrap_or_else(|problem| {
+        eprintln!("weftcl: {problem}");
+        ExitCode::from(2)
+    })
+}
+
+fn print(text: &str) -> Result<ExitCode> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(problem) if problem.kind() != ErrorKind::BrokenPipe => Err(format!("cannot print: {problem}")),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|problem| format!("cannot read {}: {problem}", path.display()))
+}
+
+/// The driver that was built or installed with this command.
+fn library() -> Result<PathBuf> {
+    let command =
+        std::env::current_exe().map_err(|problem| format!("cannot find this command: {problem}"))?;
+    let places = ["deps/libweftcl.so", "libweftcl.so", "../lib/libweftcl.so"];
+    let found = places.iter().find_map(|place| command.parent()?.join(place).canonicalize().ok());
+    found.ok_or_else(|| format!("libweftcl.so is neither beside {} nor in ../lib", command.display()))
+}

@@ -1,0 +1,94 @@
+//! Runs a program with a vendors folder that holds only this driver.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitCode, ExitStatus};
+use std::time::Duration;
+
+use weftcl::config::Checks;
+
+use crate::Result;
+
+const POLL: Duration = Duration::from_millis(20);
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// Check order, memory, stall and leaks (separated by commas), or all
+    #[arg(long, value_name = "CHECKS", num_args = 0..=1, default_missing_value = "all", value_parser = checks)]
+    check: Option<String>,
+    /// Run commands in a seeded order; without a seed, one is chosen and shown
+    #[arg(long, value_name = "SEED")]
+    shuffle: Option<Option<u64>>,
+    /// Write a trace, by default to trace.json
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "trace.json")]
+    trace: Option<PathBuf>,
+    /// The program and its arguments
+    #[arg(last = true, required = true)]
+    program: Vec<OsString>,
+}
+
+fn checks(text: &str) -> Result<String> {
+    Checks::parse(text)
+        .map(|_| text.to_owned())
+        .ok_or("the checks are order, memory, stall, leaks and all".into())
+}
+
+impl Run {
+    /// A finding gives 1. Otherwise the program's own status is passed on.
+    pub fn run(self) -> Result<ExitCode> {
+        let library = crate::library()?;
+        let (status, findings) = self
+            .run_on(&library)
+            .map_err(|problem| format!("cannot run {}: {problem}", self.program[0].display()))?;
+        if findings > 0 {
+            eprintln!("weftcl: {findings} finding{}", if findings == 1 { "" } else { "s" });
+            return Ok(ExitCode::FAILURE);
+        }
+        Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
+    }
+
+    fn run_on(&self, library: &Path) -> io::Result<(ExitStatus, usize)> {
+        let folder = tempfile::Builder::new().prefix("weftcl-").tempdir()?;
+        std::fs::write(folder.path().join("weftcl.icd"), [library.as_os_str().as_bytes(), b"\n"].concat())?;
+        let findings = folder.path().join("findings");
+        std::fs::write(&findings, "")?;
+
+        let mut command = Command::new(&self.program[0]);
+        command
+            .args(&self.program[1..])
+            .env("OCL_ICD_VENDORS", folder.path())
+            .env_remove("OCL_ICD_FILENAMES");
+        command
+            .env("WEFTCL_FINDINGS", &findings)
+            .envs(self.check.iter().map(|checks| ("WEFTCL_CHECK", checks)));
+        if let Some(trace) = &self.trace {
+            command.env("WEFTCL_TRACE", std::path::absolute(trace)?);
+        }
+        if let Some(seed) = self.shuffle {
+            let seed = seed.unwrap_or_else(|| {
+                eprintln!("weftcl: shuffling with seed {}", std::process::id());
+                std::process::id().into()
+            });
+            command.env("WEFTCL_SHUFFLE", seed.to_string());
+        }
+        let status = wait(command.spawn()?, &findings)?;
+        Ok((status, std::fs::read_to_string(findings)?.lines().count()))
+    }
+}
+
+/// A program that has stalled would never end, so it is stopped.
+fn wait(mut child: Child, findings: &Path) -> io::Result<ExitStatus> {
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        if std::fs::read_to_string(findings)?.lines().any(|line| line.starts_with("stall:")) {
+            eprintln!("weftcl: stopping the stalled program");
+            return child.kill().and_then(|()| child.wait());
+        }
+        std::thread::sleep(POLL);
+    }
+}

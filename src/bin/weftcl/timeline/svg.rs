@@ -1,0 +1,173 @@
+//! Draws a row for each track, a bar for each span and a line for each dependency.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Span, Trace};
+
+const WIDTH: f64 = 880.0;
+const LEFT: f64 = 84.0;
+const RIGHT: f64 = WIDTH - 24.0;
+const TOP: f64 = 40.0;
+const ROW: f64 = 30.0;
+const BAR: f64 = 20.0;
+/// Sets the threads apart from the queues.
+const GAP: f64 = 14.0;
+const LETTER_WIDTH: f64 = 6.2;
+
+const INK: &str = "#24292f";
+const FAINT: &str = "#8c959f";
+const CRITICAL: &str = "#cf222e";
+/// The trace's categories, what the legend calls them, and their colours.
+const KINDS: [(&str, &str, &str); 5] = [
+    ("kernel", "kernel", "#9ecbff"),
+    ("command", "other command", "#f5d68a"),
+    ("wait", "host wait", "#eaeef2"),
+    ("build", "build", "#d8b9ff"),
+    ("callback", "callback", "#aceebb"),
+];
+
+struct Picture {
+    text: String,
+    /// The times at the left and right edges.
+    start: f64,
+    end: f64,
+    /// The middle of each track's row.
+    rows: BTreeMap<(u64, u64), f64>,
+}
+
+pub fn draw(trace: &Trace, critical_path: &[u64]) -> String {
+    let commands = || trace.commands.values();
+    let start = commands().filter_map(|span| span.queued).fold(f64::INFINITY, f64::min);
+    let end = commands().map(|span| span.end).fold(start + 0.001, f64::max);
+    let mut activities: Vec<_> =
+        trace.activities.iter().filter(|it| it.end > start && it.start < end).collect();
+    // A waiting thread works too, and that goes on top.
+    activities.sort_by_key(|span| span.category == "work");
+
+    let queues: BTreeSet<_> = commands().map(|span| span.track).collect();
+    let threads: BTreeSet<_> = activities.iter().map(|span| span.track).collect();
+    let middle = |row: usize| TOP + (row as f64 + 0.5) * ROW + if row < queues.len() { 0.0 } else { GAP };
+    let rows = queues.iter().chain(&threads).enumerate().map(|(row, &track)| (track, middle(row))).collect();
+    let bottom = TOP + (queues.len() + threads.len()) as f64 * ROW + GAP;
+
+    let mut picture = Picture { text: String::new(), start, end, rows };
+    picture.axis(bottom);
+    for (track, y) in picture.rows.clone() {
+        picture.label(LEFT - 10.0, y, "end", trace.track_names.get(&track).map_or("", String::as_str));
+    }
+    for span in &activities {
+        let command =
+            span.command.and_then(|number| trace.commands.get(&number)).filter(|_| span.category == "work");
+        picture.bar(span, &command.unwrap_or(span).category, false);
+    }
+    let on_path: BTreeSet<_> = critical_path.iter().collect();
+    for (number, span) in &trace.commands {
+        picture.bar(span, &span.category, on_path.contains(number));
+        span.after
+            .iter()
+            .filter_map(|earlier| trace.commands.get(earlier))
+            .for_each(|it| picture.link(it, span, FAINT));
+    }
+    for pair in critical_path.windows(2) {
+        picture.link(&trace.commands[&pair[1]], &trace.commands[&pair[0]], CRITICAL);
+    }
+    picture.legend(&commands().chain(activities).map(|span| span.category.as_str()).collect());
+
+    let height = bottom + 30.0;
+    format!(
+        "<svg xmlns='http://www.w3.org/2000/svg' width='{WIDTH}' height='{height}' viewBox='0 0 {WIDTH} {height}' \
+         font-family='sans-serif' font-size='11'>\n<rect width='100%' height='100%' fill='white'/>\n{}</svg>\n",
+        picture.text
+    )
+}
+
+impl Picture {
+    fn x(&self, time: f64) -> f64 {
+        LEFT + ((time - self.start) / (self.end - self.start)).clamp(0.0, 1.0) * (RIGHT - LEFT)
+    }
+
+    fn label(&mut self, x: f64, middle: f64, anchor: &str, text: &str) {
+        let (y, text) = (middle + 4.0, escape(text));
+        self.text += &format!("<text x='{x:.1}' y='{y}' text-anchor='{anchor}' fill='{INK}'>{text}</text>\n");
+    }
+
+    fn line(&mut self, [x1, y1]: [f64; 2], [x2, y2]: [f64; 2], colour: &str) {
+        self.text += &format!("<path d='M{x1:.1} {y1}L{x2:.1} {y2}' stroke='{colour}'/>\n");
+    }
+
+    fn rectangle(
+        &mut self,
+        [x, middle]: [f64; 2],
+        [width, height]: [f64; 2],
+        [fill, stroke]: [&str; 2],
+        title: &str,
+    ) {
+        let (y, title) = (middle - height / 2.0, escape(title));
+        self.text += &format!(
+            "<rect x='{x:.1}' y='{y}' width='{width:.1}' height='{height}' fill='{fill}' stroke='{stroke}'>\
+             <title>{title}</title></rect>\n"
+        );
+    }
+
+    /// Ticks fall on 1, 2 or 5 times a power of ten.
+    fn axis(&mut self, bottom: f64) {
+        let length = self.end - self.start;
+        let power = 10f64.powf((length / 10.0).log10().floor());
+        let step =
+            [1.0, 2.0, 5.0].into_iter().find(|factor| length / (factor * power) <= 10.0).unwrap_or(10.0)
+                * power;
+        let (unit, scale) = if length >= 1e3 { ("ms", 1e3) } else { ("µs", 1.0) };
+        let decimals = (-(step / scale).log10().floor()).max(0.0) as usize;
+        for time in (0..=10).map(|tick| f64::from(tick) * step).filter(|&time| time <= length) {
+            let x = self.x(self.start + time);
+            self.line([x, TOP], [x, bottom], "#e4e8ec");
+            self.label(x, bottom + 12.0, "middle", &format!("{:.decimals$} {unit}", time / scale));
+        }
+    }
+
+    fn bar(&mut self, span: &Span, category: &str, is_critical: bool) {
+        let (x, y) = (self.x(span.start), self.rows[&span.track]);
+        let width = (self.x(span.end) - x).max(0.5);
+        let fill = KINDS.iter().find(|kind| kind.0 == category).map_or(FAINT, |kind| kind.2);
+        let is_command = span.queued.is_some();
+        let stroke = if is_critical {
+            CRITICAL
+        } else if is_command {
+            FAINT
+        } else {
+            "none"
+        };
+        let number = span.command.map(|number| format!("#{number} ")).unwrap_or_default();
+        let title = format!("{number}{}: {:.1} µs", span.name, span.end - span.start);
+        self.rectangle([x, y], [width, BAR], [fill, stroke], &title);
+        let mut names = [&span.name[..], span.name.split(' ').next().unwrap_or_default()].into_iter();
+        if let Some(name) =
+            names.find(|name| is_command && name.chars().count() as f64 * LETTER_WIDTH < width)
+        {
+            self.label(x + width / 2.0, y, "middle", name);
+        }
+    }
+
+    fn link(&mut self, from: &Span, to: &Span, colour: &str) {
+        self.line(
+            [self.x(from.end), self.rows[&from.track]],
+            [self.x(to.start), self.rows[&to.track]],
+            colour,
+        );
+    }
+
+    fn legend(&mut self, categories: &BTreeSet<&str>) {
+        let kinds =
+            KINDS.iter().filter(|kind| categories.contains(kind.0)).map(|kind| (kind.1, [kind.2, FAINT]));
+        let mut x = LEFT;
+        for (name, colours) in kinds.chain([("critical path", ["white", CRITICAL])]) {
+            self.rectangle([x, TOP / 2.0], [14.0, 10.0], colours, name);
+            self.label(x + 20.0, TOP / 2.0, "start", name);
+            x += 42.0 + name.len() as f64 * LETTER_WIDTH;
+        }
+    }
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace(char::is_control, " ")
+}

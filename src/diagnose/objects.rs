@@ -1,0 +1,56 @@
+//! The buffers, images and SVM allocations that are alive, by address.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+
+use crate::runtime::observer::Storage;
+
+#[derive(Default)]
+pub struct Objects {
+    by_start: BTreeMap<u64, Object>,
+    count: u64,
+}
+
+pub struct Object {
+    pub kind: Storage,
+    pub bytes: Range<u64>,
+    /// Counts from 1, in the order of creation.
+    number: u64,
+}
+
+impl Objects {
+    pub fn insert(&mut self, kind: Storage, bytes: Range<u64>) {
+        self.count += 1;
+        self.by_start.insert(bytes.start, Object { kind, bytes, number: self.count });
+    }
+
+    pub fn remove(&mut self, bytes: Range<u64>) {
+        self.by_start.remove(&bytes.start);
+    }
+
+    pub fn at(&self, address: u64) -> Option<&Object> {
+        self.by_start.range(..=address).next_back().map(|(_, it)| it).filter(|it| address < it.bytes.end)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Object> {
+        self.by_start.values()
+    }
+}
+
+impl Object {
+    pub fn size(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            Storage::Buffer => "buffer",
+            Storage::Image => "image",
+            Storage::Svm => "SVM allocation",
+        };
+        write!(out, "{kind} {} ({} bytes)", self.number, self.size())
+    }
+}

@@ -1,0 +1,216 @@
+//! A command's submission or a user event, and all that is known to come before it.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use crate::device::Footprint;
+use crate::os;
+use crate::ranges::Ranges;
+use crate::runtime::observer::{Record, Submission};
+use crate::runtime::{Command, Context};
+use crate::sys::*;
+
+/// A set of operations. A queue's are numbered in a row, so all that a wait has seen of it is one range.
+#[derive(Clone, Default)]
+pub struct Past(Arc<Ranges>);
+
+impl Past {
+    pub fn union(parts: impl Iterator<Item = Past>) -> Past {
+        let mut parts: Vec<_> = parts.collect();
+        parts.dedup_by(|a, b| Arc::ptr_eq(&a.0, &b.0));
+        Past(Arc::new(parts.iter().flat_map(|part| part.0.iter()).collect()))
+    }
+
+    pub fn has(&self, operation: &Operation) -> bool {
+        self.0.contains(operation.key)
+    }
+
+    pub fn count(&self) -> u64 {
+        self.0.count()
+    }
+}
+
+/// What reports say of an operation.
+#[derive(Clone)]
+pub struct Label {
+    /// Counts from 1, over all queues.
+    pub number: u64,
+    /// Zero for a user event.
+    pub queue: u64,
+    /// The kernel's name, or the kind of command.
+    pub name: String,
+    pub is_kernel: bool,
+    /// Its sync point in a command buffer.
+    pub step: Option<usize>,
+    pub has_event: bool,
+    /// The memory that a kernel's arguments stand for, and their names.
+    pub arguments: Vec<(Range<u64>, String)>,
+}
+
+pub struct Operation {
+    pub label: Label,
+    pub context: Weak<Context>,
+    pub queued_at: u64,
+    /// Its member in a [`Past`].
+    key: u64,
+    progress: Mutex<Progress>,
+}
+
+struct Progress {
+    status: cl_int,
+    /// Kept until they have all ended.
+    predecessors: Vec<Arc<Operation>>,
+    /// At first what the host knew. Once it is ready, all that precedes it, and itself.
+    past: Past,
+    /// Where it ended in the trace: the track and the time.
+    end: Option<(u64, u64)>,
+}
+
+impl Operation {
+    pub fn new(submission: &Submission<'_>, number: u64, place_in_queue: u64, host: Past) -> Operation {
+        let queue = submission.queue.map_or(0, |queue| queue.number);
+        let (step, has_event) = (submission.step, submission.event.is_some());
+        let name = match (submission.command, step) {
+            (_, None) => command_name(submission.command_type),
+            (Command::Declared(declared), _) if declared.1.touches.len() == 1 => "fill",
+            (Command::Declared(_), _) => "copy",
+            _ => "barrier",
+        };
+        let mut label = Label {
+            number,
+            queue,
+            name: name.into(),
+            is_kernel: false,
+            step,
+            has_event,
+            arguments: Vec::new(),
+        };
+        if let Command::Launch { launch, .. } = submission.command {
+            let info = launch.kernel().info();
+            (label.name, label.is_kernel) = (info.name.clone(), true);
+            for (index, (argument, parameter)) in launch.arguments().iter().zip(&info.parameters).enumerate()
+            {
+                label.arguments.extend(Footprint::region_of(argument).map(|region| {
+                    let name = format!("argument {index} {}", parameter.name).trim_end().to_owned();
+                    (region.start()..region.start() + region.size(), name)
+                }));
+            }
+        }
+        let mut predecessors: Vec<_> = submission.after.iter().map(Operation::of).collect();
+        predecessors.sort_by_key(|earlier| earlier.label.number);
+        predecessors.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        Operation {
+            label,
+            context: Arc::downgrade(submission.context),
+            queued_at: os::now(),
+            key: queue << 36 | place_in_queue,
+            progress: Mutex::new(Progress { status: CL_QUEUED, predecessors, past: host, end: None }),
+        }
+    }
+
+    pub fn of(record: &Record) -> Arc<Operation> {
+        record.clone().downcast().expect("all records are made here")
+    }
+
+    /// A likeness of the last of these to end, with all of them in its past.
+    pub fn summary(ended: &[Arc<Operation>]) -> Option<Arc<Operation>> {
+        let last = ended.iter().max_by_key(|each| each.end().map(|(_, time)| time))?;
+        let past = Past::union(ended.iter().map(|each| each.past()));
+        let progress = Progress { status: CL_COMPLETE, predecessors: Vec::new(), past, end: last.end() };
+        let (label, context) = (last.label.clone(), last.context.clone());
+        Some(Arc::new(Operation { label, context, progress: Mutex::new(progress), ..**last }))
+    }
+
+    /// Gives the predecessors when the operation stops waiting for them.
+    pub fn advance(&self, status: cl_int, host: &Past) -> Vec<Arc<Operation>> {
+        let mut progress = self.progress.lock();
+        let predecessors = std::mem::take(&mut progress.predecessors);
+        if std::mem::replace(&mut progress.status, status) == CL_QUEUED {
+            // A user event follows all that the host knows when it sets it.
+            let known = if self.is_user_event() { host } else { &progress.past }.clone();
+            let own = Past(Arc::new(std::iter::once(self.key..self.key + 1).collect()));
+            progress.past = Past::union(predecessors.iter().map(|each| each.past()).chain([known, own]));
+        }
+        predecessors
+    }
+
+    pub fn status(&self) -> cl_int {
+        self.progress.lock().status
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.status() <= CL_COMPLETE
+    }
+
+    pub fn is_user_event(&self) -> bool {
+        self.label.queue == 0
+    }
+
+    pub fn predecessors(&self) -> Vec<Arc<Operation>> {
+        self.progress.lock().predecessors.clone()
+    }
+
+    pub fn past(&self) -> Past {
+        self.progress.lock().past.clone()
+    }
+
+    pub fn end(&self) -> Option<(u64, u64)> {
+        self.progress.lock().end
+    }
+
+    pub fn set_end(&self, track: u64, time: u64) {
+        self.progress.lock().end = Some((track, time));
+    }
+}
+
+impl Label {
+    /// The same for each repeat of a command, whatever its queue.
+    pub fn kind(&self) -> String {
+        format!("{}{}", if self.is_kernel { "kernel " } else { "" }, self.name)
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Label { number, queue, step, .. } = self.label;
+        if self.is_user_event() {
+            return write!(out, "user event #{number}");
+        }
+        let step = step.map(|step| format!(", step {step} of a command buffer")).unwrap_or_default();
+        write!(out, "#{number} ({}{step}, queue {queue})", self.label.kind())
+    }
+}
+
+pub fn command_name(command_type: cl_command_type) -> &'static str {
+    match command_type {
+        CL_COMMAND_NDRANGE_KERNEL | CL_COMMAND_TASK => "kernel",
+        CL_COMMAND_NATIVE_KERNEL => "native kernel",
+        CL_COMMAND_READ_BUFFER | CL_COMMAND_READ_BUFFER_RECT => "read buffer",
+        CL_COMMAND_WRITE_BUFFER | CL_COMMAND_WRITE_BUFFER_RECT => "write buffer",
+        CL_COMMAND_COPY_BUFFER | CL_COMMAND_COPY_BUFFER_RECT => "copy buffer",
+        CL_COMMAND_FILL_BUFFER => "fill buffer",
+        CL_COMMAND_READ_IMAGE => "read image",
+        CL_COMMAND_WRITE_IMAGE => "write image",
+        CL_COMMAND_COPY_IMAGE => "copy image",
+        CL_COMMAND_FILL_IMAGE => "fill image",
+        CL_COMMAND_COPY_IMAGE_TO_BUFFER => "copy image to buffer",
+        CL_COMMAND_COPY_BUFFER_TO_IMAGE => "copy buffer to image",
+        CL_COMMAND_MAP_BUFFER => "map buffer",
+        CL_COMMAND_MAP_IMAGE => "map image",
+        CL_COMMAND_UNMAP_MEM_OBJECT => "unmap",
+        CL_COMMAND_MIGRATE_MEM_OBJECTS | CL_COMMAND_SVM_MIGRATE_MEM => "migrate",
+        CL_COMMAND_MARKER => "marker",
+        CL_COMMAND_BARRIER => "barrier",
+        CL_COMMAND_USER => "user event",
+        CL_COMMAND_SVM_FREE => "free SVM",
+        CL_COMMAND_SVM_MEMCPY => "copy SVM",
+        CL_COMMAND_SVM_MEMFILL => "fill SVM",
+        CL_COMMAND_SVM_MAP => "map SVM",
+        CL_COMMAND_SVM_UNMAP => "unmap SVM",
+        CL_COMMAND_COMMAND_BUFFER_KHR => "command buffer",
+        _ => "command",
+    }
+}

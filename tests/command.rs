@@ -1,0 +1,125 @@
+//! The `weftcl` command, and the traces that it draws.
+
+mod common;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+
+use opencl3::event::{create_user_event, set_user_event_status};
+use serde_json::Value;
+
+/// The exit code, and all that it printed.
+fn weftcl(folder: &Path, arguments: &[&str]) -> (i32, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_weftcl"));
+    let output = command.current_dir(folder).args(arguments).env("WEFTCL_CACHE", "off").output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+#[test]
+fn each_action_answers_or_says_what_is_wrong() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "kernel void k(global float *p, int n) { p[get_global_id(0)] *= n; }";
+    std::fs::write(folder.path().join("k.cl"), source).unwrap();
+    std::fs::write(folder.path().join("bad.cl"), "kernel void k() { nonsense; }").unwrap();
+    let cases: &[(&[&str], i32, &str)] = &[
+        (&["doctor"], 0, "llvm-spirv"),
+        (&["dump", "spirv", "k.cl"], 0, "OpEntryPoint Kernel"),
+        (&["dump", "ir", "k.cl"], 0, "store"),
+        (&["dump", "ir", "k.cl", "--kernel", "other"], 2, "are [\"k\"]"),
+        (&["dump", "ir", "bad.cl"], 2, "nonsense"),
+        (&["dump", "native", "k.cl", "--local", "0"], 2, "a work-group has"),
+        (&["timeline", "k.cl"], 2, "k.cl is not a trace"),
+        (&["run", "--", "sh", "-c", "cat $OCL_ICD_VENDORS/*.icd; exit 7"], 7, "libweftcl.so"),
+        (&["run", "--", "./absent"], 2, "cannot run ./absent"),
+        (&["run", "--check=spelling", "--", "true"], 2, "the checks are"),
+    ];
+    for &(arguments, code, text) in cases {
+        let answer = weftcl(folder.path(), arguments);
+        assert!(answer.0 == code && answer.1.contains(text), "{arguments:?} gave {answer:?}");
+    }
+    if weftcl::device::Isa::best() != weftcl::device::Isa::Baseline {
+        assert!(weftcl(folder.path(), &["dump", "native", "k.cl"]).1.contains("fmul"));
+    }
+}
+
+/// Runs three kernels in a row behind a user event, then waits for an event that nobody sets.
+#[test]
+#[ignore = "it hangs, and the next test runs it"]
+fn a_program_that_stalls() {
+    let cl = common::Cl::open();
+    let (kernel, buffer) = (cl.kernel("kernel void k(global int *p) { *p += 1; }", ""), cl.buffer(&[0]));
+    let [gate, never] = [(); 2].map(|()| create_user_event(cl.context.get()).unwrap());
+    for after in [gate, gate, gate, never] {
+        // SAFETY: the kernel takes one buffer, and touches its one element.
+        unsafe {
+            kernel.set_arg(0, &opencl3::memory::ClMem::get(&buffer)).unwrap();
+            cl.queue.enqueue_nd_range_kernel(kernel.get(), 1, &0, &1, &1, &[after]).unwrap();
+        }
+    }
+    set_user_event_status(gate, 0).unwrap();
+    assert_eq!(cl.read(&buffer, 1), [4]);
+}
+
+#[test]
+fn a_stalled_program_is_killed_and_leaves_a_whole_trace() {
+    let (folder, program) = (tempfile::tempdir().unwrap(), std::env::current_exe().unwrap());
+    let run =
+        ["run", "--check", "--trace", "--", "env", "WEFTCL_STALL_SECONDS=0.2", program.to_str().unwrap()];
+    let (code, text) = weftcl(folder.path(), &[&run[..], &["--ignored", "a_program_that_stalls"]].concat());
+    assert!(code == 1 && text.contains("user event #2, which has not been set"), "{text}");
+
+    let events: Vec<Value> =
+        serde_json::from_slice(&std::fs::read(folder.path().join("trace.json")).unwrap()).unwrap();
+    check_format(&events);
+    let count = |phase: &str, category: &str| {
+        events.iter().filter(|it| it["ph"] == phase && it["cat"] == category).count()
+    };
+    assert_eq!(
+        [count("X", "kernel"), count("X", "work"), count("b", "queued"), count("X", "build")],
+        [3, 3, 3, 1]
+    );
+    assert_eq!(count("s", "dependency"), 5);
+
+    let (code, picture) = weftcl(folder.path(), &["timeline", "trace.json"]);
+    assert!(code == 0 && picture.starts_with("<svg") && picture.ends_with("</svg>\n"), "{picture}");
+    // The user event, the three kernels, and the legend.
+    assert_eq!(picture.matches("stroke='#cf222e'><title>").count(), 5);
+}
+
+/// Tracks have names, their spans nest, and each arrow leads forwards from one span into another.
+fn check_format(events: &[Value]) {
+    let number =
+        |event: &Value, field: &str| event[field].as_f64().unwrap_or_else(|| panic!("no {field} in {event}"));
+    let track = |event: &Value| [number(event, "pid"), number(event, "tid")];
+    let spans = |like: &Value| -> Vec<[f64; 2]> {
+        let beside = events.iter().filter(|event| event["ph"] == "X" && track(event) == track(like));
+        beside.map(|span| [number(span, "ts"), number(span, "ts") + number(span, "dur")]).collect()
+    };
+    let mut open = BTreeMap::new();
+    for event in events.iter().filter(|event| event["ph"] != "M") {
+        assert!(event["name"].is_string() && event["cat"].is_string(), "{event}");
+        assert!(
+            events.iter().any(|name| name["name"] == "thread_name" && track(name) == track(event)),
+            "{event}"
+        );
+        let (phase, time, pair) =
+            (event["ph"].as_str().unwrap(), number(event, "ts"), format!("{}{}", event["cat"], event["id"]));
+        match phase {
+            "X" => {
+                let end = time + number(event, "dur");
+                assert!(
+                    !spans(event).iter().any(|&[from, to]| from < time && time < to && to < end),
+                    "{event}"
+                );
+            }
+            "s" | "b" => assert_eq!(open.insert(pair, time), None),
+            "f" | "e" => assert!(open.remove(&pair).unwrap() <= time, "{event}"),
+            _ => panic!("{event}"),
+        }
+        assert!(
+            !["s", "f"].contains(&phase) || spans(event).iter().any(|&[from, to]| from <= time && time <= to)
+        );
+    }
+    assert!(open.is_empty());
+}
