@@ -1,6 +1,6 @@
 /* Whether the runtime scales: the CPU time per command as more of them are pending, the memory left by
  * ten million finished commands, and the CPU time of an idle driver. */
-#include "common.h"
+#include "../examples/common.h"
 #include <sys/resource.h>
 #include <unistd.h>
 

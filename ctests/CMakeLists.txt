@@ -29,7 +29,6 @@ foreach(example events kernel_graph pipeline tiles)
 endforeach()
 
 add_executable(scale ../benches/scale.c)
-target_include_directories(scale PRIVATE ../examples)
 target_link_libraries(scale weftcl)
 
 find_program(CLINFO clinfo)

@@ -25,7 +25,7 @@ fn each_action_answers_or_says_what_is_wrong() {
     let cases: &[(&[&str], i32, &str)] = &[
         (&["doctor"], 0, "llvm-spirv"),
         (&["dump", "spirv", "k.cl"], 0, "OpEntryPoint Kernel"),
-        (&["dump", "ir", "k.cl"], 0, "store"),
+        (&["dump", "ir", "k.cl"], 0, "Store"),
         (&["dump", "ir", "k.cl", "--kernel", "other"], 2, "are [\"k\"]"),
         (&["dump", "ir", "bad.cl"], 2, "nonsense"),
         (&["dump", "native", "k.cl", "--local", "0"], 2, "a work-group has"),

@@ -39,6 +39,18 @@ pub struct Graph<P> {
 /// A graph that has held more nodes than this returns its memory when it is empty again.
 const KEPT_NODES: usize = 1 << 16;
 
+/// With small pages, the faults of a growing graph make each command dearer as more are pending.
+#[cold]
+fn grow_on_huge_pages<T>(list: &mut Vec<T>) {
+    list.reserve(list.len());
+    // SAFETY: advice changes no contents, so it may cover the whole pages around the list.
+    unsafe {
+        let skew = list.as_ptr().addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        let start = list.as_mut_ptr().wrapping_byte_sub(skew);
+        libc::madvise(start.cast(), skew + list.capacity() * size_of::<T>(), libc::MADV_HUGEPAGE);
+    }
+}
+
 impl<P> Graph<P> {
     pub fn new(first_serial: u64) -> Graph<P> {
         Graph { nodes: Vec::new(), free: Vec::new(), next_serial: first_serial, trail: Vec::new() }
@@ -49,6 +61,9 @@ impl<P> Graph<P> {
         let serial = self.next_serial;
         self.next_serial += 1;
         let index = self.free.pop().unwrap_or_else(|| {
+            if self.nodes.len() == self.nodes.capacity() && self.nodes.len() >= KEPT_NODES {
+                grow_on_huge_pages(&mut self.nodes);
+            }
             self.nodes.push(None);
             self.nodes.len() as u32 - 1
         });

@@ -10,6 +10,9 @@ use serde_json::Value;
 
 use crate::Result;
 
+/// Shorter pauses between two chunks of work, in microseconds, are not drawn.
+const LONGEST_SEAM: f64 = 50.0;
+
 #[derive(clap::Args)]
 pub struct Timeline {
     /// A file that WEFTCL_TRACE wrote. The picture goes to standard output
@@ -39,6 +42,15 @@ struct Span {
 }
 
 impl Span {
+    /// Takes in the same thread's next chunk of the same command, if it follows without a break.
+    fn absorb(&mut self, next: &Span) -> bool {
+        let is_same =
+            |span: &Span| span.category == "work" && (span.track, span.command) == (self.track, self.command);
+        let continues = is_same(self) && is_same(next) && next.start - self.end < LONGEST_SEAM;
+        self.end = if continues { next.end } else { self.end };
+        continues
+    }
+
     fn parse(event: &Value) -> Option<Span> {
         let (start, details) = (event["ts"].as_f64().filter(|_| event["ph"] == "X")?, &event["args"]);
         Some(Span {
@@ -68,9 +80,11 @@ struct Trace {
 impl Trace {
     fn parse(events: &[Value], wanted: &RangeInclusive<u64>) -> Trace {
         let spans = events.iter().filter_map(Span::parse);
-        let (commands, activities): (Vec<_>, Vec<_>) = spans
+        let (commands, mut activities): (Vec<_>, Vec<_>) = spans
             .filter(|span| span.command.is_none_or(|number| wanted.contains(&number)))
             .partition(|span| span.queued.is_some());
+        activities.sort_by_key(|span| span.track);
+        activities.dedup_by(|next, kept| kept.absorb(next));
         let names = events.iter().filter(|event| event["name"] == "thread_name");
         Trace {
             commands: commands.into_iter().filter_map(|span| Some((span.command?, span))).collect(),
