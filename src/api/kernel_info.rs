@@ -165,12 +165,13 @@ pub extern "C" fn clGetKernelSubGroupInfo(
                     kernel.info().required_group_size.unwrap_or([count.saturating_mul(SUB_GROUP_SIZE), 1, 1]);
                 let items: usize = local.iter().product();
                 let fits = (1..=kernel.code.max_group_size()).contains(&items)
-                    && items.div_ceil(SUB_GROUP_SIZE) == count;
+                    && items.div_ceil(SUB_GROUP_SIZE) == count
+                    && kernel.info().required_sub_groups.is_none_or(|required| required == count);
                 let wanted = if value.is_null() { 3 } else { dimensions(room)? };
                 reply.list(&(if fits { local } else { [0; 3] })[..wanted])
             }
             CL_KERNEL_MAX_NUM_SUB_GROUPS => reply.size(kernel.code.max_group_size().div_ceil(SUB_GROUP_SIZE)),
-            CL_KERNEL_COMPILE_NUM_SUB_GROUPS => reply.size(0),
+            CL_KERNEL_COMPILE_NUM_SUB_GROUPS => reply.size(kernel.info().required_sub_groups.unwrap_or(0)),
             _ => reply.unknown(name),
         }
     })

@@ -127,6 +127,16 @@ impl<'a, 'm> KernelReader<'a, 'm> {
             Some(SubgroupSize) if words.get(1)? as usize != ir::SUB_GROUP_SIZE => {
                 refuse!("the device's only sub-group size is {}", ir::SUB_GROUP_SIZE);
             }
+            Some(mode @ (SubgroupsPerWorkgroup | SubgroupsPerWorkgroupId)) => {
+                let word = words.get(1)?;
+                let count =
+                    if mode == SubgroupsPerWorkgroupId { self.scope.integer(word)? } else { word.into() };
+                if count == 0 {
+                    refuse!("a work-group cannot have no sub-groups");
+                }
+                kernel.required_sub_groups = Some(count as usize);
+                return Ok(());
+            }
             Some(mode @ (Initializer | Finalizer)) => refuse!("the mode {mode:?} is not supported"),
             _ => return Ok(()),
         };

@@ -112,6 +112,16 @@ fn initial_values_hold_addresses() {
 }
 
 #[test]
+fn a_kernel_may_require_a_count_of_sub_groups() {
+    let with = |annotations| Source { annotations, declarations: "", body: "OpStore %out %n" };
+    let count = |annotations| with(annotations).link().unwrap().kernels[0].required_sub_groups;
+    assert_eq!(count(""), None);
+    assert_eq!(count("OpExecutionMode %k SubgroupsPerWorkgroup 3"), Some(3));
+    assert_eq!(count("OpExecutionModeId %k SubgroupsPerWorkgroupId %two"), Some(2));
+    with("OpExecutionMode %k SubgroupsPerWorkgroup 0").assert_refused("no sub-groups");
+}
+
+#[test]
 fn kernels_keep_their_signature_and_lines() {
     let annotations = r#"
         OpExecutionMode %k LocalSize 8 2 1
