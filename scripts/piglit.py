@@ -19,7 +19,7 @@ FOLDER = Path(__file__).resolve().parent.parent / "build" / "piglit"
 SAMPLE_STEP = 16
 SECONDS_PER_TEST = 300
 
-# Tests that no driver can pass and follow the specification too, each with its complaint. docs/applications.md says why.
+# Tests that fail through no fault of the driver, each with its complaint. docs/applications.md says why.
 FAULTY_TESTS = {
     "api@clcreateprogramwithbinary": "clCreateKernel failed (error code: CL_INVALID_PROGRAM_EXECUTABLE)",
     "api@clgetcommandqueueinfo": "Get size of CL_QUEUE_SIZE",
@@ -28,7 +28,6 @@ FAULTY_TESTS = {
     "api@clsetkernelarg": "if arg_size is zero and the argument is declared with the __local qualifier",
     "program@execute@amdgcn-f32-inline-immediates": "but got 0.000000 (0x40)",
     "program@execute@atomic_int64_cmpxchg-local": "at offset 8 of argument 1 mem (8 bytes)",
-    "program@execute@constant-load": "writes 8 bytes at offset 0 of argument 0 out (4 bytes)",
 }
 
 
