@@ -77,7 +77,7 @@ fn a_stalled_program_is_killed_and_leaves_a_whole_trace() {
     };
     assert_eq!(
         [count("X", "kernel"), count("X", "work"), count("b", "queued"), count("X", "build")],
-        [3, 3, 3, 1]
+        [3, 3, 4, 1]
     );
     assert_eq!(count("s", "dependency"), 5);
 

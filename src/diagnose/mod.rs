@@ -90,9 +90,6 @@ impl Observer for Diagnostics {
         if settings().checks.order {
             state.order.submitted(&operation, submission.command);
         }
-        if let Some(trace) = state.trace.as_mut().filter(|_| operation.is_user_event()) {
-            trace.started(&operation);
-        }
         operation
     }
 

@@ -87,7 +87,7 @@ impl Trace {
     }
 
     /// Gives the operation a track and a time, unless it has them.
-    pub fn started(&mut self, operation: &Operation) -> (u64, u64) {
+    fn started(&mut self, operation: &Operation) -> (u64, u64) {
         let (number, queue) = (operation.label.number, operation.label.queue);
         if let Some(start) = self.active.get(&number).and_then(|active| active.start) {
             return start;
@@ -122,8 +122,7 @@ impl Trace {
         }
         let category = if label.is_kernel { "kernel" } else { "command" };
         self.add_span((category, &label.name), (process, track), [start, end], details);
-        let waited = [("b", operation.queued_at), ("e", start)];
-        for (phase, time) in waited.into_iter().filter(|_| !operation.is_user_event()) {
+        for (phase, time) in [("b", operation.queued_at), ("e", start)] {
             self.add(json!({"ph": phase, "cat": "queued", "name": "queued", "id": number, "pid": process,
                 "tid": track, "ts": self.time(time), "args": {"command": number, "name": label.name}}));
         }
