@@ -9,7 +9,7 @@ use super::program::Built;
 use super::{Allocation, Command, Identity, Memory, Program, svm};
 use crate::device::{self, Argument, Image, LOCAL_MEMORY_SIZE, Launch, NdRange, Region};
 use crate::error::{Result, bail, ensure, error};
-use crate::ir::KernelInfo;
+use crate::ir::{KernelInfo, SUB_GROUP_SIZE};
 use crate::sys::*;
 
 /// An argument. A kernel does not keep memory objects alive; a launch does.
@@ -128,7 +128,9 @@ impl Kernel {
 
         let required = self.info().required_group_size;
         let mut range = NdRange { dimensions, offset, global, local: [1; 3] };
-        let Some(local) = local.or(required) else {
+        let sub_groups = self.info().required_sub_groups;
+        let implied = || sub_groups.map(|_| self.code.suggest_local_size(&range));
+        let Some(local) = local.or(required).or_else(implied) else {
             if !global.contains(&0) {
                 range.local = self.code.suggest_local_size(&range);
             }
@@ -151,6 +153,12 @@ impl Kernel {
             product(local).is_some_and(|items| (1..=limit).contains(&items)),
             CL_INVALID_WORK_GROUP_SIZE,
             "the local size {local:?} is not from 1 to {limit} work-items"
+        );
+        ensure!(
+            sub_groups.is_none_or(|count| local.iter().product::<usize>().div_ceil(SUB_GROUP_SIZE) == count),
+            CL_INVALID_WORK_GROUP_SIZE,
+            "the local size {local:?} does not make the {} sub-groups that the kernel requires",
+            sub_groups.unwrap_or_default()
         );
         ensure!(
             !self.built.uniform_groups || (0..3).all(|d| global[d] % local[d] == 0),
