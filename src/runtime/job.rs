@@ -11,8 +11,8 @@ use super::sync::AtomicU64;
 pub const SMALL_NANOS: u64 = 20_000;
 const SHORTEST_CHUNK_NANOS: u64 = 5_000;
 const LONGEST_CHUNK_NANOS: u64 = 200_000;
-/// After this many chunks a thread chooses again, so that long commands take turns with the others.
-const CHUNKS_PER_TURN: u32 = 8;
+/// After this much work a thread chooses again, so that long commands take turns with the others.
+const TURN_NANOS: u64 = 1_600_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Size {
@@ -65,7 +65,8 @@ impl<W: Work> Job<W> {
 
     /// Claims and runs a few chunks, while up to `threads` threads do the same.
     pub fn run_turn(&self, threads: usize) {
-        for _ in 0..CHUNKS_PER_TURN {
+        let mut spent = 0;
+        while spent < TURN_NANOS {
             let Size { nanos_per_unit, is_bounded, .. } = self.work.size();
             let units_in = |nanos: u64| (nanos / nanos_per_unit.max(1)).max(1);
             let end_of_chunk = |start: u64| {
@@ -82,7 +83,9 @@ impl<W: Work> Job<W> {
             };
             let claim = |start| (start < self.size.units).then(|| end_of_chunk(start));
             let Ok(start) = self.next_unit.fetch_update(Relaxed, Relaxed, claim) else { return };
-            self.work.run(start..end_of_chunk(start));
+            let end = end_of_chunk(start);
+            self.work.run(start..end);
+            spent += (end - start).saturating_mul(nanos_per_unit).clamp(SHORTEST_CHUNK_NANOS, TURN_NANOS);
         }
     }
 }

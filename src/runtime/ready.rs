@@ -60,26 +60,41 @@ impl Route {
 /// How far into a line a thread looks for a command that it may run.
 const LOOK_AHEAD: usize = 8;
 
+/// Of this many commands that ask to go first, one goes last, so that the rest of the line moves too.
+const OVERTAKING_PERIOD: usize = 8;
+
 /// Sorted by priority. Lines of one priority take turns.
 #[derive(Default)]
-pub struct ReadyLines(Vec<(Route, VecDeque<NodeId>)>);
+pub struct ReadyLines {
+    lines: Vec<(Route, VecDeque<NodeId>)>,
+    overtakes: usize,
+}
 
 impl ReadyLines {
     pub fn push(&mut self, route: &Route, id: NodeId) {
-        match self.0.iter_mut().find(|(known, _)| known.is_same(route)) {
+        match self.lines.iter_mut().find(|(known, _)| known.is_same(route)) {
             Some((_, line)) => line.push_back(id),
             None => {
-                self.0.retain(|(_, line)| !line.is_empty());
-                let place = self.0.partition_point(|(known, _)| known.priority <= route.priority);
-                self.0.insert(place, (route.clone(), VecDeque::from([id])));
+                self.lines.retain(|(_, line)| !line.is_empty());
+                let place = self.lines.partition_point(|(known, _)| known.priority <= route.priority);
+                self.lines.insert(place, (route.clone(), VecDeque::from([id])));
             }
+        }
+    }
+
+    /// For a command whose data is still in this CPU's cache.
+    pub fn push_ahead(&mut self, route: &Route, id: NodeId) {
+        self.overtakes = (self.overtakes + 1) % OVERTAKING_PERIOD;
+        match self.lines.iter_mut().find(|(known, _)| known.is_same(route)) {
+            Some((_, line)) if self.overtakes > 0 => line.push_front(id),
+            _ => self.push(route, id),
         }
     }
 
     /// The command that a free thread would get. Leading entries with no work left are dropped.
     pub fn first(&mut self, has_work: impl Fn(NodeId) -> bool) -> Option<NodeId> {
         let mut first = None;
-        for (route, line) in &mut self.0 {
+        for (route, line) in &mut self.lines {
             while line.front().is_some_and(|&id| !has_work(id)) {
                 line.pop_front();
             }
@@ -91,13 +106,14 @@ impl ReadyLines {
     /// Removes an acceptable command of the highest priority that has any ready.
     pub fn take(&mut self, accepts: impl Fn(NodeId) -> bool) -> Option<NodeId> {
         let is_open = |(route, line): &(Route, VecDeque<NodeId>)| !line.is_empty() && route.has_room();
-        let priority = self.0.iter().find(|line| is_open(line))?.0.priority;
-        let end = self.0.partition_point(|(route, _)| route.priority <= priority);
-        let (index, place) = self.0[..end].iter().enumerate().filter(|(_, line)| is_open(line)).find_map(
-            |(index, (_, line))| Some((index, line.iter().take(LOOK_AHEAD).position(|&id| accepts(id))?)),
-        )?;
-        let id = self.0[index].1.remove(place);
-        self.0[index..end].rotate_left(1);
+        let priority = self.lines.iter().find(|line| is_open(line))?.0.priority;
+        let end = self.lines.partition_point(|(route, _)| route.priority <= priority);
+        let (index, place) =
+            self.lines[..end].iter().enumerate().filter(|(_, line)| is_open(line)).find_map(
+                |(index, (_, line))| Some((index, line.iter().take(LOOK_AHEAD).position(|&id| accepts(id))?)),
+            )?;
+        let id = self.lines[index].1.remove(place);
+        self.lines[index..end].rotate_left(1);
         id
     }
 }

@@ -106,7 +106,7 @@ impl<W: Work> Editor<'_, W> {
     pub fn start(&mut self, id: NodeId) {
         if self.0.graph.unblock(id) {
             self.0.released.push_back(id);
-            self.0.settle();
+            self.0.settle(false);
         }
     }
 }
@@ -119,8 +119,9 @@ impl<W: Work> State<W> {
         }
     }
 
-    /// Lines up the released nodes, or ends those that have nothing to run.
-    fn settle(&mut self) {
+    /// Lines up the released nodes, or ends those that have nothing to run. The first one to follow a
+    /// large command probably works on the same data, so it goes ahead.
+    fn settle(&mut self, mut follows_large_work: bool) {
         while let Some(id) = self.released.pop_front() {
             let Some(node) = self.graph.get(id) else { continue };
             if node.is_doomed {
@@ -129,7 +130,10 @@ impl<W: Work> State<W> {
             }
             node.payload.notify(SUBMITTED);
             if let Some(job) = &node.payload.job {
-                self.lines.push(job.work.route(), id);
+                match std::mem::take(&mut follows_large_work) {
+                    true => self.lines.push_ahead(job.work.route(), id),
+                    false => self.lines.push(job.work.route(), id),
+                }
             } else {
                 node.payload.notify(RUNNING);
                 self.end(id, COMPLETE);
@@ -259,6 +263,7 @@ impl<W: Work> Scheduler<W> {
         (id, job): (NodeId, Arc<Job<W>>),
     ) -> Guard<'static, W> {
         let route = job.work.route().clone();
+        let is_large = !job.size.is_whole();
         route.occupy();
         state.busy += 1;
         self.unlock(state);
@@ -286,7 +291,7 @@ impl<W: Work> Scheduler<W> {
         state.busy -= 1;
         if let Some(status) = status {
             state.end(id, status);
-            state.settle();
+            state.settle(is_large);
         }
         state
     }
