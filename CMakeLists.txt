@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(WeftCL VERSION 0.1.0 LANGUAGES C)
 
 set(WEFTCL_PROFILE release CACHE STRING "The Cargo profile: release or dev")
+set(WEFTCL_CARGO_FLAGS "" CACHE STRING "More arguments for cargo build")
 option(WEFTCL_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 
 find_program(CARGO cargo HINTS $ENV{HOME}/.cargo/bin REQUIRED)
@@ -11,6 +12,7 @@ string(REGEX REPLACE "^dev$" debug profile_folder ${WEFTCL_PROFILE})
 set(WEFTCL_LIBRARY ${PROJECT_SOURCE_DIR}/target/${profile_folder}/libweftcl.so)
 add_custom_target(weftcl_driver ALL
   COMMAND ${CARGO} build --locked --profile ${WEFTCL_PROFILE} --target-dir ${PROJECT_SOURCE_DIR}/target
+          ${WEFTCL_CARGO_FLAGS}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   USES_TERMINAL)
 
