@@ -146,7 +146,7 @@ impl Environment<'_> {
     pub fn report_stray(&self, stray: &Stray, work_item: [u64; 3], line: SourceLine) {
         self.report(work_item, line, || {
             let (verb, remedy) =
-                if stray.is_write { ("writes", "was dropped") } else { ("reads", "gave zero") };
+                if stray.is_write { ("writes", "were dropped") } else { ("reads", "gave zero") };
             let place = match stray.object {
                 Some(object) => {
                     let region = self.bindings.objects[object].region;
@@ -156,7 +156,7 @@ impl Environment<'_> {
                 }
                 None => format!("at {:#x}, outside the memory that it may use", stray.address),
             };
-            format!("{verb} {} bytes {place}; the access {remedy}", stray.size)
+            format!("{verb} {} bytes {place}; the bytes not allowed {remedy}", stray.size)
         });
     }
 

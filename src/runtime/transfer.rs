@@ -140,12 +140,26 @@ impl Transfer {
             // SAFETY: the constructors' callers vouch for the boxes, and this piece of a row lies inside them.
             unsafe {
                 match &self.source {
-                    Source::Memory(source) => at(source).copy_to(at(&self.target), length),
+                    Source::Memory(source) => copy(at(source), at(&self.target), length),
                     Source::Pattern(pattern) => repeat(pattern, at(&self.target), length),
                 }
             }
             done += length;
         }
+    }
+}
+
+/// # Safety
+/// `length` bytes must be readable at `source` and writable at `target`.
+unsafe fn copy(source: *const u8, target: *mut u8, length: usize) {
+    // Above 2 KiB, glibc uses a string instruction that on AMD's CPUs is slow unless both ends are aligned
+    // alike. Memory from `malloc` seldom is.
+    const PIECE: usize = 2048;
+    let distance = source.addr().abs_diff(target.addr());
+    let step = if !distance.is_multiple_of(32) && distance >= length { PIECE } else { length.max(1) };
+    for start in (0..length).step_by(step) {
+        // SAFETY: as the caller promises.
+        unsafe { source.add(start).copy_to(target.add(start), step.min(length - start)) };
     }
 }
 
