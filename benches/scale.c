@@ -1,7 +1,8 @@
-/* Whether the runtime scales: the CPU time per command as more of them are pending, the memory left by
+/* Whether the runtime scales: the time per command as more of them are pending, the memory left by
  * ten million finished commands, and the CPU time of an idle driver. */
 #include "../examples/common.h"
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { ROUNDS = 3, BATCH = 1000, FINISHED = 10 * 1000 * 1000 };
@@ -43,23 +44,42 @@ static void run_pending(cl_command_queue queue, int count) {
     CL(clReleaseEvent(gate));
 }
 
-/* Each size runs as many commands in all. */
-static void time_pending(const char *name, cl_command_queue queue) {
-    for (int pending = 10 * 1000; pending <= 1000 * 1000; pending *= 10) {
-        double total = ROUNDS * 1e6;
-        struct usage start = usage_now();
-        for (int done = 0; done < total; done += pending) run_pending(queue, pending);
-        struct usage used = usage_since(start);
-        printf("%-12s %7d pending: %5.0f ns user, %4.0f ns system, %.3f page faults per command\n", name,
-               pending, used.user_ns / total, used.system_ns / total, used.page_faults / total);
-    }
-}
-
-int main(void) {
+static void prepare(void) {
     open_device();
     kernel = new_kernel("kernel void count(global int *total) { atomic_inc(total); }");
     cl_mem total = new_buffer(sizeof(cl_int), NULL);
     SET_ARG(kernel, 0, total);
+}
+
+/* Each run has a process of its own, or the smaller ones would find their memory already mapped. */
+static void time_pending(cl_command_queue_properties flags, int pending) {
+    fflush(stdout);
+    if (fork() == 0) {
+        prepare();
+        cl_command_queue queue = new_queue(flags);
+        run_pending(queue, 1);
+        struct usage start = usage_now();
+        double began = milliseconds();
+        run_pending(queue, pending);
+        double elapsed_ns = (milliseconds() - began) * 1e6;
+        struct usage used = usage_since(start);
+        printf("%-12s %7d pending: %5.0f ns elapsed, %5.0f ns of CPU, %.3f page faults per command\n",
+               flags ? "out of order" : "in order", pending, elapsed_ns / pending,
+               (used.user_ns + used.system_ns) / pending, used.page_faults / pending);
+        exit(0);
+    }
+    int status;
+    REQUIRE(wait(&status) > 0 && status == 0);
+}
+
+int main(void) {
+    for (int round = 0; round < 2 * ROUNDS; round++) {
+        cl_command_queue_properties flags = round < ROUNDS ? 0 : CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+        time_pending(flags, 100 * 1000);
+        time_pending(flags, 1000 * 1000);
+    }
+
+    prepare();
     cl_command_queue in_order = new_queue(0),
                      out_of_order = new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
 
@@ -68,8 +88,6 @@ int main(void) {
         if (done + BATCH == FINISHED / 100 || done + BATCH == FINISHED)
             printf("%8d finished: %.1f MiB resident\n", done + BATCH, resident_mib());
     }
-    time_pending("in order", in_order);
-    time_pending("out of order", out_of_order);
 
     usleep(100 * 1000);
     struct usage start = usage_now();
