@@ -26,7 +26,8 @@ pub struct Blueprint {
     /// The called functions, as the plan numbers them, and then the kernel's regions.
     pub bodies: Vec<Body>,
     pub shapes: Vec<Shapes>,
-    /// Empty unless a batch is one work-item.
+    /// Empty unless a batch is one work-item, as are the packs.
+    wide_shapes: Vec<Shapes>,
     pub packs: Vec<Packs>,
     pub first_region: usize,
     pub cells: Vec<Option<Shape>>,
@@ -61,10 +62,19 @@ impl Blueprint {
             });
         let cells = vec![None; cells.max().unwrap_or(0)];
         let packs = bodies.iter().map(Packs::find).collect();
-        let mut blueprint = Blueprint { bodies, packs, shapes: Vec::new(), first_region, cells, width: 0 };
+        let mut blueprint = Blueprint {
+            bodies,
+            packs,
+            shapes: Vec::new(),
+            wide_shapes: Vec::new(),
+            first_region,
+            cells,
+            width: 0,
+        };
         blueprint.find_shapes(plan, mapping);
         blueprint.width = width::choose(&blueprint, mapping, &plan.traits);
         if blueprint.width == 1 {
+            blueprint.wide_shapes = std::mem::take(&mut blueprint.shapes);
             blueprint.find_shapes(plan, mapping);
         } else {
             blueprint.packs.fill_with(Packs::default);
@@ -102,6 +112,11 @@ impl Blueprint {
                 }
             }
         }
+    }
+
+    /// How a body's values differ between neighbouring work-items, even if a batch is only one.
+    pub fn shapes_across_items(&self, body: usize) -> &Shapes {
+        self.wide_shapes.get(body).unwrap_or(&self.shapes[body])
     }
 
     pub fn region_count(&self) -> usize {

@@ -49,7 +49,8 @@ impl Emitter<'_, '_> {
     /// Emits the body for the lanes of `self.mask`, and gives what it returns.
     pub fn blocks(&mut self) -> Result<Vec<Val>, String> {
         let (function, schedule) = (&self.body.function, &self.body.schedule);
-        let (end, everyone, needed) = (schedule.order.len(), self.mask, self.needed_values());
+        let (end, everyone) = (schedule.order.len(), self.mask);
+        self.needed = self.needed_values();
         let labels = (0..=end).map(|_| self.code.label()).collect();
         let mut flow =
             Flow { labels, arrivals: (0..=end).map(|_| Vec::new()).collect(), loops: SecondaryMap::new() };
@@ -74,8 +75,11 @@ impl Emitter<'_, '_> {
             for (&param, held) in function.blocks[block].params.iter().zip(own.params) {
                 self.receive(param, held);
             }
-            for inst in self.ordered_insts(block).into_iter().filter(|inst| is_needed(inst, &needed)) {
-                self.inst(inst)?;
+            self.is_in_loop = schedule.loops.depth(block) > 0;
+            for inst in self.ordered_insts(block) {
+                if is_needed(inst, &self.needed) {
+                    self.inst(inst)?;
+                }
             }
             self.terminator(&mut flow, block, waiting);
         }

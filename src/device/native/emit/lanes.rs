@@ -186,7 +186,7 @@ impl Emitter<'_, '_> {
     }
 
     /// A loop over the active lanes. `visit` gets the lane's number as an `i64`.
-    pub fn for_each_active(&mut self, visit: impl FnOnce(&mut Code, Val)) {
+    pub fn for_each_active(&mut self, visit: impl Fn(&mut Code, Val)) {
         let (bits, width) = (self.bits(self.mask), self.width as u64);
         let code = &mut self.code;
         let (before, top, after) = (code.current, code.label(), code.label());
@@ -196,9 +196,13 @@ impl Emitter<'_, '_> {
         let progress = code.phi(&[(if is_full { int32(0) } else { bits }, before)]);
         let lane = if is_full { progress } else { code.intrinsic("cttz", bits.ty, &[progress, truth()]) };
         let lane = code.convert("zext", lane, Type::I64);
-        visit(code, lane);
+        let lanes_per_trip = if is_full { width.min(8) } else { 1 };
+        for offset in 0..lanes_per_trip {
+            let lane = code.with_constant("add", lane, offset);
+            visit(code, lane);
+        }
         let (next, end) = match is_full {
-            true => (code.with_constant("add", progress, 1), width),
+            true => (code.with_constant("add", progress, lanes_per_trip), width),
             false => {
                 let below = code.with_constant("sub", progress, 1);
                 (code.binary("and", progress, below), 0)

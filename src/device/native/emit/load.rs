@@ -9,14 +9,13 @@ use crate::device::native::llvm::{Code, Ty, Val, int32};
 use crate::device::native::shape::Shape;
 use crate::ir::InstData;
 
-const CACHE_LINE: usize = 64;
-const PREFETCH_DISTANCE: u64 = 1024;
-
 impl Emitter<'_, '_> {
     pub fn load(&mut self, inst: &InstData) -> Vec<Rep> {
         let place = self.place(inst, &inst.results, false);
         let is_uniform = self.shapes.of(inst.results[0]) == Shape::Uniform;
-        let vectors = match self.regular(&place).filter(|regular| is_uniform || regular.stride != 0) {
+        let regular = self.regular(&place).filter(|regular| is_uniform || regular.stride != 0);
+        regular.inspect(|regular| self.prefetch(inst.args[0], &place, regular, false));
+        let vectors = match regular {
             Some(regular) if is_uniform => {
                 let scalars = self.load_uniform(&place, &regular, Ty::scalar(place.site.element));
                 return scalars.into_iter().map(|scalar| Rep::affine(scalar, 0)).collect();
@@ -30,6 +29,7 @@ impl Emitter<'_, '_> {
     pub fn load_pack(&mut self, inst: &InstData) {
         let place = self.place(inst, &inst.results, false);
         let regular = self.regular(&place).expect("in a batch of one, every address is uniform");
+        self.prefetch(inst.args[0], &place, &regular, false);
         let vector =
             self.load_uniform(&place, &regular, Ty { element: place.site.element, lanes: place.site.count });
         self.unpack(&inst.results, vector[0]);
@@ -37,12 +37,6 @@ impl Emitter<'_, '_> {
 
     /// Loads the access's values in pieces of type `ty`.
     fn load_uniform(&mut self, place: &Place, regular: &Regular, ty: Ty) -> Vec<Val> {
-        // A lone work-item walks along a short row, and the next rows usually follow it. The CPU would
-        // fetch them late, because it mispredicts the end of each.
-        if self.width == 1 && place.is_indexed_by_a_counter(&self.body.function) {
-            let ahead = self.code.with_constant("add", regular.first, PREFETCH_DISTANCE);
-            self.code.prefetch(ahead);
-        }
         Code::either(self, regular.is_valid, true, |this, is_valid| {
             let start = if is_valid {
                 regular.first
@@ -90,13 +84,6 @@ impl Emitter<'_, '_> {
         let (start, width) = (self.checked_start(place, regular), self.width);
         let (ty, count, bytes) =
             (self.vector_type(place.site.element), place.site.count, place.bytes() as i64);
-        // Shuffles fill the CPU's window, so it would not reach the next batch's loads in time by itself.
-        if count > 1 && regular.stride == bytes && !place.is_exclusive {
-            for line in (0..place.bytes() * width as u64).step_by(CACHE_LINE) {
-                let ahead = self.code.with_constant("add", start, PREFETCH_DISTANCE + line);
-                self.code.prefetch(ahead);
-            }
-        }
         if regular.stride.abs() != bytes || count > 3 {
             let lanes: Vec<Val> = (0..width as i64)
                 .map(|lane| self.code.with_constant("add", start, (lane * regular.stride) as u64))

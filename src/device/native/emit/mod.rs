@@ -13,12 +13,13 @@ mod lanes;
 mod load;
 mod order;
 mod packed;
+mod prefetch;
 mod store;
 mod transpose;
 
 use std::collections::BTreeSet;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use self::lanes::Rep;
@@ -65,7 +66,11 @@ struct Emitter<'a, 'b> {
     shared: &'b mut Shared<'a>,
     body: &'a Body,
     shapes: &'a Shapes,
+    shapes_across_items: &'a Shapes,
     packs: &'a Packs,
+    /// The values that something reads.
+    needed: EntitySet<Value>,
+    is_in_loop: bool,
     /// Each pack's vector, by its first member.
     packed: FxHashMap<Value, Val>,
     code: Code,
@@ -150,7 +155,10 @@ impl<'a, 'b> Emitter<'a, 'b> {
         Emitter {
             body: &shared.blueprint.bodies[index],
             shapes: &shared.blueprint.shapes[index],
+            shapes_across_items: shared.blueprint.shapes_across_items(index),
             packs: &shared.blueprint.packs[index],
+            needed: EntitySet::new(),
+            is_in_loop: false,
             packed: FxHashMap::default(),
             shared,
             code,

@@ -14,6 +14,9 @@ impl Emitter<'_, '_> {
         let values = &inst.args[1..];
         let place = self.place(inst, values, true);
         let targets = self.regular(&place).ok_or_else(|| self.scattered(&place));
+        if let Ok(regular) = &targets {
+            self.prefetch(inst.args[0], &place, regular, true);
+        }
         let is_valid = targets.map_or_else(|scattered| scattered.is_valid, |regular| regular.is_valid);
         Code::either(self, is_valid, true, |this, is_valid| {
             match (is_valid, &targets) {
@@ -104,7 +107,7 @@ impl Emitter<'_, '_> {
         &mut self,
         place: &Place,
         values: &[Value],
-        address_of: impl FnOnce(&mut Code, Val) -> Val,
+        address_of: impl Fn(&mut Code, Val) -> Val,
     ) {
         let (slots, element) = (self.spill_values(values), place.site.element);
         self.for_each_active(|code, lane| {
@@ -156,28 +159,39 @@ impl Emitter<'_, '_> {
             let is_aligned = self.is_aligned(&scattered, element.bytes());
             self.code.binary("and", scattered.is_valid, is_aligned)
         });
-        self.spill_values(&inst.args[1..]);
-        let slot = self.spill_slot(VALUE_SPILL);
         Code::either(self, is_simple, true, |this, is_simple| {
             match (scattered.filter(|_| is_simple), kind) {
-                (Some(scattered), Atomic::Update(op)) => {
-                    let (address_of, name) =
-                        (this.spill_addresses(scattered), format!("{op:?}").to_lowercase());
-                    this.for_each_active(|code, lane| {
-                        let (address, own) =
-                            (address_of(code, lane), lane_address(code, slot, lane, element));
-                        let [old, operand] =
-                            [address, own].map(|address| code.load(Ty::scalar(element), address));
-                        let new = code.binary(&name, old, operand);
-                        code.store(new, address);
-                        code.store(old, own);
-                    });
+                (Some(scattered), Atomic::Update(op)) => this.update_each_lane(op, scattered, inst),
+                _ => {
+                    this.spill_values(&inst.args[1..]);
+                    this.leave_to_driver(&place, AccessKind::Atomic(Action::new(kind, element)));
                 }
-                _ => this.leave_to_driver(&place, AccessKind::Atomic(Action::new(kind, element))),
             }
             Vec::new()
         });
-        self.code.load(self.vector_type(element), slot)
+        let results = self.spill_slot(VALUE_SPILL);
+        self.code.load(self.vector_type(element), results)
+    }
+
+    /// Leaves the old values in the first value slot, if they are needed.
+    fn update_each_lane(&mut self, op: Arith, scattered: Scattered, inst: &InstData) {
+        let (element, name) = (self.body.function.type_of(inst.args[1]), format!("{op:?}").to_lowercase());
+        let (uniform, is_needed) =
+            (self.rep(inst.args[1]).as_uniform(), self.needed.contains(inst.results[0]));
+        if uniform.is_none() {
+            self.spill_values(&inst.args[1..]);
+        }
+        let (address_of, slot) = (self.spill_addresses(scattered), self.spill_slot(VALUE_SPILL));
+        self.for_each_active(|code, lane| {
+            let (address, own) = (address_of(code, lane), lane_address(code, slot, lane, element));
+            let operand = uniform.unwrap_or_else(|| code.load(Ty::scalar(element), own));
+            let old = code.load(Ty::scalar(element), address);
+            let new = code.binary(&name, old, operand);
+            code.store(new, address);
+            if is_needed {
+                code.store(old, own);
+            }
+        });
     }
 
     fn is_aligned(&mut self, scattered: &Scattered, size: u64) -> Val {
