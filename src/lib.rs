@@ -6,6 +6,7 @@ pub mod config;
 pub mod device;
 mod diagnose;
 pub mod error;
+mod float_mode;
 pub mod ir;
 mod os;
 pub mod ranges;

@@ -1,7 +1,10 @@
 //! A launch's arguments and memory, resolved for one thread.
 
+use std::cell::RefCell;
+
 use super::allocation::{ALIGNMENT, Allocation, Packer};
 use super::builtins::Surroundings;
+use super::footprint::Sheet;
 use super::plan::Plan;
 use super::{Argument, Launch, OutOfResources, Outcome, Region};
 use crate::ir::{AddressSpace, ParameterKind, SourceLine};
@@ -13,6 +16,8 @@ pub struct Bindings {
     pub words: Vec<u64>,
     /// For each word that is an address, the memory that may be reached from it.
     pub objects: Vec<Object>,
+    /// Blank unless the launch is watched.
+    pub sheet: RefCell<Sheet>,
     local_memory: Option<Allocation>,
 }
 

@@ -1,18 +1,16 @@
-//! The bytes that a watched launch really touched, as bitmaps that its threads share.
+//! The bytes that a watched launch really touched. Each thread marks them on a sheet of its own.
 
 use std::ops::Range;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use parking_lot::Mutex;
+
+use super::bitmap::Bitmap;
 use super::{Argument, Launch, Region};
 use crate::ranges::Ranges;
 
-const WORD_BYTES: u64 = u64::BITS as u64;
-/// Bitmaps grow by pages, so that a small launch on a large buffer stays cheap.
-const PAGE_WORDS: usize = 1024;
-const PAGE_BYTES: u64 = PAGE_WORDS as u64 * WORD_BYTES;
-
-type Page = OnceLock<Box<[AtomicU64; PAGE_WORDS]>>;
+/// A stretch is marked in the coarsest of these units that fits it, so that little memory is touched.
+const WORD: u64 = 4;
+const BLOCK: u64 = 256;
 
 /// How bytes were used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,28 +28,37 @@ impl Use {
 
 /// Covers a launch's buffers, images and SVM. The default covers nothing.
 #[derive(Debug, Default)]
-pub struct Footprint(Vec<Area>);
+pub struct Footprint {
+    areas: Vec<Range<u64>>,
+    idle: Mutex<Vec<Sheet>>,
+}
 
-#[derive(Debug)]
-struct Area {
-    bytes: Range<u64>,
-    /// In the order of [`Use::ALL`].
-    bitmaps: [OnceLock<Box<[Page]>>; 4],
+/// For each area of a footprint, the marks in the order of [`Use::ALL`].
+#[derive(Debug, Default)]
+pub(super) struct Sheet(Vec<(Range<u64>, [Marks; 4])>);
+
+/// By offset in an area.
+#[derive(Debug, Default)]
+struct Marks {
+    bytes: Bitmap,
+    words: Bitmap,
+    blocks: Bitmap,
 }
 
 impl Footprint {
     pub fn of(launch: &Launch) -> Footprint {
         let arguments = launch.arguments().iter().filter_map(Footprint::region_of);
         let regions = arguments.chain(launch.shared_memory().iter().copied());
-        let mut all: Vec<_> = regions.map(|region| region.start()..region.start() + region.size()).collect();
-        all.sort_by_key(|bytes| (bytes.start, std::cmp::Reverse(bytes.end)));
+        let mut areas: Vec<_> =
+            regions.map(|region| region.start()..region.start() + region.size()).collect();
+        areas.sort_by_key(|bytes| (bytes.start, std::cmp::Reverse(bytes.end)));
         // Sub-buffers overlap. Objects that only lie side by side stay apart.
-        all.dedup_by(|next, kept| {
+        areas.dedup_by(|next, kept| {
             let overlaps = next.start < kept.end;
             kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
             overlaps
         });
-        Footprint(all.into_iter().map(|bytes| Area { bytes, bitmaps: Default::default() }).collect())
+        Footprint { areas, idle: Mutex::default() }
     }
 
     /// The shared memory that an argument gives a kernel.
@@ -63,112 +70,108 @@ impl Footprint {
         }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    pub(super) fn lend(&self) -> Sheet {
+        let blank = || Sheet(self.areas.iter().map(|area| (area.clone(), Default::default())).collect());
+        self.idle.lock().pop().unwrap_or_else(blank)
     }
 
-    pub(super) fn marker(&self, how: Use) -> Marker<'_> {
-        let bitmap = usize::from(how.is_write) + 2 * usize::from(how.is_atomic);
-        Marker { footprint: self, bitmap, start: 0, size: 0, pages: &[] }
+    pub(super) fn take_back(&self, sheet: Sheet) {
+        self.idle.lock().push(sheet);
     }
 
-    /// The addresses, for each object and each use that it had.
-    pub fn touched(&self) -> impl Iterator<Item = (Use, Ranges)> {
-        self.0.iter().flat_map(|area| {
-            let bitmaps = Use::ALL.into_iter().zip(&area.bitmaps);
-            bitmaps.filter_map(|(how, pages)| Some((how, runs(area.bytes.start, pages.get()?))))
-        })
+    /// Takes the addresses that were marked, for each object and each use that it had.
+    pub fn touched(&self) -> Vec<(Use, Ranges)> {
+        let sheets = std::mem::take(&mut *self.idle.lock());
+        let all = sheets.into_iter().reduce(Sheet::merged).unwrap_or_default();
+        let uses = all.0.iter().flat_map(|(area, marks)| {
+            Use::ALL.into_iter().zip(marks).map(|(how, marks)| (how, marks.addresses(area.start)))
+        });
+        uses.filter(|(_, addresses)| addresses.hull().is_some()).collect()
     }
 }
 
-fn runs(start: u64, pages: &[Page]) -> Ranges {
-    let pages = (start..).step_by(PAGE_BYTES as usize).zip(pages);
-    let pages = pages.filter_map(|(start, page)| Some((start, page.get()?)));
-    let mut runs: Vec<Range<u64>> = Vec::new();
-    for (start, page) in pages {
-        for (index, word) in page.iter().enumerate() {
-            let (start, mut bits) = (start + index as u64 * WORD_BYTES, word.load(Relaxed));
-            while bits != 0 {
-                let first = bits.trailing_zeros();
-                let end = first + (bits >> first).trailing_ones();
-                bits &= u64::MAX.checked_shl(end).unwrap_or(0);
-                let run = start + u64::from(first)..start + u64::from(end);
-                match runs.last_mut() {
-                    Some(last) if last.end == run.start => last.end = run.end,
-                    _ => runs.push(run),
-                }
+impl Sheet {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn marker(&mut self, how: Use) -> Marker<'_> {
+        Marker { sheet: self, how: usize::from(how.is_write) + 2 * usize::from(how.is_atomic), area: 0 }
+    }
+
+    fn merged(mut self, other: Sheet) -> Sheet {
+        let (ours, theirs) = (self.0.iter_mut(), other.0.into_iter());
+        for (ours, theirs) in ours.flat_map(|(_, marks)| marks).zip(theirs.flat_map(|(_, marks)| marks)) {
+            ours.bytes.merge(theirs.bytes);
+            ours.words.merge(theirs.words);
+            ours.blocks.merge(theirs.blocks);
+        }
+        self
+    }
+}
+
+impl Marks {
+    fn mark(&mut self, start: u64, end: u64) {
+        let blocks = start.div_ceil(BLOCK)..end / BLOCK;
+        let edges = if blocks.is_empty() {
+            [start..end, 0..0]
+        } else {
+            [start..blocks.start * BLOCK, blocks.end * BLOCK..end]
+        };
+        self.blocks.set_all(blocks);
+        for edge in edges {
+            match (edge.start | edge.end).is_multiple_of(WORD) {
+                true => self.words.set_all(edge.start / WORD..edge.end / WORD),
+                false => self.bytes.set_all(edge),
             }
         }
     }
-    runs.into_iter().collect()
+
+    fn addresses(&self, start: u64) -> Ranges {
+        let units = [(&self.bytes, 1), (&self.words, WORD), (&self.blocks, BLOCK)];
+        let runs = units.into_iter().flat_map(|(bitmap, unit)| {
+            bitmap.runs().map(move |run| start + run.start * unit..start + run.end * unit)
+        });
+        runs.collect()
+    }
 }
 
 /// Notes accesses of one kind, and remembers the area of the last.
 pub(super) struct Marker<'a> {
-    footprint: &'a Footprint,
-    bitmap: usize,
-    start: u64,
-    size: u64,
-    pages: &'a [Page],
+    sheet: &'a mut Sheet,
+    how: usize,
+    area: usize,
 }
 
 impl Marker<'_> {
-    /// The bytes lie in one object. Those of private and local memory are ignored.
-    #[inline(always)]
+    /// The area that holds an address, and its marks. Private and local memory have none.
+    fn find(&mut self, address: u64) -> Option<(Range<u64>, &mut Marks)> {
+        let areas = &mut self.sheet.0;
+        if !areas.get(self.area).is_some_and(|(area, _)| area.contains(&address)) {
+            self.area = areas.partition_point(|(area, _)| area.end <= address);
+        }
+        let (area, marks) = areas.get_mut(self.area).filter(|(area, _)| area.contains(&address))?;
+        Some((area.clone(), &mut marks[self.how]))
+    }
+
+    /// The bytes lie in one object.
     pub fn mark(&mut self, address: u64, length: u64) {
-        if address.wrapping_sub(self.start) >= self.size && !self.seek(address) {
-            return;
-        }
-        let offset = address - self.start;
-        if offset % WORD_BYTES + length <= WORD_BYTES {
-            self.set(offset, length);
-        } else {
-            self.set_many(offset, (offset + length).min(self.size));
+        if let Some((area, marks)) = self.find(address) {
+            marks.mark(address - area.start, address - area.start + length);
         }
     }
 
-    fn seek(&mut self, address: u64) -> bool {
-        let areas = &self.footprint.0;
-        let area = areas.get(areas.partition_point(|area| area.bytes.end <= address));
-        let Some(area) = area.filter(|area| area.bytes.start <= address) else { return false };
-        (self.start, self.size) = (area.bytes.start, area.bytes.end - area.bytes.start);
-        let pages = || (0..self.size.div_ceil(PAGE_BYTES)).map(|_| Page::new()).collect();
-        self.pages = area.bitmaps[self.bitmap].get_or_init(pages);
-        true
-    }
-
+    /// The same for many addresses. It is quick for whole words of one area, which most gathers read.
     #[inline(always)]
-    fn words_from(&self, offset: u64) -> &[AtomicU64] {
-        let blank = || Box::new([const { AtomicU64::new(0) }; PAGE_WORDS]);
-        &self.pages[(offset / PAGE_BYTES) as usize].get_or_init(blank)
-            [(offset % PAGE_BYTES / WORD_BYTES) as usize..]
-    }
-
-    /// Sets bits of one word. Most are set already, and looking leaves the cache line shared.
-    #[inline(always)]
-    fn set(&self, offset: u64, length: u64) {
-        let (word, bits) =
-            (&self.words_from(offset)[0], u64::MAX >> (WORD_BYTES - length) << (offset % WORD_BYTES));
-        if word.load(Relaxed) & bits != bits {
-            word.fetch_or(bits, Relaxed);
-        }
-    }
-
-    fn set_many(&self, mut offset: u64, end: u64) {
-        while offset < end {
-            let length = (WORD_BYTES - offset % WORD_BYTES).min(end - offset);
-            if length < WORD_BYTES {
-                self.set(offset, length);
-                offset += length;
-                continue;
-            }
-            for word in self.words_from(offset).iter().take(((end - offset) / WORD_BYTES) as usize) {
-                if word.load(Relaxed) != u64::MAX {
-                    word.store(u64::MAX, Relaxed);
-                }
-                offset += WORD_BYTES;
+    pub fn mark_each(&mut self, addresses: &[u64], length: u64) {
+        if let Some((area, marks)) = addresses.first().and_then(|&first| self.find(first)) {
+            let offsets = || addresses.iter().map(|address| address.wrapping_sub(area.start));
+            let is_word = |offset: u64| (offset < area.end - area.start) & offset.is_multiple_of(WORD);
+            if length == WORD && offsets().fold(true, |all, offset| all & is_word(offset)) {
+                return offsets().for_each(|offset| marks.words.set(offset / WORD));
             }
         }
+        addresses.iter().for_each(|&address| self.mark(address, length));
     }
 }
 
@@ -177,12 +180,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn marks_come_back_as_ranges() {
-        let area = Area { bytes: 1000..200_000, bitmaps: Default::default() };
-        let (footprint, marks) =
-            (Footprint(vec![area]), [1000..1004, 1060..1070, 1100..140_001, 199_999..200_000]);
-        let mut marker = footprint.marker(Use::WRITE);
-        marks.iter().chain([&(8..16)]).for_each(|range| marker.mark(range.start, range.end - range.start));
-        assert_eq!(footprint.touched().collect::<Vec<_>>(), [(Use::WRITE, Ranges::from_iter(marks))]);
+    fn marks_on_several_sheets_come_back_as_ranges() {
+        let footprint = Footprint { areas: vec![100..200, 1000..200_000], idle: Mutex::default() };
+        let marks = [1000..1004, 1004..1008, 1060..1070, 1100..140_001, 140_000..150_000, 199_999..200_000];
+        let mut sheets = [footprint.lend(), footprint.lend()];
+        for (index, range) in marks.iter().chain([&(8..16)]).enumerate() {
+            sheets[index % 2].marker(Use::WRITE).mark(range.start, range.end - range.start);
+        }
+        sheets[0].marker(Use::WRITE).mark_each(&[1004, 1000], 4);
+        sheets[1].marker(Use::WRITE).mark_each(&[1000, 8, 1061], 4);
+        sheets.into_iter().for_each(|sheet| footprint.take_back(sheet));
+        assert_eq!(footprint.touched(), [(Use::WRITE, Ranges::from_iter(marks))]);
     }
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use super::float_mode::DefaultFloatMode;
 use super::grid::Grid;
 use super::kernel::Prepared;
 use super::native::{self, Variant};
 use super::{Argument, Kernel, LOCAL_MEMORY_SIZE, NdRange, OutOfResources, Outcome, Region};
 use crate::config::Native;
+use crate::float_mode::DefaultFloatMode;
 
 /// Reading the clock would be a noticeable part of a shorter run.
 const WORTH_TIMING_NANOS: u64 = 2_000;

@@ -113,7 +113,7 @@ impl Observer for Diagnostics {
 
     fn ran(&self, record: &Record, footprint: Option<&Footprint>, fault: Option<&Fault>) {
         let (operation, checks) = (Operation::of(record), settings().checks);
-        let touched = footprint.into_iter().flat_map(Footprint::touched).collect();
+        let touched = footprint.map(Footprint::touched).unwrap_or_default();
         let State { order, objects, findings, .. } = &mut *state();
         if let Some(fault) = fault.filter(|_| checks.memory) {
             // The text up to the work-item names the kernel and the line.

@@ -5,7 +5,8 @@ mod math;
 mod printf;
 mod sub_group;
 
-pub use image::{PixelFormat, note_pixels};
+pub use image::PixelFormat;
+pub(super) use image::note_pixels;
 pub use math::math_routine;
 
 use super::{Argument, Outcome, Region};

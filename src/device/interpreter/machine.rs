@@ -38,8 +38,12 @@ impl Machine {
     ) -> Result<(), OutOfResources> {
         self.bindings.bind(launch, plan)?;
         self.team.bound = 0;
+        outcome.footprint().inspect(|footprint| _ = self.bindings.sheet.replace(footprint.lend()));
         let environment = Environment { launch, plan, bindings: &self.bindings, outcome };
-        launch.grid.units(units).try_for_each(|unit| self.team.run_unit(code, &environment, unit))
+        let result =
+            launch.grid.units(units).try_for_each(|unit| self.team.run_unit(code, &environment, unit));
+        outcome.footprint().inspect(|footprint| footprint.take_back(self.bindings.sheet.take()));
+        result
     }
 
     pub fn footprint(&self) -> u64 {

@@ -62,8 +62,8 @@ impl Batch {
             };
             // SAFETY: the types were verified, and every pointer is to an active chunk of its own register.
             unsafe {
-                if let Some(footprint) = environment.outcome.footprint() {
-                    note_pixels(step.service, &call, footprint);
+                if environment.outcome.footprint().is_some() {
+                    note_pixels(step.service, &call, &mut environment.bindings.sheet.borrow_mut());
                 }
                 run_service(step.service, &call);
             }

@@ -12,7 +12,7 @@ pub use self::format::PixelFormat;
 use self::format::Quad;
 use self::pixels::{Pixels, Places};
 use self::sampling::{Addressing, Mode, Taps, find_taps, layers};
-pub use self::touched::note_pixels;
+pub(in crate::device) use self::touched::note_pixels;
 use super::{Call, LANES, each, lanes_of, mask_where};
 use crate::device::{Argument, Image, Sampler};
 use crate::ir::{ImageQuery, ImageShape, Lane, Type};

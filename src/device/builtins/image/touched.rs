@@ -3,13 +3,13 @@
 use super::sampling::{Mode, Taps, find_taps, layers};
 use super::{BLOCK, PixelFormat, alike, blocks_of, dimensions, image_at};
 use crate::device::builtins::{Call, ServiceCall, lanes_of};
-use crate::device::footprint::Marker;
-use crate::device::{Footprint, Image, Sampler, Use};
+use crate::device::footprint::{Marker, Sheet};
+use crate::device::{Image, Sampler, Use};
 use crate::ir::{Service, Type};
 
 /// # Safety
 /// As for [`crate::device::builtins::run_service`].
-pub unsafe fn note_pixels(service: Service, call: &ServiceCall<'_>, footprint: &Footprint) {
+pub(in crate::device) unsafe fn note_pixels(service: Service, call: &ServiceCall<'_>, sheet: &mut Sheet) {
     let (call, mut waiting) = (Call(call), call.active);
     let how = match service {
         Service::ReadImage => Use::READ,
@@ -23,7 +23,7 @@ pub unsafe fn note_pixels(service: Service, call: &ServiceCall<'_>, footprint: &
         waiting &= !lanes;
         let Some(image) = image_at(call, index) else { continue };
         let Some(format) = PixelFormat::new(image.channel_order, image.channel_type) else { continue };
-        let mut pen = Pen { image, format, marker: footprint.marker(how) };
+        let mut pen = Pen { image, format, marker: sheet.marker(how) };
         if how.is_write {
             let coordinates = [1, 2, 3].map(|operand| call.operand::<u32>(operand));
             lanes_of(lanes).for_each(|lane| pen.mark([0, 1, 2].map(|axis| coordinates[axis][lane] as i32)));

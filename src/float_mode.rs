@@ -1,4 +1,4 @@
-//! Kernels run with IEEE defaults, whatever mode the thread that lends itself has chosen.
+//! The driver computes with IEEE defaults, whatever mode the host has chosen for its thread.
 
 use std::arch::asm;
 
@@ -26,27 +26,35 @@ impl Drop for DefaultFloatMode {
 
 #[cfg(target_arch = "x86_64")]
 #[derive(Clone, Copy, PartialEq)]
-struct State(u32);
+struct State {
+    sse: u32,
+    /// The C library goes by this one when it prints a number.
+    x87: u16,
+}
 
 #[cfg(target_arch = "x86_64")]
 impl State {
-    const DEFAULT: State = State(0x1f80);
+    const DEFAULT: State = State { sse: 0x1f80, x87: 0x037f };
     const EXCEPTION_FLAGS: u32 = 0x3f;
 
     fn is_default(self) -> bool {
-        self.0 & !State::EXCEPTION_FLAGS == State::DEFAULT.0
+        State { sse: self.sse & !State::EXCEPTION_FLAGS, ..self } == State::DEFAULT
     }
 
     fn read() -> State {
-        let mut bits = 0u32;
-        // SAFETY: it stores MXCSR into a local.
-        unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut bits, options(nostack, preserves_flags)) };
-        State(bits)
+        let (mut sse, mut x87) = (0, 0);
+        // SAFETY: it stores two control registers into locals of their sizes.
+        unsafe {
+            asm!("stmxcsr [{}]", "fnstcw [{}]", in(reg) &raw mut sse, in(reg) &raw mut x87, options(nostack, preserves_flags))
+        };
+        State { sse, x87 }
     }
 
     fn write(self) {
-        // SAFETY: the value is the default, or one that this thread had before.
-        unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const self.0, options(nostack)) };
+        // SAFETY: the values are the defaults, or ones that this thread had before.
+        unsafe {
+            asm!("ldmxcsr [{}]", "fldcw [{}]", in(reg) &raw const self.sse, in(reg) &raw const self.x87, options(nostack))
+        };
     }
 }
 
