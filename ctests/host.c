@@ -1,7 +1,11 @@
 /* The driver works inside unusual processes, and leaves them as it found them. */
 #include "test.h"
+#include <dirent.h>
+#include <fcntl.h>
 #include <fenv.h>
+#include <locale.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -54,6 +58,98 @@ TEST(a_forked_child_can_compute) {
     compute();
 }
 
+static void start_endless_kernel(void) {
+    cl_kernel kernel = new_kernel("kernel void k(global volatile int *cell) { while (*cell); }");
+    cl_mem cell = new_cell(1);
+    cl_event running;
+    SET_ARG(kernel, 0, cell);
+    CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){1 << 20}, NULL, 0, NULL, &running));
+    AWAIT(status_of(running) == CL_RUNNING);
+}
+
+/* CTest's time limit would end a wait for the kernel. */
+TEST(exit_does_not_wait_for_work_in_flight) {
+    open_queue(0);
+    start_endless_kernel();
+    set_cell(queue, new_cell(0), 1, NULL);
+}
+
+TEST(a_child_forked_while_work_is_in_flight_can_compute) {
+    open_queue(0);
+    start_endless_kernel();
+    pid_t child = fork();
+    if (child == 0) {
+        open_queue(0);
+        compute();
+        exit(0);
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
+TEST(workers_keep_to_the_hosts_cpus) {
+    cpu_set_t one, theirs;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    REQUIRE(!sched_setaffinity(0, sizeof one, &one));
+    open_and_compile();
+    REQUIRE_EQUAL(QUERY(cl_uint, clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
+    DIR *threads = opendir("/proc/self/task");
+    int count = 0;
+    for (struct dirent *thread; (thread = readdir(threads));) {
+        if (!atoi(thread->d_name) || sched_getaffinity(atoi(thread->d_name), sizeof theirs, &theirs)) continue;
+        REQUIRE(CPU_EQUAL(&one, &theirs));
+        count++;
+    }
+    closedir(threads);
+    REQUIRE(count >= 2);
+}
+
+/* Gives what a kernel without arguments prints. */
+static const char *printed_by(const char *source) {
+    static char text[256];
+    FILE *file = tmpfile();
+    dup2(fileno(file), STDOUT_FILENO);
+    launch(new_kernel(source), 1);
+    CL(clFinish(queue));
+    text[pread(fileno(file), text, sizeof text - 1, 0)] = 0;
+    return text;
+}
+
+static void flush_denormals(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
+#elif defined(__aarch64__)
+    __builtin_aarch64_set_fpcr(__builtin_aarch64_get_fpcr() | 1 << 24);
+#endif
+}
+
+TEST(the_hosts_floating_point_mode_changes_no_result) {
+    open_queue(0);
+    fesetround(FE_DOWNWARD);
+    flush_denormals();
+    feenableexcept(FE_INVALID | FE_DIVBYZERO);
+    femode_t before = {0}, after = {0};
+    fegetmode(&before);
+    /* The optimiser computes the first three results, and the device the others. */
+    const char *text = printed_by("void show(float one) { printf(\"%a %.0e %.0f \", one / 3, FLT_MIN / 2 * one,"
+                                  "                              1 / (one - 1)); }"
+                                  "kernel void k() { show(1); show(get_global_size(0)); }");
+    REQUIRE(!strcmp(text, "0x1.555556p-2 6e-39 inf 0x1.555556p-2 6e-39 inf "));
+    fegetmode(&after);
+    REQUIRE(!memcmp(&before, &after, sizeof before) && !fetestexcept(FE_ALL_EXCEPT));
+}
+
+/* CMake makes this locale. */
+TEST(the_hosts_locale_is_neither_used_nor_changed) {
+    REQUIRE(setlocale(LC_NUMERIC, "de_DE"));
+    open_queue(0);
+    REQUIRE(!strcmp(printed_by("kernel void k() { printf(\"%.1f\", 2.5f); }"), "2.5"));
+    char own[8];
+    snprintf(own, sizeof own, "%.1f", 2.5);
+    REQUIRE(!strcmp(own, "2,5"));
+}
+
 static void ignore(int signal) { (void)signal; }
 
 TEST(signal_handlers_and_rounding_are_left_alone) {
@@ -76,7 +172,22 @@ TEST(builds_work_when_children_are_ignored) {
 
 TEST(builds_work_with_closed_standard_streams) {
     for (int stream = 0; stream < 3; stream++) close(stream);
+    setenv("WEFTCL_TRACE", "closed-streams.json", 1);
     open_and_compile();
+    unlink("closed-streams.json");
+    for (int stream = 0; stream < 3; stream++) REQUIRE(fcntl(stream, F_GETFD) < 0);
+}
+
+TEST(printing_into_a_broken_pipe_raises_no_signal) {
+    open_queue(0);
+    cl_kernel kernel = new_kernel("kernel void k(global int *cell) { printf(\"%d\\n\", cell[9]); *cell = 1; }");
+    cl_mem cell = new_cell(0);
+    SET_ARG(kernel, 0, cell);
+    int ends[2];
+    signal(SIGPIPE, SIG_DFL);
+    REQUIRE(!pipe(ends) && !close(ends[0]) && dup2(ends[1], STDOUT_FILENO) > 0 && dup2(ends[1], STDERR_FILENO) > 0);
+    launch(kernel, 1);
+    REQUIRE_EQUAL(read_cell(cell), 1);
 }
 
 static pthread_barrier_t start;

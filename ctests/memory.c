@@ -93,3 +93,22 @@ TEST(a_native_kernel_gets_a_copy_of_its_arguments) {
     CL(clSetUserEventStatus(gate, CL_COMPLETE));
     REQUIRE_EQUAL(read_cell(cell), 42);
 }
+
+TEST(nothing_writes_to_an_immutable_buffer) {
+    const cl_mem_flags immutable = 1 << 6; /* Older headers lack CL_MEM_IMMUTABLE_EXT. */
+    open_queue(0);
+    cl_int value = 7;
+    REFUSED(CL_INVALID_VALUE, clCreateBuffer, context, immutable, sizeof value, NULL);
+    cl_mem cell = CREATE(clCreateBuffer, context, immutable | CL_MEM_COPY_HOST_PTR, sizeof value, &value);
+    cl_buffer_region all = {0, sizeof value};
+    REFUSED(CL_INVALID_VALUE, clCreateSubBuffer, cell, CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &all);
+    cl_mem part = CREATE(clCreateSubBuffer, cell, 0, CL_BUFFER_CREATE_TYPE_REGION, &all);
+
+    REQUIRE_EQUAL(clEnqueueFillBuffer(queue, part, &value, 4, 0, 4, 0, NULL, NULL), CL_INVALID_OPERATION);
+    REQUIRE_EQUAL(clEnqueueCopyBuffer(queue, new_cell(1), cell, 0, 0, 4, 0, NULL, NULL), CL_INVALID_OPERATION);
+    REFUSED(CL_INVALID_OPERATION, clEnqueueMapBuffer, queue, cell, CL_TRUE, CL_MAP_WRITE, 0, 4, 0, NULL, NULL);
+    cl_kernel kernel = new_kernel("kernel void k(global int *cell) { *cell = 1; }");
+    SET_ARG(kernel, 0, part);
+    launch(kernel, 1);
+    REQUIRE_EQUAL(read_cell(cell), 7);
+}

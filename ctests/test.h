@@ -4,6 +4,7 @@
 
 #include "common.h"
 #include <stdatomic.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static struct {
@@ -70,6 +71,39 @@ static inline cl_event set_cell(cl_command_queue on, cl_mem cell, cl_int value, 
 
 static inline void launch(cl_kernel kernel, size_t items) {
     CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL));
+}
+
+/* Builds a source, and keeps the log. */
+static inline cl_int try_build(const char *source, char log[static 4096]) {
+    cl_program program = CREATE(clCreateProgramWithSource, context, 1, &source, NULL);
+    cl_int status = clBuildProgram(program, 0, NULL, "-cl-std=CL3.0", NULL, NULL);
+    CL(clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, 4096, log, NULL));
+    CL(clReleaseProgram(program));
+    return status;
+}
+
+/* Builds a kernel and runs it, to show that the context is still usable. */
+static inline void require_working_context(void) {
+    cl_kernel kernel = new_kernel("kernel void k(global int *cell) { *cell += 1; }");
+    cl_mem cell = new_cell(41);
+    SET_ARG(kernel, 0, cell);
+    launch(kernel, 1);
+    REQUIRE_EQUAL(read_cell(cell), 42);
+}
+
+static inline void set_limit(int resource, rlim_t value) {
+    struct rlimit limit;
+    getrlimit(resource, &limit);
+    limit.rlim_cur = value < limit.rlim_max ? value : limit.rlim_max;
+    REQUIRE(!setrlimit(resource, &limit));
+}
+
+/* Lets the process map this much more than it has now. */
+static inline void cap_memory(size_t more) {
+    size_t pages;
+    FILE *sizes = fopen("/proc/self/statm", "r");
+    REQUIRE(fscanf(sizes, "%zu", &pages) == 1 && !fclose(sizes));
+    set_limit(RLIMIT_AS, pages * getpagesize() + more);
 }
 
 /* Opens a context of two sub-devices of two threads each, and a queue on the first. */

@@ -118,7 +118,7 @@ pub fn log(topic: Topic, message: Arguments<'_>) {
 
 /// Writes a line to standard error in one piece. A closed stream is ignored.
 pub fn warn(message: Arguments<'_>) {
-    let _ = std::io::stderr().write_all(format!("weftcl: {message}\n").as_bytes());
+    crate::os::without_signals(|| _ = std::io::stderr().write_all(format!("weftcl: {message}\n").as_bytes()));
 }
 
 fn read<T>(name: &str, help: &str, parse: fn(&str) -> Option<T>) -> Option<T> {

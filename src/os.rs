@@ -1,23 +1,33 @@
-//! Threads, clocks and per-process state, done so that the host does not notice.
+//! Threads, signals, descriptors, clocks and per-process state, done so that the host does not notice.
 
+use std::fs::File;
 use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use std::thread;
+
+use crate::float_mode::DefaultFloatMode;
 
 /// Enough for compiler passes, native kernels and the application's callbacks.
 const STACK_SIZE: usize = 16 << 20;
 
-/// Starts a thread that receives none of the host's signals.
+/// Starts a thread that has none of the host's signals, nor its floating-point mode.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    with_signals_blocked(|| builder(name).spawn(work)).map(drop)
+    undisturbed(|| builder(name).spawn(work)).map(drop)
 }
 
 /// Runs `work` on a thread of its own, because the caller's stack may be small.
 pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {
     thread::scope(|scope| {
-        let thread = with_signals_blocked(|| builder("weftcl-build").spawn_scoped(scope, work))?;
+        let thread = undisturbed(|| builder("weftcl-build").spawn_scoped(scope, work))?;
         Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
+}
+
+/// A new thread inherits both settings.
+fn undisturbed<T>(start: impl FnOnce() -> T) -> T {
+    let _mode = DefaultFloatMode::enter();
+    with_signals_blocked(start)
 }
 
 fn builder(name: &str) -> thread::Builder {
@@ -40,6 +50,46 @@ pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: as above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
     result
+}
+
+/// Writes to one of the host's files. If that is a broken pipe or at its size limit, no signal reaches the host.
+pub fn without_signals(write: impl FnOnce()) {
+    let is_pending = |signal| {
+        // SAFETY: zero is a valid signal set, and the calls only use the set that they are given.
+        unsafe {
+            let mut pending = std::mem::zeroed();
+            libc::sigpending(&mut pending);
+            libc::sigismember(&pending, signal) == 1
+        }
+    };
+    with_signals_blocked(|| {
+        let ours = [libc::SIGPIPE, libc::SIGXFSZ].map(|signal| (!is_pending(signal)).then_some(signal));
+        write();
+        for signal in ours.into_iter().flatten() {
+            // SAFETY: as above. With a time limit of zero, the call only takes a signal that is pending.
+            unsafe {
+                let mut only = std::mem::zeroed();
+                libc::sigaddset(&mut only, signal);
+                libc::sigtimedwait(&only, std::ptr::null_mut(), &std::mem::zeroed());
+            }
+        }
+    });
+}
+
+/// A host that has closed a standard stream may still write to its number, or count on getting it back.
+pub fn above_standard_streams(file: impl Into<OwnedFd>) -> io::Result<File> {
+    let file = file.into();
+    // A duplicate is never numbered below 3.
+    Ok(if file.as_raw_fd() < 3 { file.try_clone()? } else { file }.into())
+}
+
+/// Whether the heap could give this much now. Asked before work whose many allocations would end the host
+/// if one failed.
+pub fn has_room(bytes: usize) -> bool {
+    let mut probe = Vec::<u8>::new();
+    let has_room = probe.try_reserve_exact(bytes).is_ok();
+    std::hint::black_box(probe);
+    has_room
 }
 
 /// Nanoseconds on `CLOCK_MONOTONIC`, which is both the host's timer and the device's.

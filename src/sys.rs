@@ -21,6 +21,9 @@ pub const CL_INVALID_COMMAND_BUFFER_KHR: cl_int = -1138;
 pub const CL_INVALID_SYNC_POINT_WAIT_LIST_KHR: cl_int = -1139;
 pub const CL_INVALID_MUTABLE_COMMAND_KHR: cl_int = -1141;
 
+// cl_ext_immutable_memory_objects
+pub const CL_MEM_IMMUTABLE_EXT: cl_mem_flags = 1 << 6;
+
 // OpenCL 3.0 and 3.1
 pub const CL_PLATFORM_NUMERIC_VERSION: cl_uint = 0x0906;
 pub const CL_PLATFORM_EXTENSIONS_WITH_VERSION: cl_uint = 0x0907;

@@ -45,6 +45,12 @@ pub fn create<S: Object, T: Object, F: FnOnce() -> Result<T>>(
     guard(subject, errcode, || Arc::new(body()?).publish()).unwrap_or(Handle::NULL)
 }
 
+/// For a copy whose size the application chooses.
+pub fn check_room(bytes: usize) -> Result<()> {
+    ensure!(crate::os::has_room(bytes), CL_OUT_OF_HOST_MEMORY, "could not allocate {bytes} bytes");
+    Ok(())
+}
+
 pub fn retain<T: Object>(object: Handle<T>) -> cl_int {
     status(object, || object.retain())
 }

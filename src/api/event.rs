@@ -58,6 +58,11 @@ pub extern "C" fn clSetEventCallback(
             CL_INVALID_VALUE,
             "status {trigger} has no callbacks"
         );
+        ensure!(
+            crate::runtime::callbacks_are_served(),
+            CL_OUT_OF_RESOURCES,
+            "could not start a thread for callbacks"
+        );
         event.on_status(trigger, Box::new(move |event, status| callback(event.handle(), status, data)));
         Ok(())
     })

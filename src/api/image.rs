@@ -107,6 +107,11 @@ fn new_image(
 
     let parent = parent_of(&context, &layout, Handle::from_address(description.buffer.addr()))?;
     check_host_pointer(if parent.is_some() { 0 } else { flags }, host)?;
+    ensure!(
+        parent.as_ref().is_none_or(|parent| parent.flags & !flags & CL_MEM_IMMUTABLE_EXT == 0),
+        CL_INVALID_VALUE,
+        "an image made from an immutable object must be immutable too"
+    );
     let flags = parent.as_ref().map_or(Ok(flags), |parent| inherit_flags(flags, parent))?;
     ensure!(
         format.is_supported(shape, flags),

@@ -4,6 +4,7 @@ use super::memory::{self, memory_in};
 use super::prelude::*;
 use super::transfer::{Area, Triple, buffer_in, extent_of, tight_pitches};
 use crate::device::builtins::PixelFormat;
+use crate::float_mode::DefaultFloatMode;
 use crate::ir::ImageShape;
 use crate::runtime::ImageLayout;
 
@@ -102,7 +103,7 @@ pub fn copy_to_buffer(
     buffer: (Handle<Memory>, usize),
     region: Triple,
 ) -> Result<Command> {
-    with_buffer(context, image, buffer, region).map(|(pixels, bytes)| pixels.command_to(bytes))
+    with_buffer(context, image, buffer, region).and_then(|(pixels, bytes)| pixels.command_to(bytes))
 }
 
 pub fn copy_from_buffer(
@@ -111,7 +112,7 @@ pub fn copy_from_buffer(
     image: (Handle<Memory>, Triple),
     region: Triple,
 ) -> Result<Command> {
-    with_buffer(context, image, buffer, region).map(|(pixels, bytes)| bytes.command_to(pixels))
+    with_buffer(context, image, buffer, region).and_then(|(pixels, bytes)| bytes.command_to(pixels))
 }
 
 pub fn fill(
@@ -127,6 +128,7 @@ pub fn fill(
     };
     let format = PixelFormat::new(layout.format.order, layout.format.channel_type)
         .expect("the device knows every supported format");
+    let _mode = DefaultFloatMode::enter();
     area.fill(&format.pack(color)[..layout.pixel_size])
 }
 

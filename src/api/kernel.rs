@@ -133,8 +133,8 @@ pub fn argument(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> 
             );
             let forbidden = match access {
                 ImageAccess::ReadOnly => CL_MEM_WRITE_ONLY,
-                ImageAccess::WriteOnly => CL_MEM_READ_ONLY,
-                ImageAccess::ReadWrite => CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY,
+                ImageAccess::WriteOnly => CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT,
+                ImageAccess::ReadWrite => CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT | CL_MEM_WRITE_ONLY,
             };
             ensure!(
                 image.flags & forbidden == 0,

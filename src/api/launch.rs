@@ -1,5 +1,6 @@
 //! Launching kernels.
 
+use super::call::check_room;
 use super::prelude::*;
 use super::transfer::buffer_in;
 use crate::runtime::{ALIGNMENT, Allocation, Geometry};
@@ -135,6 +136,7 @@ pub extern "C" fn clEnqueueNativeKernel(
                 CL_INVALID_VALUE,
                 "args does not agree with its size {size}"
             );
+            check_room(size)?;
             let mut block = arguments.slice(size).unwrap_or_default().to_vec();
             let locations = locations.list(buffer_count, CL_INVALID_VALUE, "args_mem_loc")?;
             let mut held = Vec::new();

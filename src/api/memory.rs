@@ -8,6 +8,7 @@ use crate::runtime::Backing;
 pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
 const HOST_POINTER: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+const WRITING: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_HOST_WRITE_ONLY;
 
 pub fn check_flags(flags: cl_mem_flags) -> Result<()> {
     let exclusive = [
@@ -16,7 +17,8 @@ pub fn check_flags(flags: cl_mem_flags) -> Result<()> {
         HOST_POINTER & !CL_MEM_COPY_HOST_PTR,
         HOST_POINTER & !CL_MEM_ALLOC_HOST_PTR,
     ];
-    let is_valid = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER) == 0
+    let is_valid = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER | CL_MEM_IMMUTABLE_EXT) == 0
+        && (flags & CL_MEM_IMMUTABLE_EXT == 0 || flags & WRITING == 0)
         && exclusive.iter().all(|group| (flags & group).count_ones() <= 1);
     ensure!(is_valid, CL_INVALID_VALUE, "the memory flags {flags:#x} are unknown or contradict each other");
     Ok(())
@@ -24,6 +26,11 @@ pub fn check_flags(flags: cl_mem_flags) -> Result<()> {
 
 pub fn check_host_pointer(flags: cl_mem_flags, host: In<u8>) -> Result<()> {
     let is_needed = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
+    ensure!(
+        is_needed || flags & CL_MEM_IMMUTABLE_EXT == 0,
+        CL_INVALID_VALUE,
+        "an immutable object needs its contents from host_ptr"
+    );
     ensure!(
         is_needed != host.is_null(),
         CL_INVALID_HOST_PTR,
@@ -35,7 +42,8 @@ pub fn check_host_pointer(flags: cl_mem_flags, host: In<u8>) -> Result<()> {
 
 /// The flags of an object that is part of `parent`: it may restrict access, and inherits the rest.
 pub fn inherit_flags(flags: cl_mem_flags, parent: &Memory) -> Result<cl_mem_flags> {
-    check_flags(flags)?;
+    let immutable = (flags | parent.flags) & CL_MEM_IMMUTABLE_EXT;
+    check_flags(flags | immutable)?;
     ensure!(
         flags & HOST_POINTER == 0,
         CL_INVALID_VALUE,
@@ -52,8 +60,9 @@ pub fn inherit_flags(flags: cl_mem_flags, parent: &Memory) -> Result<cl_mem_flag
         );
         Ok(if own == 0 { theirs } else { own })
     };
-    Ok(inherit(KERNEL_ACCESS, CL_MEM_READ_WRITE, 0)?
-        | inherit(HOST_ACCESS, 0, CL_MEM_HOST_NO_ACCESS)?
+    let access =
+        inherit(KERNEL_ACCESS, CL_MEM_READ_WRITE, 0)? | inherit(HOST_ACCESS, 0, CL_MEM_HOST_NO_ACCESS)?;
+    Ok((if immutable == 0 { access } else { access & !CL_MEM_READ_WRITE | immutable })
         | parent.flags & HOST_POINTER)
 }
 
@@ -104,6 +113,9 @@ pub fn map(
 ) -> Result<usize> {
     check_map_flags(flags)?;
     check_host_access(memory, flags)?;
+    if flags & !CL_MAP_READ != 0 {
+        area.check_mutable()?;
+    }
     enqueue.run(command_type, |_| Ok(area.map(flags, Some(memory))))?;
     memory.note_map(area.address());
     Ok(area.address())

@@ -42,6 +42,7 @@ pub fn version_text() -> String {
 pub fn extensions() -> impl Iterator<Item = Named> {
     const FIRST: cl_uint = make_version(1, 0, 0);
     const OF_THE_API: &[Named] = &[
+        ("cl_ext_immutable_memory_objects", FIRST),
         ("cl_khr_create_command_queue", FIRST),
         ("cl_khr_device_uuid", FIRST),
         ("cl_khr_extended_versioning", FIRST),

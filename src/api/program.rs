@@ -1,9 +1,11 @@
 //! Programs.
 
+use super::call::check_room;
 use super::context::{ObjectCallback, check_user_data, device_in};
 use super::prelude::*;
 use crate::compiler::{Binary, BinaryKind, Header};
 use crate::runtime::Origin;
+use crate::spirv;
 
 type Notify = ObjectCallback<Program>;
 
@@ -31,16 +33,23 @@ pub extern "C" fn clCreateProgramWithSource(
     create(context, errcode, || {
         let context = context.get()?;
         let lengths = lengths.slice(count as usize);
-        let mut source = Vec::new();
+        let mut fragments = Vec::new();
         for (index, string) in strings.non_empty_list(count, "strings")?.iter().enumerate() {
             let text = match lengths.map_or(0, |lengths| lengths[index]) {
                 0 => string.text(),
                 length => string.slice(length),
             };
-            source.extend(clean(text.ok_or_else(|| error!(CL_INVALID_VALUE, "string {index} is null"))?));
+            fragments.push(clean(text.ok_or_else(|| error!(CL_INVALID_VALUE, "string {index} is null"))?));
         }
-        Ok(Program::new(context.clone(), context.devices.clone(), Origin::Source(source)))
+        check_size(fragments.iter().map(|fragment| fragment.len()).sum())?;
+        Ok(Program::new(context.clone(), context.devices.clone(), Origin::Source(fragments.concat())))
     })
+}
+
+/// Of code that is about to be copied.
+fn check_size(bytes: usize) -> Result<()> {
+    spirv::check_size(bytes).map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{problem}"))?;
+    check_room(bytes)
 }
 
 /// A fragment is often a whole file, with its byte-order mark or a length that counts the terminator.
@@ -67,6 +76,7 @@ pub extern "C" fn clCreateProgramWithIL(
             CL_INVALID_VALUE,
             "these {length} bytes are not a SPIR-V module"
         );
+        check_size(length)?;
         Ok(Program::new(context.clone(), context.devices.clone(), Origin::Il(il.into())))
     })
 }
@@ -89,7 +99,8 @@ pub extern "C" fn clCreateProgramWithBinary(
             binaries.non_empty_list(count, "binaries")?.iter().zip(lengths.non_empty_list(count, "lengths")?);
         let decode = |(bytes, &length): (&In<u8>, &usize)| {
             let bytes = bytes.slice(length).filter(|bytes| !bytes.is_empty());
-            Binary::decode(bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "a binary is null or empty"))?)
+            let bytes = bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "a binary is null or empty"))?;
+            check_room(length).and_then(|()| Binary::decode(bytes))
         };
         let decoded: Vec<Result<Binary>> = inputs.map(decode).collect();
         statuses.set_all(
@@ -242,7 +253,10 @@ pub extern "C" fn clGetProgramInfo(
 ) -> cl_int {
     status(handle, || {
         let (program, reply) = (handle.get()?, Reply(room, value, size));
-        let binary = || program.state().binary.clone().map_or(Vec::new(), |binary| binary.encode());
+        let binary = || match program.state().binary.clone() {
+            Some(binary) => check_room(2 * binary.spirv_bytes()).map(|()| binary.encode()),
+            None => Ok(Vec::new()),
+        };
         let devices = program.devices.len();
         match (name, &program.origin) {
             (CL_PROGRAM_REFERENCE_COUNT, _) => reply.uint(handle.references()?),
@@ -253,10 +267,10 @@ pub extern "C" fn clGetProgramInfo(
             (CL_PROGRAM_SOURCE, _) => reply.text(""),
             (CL_PROGRAM_IL, Origin::Il(il)) => reply.list(il),
             (CL_PROGRAM_IL, _) => reply.empty(),
-            (CL_PROGRAM_BINARY_SIZES, _) => reply.list(&vec![binary().len(); devices]),
+            (CL_PROGRAM_BINARY_SIZES, _) => reply.list(&vec![binary()?.len(); devices]),
             (CL_PROGRAM_BINARIES, _) => {
                 reply.reserve(devices * size_of::<usize>())?;
-                let binary = binary();
+                let binary = binary()?;
                 let targets = value.cast::<Out<u8>>().as_input().slice(devices).unwrap_or_default();
                 targets.iter().for_each(|target| target.set_all(binary.iter().copied()));
                 Ok(())

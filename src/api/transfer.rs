@@ -10,6 +10,7 @@ pub struct Area {
     place: Place,
     extent: [usize; 3],
     is_by_pointer: bool,
+    is_immutable: bool,
 }
 
 /// An origin or a region.
@@ -26,7 +27,8 @@ impl Area {
         pitches: [usize; 2],
         extent: [usize; 3],
     ) -> Result<Area> {
-        Ok(Area { place: memory.place(origin, pitches, extent)?, extent, is_by_pointer: false })
+        let is_immutable = memory.flags & CL_MEM_IMMUTABLE_EXT != 0;
+        Ok(Area { place: memory.place(origin, pitches, extent)?, extent, is_by_pointer: false, is_immutable })
     }
 
     pub fn linear(buffer: &Arc<Memory>, offset: usize, size: usize) -> Result<Area> {
@@ -55,6 +57,7 @@ impl Area {
             place: Place::inside(base, size, origin, pitches, extent, svm.map(|svm| svm as _))?,
             extent,
             is_by_pointer: true,
+            is_immutable: false,
         })
     }
 
@@ -81,7 +84,7 @@ impl Area {
 
     /// Works out the bytes only if it is called.
     fn touch(&self, how: Use) -> impl FnOnce() -> Touch + use<> {
-        let Area { place: Place { address, row_pitch, slice_pitch, .. }, extent, is_by_pointer } = *self;
+        let Area { place: Place { address, row_pitch, slice_pitch, .. }, extent, is_by_pointer, .. } = *self;
         move || {
             let [width, height, depth] = extent;
             let starts =
@@ -104,10 +107,16 @@ impl Area {
         })
     }
 
-    pub fn command_to(self, target: Area) -> Command {
+    pub fn check_mutable(&self) -> Result<()> {
+        ensure!(!self.is_immutable, CL_INVALID_OPERATION, "the memory object to be written is immutable");
+        Ok(())
+    }
+
+    pub fn command_to(self, target: Area) -> Result<Command> {
+        target.check_mutable()?;
         let (read, write) = (self.touch(Use::READ), target.touch(Use::WRITE));
-        Command::Transfer(self.transfer_to(target))
-            .declaring(|| Declaration { touches: vec![read(), write()], ..Declaration::default() })
+        let copy = Command::Transfer(self.transfer_to(target));
+        Ok(copy.declaring(|| Declaration { touches: vec![read(), write()], ..Declaration::default() }))
     }
 
     pub fn transfer_to(self, target: Area) -> Transfer {
@@ -123,13 +132,13 @@ impl Area {
             CL_MEM_COPY_OVERLAP,
             "the source and the destination overlap"
         );
-        Ok(self.command_to(target))
+        self.command_to(target)
     }
 
     /// Reads into or writes from the host's memory, as `access` (a `CL_MAP_*` flag) says.
     pub fn exchange(self, memory: &Memory, access: cl_map_flags, host: Area) -> Result<Command> {
         check_host_access(memory, access)?;
-        Ok(if access == CL_MAP_READ { self.command_to(host) } else { host.command_to(self) })
+        if access == CL_MAP_READ { self.command_to(host) } else { host.command_to(self) }
     }
 
     pub fn fill(self, pattern: &[u8]) -> Result<Command> {
@@ -144,6 +153,7 @@ impl Area {
             CL_INVALID_VALUE,
             "{width} bytes are not a whole number of patterns of {size}"
         );
+        self.check_mutable()?;
         let write = self.touch(Use::WRITE);
         // SAFETY: the place was checked for this extent and holds its owner, and the pattern is as required.
         let fill = Command::Transfer(unsafe { Transfer::fill(pattern, self.place, self.extent) });

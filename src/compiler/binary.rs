@@ -81,7 +81,12 @@ impl Binary {
         input.0.is_empty().then_some(Binary { kind, units })
     }
 
+    pub fn spirv_bytes(&self) -> usize {
+        self.units.iter().map(|unit| unit.spirv.len()).sum()
+    }
+
     pub fn link(&self) -> Result<ir::Module, spirv::Error> {
+        spirv::check_size(self.spirv_bytes())?;
         let modules = self
             .units
             .iter()

@@ -26,8 +26,9 @@ pub struct Header<'a> {
 
 /// Gives a SPIR-V module and the build log.
 pub fn compile(source: &[u8], embedded: &[Header<'_>], options: &Options) -> Result<Output, Failure> {
-    let (clang, translator) =
-        toolchain::clang().zip(toolchain::llvm_spirv()).ok_or_else(|| Failure(NO_COMPILER.into()))?;
+    let (clang, translator) = toolchain::clang()
+        .zip(toolchain::llvm_spirv())
+        .ok_or_else(|| Failure::Refused(NO_COMPILER.into()))?;
     let job = Job {
         source,
         embedded,
@@ -99,7 +100,7 @@ impl Job<'_> {
         let stages = [(*clang, &arguments[..]), (*translator, &translator_arguments[..])];
         let output = toolchain::run_pipeline(&stages, self.source, settings().compile_time)?;
         if output.bytes.is_empty() {
-            return Err(Failure(output.log + "error: the compiler gave no output\n"));
+            return Err(Failure::Refused(output.log + "error: the compiler gave no output\n"));
         }
         let Some(scratch) = scratch else { return Ok((output, Vec::new())) };
         let mut included = headers::parse_rule(&std::fs::read(scratch.path().join("rule"))?);
@@ -123,7 +124,10 @@ fn write_headers(scratch: &Path, embedded: &[Header<'_>]) -> Result<PathBuf, Fai
     // Of two headers with one name the first counts, so it is written last.
     for (name, header) in names().zip(embedded).rev() {
         if name.has_root() {
-            return Err(Failure(format!("error: the header name {} is not relative\n", name.display())));
+            return Err(Failure::Refused(format!(
+                "error: the header name {} is not relative\n",
+                name.display()
+            )));
         }
         let path = folder.join(name);
         std::fs::create_dir_all(path.parent().unwrap_or(&folder))?;

@@ -11,6 +11,7 @@ use super::plan::Plan;
 use super::program::{Program, callees_first};
 use super::{MAX_GROUP_SIZE, NdRange, OutOfResources, grid};
 use crate::config::{Topic, log};
+use crate::float_mode::DefaultFloatMode;
 use crate::ir::{AddressSpace, GlobalId, KernelInfo, Op, SUB_GROUP_SIZE};
 
 /// The private memory of a work-group whose work-items are all alive at once.
@@ -52,6 +53,7 @@ impl Kernel {
 
     pub(super) fn prepared(&self) -> Result<&Prepared, OutOfResources> {
         let prepared = self.prepared.get_or_init(|| {
+            let _mode = DefaultFloatMode::enter();
             let plan = Plan::new(&self.program, self.info())?;
             log(
                 Topic::Perf,

@@ -30,7 +30,8 @@ impl Outcome {
     /// Keeps the text of one `printf` in one piece, if there is room for it.
     pub fn print(&self, text: &[u8]) -> bool {
         let mut printed = self.printed.lock();
-        let fits = printed.len() + text.len() <= PRINTF_BUFFER_SIZE;
+        let fits =
+            printed.len() + text.len() <= PRINTF_BUFFER_SIZE && printed.try_reserve(text.len()).is_ok();
         if fits {
             printed.extend_from_slice(text);
         }

@@ -32,10 +32,11 @@ impl Program {
             variables[id] = if global.space == AddressSpace::Global { region } else { region.read_only() };
         }
         for ((_, global), &offset) in shared().zip(&offsets) {
-            let mut contents = initial_value(global, &variables);
-            contents.truncate(global.size as usize);
             // SAFETY: the variable's bytes lie inside the new allocation, which nothing else uses yet.
-            unsafe { memory.start().add(offset as usize).copy_from(contents.as_ptr(), contents.len()) };
+            let bytes = unsafe {
+                std::slice::from_raw_parts_mut(memory.start().add(offset as usize), global.size as usize)
+            };
+            initialize(bytes, global, &variables);
         }
         let optimized = module.functions.keys().map(|_| OnceCell::new()).collect();
         Ok(Program { module, settings, variables, optimized, _memory: memory })
@@ -60,16 +61,15 @@ impl Callees for Program {
     }
 }
 
-fn initial_value(global: &Global, variables: &SecondaryMap<GlobalId, Region>) -> Vec<u8> {
-    let mut contents = global.contents.clone();
-    for relocation in global.relocations.iter().filter(|relocation| relocation.offset < global.size) {
-        let address =
-            variables[relocation.target].start().wrapping_add_signed(relocation.addend).to_le_bytes();
-        let place = relocation.offset as usize..relocation.offset as usize + address.len();
-        contents.resize(contents.len().max(place.end), 0);
-        contents[place].copy_from_slice(&address);
+fn initialize(bytes: &mut [u8], global: &Global, variables: &SecondaryMap<GlobalId, Region>) {
+    let mut write = |offset: u64, value: &[u8]| {
+        bytes.iter_mut().skip(offset as usize).zip(value).for_each(|(byte, &value)| *byte = value);
+    };
+    write(0, &global.contents);
+    for relocation in &global.relocations {
+        let address = variables[relocation.target].start().wrapping_add_signed(relocation.addend);
+        write(relocation.offset, &address.to_le_bytes());
     }
-    contents
 }
 
 /// The functions that `root` may reach, each after those that it calls.

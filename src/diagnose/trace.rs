@@ -190,7 +190,8 @@ impl Trace {
 }
 
 fn claim(path: &Path) -> io::Result<File> {
-    let file = File::options().write(true).create(true).truncate(false).open(path)?;
+    let file =
+        os::above_standard_streams(File::options().write(true).create(true).truncate(false).open(path)?)?;
     file.try_lock()?;
     file.set_len(0)?;
     Ok(file)

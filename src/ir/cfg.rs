@@ -115,6 +115,12 @@ impl Dominators {
         order
     }
 
+    /// Whether an edge goes back to the block without being the back edge of a natural loop.
+    pub fn is_side_entry(&self, cfg: &Cfg, block: Block) -> bool {
+        let is_retreating = |from| cfg.position(from) >= cfg.position(block);
+        cfg.predecessors(block).iter().any(|&from| is_retreating(from) && !self.dominates(block, from))
+    }
+
     /// The nearest block that dominates both.
     pub fn common(&self, mut a: Block, b: Block) -> Block {
         while !self.dominates(a, b) {

@@ -24,6 +24,7 @@ struct Line {
     sleeping: usize,
     wake_tokens: usize,
     has_standby: bool,
+    has_thread: bool,
 }
 
 impl Line {
@@ -39,6 +40,16 @@ struct Caller {
 }
 
 static CALLER: PerProcess<Caller> = PerProcess::new(Caller::default);
+
+/// Whether callbacks have a thread to run on, now and from now on.
+pub fn are_served() -> bool {
+    let caller = CALLER.get();
+    let mut line = caller.line.lock();
+    if !line.has_thread {
+        caller.start_thread(&mut line);
+    }
+    line.has_thread
+}
 
 pub fn defer(callback: Callback) {
     let caller = CALLER.get();
@@ -57,8 +68,15 @@ impl Caller {
             line.wake_tokens += 1;
             line.alert += 1;
             self.arrived.notify_one();
-        } else if os::spawn("weftcl-callback", || self.serve()).is_ok() {
+        } else {
+            self.start_thread(line);
+        }
+    }
+
+    fn start_thread(&'static self, line: &mut Line) {
+        if os::spawn("weftcl-callback", || self.serve()).is_ok() {
             line.alert += 1;
+            line.has_thread = true;
         }
     }
 

@@ -202,9 +202,9 @@ fn print(text: &[u8]) {
     }
     if !text.is_empty() {
         // SAFETY: the stream is the C library's, which locks it, and `text` is readable.
-        unsafe {
+        crate::os::without_signals(|| unsafe {
             libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
             libc::fflush(stdout);
-        }
+        });
     }
 }

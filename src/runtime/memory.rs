@@ -126,7 +126,8 @@ impl Memory {
         // Programs do write to buffers that they declared read-only, and GPUs let them. The application's
         // own memory may really be read-only, though.
         let is_lenient = self.flags & CL_MEM_USE_HOST_PTR == 0 && !settings().checks.memory;
-        let is_writable = self.flags & CL_MEM_READ_ONLY == 0 || is_lenient;
+        let is_writable =
+            (self.flags & CL_MEM_READ_ONLY == 0 || is_lenient) && self.flags & CL_MEM_IMMUTABLE_EXT == 0;
         // SAFETY: the bytes live as long as `self`, and nothing makes a reference to them.
         unsafe { Region::new(std::ptr::with_exposed_provenance_mut(self.address), self.size, is_writable) }
     }

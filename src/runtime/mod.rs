@@ -26,7 +26,7 @@ mod sync;
 mod transfer;
 
 pub use allocation::{ALIGNMENT, Allocation};
-pub use callbacks::{Destructors, with_destructors_inline};
+pub use callbacks::{Destructors, are_served as callbacks_are_served, with_destructors_inline};
 pub use command::{Command, Declaration, Mapping, Touch};
 pub use command_buffer::{CommandBuffer, Dispatch, MutableCommand, Stage};
 pub use context::Context;

@@ -13,6 +13,7 @@ use crate::compiler::{self, Binary, BinaryKind, Header, Options, Stage, Unit};
 use crate::device::Executable;
 use crate::error::{Result, bail, ensure, error};
 use crate::sys::*;
+use crate::toolchain::Failure;
 use crate::{os, spirv};
 
 pub enum Origin {
@@ -47,7 +48,10 @@ pub struct Program {
 }
 
 /// A step's result, or else why it failed.
-type Step<T> = std::result::Result<T, String>;
+type Step<T> = std::result::Result<T, Failure>;
+
+/// What loading a program takes at most, for each byte of its SPIR-V.
+const ROOM_PER_BYTE: usize = 32;
 
 impl Program {
     pub fn new(context: Arc<Context>, devices: Vec<Arc<Device>>, origin: Origin) -> Program {
@@ -133,7 +137,7 @@ impl Program {
         let mut uniform_groups = options.uniform_groups;
         let spirv = match &self.origin {
             Origin::Source(source) => {
-                let output = compiler::compile(source, headers, options).map_err(|failure| failure.0)?;
+                let output = compiler::compile(source, headers, options)?;
                 *log = output.log;
                 uniform_groups |= options.language_version() < (2, 0);
                 output.bytes.into()
@@ -166,24 +170,28 @@ impl Program {
             Options::parse(options, stage).inspect_err(|error| log = format!("error: {}\n", error.message));
         let result = result.and_then(|options| {
             let work = || make(&options, &mut log).and_then(load);
-            let result = os::on_large_stack(|| catch_unwind(AssertUnwindSafe(work))).map_err(|problem| {
-                error!(CL_OUT_OF_RESOURCES, "could not start a thread for the build: {problem}")
-            })?;
-            result.unwrap_or_else(|_| Err("error: internal error in the driver\n".into())).map_err(
-                |problem| {
-                    log += &problem;
-                    let code = match stage {
-                        Stage::Build => CL_BUILD_PROGRAM_FAILURE,
-                        Stage::Compile => CL_COMPILE_PROGRAM_FAILURE,
-                        Stage::Link => CL_LINK_PROGRAM_FAILURE,
-                    };
-                    error!(
-                        code,
-                        "{}",
-                        problem.lines().find(|line| line.contains("error")).unwrap_or("see the build log")
-                    )
-                },
-            )
+            let result = match os::on_large_stack(|| catch_unwind(AssertUnwindSafe(work))) {
+                Ok(Ok(result)) => result,
+                Ok(Err(_)) => Err(Failure::Refused("error: internal error in the driver\n".into())),
+                Err(problem) => {
+                    Err(Failure::Shortage(format!("could not start a thread for the build: {problem}")))
+                }
+            };
+            result.map_err(|failure| {
+                let code = match (&failure, stage) {
+                    (Failure::Shortage(_), _) => CL_OUT_OF_RESOURCES,
+                    (_, Stage::Build) => CL_BUILD_PROGRAM_FAILURE,
+                    (_, Stage::Compile) => CL_COMPILE_PROGRAM_FAILURE,
+                    (_, Stage::Link) => CL_LINK_PROGRAM_FAILURE,
+                };
+                let problem = failure.to_string();
+                log += &problem;
+                error!(
+                    code,
+                    "{}",
+                    problem.lines().find(|line| line.contains("error")).unwrap_or("see the build log")
+                )
+            })
         });
 
         let mut state = self.state();
@@ -228,8 +236,13 @@ fn load(binary: Binary) -> Step<(Binary, Option<Built>)> {
     if binary.kind != BinaryKind::Executable {
         return Ok((binary, None));
     }
-    let module = binary.link().map_err(|problem| format!("error: {problem}\n"))?;
-    let executable = Executable::new(module).map_err(|problem| format!("error: {problem}\n"))?;
+    let size = binary.spirv_bytes();
+    // A larger program is refused for that, whatever memory there is.
+    if size <= spirv::MAX_PROGRAM_BYTES && !os::has_room(size * ROOM_PER_BYTE) {
+        return Err(Failure::Shortage(format!("there is too little memory to load {size} bytes of SPIR-V")));
+    }
+    let module = binary.link().map_err(|problem| Failure::Refused(format!("error: {problem}\n")))?;
+    let executable = Executable::new(module).map_err(|problem| Failure::Shortage(problem.0))?;
     let uniform_groups = binary.units.iter().any(|unit| unit.uniform_groups);
     Ok((binary, Some(Built { executable, uniform_groups })))
 }

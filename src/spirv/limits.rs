@@ -2,6 +2,14 @@
 
 use super::error::{Result, refuse};
 
+/// The size of a source, and that of all modules of a program.
+pub const MAX_PROGRAM_BYTES: usize = 128 << 20;
+/// How deeply calls may nest.
+pub const MAX_CALL_DEPTH: usize = 1024;
+/// How deeply loops may nest, with those around the calls that lead to them. Passes take time in proportion.
+pub const MAX_LOOP_DEPTH: usize = 128;
+/// The blocks of a function at which a cycle is entered from the side. Each costs a walk over the function.
+pub const MAX_SIDE_ENTRIES: usize = 1024;
 /// How deeply arrays and structs may nest. Only walks over types recurse, so this bounds the stack.
 pub const MAX_TYPE_DEPTH: u32 = 64;
 /// The size of one type.
@@ -17,6 +25,13 @@ const BASE_WORK: u64 = 1 << 22;
 const WORK_PER_WORD: u64 = 64;
 /// The sub-groups in a work-group that work-group collectives leave room for.
 pub const MAX_SUB_GROUPS: usize = 256;
+
+pub fn check_size(bytes: usize) -> Result<()> {
+    if bytes > MAX_PROGRAM_BYTES {
+        refuse!("the program has {bytes} bytes, and the limit is {MAX_PROGRAM_BYTES}");
+    }
+    Ok(())
+}
 
 /// What is left of the work that a program may ask for, so that a small module cannot take long.
 #[derive(Default)]

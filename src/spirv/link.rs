@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use spirv::LinkageType;
 
@@ -12,6 +12,7 @@ use super::error::{Error, Result, refuse};
 use super::kernel::KernelReader;
 use super::limits::Budget;
 use super::lower::{Passing, lower_function, passing_of};
+use super::nesting::check_nesting;
 use super::scope::Scope;
 use super::variables::{Variables, are_alike};
 use super::{LinkOptions, Module, Unit};
@@ -61,9 +62,9 @@ pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::Module> {
         }
     }
     program.check_variables(&module)?;
-    check_recursion(&module)?;
     (module.globals, module.files) = (program.variables.globals, program.files);
     ir::verify(&module).map_err(|error| Error::new(error).within("the module is malformed"))?;
+    check_nesting(&module)?;
     Ok(module)
 }
 
@@ -180,37 +181,4 @@ impl<'m> Program<'m> {
         let in_data = self.variables.globals.values().flat_map(|it| &it.relocations).map(|it| it.target);
         in_code.chain(in_data).try_for_each(|global| self.variables.check_defined(global))
     }
-}
-
-fn check_recursion(module: &ir::Module) -> Result<()> {
-    #[derive(Clone, Copy, Default)]
-    enum Visit {
-        #[default]
-        NotYet,
-        OnPath,
-        Done,
-    }
-    let calls = |id: FunctionId| {
-        let insts = module.functions[id].insts.values();
-        insts.filter_map(|inst| if let Op::Call(callee) = inst.op { Some(callee) } else { None })
-    };
-    let mut visits = SecondaryMap::<FunctionId, Visit>::new();
-    for root in (0..module.functions.len()).map(FunctionId::new) {
-        let mut path = vec![(root, calls(root))];
-        while let Some((caller, callees)) = path.last_mut() {
-            visits[*caller] = Visit::OnPath;
-            match callees.next().map(|callee| (callee, visits[callee])) {
-                Some((callee, Visit::OnPath)) => {
-                    refuse!("function {} is recursive, which OpenCL forbids", module.functions[callee].name);
-                }
-                Some((callee, Visit::NotYet)) => path.push((callee, calls(callee))),
-                Some((_, Visit::Done)) => {}
-                None => {
-                    visits[*caller] = Visit::Done;
-                    path.pop();
-                }
-            }
-        }
-    }
-    Ok(())
 }

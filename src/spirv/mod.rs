@@ -13,6 +13,7 @@ mod kernel;
 mod limits;
 mod link;
 mod lower;
+mod nesting;
 mod scope;
 mod support;
 mod types;
@@ -20,7 +21,7 @@ mod variables;
 
 pub use decode::Module;
 pub use error::Error;
-pub use limits::MAX_SUB_GROUPS;
+pub use limits::{MAX_PROGRAM_BYTES, MAX_SUB_GROUPS, check_size};
 pub use link::link;
 pub use support::{CAPABILITIES, EXTENSIONS, INSTRUCTION_SETS, VERSIONS};
 

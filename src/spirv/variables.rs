@@ -87,6 +87,10 @@ impl Variables {
             if self.initialized_bytes + end > MAX_INITIALIZED_BYTES {
                 refuse!("initial values are over the limit of {MAX_INITIALIZED_BYTES} bytes");
             }
+            if variable.contents.try_reserve((end as usize).saturating_sub(variable.contents.len())).is_err()
+            {
+                refuse!("there is too little memory for the initial value of {}", variable.name);
+            }
             variable.contents.resize(offset as usize, 0);
             variable.contents.extend_from_slice(&scalar.bits.to_le_bytes()[..ty.bytes() as usize]);
             let relocation = |target| Relocation { offset, target, addend: scalar.bits as i64 };

@@ -71,11 +71,6 @@ impl Cache {
         Some(bytes)
     }
 
-    /// The file of an intact entry. It holds the entry's bytes and then a checksum, which `dlopen` ignores.
-    pub fn file(&self, key: Key) -> Option<PathBuf> {
-        self.get(key).map(|_| self.path(key))
-    }
-
     /// Stores an entry if that is possible.
     pub fn put(&self, key: Key, bytes: &[u8]) {
         let _ = self.store(key, bytes);
@@ -145,7 +140,7 @@ mod tests {
         let cache = Cache::open(folder.path().join("cache"), 1 << 20).unwrap();
         cache.put(key(1), b"contents");
         assert_eq!(cache.get(key(1)).unwrap(), b"contents");
-        let file = cache.file(key(1)).unwrap();
+        let file = cache.path(key(1));
         let mut bytes = fs::read(&file).unwrap();
         bytes[0] ^= 1;
         fs::write(&file, bytes).unwrap();

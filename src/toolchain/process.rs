@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
 use super::Tool;
-use crate::os;
+use crate::os::{self, above_standard_streams};
 
 pub struct Output {
     /// The last tool's standard output.
@@ -20,14 +20,34 @@ pub struct Output {
     pub log: String,
 }
 
-/// The failed tool's diagnostics, or what happened to it.
+/// Prints as the end of a build log.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Failure(pub String);
+pub enum Failure {
+    /// The failed tool's diagnostics, or what happened to it.
+    #[error("{0}")]
+    Refused(String),
+    /// Memory, processes, descriptors or disk ran out, so another try may succeed.
+    #[error("error: {0}\n")]
+    Shortage(String),
+}
+
+/// What lies beyond this in a tool's diagnostics is dropped.
+const MAX_LOG_BYTES: u64 = 16 << 20;
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Failure {
-        Failure(format!("error: could not run the compiler: {error}\n"))
+        use libc::{EAGAIN, EDQUOT, EFBIG, EMFILE, ENFILE, ENOMEM, ENOSPC};
+        let problem = format!("could not run the compiler: {error}");
+        // An error that a crate has wrapped keeps only its kind.
+        let is_it = |code| {
+            error
+                .raw_os_error()
+                .map_or(io::Error::from_raw_os_error(code).kind() == error.kind(), |own| own == code)
+        };
+        match [EAGAIN, EDQUOT, EFBIG, EMFILE, ENFILE, ENOMEM, ENOSPC].into_iter().any(is_it) {
+            true => Failure::Shortage(problem),
+            false => Failure::Refused(format!("error: {problem}\n")),
+        }
     }
 }
 
@@ -55,31 +75,31 @@ pub fn run_pipeline(
     let mut is_status_lost = false;
     for ((tool, _), (child, log_file)) in stages.iter().zip(&mut children) {
         let end = child.wait(deadline);
-        log += &String::from_utf8_lossy(&contents(log_file)?);
+        log += &String::from_utf8_lossy(&contents(log_file, MAX_LOG_BYTES)?);
         let problem = match end {
             End::Exited(0) => continue,
             End::Unknown => {
                 is_status_lost = true;
                 continue;
             }
-            End::Exited(_) if log.contains("error") => return Err(Failure(log)),
+            End::Exited(_) if log.contains("error") => return Err(Failure::Refused(log)),
             End::Exited(code) => format!("exited with status {code}"),
             End::Killed(signal) => format!("was killed by signal {signal}"),
             End::TimedOut => format!("was stopped after {} seconds", limit.as_secs()),
         };
-        return Err(Failure(format!("{log}error: {} {problem}\n", tool.path.display())));
+        return Err(Failure::Refused(format!("{log}error: {} {problem}\n", tool.path.display())));
     }
-    let bytes = contents(&mut output)?;
+    let bytes = contents(&mut output, u64::MAX)?;
     if is_status_lost && bytes.is_empty() && log.contains("error") {
-        return Err(Failure(log));
+        return Err(Failure::Refused(log));
     }
     Ok(Output { bytes, log })
 }
 
-fn contents(file: &mut File) -> io::Result<Vec<u8>> {
+fn contents(file: &mut File, most: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;
-    file.read_to_end(&mut bytes)?;
+    file.take(most).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -91,12 +111,7 @@ fn memory_file() -> io::Result<File> {
 
 fn pipe() -> io::Result<(File, File)> {
     let (reader, writer) = io::pipe()?;
-    Ok((above_standard_streams(reader.into())?, above_standard_streams(writer.into())?))
-}
-
-/// A duplicate is never numbered below 3, so the child can move it into place without a clash.
-fn above_standard_streams(file: OwnedFd) -> io::Result<File> {
-    Ok(if file.as_raw_fd() < 3 { file.try_clone()? } else { file }.into())
+    Ok((above_standard_streams(reader)?, above_standard_streams(writer)?))
 }
 
 /// # Safety
@@ -253,8 +268,11 @@ mod tests {
     #[test]
     fn a_killed_or_stuck_tool_is_a_failure() {
         assert!(
-            shell("kill -9 $$", Duration::from_secs(60)).is_err_and(|error| error.0.contains("signal 9"))
+            shell("kill -9 $$", Duration::from_secs(60))
+                .is_err_and(|error| error.to_string().contains("signal 9"))
         );
-        assert!(shell("exec sleep 600", Duration::ZERO).is_err_and(|error| error.0.contains("stopped")));
+        assert!(
+            shell("exec sleep 600", Duration::ZERO).is_err_and(|error| error.to_string().contains("stopped"))
+        );
     }
 }

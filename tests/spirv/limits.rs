@@ -12,13 +12,13 @@ fn declaring(declarations: &str) -> Source<'_> {
 
 #[test]
 fn long_chains_of_blocks_and_calls_need_little_stack() {
-    const LENGTH: usize = 5000;
+    const LENGTH: usize = 1000;
     let function = |this, body: String| {
         format!("%f{this} = OpFunction %void None %action %l{this} = OpLabel {body} OpReturn OpFunctionEnd")
     };
     let calls =
         numbered(LENGTH, |this, next| function(this, format!("%c{this} = OpFunctionCall %void %f{next}")));
-    let blocks = numbered(LENGTH, |this, _| format!("OpBranch %b{this} %b{this} = OpLabel"));
+    let blocks = numbered(5 * LENGTH, |this, _| format!("OpBranch %b{this} %b{this} = OpLabel"));
     let declarations = &(calls + &function(LENGTH, blocks));
     let bytes = Source { annotations: "", declarations, body: "%call = OpFunctionCall %void %f0" }.assemble();
     let small = std::thread::Builder::new().stack_size(64 << 10);

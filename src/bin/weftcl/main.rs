@@ -56,7 +56,10 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 fn library() -> Result<PathBuf> {
     let command =
         std::env::current_exe().map_err(|problem| format!("cannot find this command: {problem}"))?;
-    let places = ["deps/libweftcl.so", "libweftcl.so", "../lib/libweftcl.so"];
-    let found = places.iter().find_map(|place| command.parent()?.join(place).canonicalize().ok());
+    let multiarch = format!("../lib/{}-linux-gnu", std::env::consts::ARCH);
+    let folders = ["deps", ".", "../lib", "../lib64", &multiarch];
+    let found = folders
+        .iter()
+        .find_map(|folder| command.parent()?.join(folder).join("libweftcl.so").canonicalize().ok());
     found.ok_or_else(|| format!("libweftcl.so is neither beside {} nor in ../lib", command.display()))
 }

@@ -43,7 +43,8 @@ impl Source {
     pub fn compile(&self) -> Result<Vec<u8>, String> {
         let clang = toolchain::clang().ok_or("there is no clang")?;
         let output = clang.run(&arguments(), self.text.as_bytes(), settings().compile_time);
-        let object = output.map_err(|failure| format!("clang failed: {}", failure.0.trim_end()))?.bytes;
+        let object =
+            output.map_err(|failure| format!("clang failed: {}", failure.to_string().trim_end()))?.bytes;
         user_cache().inspect(|cache| cache.put(self.key(clang), &object));
         Ok(object)
     }

@@ -26,12 +26,17 @@ pub struct Loops {
 
 impl Loops {
     pub fn new(cfg: &Cfg, dominators: &Dominators) -> Loops {
+        Loops::up_to_depth(cfg, dominators, usize::MAX).expect("there is no limit")
+    }
+
+    /// Gives up early if loops nest more deeply, since the work grows with the depth.
+    pub fn up_to_depth(cfg: &Cfg, dominators: &Dominators, limit: usize) -> Option<Loops> {
         let mut loops = Loops { all: PrimaryMap::new(), innermost: SecondaryMap::new() };
         for &header in cfg.order.iter().rev() {
             let latches = cfg.predecessors(header).iter().filter(|&&from| dominators.dominates(header, from));
             let latches: Vec<Block> = latches.copied().collect();
-            if !latches.is_empty() {
-                loops.discover(header, latches, cfg);
+            if !latches.is_empty() && loops.discover(header, latches, cfg) > limit {
+                return None;
             }
         }
         for id in loops.all.keys().rev() {
@@ -44,12 +49,13 @@ impl Loops {
                 next = loops.all[id].parent;
             }
         }
-        loops
+        Some(loops)
     }
 
-    /// Walks backwards from the latches, stepping over the inner loops that are known already.
-    fn discover(&mut self, header: Block, mut pending: Vec<Block>, cfg: &Cfg) {
-        let id = self.all.push(Loop { header, parent: None, depth: 0, blocks: Vec::new() });
+    /// Walks backwards from the latches, stepping over the inner loops that are known already. Gives the
+    /// number of levels from this loop inwards, which `depth` holds until all loops are known.
+    fn discover(&mut self, header: Block, mut pending: Vec<Block>, cfg: &Cfg) -> usize {
+        let id = self.all.push(Loop { header, parent: None, depth: 1, blocks: Vec::new() });
         self.innermost[header] = Some(id);
         while let Some(block) = pending.pop() {
             match self.around(block).last() {
@@ -59,11 +65,13 @@ impl Loops {
                 }
                 Some(inner) if inner != id => {
                     self.all[inner].parent = Some(id);
+                    self.all[id].depth = self.all[id].depth.max(self.all[inner].depth + 1);
                     pending.extend(cfg.predecessors(self.all[inner].header));
                 }
                 Some(_) => {}
             }
         }
+        self.all[id].depth
     }
 
     pub fn innermost(&self, block: Block) -> Option<LoopId> {

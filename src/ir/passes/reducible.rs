@@ -9,12 +9,7 @@ pub fn run(function: &mut Function) {
     loop {
         let cfg = Cfg::new(function);
         let dominators = Dominators::new(&cfg);
-        let is_side_entry = |&block: &Block| {
-            let is_retreating = |from| cfg.position(from) >= cfg.position(block);
-            cfg.predecessors(block)
-                .iter()
-                .any(|&from| is_retreating(from) && !dominators.dominates(block, from))
-        };
+        let is_side_entry = |&block: &Block| dominators.is_side_entry(&cfg, block);
         let Some(block) = cfg.order.iter().copied().find(is_side_entry) else { return };
         funnel(function, &edges_into_cycle(function, &cfg, &dominators, block));
     }
