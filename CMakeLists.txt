@@ -1,33 +1,40 @@
 cmake_minimum_required(VERSION 3.21)
-project(WeftCL VERSION 0.1.0 LANGUAGES C)
+file(STRINGS Cargo.toml version REGEX "^version = " LIMIT_COUNT 1)
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(WeftCL VERSION ${version} LANGUAGES C DESCRIPTION "An OpenCL driver for CPUs")
 
 set(WEFTCL_PROFILE release CACHE STRING "The Cargo profile: release or dev")
 set(WEFTCL_CARGO_FLAGS "" CACHE STRING "More arguments for cargo build")
+set(WEFTCL_TARGET_DIR ${PROJECT_SOURCE_DIR}/target CACHE PATH "Where Cargo builds")
 option(WEFTCL_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(WEFTCL_INSTALL "Add the rules to install and package the driver" ${PROJECT_IS_TOP_LEVEL})
 
 find_program(CARGO cargo HINTS $ENV{HOME}/.cargo/bin REQUIRED)
-find_package(OpenCL REQUIRED)
 
 string(REGEX REPLACE "^dev$" debug profile_folder ${WEFTCL_PROFILE})
-set(WEFTCL_LIBRARY ${PROJECT_SOURCE_DIR}/target/${profile_folder}/libweftcl.so)
+set(WEFTCL_LIBRARY ${WEFTCL_TARGET_DIR}/${profile_folder}/libweftcl.so CACHE INTERNAL "")
+set(WEFTCL_COMMAND ${WEFTCL_TARGET_DIR}/${profile_folder}/weftcl CACHE INTERNAL "")
 add_custom_target(weftcl_driver ALL
-  COMMAND ${CARGO} build --locked --profile ${WEFTCL_PROFILE} --target-dir ${PROJECT_SOURCE_DIR}/target
-          ${WEFTCL_CARGO_FLAGS}
+  COMMAND ${CARGO} build --locked --profile ${WEFTCL_PROFILE} --target-dir ${WEFTCL_TARGET_DIR} ${WEFTCL_CARGO_FLAGS}
+  BYPRODUCTS ${WEFTCL_LIBRARY} ${WEFTCL_COMMAND}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   USES_TERMINAL)
 
 # With OCL_ICD_VENDORS set to this folder, the loader finds the built driver and no other.
-set(WEFTCL_VENDORS ${PROJECT_BINARY_DIR}/vendors)
+set(WEFTCL_VENDORS ${PROJECT_BINARY_DIR}/vendors CACHE INTERNAL "")
 configure_file(icd/weftcl.icd.in ${WEFTCL_VENDORS}/weftcl.icd @ONLY)
 
-add_library(weftcl INTERFACE)
-target_include_directories(weftcl INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(weftcl INTERFACE OpenCL::OpenCL)
-add_dependencies(weftcl weftcl_driver)
+set(WEFTCL_INCLUDE_DIR ${PROJECT_SOURCE_DIR}/include)
+include(cmake/WeftCLTargets.cmake)
+
+if(WEFTCL_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(WEFTCL_TESTS)
   enable_language(CXX)
   enable_testing()
+  find_package(OpenCL REQUIRED)
   find_package(Threads REQUIRED)
   add_compile_options(-O1 -Wall -Wextra -Werror)
 

@@ -3,5 +3,7 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic-functions");
     // Threads keep running the library's code after a `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    // Programs that link the driver directly find it by this name, wherever it is installed.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libweftcl.so");
     println!("cargo::rerun-if-changed=build.rs");
 }

@@ -1,8 +1,9 @@
 # Each TEST(name) or MISTAKE(name, ...) in a file becomes the test file.name, which runs in a process of its own.
-foreach(file arguments command_buffers events host images memory mistakes native order scheduling shuffle sources svm)
+foreach(file arguments command_buffers events host images limits memory mistakes native order scheduling shortage
+             shuffle sources stress svm)
   add_executable(test_${file} ${file}.c)
   target_include_directories(test_${file} PRIVATE ../examples)
-  target_link_libraries(test_${file} weftcl Threads::Threads m)
+  target_link_libraries(test_${file} WeftCL::WeftCL Threads::Threads ${CMAKE_DL_LIBS} m)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file}.c)
   file(READ ${file}.c source)
   string(REGEX MATCHALL "\n(TEST|MISTAKE)\\([a-z0-9_]+" cases "${source}")
@@ -12,24 +13,38 @@ foreach(file arguments command_buffers events host images memory mistakes native
   endforeach()
 endforeach()
 
+add_custom_command(TARGET test_host POST_BUILD COMMAND localedef -i de_DE -f ISO-8859-1 ${CMAKE_CURRENT_BINARY_DIR}/de_DE)
+set_property(TEST host.the_hosts_locale_is_neither_used_nor_changed APPEND PROPERTY ENVIRONMENT
+             LOCPATH=${CMAKE_CURRENT_BINARY_DIR})
+
+# With no loader in between.
+add_executable(direct ../examples/tiles.c)
+target_link_libraries(direct WeftCL::Driver)
+add_driver_test(linked_directly direct)
+
+if(TARGET halo)
+  add_driver_test(two_ranks ${CMAKE_CURRENT_SOURCE_DIR}/ranks.sh ${MPIEXEC_EXECUTABLE} $<TARGET_FILE:halo>
+                  ${WEFTCL_COMMAND})
+  set_tests_properties(two_ranks PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+endif()
+
 add_executable(test_bindings bindings.cpp)
-target_link_libraries(test_bindings weftcl)
+target_link_libraries(test_bindings WeftCL::WeftCL)
 add_driver_test(bindings test_bindings)
 
-# The command is built with the driver. It exits with 1 on a finding.
-cmake_path(REPLACE_FILENAME WEFTCL_LIBRARY weftcl OUTPUT_VARIABLE weftcl_command)
+# The command exits with 1 on a finding.
 add_executable(missing_event missing_event.c)
 target_include_directories(missing_event PRIVATE ../examples)
-target_link_libraries(missing_event weftcl)
-add_driver_test(checked.mistake ${weftcl_command} run --check -- $<TARGET_FILE:missing_event>)
+target_link_libraries(missing_event WeftCL::WeftCL)
+add_driver_test(checked.mistake ${WEFTCL_COMMAND} run --check -- $<TARGET_FILE:missing_event>)
 set_tests_properties(checked.mistake PROPERTIES PASS_REGULAR_EXPRESSION "wait list of #2\n.*weftcl: 1 finding")
-add_driver_test(checked.repaired ${weftcl_command} run --check --shuffle -- $<TARGET_FILE:missing_event> --repaired)
+add_driver_test(checked.repaired ${WEFTCL_COMMAND} run --check --shuffle -- $<TARGET_FILE:missing_event> --repaired)
 foreach(example events kernel_graph pipeline tiles)
-  add_driver_test(checked.${example} ${weftcl_command} run --check=order,memory,stall -- $<TARGET_FILE:${example}>)
+  add_driver_test(checked.${example} ${WEFTCL_COMMAND} run --check -- $<TARGET_FILE:${example}>)
 endforeach()
 
 add_executable(scale ../benches/scale.c)
-target_link_libraries(scale weftcl)
+target_link_libraries(scale WeftCL::WeftCL)
 
 find_program(CLINFO clinfo)
 if(CLINFO)
@@ -37,4 +52,12 @@ if(CLINFO)
   set_tests_properties(clinfo PROPERTIES
     PASS_REGULAR_EXPRESSION "Device Name +WeftCL"
     FAIL_REGULAR_EXPRESSION ": error -?[0-9]+>;size mismatch")
+endif()
+
+if(WEFTCL_INSTALL)
+  foreach(way prefix deb)
+    add_driver_test(install.${way} ${CMAKE_CURRENT_SOURCE_DIR}/install.sh ${way} ${PROJECT_BINARY_DIR})
+    # Both write the vendor file in the build folder.
+    set_tests_properties(install.${way} PROPERTIES RESOURCE_LOCK install)
+  endforeach()
 endif()

@@ -1,5 +1,11 @@
 foreach(example events kernel_graph pipeline tiles)
   add_executable(${example} ${example}.c)
-  target_link_libraries(${example} weftcl Threads::Threads)
+  target_link_libraries(${example} WeftCL::WeftCL Threads::Threads)
   add_driver_test(example.${example} ${example})
 endforeach()
+
+find_package(MPI QUIET COMPONENTS C)
+if(MPI_FOUND)
+  add_executable(halo halo.c)
+  target_link_libraries(halo WeftCL::WeftCL MPI::MPI_C)
+endif()

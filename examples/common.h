@@ -47,6 +47,15 @@ static inline void open_device(void) {
     context = CREATE(clCreateContext, NULL, 1, &device, NULL, NULL);
 }
 
+static inline void close_device(cl_command_queue queue) {
+    CL(clReleaseCommandQueue(queue));
+    CL(clReleaseContext(context));
+}
+
+static inline void release_buffers(int count, const cl_mem *buffers) {
+    for (int i = 0; i < count; i++) CL(clReleaseMemObject(buffers[i]));
+}
+
 static inline cl_command_queue new_queue(cl_command_queue_properties flags) {
     cl_queue_properties properties[] = {CL_QUEUE_PROPERTIES, flags, 0};
     return CREATE(clCreateCommandQueueWithProperties, context, device, properties);

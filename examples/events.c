@@ -60,4 +60,8 @@ int main(void) {
     CL(clSetEventCallback(enqueue_sum(5), CL_COMPLETE, on_read, &done));
     sem_wait(&done);
     check_sum(5, "a callback");
+
+    release_buffers(3, buffers);
+    CL(clReleaseKernel(add));
+    close_device(queue);
 }

@@ -88,4 +88,10 @@ int main(void) {
     CL(clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name, name, NULL));
     printf("%s ran A, B -> C and C, D -> E. All %d results are right.\n\n", name, COUNT);
     print_timeline();
+
+    for (int node = A; node < KERNELS; node++) CL(clReleaseEvent(events[node]));
+    release_buffers(KERNELS, outputs);
+    release_buffers(1, &input);
+    CL(clReleaseKernel(kernel));
+    close_device(queue);
 }

@@ -66,4 +66,9 @@ int main(void) {
     printf("serial         %6.2f ms\n", run(serial));
     printf("depth first    %6.2f ms\n", run(depth_first));
     printf("breadth first  %6.2f ms\n", run(breadth_first));
+
+    release_buffers(CHUNKS, buffers);
+    CL(clReleaseKernel(kernel));
+    for (int chunk = 1; chunk < CHUNKS; chunk++) CL(clReleaseCommandQueue(queues[chunk]));
+    close_device(queues[0]);
 }

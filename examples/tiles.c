@@ -67,4 +67,7 @@ int main(void) {
     record_frame();
     printf("replayed  %6.3f ms per frame\n", run(replay_frame));
     CL(commands.release(recorded));
+    release_buffers(3, (cl_mem[]){frame_in, frame_out, tile});
+    CL(clReleaseKernel(brighten));
+    close_device(queue);
 }

@@ -1,0 +1,47 @@
+# The rules for `cmake --install`, CPack's .deb and the Python wheel. docs/install.md describes the results.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(WEFTCL_INSTALL_VENDORS "" CACHE STRING "Where the vendor file goes, if not into the prefix's etc/OpenCL/vendors")
+
+install(FILES ${WEFTCL_LIBRARY} TYPE LIB)
+install(PROGRAMS ${WEFTCL_COMMAND} TYPE BIN)
+install(FILES include/weftcl.h TYPE INCLUDE)
+
+if(SKBUILD)
+  # The loader in PyOpenCL's wheels also reads the vendor files beside it, and dlopen knows $ORIGIN.
+  set(wheel_vendor_file ${PROJECT_BINARY_DIR}/installed/weftcl.icd)
+  file(WRITE ${wheel_vendor_file} "$ORIGIN/../../weftcl/${CMAKE_INSTALL_LIBDIR}/libweftcl.so\n")
+  install(FILES ${wheel_vendor_file} DESTINATION ${SKBUILD_PLATLIB_DIR}/pyopencl/.libs)
+  return()
+endif()
+
+configure_file(cmake/vendor-file.cmake.in vendor-file.cmake @ONLY)
+install(SCRIPT ${PROJECT_BINARY_DIR}/vendor-file.cmake)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/WeftCL)
+configure_package_config_file(cmake/WeftCLConfig.cmake.in WeftCLConfig.cmake INSTALL_DESTINATION ${package_folder}
+                              PATH_VARS CMAKE_INSTALL_BINDIR CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR)
+write_basic_package_version_file(WeftCLConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/WeftCLConfig.cmake ${PROJECT_BINARY_DIR}/WeftCLConfigVersion.cmake
+              cmake/WeftCLTargets.cmake DESTINATION ${package_folder})
+
+file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/weftcl.pc.in weftcl.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/weftcl.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES LICENSE-APACHE LICENSE-MIT README.md DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/weftcl)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME weftcl)
+set(CPACK_PACKAGE_CONTACT "The WeftCL developers" CACHE STRING "The package's maintainer")
+set(CPACK_PACKAGE_DESCRIPTION "Programs load it through the ICD loader, beside other drivers.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_PROVIDES opencl-icd)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clinfo, ocl-icd-opencl-dev")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ocl-icd-libopencl1 | libopencl1, clang-15, llvm-spirv-15"
+    CACHE STRING "The loader and the compilers that the package depends on")
+# With DESTDIR, the vendor file gets the library's final path and not that of the staging folder.
+set(CPACK_SET_DESTDIR ON)
+set(CPACK_INSTALL_PREFIX /usr)
+include(CPack)
