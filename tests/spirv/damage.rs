@@ -1,4 +1,4 @@
-//! Malformed, cut and corrupted modules get an error or a verified program, and never a panic.
+//! Malformed and cut modules get an error, and never a panic.
 
 use weftcl::compiler::{self, Options, Stage};
 
@@ -52,32 +52,4 @@ fn a_cut_module_never_gives_a_kernel() {
         let linked = link(&[bytes[..length].to_vec()], &[]);
         assert!(linked.is_err() || linked.unwrap().kernels.is_empty(), "cut at {length}");
     }
-}
-
-/// `CORRUPTIONS=1000000` makes this a fuzzing run.
-#[test]
-fn corrupted_modules_are_refused_or_verified() {
-    let bytes = sample();
-    link(std::slice::from_ref(&bytes), &[]).unwrap();
-    let words: Vec<u32> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-    let (mut random, mut refused) = (fastrand::Rng::with_seed(3), 0);
-    let rounds = std::env::var("CORRUPTIONS").map_or(5000, |text| text.parse().unwrap());
-    for _ in 0..rounds {
-        let mut damaged = words.clone();
-        for _ in 0..random.u8(1..4) {
-            let word = &mut damaged[random.usize(5..words.len())];
-            *word = match random.u8(..8) {
-                0 => *word ^ 1 << random.u8(..32),
-                1 => words[random.usize(..words.len())],
-                2 => word.wrapping_add_signed(random.i32(-3..4)),
-                3 => [0, 1, u32::MAX, 1 << 31][random.usize(..4)],
-                // Another opcode with the same operands, or another id.
-                _ if *word >> 16 != 0 => *word & !0xffff | random.u32(..404),
-                _ => random.u32(..words[3]),
-            };
-        }
-        let bytes = damaged.into_iter().flat_map(u32::to_le_bytes).collect();
-        refused += usize::from(link(&[bytes], &[]).is_err());
-    }
-    assert!(refused > rounds / 4 && refused < rounds, "{refused} of {rounds} were refused");
 }

@@ -31,15 +31,23 @@ pub struct Run {
     pub is_native: bool,
 }
 
-pub fn compile(source: &str, options: &str) -> ir::Module {
-    // The cache is the user's, and tests should leave it alone.
+/// The usual cache is the user's, and tests should leave it alone.
+pub fn use_own_cache() {
     static PRIVATE_CACHE: std::sync::Once = std::sync::Once::new();
     // SAFETY: every test comes here first, and no C code in this process reads the environment.
     PRIVATE_CACHE.call_once(|| unsafe { std::env::set_var("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")) });
+}
+
+pub fn translate(source: &str, options: &str) -> Vec<u8> {
+    use_own_cache();
     let options = Options::parse(options.as_bytes(), Stage::Build).unwrap();
-    let output = compiler::compile(source.as_bytes(), &[], &options).unwrap_or_else(|log| panic!("{log}"));
-    let module = spirv::Module::decode(&output.bytes).unwrap();
-    let link_options = spirv::LinkOptions { fast_math: options.fast_math };
+    compiler::compile(source.as_bytes(), &[], &options).unwrap_or_else(|log| panic!("{log}")).bytes
+}
+
+pub fn compile(source: &str, options: &str) -> ir::Module {
+    let module = spirv::Module::decode(&translate(source, options)).unwrap();
+    let fast_math = Options::parse(options.as_bytes(), Stage::Build).unwrap().fast_math;
+    let link_options = spirv::LinkOptions { fast_math };
     spirv::link(&[spirv::Unit { module: &module, specializations: &[] }], &link_options).unwrap()
 }
 

@@ -1,0 +1,74 @@
+//! What the fuzz targets do with an input. Each panics on a fault, and tells whether the input was accepted.
+//! `tests/fuzz.rs` gives them a quick seeded run.
+
+mod bounded;
+
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{Arc, LazyLock};
+
+use weftcl::compiler::{self, Binary, BinaryKind, Options, Stage, Unit};
+use weftcl::device::{Argument, Executable, Kernel, Outcome};
+
+use self::bounded::{INTERPRETED, Memory, run_bounded, run_kernel};
+
+fn executable(spirv: &[u8]) -> Binary {
+    let unit =
+        Unit { spirv: spirv.into(), specializations: Vec::new(), fast_math: false, uniform_groups: false };
+    Binary { kind: BinaryKind::Executable, units: vec![unit] }
+}
+
+/// Decodes, links, optimises and runs a module.
+pub fn spirv(input: &[u8]) -> bool {
+    executable(input).link().map(run_bounded).is_ok()
+}
+
+/// The input gets a right checksum, or nearly none would be read further.
+pub fn binary(input: &[u8]) -> bool {
+    let _ = Binary::decode(input);
+    let sealed = [input, blake3::hash(input).as_bytes()].concat();
+    let Ok(binary) = Binary::decode(&sealed) else { return false };
+    assert_eq!(Binary::decode(&binary.encode()).unwrap(), binary);
+    binary.link().is_ok()
+}
+
+/// Whatever reaches clang must be one word that can only define a macro or change a warning.
+pub fn options(input: &[u8]) -> bool {
+    let accepted = [Stage::Build, Stage::Compile, Stage::Link].map(|stage| Options::parse(input, stage).ok());
+    for word in accepted.iter().flatten().flat_map(|options| &options.for_clang) {
+        let is_harmless = match word.as_bytes() {
+            [b'-', b'D' | b'U', _, ..]
+            | b"-w"
+            | b"-cl-single-precision-constant"
+            | b"-cl-finite-math-only" => true,
+            [b'-', b'W', name @ ..] => !name.contains(&b','),
+            _ => false,
+        };
+        assert!(is_harmless, "{word:?} reaches clang");
+    }
+    let mut folders = accepted.iter().flatten().flat_map(|options| &options.include_folders);
+    assert!(folders.all(|folder| !folder.as_os_str().is_empty()), "a bare -I would take the next word");
+    accepted[0].is_some()
+}
+
+/// The input is the format of a kernel's `printf`, with no terminator.
+pub fn printf(input: &[u8]) -> bool {
+    const SOURCE: &str = r#"kernel void k(constant char *format, global int *status) {
+        *status = printf(format, -1, 2.5f, "text", (char2)(1, -2), 1L << 62, -1e308, (half4)(0.1f), format, status,
+                         (float16)(NAN), 0L);
+    }"#;
+    static KERNEL: LazyLock<Arc<Kernel>> = LazyLock::new(|| {
+        let options = Options::parse(b"-cl-std=CL3.0 -w", Stage::Build).unwrap();
+        let module = executable(&compiler::compile(SOURCE.as_bytes(), &[], &options).unwrap().bytes).link();
+        Executable::with_settings(module.unwrap(), INTERPRETED).unwrap().kernels()[0].clone()
+    });
+    let (format, status) = (Memory::new(input), Memory::new(&[1; 4]));
+    let arguments: Vec<Argument> = [&format, &status].map(Memory::as_argument).into();
+    let mut outcome = Outcome::default();
+    run_kernel(&KERNEL, arguments, 1, &outcome);
+    let plain = input.split(|byte| b"%\0".contains(byte)).next().unwrap_or_default();
+    assert!(outcome.take_printed().starts_with(plain));
+    assert_eq!(format.into_bytes(), input);
+    let status = status.into_bytes();
+    assert!(status == [0; 4] || status == [0xff; 4]);
+    status == [0; 4]
+}
