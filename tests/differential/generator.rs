@@ -223,7 +223,17 @@ impl Generator {
             this.loops = loops;
             block
         };
-        match self.random.u8(..9) {
+        match self.random.u8(..10) {
+            // A walk along a row, which may begin or end outside the buffer.
+            9 => format!(
+                "for ({ty} c = 0; c < n + 4; c++) i6 = i6 * 3 + ((global const {} *)in)[({ty})({}) + c];",
+                self.pick(&["uint", "uchar", "ulong"]),
+                [
+                    self.pick(&["n - 6", "get_global_id(0) * 11 - 2"]).to_owned(),
+                    format!("{} % 64", self.integer(1))
+                ][self.random.usize(..2)],
+                ty = self.pick(&["int", "uint", "size_t"]),
+            ),
             0 => format!(
                 "if (n > 3) {} else {}",
                 self.block(depth, is_together),

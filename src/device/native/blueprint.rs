@@ -8,7 +8,7 @@ use super::shape::{Finder, Shape, Shapes};
 use super::width;
 use crate::device::plan::{Plan, Traits};
 use crate::ir::analysis::{Origins, Ranges, Schedule};
-use crate::ir::{Arith, Builder, Function, Op, RegionOp, Type, Value, WorkItem, passes};
+use crate::ir::{Arith, Builder, Function, InstData, Op, RegionOp, Type, Value, WorkItem, passes};
 
 /// The most instructions that are worth clang's time.
 const MAX_SIZE: usize = 60_000;
@@ -72,8 +72,19 @@ impl Blueprint {
             width: 0,
         };
         blueprint.find_shapes(plan, mapping);
-        blueprint.width = width::choose(&blueprint, mapping, &plan.traits);
-        if blueprint.width == 1 {
+        let width = width::choose(&blueprint, mapping, &plan.traits);
+        let bodies = blueprint.bodies.iter_mut().zip(&blueprint.shapes);
+        if bodies
+            .map(|(body, shapes)| body.join_trips(shapes, mapping, &plan.traits))
+            .filter(|&has_changed| has_changed)
+            .count()
+            > 0
+        {
+            blueprint.find_shapes(plan, mapping);
+        }
+        blueprint.width = width;
+        if width == 1 {
+            blueprint.packs = blueprint.bodies.iter().map(Packs::find).collect();
             blueprint.wide_shapes = std::mem::take(&mut blueprint.shapes);
             blueprint.find_shapes(plan, mapping);
         } else {
@@ -128,7 +139,26 @@ impl Body {
     fn new(mut function: Function, routine: usize, mapping: &Mapping, traits: &Traits) -> Body {
         passes::pack_narrow_vectors(&mut function);
         passes::hoist_invariants(&mut function);
-        let function = passes::canonicalize(&function);
+        Body::analyse(&function, routine, mapping, traits)
+    }
+
+    /// Lanes that each walk along a row then load four values at once, and a uniform walk is checked less often.
+    fn join_trips(&mut self, shapes: &Shapes, mapping: &Mapping, traits: &Traits) -> bool {
+        let is_wanted = |load: &InstData| match shapes.of(load.args[0]) {
+            Shape::Affine { stride, .. } => stride.unsigned_abs() >= 16,
+            Shape::Uniform | Shape::Varying => true,
+        };
+        let even = self.schedule.loops.all.keys().filter(|&id| !shapes.divergent.contains(id));
+        let joined =
+            even.filter(|&id| passes::join_trips(&mut self.function, &self.schedule, id, is_wanted)).count();
+        if joined > 0 {
+            *self = Body::analyse(&self.function, self.routine, mapping, traits);
+        }
+        joined > 0
+    }
+
+    fn analyse(function: &Function, routine: usize, mapping: &Mapping, traits: &Traits) -> Body {
+        let function = passes::canonicalize(function);
         let schedule = Schedule::new(&function);
         let origins = Origins::new(&function, &schedule.cfg);
         let ranges = Ranges::new(&function, &schedule.order, |query| mapping.range_of(query, traits));

@@ -19,12 +19,14 @@ mod reducible;
 mod regions;
 mod ssa;
 mod tidy;
+mod trips;
 mod unroll;
 
 pub use copy::compact;
 pub use inline::{Callees, TooLarge};
 pub use pack::run as pack_narrow_vectors;
 pub use regions::cut_at_barriers;
+pub use trips::{is_next_load, join_trips};
 
 use super::Function;
 

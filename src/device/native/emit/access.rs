@@ -286,6 +286,20 @@ impl Emitter<'_, '_> {
         Some(Regular { first, stride, is_valid: self.code.binary("and", holds, is_inside), holds })
     }
 
+    /// Whether a 32-bit index can count through all values of the access without wrapping.
+    pub fn index_has_room(&mut self, place: &Place) -> Val {
+        let Some(index) = place.index.filter(|index| index.extension != Extension::None) else {
+            return truth();
+        };
+        let (test, highest) = match index.extension {
+            Extension::Signed => ("icmp sle", i32::MAX as u64),
+            _ => ("icmp ule", u32::MAX.into()),
+        };
+        let indices = self.rep(index.value).as_uniform().unwrap_or_else(|| self.vector(index.value));
+        let has_room = self.test(test, indices, indices.ty.constant(highest - place.bytes()));
+        if indices.ty.lanes == 0 { has_room } else { self.all_active(has_room) }
+    }
+
     /// Whether the active lanes of a regular access are allowed, though others are not.
     pub fn active_lanes_are_valid(&mut self, place: &Place, regular: &Regular) -> Val {
         let mut is_valid = regular.holds;

@@ -76,11 +76,9 @@ impl Emitter<'_, '_> {
                 self.receive(param, held);
             }
             self.is_in_loop = schedule.loops.depth(block) > 0;
-            for inst in self.ordered_insts(block) {
-                if is_needed(inst, &self.needed) {
-                    self.inst(inst)?;
-                }
-            }
+            let mut insts = self.ordered_insts(block);
+            insts.retain(|inst| is_needed(inst, &self.needed));
+            self.insts(&insts)?;
             self.terminator(&mut flow, block, waiting);
         }
         let nothing = function.returns.iter().map(|&ty| self.vector_type(ty).constant(0)).collect();

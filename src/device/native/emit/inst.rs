@@ -1,4 +1,4 @@
-//! Emits one instruction, in the form that its shape calls for.
+//! Emits instructions, each in the form that its shape calls for.
 
 use std::mem::offset_of;
 
@@ -8,10 +8,27 @@ use crate::device::native::frame::{Entry, Frame};
 use crate::device::native::llvm::{Ty, Val, int32};
 use crate::device::native::shape::{Shape, never_wraps};
 use crate::ir::analysis::Interval;
-use crate::ir::{Arith, InstData, Op, RegionOp, Slot, Type, Value};
+use crate::ir::passes::is_next_load;
+use crate::ir::{Arith, InstData, MAX_ACCESS_VALUES, Op, RegionOp, Slot, Type, Value};
 
 impl Emitter<'_, '_> {
-    pub fn inst(&mut self, inst: &InstData) -> Result<(), String> {
+    pub fn insts(&mut self, mut insts: &[&InstData]) -> Result<(), String> {
+        while let [first, others @ ..] = insts {
+            let is_next = |&(distance, next): &(u64, &&InstData)| {
+                is_next_load(&self.body.function, first, next, distance)
+            };
+            let count = 1 + (1..MAX_ACCESS_VALUES as u64).zip(others).take_while(is_next).count();
+            if count == 1 {
+                self.inst(first)?
+            } else {
+                self.load_neighbours(&insts[..count])
+            }
+            insts = &insts[count..];
+        }
+        Ok(())
+    }
+
+    fn inst(&mut self, inst: &InstData) -> Result<(), String> {
         if let Some(members) = inst.results.first().and_then(|&result| self.packs.of(result)) {
             match inst.op {
                 Op::Arith(op) if members[0] == inst.results[0] => self.packed_arith(op, members),

@@ -7,7 +7,7 @@ use super::transpose;
 use crate::device::native::frame::{AccessKind, STAND_IN_OFFSET};
 use crate::device::native::llvm::{Code, Ty, Val, int32};
 use crate::device::native::shape::Shape;
-use crate::ir::InstData;
+use crate::ir::{InstData, Value};
 
 impl Emitter<'_, '_> {
     pub fn load(&mut self, inst: &InstData) -> Vec<Rep> {
@@ -24,6 +24,39 @@ impl Emitter<'_, '_> {
             None => self.gather(&place),
         };
         vectors.into_iter().map(Rep::Vector).collect()
+    }
+
+    /// Does loads of adjacent values as one, or each by itself if that would not be allowed.
+    pub fn load_neighbours(&mut self, loads: &[&InstData]) {
+        let results: Vec<Value> = loads.iter().map(|load| load.results[0]).collect();
+        let (place, shape) = (self.place(loads[0], &results, false), self.shapes.of(results[0]));
+        let regular = self.regular(&place).filter(|regular| shape == Shape::Uniform || regular.stride != 0);
+        let targets = regular.ok_or_else(|| self.scattered(&place));
+        let is_inside = targets.map_or_else(|scattered| scattered.is_valid, |regular| regular.is_valid);
+        let has_room = self.index_has_room(&place);
+        let is_valid = self.code.binary("and", is_inside, has_room);
+        let ty = self.held_type(place.site.element, shape);
+        let all = Code::either(self, is_valid, true, |this, is_valid| {
+            if !is_valid {
+                let each = |load: &&InstData| {
+                    let rep = this.load(load)[0];
+                    rep.as_uniform().unwrap_or_else(|| this.spread(rep))
+                };
+                return loads.iter().map(each).collect();
+            }
+            let address_of = |lane: usize| match &targets {
+                Ok(regular) => {
+                    this.code.with_constant("add", regular.first, (lane as i64 * regular.stride) as u64)
+                }
+                Err(scattered) => this.lane_of(scattered, lane),
+            };
+            let lanes: Vec<Val> = (0..ty.lanes.max(1)).map(address_of).collect();
+            transpose::read(&mut this.code, &lanes, ty, loads.len())
+        });
+        results
+            .into_iter()
+            .zip(all)
+            .for_each(|(result, held)| self.values[result] = Some(Rep::of_shape(shape, held)));
     }
 
     pub fn load_pack(&mut self, inst: &InstData) {

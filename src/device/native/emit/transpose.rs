@@ -39,7 +39,7 @@ fn transpose(code: &mut Code, mut rows: Vec<Val>) -> Vec<Val> {
     rows
 }
 
-/// Reads `count` values at each lane's address.
+/// Reads `count` values at each lane's address. A scalar type has one.
 pub fn read(code: &mut Code, addresses: &[Val], ty: Ty, count: usize) -> Vec<Val> {
     let mut vectors = Vec::new();
     for (start, length) in pieces(ty, count) {
@@ -47,6 +47,10 @@ pub fn read(code: &mut Code, addresses: &[Val], ty: Ty, count: usize) -> Vec<Val
             let address = code.with_constant("add", addresses[lane], start as u64 * ty.element.bytes());
             code.load(Ty { lanes, ..ty }, address)
         };
+        if ty.lanes == 0 {
+            vectors.push(load(code, 0, 0));
+            continue;
+        }
         if length == 1 {
             vectors.push((0..ty.lanes).fold(ty.constant(0), |vector, lane| {
                 let scalar = load(code, lane, 0);
