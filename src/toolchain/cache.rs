@@ -77,10 +77,16 @@ impl Cache {
     }
 
     fn store(&self, key: Key, bytes: &[u8]) -> io::Result<()> {
-        let room = (self.capacity / u64::from(SHARDS)).checked_sub((bytes.len() + blake3::OUT_LEN) as u64);
+        let (share, size) = (self.capacity / u64::from(SHARDS), (bytes.len() + blake3::OUT_LEN) as u64);
+        let room = share.checked_sub(size).ok_or(io::ErrorKind::FileTooLarge)?;
         let shard = self.shard(key);
         make_folder(&shard)?;
-        trim(&shard, room.ok_or(io::ErrorKind::FileTooLarge)?)?;
+        // Listing thousands of small entries costs as much as a build. So the key draws lots for a trim, about
+        // once for each hundredth of the share that is stored, and the trim leaves a tenth free.
+        let lot = u64::from_le_bytes(key.0.as_bytes().as_chunks().0[1]) % share;
+        if lot < size * 100 {
+            trim(&shard, room.min(share - share / 10))?;
+        }
         let mut file = tempfile::NamedTempFile::new_in(&shard)?;
         file.write_all(bytes)?;
         file.write_all(blake3::keyed_hash(key.0.as_bytes(), bytes).as_bytes())?;
