@@ -43,12 +43,16 @@ impl Ranges {
 
 impl FromIterator<Range<u64>> for Ranges {
     fn from_iter<I: IntoIterator<Item = Range<u64>>>(ranges: I) -> Ranges {
-        let mut list: Vec<Range<u64>> = Vec::new();
-        for range in ranges.into_iter().filter(|range| !range.is_empty()) {
-            match list.last_mut() {
-                Some(last) if last.end == range.start => last.end = range.end,
-                _ => list.push(range),
+        let (mut list, mut is_tidy) = (Vec::<Range<u64>>::new(), true);
+        ranges.into_iter().filter(|range| !range.is_empty()).for_each(|range| match list.last_mut() {
+            Some(last) if last.end == range.start => last.end = range.end,
+            last => {
+                is_tidy &= last.is_none_or(|last| last.end < range.start);
+                list.push(range);
             }
+        });
+        if is_tidy {
+            return Ranges(list);
         }
         list.sort_by_key(|range| range.start);
         list.dedup_by(|next, kept| {

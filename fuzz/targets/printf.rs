@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = weftcl_fuzz::printf(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    weftcl_fuzz::printf(input);
+});

@@ -6,45 +6,64 @@ const WORD_BITS: u64 = u64::BITS as u64;
 const PAGE_WORDS: usize = 256;
 const PAGE_BITS: u64 = PAGE_WORDS as u64 * WORD_BITS;
 
-#[derive(Debug, Default)]
-pub struct Bitmap(Vec<Option<Box<[u64; PAGE_WORDS]>>>);
+/// Little-endian words.
+type Page = [[u8; 8]; PAGE_WORDS];
 
-impl Bitmap {
+#[derive(Debug, Default)]
+pub struct Bitmap(Vec<Option<Box<Page>>>);
+
+/// Adds members below a bound.
+pub struct Bits<'a>(&'a mut [Option<Box<Page>>]);
+
+impl Bits<'_> {
+    /// Stores hold up the loads behind them, so it changes one byte, and only if it must.
     #[inline(always)]
     pub fn set(&mut self, bit: u64) {
-        self.set_in_word_of(bit, 1 << (bit % WORD_BITS));
+        let byte = &mut self.page_of(bit).as_flattened_mut()[(bit % PAGE_BITS / 8) as usize];
+        if *byte & 1 << (bit % 8) == 0 {
+            *byte |= 1 << (bit % 8);
+        }
     }
 
+    #[inline(always)]
     pub fn set_all(&mut self, Range { mut start, end }: Range<u64>) {
         while start < end {
             let length = (WORD_BITS - start % WORD_BITS).min(end - start);
-            self.set_in_word_of(start, u64::MAX >> (WORD_BITS - length) << (start % WORD_BITS));
+            let bits = u64::MAX >> (WORD_BITS - length) << (start % WORD_BITS);
+            let word = &mut self.page_of(start)[(start % PAGE_BITS / WORD_BITS) as usize];
+            *word = (u64::from_le_bytes(*word) | bits).to_le_bytes();
             start += length;
         }
     }
 
     #[inline(always)]
-    fn set_in_word_of(&mut self, bit: u64, bits: u64) {
-        let (page, word) = ((bit / PAGE_BITS) as usize, (bit % PAGE_BITS / WORD_BITS) as usize);
-        match self.0.get_mut(page) {
-            Some(Some(page)) => page[word] |= bits,
-            _ => self.add_page(page)[word] = bits,
+    fn page_of(&mut self, bit: u64) -> &mut Page {
+        #[cold]
+        fn blank() -> Box<Page> {
+            Box::new([[0; 8]; PAGE_WORDS])
         }
+        self.0[(bit / PAGE_BITS) as usize].get_or_insert_with(blank)
     }
+}
 
-    #[cold]
-    fn add_page(&mut self, page: usize) -> &mut [u64; PAGE_WORDS] {
-        self.0.resize(self.0.len().max(page + 1), None);
-        self.0[page].insert(Box::new([0; PAGE_WORDS]))
+impl Bitmap {
+    pub fn below(&mut self, bound: u64) -> Bits<'_> {
+        let pages = bound.div_ceil(PAGE_BITS) as usize;
+        if self.0.len() < pages {
+            self.0.resize(pages, None);
+        }
+        Bits(&mut self.0)
     }
 
     pub fn merge(&mut self, other: Bitmap) {
         self.0.resize(self.0.len().max(other.0.len()), None);
         for (ours, theirs) in self.0.iter_mut().zip(other.0) {
             match (ours.as_mut(), theirs) {
-                (Some(ours), Some(theirs)) => {
-                    ours.iter_mut().zip(*theirs).for_each(|(word, bits)| *word |= bits)
-                }
+                (Some(ours), Some(theirs)) => ours
+                    .as_flattened_mut()
+                    .iter_mut()
+                    .zip(theirs.as_flattened())
+                    .for_each(|(byte, bits)| *byte |= bits),
                 (None, theirs) => *ours = theirs,
                 (Some(_), None) => {}
             }
@@ -54,7 +73,9 @@ impl Bitmap {
     /// The members in rising order. A run ends where a word does.
     pub fn runs(&self) -> impl Iterator<Item = Range<u64>> {
         let pages = (0..).zip(&self.0).filter_map(|(number, page)| Some((number, page.as_ref()?)));
-        let words = pages.flat_map(|(number, page)| (number * PAGE_WORDS as u64..).zip(page.iter().copied()));
+        let words = pages.flat_map(|(number, page)| {
+            (number * PAGE_WORDS as u64..).zip(page.iter().copied().map(u64::from_le_bytes))
+        });
         words.flat_map(|(number, mut bits)| {
             std::iter::from_fn(move || {
                 let first = (bits != 0).then(|| bits.trailing_zeros())?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-use super::bitmap::Bitmap;
+use super::bitmap::{Bitmap, Bits};
 use super::{Argument, Launch, Region};
 use crate::ranges::Ranges;
 
@@ -91,12 +91,13 @@ impl Footprint {
 }
 
 impl Sheet {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn marker(&mut self, how: Use) -> Marker<'_> {
-        Marker { sheet: self, how: usize::from(how.is_write) + 2 * usize::from(how.is_atomic), area: 0 }
+    /// For the object that holds an address. Private and local memory have none.
+    pub fn marker(&mut self, how: Use, address: u64) -> Option<Marker<'_>> {
+        let index = self.0.partition_point(|(area, _)| area.end <= address);
+        let (area, marks) = self.0.get_mut(index).filter(|(area, _)| area.start <= address)?;
+        let Marks { bytes, words, blocks } =
+            &mut marks[usize::from(how.is_write) + 2 * usize::from(how.is_atomic)];
+        Some(Marker { start: area.start, bytes, words: words.below((area.end - area.start) / WORD), blocks })
     }
 
     fn merged(mut self, other: Sheet) -> Sheet {
@@ -111,22 +112,6 @@ impl Sheet {
 }
 
 impl Marks {
-    fn mark(&mut self, start: u64, end: u64) {
-        let blocks = start.div_ceil(BLOCK)..end / BLOCK;
-        let edges = if blocks.is_empty() {
-            [start..end, 0..0]
-        } else {
-            [start..blocks.start * BLOCK, blocks.end * BLOCK..end]
-        };
-        self.blocks.set_all(blocks);
-        for edge in edges {
-            match (edge.start | edge.end).is_multiple_of(WORD) {
-                true => self.words.set_all(edge.start / WORD..edge.end / WORD),
-                false => self.bytes.set_all(edge),
-            }
-        }
-    }
-
     fn addresses(&self, start: u64) -> Ranges {
         let units = [(&self.bytes, 1), (&self.words, WORD), (&self.blocks, BLOCK)];
         let runs = units.into_iter().flat_map(|(bitmap, unit)| {
@@ -136,42 +121,34 @@ impl Marks {
     }
 }
 
-/// Notes accesses of one kind, and remembers the area of the last.
+/// Notes accesses of one kind to one area.
 pub(super) struct Marker<'a> {
-    sheet: &'a mut Sheet,
-    how: usize,
-    area: usize,
+    start: u64,
+    bytes: &'a mut Bitmap,
+    words: Bits<'a>,
+    blocks: &'a mut Bitmap,
 }
 
 impl Marker<'_> {
-    /// The area that holds an address, and its marks. Private and local memory have none.
-    fn find(&mut self, address: u64) -> Option<(Range<u64>, &mut Marks)> {
-        let areas = &mut self.sheet.0;
-        if !areas.get(self.area).is_some_and(|(area, _)| area.contains(&address)) {
-            self.area = areas.partition_point(|(area, _)| area.end <= address);
-        }
-        let (area, marks) = areas.get_mut(self.area).filter(|(area, _)| area.contains(&address))?;
-        Some((area.clone(), &mut marks[self.how]))
-    }
-
-    /// The bytes lie in one object.
-    pub fn mark(&mut self, address: u64, length: u64) {
-        if let Some((area, marks)) = self.find(address) {
-            marks.mark(address - area.start, address - area.start + length);
-        }
-    }
-
-    /// The same for many addresses. It is quick for whole words of one area, which most gathers read.
     #[inline(always)]
-    pub fn mark_each(&mut self, addresses: &[u64], length: u64) {
-        if let Some((area, marks)) = addresses.first().and_then(|&first| self.find(first)) {
-            let offsets = || addresses.iter().map(|address| address.wrapping_sub(area.start));
-            let is_word = |offset: u64| (offset < area.end - area.start) & offset.is_multiple_of(WORD);
-            if length == WORD && offsets().fold(true, |all, offset| all & is_word(offset)) {
-                return offsets().for_each(|offset| marks.words.set(offset / WORD));
+    pub fn mark(&mut self, address: u64, length: u64) {
+        let (start, end) = (address - self.start, address - self.start + length);
+        if length == WORD && start.is_multiple_of(WORD) {
+            return self.words.set(start / WORD);
+        }
+        let blocks = start.div_ceil(BLOCK)..end / BLOCK;
+        let edges = if blocks.is_empty() {
+            [start..end, 0..0]
+        } else {
+            [start..blocks.start * BLOCK, blocks.end * BLOCK..end]
+        };
+        self.blocks.below(blocks.end).set_all(blocks);
+        for edge in edges {
+            match (edge.start | edge.end).is_multiple_of(WORD) {
+                true => self.words.set_all(edge.start / WORD..edge.end / WORD),
+                false => self.bytes.below(end).set_all(edge),
             }
         }
-        addresses.iter().for_each(|&address| self.mark(address, length));
     }
 }
 
@@ -184,11 +161,13 @@ mod tests {
         let footprint = Footprint { areas: vec![100..200, 1000..200_000], idle: Mutex::default() };
         let marks = [1000..1004, 1004..1008, 1060..1070, 1100..140_001, 140_000..150_000, 199_999..200_000];
         let mut sheets = [footprint.lend(), footprint.lend()];
-        for (index, range) in marks.iter().chain([&(8..16)]).enumerate() {
-            sheets[index % 2].marker(Use::WRITE).mark(range.start, range.end - range.start);
+        assert!(sheets[0].marker(Use::WRITE, 200).is_none());
+        for (index, range) in marks.iter().enumerate() {
+            sheets[index % 2]
+                .marker(Use::WRITE, range.start)
+                .unwrap()
+                .mark(range.start, range.end - range.start);
         }
-        sheets[0].marker(Use::WRITE).mark_each(&[1004, 1000], 4);
-        sheets[1].marker(Use::WRITE).mark_each(&[1000, 8, 1061], 4);
         sheets.into_iter().for_each(|sheet| footprint.take_back(sheet));
         assert_eq!(footprint.touched(), [(Use::WRITE, Ranges::from_iter(marks))]);
     }

@@ -2,19 +2,16 @@
 //!
 //! Such a launch runs a second translation of the kernel, so the plain one pays nothing.
 
+use super::CHUNK;
 use super::access::Target;
 use super::batch::{Batch, Pause};
 use super::code::{Access, Code, Step};
 use super::register::Affine;
-use super::{CHUNK, MAX_LANES};
 use crate::device::Use;
 use crate::device::bindings::Environment;
 use crate::device::cpu::per_isa;
 use crate::device::footprint::Marker;
 use crate::device::plan::Bound;
-use crate::ir::AddressSpace;
-
-type Addresses = arrayvec::ArrayVec<u64, MAX_LANES>;
 
 per_isa! {
     /// Runs before the access itself, which may overwrite the registers of its address.
@@ -25,66 +22,62 @@ per_isa! {
 
 #[inline(always)]
 fn note_bytes(batch: &mut Batch, environment: &Environment, access: &Access) {
-    let is_shared = match access.bound {
-        Bound::Object(object) => {
-            matches!(
-                environment.bindings.objects[object].space,
-                AddressSpace::Global | AddressSpace::Constant
-            )
-        }
-        Bound::Slot(_) => false,
-        Bound::Unknown => true,
-    };
+    let (how, size) = (Use { is_write: access.is_write, is_atomic: access.atomic.is_some() }, access.size);
     let mut sheet = environment.bindings.sheet.borrow_mut();
-    if !is_shared || sheet.is_empty() {
-        return;
-    }
-    let how = Use { is_write: access.is_write, is_atomic: access.atomic.is_some() };
-    let (mut marker, size) = (sheet.marker(how), access.size);
-    let mut scattered = Addresses::new();
-    match batch.regular_address(environment, access) {
-        Some((address, _)) if address.is_uniform() => marker.mark(address.base, size),
-        Some((address, _)) => note_regular(batch, address, size, &mut marker, &mut scattered),
+    let regular = batch.regular_address(environment, access).map(|(address, _)| address);
+    let inside = match (regular, access.bound) {
+        (_, Bound::Slot(_)) => return,
+        (Some(address), _) => address.at(batch.active.corner),
+        (None, Bound::Object(object)) => environment.bindings.objects[object].region.start(),
+        // Each lane may be in another object.
+        (None, Bound::Unknown) => {
+            return batch.visit_lanes(environment, access, &mut |_, address| {
+                let found = address.and_then(|address| Some((sheet.marker(how, address)?, address)));
+                found.into_iter().for_each(|(mut marker, address)| marker.mark(address, size));
+            });
+        }
+    };
+    let Some(mut marker) = sheet.marker(how, inside) else { return };
+    match regular {
+        Some(address) if address.is_uniform() => marker.mark(address.base, size),
+        Some(address) => note_regular(batch, address, size, marker),
         None => batch.visit_targets(
             environment,
             access,
             #[inline(always)]
-            |target| match target {
+            move |target| match target {
                 Target::Chunk { address, .. } => marker.mark(address, CHUNK as u64 * size),
-                Target::Lane { address: Some(address), .. } => scattered.push(address),
+                Target::Lane { address: Some(address), .. } => marker.mark(address, size),
                 Target::Lane { address: None, .. } => {}
             },
         ),
     }
-    marker.mark_each(&scattered, size);
 }
 
-/// Marks the unbroken stretches, and lists the addresses of the other lanes.
-#[inline(always)]
-fn note_regular(
-    batch: &Batch,
-    address: Affine,
-    size: u64,
-    marker: &mut Marker<'_>,
-    scattered: &mut Addresses,
-) {
+/// Out of line, so that its loops have the registers to themselves.
+#[inline(never)]
+fn note_regular(batch: &Batch, address: Affine, size: u64, mut marker: Marker<'_>) {
     let (active, mut previous) = (&batch.active, None);
     let is_rectangle = active.count == active.rectangle_size();
     batch.for_each_stretch(
         address,
         #[inline(always)]
-        |first, length, start, step| {
+        move |first, length, start, step| {
             let is_whole = length == active.last - active.first + 1;
             let is_unbroken = if is_whole { length == active.count } else { is_rectangle };
-            let at = |lane: usize| start.wrapping_add_signed(step.wrapping_mul(lane as i64));
+            let at = move |lane: usize| start.wrapping_add_signed(step.wrapping_mul(lane as i64));
             if is_unbroken && step.unsigned_abs() <= size {
                 if previous.replace(start) != Some(start) {
                     marker.mark(start.min(at(length - 1)), start.abs_diff(at(length - 1)) + size);
                 }
             } else if is_whole {
-                active.for_each(|lane| scattered.push(at(lane - first)));
+                active.for_each(
+                    #[inline(always)]
+                    |lane| marker.mark(at(lane - first), size),
+                );
             } else {
-                scattered.extend((0..length).filter(|lane| active.mask.contains(first + lane)).map(at));
+                let lanes = (0..length).filter(|lane| active.mask.contains(first + lane));
+                lanes.for_each(|lane| marker.mark(at(lane), size));
             }
         },
     );

@@ -23,7 +23,8 @@ pub(in crate::device) unsafe fn note_pixels(service: Service, call: &ServiceCall
         waiting &= !lanes;
         let Some(image) = image_at(call, index) else { continue };
         let Some(format) = PixelFormat::new(image.channel_order, image.channel_type) else { continue };
-        let mut pen = Pen { image, format, marker: sheet.marker(how) };
+        let Some(marker) = sheet.marker(how, image.pixels.start()) else { continue };
+        let mut pen = Pen { image, format, marker };
         if how.is_write {
             let coordinates = [1, 2, 3].map(|operand| call.operand::<u32>(operand));
             lanes_of(lanes).for_each(|lane| pen.mark([0, 1, 2].map(|axis| coordinates[axis][lane] as i32)));
