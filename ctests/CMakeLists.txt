@@ -1,3 +1,5 @@
+set(WEFTCL_TEST_WRAPPER "" CACHE STRING "A command, as a list, under which the cases of the C tests run")
+
 # Each TEST(name) or MISTAKE(name, ...) in a file becomes the test file.name, which runs in a process of its own.
 foreach(file arguments command_buffers events host images limits memory mistakes native order scheduling shortage
              shuffle sources stress svm)
@@ -9,7 +11,7 @@ foreach(file arguments command_buffers events host images limits memory mistakes
   string(REGEX MATCHALL "\n(TEST|MISTAKE)\\([a-z0-9_]+" cases "${source}")
   foreach(case ${cases})
     string(REGEX REPLACE ".*\\(" "" name "${case}")
-    add_driver_test(${file}.${name} test_${file} ${name})
+    add_driver_test(${file}.${name} ${WEFTCL_TEST_WRAPPER} $<TARGET_FILE:test_${file}> ${name})
   endforeach()
 endforeach()
 
