@@ -401,7 +401,7 @@ impl Emitter<'_, '_> {
 
     /// Whether the indices rise by one, if the way they were computed makes that likely.
     pub fn are_consecutive(&mut self, place: &Place, scattered: &Scattered) -> Option<Val> {
-        let index = place.index.filter(|_| place.site.count == 1 && place.window.lane_stride == 0)?;
+        let index = place.index.filter(|_| place.site.count <= 2 && place.window.lane_stride == 0)?;
         if scattered.scale != place.bytes() || !self.follows_the_lanes(index.value, 6) {
             return None;
         }

@@ -20,7 +20,10 @@ impl Emitter<'_, '_> {
                 let scalars = self.load_uniform(&place, &regular, Ty::scalar(place.site.element));
                 return scalars.into_iter().map(|scalar| Rep::affine(scalar, 0)).collect();
             }
-            Some(regular) => self.load_regular(&place, &regular),
+            Some(regular) => {
+                let start = self.checked_start(&place, &regular);
+                self.read_lanes(&place, start, regular.stride)
+            }
             None => self.gather(&place),
         };
         vectors.into_iter().map(Rep::Vector).collect()
@@ -113,23 +116,22 @@ impl Emitter<'_, '_> {
         })[0]
     }
 
-    fn load_regular(&mut self, place: &Place, regular: &Regular) -> Vec<Val> {
-        let (start, width) = (self.checked_start(place, regular), self.width);
+    fn read_lanes(&mut self, place: &Place, start: Val, stride: i64) -> Vec<Val> {
+        let width = self.width;
         let (ty, count, bytes) =
             (self.vector_type(place.site.element), place.site.count, place.bytes() as i64);
-        if regular.stride.abs() != bytes || count > 3 {
+        if stride.abs() != bytes || count > 3 {
             let lanes: Vec<Val> = (0..width as i64)
-                .map(|lane| self.code.with_constant("add", start, (lane * regular.stride) as u64))
+                .map(|lane| self.code.with_constant("add", start, (lane * stride) as u64))
                 .collect();
             return transpose::read(&mut self.code, &lanes, ty, count);
         }
-        let lowest =
-            self.code.with_constant("add", start, (regular.stride.min(0) * (width as i64 - 1)) as u64);
+        let lowest = self.code.with_constant("add", start, (stride.min(0) * (width as i64 - 1)) as u64);
         let all = self.code.load(Ty { lanes: width * count, ..ty }, lowest);
-        if count == 1 && regular.stride > 0 {
+        if count == 1 && stride > 0 {
             return vec![all];
         }
-        let place_of = |lane: usize| if regular.stride > 0 { lane } else { width - 1 - lane };
+        let place_of = |lane: usize| if stride > 0 { lane } else { width - 1 - lane };
         (0..count)
             .map(|index| self.code.shuffle(all, all, (0..width).map(|lane| place_of(lane) * count + index)))
             .collect()
@@ -152,7 +154,7 @@ impl Emitter<'_, '_> {
         Code::either(self, are_consecutive, false, |this, are_consecutive| {
             if are_consecutive {
                 let first = this.lane_of(&scattered, 0);
-                vec![this.code.load(ty, first)]
+                this.read_lanes(place, first, place.bytes() as i64)
             } else if place.site.count == 1 && place.bytes() >= 4 {
                 vec![this.code.gather(ty.element, scattered.base, scattered.indices, scattered.scale)]
             } else {

@@ -69,7 +69,7 @@ impl Emitter<'_, '_> {
         Code::either(self, is_full, false, |this, is_full| {
             if is_full {
                 let vectors = this.vectors(values);
-                this.store_all_lanes(regular, &vectors, is_dense);
+                this.store_all_lanes(regular.first, regular.stride, &vectors);
             } else if is_dense && values.len() == 1 && place.bytes() >= 4 {
                 let (vector, predicate) = (this.vector(values[0]), this.predicate(this.mask));
                 this.code.masked_store(vector, regular.first, predicate);
@@ -83,8 +83,9 @@ impl Emitter<'_, '_> {
         });
     }
 
-    fn store_all_lanes(&mut self, regular: &Regular, vectors: &[Val], is_dense: bool) {
+    fn store_all_lanes(&mut self, first: Val, stride: i64, vectors: &[Val]) {
         let (width, count) = (self.width, vectors.len());
+        let is_dense = stride as u64 == vectors[0].ty.element.bytes() * count as u64;
         let interleaved = (0..width * count).map(|index| index % count * width + index / count);
         let all = match *vectors {
             [only] if is_dense => only,
@@ -95,12 +96,12 @@ impl Emitter<'_, '_> {
             }
             _ => {
                 let lanes: Vec<Val> = (0..width as i64)
-                    .map(|lane| self.code.with_constant("add", regular.first, (lane * regular.stride) as u64))
+                    .map(|lane| self.code.with_constant("add", first, (lane * stride) as u64))
                     .collect();
                 return transpose::write(&mut self.code, &lanes, vectors);
             }
         };
-        self.code.store(all, regular.first);
+        self.code.store(all, first);
     }
 
     fn store_each_lane(
@@ -138,8 +139,8 @@ impl Emitter<'_, '_> {
         });
         Code::either(self, is_plain.unwrap_or(scattered.is_valid.ty.constant(0)), false, |this, is_plain| {
             if is_plain {
-                let (vector, first) = (this.vector(values[0]), this.lane_of(scattered, 0));
-                this.code.store(vector, first);
+                let (vectors, first) = (this.vectors(values), this.lane_of(scattered, 0));
+                this.store_all_lanes(first, place.bytes() as i64, &vectors);
             } else {
                 let address_of = this.spill_addresses(*scattered);
                 this.store_each_lane(place, values, address_of);
