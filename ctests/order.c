@@ -279,3 +279,14 @@ MISTAKE(missing_sync_point, "order:", "kernel produce, step 1 of a command buffe
         finish();
     }
 }
+
+MISTAKE(lanes_that_straddle_two_rows_of_a_group, "order:", "bytes 24..28 of buffer 1") {
+    prepare();
+    cl_kernel some = kernel_on(buffer, "kernel void some(global int *out) {"
+                                       "    int x = get_local_id(0), y = get_local_id(1), lane = y * 8 + x;"
+                                       "    if (lane >= 6 && lane < 14) out[y * 100 + x] = 1; }");
+    size_t square[] = {8, 8};
+    CL(clEnqueueNDRangeKernel(left, some, 2, NULL, square, square, 0, NULL, NULL));
+    run(right, produce, 0, repaired ? 6 : 7, NULL);
+    finish();
+}

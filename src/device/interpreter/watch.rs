@@ -63,7 +63,7 @@ fn note_regular(batch: &Batch, address: Affine, size: u64, mut marker: Marker<'_
         address,
         #[inline(always)]
         move |first, length, start, step| {
-            let is_whole = length == active.last - active.first + 1;
+            let is_whole = (first, first + length) == (active.first, active.last + 1);
             let is_unbroken = if is_whole { length == active.count } else { is_rectangle };
             let at = move |lane: usize| start.wrapping_add_signed(step.wrapping_mul(lane as i64));
             if is_unbroken && step.unsigned_abs() <= size {
