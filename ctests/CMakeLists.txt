@@ -15,9 +15,11 @@ foreach(file arguments command_buffers events host images limits memory mistakes
   endforeach()
 endforeach()
 
-add_custom_command(TARGET test_host POST_BUILD COMMAND localedef -i de_DE -f ISO-8859-1 ${CMAKE_CURRENT_BINARY_DIR}/de_DE)
-set_property(TEST host.the_hosts_locale_is_neither_used_nor_changed APPEND PROPERTY ENVIRONMENT
-             LOCPATH=${CMAKE_CURRENT_BINARY_DIR})
+set(locale_test host.the_hosts_locale_is_neither_used_nor_changed)
+add_test(NAME make_a_locale COMMAND localedef -i de_DE -f ISO-8859-1 ${CMAKE_CURRENT_BINARY_DIR}/de_DE)
+set_property(TEST make_a_locale PROPERTY FIXTURES_SETUP locale)
+set_property(TEST ${locale_test} PROPERTY FIXTURES_REQUIRED locale)
+set_property(TEST ${locale_test} APPEND PROPERTY ENVIRONMENT LOCPATH=${CMAKE_CURRENT_BINARY_DIR})
 
 # With no loader in between.
 add_executable(direct ../examples/tiles.c)

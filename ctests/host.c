@@ -140,7 +140,16 @@ TEST(the_hosts_floating_point_mode_changes_no_result) {
     REQUIRE(!memcmp(&before, &after, sizeof before) && !fetestexcept(FE_ALL_EXCEPT));
 }
 
-/* CMake makes this locale. */
+TEST(an_exception_that_the_host_has_pending_stays_so) {
+    open_queue(0);
+    volatile long double zero = 0;
+    zero = 1 / zero;
+    feenableexcept(FE_DIVBYZERO);
+    compute();
+    REQUIRE(fetestexcept(FE_DIVBYZERO));
+}
+
+/* CTest makes this locale. */
 TEST(the_hosts_locale_is_neither_used_nor_changed) {
     REQUIRE(setlocale(LC_NUMERIC, "de_DE"));
     open_queue(0);

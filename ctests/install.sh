@@ -20,6 +20,9 @@ if [[ $1 == deb ]]; then
     exit
 fi
 
+DESTDIR=$work/root cmake --install "$build" --prefix /
+[[ -f root$(< root/etc/OpenCL/vendors/weftcl.icd) ]]
+
 prefix=$work/prefix
 DESTDIR=$work/stage cmake --install "$build" --prefix "$prefix"
 [[ ! -e $prefix ]]

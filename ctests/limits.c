@@ -81,11 +81,12 @@ TEST(nesting_of_loops) { holds_up_to(128, nested_loops, "loops nest more than 12
 
 static void side_entries(int count) {
     append("kernel void k(global int *cell) { int n = *cell;");
-    for (int i = 0; i < count; i++) append("if (n & 2) goto b%d; a%d: n--; b%d: if (n > 0) goto a%d;\n", i, i, i, i);
+    for (int i = 0; i < count; i++) append("if (n & 2) goto b%d; a%d: n--; b%d: n ^= *cell - 1;\n", i, i, i);
+    for (int i = count - 1; i >= 0; i--) append("if (n > %d) goto a%d;\n", i, i);
     append("++*cell; }");
 }
 
-TEST(jumps_into_loops) { holds_up_to(1024, side_entries, "more than 1024 jumps into the middle of a loop"); }
+TEST(jumps_into_loops) { holds_up_to(128, side_entries, "more than 128 jumps into the middle of a loop"); }
 
 static void array_in(const char *space, int bytes) {
     append("kernel void k(global int *cell) { %s char big[%d]; big[*cell] = 2; *cell = big[*cell %% 9]; }", space,
@@ -115,6 +116,13 @@ TEST(recursion_is_refused_by_name) {
            "kernel void k(global int *cell) { *cell = ping(*cell); }");
     REQUIRE_EQUAL(try_build(source, build_log), CL_BUILD_PROGRAM_FAILURE);
     REQUIRE(strstr(build_log, "function ping is recursive"));
+}
+
+TEST(a_header_without_end_is_not_read) {
+    open_under_caps();
+    struct rusage usage;
+    CL(try_build("#include \"/dev/zero\"\nkernel void k() {}", build_log));
+    REQUIRE(!getrusage(RUSAGE_SELF, &usage) && usage.ru_maxrss < 200 << 10);
 }
 
 TEST(size_of_a_program) {

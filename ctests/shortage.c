@@ -118,6 +118,16 @@ TEST(no_descriptors) {
     end_shortage_of(RLIMIT_NOFILE, 1024);
 }
 
+TEST(no_disk_for_a_trace) {
+    setenv("WEFTCL_TRACE", "cut-short.json", 1);
+    open_queue(0);
+    unlink("cut-short.json");
+    set_limit(RLIMIT_FSIZE, 8192);
+    cl_mem cell = new_cell(7);
+    for (int i = 0; i < 200; i++) REQUIRE_EQUAL(read_cell(cell), 7);
+    end_shortage_of(RLIMIT_FSIZE, RLIM_INFINITY);
+}
+
 /* A limit on the size of files fails writes as a full disk does, and raises SIGXFSZ besides. */
 TEST(no_disk) {
     open_without_cache();

@@ -4,7 +4,11 @@ use std::arch::asm;
 
 /// Rounds to nearest, keeps denormals and masks traps until dropped. Then the thread's mode and its
 /// exception flags are back as they were.
-pub struct DefaultFloatMode(State);
+pub struct DefaultFloatMode {
+    saved: State,
+    #[cfg(target_arch = "x86_64")]
+    _x87: Option<SavedX87>,
+}
 
 impl DefaultFloatMode {
     pub fn enter() -> DefaultFloatMode {
@@ -12,49 +16,74 @@ impl DefaultFloatMode {
         if !saved.is_default() {
             State::DEFAULT.write();
         }
-        DefaultFloatMode(saved)
+        DefaultFloatMode {
+            saved,
+            #[cfg(target_arch = "x86_64")]
+            _x87: SavedX87::unless_default(),
+        }
     }
 }
 
 impl Drop for DefaultFloatMode {
     fn drop(&mut self) {
-        if State::read() != self.0 {
-            self.0.write();
+        if State::read() != self.saved {
+            self.saved.write();
         }
     }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[derive(Clone, Copy, PartialEq)]
-struct State {
-    sse: u32,
-    /// The C library goes by this one when it prints a number.
-    x87: u16,
-}
+struct State(u32);
 
 #[cfg(target_arch = "x86_64")]
 impl State {
-    const DEFAULT: State = State { sse: 0x1f80, x87: 0x037f };
+    const DEFAULT: State = State(0x1f80);
     const EXCEPTION_FLAGS: u32 = 0x3f;
 
     fn is_default(self) -> bool {
-        State { sse: self.sse & !State::EXCEPTION_FLAGS, ..self } == State::DEFAULT
+        self.0 & !State::EXCEPTION_FLAGS == State::DEFAULT.0
     }
 
     fn read() -> State {
-        let (mut sse, mut x87) = (0, 0);
-        // SAFETY: it stores two control registers into locals of their sizes.
-        unsafe {
-            asm!("stmxcsr [{}]", "fnstcw [{}]", in(reg) &raw mut sse, in(reg) &raw mut x87, options(nostack, preserves_flags))
-        };
-        State { sse, x87 }
+        let mut bits = 0u32;
+        // SAFETY: it stores MXCSR into a local.
+        unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut bits, options(nostack, preserves_flags)) };
+        State(bits)
     }
 
     fn write(self) {
-        // SAFETY: the values are the defaults, or ones that this thread had before.
-        unsafe {
-            asm!("ldmxcsr [{}]", "fldcw [{}]", in(reg) &raw const self.sse, in(reg) &raw const self.x87, options(nostack))
-        };
+        // SAFETY: the value is the default, or one that this thread had before.
+        unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const self.0, options(nostack)) };
+    }
+}
+
+/// The x87 unit's environment. The C library goes by its rounding when it prints a number.
+#[cfg(target_arch = "x86_64")]
+struct SavedX87([u32; 7]);
+
+#[cfg(target_arch = "x86_64")]
+impl SavedX87 {
+    fn unless_default() -> Option<SavedX87> {
+        const DEFAULT_CONTROL: u16 = 0x037f;
+        let mut control = 0u16;
+        // SAFETY: it stores the control word into a local.
+        unsafe { asm!("fnstcw [{}]", in(reg) &raw mut control, options(nostack, preserves_flags)) };
+        (control != DEFAULT_CONTROL).then(|| {
+            let mut environment = [0; 7];
+            // SAFETY: the environment has 28 bytes, and no x87 register is in use at a call. Unlike `fldcw`,
+            // these two do not deliver an exception that the host has pending.
+            unsafe { asm!("fnstenv [{}]", "fninit", in(reg) &raw mut environment, options(nostack)) };
+            SavedX87(environment)
+        })
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Drop for SavedX87 {
+    fn drop(&mut self) {
+        // SAFETY: this thread had the environment before.
+        unsafe { asm!("fldenv [{}]", in(reg) &raw const self.0, options(nostack)) };
     }
 }
 

@@ -53,7 +53,7 @@ pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// Writes to one of the host's files. If that is a broken pipe or at its size limit, no signal reaches the host.
-pub fn without_signals(write: impl FnOnce()) {
+pub fn without_signals<T>(write: impl FnOnce() -> T) -> T {
     let is_pending = |signal| {
         // SAFETY: zero is a valid signal set, and the calls only use the set that they are given.
         unsafe {
@@ -64,7 +64,7 @@ pub fn without_signals(write: impl FnOnce()) {
     };
     with_signals_blocked(|| {
         let ours = [libc::SIGPIPE, libc::SIGXFSZ].map(|signal| (!is_pending(signal)).then_some(signal));
-        write();
+        let result = write();
         for signal in ours.into_iter().flatten() {
             // SAFETY: as above. With a time limit of zero, the call only takes a signal that is pending.
             unsafe {
@@ -73,7 +73,8 @@ pub fn without_signals(write: impl FnOnce()) {
                 libc::sigtimedwait(&only, std::ptr::null_mut(), &std::mem::zeroed());
             }
         }
-    });
+        result
+    })
 }
 
 /// A host that has closed a standard stream may still write to its number, or count on getting it back.

@@ -79,7 +79,7 @@ impl Job<'_> {
             !UNCACHEABLE.iter().any(|word| text.contains(word))
         };
         self.texts().all(is_stable)
-            && headers.iter().all(|path| std::fs::read(path).is_ok_and(|text| is_stable(&text)))
+            && headers.iter().all(|path| headers::read(path).is_some_and(|text| is_stable(&text)))
     }
 
     /// Also gives the files that were included.

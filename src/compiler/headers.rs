@@ -5,9 +5,17 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use crate::spirv::MAX_PROGRAM_BYTES;
+
+/// Gives nothing for a device or pipe, which might never end, nor for a file larger than any program.
+pub fn read(path: &Path) -> Option<Vec<u8>> {
+    let is_plain = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_PROGRAM_BYTES as u64);
+    is_plain.then(|| std::fs::read(path).ok())?
+}
+
 /// A hash of the file, or nothing if it is absent.
 pub fn state_of(path: &Path) -> Vec<u8> {
-    std::fs::read(path).map_or(Vec::new(), |bytes| blake3::hash(&bytes).as_bytes().to_vec())
+    read(path).map_or(Vec::new(), |bytes| blake3::hash(&bytes).as_bytes().to_vec())
 }
 
 /// The headers, and every place where a new file of the same name could be found instead.

@@ -35,7 +35,9 @@ pub fn publish(check: &str, text: &str) -> String {
     if let Some(path) = &settings().findings {
         let line = format!("{}\n", report.lines().next().unwrap_or_default());
         let file = std::fs::File::options().create(true).append(true).open(path);
-        if let Err(problem) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
+        if let Err(problem) =
+            file.and_then(|mut file| crate::os::without_signals(|| file.write_all(line.as_bytes())))
+        {
             warn(format_args!("cannot add the finding to {}: {problem}", path.display()));
         }
     }

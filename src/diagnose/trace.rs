@@ -180,9 +180,11 @@ impl Trace {
     fn flush(&mut self) {
         let text = std::mem::take(&mut self.unwritten) + END;
         let Some(file) = &self.file else { return };
-        if let Err(problem) = file.write_all_at(text.as_bytes(), self.length) {
+        if let Err(problem) = os::without_signals(|| file.write_all_at(text.as_bytes(), self.length)) {
             warn(format_args!("the trace ends here: {problem}"));
-            let _ = file.set_len(self.length).and_then(|()| file.write_all_at(END.as_bytes(), self.length));
+            let close =
+                || file.set_len(self.length).and_then(|()| file.write_all_at(END.as_bytes(), self.length));
+            let _ = os::without_signals(close);
             self.file = None;
         }
         self.length += (text.len() - END.len()) as u64;

@@ -241,7 +241,10 @@ fn load(binary: Binary) -> Step<(Binary, Option<Built>)> {
     if size <= spirv::MAX_PROGRAM_BYTES && !os::has_room(size * ROOM_PER_BYTE) {
         return Err(Failure::Shortage(format!("there is too little memory to load {size} bytes of SPIR-V")));
     }
-    let module = binary.link().map_err(|problem| Failure::Refused(format!("error: {problem}\n")))?;
+    let module = binary.link().map_err(|problem| match problem.is_shortage {
+        true => Failure::Shortage(problem.to_string()),
+        false => Failure::Refused(format!("error: {problem}\n")),
+    })?;
     let executable = Executable::new(module).map_err(|problem| Failure::Shortage(problem.0))?;
     let uniform_groups = binary.units.iter().any(|unit| unit.uniform_groups);
     Ok((binary, Some(Built { executable, uniform_groups })))

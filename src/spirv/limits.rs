@@ -8,8 +8,9 @@ pub const MAX_PROGRAM_BYTES: usize = 128 << 20;
 pub const MAX_CALL_DEPTH: usize = 1024;
 /// How deeply loops may nest, with those around the calls that lead to them. Passes take time in proportion.
 pub const MAX_LOOP_DEPTH: usize = 128;
-/// The blocks of a function at which a cycle is entered from the side. Each costs a walk over the function.
-pub const MAX_SIDE_ENTRIES: usize = 1024;
+/// The blocks of a function at which a cycle is entered from the side. Each costs a walk over the function,
+/// and may add a level of loops.
+pub const MAX_SIDE_ENTRIES: usize = 128;
 /// How deeply arrays and structs may nest. Only walks over types recurse, so this bounds the stack.
 pub const MAX_TYPE_DEPTH: u32 = 64;
 /// The size of one type.

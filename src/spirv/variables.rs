@@ -89,7 +89,10 @@ impl Variables {
             }
             if variable.contents.try_reserve((end as usize).saturating_sub(variable.contents.len())).is_err()
             {
-                refuse!("there is too little memory for the initial value of {}", variable.name);
+                return Err(super::Error::shortage(format_args!(
+                    "there is too little memory for {}",
+                    variable.name
+                )));
             }
             variable.contents.resize(offset as usize, 0);
             variable.contents.extend_from_slice(&scalar.bits.to_le_bytes()[..ty.bytes() as usize]);

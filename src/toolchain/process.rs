@@ -186,7 +186,8 @@ impl Child {
     fn wait(&mut self, deadline: Instant) -> End {
         let Some(id) = self.0 else { return End::Unknown };
         // SAFETY: the call makes a new descriptor. Old kernels lack it, and then we poll.
-        let watch = unsafe { adopt(libc::syscall(libc::SYS_pidfd_open, id, 0) as c_int) }.ok();
+        let watch = unsafe { adopt(libc::syscall(libc::SYS_pidfd_open, id, 0) as c_int) };
+        let watch = watch.and_then(above_standard_streams).ok();
         loop {
             let mut status = 0;
             // SAFETY: `status` is writable.

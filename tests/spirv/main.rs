@@ -1,6 +1,9 @@
 //! The SPIR-V front end, on modules written in assembly. Needs `spirv-as`.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod damage;
+mod launching;
 mod limits;
 mod linking;
 mod lowering;
