@@ -108,6 +108,8 @@ TEST(nothing_writes_to_an_immutable_buffer) {
     REQUIRE_EQUAL(clEnqueueCopyBuffer(queue, new_cell(1), cell, 0, 0, 4, 0, NULL, NULL), CL_INVALID_OPERATION);
     REFUSED(CL_INVALID_OPERATION, clEnqueueMapBuffer, queue, cell, CL_TRUE, CL_MAP_WRITE, 0, 4, 0, NULL, NULL);
     cl_kernel kernel = new_kernel("kernel void k(global int *cell) { *cell = 1; }");
+    REQUIRE_EQUAL(clSetKernelArg(kernel, 0, sizeof part, &part), CL_INVALID_ARG_VALUE);
+    kernel = new_kernel("kernel void k(global const int *cell) { *(global int *)cell = 1; }");
     SET_ARG(kernel, 0, part);
     launch(kernel, 1);
     REQUIRE_EQUAL(read_cell(cell), 7);

@@ -263,7 +263,9 @@ pub extern "C" fn clEnqueueMapBuffer(
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
         let buffer = buffer_in(&enqueue.queue.context, buffer)?;
         ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
-        memory::map(enqueue, CL_COMMAND_MAP_BUFFER, &buffer, flags, Area::linear(&buffer, offset, size)?)
+        let area = Area::linear(&buffer, offset, size)?;
+        memory::check_map(&buffer, flags, &area)?;
+        memory::map(enqueue, CL_COMMAND_MAP_BUFFER, &buffer, flags, area)
     });
     address.unwrap_or(0)
 }

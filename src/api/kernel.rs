@@ -110,7 +110,7 @@ pub fn argument(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> 
             );
             Ok(Value::Local(size))
         }
-        ParameterKind::Pointer(_) => {
+        ParameterKind::Pointer(space) => {
             check_size(size_of::<cl_mem>())?;
             let Some(handle) = value.cast::<Handle<Memory>>().get().filter(|handle| !handle.is_null()) else {
                 return Ok(Value::address(0, None));
@@ -120,6 +120,13 @@ pub fn argument(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> 
                 buffer.image.is_none(),
                 CL_INVALID_MEM_OBJECT,
                 "{name} is a pointer, and was given an image"
+            );
+            ensure!(
+                buffer.flags & CL_MEM_IMMUTABLE_EXT == 0
+                    || space == AddressSpace::Constant
+                    || parameter(kernel, index)?.qualifiers.is_const,
+                CL_INVALID_ARG_VALUE,
+                "{name} may be written through, and was given an immutable buffer"
             );
             Ok(Value::Memory(Arc::downgrade(&buffer)))
         }

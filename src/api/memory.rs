@@ -103,7 +103,13 @@ pub fn check_map_flags(flags: cl_map_flags) -> Result<()> {
     Ok(())
 }
 
-/// Maps without copying: the address is that of the object's own bytes.
+pub fn check_map(memory: &Memory, flags: cl_map_flags, area: &Area) -> Result<()> {
+    check_map_flags(flags)?;
+    check_host_access(memory, flags)?;
+    if flags & !CL_MAP_READ == 0 { Ok(()) } else { area.check_mutable() }
+}
+
+/// Maps without copying: the address is that of the object's own bytes. [`check_map`] comes first.
 pub fn map(
     enqueue: Enqueue,
     command_type: cl_command_type,
@@ -111,11 +117,6 @@ pub fn map(
     flags: cl_map_flags,
     area: Area,
 ) -> Result<usize> {
-    check_map_flags(flags)?;
-    check_host_access(memory, flags)?;
-    if flags & !CL_MAP_READ != 0 {
-        area.check_mutable()?;
-    }
     enqueue.run(command_type, |_| Ok(area.map(flags, Some(memory))))?;
     memory.note_map(area.address());
     Ok(area.address())
