@@ -290,3 +290,13 @@ MISTAKE(lanes_that_straddle_two_rows_of_a_group, "order:", "bytes 24..28 of buff
     run(right, produce, 0, repaired ? 6 : 7, NULL);
     finish();
 }
+
+MISTAKE(strided_writes_of_some_lanes, "order:", "bytes 540..544 of buffer 1") {
+    prepare();
+    cl_kernel some = kernel_on(buffer, "kernel void some(global int *out) {"
+                                       "    int i = get_global_id(0);"
+                                       "    if (i > 40 && i % 5 != 1) out[3 * i] = 1; }");
+    run(left, some, 0, 300, NULL);
+    run(right, produce, 3 * (repaired ? 46 : 45), 3, NULL);
+    finish();
+}

@@ -25,6 +25,20 @@ impl Bits<'_> {
         }
     }
 
+    /// Adds `first + lane * step` for each lane of the mask. It stays out of line, so that its loop needs no stack.
+    #[inline(never)]
+    pub fn set_lanes(&mut self, first: u64, step: i64, mut lanes: u32) {
+        let bit_of = |lanes: u32| first.wrapping_add_signed(step.wrapping_mul(lanes.trailing_zeros().into()));
+        while lanes != 0 {
+            let number = bit_of(lanes) / PAGE_BITS;
+            let page = self.page_of(bit_of(lanes)).as_flattened_mut();
+            while lanes != 0 && bit_of(lanes) / PAGE_BITS == number {
+                page[(bit_of(lanes) % PAGE_BITS / 8) as usize] |= 1 << (bit_of(lanes) % 8);
+                lanes &= lanes - 1;
+            }
+        }
+    }
+
     #[inline(always)]
     pub fn set_all(&mut self, Range { mut start, end }: Range<u64>) {
         while start < end {

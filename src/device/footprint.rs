@@ -130,6 +130,17 @@ pub(super) struct Marker<'a> {
 }
 
 impl Marker<'_> {
+    /// Marks `length` bytes at `address + lane * step` for each lane of the mask.
+    #[inline(always)]
+    pub fn mark_lanes(&mut self, address: u64, step: i64, lanes: u32, length: u64) {
+        let offset = address.wrapping_sub(self.start) as i64;
+        if length == WORD && ((offset | step) as u64).is_multiple_of(WORD) {
+            return self.words.set_lanes((offset / WORD as i64) as u64, step / WORD as i64, lanes);
+        }
+        for lane in (0..32).filter(|lane| lanes >> lane & 1 != 0) {
+            self.mark(address.wrapping_add_signed(step.wrapping_mul(lane)), length);
+        }
+    }
     #[inline(always)]
     pub fn mark(&mut self, address: u64, length: u64) {
         let (start, end) = (address - self.start, address - self.start + length);

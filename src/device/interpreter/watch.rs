@@ -6,6 +6,7 @@ use super::CHUNK;
 use super::access::Target;
 use super::batch::{Batch, Pause};
 use super::code::{Access, Code, Step};
+use super::mask::Bits;
 use super::register::Affine;
 use crate::device::Use;
 use crate::device::bindings::Environment;
@@ -71,10 +72,14 @@ fn note_regular(batch: &Batch, address: Affine, size: u64, mut marker: Marker<'_
                     marker.mark(start.min(at(length - 1)), start.abs_diff(at(length - 1)) + size);
                 }
             } else if is_whole {
-                active.for_each(
-                    #[inline(always)]
-                    |lane| marker.mark(at(lane - first), size),
-                );
+                for chunk in Bits(active.chunks) {
+                    marker.mark_lanes(
+                        at((chunk * CHUNK).wrapping_sub(first)),
+                        step,
+                        active.mask.chunk(chunk),
+                        size,
+                    );
+                }
             } else {
                 let lanes = (0..length).filter(|lane| active.mask.contains(first + lane));
                 lanes.for_each(|lane| marker.mark(at(lane), size));
