@@ -36,11 +36,13 @@ set(CPACK_PACKAGE_CONTACT "The WeftCL developers" CACHE STRING "The package's ma
 set(CPACK_PACKAGE_DESCRIPTION "Programs load it through the ICD loader, beside other drivers.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libs)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_PROVIDES opencl-icd)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clinfo, ocl-icd-opencl-dev")
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "ocl-icd-libopencl1 | libopencl1, clang-15, llvm-spirv-15"
-    CACHE STRING "The loader and the compilers that the package depends on")
+# If CPack looked for the libraries itself, it would add a script for ldconfig, which dpkg keeps after removal.
+execute_process(COMMAND getconf GNU_LIBC_VERSION OUTPUT_VARIABLE libc ERROR_QUIET)
+string(REGEX MATCH "[0-9.]+" libc "${libc}")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${libc}), libgcc-s1, ocl-icd-libopencl1 | libopencl1, clang-15, llvm-spirv-15"
+    CACHE STRING "What the package depends on")
 # With DESTDIR, the vendor file gets the library's final path and not that of the staging folder.
 set(CPACK_SET_DESTDIR ON)
 set(CPACK_INSTALL_PREFIX /usr)

@@ -14,8 +14,8 @@ if [[ $1 == deb ]]; then
     library=$(< root/etc/OpenCL/vendors/weftcl.icd)
     [[ $library == /usr/lib* && -f root$library && -x root/usr/bin/weftcl && -f root/usr/include/weftcl.h ]]
     [[ $(ls root) == $'DEBIAN\netc\nusr' && ! -e root/usr/local ]]
-    # dpkg would keep a configuration file after removal, and the loader would then miss its library.
-    [[ ! -e root/DEBIAN/conffiles ]]
+    # dpkg would keep these after removal.
+    [[ ! -e root/DEBIAN/conffiles && ! -e root/DEBIAN/postrm ]]
     for package in libc6 libopencl1 clang-15 llvm-spirv-15; do grep "^Depends:.* $package" root/DEBIAN/control; done
     exit
 fi
