@@ -89,7 +89,10 @@ impl<'m> Lowerer<'_, 'm> {
 
     pub(super) fn bitcast(&mut self, id: Id, ty: &Type, source: Id) -> Result<Values> {
         let operand = self.operand(source)?;
-        if let Kind::Pointer(_, pointee) = operand.ty.kind {
+        if let Kind::Pointer(class, pointee) = operand.ty.kind {
+            let named = Some(class).filter(|&class| class != spirv::StorageClass::Generic);
+            self.named_classes
+                .extend(named.or(self.named_classes.get(&source).copied()).map(|class| (id, class)));
             let pointee = self.scope.ty(pointee)?;
             let earlier = self.uncast.get(&source).filter(|earlier| earlier.size > pointee.size);
             self.uncast.insert(id, earlier.cloned().unwrap_or(pointee));

@@ -121,6 +121,14 @@ impl<'m> Lowerer<'_, 'm> {
                 let [local, global] = [LOCAL_MEMORY, GLOBAL_MEMORY].map(|bits| self.b.constant(to, bits));
                 self.b.select(is_local, local, global)
             }
+            // Its type has told the space, even if it points into another work-item's or group's memory.
+            _ if self
+                .named_classes
+                .get(&words.get(0)?)
+                .is_some_and(|&class| words.get(1).is_ok_and(|asked| asked == class as u32)) =>
+            {
+                address
+            }
             _ => {
                 let space = match StorageClass::from_u32(words.get(1)?) {
                     Some(StorageClass::CrossWorkgroup) => AddressSpace::Global,

@@ -43,6 +43,8 @@ pub struct Lowerer<'a, 'm> {
     graph: control::Graph,
     /// What a pointer pointed to before it was cast, which tells how best to copy from or to it.
     uncast: FxHashMap<Id, Rc<Type>>,
+    /// The storage class that a pointer had before it was cast to a generic one.
+    named_classes: FxHashMap<Id, spirv::StorageClass>,
     /// By-value parameters that were not copied. Nothing changes them while the function runs.
     unchanging: FxHashSet<Value>,
 }
@@ -74,6 +76,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             values: FxHashMap::default(),
             graph: control::Graph::default(),
             uncast: FxHashMap::default(),
+            named_classes: FxHashMap::default(),
             unchanging: FxHashSet::default(),
         }
     }
