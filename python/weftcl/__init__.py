@@ -9,4 +9,4 @@ from typing import NoReturn
 def main() -> NoReturn:
     """Becomes the `weftcl` command, which looks for the driver beside itself."""
     command = Path(__file__).parent / "bin" / "weftcl"
-    os.execv(command, [command, *sys.argv[1:]])
+    os.execv(command, [str(command), *sys.argv[1:]])
