@@ -1,11 +1,14 @@
-//! Compiles OpenCL C with `clang -O0 | llvm-spirv`, or finds the result in the cache.
+//! Compiles OpenCL C with clang and llvm-spirv, or finds the result in the cache.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
+use std::time::SystemTime;
 
+use super::given::{Header, Overlay};
+use super::included::{self, Watched};
 use super::wire::{Reader, Writer};
-use super::{Options, features, headers};
+use super::{Options, features};
 use crate::config::{Topic, log, settings};
 use crate::spirv;
 use crate::toolchain::cache::{Key, user_cache};
@@ -15,27 +18,21 @@ const NO_COMPILER: &str = "error: building OpenCL C needs clang and llvm-spirv o
     such pair.\nInstall them (on Debian 12: apt install clang-15 llvm-spirv-15), or name them in WEFTCL_CLANG and \
     WEFTCL_LLVM_SPIRV.\nPrograms from SPIR-V or from binaries run without them.\n";
 
-/// Their values are not in the key, so a source that names one is never cached.
-const UNCACHEABLE: [&str; 4] = ["__DATE__", "__TIME__", "__TIMESTAMP__", "__has_include"];
-
-/// A header that the application passed to `clCompileProgram`.
-pub struct Header<'a> {
-    pub name: &'a [u8],
-    pub source: &'a [u8],
-}
+/// No cache key shows what these give. Forbidding them at first makes clang tell whether a source uses one.
+const UNCACHEABLE: &str = "__DATE__ __TIME__ __TIMESTAMP__ __has_include __has_include_next __has_embed";
 
 /// Gives a SPIR-V module and the build log.
-pub fn compile(source: &[u8], embedded: &[Header<'_>], options: &Options) -> Result<Output, Failure> {
+pub fn compile(source: &[u8], given: &[Header<'_>], options: &Options) -> Result<Output, Failure> {
     let (clang, translator) = toolchain::clang()
         .zip(toolchain::llvm_spirv())
         .ok_or_else(|| Failure::Refused(NO_COMPILER.into()))?;
-    let job = Job {
-        source,
-        embedded,
-        folders: options.include_folders.iter().cloned().chain([".".into()]).collect(),
-        stages: [(clang, clang_arguments(clang, options)), (translator, translator_arguments())],
-    };
-    let key = job.key();
+    let folders: Vec<PathBuf> = options.include_folders.iter().cloned().chain([".".into()]).collect();
+    let mut arguments = clang_arguments(clang, options);
+    arguments.extend(folders.iter().map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()])));
+    let tools = [clang, translator].map(|tool| tool.fingerprint.as_bytes());
+    let texts =
+        arguments.iter().map(|word| word.as_bytes()).chain(given.iter().flat_map(|it| [it.name, it.source]));
+    let key = Key::new([&b"source 2"[..], source].into_iter().chain(tools).chain(texts));
     if let Some(output) = user_cache().and_then(|cache| read_entry(&cache.get(key)?)) {
         log(Topic::Perf, format_args!("found a source of {} bytes in the cache", source.len()));
         return Ok(output);
@@ -44,96 +41,31 @@ pub fn compile(source: &[u8], embedded: &[Header<'_>], options: &Options) -> Res
         Topic::Perf,
         format_args!("compiling a source of {} bytes with {}", source.len(), clang.path.display()),
     );
-    let (output, headers) = job.run()?;
-    if let Some(cache) = user_cache().filter(|_| job.is_cacheable(&headers)) {
-        cache.put(key, &write_entry(&output, &Vec::from_iter(headers::with_rivals(&headers, &job.folders))));
+    let (start, overlay) = (SystemTime::now(), Overlay::new(given, &folders)?);
+    arguments.extend(overlay.arguments());
+    let run = |preamble: &str| {
+        let input = [preamble.as_bytes(), b"#line 1\n", source, b"\n"].concat();
+        clang.run_with_files(&arguments, &input, &overlay.files, settings().compile_time)
+    };
+    let undefine: String = UNCACHEABLE.split(' ').map(|name| format!("#undef {name}\n")).collect();
+    let first = run(&format!(
+        "#pragma clang diagnostic push\n#pragma clang diagnostic ignored \"-Weverything\"\n\
+        {undefine}#pragma GCC poison {UNCACHEABLE}\n#pragma clang diagnostic pop\n"
+    ));
+    let is_cacheable =
+        !matches!(&first, Ok(Output { log, .. }) | Err(Failure::Refused(log)) if log.contains("poisoned"));
+    let Output { bytes, log } = if is_cacheable { first } else { run("") }?;
+    let Some((code, read)) = included::split_rule(&bytes).filter(|(code, _)| !code.is_empty()) else {
+        return Err(Failure::Refused(log + "error: the compiler gave no output\n"));
+    };
+    let output = Output { log, ..translator.run(&translator_arguments(), code, settings().compile_time)? };
+    let read: Vec<_> = read.into_iter().filter(|path| !overlay.hides(path)).collect();
+    if let Some(cache) = user_cache().filter(|_| is_cacheable)
+        && let Some(watched) = Watched::unchanged_since(start, &read, &folders)
+    {
+        cache.put(key, &write_entry(&output, &watched));
     }
     Ok(output)
-}
-
-struct Job<'a> {
-    source: &'a [u8],
-    embedded: &'a [Header<'a>],
-    folders: Vec<PathBuf>,
-    stages: [(&'a Tool, Vec<OsString>); 2],
-}
-
-impl Job<'_> {
-    /// All the text that is known before clang runs.
-    fn texts(&self) -> impl Iterator<Item = &[u8]> {
-        let arguments =
-            self.stages.iter().flat_map(|(_, arguments)| arguments).map(|argument| argument.as_bytes());
-        let embedded = self.embedded.iter().flat_map(|header| [header.name, header.source]);
-        arguments.chain(embedded).chain([self.source])
-    }
-
-    fn key(&self) -> Key {
-        let tools = self.stages.iter().map(|(tool, _)| tool.fingerprint.as_bytes());
-        let folders = self.folders.iter().map(|folder| folder.as_os_str().as_bytes());
-        Key::new([&b"source 1"[..]].into_iter().chain(tools).chain(folders).chain(self.texts()))
-    }
-
-    fn is_cacheable(&self, headers: &[PathBuf]) -> bool {
-        let is_stable = |text: &[u8]| {
-            let text = String::from_utf8_lossy(text);
-            !UNCACHEABLE.iter().any(|word| text.contains(word))
-        };
-        self.texts().all(is_stable)
-            && headers.iter().all(|path| headers::read(path).is_some_and(|text| is_stable(&text)))
-    }
-
-    /// Also gives the files that were included.
-    fn run(&self) -> Result<(Output, Vec<PathBuf>), Failure> {
-        let [(clang, arguments), (translator, translator_arguments)] = &self.stages;
-        let mut arguments = arguments.clone();
-        let may_include =
-            ["include", "import"].iter().any(|word| String::from_utf8_lossy(self.source).contains(word));
-        let scratch =
-            may_include.then(|| tempfile::Builder::new().prefix("weftcl-").tempdir()).transpose()?;
-        if let Some(scratch) = &scratch {
-            let folder = write_headers(scratch.path(), self.embedded)?;
-            arguments.extend([joined("-I", &folder), "-MT".into(), "out".into(), "-dependency-file".into()]);
-            arguments.push(scratch.path().join("rule").into());
-        }
-        arguments.extend(self.folders.iter().map(|folder| joined("-I", folder)));
-
-        let stages = [(*clang, &arguments[..]), (*translator, &translator_arguments[..])];
-        let output = toolchain::run_pipeline(&stages, self.source, settings().compile_time)?;
-        if output.bytes.is_empty() {
-            return Err(Failure::Refused(output.log + "error: the compiler gave no output\n"));
-        }
-        let Some(scratch) = scratch else { return Ok((output, Vec::new())) };
-        let mut included = headers::parse_rule(&std::fs::read(scratch.path().join("rule"))?);
-        included.retain(|path| !path.starts_with(scratch.path()) && !path.ends_with("opencl-c-base.h"));
-        Ok((output, included))
-    }
-}
-
-fn joined(flag: &str, path: &Path) -> OsString {
-    let mut word = OsString::from(flag);
-    word.push(path);
-    word
-}
-
-/// Gives the folder to search. It lies deep enough in `scratch` for names that start with `..`.
-fn write_headers(scratch: &Path, embedded: &[Header<'_>]) -> Result<PathBuf, Failure> {
-    let names = || embedded.iter().map(|header| Path::new(OsStr::from_bytes(header.name)));
-    let depth =
-        names().map(|name| name.components().filter(|&part| part == Component::ParentDir).count()).max();
-    let folder = (0..=depth.unwrap_or(0)).fold(scratch.to_owned(), |folder, _| folder.join("headers"));
-    // Of two headers with one name the first counts, so it is written last.
-    for (name, header) in names().zip(embedded).rev() {
-        if name.has_root() {
-            return Err(Failure::Refused(format!(
-                "error: the header name {} is not relative\n",
-                name.display()
-            )));
-        }
-        let path = folder.join(name);
-        std::fs::create_dir_all(path.parent().unwrap_or(&folder))?;
-        std::fs::write(path, header.source)?;
-    }
-    Ok(folder)
 }
 
 fn clang_arguments(clang: &Tool, options: &Options) -> Vec<OsString> {
@@ -149,6 +81,7 @@ fn clang_arguments(clang: &Tool, options: &Options) -> Vec<OsString> {
 
     let mut words: Vec<String> =
         [FIXED, NO_INLINE].iter().flat_map(|part| part.split_whitespace()).map(Into::into).collect();
+    words.extend(["-dependency-file", "-", "-MT", included::RULE_TARGET].map(Into::into));
     if !options.for_clang.iter().any(|option| option == "-Werror") {
         words.extend(LENIENT.split_whitespace().map(Into::into));
     }
@@ -205,12 +138,9 @@ fn translator_arguments() -> Vec<OsString> {
     fixed.into_iter().chain([&*extensions]).map(OsString::from).collect()
 }
 
-fn write_entry(output: &Output, watched: &[PathBuf]) -> Vec<u8> {
+fn write_entry(output: &Output, watched: &Watched) -> Vec<u8> {
     let mut entry = Writer::default();
-    entry.list(watched, |entry, path| {
-        entry.bytes(path.as_os_str().as_bytes());
-        entry.bytes(&headers::state_of(path));
-    });
+    watched.write(&mut entry);
     entry.bytes(output.log.as_bytes());
     entry.bytes(&output.bytes);
     entry.0
@@ -218,10 +148,7 @@ fn write_entry(output: &Output, watched: &[PathBuf]) -> Vec<u8> {
 
 fn read_entry(entry: &[u8]) -> Option<Output> {
     let mut entry = Reader(entry);
-    entry.list(|entry| {
-        let path = Path::new(OsStr::from_bytes(entry.bytes()?));
-        (headers::state_of(path) == entry.bytes()?).then_some(())
-    })?;
+    Watched::check(&mut entry)?;
     let log = String::from_utf8_lossy(entry.bytes()?).into_owned();
     Some(Output { log, bytes: entry.bytes()?.to_vec() })
 }

@@ -3,10 +3,12 @@
 mod binary;
 mod clang;
 pub mod features;
-mod headers;
+mod given;
+mod included;
 mod options;
 mod wire;
 
 pub use binary::{Binary, BinaryKind, Unit};
-pub use clang::{Header, compile};
+pub use clang::compile;
+pub use given::Header;
 pub use options::{Options, Stage};

@@ -1,13 +1,10 @@
 //! Finds the compilers by their file names alone: asking one for its version would cost a process.
 
-use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use once_cell::sync::Lazy;
 
-use super::{Failure, Output, run_pipeline};
 use crate::config::settings;
 
 const VERSIONS: std::ops::RangeInclusive<u32> = 14..=30;
@@ -47,18 +44,6 @@ static FOUND: Lazy<(Option<Tool>, Option<Tool>)> = Lazy::new(|| {
 });
 
 impl Tool {
-    /// Runs the tool on `input` as its standard input. It does not outlive the calling thread.
-    pub fn run(
-        &self,
-        arguments: &[impl AsRef<std::ffi::OsStr>],
-        input: &[u8],
-        limit: Duration,
-    ) -> Result<Output, Failure> {
-        let arguments: Vec<OsString> =
-            arguments.iter().map(|argument| argument.as_ref().to_owned()).collect();
-        run_pipeline(&[(self, &arguments)], input, limit)
-    }
-
     fn at(path: PathBuf) -> Option<Tool> {
         let file = path.metadata().ok().filter(|file| file.is_file() && file.mode() & 0o111 != 0)?;
         let real_path = path.canonicalize().ok()?;

@@ -5,4 +5,4 @@ mod find;
 mod process;
 
 pub use find::{Tool, clang, llvm_spirv};
-pub use process::{Failure, Output, run_pipeline};
+pub use process::{Failure, MemoryFile, Output};

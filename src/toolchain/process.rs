@@ -2,6 +2,7 @@
 //!
 //! The host may be huge, ignore `SIGCHLD`, reap every child or have closed its standard streams. So a
 //! child starts by `vfork`, talks through in-memory files, and need not deliver an exit status.
+//! There are no pipes: one would stay open in every child that another thread forks meanwhile.
 
 use std::ffi::{CString, OsStr, OsString, c_char, c_int, c_void};
 use std::fs::File;
@@ -14,9 +15,9 @@ use super::Tool;
 use crate::os::{self, above_standard_streams};
 
 pub struct Output {
-    /// The last tool's standard output.
+    /// The tool's standard output. If the host took the exit status, it may be cut short.
     pub bytes: Vec<u8>,
-    /// What the tools wrote to standard error.
+    /// What the tool wrote to standard error.
     pub log: String,
 }
 
@@ -51,67 +52,67 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// Starts all tools at once, each reading the output of the one before. None outlives the calling thread.
-pub fn run_pipeline(
-    stages: &[(&Tool, &[OsString])],
-    input: &[u8],
-    limit: Duration,
-) -> Result<Output, Failure> {
-    let deadline = Instant::now() + limit;
-    let mut source = memory_file()?;
-    source.write_all(input)?;
-    source.rewind()?;
-    let mut output = memory_file()?;
-    let mut children = Vec::new();
-    for (index, (tool, arguments)) in stages.iter().enumerate() {
-        let (next, sink) =
-            if index + 1 == stages.len() { (output.try_clone()?, output.try_clone()?) } else { pipe()? };
-        let log = memory_file()?;
-        children.push((Child::spawn(tool, arguments, [&source, &sink, &log])?, log));
-        source = next;
+/// A file that has no name in any folder, so that nothing is left of it however the host ends.
+pub struct MemoryFile(File);
+
+impl MemoryFile {
+    pub fn new(contents: &[u8]) -> io::Result<MemoryFile> {
+        // SAFETY: the name is a C string, and the new descriptor is ours alone.
+        let file = unsafe { adopt(libc::memfd_create(c"weftcl".as_ptr(), libc::MFD_CLOEXEC)) }?;
+        let mut file = above_standard_streams(file)?;
+        file.write_all(contents)?;
+        file.rewind()?;
+        Ok(MemoryFile(file))
     }
 
-    let mut log = String::new();
-    let mut is_status_lost = false;
-    for ((tool, _), (child, log_file)) in stages.iter().zip(&mut children) {
-        let end = child.wait(deadline);
-        log += &String::from_utf8_lossy(&contents(log_file, MAX_LOG_BYTES)?);
+    /// Where a tool that is given the file finds it.
+    pub fn path(&self) -> String {
+        format!("/proc/self/fd/{}", self.0.as_raw_fd())
+    }
+
+    fn contents(mut self, most: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.0.rewind()?;
+        self.0.take(most).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+impl Tool {
+    /// Runs the tool on `input` as its standard input. It does not outlive the calling thread.
+    pub fn run(
+        &self,
+        arguments: &[impl AsRef<OsStr>],
+        input: &[u8],
+        limit: Duration,
+    ) -> Result<Output, Failure> {
+        self.run_with_files(arguments, input, &[], limit)
+    }
+
+    pub fn run_with_files(
+        &self,
+        arguments: &[impl AsRef<OsStr>],
+        input: &[u8],
+        files: &[MemoryFile],
+        limit: Duration,
+    ) -> Result<Output, Failure> {
+        let deadline = Instant::now() + limit;
+        let (input, output, log) = (MemoryFile::new(input)?, MemoryFile::new(&[])?, MemoryFile::new(&[])?);
+        let arguments: Vec<&OsStr> = arguments.iter().map(AsRef::as_ref).collect();
+        let end = Child::spawn(self, &arguments, [&input, &output, &log], files)?.wait(deadline);
+        let log = String::from_utf8_lossy(&log.contents(MAX_LOG_BYTES)?).into_owned();
+        let bytes = output.contents(u64::MAX)?;
         let problem = match end {
-            End::Exited(0) => continue,
-            End::Unknown => {
-                is_status_lost = true;
-                continue;
-            }
-            End::Exited(_) if log.contains("error") => return Err(Failure::Refused(log)),
+            End::Exited(0) => return Ok(Output { bytes, log }),
+            End::Unknown if !bytes.is_empty() => return Ok(Output { bytes, log }),
+            End::Exited(_) | End::Unknown if log.contains("error") => return Err(Failure::Refused(log)),
+            End::Unknown => "gave no output".into(),
             End::Exited(code) => format!("exited with status {code}"),
             End::Killed(signal) => format!("was killed by signal {signal}"),
             End::TimedOut => format!("was stopped after {} seconds", limit.as_secs()),
         };
-        return Err(Failure::Refused(format!("{log}error: {} {problem}\n", tool.path.display())));
+        Err(Failure::Refused(format!("{log}error: {} {problem}\n", self.path.display())))
     }
-    let bytes = contents(&mut output, u64::MAX)?;
-    if is_status_lost && bytes.is_empty() && log.contains("error") {
-        return Err(Failure::Refused(log));
-    }
-    Ok(Output { bytes, log })
-}
-
-fn contents(file: &mut File, most: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.take(most).read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
-fn memory_file() -> io::Result<File> {
-    // SAFETY: the name is a C string, and the new descriptor is ours alone.
-    let file = unsafe { adopt(libc::memfd_create(c"weftcl".as_ptr(), libc::MFD_CLOEXEC)) }?;
-    above_standard_streams(file)
-}
-
-fn pipe() -> io::Result<(File, File)> {
-    let (reader, writer) = io::pipe()?;
-    Ok((above_standard_streams(reader)?, above_standard_streams(writer)?))
 }
 
 /// # Safety
@@ -135,19 +136,24 @@ enum End {
 /// Killed when dropped, unless it has ended.
 struct Child(Option<libc::pid_t>);
 
-struct Start {
+struct Start<'a> {
     arguments: *const *const c_char,
     environment: *const *const c_char,
     streams: [c_int; 3],
+    files: &'a [MemoryFile],
     parent: libc::pid_t,
     error: c_int,
 }
 
 impl Child {
-    fn spawn(tool: &Tool, arguments: &[OsString], streams: [&File; 3]) -> io::Result<Child> {
+    fn spawn(
+        tool: &Tool,
+        arguments: &[&OsStr],
+        streams: [&MemoryFile; 3],
+        files: &[MemoryFile],
+    ) -> io::Result<Child> {
         let c_string = |text: &OsStr| CString::new(text.as_bytes());
-        let arguments =
-            std::iter::once(tool.path.as_os_str()).chain(arguments.iter().map(OsString::as_os_str));
+        let arguments = std::iter::once(tool.path.as_os_str()).chain(arguments.iter().copied());
         let arguments: Vec<CString> = arguments.map(c_string).collect::<Result<_, _>>()?;
         // Clang takes options and include paths from some variables, which no cache key would show.
         let environment = ["PATH", "LD_LIBRARY_PATH", "TMPDIR"].into_iter().filter_map(|name| {
@@ -163,7 +169,8 @@ impl Child {
         let mut start = Start {
             arguments: arguments.as_ptr(),
             environment: environment.as_ptr(),
-            streams: streams.map(File::as_raw_fd),
+            streams: streams.map(|stream| stream.0.as_raw_fd()),
+            files,
             parent: std::process::id() as libc::pid_t,
             error: 0,
         };
@@ -229,7 +236,7 @@ impl Drop for Child {
 extern "C" fn become_tool(start: *mut c_void) -> c_int {
     // SAFETY: `start` is the sleeping parent's `Start`. These calls neither lock nor allocate.
     unsafe {
-        let start = &mut *start.cast::<Start>();
+        let start = &mut *start.cast::<Start<'_>>();
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
         if libc::getppid() != start.parent {
             return 127;
@@ -237,7 +244,10 @@ extern "C" fn become_tool(start: *mut c_void) -> c_int {
         for (target, &stream) in (0..).zip(&start.streams) {
             libc::dup2(stream, target);
         }
-        libc::syscall(libc::SYS_close_range, 3, c_int::MAX, 0);
+        libc::syscall(libc::SYS_close_range, 3, c_int::MAX, libc::CLOSE_RANGE_CLOEXEC);
+        for file in start.files {
+            libc::fcntl(file.0.as_raw_fd(), libc::F_SETFD, 0);
+        }
         for signal in 1..=libc::SIGRTMAX() {
             libc::signal(signal, libc::SIG_DFL);
         }
