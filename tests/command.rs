@@ -3,8 +3,9 @@
 mod common;
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use opencl3::event::{create_user_event, set_user_event_status};
 use serde_json::Value;
@@ -41,6 +42,37 @@ fn each_action_answers_or_says_what_is_wrong() {
     if weftcl::device::Isa::best() != weftcl::device::Isa::Baseline {
         assert!(weftcl(folder.path(), &["dump", "native", "k.cl"]).1.contains("fmul"));
     }
+}
+
+#[test]
+fn a_signal_stops_the_program_too() {
+    for (signal, code) in [(libc::SIGTERM, Some(128 + libc::SIGTERM)), (libc::SIGKILL, None)] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_weftcl"));
+        command.args(["run", "--", "sh", "-c", "echo; read line; echo survived"]);
+        let scratch = tempfile::tempdir().unwrap();
+        command.env("TMPDIR", scratch.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let (input, mut output) = (child.stdin.take(), child.stdout.take().unwrap());
+        output.read_exact(&mut [0]).unwrap();
+        // SAFETY: the child has not been reaped, so the number is its own.
+        unsafe { libc::kill(child.id() as libc::pid_t, signal) };
+        assert_eq!(child.wait().unwrap().code(), code);
+        drop(input);
+        assert_eq!(std::io::read_to_string(output).unwrap(), "");
+        assert!(code.is_none() || scratch.path().read_dir().unwrap().next().is_none());
+    }
+}
+
+#[test]
+fn any_name_gives_a_valid_picture() {
+    let folder = tempfile::tempdir().unwrap();
+    let details = serde_json::json!({"command": 1, "queued": 0});
+    let trace = serde_json::json!([{
+        "ph": "X", "cat": "kernel", "name": "<a\u{1}b\u{fffe}c\u{ffff}&é", "pid": 1, "tid": 1, "ts": 1, "dur": 9, "args": details,
+    }]);
+    std::fs::write(folder.path().join("trace.json"), trace.to_string()).unwrap();
+    let (code, picture) = weftcl(folder.path(), &["timeline", "trace.json"]);
+    assert!(code == 0 && picture.matches("&lt;a b c &amp;é").count() == 2, "{picture}");
 }
 
 /// Runs three kernels in a row behind a user event, then waits for an event that nobody sets.

@@ -2,6 +2,7 @@
 
 mod doctor;
 mod dump;
+mod relay;
 mod run;
 mod timeline;
 

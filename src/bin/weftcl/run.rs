@@ -11,6 +11,7 @@ use std::time::Duration;
 use weftcl::config::Checks;
 
 use crate::Result;
+use crate::relay::Relay;
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -51,6 +52,7 @@ impl Run {
     }
 
     fn run_on(&self, library: &Path) -> io::Result<(ExitStatus, usize)> {
+        let relay = Relay::start();
         let folder = tempfile::Builder::new().prefix("weftcl-").tempdir()?;
         std::fs::write(folder.path().join("weftcl.icd"), [library.as_os_str().as_bytes(), b"\n"].concat())?;
         let findings = folder.path().join("findings");
@@ -74,13 +76,13 @@ impl Run {
             });
             command.env("WEFTCL_SHUFFLE", seed.to_string());
         }
-        let status = wait(command.spawn()?, &findings)?;
+        let status = wait(relay.spawn(&mut command)?, &relay, &findings)?;
         Ok((status, std::fs::read_to_string(findings)?.lines().count()))
     }
 }
 
 /// A program that has stalled would never end, so it is stopped.
-fn wait(mut child: Child, findings: &Path) -> io::Result<ExitStatus> {
+fn wait(mut child: Child, relay: &Relay, findings: &Path) -> io::Result<ExitStatus> {
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
@@ -89,6 +91,6 @@ fn wait(mut child: Child, findings: &Path) -> io::Result<ExitStatus> {
             eprintln!("weftcl: stopping the stalled program");
             return child.kill().and_then(|()| child.wait());
         }
-        std::thread::sleep(POLL);
+        relay.pass_on(&child, POLL);
     }
 }
