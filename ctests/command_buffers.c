@@ -131,6 +131,53 @@ TEST(sync_points_cross_devices_and_survive_remapping) {
     REQUIRE_EQUAL(replay(CREATE(api.remap, buffer, CL_TRUE, 1, queues, 0, NULL, NULL)), 173123);
 }
 
+static atomic_int is_occupied, may_leave;
+
+static void occupy(void *unused) {
+    (void)unused;
+    is_occupied = 1;
+    AWAIT(may_leave);
+}
+
+TEST(a_submission_runs_only_when_a_thread_takes_it) {
+    setenv("WEFTCL_THREADS", "1", 1);
+    open_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE);
+    prepare();
+    weftcl_command_buffer buffer = CREATE(api.create, 1, &queue, NULL),
+                          empty = CREATE(api.create, 1, &queue, NULL);
+    CL(api.barrier(buffer, NULL, NULL, 0, NULL, NULL, NULL));
+    for (int i = 0; i < 2; i++) record_digit(buffer, NULL, 1, NULL, NULL);
+    CL(api.finalize(buffer));
+    CL(api.finalize(empty));
+    CL(clEnqueueNativeKernel(queue, occupy, NULL, 0, 0, NULL, NULL, 0, NULL, NULL));
+    AWAIT(is_occupied);
+    cl_event done[2];
+    CL(api.enqueue(0, NULL, buffer, 0, NULL, &done[0]));
+    CL(api.enqueue(0, NULL, empty, 0, NULL, &done[1]));
+    REQUIRE_EQUAL(status_of(done[0]), CL_SUBMITTED);
+    cl_ulong freed;
+    CL(clGetHostTimer(device, &freed));
+    may_leave = 1;
+    CL(clWaitForEvents(2, done));
+    REQUIRE(time_of(done[0], CL_PROFILING_COMMAND_START) >= freed);
+    REQUIRE(time_of(done[1], CL_PROFILING_COMMAND_START) >= time_of(done[1], CL_PROFILING_COMMAND_SUBMIT));
+}
+
+TEST(the_event_of_several_queues_names_none) {
+    open_queue(0);
+    prepare();
+    cl_command_queue queues[] = {queue, new_queue(0)};
+    for (cl_uint count = 1; count <= 2; count++) {
+        weftcl_command_buffer buffer = CREATE(api.create, count, queues, NULL);
+        cl_event done;
+        CL(api.finalize(buffer));
+        CL(api.enqueue(0, NULL, buffer, 0, NULL, &done));
+        REQUIRE(QUERY(cl_command_queue, clGetEventInfo, done, CL_EVENT_COMMAND_QUEUE) ==
+                (count == 1 ? queue : NULL));
+        REQUIRE_EQUAL(clSetUserEventStatus(done, CL_COMPLETE), CL_INVALID_EVENT);
+    }
+}
+
 static void *function(const char *name) { return clGetExtensionFunctionAddressForPlatform(platform, name); }
 
 TEST(the_old_form_works_beside_the_header) {

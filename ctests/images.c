@@ -63,3 +63,39 @@ TEST(a_kernel_gets_the_image_and_the_sampler) {
     launch(kernel, 1);
     REQUIRE_EQUAL(read_cell(cell), 15);
 }
+
+TEST(a_copied_image_keeps_its_pitches) {
+    char pixels[2][5][8] = {[1] = {[3] = "abcd"}};
+    open_queue(0);
+    cl_image_desc volume = {CL_MEM_OBJECT_IMAGE3D, 4, 4, 2, .image_row_pitch = 8, .image_slice_pitch = 40};
+    cl_mem image = new_image(bytes, volume, CL_MEM_COPY_HOST_PTR, pixels);
+    REQUIRE_EQUAL(QUERY(size_t, clGetImageInfo, image, CL_IMAGE_ROW_PITCH), 8);
+    REQUIRE_EQUAL(QUERY(size_t, clGetImageInfo, image, CL_IMAGE_SLICE_PITCH), 40);
+    size_t region[] = {4, 4, 2}, row, slice;
+    char *mapped = CREATE(clEnqueueMapImage, queue, image, CL_TRUE, CL_MAP_READ, zero, region, &row, &slice,
+                          0, NULL, NULL);
+    REQUIRE(row == 8 && slice == 40 && !memcmp(mapped + slice + 3 * row, "abcd", 4));
+}
+
+TEST(each_order_gives_its_channels) {
+    const struct {
+        cl_channel_order order;
+        cl_int color[4];
+    } orders[] = {{CL_A, {0, 0, 0, -1}}, {CL_ARGB, {2, 3, 4, -1}}, {CL_BGRA, {3, 2, -1, 4}}};
+    cl_char pixel[] = {-1, 2, 3, 4};
+    open_queue(0);
+    cl_kernel kernel =
+        new_kernel("kernel void k(image1d_t image, global int4 *out) { *out = read_imagei(image, 0); }");
+    for (int i = 0; i < 3; i++) {
+        cl_int color[4];
+        cl_image_desc line = {CL_MEM_OBJECT_IMAGE1D, .image_width = 1};
+        cl_mem image = new_image((cl_image_format){orders[i].order, CL_SIGNED_INT8}, line,
+                                 CL_MEM_COPY_HOST_PTR, pixel),
+               out = new_buffer(sizeof color, NULL);
+        SET_ARG(kernel, 0, image);
+        SET_ARG(kernel, 1, out);
+        launch(kernel, 1);
+        CL(clEnqueueReadBuffer(queue, out, CL_TRUE, 0, sizeof color, color, 0, NULL, NULL));
+        REQUIRE(!memcmp(color, orders[i].color, sizeof color));
+    }
+}

@@ -3,7 +3,10 @@
 #include "test.h"
 #include <CL/cl_ext.h>
 #include <dirent.h>
+#include <dlfcn.h>
 #include <malloc.h>
+#include <pthread.h>
+#include <sched.h>
 
 static atomic_int running, most_running, finished, is_open;
 static int finish_order[3];
@@ -131,4 +134,96 @@ TEST(finished_commands_leave_no_memory_behind) {
         CL(clReleaseEvent(new_gate()));
     }
     REQUIRE(heap_in_use() < start + (1 << 20));
+}
+
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static cl_mem shared_cell;
+
+static void read_under_a_lock(void *unused) {
+    (void)unused;
+    AWAIT(is_open);
+    pthread_mutex_lock(&turn);
+    finished += read_cell(shared_cell);
+    pthread_mutex_unlock(&turn);
+}
+
+static void wait_for_a_native_kernel(void *depth) {
+    cl_command_queue own = new_queue(0);
+    if (*(int *)depth) call(own, wait_for_a_native_kernel, *(int *)depth - 1);
+    CL(clFinish(own));
+    finished++;
+}
+
+TEST(native_kernels_may_make_blocking_calls_on_every_thread) {
+    cl_device_id halves[2];
+    open_halves(halves);
+    shared_cell = new_cell(1);
+    cl_command_queue callers = new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    for (int i = 0; i < 100; i++) call(callers, read_under_a_lock, 0);
+    is_open = 1;
+    CL(clFinish(callers));
+    for (int i = 0; i < 4; i++) call(callers, wait_for_a_native_kernel, 9);
+    CL(clFinish(callers));
+    REQUIRE_EQUAL(finished, 140);
+
+    /* The device is no wider afterwards. */
+    is_open = 0;
+    for (int i = 0; i < 4; i++) call(callers, stay_until_open, 0);
+    AWAIT(running == 2);
+    usleep(20000);
+    is_open = 1;
+    CL(clFinish(callers));
+    REQUIRE_EQUAL(most_running, 2);
+}
+
+static cpu_set_t workers_cpus;
+
+static void note_cpus(void *unused) {
+    (void)unused;
+    REQUIRE(!sched_getaffinity(0, sizeof workers_cpus, &workers_cpus));
+}
+
+static void *use_the_device_while_pinned(void *cpu) {
+    CPU_ZERO((cpu_set_t *)cpu);
+    CPU_SET(sched_getcpu(), (cpu_set_t *)cpu);
+    REQUIRE(!sched_setaffinity(0, sizeof(cpu_set_t), cpu));
+    open_queue(0);
+    call(queue, note_cpus, 0);
+    CL(clFinish(queue));
+    return NULL;
+}
+
+static void require_workers_on_all_cpus(int pins_another_thread) {
+    cpu_set_t all, one;
+    REQUIRE(!sched_getaffinity(0, sizeof all, &all));
+    pthread_t thread;
+    if (pins_another_thread) {
+        REQUIRE(!pthread_create(&thread, NULL, use_the_device_while_pinned, &one) &&
+                !pthread_join(thread, NULL));
+    } else {
+        open_device();
+        use_the_device_while_pinned(&one);
+    }
+    REQUIRE(CPU_EQUAL(&workers_cpus, &all));
+}
+
+TEST(a_thread_that_pins_itself_later_does_not_confine_the_workers) { require_workers_on_all_cpus(0); }
+
+TEST(a_pinned_thread_may_be_the_first_to_call) { require_workers_on_all_cpus(1); }
+
+TEST(openmp_may_pin_the_only_thread) {
+    cpu_set_t all, one;
+    REQUIRE(!sched_getaffinity(0, sizeof all, &all));
+    setenv("OMP_PLACES", "threads", 1);
+    REQUIRE(dlopen("libgomp.so.1", RTLD_NOW));
+    REQUIRE(!sched_getaffinity(0, sizeof one, &one) && CPU_COUNT(&one) == 1);
+    use_the_device_while_pinned(&one);
+    REQUIRE(CPU_EQUAL(&workers_cpus, &all));
+}
+
+TEST(a_pinned_process_stays_pinned) {
+    cpu_set_t one;
+    use_the_device_while_pinned(&one);
+    REQUIRE(CPU_EQUAL(&workers_cpus, &one));
+    REQUIRE_EQUAL(QUERY(cl_uint, clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
 }

@@ -1,4 +1,5 @@
-/* When memory, threads, descriptors or disk run out, calls fail with the right code and the context lives on. */
+/* When memory, threads, descriptors or disk run out, calls fail with the right code and the context lives on.
+ */
 #include "test.h"
 #include <dlfcn.h>
 #include <errno.h>
@@ -43,7 +44,8 @@ TEST(no_memory_for_a_copy_of_the_hosts_data) {
             (const unsigned char **)&data, NULL);
     REQUIRE_EQUAL(clEnqueueNativeKernel(queue, do_nothing, (char *)data, size, 0, NULL, NULL, 0, NULL, NULL),
                   CL_OUT_OF_HOST_MEMORY);
-    cl_program program = CREATE(clCreateProgramWithIL, context, data, 10 * MIB);
+    /* 10 MiB: the header, and instructions whose first words are spaces too. */
+    cl_program program = CREATE(clCreateProgramWithIL, context, data, (5 + 320 * 0x2020) * 4);
     REQUIRE_EQUAL(clBuildProgram(program, 0, NULL, NULL, NULL, NULL), CL_OUT_OF_RESOURCES);
     end_shortage_of(RLIMIT_AS, RLIM_INFINITY);
 }
@@ -74,7 +76,8 @@ TEST(no_memory_for_private_arrays) {
 /* RLIMIT_NPROC does not bind root, so this stands in for the C library's function. */
 static int has_threads = 1;
 
-int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument) {
+int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                   void *argument) {
     __typeof__(&pthread_create) create = dlsym(RTLD_NEXT, "pthread_create");
     return has_threads ? create(thread, attributes, run, argument) : EAGAIN;
 }

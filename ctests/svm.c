@@ -55,3 +55,17 @@ TEST(commands_keep_to_their_allocation) {
     CL(clFinish(queue));
     REQUIRE(!strcmp(copy, "babab"));
 }
+
+TEST(a_pointer_from_malloc_is_refused) {
+    open_queue(0);
+    cl_kernel kernel = new_kernel("kernel void k(global int *p) { if (p) *p = 5; }");
+    void *plain = malloc(sizeof(cl_int));
+    CL(clSetKernelArgSVMPointer(kernel, 0, plain));
+    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL),
+                  CL_INVALID_OPERATION);
+    REQUIRE_EQUAL(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof plain, &plain),
+                  CL_INVALID_VALUE);
+    CL(clSetKernelArgSVMPointer(kernel, 0, NULL));
+    launch(kernel, 1);
+    CL(clFinish(queue));
+}

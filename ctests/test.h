@@ -73,9 +73,13 @@ static inline void launch(cl_kernel kernel, size_t items) {
     CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL));
 }
 
+static inline cl_program new_program(const char *source) {
+    return CREATE(clCreateProgramWithSource, context, 1, &source, NULL);
+}
+
 /* Builds a source, and keeps the log. */
 static inline cl_int try_build(const char *source, char log[static 4096]) {
-    cl_program program = CREATE(clCreateProgramWithSource, context, 1, &source, NULL);
+    cl_program program = new_program(source);
     cl_int status = clBuildProgram(program, 0, NULL, "-cl-std=CL3.0", NULL, NULL);
     CL(clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, 4096, log, NULL));
     CL(clReleaseProgram(program));
@@ -89,6 +93,22 @@ static inline void require_working_context(void) {
     SET_ARG(kernel, 0, cell);
     launch(kernel, 1);
     REQUIRE_EQUAL(read_cell(cell), 42);
+}
+
+/* The driver's messages go to the file that this returns. The test's own still go to standard error. */
+static inline FILE *capture_messages(void) {
+    FILE *file = tmpfile();
+    stderr = fdopen(dup(STDERR_FILENO), "w");
+    REQUIRE(file && dup2(fileno(file), STDERR_FILENO) == STDERR_FILENO);
+    return file;
+}
+
+static inline int count_in(FILE *file, const char *word) {
+    char text[16384] = "";
+    int count = 0;
+    REQUIRE(pread(fileno(file), text, sizeof text - 1, 0) >= 0);
+    for (char *at = text; (at = strstr(at, word)); at++) count++;
+    return count;
 }
 
 static inline void set_limit(int resource, rlim_t value) {

@@ -53,11 +53,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
-use graph::{Edge, NodeId};
+use graph::{Doom, Edge, NodeId};
 use job::{Job, Size, Work};
 use order::{Fence, Order};
 use ready::{Priority, Route, Share};
-use scheduler::{COMPLETE, PREDECESSOR_FAILED, RUNNING, Scheduler};
+use scheduler::{COMPLETE, PREDECESSOR_BROKE, PREDECESSOR_FAILED, RUNNING, Scheduler};
 
 const THREADS: usize = 2;
 
@@ -77,6 +77,8 @@ struct Probe {
     route: Route,
     busy: Arc<AtomicUsize>,
     limit: usize,
+    /// What its work waits for, as a native kernel may.
+    awaits: Option<(&'static Scheduler<Probe>, NodeId)>,
 }
 
 impl Work for Probe {
@@ -108,6 +110,9 @@ impl Work for Probe {
     }
 
     fn run(&self, units: Range<u64>) {
+        if let Some((scheduler, node)) = self.awaits {
+            scheduler.edit_and_wait(Some(&self.route), |_| Some(node));
+        }
         assert!(self.busy.fetch_add(1, SeqCst) < self.limit, "too many threads compute");
         sync::pause();
         assert_eq!(self.record.status.load(SeqCst), RUNNING);
@@ -130,6 +135,7 @@ struct World {
     route: Route,
     busy: Arc<AtomicUsize>,
     limit: usize,
+    awaited_by_work: Option<NodeId>,
     ended: shuttle::sync::mpsc::Sender<()>,
 }
 
@@ -147,6 +153,7 @@ impl World {
             },
             busy: Arc::default(),
             limit: share.unwrap_or(THREADS),
+            awaited_by_work: None,
             ended,
         };
         (world, ends)
@@ -160,7 +167,8 @@ impl World {
         let job = Job::new(Probe {
             record: record.clone(),
             units,
-            needs_worker: units == 2,
+            needs_worker: units == 2 || self.awaited_by_work.is_some(),
+            awaits: self.awaited_by_work.map(|node| (self.scheduler, node)),
             result,
             route,
             busy,
@@ -171,8 +179,12 @@ impl World {
             self.order.lock().unwrap().append(graph, node, node, Fence::default());
             gate.into_iter().for_each(|gate| assert!(graph.link(gate, node, Edge::Result)));
             for (earlier, record) in waits {
-                if !graph.link(*earlier, node, Edge::Result) && record.status.load(SeqCst) < 0 {
-                    graph.doom(node);
+                let status = record.status.load(SeqCst);
+                if !graph.link(*earlier, node, Edge::Result) && status < 0 {
+                    graph.doom(
+                        node,
+                        if status == PREDECESSOR_FAILED { Doom::Cancelled } else { Doom::Broken },
+                    );
                 }
             }
             graph.start(node);
@@ -181,7 +193,7 @@ impl World {
     }
 
     fn finish(&self) {
-        self.scheduler.edit_and_wait(|graph| self.order.lock().unwrap().end(graph));
+        self.scheduler.edit_and_wait(None, |graph| self.order.lock().unwrap().end(graph));
     }
 }
 
@@ -238,7 +250,7 @@ fn failure_follows_wait_lists_and_not_queue_order() {
         let gated = world.enqueue(1, COMPLETE, Some(gate), &[]);
         let setter = shuttle::thread::spawn(move || {
             scheduler.edit(|graph| {
-                graph.doom(gate);
+                graph.doom(gate, Doom::Cancelled);
                 graph.start(gate);
             });
         });
@@ -248,8 +260,32 @@ fn failure_follows_wait_lists_and_not_queue_order() {
         world.finish();
         setter.join().unwrap();
         assert_eq!((status(&broken), status(&survivor)), (-5, COMPLETE));
-        for victim in victims.iter().chain([&gated]) {
-            assert_eq!((status(victim), victim.1.units_run.load(SeqCst)), (PREDECESSOR_FAILED, 0));
+        for (victim, expected) in [
+            (&gated, PREDECESSOR_FAILED),
+            (&victims[0], PREDECESSOR_FAILED),
+            (&victims[1], PREDECESSOR_BROKE),
+        ] {
+            assert_eq!((status(victim), victim.1.units_run.load(SeqCst)), (expected, 0));
         }
     });
+}
+
+#[test]
+fn work_that_waits_on_every_thread_is_not_stuck() {
+    fn scenario(share: Option<usize>) {
+        let (world, ends) = World::new(false, share);
+        // Work that comes back from its wait does not ask for a place.
+        let world = World { limit: usize::MAX, ..world };
+        let gate = world.scheduler.edit(|graph| graph.add(None, None));
+        let awaited = world.enqueue(2, COMPLETE, Some(gate), &[]);
+        let waiting = World { awaited_by_work: Some(awaited.0), ..world.clone() };
+        let waiters = [(); THREADS + 1].map(|()| waiting.enqueue(1, COMPLETE, None, &[]));
+        world.scheduler.edit(|graph| graph.start(gate));
+        (0..THREADS + 2).for_each(|_| ends.recv().unwrap());
+        let last = world.enqueue(3, COMPLETE, None, &[]);
+        ends.recv().unwrap();
+        assert!(waiters.iter().chain([&last]).all(|command| status(command) == COMPLETE));
+    }
+    check(|| scenario(None));
+    check(|| scenario(Some(1)));
 }

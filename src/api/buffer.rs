@@ -36,15 +36,15 @@ pub extern "C" fn clCreateBufferWithProperties(
             "the size {size} is not from 1 to {limit}"
         );
         check_host_pointer(flags, host)?;
-        let backing = memory::backing(&context, flags, host, size)?;
+        let backing = memory::backing(&context, flags, host, size, CL_INVALID_BUFFER_SIZE)?;
         // SAFETY: the backing was allocated with this size, or the application vouches for it.
         let mut buffer = unsafe { Memory::new(context.clone(), flags, backing, size, None) };
         buffer.properties = properties.0;
         let buffer = Arc::new(buffer);
         if flags & CL_MEM_COPY_HOST_PTR != 0 {
-            Area::linear_at_pointer(&context, host, size)?
-                .transfer_to(Area::linear(&buffer, 0, size)?)
-                .run_all();
+            Area::initialize(&buffer, |operands, buffer| {
+                Ok([Area::linear_at_pointer(operands, host, size)?, Area::linear(buffer, 0, size)?])
+            })?;
         }
         buffer.publish()
     });
@@ -74,7 +74,12 @@ pub extern "C" fn clCreateSubBuffer(
         );
         let cl_buffer_region { origin: offset, size } = region.require("buffer_create_info")?;
         ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "the size is zero");
-        Area::linear(&parent, offset, size)?;
+        ensure!(
+            offset.saturating_add(size) <= parent.size(),
+            CL_INVALID_VALUE,
+            "{size} bytes at {offset} do not fit in the buffer's {}",
+            parent.size()
+        );
         ensure!(
             offset.is_multiple_of(ALIGNMENT),
             CL_MISALIGNED_SUB_BUFFER_OFFSET,
@@ -101,8 +106,8 @@ pub extern "C" fn clEnqueueReadBuffer(
 ) -> cl_int {
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        enqueue.run(CL_COMMAND_READ_BUFFER, |context| {
-            transfer::exchange(context, CL_MAP_READ, buffer, offset, size, host)
+        enqueue.run(CL_COMMAND_READ_BUFFER, |operands| {
+            transfer::exchange(operands, CL_MAP_READ, buffer, offset, size, host)
         })
     })
 }
@@ -121,8 +126,8 @@ pub extern "C" fn clEnqueueWriteBuffer(
 ) -> cl_int {
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        enqueue.run(CL_COMMAND_WRITE_BUFFER, |context| {
-            transfer::exchange(context, CL_MAP_WRITE, buffer, offset, size, host)
+        enqueue.run(CL_COMMAND_WRITE_BUFFER, |operands| {
+            transfer::exchange(operands, CL_MAP_WRITE, buffer, offset, size, host)
         })
     })
 }
@@ -148,8 +153,8 @@ pub extern "C" fn clEnqueueReadBufferRect(
     let target = (host, Rect(host_origin, host_row_pitch, host_slice_pitch));
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        enqueue.run(CL_COMMAND_READ_BUFFER_RECT, |context| {
-            transfer::exchange_rect(context, CL_MAP_READ, source, target, region)
+        enqueue.run(CL_COMMAND_READ_BUFFER_RECT, |operands| {
+            transfer::exchange_rect(operands, CL_MAP_READ, source, target, region)
         })
     })
 }
@@ -175,8 +180,8 @@ pub extern "C" fn clEnqueueWriteBufferRect(
     let source = (host, Rect(host_origin, host_row_pitch, host_slice_pitch));
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        enqueue.run(CL_COMMAND_WRITE_BUFFER_RECT, |context| {
-            transfer::exchange_rect(context, CL_MAP_WRITE, target, source, region)
+        enqueue.run(CL_COMMAND_WRITE_BUFFER_RECT, |operands| {
+            transfer::exchange_rect(operands, CL_MAP_WRITE, target, source, region)
         })
     })
 }
@@ -195,8 +200,8 @@ pub extern "C" fn clEnqueueCopyBuffer(
 ) -> cl_int {
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_COPY_BUFFER, |context| {
-            transfer::copy(context, (source, source_offset), (target, target_offset), size)
+        enqueue.run(CL_COMMAND_COPY_BUFFER, |operands| {
+            transfer::copy(operands, (source, source_offset), (target, target_offset), size)
         })
     })
 }
@@ -221,8 +226,9 @@ pub extern "C" fn clEnqueueCopyBufferRect(
     let target = (target, Rect(target_origin, target_row_pitch, target_slice_pitch));
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue
-            .run(CL_COMMAND_COPY_BUFFER_RECT, |context| transfer::copy_rect(context, source, target, region))
+        enqueue.run(CL_COMMAND_COPY_BUFFER_RECT, |operands| {
+            transfer::copy_rect(operands, source, target, region)
+        })
     })
 }
 
@@ -240,8 +246,8 @@ pub extern "C" fn clEnqueueFillBuffer(
 ) -> cl_int {
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_FILL_BUFFER, |context| {
-            transfer::fill(context, buffer, pattern, pattern_size, offset, size)
+        enqueue.run(CL_COMMAND_FILL_BUFFER, |operands| {
+            transfer::fill(operands, buffer, pattern, pattern_size, offset, size)
         })
     })
 }
@@ -261,11 +267,11 @@ pub extern "C" fn clEnqueueMapBuffer(
 ) -> usize {
     let address = guard(queue, errcode, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        let buffer = buffer_in(&enqueue.queue.context, buffer)?;
-        ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
-        let area = Area::linear(&buffer, offset, size)?;
-        memory::check_map(&buffer, flags, &area)?;
-        memory::map(enqueue, CL_COMMAND_MAP_BUFFER, &buffer, flags, area)
+        memory::map(&enqueue, CL_COMMAND_MAP_BUFFER, flags, |operands| {
+            let buffer = buffer_in(operands, buffer)?;
+            ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
+            Area::linear(&buffer, offset, size).map(|area| (buffer, area))
+        })
     });
     address.unwrap_or(0)
 }

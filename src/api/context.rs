@@ -134,6 +134,10 @@ pub extern "C" fn clSetContextDestructorCallback(
 /// A device that may be used with the context.
 pub fn device_in(context: &Context, device: Handle<Device>) -> Result<Arc<Device>> {
     let device = device.get()?;
-    ensure!(context.has_device(&device), CL_INVALID_DEVICE, "the device does not belong to the context");
+    ensure!(
+        device.is_within(&context.devices),
+        CL_INVALID_DEVICE,
+        "the device does not belong to the context"
+    );
     Ok(device)
 }

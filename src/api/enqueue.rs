@@ -29,6 +29,8 @@ pub struct Enqueue {
     event: Out<Handle<Event>>,
     fence: Fence,
     is_blocking: bool,
+    /// The command also belongs to other queues.
+    pub has_several_queues: bool,
 }
 
 impl Enqueue {
@@ -41,25 +43,38 @@ impl Enqueue {
         let queue = queue.get()?;
         let handles = wait_list.list(waits, CL_INVALID_EVENT_WAIT_LIST, "the wait list")?;
         let wait_list = events_in(&queue.context, handles, CL_INVALID_EVENT_WAIT_LIST)?;
-        Ok(Enqueue { queue, wait_list, event, fence: Fence::default(), is_blocking: false })
+        Ok(Enqueue {
+            queue,
+            wait_list,
+            event,
+            fence: Fence::default(),
+            is_blocking: false,
+            has_several_queues: false,
+        })
     }
 
     pub fn blocking(self, is_blocking: cl_bool) -> Enqueue {
         Enqueue { is_blocking: is_blocking != CL_FALSE, ..self }
     }
 
-    /// Makes the command a marker or a barrier.
-    pub fn fence(self, holds_later: bool) -> Enqueue {
-        Enqueue { fence: Fence { waits_for_earlier: self.wait_list.is_empty(), holds_later }, ..self }
+    /// Enqueues a marker, or a barrier if it `holds_later` commands.
+    pub fn fence(self, holds_later: bool) -> Result<()> {
+        let fence = Fence { waits_for_earlier: self.wait_list.is_empty(), holds_later };
+        let command_type = if holds_later { CL_COMMAND_BARRIER } else { CL_COMMAND_MARKER };
+        Enqueue { fence, ..self }.command(command_type, Command::marker())
     }
 
-    /// Enqueues the command that `make` gives for the queue's context.
+    /// Enqueues the action that `make` gives, with all the memory that it asks for.
     pub fn run(
-        self,
+        &self,
         command_type: cl_command_type,
-        make: impl FnOnce(&Arc<Context>) -> Result<Command>,
+        make: impl FnOnce(&mut Operands<'_>) -> Result<Action>,
     ) -> Result<()> {
-        let command = make(&self.queue.context)?;
+        self.command(command_type, Operands::command(&self.queue.context, make)?)
+    }
+
+    #[inline]
+    pub fn command(&self, command_type: cl_command_type, command: Command) -> Result<()> {
         self.submit(command_type, false, |request| self.queue.enqueue(command, request))
     }
 
@@ -71,7 +86,8 @@ impl Enqueue {
         submit: impl FnOnce(Request<'_>) -> Result<()>,
     ) -> Result<()> {
         let is_wanted = !self.event.is_null();
-        let event = (is_wanted || needs_event).then(|| Event::for_command(&self.queue, command_type));
+        let new_event = if self.has_several_queues { Event::for_several_queues } else { Event::for_command };
+        let event = (is_wanted || needs_event).then(|| new_event(&self.queue, command_type));
         let handle = event.as_ref().filter(|_| is_wanted).map(Object::name).transpose()?;
         let Enqueue { fence, is_blocking, ref wait_list, .. } = *self;
         submit(Request { command_type, wait_list, fence, is_blocking, event: event.as_ref() })?;

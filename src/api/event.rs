@@ -14,7 +14,7 @@ pub extern "C" fn clCreateUserEvent(context: Handle<Context>, errcode: Out<cl_in
 pub extern "C" fn clSetUserEventStatus(event: Handle<Event>, new_status: cl_int) -> cl_int {
     status(event, || {
         let event = event.get()?;
-        ensure!(event.queue().is_none(), CL_INVALID_EVENT, "the event is not a user event");
+        ensure!(event.command_type == CL_COMMAND_USER, CL_INVALID_EVENT, "the event is not a user event");
         ensure!(
             new_status <= CL_COMPLETE,
             CL_INVALID_VALUE,
@@ -118,11 +118,7 @@ pub extern "C" fn clEnqueueMarkerWithWaitList(
     wait_list: In<Handle<Event>>,
     event: Out<Handle<Event>>,
 ) -> cl_int {
-    status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?
-            .fence(false)
-            .run(CL_COMMAND_MARKER, |_| Ok(Command::Nothing))
-    })
+    status(queue, || Enqueue::new(queue, waits, wait_list, event)?.fence(false))
 }
 
 #[unsafe(no_mangle)]
@@ -132,11 +128,7 @@ pub extern "C" fn clEnqueueBarrierWithWaitList(
     wait_list: In<Handle<Event>>,
     event: Out<Handle<Event>>,
 ) -> cl_int {
-    status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?
-            .fence(true)
-            .run(CL_COMMAND_BARRIER, |_| Ok(Command::Nothing))
-    })
+    status(queue, || Enqueue::new(queue, waits, wait_list, event)?.fence(true))
 }
 
 #[unsafe(no_mangle)]
@@ -162,6 +154,6 @@ pub extern "C" fn clEnqueueWaitForEvents(
         let mut barrier = Enqueue::new(queue, 0, In::NULL, Out::NULL)?;
         barrier.wait_list =
             events_in(&barrier.queue.context, events.non_empty_list(count, "event_list")?, CL_INVALID_EVENT)?;
-        barrier.fence(true).run(CL_COMMAND_BARRIER, |_| Ok(Command::Nothing))
+        barrier.fence(true)
     })
 }

@@ -185,6 +185,11 @@ fn segments() -> impl Iterator<Item = (usize, usize)> {
     starts.enumerate().map(|(index, start)| (start, FIRST_SEGMENT_SLOTS << index))
 }
 
+/// Whether an address is or was a handle of any kind.
+pub fn is_handle(address: usize) -> bool {
+    slot_at(address).is_some()
+}
+
 fn slot_at(address: usize) -> Option<&'static Slot> {
     let is_inside = |(start, slots): (usize, usize)| address.wrapping_sub(start) < slots * size_of::<Slot>();
     let is_slot = address.is_multiple_of(size_of::<Slot>()) && segments().any(is_inside);

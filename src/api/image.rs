@@ -4,7 +4,7 @@ use super::device_info::{MAX_IMAGE_2D_SIZE, MAX_IMAGE_3D_SIZE, MAX_IMAGE_BUFFER_
 use super::image_transfer::{image_area, layout_of};
 use super::memory::{self, check_flags, check_host_pointer, inherit_flags};
 use super::prelude::*;
-use super::transfer::{Area, tight_pitches};
+use super::transfer::{Area, pitches};
 use crate::ir::ImageShape;
 use crate::runtime::{Backing, FORMATS, Format, IMAGE_TYPES, ImageLayout, machine};
 
@@ -31,7 +31,7 @@ fn checked_extent(shape: ImageShape, description: &cl_image_desc) -> Result<[usi
         }
         ImageShape::Volume => ([width, height, depth], [MAX_IMAGE_3D_SIZE; 3]),
     };
-    ensure!(!extent.contains(&0), CL_INVALID_IMAGE_DESCRIPTOR, "the image's size {extent:?} has a zero");
+    ensure!(!extent.contains(&0), CL_INVALID_IMAGE_SIZE, "the image's size {extent:?} has a zero");
     ensure!(
         (0..3).all(|d| extent[d] <= limits[d]),
         CL_INVALID_IMAGE_SIZE,
@@ -77,6 +77,37 @@ fn parent_of(
     Ok(Some(parent))
 }
 
+/// An image keeps the pitches that it is made with, since the application may ask for them and map it.
+fn checked_pitches(
+    layout: &ImageLayout,
+    description: &cl_image_desc,
+    parent: Option<&Memory>,
+    host: In<u8>,
+) -> Result<[usize; 2]> {
+    if let Some(theirs) = parent.and_then(|parent| parent.image) {
+        return Ok([theirs.row_pitch, theirs.slice_pitch]);
+    }
+    let given =
+        [description.image_row_pitch, if layout.has_slices() { description.image_slice_pitch } else { 0 }];
+    ensure!(
+        given == [0; 2] || !host.is_null() || parent.is_some(),
+        CL_INVALID_IMAGE_DESCRIPTOR,
+        "pitches are given without host_ptr"
+    );
+    let buffer = parent.filter(|_| layout.shape == ImageShape::Plane);
+    let code =
+        if buffer.is_some() { CL_INVALID_IMAGE_FORMAT_DESCRIPTOR } else { CL_INVALID_IMAGE_DESCRIPTOR };
+    let ImageLayout { pixel_size, extent: [width, height, depth], .. } = *layout;
+    let [row, slice] = pitches(given, [width * pixel_size, height, depth], code)?;
+    ensure!(row.is_multiple_of(pixel_size), code, "the row pitch {row} is not a whole number of pixels");
+    ensure!(
+        buffer.is_none_or(|buffer| buffer.address().is_multiple_of(pixel_size)),
+        code,
+        "the buffer's memory is not aligned to a pixel of {pixel_size} bytes"
+    );
+    Ok([row, slice])
+}
+
 fn new_image(
     context: Handle<Context>,
     properties: In<u64>,
@@ -106,39 +137,20 @@ fn new_image(
         ImageLayout { format, shape, pixel_size, extent, row_pitch, slice_pitch: row_pitch * extent[1] };
 
     let parent = parent_of(&context, &layout, Handle::from_address(description.buffer.addr()))?;
-    check_host_pointer(if parent.is_some() { 0 } else { flags }, host)?;
     ensure!(
         parent.as_ref().is_none_or(|parent| parent.flags & !flags & CL_MEM_IMMUTABLE_EXT == 0),
         CL_INVALID_VALUE,
         "an image made from an immutable object must be immutable too"
     );
     let flags = parent.as_ref().map_or(Ok(flags), |parent| inherit_flags(flags, parent))?;
+    check_host_pointer(if parent.is_some() { 0 } else { flags }, host)?;
     ensure!(
         format.is_supported(shape, flags),
         CL_IMAGE_FORMAT_NOT_SUPPORTED,
         "{format:x?} is not supported for this image"
     );
 
-    let given =
-        [description.image_row_pitch, if layout.has_slices() { description.image_slice_pitch } else { 0 }];
-    ensure!(
-        given == [0; 2] || !host.is_null() || parent.is_some(),
-        CL_INVALID_IMAGE_DESCRIPTOR,
-        "pitches are given without host_ptr"
-    );
-    let pitches = match parent.as_ref().and_then(|parent| parent.image) {
-        Some(theirs) => [theirs.row_pitch, theirs.slice_pitch],
-        None => tight_pitches(given, [row_pitch, extent[1], extent[2]], CL_INVALID_IMAGE_DESCRIPTOR)?,
-    };
-    ensure!(
-        pitches[0].is_multiple_of(pixel_size),
-        CL_INVALID_IMAGE_DESCRIPTOR,
-        "the row pitch {} is not a whole number of pixels",
-        pitches[0]
-    );
-    if parent.is_some() || flags & CL_MEM_USE_HOST_PTR != 0 {
-        [layout.row_pitch, layout.slice_pitch] = pitches;
-    }
+    [layout.row_pitch, layout.slice_pitch] = checked_pitches(&layout, &description, parent.as_deref(), host)?;
     let size = layout.slice_pitch.saturating_mul(extent[2]);
     ensure!(
         size <= machine().max_allocation(),
@@ -151,15 +163,18 @@ fn new_image(
             bail!(CL_INVALID_IMAGE_SIZE, "the image has {size} bytes, and its buffer {}", parent.size())
         }
         Some(parent) => Backing::View { parent, offset: 0 },
-        None => memory::backing(&context, flags, host, size)?,
+        None => memory::backing(&context, flags, host, size, CL_INVALID_IMAGE_SIZE)?,
     };
     // SAFETY: the size covers the layout. The backing was allocated or checked for it, or the application vouches.
     let mut image = unsafe { Memory::new(context.clone(), flags, backing, size, Some(layout)) };
     image.properties = properties.0;
     let image = Arc::new(image);
     if is_copied {
-        let pixels = image_area(&image, [0; 3], extent)?;
-        Area::at_pointer(&context, host, [0; 3], pitches, pixels.extent())?.transfer_to(pixels).run_all();
+        Area::initialize(&image, |operands, image| {
+            let (pixels, pitches) =
+                (image_area(image, [0; 3], extent)?, [layout.row_pitch, layout.slice_pitch]);
+            Ok([Area::at_pointer(operands, host, [0; 3], pitches, pixels.extent())?, pixels])
+        })?;
     }
     image.publish()
 }

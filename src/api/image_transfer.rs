@@ -13,7 +13,7 @@ pub fn layout_of(image: &Memory) -> Result<ImageLayout> {
 }
 
 /// A box of pixels, with an array's layers in the third place.
-pub fn image_area(image: &Arc<Memory>, origin: [usize; 3], region: [usize; 3]) -> Result<Area> {
+pub fn image_area(image: &Operand, origin: [usize; 3], region: [usize; 3]) -> Result<Area> {
     let layout = layout_of(image)?;
     let fits = (0..3).all(|d| origin[d].saturating_add(region[d]) <= layout.extent[d]);
     ensure!(
@@ -27,18 +27,18 @@ pub fn image_area(image: &Arc<Memory>, origin: [usize; 3], region: [usize; 3]) -
 }
 
 struct Pixels {
-    image: Arc<Memory>,
+    image: Operand,
     layout: ImageLayout,
     area: Area,
 }
 
 /// A box as the application gives it, where a 1D array has its layers in the second place.
 fn pixels(
-    context: &Arc<Context>,
+    operands: &mut Operands<'_>,
     (image, origin): (Handle<Memory>, Triple),
     region: Triple,
 ) -> Result<Pixels> {
-    let image = memory_in(context, image)?;
+    let image = memory_in(operands, image)?;
     let layout = layout_of(&image)?;
     let arrange =
         |[x, y, z]: [usize; 3]| if layout.shape == ImageShape::LineArray { [x, z, y] } else { [x, y, z] };
@@ -47,30 +47,33 @@ fn pixels(
 }
 
 fn exchange(
-    context: &Arc<Context>,
+    operands: &mut Operands<'_>,
     access: cl_map_flags,
     image: (Handle<Memory>, Triple),
     region: Triple,
     [row_pitch, slice_pitch]: [usize; 2],
     host: In<u8>,
-) -> Result<Command> {
-    let Pixels { image, layout, area } = pixels(context, image, region)?;
-    let pitches = tight_pitches(
-        [row_pitch, if layout.has_slices() { slice_pitch } else { 0 }],
-        area.extent(),
+) -> Result<Action> {
+    let Pixels { image, layout, area } = pixels(operands, image, region)?;
+    ensure!(
+        layout.has_slices() || slice_pitch == 0,
         CL_INVALID_VALUE,
-    )?;
-    let host = Area::at_pointer(context, host, [0; 3], pitches, area.extent())?;
+        "the slice pitch is {slice_pitch}, and must be zero for a 1D or 2D image"
+    );
+    let pitches = tight_pitches([row_pitch, slice_pitch], area.extent(), CL_INVALID_VALUE)?;
+    let host = Area::at_pointer(operands, host, [0; 3], pitches, area.extent())?;
     area.exchange(&image, access, host)
 }
 
 pub fn copy(
-    context: &Arc<Context>,
+    operands: &mut Operands<'_>,
     source: (Handle<Memory>, Triple),
     target: (Handle<Memory>, Triple),
     region: Triple,
-) -> Result<Command> {
-    let (from, to) = (pixels(context, source, region)?, pixels(context, target, region)?);
+) -> Result<Action> {
+    // Handles come first: with the old form of command buffers, a bad one tells that the pointers are not real.
+    target.0.get()?;
+    let (from, to) = (pixels(operands, source, region)?, pixels(operands, target, region)?);
     ensure!(
         from.layout.format == to.layout.format,
         CL_IMAGE_FORMAT_MISMATCH,
@@ -83,13 +86,13 @@ pub fn copy(
 
 /// The pixels, and their tightly packed place in the buffer.
 fn with_buffer(
-    context: &Arc<Context>,
+    operands: &mut Operands<'_>,
     image: (Handle<Memory>, Triple),
     (buffer, offset): (Handle<Memory>, usize),
     region: Triple,
 ) -> Result<(Area, Area)> {
-    let buffer = buffer_in(context, buffer)?;
-    let Pixels { image, layout, area } = pixels(context, image, region)?;
+    let buffer = buffer_in(operands, buffer)?;
+    let Pixels { image, layout, area } = pixels(operands, image, region)?;
     let is_own = layout.shape == ImageShape::Buffer
         && image.parent().is_some_and(|parent| Arc::ptr_eq(parent, &buffer));
     ensure!(!is_own, CL_INVALID_MEM_OBJECT, "the image was made from the very buffer");
@@ -98,30 +101,30 @@ fn with_buffer(
 }
 
 pub fn copy_to_buffer(
-    context: &Arc<Context>,
+    operands: &mut Operands<'_>,
     image: (Handle<Memory>, Triple),
     buffer: (Handle<Memory>, usize),
     region: Triple,
-) -> Result<Command> {
-    with_buffer(context, image, buffer, region).and_then(|(pixels, bytes)| pixels.command_to(bytes))
+) -> Result<Action> {
+    with_buffer(operands, image, buffer, region).and_then(|(pixels, bytes)| pixels.command_to(bytes))
 }
 
 pub fn copy_from_buffer(
-    context: &Arc<Context>,
+    operands: &mut Operands<'_>,
     buffer: (Handle<Memory>, usize),
     image: (Handle<Memory>, Triple),
     region: Triple,
-) -> Result<Command> {
-    with_buffer(context, image, buffer, region).and_then(|(pixels, bytes)| bytes.command_to(pixels))
+) -> Result<Action> {
+    with_buffer(operands, image, buffer, region).and_then(|(pixels, bytes)| bytes.command_to(pixels))
 }
 
 pub fn fill(
-    context: &Arc<Context>,
+    operands: &mut Operands<'_>,
     image: (Handle<Memory>, Triple),
     color: In<u32>,
     region: Triple,
-) -> Result<Command> {
-    let Pixels { layout, area, .. } = pixels(context, image, region)?;
+) -> Result<Action> {
+    let Pixels { layout, area, .. } = pixels(operands, image, region)?;
     let color = match layout.format.order {
         CL_DEPTH => [color.require("fill_color")?, 0, 0, 0],
         _ => color.cast().require("fill_color")?,
@@ -148,8 +151,8 @@ pub extern "C" fn clEnqueueReadImage(
 ) -> cl_int {
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        enqueue.run(CL_COMMAND_READ_IMAGE, |context| {
-            exchange(context, CL_MAP_READ, (image, origin), region, [row_pitch, slice_pitch], host)
+        enqueue.run(CL_COMMAND_READ_IMAGE, |operands| {
+            exchange(operands, CL_MAP_READ, (image, origin), region, [row_pitch, slice_pitch], host)
         })
     })
 }
@@ -170,8 +173,8 @@ pub extern "C" fn clEnqueueWriteImage(
 ) -> cl_int {
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        enqueue.run(CL_COMMAND_WRITE_IMAGE, |context| {
-            exchange(context, CL_MAP_WRITE, (image, origin), region, [row_pitch, slice_pitch], host)
+        enqueue.run(CL_COMMAND_WRITE_IMAGE, |operands| {
+            exchange(operands, CL_MAP_WRITE, (image, origin), region, [row_pitch, slice_pitch], host)
         })
     })
 }
@@ -190,8 +193,8 @@ pub extern "C" fn clEnqueueCopyImage(
 ) -> cl_int {
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_COPY_IMAGE, |context| {
-            copy(context, (source, source_origin), (target, target_origin), region)
+        enqueue.run(CL_COMMAND_COPY_IMAGE, |operands| {
+            copy(operands, (source, source_origin), (target, target_origin), region)
         })
     })
 }
@@ -210,8 +213,8 @@ pub extern "C" fn clEnqueueCopyImageToBuffer(
 ) -> cl_int {
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_COPY_IMAGE_TO_BUFFER, |context| {
-            copy_to_buffer(context, (image, origin), (buffer, offset), region)
+        enqueue.run(CL_COMMAND_COPY_IMAGE_TO_BUFFER, |operands| {
+            copy_to_buffer(operands, (image, origin), (buffer, offset), region)
         })
     })
 }
@@ -230,8 +233,8 @@ pub extern "C" fn clEnqueueCopyBufferToImage(
 ) -> cl_int {
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_COPY_BUFFER_TO_IMAGE, |context| {
-            copy_from_buffer(context, (buffer, offset), (image, origin), region)
+        enqueue.run(CL_COMMAND_COPY_BUFFER_TO_IMAGE, |operands| {
+            copy_from_buffer(operands, (buffer, offset), (image, origin), region)
         })
     })
 }
@@ -249,7 +252,7 @@ pub extern "C" fn clEnqueueFillImage(
 ) -> cl_int {
     status(queue, || {
         Enqueue::new(queue, waits, wait_list, event)?
-            .run(CL_COMMAND_FILL_IMAGE, |context| fill(context, (image, origin), color, region))
+            .run(CL_COMMAND_FILL_IMAGE, |operands| fill(operands, (image, origin), color, region))
     })
 }
 
@@ -270,13 +273,14 @@ pub extern "C" fn clEnqueueMapImage(
 ) -> usize {
     let address = guard(queue, errcode, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        let Pixels { image, layout, area } = pixels(&enqueue.queue.context, (image, origin), region)?;
-        memory::check_map(&image, flags, &area)?;
-        let lacks_pitch = row_pitch.is_null() || (layout.has_slices() && slice_pitch.is_null());
-        ensure!(!lacks_pitch, CL_INVALID_VALUE, "the pointer for a pitch of this image is null");
-        row_pitch.set(layout.row_pitch);
-        slice_pitch.set(if layout.has_slices() { layout.slice_pitch } else { 0 });
-        memory::map(enqueue, CL_COMMAND_MAP_IMAGE, &image, flags, area)
+        memory::map(&enqueue, CL_COMMAND_MAP_IMAGE, flags, |operands| {
+            let Pixels { image, layout, area } = pixels(operands, (image, origin), region)?;
+            let lacks_pitch = row_pitch.is_null() || (layout.has_slices() && slice_pitch.is_null());
+            ensure!(!lacks_pitch, CL_INVALID_VALUE, "the pointer for a pitch of this image is null");
+            row_pitch.set(layout.row_pitch);
+            slice_pitch.set(if layout.has_slices() { layout.slice_pitch } else { 0 });
+            Ok((image, area))
+        })
     });
     address.unwrap_or(0)
 }

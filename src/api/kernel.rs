@@ -16,7 +16,7 @@ pub extern "C" fn clCreateKernel(
             name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "kernel_name is null"))?,
         );
         let kernel = program.kernels(|known| known == name)?.pop();
-        kernel.ok_or_else(|| error!(CL_INVALID_KERNEL_NAME, "the program has no kernel named {name}"))
+        kernel.ok_or_else(|| error!(CL_INVALID_KERNEL_NAME, "the program has no kernel named {name}"))?
     })
 }
 
@@ -28,7 +28,7 @@ pub extern "C" fn clCreateKernelsInProgram(
     count: Out<cl_uint>,
 ) -> cl_int {
     status(program, || {
-        let all = program.get()?.kernels(|_| true)?;
+        let all: Vec<_> = program.get()?.kernels(|_| true)?.into_iter().flatten().collect();
         ensure!(
             kernels.is_null() || room as usize >= all.len(),
             CL_INVALID_VALUE,
@@ -80,20 +80,15 @@ pub fn argument(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> 
         ensure!(size == expected, CL_INVALID_ARG_SIZE, "{name} has {expected} bytes, not {size}");
         Ok(())
     };
-    let missing = || error!(CL_INVALID_ARG_VALUE, "the value of {name} is null");
+    let missing = |code| error!(code, "the value of {name} is null");
     let context = &kernel.program.context;
     let memory = |handle: Handle<Memory>| {
         let memory = handle.get()?;
-        ensure!(
-            Arc::ptr_eq(&memory.context, context),
-            CL_INVALID_MEM_OBJECT,
-            "{name} belongs to another context"
-        );
-        Ok(memory)
+        check_context(&memory, context).map(|()| memory)
     };
     match parameter(kernel, index)?.kind {
         ParameterKind::Value { size: expected, .. } | ParameterKind::Struct { size: expected } => {
-            let bytes = value.slice(size).ok_or_else(missing)?;
+            let bytes = value.slice(size).ok_or_else(|| missing(CL_INVALID_ARG_VALUE))?;
             check_size(expected)?;
             Ok(Value::Bytes(smallvec::SmallVec::from_slice(bytes)))
         }
@@ -130,11 +125,13 @@ pub fn argument(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> 
             );
             Ok(Value::Memory(Arc::downgrade(&buffer)))
         }
-        ParameterKind::Image { shape, access } => {
+        ParameterKind::Image { shape, access, is_depth } => {
             check_size(size_of::<cl_mem>())?;
-            let image = memory(value.cast().get().ok_or_else(missing)?)?;
+            let image = memory(value.cast().get().ok_or_else(|| missing(CL_INVALID_MEM_OBJECT))?)?;
             ensure!(
-                image.image.is_some_and(|layout| layout.shape == shape),
+                image.image.is_some_and(
+                    |layout| layout.shape == shape && (!is_depth || layout.format.order == CL_DEPTH)
+                ),
                 CL_INVALID_MEM_OBJECT,
                 "{name} needs another kind of image"
             );
@@ -152,14 +149,14 @@ pub fn argument(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> 
         }
         ParameterKind::Sampler => {
             check_size(size_of::<cl_sampler>())?;
-            Ok(Value::Sampler(
-                value.cast::<Handle<Sampler>>().get().unwrap_or(Handle::NULL).get()?.for_device(),
-            ))
+            let sampler = value.cast::<Handle<Sampler>>().get().unwrap_or(Handle::NULL).get()?;
+            check_context(&sampler, context)?;
+            Ok(Value::Sampler(sampler.for_device()))
         }
     }
 }
 
-/// Checks an argument as `clSetKernelArgSVMPointer` takes it. An address outside SVM reaches nothing.
+/// Checks an argument as `clSetKernelArgSVMPointer` takes it. It is the launch that refuses an address outside SVM.
 pub fn svm_argument(kernel: &Kernel, index: cl_uint, address: usize) -> Result<Value> {
     let is_pointer = matches!(
         parameter(kernel, index)?.kind,
@@ -175,11 +172,18 @@ pub fn svm_argument(kernel: &Kernel, index: cl_uint, address: usize) -> Result<V
 }
 
 /// Every launch may reach all of its context's SVM, so there is nothing to keep.
-pub fn check_exec_info(name: cl_uint, size: usize, value: In<u8>) -> Result<()> {
+pub fn check_exec_info(kernel: &Kernel, name: cl_uint, size: usize, value: In<u8>) -> Result<()> {
     match name {
         CL_KERNEL_EXEC_INFO_SVM_PTRS => {
             let is_valid = size.is_multiple_of(size_of::<usize>()) && (size == 0 || !value.is_null());
             ensure!(is_valid, CL_INVALID_VALUE, "the list of {size} bytes is null, or not made of pointers");
+            for &address in value.cast::<usize>().slice(size / size_of::<usize>()).unwrap_or_default() {
+                ensure!(
+                    address == 0 || kernel.program.context.svm.find(address).is_some(),
+                    CL_INVALID_VALUE,
+                    "{address:#x} is not from clSVMAlloc in this context, and the device has no system SVM"
+                );
+            }
         }
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
             ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "a cl_bool does not have {size} bytes");
@@ -222,5 +226,5 @@ pub extern "C" fn clSetKernelExecInfo(
     size: usize,
     value: In<u8>,
 ) -> cl_int {
-    status(kernel, || kernel.get().and_then(|_| check_exec_info(name, size, value)))
+    status(kernel, || check_exec_info(&*kernel.get()?, name, size, value))
 }

@@ -1,11 +1,9 @@
 //! Queries about kernels.
 
-use super::context::device_in;
 use super::kernel::parameter;
 use super::prelude::*;
-use crate::compiler::{Options, Stage};
+use crate::error::Error;
 use crate::ir::{AddressSpace, ImageAccess, ParameterKind, SUB_GROUP_SIZE};
-use crate::runtime::Origin;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn clGetKernelInfo(
@@ -23,7 +21,8 @@ pub extern "C" fn clGetKernelInfo(
             CL_KERNEL_REFERENCE_COUNT => reply.uint(handle.references()?),
             CL_KERNEL_CONTEXT => reply.value(kernel.program.context.handle()),
             CL_KERNEL_PROGRAM => reply.value(kernel.program.handle()),
-            CL_KERNEL_ATTRIBUTES => reply.text(&kernel.info().attributes),
+            CL_KERNEL_ATTRIBUTES if kernel.program.has_source() => reply.text(&kernel.info().attributes),
+            CL_KERNEL_ATTRIBUTES => reply.text(""),
             _ => reply.unknown(name),
         }
     })
@@ -42,7 +41,7 @@ pub extern "C" fn clGetKernelArgInfo(
         let (kernel, reply) = (kernel.get()?, Reply(room, value, size));
         let parameter = parameter(&kernel, index)?;
         ensure!(
-            offers_argument_info(&kernel.program),
+            kernel.any_code().has_argument_info,
             CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
             "the source was built without -cl-kernel-arg-info"
         );
@@ -78,24 +77,18 @@ pub extern "C" fn clGetKernelArgInfo(
     })
 }
 
-/// The specification makes a source ask for it. Other programs give what their modules hold.
-fn offers_argument_info(program: &Program) -> bool {
-    !matches!(program.origin, Origin::Source(_))
-        || Options::parse(&program.state().options, Stage::Build).is_ok_and(|options| options.argument_info)
-}
-
 fn if_known(text: &str) -> Result<&str> {
     ensure!(!text.is_empty(), CL_KERNEL_ARG_INFO_NOT_AVAILABLE, "the module does not hold this name");
     Ok(text)
 }
 
 /// The device may be null if the program has only one.
-fn kernel_on(kernel: Handle<Kernel>, device: Handle<Device>) -> Result<Arc<Kernel>> {
-    let kernel = kernel.get()?;
-    if !device.is_null() || kernel.program.devices.len() > 1 {
-        device_in(&kernel.program.context, device)?;
+fn code_on(kernel: &Kernel, device: Handle<Device>) -> Result<&crate::device::Kernel> {
+    if device.is_null() && kernel.program.devices.len() == 1 {
+        return Ok(&kernel.any_code().code);
     }
-    Ok(kernel)
+    let code = kernel.on(&*device.get()?).map_err(|error| Error { code: CL_INVALID_DEVICE, ..error })?;
+    Ok(&code.code)
 }
 
 #[unsafe(no_mangle)]
@@ -108,17 +101,17 @@ pub extern "C" fn clGetKernelWorkGroupInfo(
     size: Out<usize>,
 ) -> cl_int {
     status(kernel, || {
-        let (kernel, reply) = (kernel_on(kernel, device)?, Reply(room, value, size));
+        let (kernel, reply) = (kernel.get()?, Reply(room, value, size));
+        let code = code_on(&kernel, device)?;
         match name {
-            CL_KERNEL_WORK_GROUP_SIZE => reply.size(kernel.code.max_group_size()),
+            CL_KERNEL_WORK_GROUP_SIZE => reply.size(code.max_group_size()),
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
-                reply.list(&kernel.info().required_group_size.unwrap_or_default())
+                reply.list(&code.info().required_group_size.unwrap_or_default())
             }
             CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(SUB_GROUP_SIZE),
             CL_KERNEL_LOCAL_MEM_SIZE => reply
-                .ulong(kernel.code.local_memory_size().saturating_add(kernel.arguments.lock().local_bytes())
-                    as u64),
-            CL_KERNEL_PRIVATE_MEM_SIZE => reply.ulong(kernel.code.private_memory_size() as u64),
+                .ulong(code.local_memory_size().saturating_add(kernel.arguments.lock().local_bytes()) as u64),
+            CL_KERNEL_PRIVATE_MEM_SIZE => reply.ulong(code.private_memory_size() as u64),
             _ => reply.unknown(name),
         }
     })
@@ -136,7 +129,8 @@ pub extern "C" fn clGetKernelSubGroupInfo(
     size: Out<usize>,
 ) -> cl_int {
     status(kernel, || {
-        let (kernel, reply) = (kernel_on(kernel, device)?, Reply(room, value, size));
+        let (kernel, reply) = (kernel.get()?, Reply(room, value, size));
+        let code = code_on(&kernel, device)?;
         let dimensions = |bytes: usize| {
             ensure!(
                 [8, 16, 24].contains(&bytes),
@@ -162,16 +156,16 @@ pub extern "C" fn clGetKernelSubGroupInfo(
                 );
                 let count = input.require("input_value")?;
                 let local =
-                    kernel.info().required_group_size.unwrap_or([count.saturating_mul(SUB_GROUP_SIZE), 1, 1]);
+                    code.info().required_group_size.unwrap_or([count.saturating_mul(SUB_GROUP_SIZE), 1, 1]);
                 let items: usize = local.iter().product();
-                let fits = (1..=kernel.code.max_group_size()).contains(&items)
+                let fits = (1..=code.max_group_size()).contains(&items)
                     && items.div_ceil(SUB_GROUP_SIZE) == count
-                    && kernel.info().required_sub_groups.is_none_or(|required| required == count);
+                    && code.info().required_sub_groups.is_none_or(|required| required == count);
                 let wanted = if value.is_null() { 3 } else { dimensions(room)? };
                 reply.list(&(if fits { local } else { [0; 3] })[..wanted])
             }
-            CL_KERNEL_MAX_NUM_SUB_GROUPS => reply.size(kernel.code.max_group_size().div_ceil(SUB_GROUP_SIZE)),
-            CL_KERNEL_COMPILE_NUM_SUB_GROUPS => reply.size(kernel.info().required_sub_groups.unwrap_or(0)),
+            CL_KERNEL_MAX_NUM_SUB_GROUPS => reply.size(code.max_group_size().div_ceil(SUB_GROUP_SIZE)),
+            CL_KERNEL_COMPILE_NUM_SUB_GROUPS => reply.size(code.info().required_sub_groups.unwrap_or(0)),
             _ => reply.unknown(name),
         }
     })

@@ -22,7 +22,9 @@ impl Sizes {
             CL_INVALID_WORK_DIMENSION,
             "a launch cannot have {dimensions} dimensions"
         );
-        Ok(self.applied_to(Geometry { dimensions, offset: [0; 3], global: [0, 1, 1], local: None }))
+        // A null global size is zero in every dimension, which any local size divides.
+        let global = std::array::from_fn(|index| usize::from(index >= dimensions as usize));
+        Ok(self.applied_to(Geometry { dimensions, offset: [0; 3], global, local: None }))
     }
 
     /// Replaces those parts of a geometry that are not null here.
@@ -46,10 +48,17 @@ pub fn kernel_in(context: &Arc<Context>, kernel: Handle<Kernel>) -> Result<Arc<K
     Ok(kernel)
 }
 
-fn launch(context: &Arc<Context>, kernel: Handle<Kernel>, geometry: Result<Geometry>) -> Result<Command> {
-    let kernel = kernel_in(context, kernel)?;
-    let range = kernel.range(&geometry?)?;
-    kernel.launch(&mut kernel.arguments.lock(), range)
+fn launch(
+    enqueue: &Enqueue,
+    command_type: cl_command_type,
+    kernel: Handle<Kernel>,
+    geometry: Result<Geometry>,
+) -> Result<()> {
+    let kernel = kernel_in(&enqueue.queue.context, kernel)?;
+    let code = kernel.on(&enqueue.queue.device)?;
+    let range = code.range(&geometry?)?;
+    let command = kernel.launch(code, &mut kernel.arguments.lock(), range)?;
+    enqueue.command(command_type, command)
 }
 
 #[unsafe(no_mangle)]
@@ -66,8 +75,7 @@ pub extern "C" fn clEnqueueNDRangeKernel(
 ) -> cl_int {
     status(queue, || {
         let geometry = Sizes { dimensions, offset, global, local }.geometry();
-        Enqueue::new(queue, waits, wait_list, event)?
-            .run(CL_COMMAND_NDRANGE_KERNEL, |context| launch(context, kernel, geometry))
+        launch(&Enqueue::new(queue, waits, wait_list, event)?, CL_COMMAND_NDRANGE_KERNEL, kernel, geometry)
     })
 }
 
@@ -81,8 +89,7 @@ pub extern "C" fn clEnqueueTask(
 ) -> cl_int {
     status(queue, || {
         let geometry = Geometry { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
-        Enqueue::new(queue, waits, wait_list, event)?
-            .run(CL_COMMAND_TASK, |context| launch(context, kernel, Ok(geometry)))
+        launch(&Enqueue::new(queue, waits, wait_list, event)?, CL_COMMAND_TASK, kernel, Ok(geometry))
     })
 }
 
@@ -96,7 +103,9 @@ pub extern "C" fn clGetKernelSuggestedLocalWorkSize(
     suggested: Out<usize>,
 ) -> cl_int {
     status(queue, || {
-        let kernel = kernel_in(&queue.get()?.context, kernel)?;
+        let queue = queue.get()?;
+        let kernel = kernel_in(&queue.context, kernel)?;
+        let code = kernel.on(&queue.device)?;
         let geometry = Sizes { dimensions, offset, global, local: In::NULL }.geometry()?;
         ensure!(
             !geometry.global.contains(&0),
@@ -104,13 +113,8 @@ pub extern "C" fn clGetKernelSuggestedLocalWorkSize(
             "the global size is null or has a zero"
         );
         ensure!(!suggested.is_null(), CL_INVALID_VALUE, "suggested_local_work_size is null");
-        ensure!(
-            kernel.arguments.lock().are_all_set(),
-            CL_INVALID_KERNEL_ARGS,
-            "not all arguments of {} are set",
-            kernel.info().name
-        );
-        suggested.set_all(kernel.range(&geometry)?.local.into_iter().take(dimensions as usize));
+        kernel.check_arguments()?;
+        suggested.set_all(code.range(&geometry)?.local.into_iter().take(dimensions as usize));
         Ok(())
     })
 }
@@ -129,7 +133,7 @@ pub extern "C" fn clEnqueueNativeKernel(
     event: Out<Handle<Event>>,
 ) -> cl_int {
     status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_NATIVE_KERNEL, |context| {
+        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_NATIVE_KERNEL, |operands| {
             let function = function.ok_or_else(|| error!(CL_INVALID_VALUE, "user_func is null"))?;
             ensure!(
                 arguments.is_null() == (size == 0),
@@ -139,7 +143,6 @@ pub extern "C" fn clEnqueueNativeKernel(
             check_room(size)?;
             let mut block = arguments.slice(size).unwrap_or_default().to_vec();
             let locations = locations.list(buffer_count, CL_INVALID_VALUE, "args_mem_loc")?;
-            let mut held = Vec::new();
             for (&buffer, location) in
                 buffers.list(buffer_count, CL_INVALID_VALUE, "mem_list")?.iter().zip(locations)
             {
@@ -149,17 +152,15 @@ pub extern "C" fn clEnqueueNativeKernel(
                 let field = field.ok_or_else(|| {
                     error!(CL_INVALID_VALUE, "the location {location:#x} is not inside args")
                 })?;
-                let buffer = (!buffer.is_null()).then(|| buffer_in(context, buffer)).transpose()?;
+                let buffer = (!buffer.is_null()).then(|| buffer_in(operands, buffer)).transpose()?;
                 *field = buffer.as_ref().map_or(0, |buffer| buffer.address()).to_ne_bytes();
-                held.extend(buffer);
             }
             let copy = Allocation::new(size, ALIGNMENT)?;
             // SAFETY: the new allocation has the block's size.
             unsafe {
                 block.as_ptr().copy_to(std::ptr::with_exposed_provenance_mut(copy.address()), block.len())
             };
-            Ok(Command::Call(Arc::new(move || {
-                let _held = &held;
+            Ok(Action::Call(Arc::new(move || {
                 function(if size == 0 { 0 } else { copy.address() });
             })))
         })

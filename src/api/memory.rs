@@ -66,22 +66,26 @@ pub fn inherit_flags(flags: cl_mem_flags, parent: &Memory) -> Result<cl_mem_flag
         | parent.flags & HOST_POINTER)
 }
 
-/// The application's memory if the flags say so, or else new memory.
-pub fn backing(context: &Context, flags: cl_mem_flags, host: In<u8>, size: usize) -> Result<Backing> {
+/// The application's memory if the flags say so, or else new memory. `code` is for too little SVM at `host`.
+pub fn backing(
+    context: &Context,
+    flags: cl_mem_flags,
+    host: In<u8>,
+    size: usize,
+    code: cl_int,
+) -> Result<Backing> {
+    let address = host.address();
+    let svm = (!host.is_null()).then(|| context.svm.containing(address)).flatten();
+    let fits = svm.as_ref().is_none_or(|&(_, left)| size <= left);
+    ensure!(fits, code, "{size} bytes do not fit in the SVM allocation at host_ptr");
     if flags & CL_MEM_USE_HOST_PTR == 0 {
         return Backing::allocate(size);
     }
-    let address = host.address();
-    let svm = context.svm.find(address).filter(|svm| address < svm.address() + svm.size());
-    let fits = svm.as_ref().is_none_or(|svm| size <= svm.address() + svm.size() - address);
-    ensure!(fits, CL_INVALID_BUFFER_SIZE, "{size} bytes do not fit in the SVM allocation at host_ptr");
-    Ok(Backing::Host { address, svm })
+    Ok(Backing::Host { address, svm: svm.map(|(allocation, _)| allocation) })
 }
 
-pub fn memory_in(context: &Arc<Context>, handle: Handle<Memory>) -> Result<Arc<Memory>> {
-    let memory = handle.get()?;
-    check_context(&memory, context)?;
-    Ok(memory)
+pub fn memory_in(operands: &mut Operands<'_>, handle: Handle<Memory>) -> Result<Operand> {
+    operands.admit(handle.get()?)
 }
 
 /// `access` is made of `CL_MAP_*` flags.
@@ -103,21 +107,24 @@ pub fn check_map_flags(flags: cl_map_flags) -> Result<()> {
     Ok(())
 }
 
-pub fn check_map(memory: &Memory, flags: cl_map_flags, area: &Area) -> Result<()> {
-    check_map_flags(flags)?;
-    check_host_access(memory, flags)?;
-    if flags & !CL_MAP_READ == 0 { Ok(()) } else { area.check_mutable() }
-}
-
-/// Maps without copying: the address is that of the object's own bytes. [`check_map`] comes first.
+/// Maps without copying: the address is that of the object's own bytes.
 pub fn map(
-    enqueue: Enqueue,
+    enqueue: &Enqueue,
     command_type: cl_command_type,
-    memory: &Arc<Memory>,
     flags: cl_map_flags,
-    area: Area,
+    find: impl FnOnce(&mut Operands<'_>) -> Result<(Operand, Area)>,
 ) -> Result<usize> {
-    enqueue.run(command_type, |_| Ok(area.map(flags, Some(memory))))?;
+    let mut mapped = None;
+    enqueue.run(command_type, |operands| {
+        let (memory, area) = &*mapped.insert(find(operands)?);
+        check_map_flags(flags)?;
+        check_host_access(memory, flags)?;
+        if flags & !CL_MAP_READ != 0 {
+            area.check_mutable()?;
+        }
+        Ok(area.map(flags))
+    })?;
+    let (memory, area) = mapped.expect("the command was made");
     memory.note_map(area.address());
     Ok(area.address())
 }
@@ -132,18 +139,18 @@ pub extern "C" fn clEnqueueUnmapMemObject(
     event: Out<Handle<Event>>,
 ) -> cl_int {
     status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_UNMAP_MEM_OBJECT, |context| {
-            let memory = memory_in(context, memory)?;
-            memory.note_unmap(mapped).map(|()| unmap(mapped, Some(memory)))
+        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_UNMAP_MEM_OBJECT, |operands| {
+            let memory = memory_in(operands, memory)?;
+            memory.note_unmap(mapped).map(|()| unmap(mapped))
         })
     })
 }
 
 /// All devices share the host's memory, so a migration moves nothing.
-pub fn migration(flags: cl_mem_migration_flags) -> Result<Command> {
+pub fn migration(flags: cl_mem_migration_flags) -> Result<Action> {
     let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
     ensure!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} are not valid migration flags");
-    Ok(Command::Nothing)
+    Ok(Action::Nothing)
 }
 
 #[unsafe(no_mangle)]
@@ -157,9 +164,9 @@ pub extern "C" fn clEnqueueMigrateMemObjects(
     event: Out<Handle<Event>>,
 ) -> cl_int {
     status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_MIGRATE_MEM_OBJECTS, |context| {
+        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_MIGRATE_MEM_OBJECTS, |operands| {
             for &object in objects.non_empty_list(count, "mem_objects")? {
-                memory_in(context, object)?;
+                memory_in(operands, object)?;
             }
             migration(flags)
         })

@@ -43,6 +43,8 @@ mod prelude {
     pub use super::pointer::{In, Out, UserData};
     pub use crate::error::Result;
     pub(crate) use crate::error::{bail, ensure, error};
-    pub use crate::runtime::{Command, Context, Device, Event, Kernel, Memory, Program, Queue};
+    pub use crate::runtime::{
+        Action, Command, Context, Device, Event, Kernel, Memory, Operand, Operands, Program, Queue,
+    };
     pub use crate::sys::*;
 }

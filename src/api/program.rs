@@ -1,7 +1,7 @@
 //! Programs.
 
 use super::call::check_room;
-use super::context::{ObjectCallback, check_user_data, device_in};
+use super::context::{ObjectCallback, check_user_data};
 use super::prelude::*;
 use crate::compiler::{Binary, BinaryKind, Header};
 use crate::runtime::Origin;
@@ -9,17 +9,33 @@ use crate::spirv;
 
 type Notify = ObjectCallback<Program>;
 
+/// One of `all`, or a part of one.
+fn device_among(all: &[Arc<Device>], device: Handle<Device>) -> Result<Arc<Device>> {
+    let device = device.get()?;
+    ensure!(
+        device.is_within(all),
+        CL_INVALID_DEVICE,
+        "the device does not belong to the program or its context"
+    );
+    Ok(device)
+}
+
 /// The listed devices, or `all` if the list is empty.
 fn chosen_devices(
-    context: &Context,
     all: &[Arc<Device>],
     count: cl_uint,
     devices: In<Handle<Device>>,
 ) -> Result<Vec<Arc<Device>>> {
     match devices.list(count, CL_INVALID_VALUE, "device_list")? {
         [] => Ok(all.to_vec()),
-        listed => listed.iter().map(|&device| device_in(context, device)).collect(),
+        listed => listed.iter().map(|&device| device_among(all, device)).collect(),
     }
+}
+
+fn programs_in(context: &Arc<Context>, handles: &[Handle<Program>]) -> Result<Vec<Arc<Program>>> {
+    let programs = handles.iter().map(|program| program.get()).collect::<Result<Vec<_>>>()?;
+    programs.iter().try_for_each(|program| check_context(program, context))?;
+    Ok(programs)
 }
 
 #[unsafe(no_mangle)]
@@ -68,15 +84,9 @@ pub extern "C" fn clCreateProgramWithIL(
     create(context, errcode, || {
         let context = context.get()?;
         let il = il.slice(length).ok_or_else(|| error!(CL_INVALID_VALUE, "il is null"))?;
-        // Other faults are left to the build, which has a log to explain them in.
-        let magic = 0x0723_0203u32;
-        let is_spirv = [magic.to_le_bytes(), magic.to_be_bytes()].iter().any(|magic| il.starts_with(magic));
-        ensure!(
-            is_spirv && length >= 20 && length.is_multiple_of(4),
-            CL_INVALID_VALUE,
-            "these {length} bytes are not a SPIR-V module"
-        );
         check_size(length)?;
+        // Other faults are left to the build, which has a log to explain them in.
+        ensure!(spirv::is_framed(il), CL_INVALID_VALUE, "these {length} bytes are not a whole SPIR-V module");
         Ok(Program::new(context.clone(), context.devices.clone(), Origin::Il(il.into())))
     })
 }
@@ -94,7 +104,7 @@ pub extern "C" fn clCreateProgramWithBinary(
     create(context, errcode, || {
         let context = context.get()?;
         devices.non_empty_list(count, "device_list")?;
-        let devices = chosen_devices(&context, &[], count, devices)?;
+        let devices = chosen_devices(&context.devices, count, devices)?;
         let inputs =
             binaries.non_empty_list(count, "binaries")?.iter().zip(lengths.non_empty_list(count, "lengths")?);
         let decode = |(bytes, &length): (&In<u8>, &usize)| {
@@ -106,10 +116,8 @@ pub extern "C" fn clCreateProgramWithBinary(
         statuses.set_all(
             decoded.iter().map(|binary| binary.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS)),
         );
-        let mut binaries = decoded.into_iter().collect::<Result<Vec<_>>>()?;
-        binaries.dedup();
-        ensure!(binaries.len() == 1, CL_INVALID_BINARY, "all devices of a program must get the same binary");
-        Ok(Program::new(context, devices, Origin::Binary(Arc::new(binaries.remove(0)))))
+        let binaries = decoded.into_iter().map(|binary| binary.map(Arc::new)).collect::<Result<_>>()?;
+        Ok(Program::new(context, devices, Origin::Binaries(binaries)))
     })
 }
 
@@ -122,7 +130,7 @@ pub extern "C" fn clCreateProgramWithBuiltInKernels(
     errcode: Out<cl_int>,
 ) -> Handle<Program> {
     create(context, errcode, || {
-        chosen_devices(&*context.get()?, &[], count, devices)?;
+        chosen_devices(&context.get()?.devices, count, devices)?;
         bail!(CL_INVALID_VALUE, "the device has no built-in kernels")
     })
 }
@@ -168,7 +176,7 @@ pub extern "C" fn clBuildProgram(
 ) -> cl_int {
     status(handle, || {
         let program = handle.get()?;
-        let devices = chosen_devices(&program.context, &program.devices, count, devices)?;
+        let devices = chosen_devices(&program.devices, count, devices)?;
         check_user_data(notify.is_some(), data)?;
         notify_after(program.build(&devices, options.text().unwrap_or_default()), handle, notify, data)
     })
@@ -188,11 +196,11 @@ pub extern "C" fn clCompileProgram(
 ) -> cl_int {
     status(handle, || {
         let program = handle.get()?;
-        let devices = chosen_devices(&program.context, &program.devices, count, devices)?;
+        let devices = chosen_devices(&program.devices, count, devices)?;
         check_user_data(notify.is_some(), data)?;
         let names = header_names.list(header_count, CL_INVALID_VALUE, "header_include_names")?;
         let headers = headers.list(header_count, CL_INVALID_VALUE, "input_headers")?;
-        let headers = headers.iter().map(|header| header.get()).collect::<Result<Vec<_>>>()?;
+        let headers = programs_in(&program.context, headers)?;
         let headers = headers.iter().zip(names).map(|(header, name)| {
             let Origin::Source(source) = &header.origin else {
                 bail!(CL_INVALID_OPERATION, "a header has no source")
@@ -227,11 +235,12 @@ pub extern "C" fn clLinkProgram(
     let mut handle = Handle::NULL;
     guard(context, errcode, || {
         let context = context.get()?;
-        let devices = chosen_devices(&context, &context.devices, count, devices)?;
+        let devices = chosen_devices(&context.devices, count, devices)?;
         check_user_data(notify.is_some(), data)?;
         let inputs = inputs.non_empty_list(input_count, "input_programs")?;
-        let inputs = inputs.iter().map(|input| input.get()).collect::<Result<Vec<_>>>()?;
-        let program = Arc::new(Program::new(context, devices, Origin::Link));
+        let inputs = programs_in(&context, inputs)?;
+        let has_source = inputs.iter().any(|input| input.has_source());
+        let program = Arc::new(Program::new(context, devices, Origin::Link { has_source }));
         let result = program.link(options.text().unwrap_or_default(), &inputs);
         if result.as_ref().is_err_and(|error| error.code != CL_LINK_PROGRAM_FAILURE) {
             return result;
@@ -253,7 +262,7 @@ pub extern "C" fn clGetProgramInfo(
 ) -> cl_int {
     status(handle, || {
         let (program, reply) = (handle.get()?, Reply(room, value, size));
-        let binary = || match program.state().binary.clone() {
+        let binary = |device: &Arc<Device>| match program.binary_on(device) {
             Some(binary) => check_room(2 * binary.spirv_bytes()).map(|()| binary.encode()),
             None => Ok(Vec::new()),
         };
@@ -267,23 +276,22 @@ pub extern "C" fn clGetProgramInfo(
             (CL_PROGRAM_SOURCE, _) => reply.text(""),
             (CL_PROGRAM_IL, Origin::Il(il)) => reply.list(il),
             (CL_PROGRAM_IL, _) => reply.empty(),
-            (CL_PROGRAM_BINARY_SIZES, _) => reply.list(&vec![binary()?.len(); devices]),
+            (CL_PROGRAM_BINARY_SIZES, _) => {
+                let sizes = program.devices.iter().map(|device| Ok(binary(device)?.len()));
+                reply.list(&sizes.collect::<Result<Vec<_>>>()?)
+            }
             (CL_PROGRAM_BINARIES, _) => {
                 reply.reserve(devices * size_of::<usize>())?;
-                let binary = binary()?;
                 let targets = value.cast::<Out<u8>>().as_input().slice(devices).unwrap_or_default();
-                targets.iter().for_each(|target| target.set_all(binary.iter().copied()));
+                for (target, device) in targets.iter().zip(&program.devices) {
+                    target.set_all(binary(device)?);
+                }
                 Ok(())
             }
-            (CL_PROGRAM_NUM_KERNELS, _) => reply.size(program.built()?.executable.kernels().len()),
-            (CL_PROGRAM_KERNEL_NAMES, _) => reply.text(
-                Vec::from_iter(
-                    program.built()?.executable.kernels().iter().map(|kernel| &*kernel.info().name),
-                )
-                .join(";"),
-            ),
+            (CL_PROGRAM_NUM_KERNELS, _) => reply.size(program.kernel_names()?.len()),
+            (CL_PROGRAM_KERNEL_NAMES, _) => reply.text(program.kernel_names()?.join(";")),
             (CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, _) => {
-                program.built().and_then(|_| reply.flag(false))
+                program.kernel_names().and_then(|_| reply.flag(false))
             }
             _ => reply.unknown(name),
         }
@@ -301,23 +309,24 @@ pub extern "C" fn clGetProgramBuildInfo(
 ) -> cl_int {
     status(program, || {
         let (program, reply) = (program.get()?, Reply(room, value, size));
-        let device = device_in(&program.context, device)?;
-        let state = program.state();
-        let was_asked =
-            device.ancestry().any(|device| state.devices.iter().any(|asked| std::ptr::eq(&**asked, device)));
+        let device = device_among(&program.devices, device)?;
+        let build = program.build_on(&device);
+        let build = build.as_ref();
         match name {
-            CL_PROGRAM_BUILD_STATUS => reply.value(if was_asked { state.status } else { CL_BUILD_NONE }),
-            CL_PROGRAM_BUILD_OPTIONS => reply.text(if was_asked { &state.options[..] } else { b"" }),
-            CL_PROGRAM_BUILD_LOG => reply.text(if was_asked { &state.log } else { "" }),
-            CL_PROGRAM_BINARY_TYPE => reply.uint(match state.binary.as_ref().map(|binary| binary.kind) {
-                None => CL_PROGRAM_BINARY_TYPE_NONE,
-                Some(BinaryKind::Object) => CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
-                Some(BinaryKind::Library) => CL_PROGRAM_BINARY_TYPE_LIBRARY,
-                Some(BinaryKind::Executable) => CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
-            } as cl_uint),
-            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => {
-                reply.size(state.built.as_ref().map_or(0, |built| built.executable.variable_bytes()))
+            CL_PROGRAM_BUILD_STATUS => reply.value(build.map_or(CL_BUILD_NONE, |build| build.status)),
+            CL_PROGRAM_BUILD_OPTIONS => reply.text(build.map_or(&[][..], |build| &build.options)),
+            CL_PROGRAM_BUILD_LOG => reply.text(build.map_or("", |build| &build.log)),
+            CL_PROGRAM_BINARY_TYPE => {
+                reply.uint(match program.binary_on(&device).map(|binary| binary.kind) {
+                    None => CL_PROGRAM_BINARY_TYPE_NONE,
+                    Some(BinaryKind::Object) => CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
+                    Some(BinaryKind::Library) => CL_PROGRAM_BINARY_TYPE_LIBRARY,
+                    Some(BinaryKind::Executable) => CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
+                } as cl_uint)
             }
+            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => reply.size(
+                build.and_then(|build| build.built()).map_or(0, |built| built.executable.variable_bytes()),
+            ),
             _ => reply.unknown(name),
         }
     })

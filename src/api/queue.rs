@@ -94,5 +94,5 @@ pub extern "C" fn clFlush(queue: Handle<Queue>) -> cl_int {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn clFinish(queue: Handle<Queue>) -> cl_int {
-    status(queue, || queue.get().map(|queue| queue.finish()))
+    status(queue, || queue.get()?.finish())
 }

@@ -69,10 +69,12 @@ pub extern "C" fn clEnqueueSVMFree(
     event: Out<Handle<Event>>,
 ) -> cl_int {
     status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_SVM_FREE, |context| {
-            let (addresses, context) =
-                (addresses.list(count, CL_INVALID_VALUE, "svm_pointers")?.to_vec(), context.clone());
-            Ok(Command::Call(Arc::new(move || match callback {
+        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_SVM_FREE, |operands| {
+            let (addresses, context) = (
+                addresses.list(count, CL_INVALID_VALUE, "svm_pointers")?.to_vec(),
+                operands.context().clone(),
+            );
+            Ok(Action::Call(Arc::new(move || match callback {
                 Some(callback) => callback(queue, count, addresses.clone().as_mut_ptr(), data),
                 None => addresses.iter().for_each(|&address| _ = context.svm.free(address)),
             })))
@@ -80,21 +82,22 @@ pub extern "C" fn clEnqueueSVMFree(
     })
 }
 
-pub fn copy(context: &Context, target: In<u8>, source: In<u8>, size: usize) -> Result<Command> {
-    if size == 0 {
-        return Ok(Command::Nothing);
-    }
-    Area::linear_at_pointer(context, source, size)?.copy_to(Area::linear_at_pointer(context, target, size)?)
+pub fn copy(operands: &mut Operands<'_>, target: In<u8>, source: In<u8>, size: usize) -> Result<Action> {
+    Area::linear_at_pointer(operands, source, size)?.copy_to(Area::linear_at_pointer(operands, target, size)?)
 }
 
 pub fn fill(
-    context: &Context,
+    operands: &mut Operands<'_>,
     target: In<u8>,
     pattern: In<u8>,
     pattern_size: usize,
     size: usize,
-) -> Result<Command> {
-    Area::linear_at_pointer(context, target, size)?.fill(pattern_at(pattern, pattern_size, target.address())?)
+) -> Result<Action> {
+    Area::linear_at_pointer(operands, target, size)?.fill(pattern_at(
+        pattern,
+        pattern_size,
+        target.address(),
+    )?)
 }
 
 #[unsafe(no_mangle)]
@@ -110,7 +113,7 @@ pub extern "C" fn clEnqueueSVMMemcpy(
 ) -> cl_int {
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        enqueue.run(CL_COMMAND_SVM_MEMCPY, |context| copy(context, target, source, size))
+        enqueue.run(CL_COMMAND_SVM_MEMCPY, |operands| copy(operands, target, source, size))
     })
 }
 
@@ -127,7 +130,7 @@ pub extern "C" fn clEnqueueSVMMemFill(
 ) -> cl_int {
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_SVM_MEMFILL, |context| fill(context, target, pattern, pattern_size, size))
+        enqueue.run(CL_COMMAND_SVM_MEMFILL, |operands| fill(operands, target, pattern, pattern_size, size))
     })
 }
 
@@ -143,10 +146,10 @@ pub extern "C" fn clEnqueueSVMMap(
     event: Out<Handle<Event>>,
 ) -> cl_int {
     status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking).run(CL_COMMAND_SVM_MAP, |context| {
+        Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking).run(CL_COMMAND_SVM_MAP, |operands| {
             check_map_flags(flags)?;
             ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
-            Area::linear_at_pointer(context, pointer, size).map(|area| area.map(flags, None))
+            Area::linear_at_pointer(operands, pointer, size).map(|area| area.map(flags))
         })
     })
 }
@@ -161,8 +164,8 @@ pub extern "C" fn clEnqueueSVMUnmap(
 ) -> cl_int {
     status(queue, || {
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_SVM_UNMAP, |context| {
-            Area::linear_at_pointer(context, pointer, 0).map(|area| unmap(area.address(), None))
+        enqueue.run(CL_COMMAND_SVM_UNMAP, |operands| {
+            Area::linear_at_pointer(operands, pointer, 0).map(|area| unmap(area.address()))
         })
     })
 }
@@ -179,15 +182,15 @@ pub extern "C" fn clEnqueueSVMMigrateMem(
     event: Out<Handle<Event>>,
 ) -> cl_int {
     status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_SVM_MIGRATE_MEM, |context| {
+        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_SVM_MIGRATE_MEM, |operands| {
             for (index, &pointer) in pointers.non_empty_list(count, "svm_pointers")?.iter().enumerate() {
                 ensure!(
-                    context.svm.find(pointer.address()).is_some(),
+                    operands.context().svm.find(pointer.address()).is_some(),
                     CL_INVALID_VALUE,
                     "pointer {index} is not in SVM"
                 );
                 Area::linear_at_pointer(
-                    context,
+                    operands,
                     pointer,
                     sizes.slice(count as usize).map_or(0, |sizes| sizes[index]),
                 )?;

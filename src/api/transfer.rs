@@ -5,7 +5,7 @@ use super::prelude::*;
 use crate::device::Use;
 use crate::runtime::{Declaration, Mapping, Place, Touch, Transfer};
 
-/// A box in a memory object or in the application's memory. Only this module makes one, after checking it.
+/// A box in a command's operand or in the application's memory. Only this module makes one, after checking it.
 pub struct Area {
     place: Place,
     extent: [usize; 3],
@@ -21,27 +21,28 @@ pub type Triple = In<[usize; 3]>;
 pub struct Rect(pub In<[usize; 3]>, pub usize, pub usize);
 
 impl Area {
-    pub fn of(
-        memory: &Arc<Memory>,
-        origin: [usize; 3],
-        pitches: [usize; 2],
-        extent: [usize; 3],
-    ) -> Result<Area> {
+    pub fn of(memory: &Operand, origin: [usize; 3], pitches: [usize; 2], extent: [usize; 3]) -> Result<Area> {
         let is_immutable = memory.flags & CL_MEM_IMMUTABLE_EXT != 0;
-        Ok(Area { place: memory.place(origin, pitches, extent)?, extent, is_by_pointer: false, is_immutable })
+        let place = Place::inside(memory.address(), memory.size(), origin, pitches, extent)?;
+        Ok(Area { place, extent, is_by_pointer: false, is_immutable })
     }
 
-    pub fn linear(buffer: &Arc<Memory>, offset: usize, size: usize) -> Result<Area> {
+    pub fn linear(buffer: &Operand, offset: usize, size: usize) -> Result<Area> {
         Area::of(buffer, [offset, 0, 0], [size; 2], [size, 1, 1])
     }
 
-    fn rect(buffer: &Arc<Memory>, rect: Rect, extent: [usize; 3]) -> Result<Area> {
-        Area::of(buffer, rect.0.require("an origin")?, pitches([rect.1, rect.2], extent)?, extent)
+    fn rect(buffer: &Operand, rect: Rect, extent: [usize; 3]) -> Result<Area> {
+        Area::of(
+            buffer,
+            rect.0.require("an origin")?,
+            pitches([rect.1, rect.2], extent, CL_INVALID_VALUE)?,
+            extent,
+        )
     }
 
     /// The application vouches for the memory, unless it lies in SVM, whose bounds are known.
     pub fn at_pointer(
-        context: &Context,
+        operands: &mut Operands<'_>,
         pointer: In<u8>,
         origin: [usize; 3],
         pitches: [usize; 2],
@@ -49,20 +50,17 @@ impl Area {
     ) -> Result<Area> {
         ensure!(!pointer.is_null(), CL_INVALID_VALUE, "a pointer to memory is null");
         let base = pointer.address();
-        let svm = context.svm.find(base).filter(|svm| base < svm.address() + svm.size());
-        let size = svm
-            .as_ref()
-            .map_or((isize::MAX as usize).saturating_sub(base), |svm| svm.address() + svm.size() - base);
+        let size = operands.admit_svm(base).unwrap_or((isize::MAX as usize).saturating_sub(base));
         Ok(Area {
-            place: Place::inside(base, size, origin, pitches, extent, svm.map(|svm| svm as _))?,
+            place: Place::inside(base, size, origin, pitches, extent)?,
             extent,
             is_by_pointer: true,
             is_immutable: false,
         })
     }
 
-    pub fn linear_at_pointer(context: &Context, pointer: In<u8>, size: usize) -> Result<Area> {
-        Area::at_pointer(context, pointer, [0; 3], [size; 2], [size, 1, 1])
+    pub fn linear_at_pointer(operands: &mut Operands<'_>, pointer: In<u8>, size: usize) -> Result<Area> {
+        Area::at_pointer(operands, pointer, [0; 3], [size; 2], [size, 1, 1])
     }
 
     pub fn address(&self) -> usize {
@@ -84,7 +82,7 @@ impl Area {
 
     /// Works out the bytes only if it is called.
     fn touch(&self, how: Use) -> impl FnOnce() -> Touch + use<> {
-        let Area { place: Place { address, row_pitch, slice_pitch, .. }, extent, is_by_pointer, .. } = *self;
+        let Area { place: Place { address, row_pitch, slice_pitch }, extent, is_by_pointer, .. } = *self;
         move || {
             let [width, height, depth] = extent;
             let starts =
@@ -98,12 +96,11 @@ impl Area {
     }
 
     /// A command that lends the bytes to the host. They are the object's own, so nothing is copied.
-    pub fn map(&self, flags: cl_map_flags, memory: Option<&Arc<Memory>>) -> Command {
+    pub fn map(&self, flags: cl_map_flags) -> Action {
         let touch = self.touch(if flags & !CL_MAP_READ == 0 { Use::READ } else { Use::WRITE });
-        Command::Nothing.declaring(|| Declaration {
+        Action::Nothing.declaring(|| Declaration {
             touches: vec![touch()],
             mapping: Some(Mapping::Begins(self.address())),
-            _memory: memory.cloned(),
         })
     }
 
@@ -112,21 +109,35 @@ impl Area {
         Ok(())
     }
 
-    pub fn command_to(self, target: Area) -> Result<Command> {
+    pub fn command_to(self, target: Area) -> Result<Action> {
         target.check_mutable()?;
         let (read, write) = (self.touch(Use::READ), target.touch(Use::WRITE));
-        let copy = Command::Transfer(self.transfer_to(target));
+        let copy = Action::Transfer(self.transfer_to(target));
         Ok(copy.declaring(|| Declaration { touches: vec![read(), write()], ..Declaration::default() }))
     }
 
-    pub fn transfer_to(self, target: Area) -> Transfer {
+    fn transfer_to(self, target: Area) -> Transfer {
         assert_eq!(self.extent, target.extent);
-        // SAFETY: both places were checked for this extent, and hold their owners.
+        // SAFETY: both places were checked for this extent, and the command holds what they lie in.
         unsafe { Transfer::copy(self.place, target.place, self.extent) }
     }
 
+    /// Gives a new object its first contents, at once and even if it is immutable. `areas` are the host's and its own.
+    pub fn initialize(
+        memory: &Arc<Memory>,
+        areas: impl FnOnce(&mut Operands<'_>, &Operand) -> Result<[Area; 2]>,
+    ) -> Result<()> {
+        let copy = |operands: &mut Operands<'_>| {
+            let memory = operands.admit(memory.clone())?;
+            let [source, target] = areas(operands, &memory)?;
+            source.transfer_to(target).run_all();
+            Ok(Action::Nothing)
+        };
+        Operands::command(&memory.context, copy).map(drop)
+    }
+
     /// Copies between two of the device's objects.
-    pub fn copy_to(self, target: Area) -> Result<Command> {
+    pub fn copy_to(self, target: Area) -> Result<Action> {
         ensure!(
             !self.place.overlaps(&target.place, self.extent),
             CL_MEM_COPY_OVERLAP,
@@ -136,12 +147,12 @@ impl Area {
     }
 
     /// Reads into or writes from the host's memory, as `access` (a `CL_MAP_*` flag) says.
-    pub fn exchange(self, memory: &Memory, access: cl_map_flags, host: Area) -> Result<Command> {
+    pub fn exchange(self, memory: &Memory, access: cl_map_flags, host: Area) -> Result<Action> {
         check_host_access(memory, access)?;
         if access == CL_MAP_READ { self.command_to(host) } else { host.command_to(self) }
     }
 
-    pub fn fill(self, pattern: &[u8]) -> Result<Command> {
+    pub fn fill(self, pattern: &[u8]) -> Result<Action> {
         let (size, width) = (pattern.len(), self.extent[0]);
         ensure!(
             size.is_power_of_two() && size <= 128,
@@ -155,16 +166,16 @@ impl Area {
         );
         self.check_mutable()?;
         let write = self.touch(Use::WRITE);
-        // SAFETY: the place was checked for this extent and holds its owner, and the pattern is as required.
-        let fill = Command::Transfer(unsafe { Transfer::fill(pattern, self.place, self.extent) });
+        // SAFETY: the place was checked for this extent, the command holds it, and the pattern is as required.
+        let fill = Action::Transfer(unsafe { Transfer::fill(pattern, self.place, self.extent) });
         Ok(fill.declaring(|| Declaration { touches: vec![write()], ..Declaration::default() }))
     }
 }
 
 /// The counterpart of [`Area::map`].
-pub fn unmap(address: usize, memory: Option<Arc<Memory>>) -> Command {
+pub fn unmap(address: usize) -> Action {
     let mapping = Some(Mapping::Ends(address));
-    Command::Nothing.declaring(|| Declaration { touches: Vec::new(), mapping, _memory: memory })
+    Action::Nothing.declaring(|| Declaration { touches: Vec::new(), mapping })
 }
 
 /// Replaces pitches of zero by the tightest ones.
@@ -184,13 +195,10 @@ pub fn tight_pitches(
     Ok([row, slice])
 }
 
-fn pitches(given: [usize; 2], extent: [usize; 3]) -> Result<[usize; 2]> {
-    let [row, slice] = tight_pitches(given, extent, CL_INVALID_VALUE)?;
-    ensure!(
-        slice.is_multiple_of(row),
-        CL_INVALID_VALUE,
-        "the slice pitch {slice} is no multiple of the row pitch {row}"
-    );
+/// The same, where a slice must be a whole number of rows.
+pub fn pitches(given: [usize; 2], extent: [usize; 3], code: cl_int) -> Result<[usize; 2]> {
+    let [row, slice] = tight_pitches(given, extent, code)?;
+    ensure!(slice.is_multiple_of(row), code, "the slice pitch {slice} is no multiple of the row pitch {row}");
     Ok([row, slice])
 }
 
@@ -200,68 +208,68 @@ pub fn extent_of(region: In<[usize; 3]>) -> Result<[usize; 3]> {
     Ok(extent)
 }
 
-pub fn buffer_in(context: &Arc<Context>, handle: Handle<Memory>) -> Result<Arc<Memory>> {
-    let buffer = memory_in(context, handle)?;
+pub fn buffer_in(operands: &mut Operands<'_>, handle: Handle<Memory>) -> Result<Operand> {
+    let buffer = memory_in(operands, handle)?;
     ensure!(buffer.image.is_none(), CL_INVALID_MEM_OBJECT, "the memory object is an image, not a buffer");
     Ok(buffer)
 }
 
 pub fn exchange(
-    context: &Arc<Context>,
+    operands: &mut Operands<'_>,
     access: cl_map_flags,
     buffer: Handle<Memory>,
     offset: usize,
     size: usize,
     host: In<u8>,
-) -> Result<Command> {
-    let buffer = buffer_in(context, buffer)?;
+) -> Result<Action> {
+    let buffer = buffer_in(operands, buffer)?;
     Area::linear(&buffer, offset, size)?.exchange(
         &buffer,
         access,
-        Area::linear_at_pointer(context, host, size)?,
+        Area::linear_at_pointer(operands, host, size)?,
     )
 }
 
 pub fn exchange_rect(
-    context: &Arc<Context>,
+    operands: &mut Operands<'_>,
     access: cl_map_flags,
     (buffer, rect): (Handle<Memory>, Rect),
     (host, host_rect): (In<u8>, Rect),
     region: In<[usize; 3]>,
-) -> Result<Command> {
-    let (buffer, extent) = (buffer_in(context, buffer)?, extent_of(region)?);
+) -> Result<Action> {
+    let (buffer, extent) = (buffer_in(operands, buffer)?, extent_of(region)?);
     let Rect(origin, row_pitch, slice_pitch) = host_rect;
     let host = Area::at_pointer(
-        context,
+        operands,
         host,
         origin.require("host_origin")?,
-        pitches([row_pitch, slice_pitch], extent)?,
+        pitches([row_pitch, slice_pitch], extent, CL_INVALID_VALUE)?,
         extent,
     )?;
     Area::rect(&buffer, rect, extent)?.exchange(&buffer, access, host)
 }
 
 pub fn copy(
-    context: &Arc<Context>,
+    operands: &mut Operands<'_>,
     source: (Handle<Memory>, usize),
     target: (Handle<Memory>, usize),
     size: usize,
-) -> Result<Command> {
-    let (from, to) = (buffer_in(context, source.0)?, buffer_in(context, target.0)?);
+) -> Result<Action> {
+    let (from, to) = (buffer_in(operands, source.0)?, buffer_in(operands, target.0)?);
     Area::linear(&from, source.1, size)?.copy_to(Area::linear(&to, target.1, size)?)
 }
 
 pub fn copy_rect(
-    context: &Arc<Context>,
+    operands: &mut Operands<'_>,
     source: (Handle<Memory>, Rect),
     target: (Handle<Memory>, Rect),
     region: In<[usize; 3]>,
-) -> Result<Command> {
+) -> Result<Action> {
     let (from, to, extent) =
-        (buffer_in(context, source.0)?, buffer_in(context, target.0)?, extent_of(region)?);
+        (buffer_in(operands, source.0)?, buffer_in(operands, target.0)?, extent_of(region)?);
     let is_same = Arc::ptr_eq(&from, &to);
     let (from, to) = (Area::rect(&from, source.1, extent)?, Area::rect(&to, target.1, extent)?);
-    let agree = from.place.row_pitch == to.place.row_pitch || from.place.slice_pitch == to.place.slice_pitch;
+    let agree = from.place.row_pitch == to.place.row_pitch && from.place.slice_pitch == to.place.slice_pitch;
     ensure!(
         !is_same || agree,
         CL_INVALID_VALUE,
@@ -280,12 +288,16 @@ pub fn pattern_at<'a>(pattern: In<u8>, size: usize, offset: usize) -> Result<&'a
 }
 
 pub fn fill(
-    context: &Arc<Context>,
+    operands: &mut Operands<'_>,
     buffer: Handle<Memory>,
     pattern: In<u8>,
     pattern_size: usize,
     offset: usize,
     size: usize,
-) -> Result<Command> {
-    Area::linear(&buffer_in(context, buffer)?, offset, size)?.fill(pattern_at(pattern, pattern_size, offset)?)
+) -> Result<Action> {
+    Area::linear(&buffer_in(operands, buffer)?, offset, size)?.fill(pattern_at(
+        pattern,
+        pattern_size,
+        offset,
+    )?)
 }

@@ -13,7 +13,7 @@ const FULL_UNIT: usize = 512;
 /// Below this many work-items, a unit would waste lanes.
 const SMALLEST_UNIT: usize = 32;
 
-static CPUS: Lazy<usize> = Lazy::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+static CPUS: Lazy<usize> = Lazy::new(crate::os::cpu_count);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {

@@ -10,7 +10,7 @@ use crate::device::Footprint;
 use crate::os;
 use crate::ranges::Ranges;
 use crate::runtime::observer::{Record, Submission};
-use crate::runtime::{Command, Context};
+use crate::runtime::{Action, Context};
 use crate::sys::*;
 
 /// A set of operations. A queue's are numbered in a row, so all that a wait has seen of it is one range.
@@ -73,10 +73,10 @@ impl Operation {
     pub fn new(submission: &Submission<'_>, number: u64, place_in_queue: u64, host: Past) -> Operation {
         let queue = submission.queue.map_or(0, |queue| queue.number);
         let (step, has_event) = (submission.step, submission.event.is_some());
-        let name = match (submission.command, step) {
+        let name = match (submission.command.action(), step) {
             (_, None) => command_name(submission.command_type),
-            (Command::Declared(declared), _) if declared.1.touches.len() == 1 => "fill",
-            (Command::Declared(_), _) => "copy",
+            (Action::Declared(declared), _) if declared.1.touches.len() == 1 => "fill",
+            (Action::Declared(_), _) => "copy",
             _ => "barrier",
         };
         let mut label = Label {
@@ -88,7 +88,7 @@ impl Operation {
             has_event,
             arguments: Vec::new(),
         };
-        if let Command::Launch { launch, .. } = submission.command {
+        if let Action::Launch(launch) = submission.command.action() {
             let info = launch.kernel().info();
             (label.name, label.is_kernel) = (info.name.clone(), true);
             for (index, (argument, parameter)) in launch.arguments().iter().zip(&info.parameters).enumerate()

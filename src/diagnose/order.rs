@@ -14,7 +14,7 @@ use super::objects::Objects;
 use super::operation::{Operation, Past};
 use crate::device::Use;
 use crate::ranges::Ranges;
-use crate::runtime::{Command, Mapping, Touch};
+use crate::runtime::{Action, Command, Mapping, Touch};
 
 /// Of more unordered accesses to one stretch of memory, the oldest are forgotten.
 const MOST_ACCESSES: usize = 256;
@@ -50,7 +50,7 @@ pub struct OrderCheck {
 
 impl OrderCheck {
     pub fn submitted(&mut self, operation: &Arc<Operation>, command: &Command) {
-        let Command::Declared(declared) = command else { return };
+        let Action::Declared(declared) = command.action() else { return };
         let (number, mapping, mut touches) =
             (operation.label.number, declared.1.mapping, declared.1.touches.clone());
         match mapping {

@@ -86,7 +86,7 @@ pub enum ParameterKind {
     /// One `I64`: the address of a read-only copy of the argument's `size` bytes.
     Struct { size: usize },
     /// One `I64`: the parameter's index, which image operations look up in the launch.
-    Image { shape: ImageShape, access: ImageAccess },
+    Image { shape: ImageShape, access: ImageAccess, is_depth: bool },
     /// One `I32`: the sampler's `CLK_*` bits.
     Sampler,
 }

@@ -5,30 +5,32 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
-use super::event::Watcher;
 use super::job::{Job, Size, Work};
 use super::observer::{Activity, Record, observer};
+use super::operands::Held;
 use super::ready::Route;
-use super::svm::SvmSnapshot;
-use super::{Memory, Queue, Transfer};
-use crate::config::{self, Topic};
+use super::watcher::Watcher;
+use super::{Queue, Transfer, waiting};
+use crate::config;
 use crate::device::{Footprint, Launch, OutOfResources, Outcome, Use};
 use crate::ranges::Ranges;
 use crate::sys::*;
 
-/// Immutable, so a command buffer can run it many times. It keeps the memory that it uses alive.
+/// Immutable, so a command buffer can run it many times. It keeps the memory that it uses alive: see
+/// [`Operands`](super::Operands).
 #[derive(Clone)]
-pub enum Command {
+pub struct Command {
+    pub(super) action: Action,
+    pub(super) held: Held,
+}
+
+#[derive(Clone)]
+pub enum Action {
     /// Markers, barriers, maps and migrations only order other commands.
     Nothing,
     Transfer(Transfer),
-    Launch {
-        launch: Launch,
-        _memory: SmallVec<[Arc<Memory>; 4]>,
-        _svm: Option<Arc<SvmSnapshot>>,
-    },
+    Launch(Launch),
     /// A function of the application.
     Call(Arc<dyn Fn() + Send + Sync>),
     /// Commands that one thread runs in turn.
@@ -36,16 +38,14 @@ pub enum Command {
         commands: Arc<[Command]>,
         nanos: u64,
     },
-    /// A command with the bytes that it touches. Only an observer needs them.
-    Declared(Arc<(Command, Declaration)>),
+    /// An action with the bytes that it touches. Only an observer needs them.
+    Declared(Arc<(Action, Declaration)>),
 }
 
 #[derive(Default)]
 pub struct Declaration {
     pub touches: Vec<Touch>,
     pub mapping: Option<Mapping>,
-    /// Keeps the bytes from being given to another object.
-    pub _memory: Option<Arc<Memory>>,
 }
 
 #[derive(Clone)]
@@ -64,16 +64,31 @@ pub enum Mapping {
 }
 
 impl Command {
-    #[inline]
-    pub fn declaring(self, declare: impl FnOnce() -> Declaration) -> Command {
-        if observer().is_some() { Command::Declared(Arc::new((self, declare()))) } else { self }
+    /// Uses nothing and does nothing.
+    pub fn marker() -> Command {
+        Command { action: Action::Nothing, held: Held::default() }
+    }
+
+    pub fn action(&self) -> &Action {
+        &self.action
     }
 
     pub(super) fn size(&self) -> Size {
+        self.action.size()
+    }
+}
+
+impl Action {
+    #[inline]
+    pub fn declaring(self, declare: impl FnOnce() -> Declaration) -> Action {
+        if observer().is_some() { Action::Declared(Arc::new((self, declare()))) } else { self }
+    }
+
+    fn size(&self) -> Size {
         match self {
-            Command::Nothing => Size { units: 0, nanos_per_unit: 0, is_bounded: true },
-            Command::Transfer(transfer) => transfer.size(),
-            Command::Launch { launch, .. } => {
+            Action::Nothing => Size { units: 0, nanos_per_unit: 0, is_bounded: true },
+            Action::Transfer(transfer) => transfer.size(),
+            Action::Launch(launch) => {
                 let cost = launch.cost();
                 Size {
                     units: launch.unit_count(),
@@ -81,21 +96,27 @@ impl Command {
                     is_bounded: cost.is_bounded,
                 }
             }
-            Command::Call(_) => Size { units: 1, nanos_per_unit: u64::MAX, is_bounded: false },
-            Command::Sequence { nanos, .. } => Size { units: 1, nanos_per_unit: *nanos, is_bounded: false },
-            Command::Declared(declared) => declared.0.size(),
+            Action::Call(_) => Size { units: 1, nanos_per_unit: u64::MAX, is_bounded: false },
+            Action::Sequence { nanos, .. } => Size { units: 1, nanos_per_unit: *nanos, is_bounded: false },
+            // The observer hears of it when it runs, so even an empty one must.
+            Action::Declared(declared) => {
+                let size = declared.0.size();
+                Size { units: size.units.max(1), ..size }
+            }
         }
     }
 
     fn run(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
         match self {
-            Command::Nothing => {}
-            Command::Transfer(transfer) => transfer.run(units),
-            Command::Launch { launch, .. } => launch.run(units, outcome)?,
-            Command::Call(function) => function(),
-            Command::Declared(declared) => declared.0.run(units, outcome)?,
-            Command::Sequence { commands, .. } => {
-                commands.iter().try_for_each(|command| command.run(0..command.size().units, outcome))?;
+            Action::Nothing => {}
+            Action::Transfer(transfer) => transfer.run(units),
+            Action::Launch(launch) => launch.run(units, outcome)?,
+            Action::Call(function) => function(),
+            Action::Declared(declared) => declared.0.run(units, outcome)?,
+            Action::Sequence { commands, .. } => {
+                commands
+                    .iter()
+                    .try_for_each(|command| command.action.run(0..command.size().units, outcome))?;
             }
         }
         Ok(())
@@ -112,16 +133,16 @@ pub struct Task {
 }
 
 impl Task {
-    /// A command with nothing to do needs no job.
+    /// A command with nothing to do or hold needs no job.
     pub fn job(command: Command, queue: &Arc<Queue>) -> Option<Arc<Job<Task>>> {
         Task::job_with(command, queue, Outcome::default(), None)
     }
 
     pub fn observed_job(command: Command, queue: &Arc<Queue>, record: &Record) -> Option<Arc<Job<Task>>> {
         let checks = config::settings().checks;
-        let outcome = match &command {
-            Command::Launch { launch, .. } if checks.order => Outcome::watched(Footprint::of(launch)),
-            Command::Launch { .. } if checks.memory => Outcome::watched(Footprint::default()),
+        let outcome = match &command.action {
+            Action::Launch(launch) if checks.order => Outcome::watched(Footprint::of(launch)),
+            Action::Launch(_) if checks.memory => Outcome::watched(Footprint::default()),
             _ => Outcome::default(),
         };
         Task::job_with(command, queue, outcome, Some(record.clone()))
@@ -134,7 +155,7 @@ impl Task {
         outcome: Outcome,
         record: Option<Record>,
     ) -> Option<Arc<Job<Task>>> {
-        if matches!(command, Command::Nothing) {
+        if matches!(command.action, Action::Nothing) && command.held.is_empty() {
             return None;
         }
         Some(Job::new(Task { command, queue: queue.clone(), outcome, failure: Mutex::new(None), record }))
@@ -157,7 +178,7 @@ impl Work for Task {
     }
 
     fn needs_worker(&self) -> bool {
-        matches!(self.command, Command::Call(_))
+        matches!(self.command.action, Action::Call(_))
     }
 
     fn run(&self, units: Range<u64>) {
@@ -165,7 +186,8 @@ impl Work for Task {
             return;
         }
         let _span = self.record.as_ref().and_then(|record| observer()?.began(Activity::Work(record)));
-        let result = catch_unwind(AssertUnwindSafe(|| self.command.run(units, &self.outcome)));
+        let _hosting = self.needs_worker().then(|| waiting::Hosting::begin(self.route()));
+        let result = catch_unwind(AssertUnwindSafe(|| self.command.action.run(units, &self.outcome)));
         if let Err(failure) =
             result.unwrap_or_else(|_| Err(OutOfResources("internal error in the driver".into())))
         {
@@ -189,7 +211,8 @@ impl Work for Task {
             self.queue.context.report_later(fault.to_string());
         }
         let Some(failure) = self.failure.get_mut() else { return CL_COMPLETE };
-        config::log(Topic::Errors, format_args!("a command failed: {failure}"));
+        self.queue.failure.note(&format!("an earlier command of the queue failed: {failure}"));
+        config::warn(format_args!("a command failed: {failure}"));
         self.queue.context.report_later(format!("a command failed: {failure}"));
         CL_OUT_OF_RESOURCES
     }

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::plan::{Plan, Predecessors, Step};
-use super::{Arguments, Command, Context, Event, Geometry, Identity, Kernel, Memory, Queue, Request};
+use super::{Arguments, Command, Context, Device, Event, Geometry, Identity, Kernel, Memory, Queue, Request};
 use crate::error::{Result, bail, ensure};
 use crate::sys::*;
 
@@ -23,6 +23,7 @@ pub enum Stage {
 #[derive(Clone)]
 pub struct Dispatch {
     pub kernel: Arc<Kernel>,
+    pub device: Arc<Device>,
     pub arguments: Arguments,
     pub geometry: Geometry,
     /// The `CL_MUTABLE_DISPATCH_*` fields that may change.
@@ -40,11 +41,19 @@ struct RecordedDispatch {
 
 impl Dispatch {
     fn command(&mut self) -> Result<Command> {
-        let range = self.kernel.range(&self.geometry)?;
+        let code = self.kernel.on(&self.device)?;
+        let range = code.range(&self.geometry)?;
         if self.updatable & CL_MUTABLE_DISPATCH_ARGUMENTS_KHR != 0 && !self.arguments.are_all_set() {
-            return Ok(Command::Nothing);
+            return Ok(Command::marker());
         }
-        self.kernel.launch(&mut self.arguments, range)
+        self.kernel.launch(code, &mut self.arguments, range)
+    }
+
+    /// Gives the new command, if the device has another build of the kernel.
+    fn move_to(&mut self, device: &Arc<Device>) -> Result<Option<Command>> {
+        let is_same = Arc::ptr_eq(&self.kernel.on(&self.device)?.code, &self.kernel.on(device)?.code);
+        self.device = device.clone();
+        (!is_same).then(|| self.command()).transpose()
     }
 
     fn recorded(self, handle: Option<Arc<MutableCommand>>) -> RecordedDispatch {
@@ -249,7 +258,7 @@ impl CommandBuffer {
         &self,
         queues: Vec<Arc<Queue>>,
         commands: &[Arc<MutableCommand>],
-    ) -> (Arc<CommandBuffer>, Vec<Arc<MutableCommand>>) {
+    ) -> Result<(Arc<CommandBuffer>, Vec<Arc<MutableCommand>>)> {
         let copy = Arc::new(CommandBuffer::new(queues, self.flags, self.asserts, self.properties.clone()));
         let names: BTreeMap<_, _> =
             commands.iter().map(|command| (command.step, copy.name_step(command.step))).collect();
@@ -266,12 +275,16 @@ impl CommandBuffer {
                 merged.barrier = merged.barrier.max(order.barrier);
             }
             for (&step, recorded) in &old.dispatches {
-                new.dispatches.insert(step, recorded.dispatch.clone().recorded(names.get(&step).cloned()));
+                let mut dispatch = recorded.dispatch.clone();
+                if let Some(command) = dispatch.move_to(&copy.queues[new.steps[step].queue].device)? {
+                    new.steps[step].command = command;
+                }
+                new.dispatches.insert(step, dispatch.recorded(names.get(&step).cloned()));
             }
             new.is_finalized = old.is_finalized;
             new.replan();
         }
-        (copy, commands.iter().map(|command| names[&command.step].clone()).collect())
+        Ok((copy, commands.iter().map(|command| names[&command.step].clone()).collect()))
     }
 }
 

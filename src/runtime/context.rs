@@ -23,11 +23,6 @@ impl Context {
         Context { identity, destructors, devices, properties, svm, notify }
     }
 
-    /// Whether the device, or one that it was split from, belongs to the context.
-    pub fn has_device(&self, device: &Device) -> bool {
-        device.ancestry().any(|device| self.devices.iter().any(|own| std::ptr::eq(&**own, device)))
-    }
-
     /// Passes a message to the application's callback, on this thread.
     pub fn report(&self, message: &str) {
         if let Some(notify) = &self.notify {

@@ -38,6 +38,17 @@ impl Device {
     pub fn ancestry(&self) -> impl Iterator<Item = &Device> {
         std::iter::successors(Some(self), |device| device.parent.as_deref())
     }
+
+    /// The item that belongs to this device, or else to the first of its ancestors that has one.
+    #[inline]
+    pub fn nearest<'a, T>(&self, items: &'a [T], owner: impl Fn(&T) -> &Arc<Device>) -> Option<&'a T> {
+        self.ancestry().find_map(|device| items.iter().find(|item| std::ptr::eq(&**owner(item), device)))
+    }
+
+    /// Whether this is one of the devices, or was split from one.
+    pub fn is_within(&self, devices: &[Arc<Device>]) -> bool {
+        self.nearest(devices, |device| device).is_some()
+    }
 }
 
 pub struct Machine {
@@ -47,8 +58,9 @@ pub struct Machine {
 
 pub fn machine() -> &'static Machine {
     static MACHINE: Lazy<Machine> = Lazy::new(|| {
-        let threads =
-            settings().threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        // Asked in any case, because that fixes the CPUs on which the driver's threads run.
+        let cpus = crate::os::cpu_count();
+        let threads = settings().threads.unwrap_or(cpus);
         let physical = system_value(libc::_SC_PHYS_PAGES) * system_value(libc::_SC_PAGESIZE);
         let quota = std::fs::read_to_string("/sys/fs/cgroup/memory.max")
             .ok()

@@ -1,15 +1,14 @@
 //! Events: what the application sees of a node. A command that nobody asks about has none.
 
-use std::sync::atomic::{AtomicI32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::graph::{Edge, NodeId};
-use super::observed::Reporter;
+use super::graph::{Doom, Edge, NodeId};
 use super::observer::{Activity, Observer, Record, Submission, observer, span};
-use super::{Command, Context, Editor, Identity, Queue, callbacks, scheduler};
+use super::{Command, Context, Editor, Identity, Queue, callbacks, scheduler, waiting};
 use crate::error::{Result, ensure};
 use crate::os;
 use crate::sys::*;
@@ -18,6 +17,8 @@ type Callback = Box<dyn FnOnce(&Arc<Event>, cl_int) + Send>;
 
 enum Source {
     Command(Arc<Queue>),
+    /// A command buffer on several queues, of which this one decides on profiling and hears of failures.
+    SeveralQueues(Arc<Queue>),
     User(Arc<Context>),
 }
 
@@ -27,31 +28,14 @@ pub struct Event {
     source: Source,
     /// Only falls, and only under the scheduler's lock.
     status: AtomicI32,
+    /// It ended while its queue had a failure to report.
+    follows_failure: AtomicBool,
     /// When each status was reached, indexed by it.
     times: [AtomicU64; 4],
     /// A user event gets its node when something first waits for it.
     node: OnceLock<NodeId>,
     callbacks: Mutex<SmallVec<[(cl_int, Callback); 1]>>,
     record: OnceLock<Record>,
-}
-
-/// Which of a node's changes an event shows. A command buffer's event spans several nodes.
-pub enum Watcher {
-    Whole(Arc<Event>),
-    Start(Arc<Event>),
-    End(Arc<Event>),
-    Observer(Box<Reporter>),
-}
-
-impl Watcher {
-    pub fn notify(&self, status: cl_int) {
-        match self {
-            Watcher::Observer(reporter) => reporter.notify(status),
-            Watcher::Start(_) if status <= CL_COMPLETE => {}
-            Watcher::End(_) if status > CL_COMPLETE => {}
-            Watcher::Whole(event) | Watcher::Start(event) | Watcher::End(event) => event.advance(status),
-        }
-    }
 }
 
 impl Event {
@@ -61,6 +45,7 @@ impl Event {
             command_type,
             source,
             status: AtomicI32::new(status),
+            follows_failure: AtomicBool::new(false),
             times: Default::default(),
             node: OnceLock::new(),
             callbacks: Mutex::default(),
@@ -74,6 +59,10 @@ impl Event {
         Event::new(Source::Command(queue.clone()), command_type, CL_QUEUED)
     }
 
+    pub fn for_several_queues(owner: &Arc<Queue>, command_type: cl_command_type) -> Arc<Event> {
+        Event::new(Source::SeveralQueues(owner.clone()), command_type, CL_QUEUED)
+    }
+
     pub fn for_user(context: Arc<Context>) -> Arc<Event> {
         let event = Event::new(Source::User(context), CL_COMMAND_USER, CL_SUBMITTED);
         if let Some(observer) = observer() {
@@ -81,7 +70,7 @@ impl Event {
                 context: event.context(),
                 queue: None,
                 command_type: CL_COMMAND_USER,
-                command: &Command::Nothing,
+                command: &Command::marker(),
                 step: None,
                 event: None,
                 after: Vec::new(),
@@ -90,16 +79,21 @@ impl Event {
         event
     }
 
+    /// The queue of a command that has just one.
     pub fn queue(&self) -> Option<&Arc<Queue>> {
+        self.owner().filter(|_| matches!(self.source, Source::Command(_)))
+    }
+
+    pub(super) fn owner(&self) -> Option<&Arc<Queue>> {
         match &self.source {
-            Source::Command(queue) => Some(queue),
+            Source::Command(queue) | Source::SeveralQueues(queue) => Some(queue),
             Source::User(_) => None,
         }
     }
 
     pub fn context(&self) -> &Arc<Context> {
         match &self.source {
-            Source::Command(queue) => &queue.context,
+            Source::Command(queue) | Source::SeveralQueues(queue) => &queue.context,
             Source::User(context) => context,
         }
     }
@@ -128,7 +122,7 @@ impl Event {
     }
 
     fn is_profiled(&self) -> bool {
-        self.queue().is_some_and(|queue| queue.is_profiled())
+        self.owner().is_some_and(|queue| queue.is_profiled())
     }
 
     /// When the command reached `status`.
@@ -152,8 +146,11 @@ impl Event {
         }
     }
 
-    fn advance(self: &Arc<Event>, status: cl_int) {
+    pub(super) fn advance(self: &Arc<Event>, status: cl_int) {
         self.stamp(status);
+        if status <= CL_COMPLETE && self.owner().is_some_and(|queue| queue.failure.is_pending()) {
+            self.follows_failure.store(true, Ordering::Relaxed);
+        }
         let mut callbacks = self.callbacks.lock();
         self.status.store(status, Ordering::Release);
         for (trigger, callback) in std::mem::take(&mut *callbacks) {
@@ -197,7 +194,7 @@ impl Event {
             self.advance(status);
             if let Some(&node) = self.node.get() {
                 if status < 0 {
-                    graph.doom(node);
+                    graph.doom(node, Doom::Cancelled);
                 }
                 graph.start(node);
             }
@@ -213,12 +210,15 @@ impl Event {
     pub(super) fn precede(&self, graph: &mut Editor<'_>, node: NodeId) {
         match self.status() {
             CL_COMPLETE => {}
-            ..CL_COMPLETE => graph.doom(node),
+            ..CL_COMPLETE => {
+                let is_news = self.failed_queue().is_some_and(|queue| queue.failure.is_pending());
+                graph.doom(node, if is_news { Doom::Broken } else { Doom::Cancelled });
+            }
             _ => {
                 let own = *self.node.get_or_init(|| graph.add(None, None));
                 // Only the parent of a forked process could still end this event.
                 if !graph.link(own, node, Edge::Result) {
-                    graph.doom(node);
+                    graph.doom(node, Doom::Cancelled);
                 }
             }
         }
@@ -228,14 +228,24 @@ impl Event {
         let records = || events.iter().filter_map(|event| event.record().cloned()).collect();
         let _span = span(|| Activity::Wait("clWaitForEvents", records()));
         if events.iter().any(|event| event.status() > CL_COMPLETE) {
-            scheduler().edit_and_wait(|graph| {
+            waiting::edit_and_wait(|graph| {
                 let all = graph.add(None, None);
                 events.iter().for_each(|event| event.precede(graph, all));
                 graph.start(all);
                 Some(all)
             });
         }
-        events.iter().try_for_each(|event| event.check_success())
+        let queues = events.iter().filter_map(|event| event.failed_queue());
+        let mut reported = Ok(());
+        for queue in queues {
+            reported = reported.and(queue.failure.report());
+        }
+        events.iter().try_for_each(|event| event.check_success()).and(reported)
+    }
+
+    /// Its queue, if a command of that had failed unnoticed when this one ended.
+    fn failed_queue(&self) -> Option<&Arc<Queue>> {
+        self.owner().filter(|_| self.follows_failure.load(Ordering::Relaxed))
     }
 
     pub(super) fn check_success(&self) -> Result<()> {

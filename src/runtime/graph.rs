@@ -17,11 +17,20 @@ pub enum Edge {
     Result,
 }
 
+/// Why a node will fail without running. The later reason wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doom {
+    /// It goes back to a failure that the application chose, or already knows of.
+    Cancelled,
+    /// It goes back to work that failed.
+    Broken,
+}
+
 pub struct Node<P> {
     serial: u64,
     unfinished: u32,
     /// A predecessor failed, so this node will.
-    pub is_doomed: bool,
+    pub doom: Option<Doom>,
     /// The ticket of the last waiter that cannot go on without this node.
     pub wanted_by: u64,
     predecessors: SmallVec<[NodeId; 2]>,
@@ -68,15 +77,8 @@ impl<P> Graph<P> {
             self.nodes.len() as u32 - 1
         });
         let (predecessors, successors) = (SmallVec::new(), SmallVec::new());
-        self.nodes[index as usize] = Some(Node {
-            serial,
-            unfinished: 1,
-            is_doomed: false,
-            wanted_by: 0,
-            predecessors,
-            successors,
-            payload,
-        });
+        self.nodes[index as usize] =
+            Some(Node { serial, unfinished: 1, doom: None, wanted_by: 0, predecessors, successors, payload });
         NodeId { index, serial }
     }
 
@@ -113,13 +115,13 @@ impl<P> Graph<P> {
     }
 
     /// Ends a node, and adds the successors that waited for nothing else to `ready`.
-    pub fn remove(&mut self, id: NodeId, has_failed: bool, ready: &mut impl Extend<NodeId>) -> Option<P> {
+    pub fn remove(&mut self, id: NodeId, doom: Option<Doom>, ready: &mut impl Extend<NodeId>) -> Option<P> {
         self.get(id)?;
         let node = self.nodes[id.index as usize].take()?;
         self.free.push(id.index);
         for &(index, edge) in &node.successors {
             let successor = self.nodes[index as usize].as_mut().expect("a node outlives its predecessors");
-            successor.is_doomed |= has_failed && edge == Edge::Result;
+            successor.doom = successor.doom.max(doom.filter(|_| edge == Edge::Result));
             successor.unfinished -= 1;
             if successor.unfinished == 0 {
                 ready.extend([NodeId { index, serial: successor.serial }]);

@@ -42,14 +42,16 @@ const CHANNEL_TYPES: [cl_channel_type; 12] = [
 
 /// Every format that some kind of image supports.
 pub static FORMATS: Lazy<Vec<Format>> = Lazy::new(|| {
-    let plain = [CL_R, CL_RG, CL_RGBA].into_iter().flat_map(|order| CHANNEL_TYPES.map(|each| (order, each)));
-    let others = [
-        (CL_BGRA, CL_UNORM_INT8),
-        (CL_sRGBA, CL_UNORM_INT8),
-        (CL_DEPTH, CL_UNORM_INT16),
-        (CL_DEPTH, CL_FLOAT),
-    ];
-    plain.chain(others).map(|(order, channel_type)| Format { order, channel_type }).collect()
+    let pairs = |orders: &'static [cl_channel_order], types: &'static [cl_channel_type]| {
+        orders
+            .iter()
+            .flat_map(move |&order| types.iter().map(move |&channel_type| Format { order, channel_type }))
+    };
+    pairs(&[CL_R, CL_RG, CL_RGBA, CL_A], &CHANNEL_TYPES)
+        .chain(pairs(&[CL_BGRA, CL_ARGB], &[CL_UNORM_INT8, CL_SNORM_INT8, CL_SIGNED_INT8, CL_UNSIGNED_INT8]))
+        .chain(pairs(&[CL_sRGBA], &[CL_UNORM_INT8]))
+        .chain(pairs(&[CL_DEPTH], &[CL_UNORM_INT16, CL_FLOAT]))
+        .collect()
 });
 
 #[allow(non_upper_case_globals)]

@@ -16,7 +16,7 @@ const TURN_NANOS: u64 = 1_600_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Size {
-    /// Pieces that threads can run independently.
+    /// Pieces that threads can run independently. Work with none needs no thread, and is only dropped.
     pub units: u64,
     pub nanos_per_unit: u64,
     /// The estimate cannot be far too low.

@@ -5,11 +5,13 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::program::Built;
-use super::{Allocation, Command, Identity, Memory, Program, svm};
+use super::operands::Held;
+use super::program::Attachment;
+use super::svm::SvmSnapshot;
+use super::{Action, Allocation, Command, Device, Identity, Memory, Program, svm};
 use crate::device::{self, Argument, Image, LOCAL_MEMORY_SIZE, Launch, NdRange, Region};
 use crate::error::{Result, bail, ensure, error};
-use crate::ir::{KernelInfo, SUB_GROUP_SIZE};
+use crate::ir::KernelInfo;
 use crate::sys::*;
 
 /// An argument. A kernel does not keep memory objects alive; a launch does.
@@ -19,7 +21,7 @@ pub enum Value {
     Bytes(SmallVec<[u8; 16]>),
     Local(usize),
     Memory(Weak<Memory>),
-    /// An address in SVM, or one that reaches nothing, such as null.
+    /// Null, or an address in SVM. Any other has an empty region, and no launch takes it.
     Address {
         address: u64,
         region: Region,
@@ -75,103 +77,59 @@ impl Arguments {
     }
 }
 
-/// The index space that the application asks for. Unused dimensions have offset 0 and size 1.
-#[derive(Clone, Copy, Debug)]
-pub struct Geometry {
-    pub dimensions: u32,
-    pub offset: [usize; 3],
-    pub global: [usize; 3],
-    pub local: Option<[usize; 3]>,
+/// A kernel as it was built for one device.
+#[derive(Clone)]
+pub struct KernelCode {
+    pub(super) device: Arc<Device>,
+    pub code: Arc<device::Kernel>,
+    /// Local sizes must divide global sizes.
+    pub(super) uniform_groups: bool,
+    pub has_argument_info: bool,
 }
 
 pub struct Kernel {
     pub identity: Identity,
     pub program: Arc<Program>,
-    pub code: Arc<device::Kernel>,
     pub arguments: Mutex<Arguments>,
-    /// While a kernel holds this, its program cannot be built again.
-    built: Arc<Built>,
+    /// One for each device that has an executable, so at least one.
+    codes: Vec<KernelCode>,
+    attachment: Attachment,
 }
 
 impl Kernel {
-    pub(super) fn new(program: Arc<Program>, built: Arc<Built>, code: Arc<device::Kernel>) -> Kernel {
-        let arguments =
-            Arguments { values: vec![Value::Unset; code.info().parameters.len()], resolved: None };
-        Kernel { identity: Identity::default(), program, code, arguments: Mutex::new(arguments), built }
+    pub(super) fn new(program: Arc<Program>, codes: Vec<KernelCode>, attachment: Attachment) -> Kernel {
+        let values = vec![Value::Unset; codes[0].code.info().parameters.len()];
+        let arguments = Mutex::new(Arguments { values, resolved: None });
+        Kernel { identity: Identity::default(), program, arguments, codes, attachment }
     }
 
     pub fn duplicate(&self) -> Kernel {
-        let copy = Kernel::new(self.program.clone(), self.built.clone(), self.code.clone());
+        let copy = Kernel::new(self.program.clone(), self.codes.clone(), self.attachment.clone());
         *copy.arguments.lock() = self.arguments.lock().clone();
         copy
     }
 
     pub fn info(&self) -> &KernelInfo {
-        self.code.info()
+        self.any_code().code.info()
     }
 
-    /// Checks a geometry, and chooses the local size if it has none.
-    pub fn range(&self, geometry: &Geometry) -> Result<NdRange> {
-        let Geometry { dimensions, offset, global, local } = *geometry;
-        let product = |sizes: [usize; 3]| sizes.into_iter().try_fold(1, usize::checked_mul);
-        ensure!(
-            product(global).is_some(),
-            CL_INVALID_GLOBAL_WORK_SIZE,
-            "the global size {global:?} has too many work-items"
-        );
-        let fits = (0..3).all(|d| offset[d].checked_add(global[d]).is_some());
-        ensure!(
-            fits,
-            CL_INVALID_GLOBAL_OFFSET,
-            "the offset {offset:?} plus the global size {global:?} overflows"
-        );
-
-        let required = self.info().required_group_size;
-        let mut range = NdRange { dimensions, offset, global, local: [1; 3] };
-        let sub_groups = self.info().required_sub_groups;
-        let implied = || sub_groups.map(|_| self.code.suggest_local_size(&range));
-        let Some(local) = local.or(required).or_else(implied) else {
-            if !global.contains(&0) {
-                range.local = self.code.suggest_local_size(&range);
-            }
-            return Ok(range);
-        };
-        let limit = self.code.max_group_size();
-        ensure!(
-            required.is_none_or(|required| required == local),
-            CL_INVALID_WORK_GROUP_SIZE,
-            "the local size is {local:?}, but the kernel requires {:?}",
-            required.unwrap_or_default()
-        );
-        ensure!(
-            local.iter().all(|&size| size <= device::MAX_GROUP_SIZE),
-            CL_INVALID_WORK_ITEM_SIZE,
-            "the local size {local:?} is above {} in one dimension",
-            device::MAX_GROUP_SIZE
-        );
-        ensure!(
-            product(local).is_some_and(|items| (1..=limit).contains(&items)),
-            CL_INVALID_WORK_GROUP_SIZE,
-            "the local size {local:?} is not from 1 to {limit} work-items"
-        );
-        ensure!(
-            sub_groups.is_none_or(|count| local.iter().product::<usize>().div_ceil(SUB_GROUP_SIZE) == count),
-            CL_INVALID_WORK_GROUP_SIZE,
-            "the local size {local:?} does not make the {} sub-groups that the kernel requires",
-            sub_groups.unwrap_or_default()
-        );
-        ensure!(
-            !self.built.uniform_groups || (0..3).all(|d| global[d] % local[d] == 0),
-            CL_INVALID_WORK_GROUP_SIZE,
-            "the local size {local:?} does not divide the global size {global:?}, as it must unless the program is built with -cl-std=CL2.0 or later"
-        );
-        Ok(NdRange { local, ..range })
+    /// The first of the builds, which all take the same arguments.
+    pub fn any_code(&self) -> &KernelCode {
+        &self.codes[0]
     }
 
-    /// Captures the arguments as they are now.
-    pub fn launch(&self, arguments: &mut Arguments, range: NdRange) -> Result<Command> {
+    /// The device's own build, or else that of the nearest device that it was split from.
+    #[inline]
+    pub fn on(&self, device: &Device) -> Result<&KernelCode> {
+        device.nearest(&self.codes, |code| &code.device).ok_or_else(|| {
+            error!(CL_INVALID_PROGRAM_EXECUTABLE, "{} was not built for this device", self.info().name)
+        })
+    }
+
+    /// Gives the memory objects among the arguments, if all arguments can be used.
+    #[inline]
+    fn usable(&self, arguments: &Arguments, svm: Option<&SvmSnapshot>) -> Result<SmallVec<[Arc<Memory>; 4]>> {
         let name = &self.info().name;
-        let svm = self.program.context.svm.snapshot();
         let mut memory = SmallVec::new();
         for (index, value) in arguments.values.iter().enumerate() {
             let gone = || {
@@ -180,30 +138,51 @@ impl Kernel {
             match value {
                 Value::Unset => bail!(CL_INVALID_KERNEL_ARGS, "argument {index} of {name} is not set"),
                 Value::Memory(object) => memory.push(object.upgrade().ok_or_else(gone)?),
-                Value::Address { region, .. } if *region != Region::EMPTY => {
-                    svm.as_ref().filter(|svm| svm.holds(*region)).ok_or_else(gone)?;
+                Value::Address { address: 0, .. } => {}
+                Value::Address { address, region } => {
+                    ensure!(
+                        *region != Region::EMPTY,
+                        CL_INVALID_OPERATION,
+                        "argument {index} of {name} is {address:#x}, which is not from clSVMAlloc in this context, and the device has no system SVM"
+                    );
+                    svm.filter(|svm| svm.holds(*region)).ok_or_else(gone)?;
                 }
                 _ => {}
             }
         }
-        let local_bytes = arguments.local_bytes().saturating_add(self.code.local_memory_size());
+        Ok(memory)
+    }
+
+    /// Fails as a launch with the present arguments would.
+    pub fn check_arguments(&self) -> Result<()> {
+        self.usable(&self.arguments.lock(), self.program.context.svm.snapshot().as_deref()).map(drop)
+    }
+
+    /// Captures the arguments as they are now.
+    pub fn launch(
+        &self,
+        KernelCode { code, .. }: &KernelCode,
+        arguments: &mut Arguments,
+        range: NdRange,
+    ) -> Result<Command> {
+        let name = &self.info().name;
+        let svm = self.program.context.svm.snapshot();
+        let regions = svm.as_ref().map(|svm| svm.regions.clone());
+        let held = Held::for_launch(self.usable(arguments, svm.as_deref())?, svm);
+        let local_bytes = arguments.local_bytes().saturating_add(code.local_memory_size());
         ensure!(
             local_bytes <= LOCAL_MEMORY_SIZE,
             CL_OUT_OF_RESOURCES,
             "{name} needs {local_bytes} bytes of local memory, and there are {LOCAL_MEMORY_SIZE}"
         );
         if range.global.contains(&0) {
-            return Ok(Command::Nothing);
+            return Ok(Command { action: Action::Nothing, held });
         }
         let resolved =
             arguments.resolved.get_or_insert_with(|| arguments.values.iter().map(resolve).collect());
-        let regions = svm.as_ref().map(|svm| svm.regions.clone());
-        let launch = Launch::new(self.code.clone(), resolved.clone(), regions, range);
-        Ok(Command::Launch {
-            launch: launch.map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{problem}"))?,
-            _memory: memory,
-            _svm: svm,
-        })
+        let launch = Launch::new(code.clone(), resolved.clone(), regions, range);
+        let launch = launch.map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{problem}"))?;
+        Ok(Command { action: Action::Launch(launch), held })
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::observer::{Storage, bytes_at, observer};
-use super::{ALIGNMENT, Allocation, Context, Destructors, IMAGE_TYPES, Identity, ImageLayout, Place};
+use super::{ALIGNMENT, Allocation, Context, Destructors, IMAGE_TYPES, Identity, ImageLayout};
 use crate::config::settings;
 use crate::device::Region;
 use crate::error::{Result, ensure};
@@ -130,16 +130,6 @@ impl Memory {
             (self.flags & CL_MEM_READ_ONLY == 0 || is_lenient) && self.flags & CL_MEM_IMMUTABLE_EXT == 0;
         // SAFETY: the bytes live as long as `self`, and nothing makes a reference to them.
         unsafe { Region::new(std::ptr::with_exposed_provenance_mut(self.address), self.size, is_writable) }
-    }
-
-    /// A box inside the object, from its origin and extent in bytes, rows and slices.
-    pub fn place(
-        self: &Arc<Memory>,
-        origin: [usize; 3],
-        pitches: [usize; 2],
-        extent: [usize; 3],
-    ) -> Result<Place> {
-        Place::inside(self.address, self.size, origin, pitches, extent, Some(self.clone()))
     }
 
     pub fn note_map(&self, address: usize) {

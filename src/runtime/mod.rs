@@ -1,12 +1,15 @@
 //! OpenCL's objects, and the machinery that orders and runs commands. `docs/runtime.md` is the overview.
 
 mod allocation;
+mod build;
 mod callbacks;
 mod command;
 mod command_buffer;
 mod context;
 mod device;
 mod event;
+mod failure;
+mod geometry;
 mod graph;
 mod identity;
 mod image;
@@ -15,6 +18,7 @@ mod kernel;
 mod memory;
 mod observed;
 pub mod observer;
+mod operands;
 mod order;
 mod plan;
 mod program;
@@ -24,18 +28,22 @@ mod scheduler;
 mod svm;
 mod sync;
 mod transfer;
+mod waiting;
+mod watcher;
 
 pub use allocation::{ALIGNMENT, Allocation};
 pub use callbacks::{Destructors, are_served as callbacks_are_served, with_destructors_inline};
-pub use command::{Command, Declaration, Mapping, Touch};
+pub use command::{Action, Command, Declaration, Mapping, Touch};
 pub use command_buffer::{CommandBuffer, Dispatch, MutableCommand, Stage};
 pub use context::Context;
 pub use device::{Device, machine};
 pub use event::Event;
+pub use geometry::Geometry;
 pub use identity::Identity;
 pub use image::{FORMATS, Format, IMAGE_TYPES, ImageLayout, Sampler};
-pub use kernel::{Arguments, Geometry, Kernel, Value};
+pub use kernel::{Arguments, Kernel, KernelCode, Value};
 pub use memory::{Backing, Memory};
+pub use operands::{Operand, Operands};
 pub use order::Fence;
 pub use program::{Origin, Program};
 pub use queue::{Queue, Request};

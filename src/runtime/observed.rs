@@ -6,11 +6,11 @@
 use std::sync::Arc;
 
 use super::command::Task;
-use super::event::Watcher;
 use super::graph::{Edge, NodeId};
 use super::observer::{Activity, Gate, Observer, Record, Submission};
 use super::plan::Step;
-use super::{Command, Editor, Event, Fence, Queue, Request, scheduler};
+use super::watcher::{Watcher, shown};
+use super::{Command, Editor, Event, Fence, Queue, Request, scheduler, waiting};
 use crate::sys::*;
 
 /// A queue's records are summarised when there are at least this many.
@@ -66,7 +66,7 @@ impl Reporter {
     pub fn notify(&self, status: cl_int) {
         match self.role {
             Role::Command(ref event) => {
-                self.observer.reached(&self.record, status);
+                self.observer.reached(&self.record, shown(status));
                 event.iter().for_each(|event| event.notify(status));
             }
             Role::Doorman(node) if status <= CL_COMPLETE => self.observer.held(&self.record, Gate(node)),
@@ -104,7 +104,7 @@ impl Placer<'_, '_> {
         let reporter =
             |role| Some(Watcher::Observer(Box::new(Reporter { observer, record: record.clone(), role })));
         let job = Task::observed_job(command, queue, &record);
-        let is_held = job.is_some() && observer.holds_commands();
+        let is_held = job.as_ref().is_some_and(|job| job.size.units > 0) && observer.holds_commands();
         let last = self.graph.add(job, reporter(Role::Command(watcher)));
         let mut first = last;
         if is_held {
@@ -164,13 +164,14 @@ pub fn enqueue(
     let placed = scheduler().edit(|graph| {
         let mut placer = Placer { observer, graph, request };
         let after = placer.predecessors(&[queue]);
-        let placed = placer.place((queue, command, None), after, event.cloned().map(Watcher::Whole));
+        let watcher = Watcher::of_end(Watcher::Whole, event, queue, true);
+        let placed = placer.place((queue, command, None), after, watcher);
         placer.commit(&[queue], &placed, &placed, event);
         placed
     });
     if request.is_blocking {
         let _span = observer.began(Activity::Wait("a blocking call", vec![placed.record]));
-        scheduler().edit_and_wait(|_| Some(placed.last));
+        waiting::edit_and_wait(|_| Some(placed.last));
     }
 }
 
@@ -184,18 +185,23 @@ pub fn submit(observer: &'static dyn Observer, steps: &[Step], queues: &[Arc<Que
     scheduler().edit(|graph| {
         let mut placer = Placer { observer, graph, request };
         let after = placer.predecessors(&distinct);
-        let head = placer.place((&queues[0], Command::Nothing, None), after, watcher(Watcher::Start));
+        let head = placer.place((&queues[0], Command::marker(), None), after, watcher(Watcher::Ready));
         let (mut placed, mut is_last) = (Vec::<Placed>::new(), vec![true; steps.len()]);
         for (index, step) in steps.iter().enumerate() {
             step.predecessors.iter().for_each(|&earlier| is_last[earlier] = false);
             let earlier = step.predecessors.iter().map(|&earlier| &placed[earlier]);
             let earlier: Vec<_> = earlier.chain(step.predecessors.is_empty().then_some(&head)).collect();
             let what = (&queues[step.queue], step.command.clone(), Some(index + 1));
-            placed.push(placer.place_after(what, &earlier, None));
+            placed.push(placer.place_after(
+                what,
+                &earlier,
+                watcher(Watcher::Start).filter(|_| step.has_work()),
+            ));
         }
         let ends = placed.iter().zip(is_last).filter_map(|(placed, is_last)| is_last.then_some(placed));
         let ends: Vec<_> = ends.chain(steps.is_empty().then_some(&head)).collect();
-        let tail = placer.place_after((&queues[0], Command::Nothing, None), &ends, watcher(Watcher::End));
+        let tail = placer.place_after((&queues[0], Command::marker(), None), &ends, watcher(Watcher::End));
+        distinct.iter().for_each(|queue| queue.share_fate(placer.graph, tail.last));
         placer.commit(&distinct, &head, &tail, request.event);
     });
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::command::Task;
-use super::event::Watcher;
 use super::graph::{Edge, NodeId};
 use super::observer::observer;
-use super::{Command, Fence, Queue, Request, observed, scheduler};
+use super::operands::Held;
+use super::watcher::Watcher;
+use super::{Action, Command, Fence, Queue, Request, observed, scheduler};
 
 /// A chain is cut when it is expected to take this long, so that it does not keep a thread from others.
 const LONGEST_CHAIN_NANOS: u64 = 1_000_000;
@@ -23,8 +24,17 @@ pub struct Step {
     pub predecessors: Predecessors,
 }
 
+impl Step {
+    /// Whether it needs a thread.
+    pub fn has_work(&self) -> bool {
+        self.command.size().units > 0
+    }
+}
+
 pub struct Plan {
     steps: Vec<Step>,
+    /// For each step, whether it may be the first that a thread takes.
+    may_lead: Vec<bool>,
     /// The steps that no other waits for.
     last_steps: Vec<usize>,
 }
@@ -35,7 +45,14 @@ impl Plan {
         // An observer is told of each command.
         let steps = if observer().is_some() { steps } else { merge_chains(steps) };
         let successors = successor_counts(&steps);
-        Plan { last_steps: (0..steps.len()).filter(|&index| successors[index] == 0).collect(), steps }
+        let last_steps = (0..steps.len()).filter(|&index| successors[index] == 0).collect();
+        let (mut may_lead, mut implies_work) = (Vec::new(), Vec::<bool>::new());
+        for step in &steps {
+            let follows_work = step.predecessors.iter().any(|&earlier| implies_work[earlier]);
+            may_lead.push(step.has_work() && !follows_work);
+            implies_work.push(step.has_work() || follows_work);
+        }
+        Plan { steps, may_lead, last_steps }
     }
 
     /// Enqueues the whole plan as one command of each queue.
@@ -45,15 +62,17 @@ impl Plan {
         }
         let job = |step: &Step| Task::job(step.command.clone(), &queues[step.queue]);
         let watcher = |kind: fn(_) -> Watcher| request.event.cloned().map(kind);
+        // A step that fails tells its own queue.
+        let at_end = |kind| Watcher::of_end(kind, request.event, &queues[0], !request.wait_list.is_empty());
         scheduler().edit(|graph| {
             let (first, last) = if let [only] = &self.steps[..] {
-                let node = graph.add(job(only), watcher(Watcher::Whole));
+                let node = graph.add(job(only), at_end(Watcher::Whole));
                 (node, node)
             } else {
-                let first = graph.add(None, watcher(Watcher::Start));
+                let first = graph.add(None, watcher(Watcher::Ready));
                 let mut nodes: Vec<NodeId> = Vec::with_capacity(self.steps.len());
-                for step in &self.steps {
-                    let node = graph.add(job(step), None);
+                for (step, &may_lead) in self.steps.iter().zip(&self.may_lead) {
+                    let node = graph.add(job(step), if may_lead { watcher(Watcher::Start) } else { None });
                     let predecessors = step.predecessors.iter().map(|&index| nodes[index]);
                     for earlier in predecessors.chain(step.predecessors.is_empty().then_some(first)) {
                         graph.link(earlier, node, Edge::Result);
@@ -61,7 +80,7 @@ impl Plan {
                     graph.start(node);
                     nodes.push(node);
                 }
-                let last = graph.add(None, watcher(Watcher::End));
+                let last = graph.add(None, at_end(Watcher::End));
                 for earlier in self.last_steps.iter().map(|&index| nodes[index]).chain([first]) {
                     graph.link(earlier, last, Edge::Result);
                 }
@@ -71,6 +90,9 @@ impl Plan {
             for (index, queue) in queues.iter().enumerate() {
                 if !queues[..index].iter().any(|earlier| Arc::ptr_eq(earlier, queue)) {
                     queue.append(graph, first, last, Fence::default());
+                    if queues.len() > 1 {
+                        queue.share_fate(graph, last);
+                    }
                 }
             }
             request.wait_list.iter().for_each(|earlier| earlier.precede(graph, first));
@@ -149,7 +171,10 @@ fn merge_chains(steps: Vec<Step>) -> Vec<Step> {
     let step = |Chain { mut commands, nanos, queue, predecessors }| {
         let command = match commands.len() {
             1 => commands.remove(0),
-            _ => Command::Sequence { commands: commands.into(), nanos: nanos.unwrap_or(0) },
+            _ => {
+                let action = Action::Sequence { commands: commands.into(), nanos: nanos.unwrap_or(0) };
+                Command { action, held: Held::default() }
+            }
         };
         Step { command, queue, predecessors }
     };
@@ -162,7 +187,7 @@ mod tests {
 
     fn plan(predecessors: &[&[usize]]) -> Vec<Vec<usize>> {
         let step =
-            |list: &&[usize]| Step { command: Command::Nothing, queue: 0, predecessors: (*list).into() };
+            |list: &&[usize]| Step { command: Command::marker(), queue: 0, predecessors: (*list).into() };
         Plan::new(predecessors.iter().map(step).collect())
             .steps
             .iter()

@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 
 use super::command::Task;
-use super::event::Watcher;
-use super::graph::NodeId;
+use super::failure::UnreportedFailure;
+use super::graph::{Edge, NodeId};
 use super::observed::{self, History};
 use super::observer::{Activity, observer};
 use super::order::{Fence, Order};
 use super::ready::{Priority, Route};
-use super::{Command, Context, Device, Editor, Event, Identity, scheduler};
+use super::watcher::Watcher;
+use super::{Command, Context, Device, Editor, Event, Identity, scheduler, waiting};
 use crate::error::Result;
 use crate::sys::*;
 
@@ -26,6 +27,7 @@ pub struct Queue {
     /// As the application gave them.
     pub properties: Vec<u64>,
     pub(super) route: Route,
+    pub(super) failure: UnreportedFailure,
     /// Locked only under the scheduler's lock.
     order: Mutex<Order>,
     /// Likewise. It is kept only for an observer.
@@ -53,8 +55,9 @@ impl Queue {
         let route = Route { share: device.share.clone(), priority };
         let order = Mutex::new(Order::new(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0));
         static COUNT: AtomicU64 = AtomicU64::new(0);
-        let (number, (identity, history)) = (COUNT.fetch_add(1, Ordering::Relaxed) + 1, Default::default());
-        Queue { identity, number, context, device, flags, properties, route, order, history }
+        let (number, (identity, history, failure)) =
+            (COUNT.fetch_add(1, Ordering::Relaxed) + 1, Default::default());
+        Queue { identity, number, context, device, flags, properties, route, failure, order, history }
     }
 
     pub fn is_profiled(&self) -> bool {
@@ -74,11 +77,13 @@ impl Queue {
             .or_else(|| needs_event.then(|| Event::for_command(self, request.command_type)));
         if let Some(observer) = observer() {
             observed::enqueue(observer, self, command, &request, event.as_ref());
-            return event.filter(|_| request.is_blocking).map_or(Ok(()), |event| event.check_success());
+            return if request.is_blocking { self.end_blocking_call(event.as_deref()) } else { Ok(()) };
         }
         let job = Task::job(command, self);
         let insert = |graph: &mut Editor<'_>| {
-            let node = graph.add(job, event.clone().map(Watcher::Whole));
+            let watcher =
+                Watcher::of_end(Watcher::Whole, event.as_ref(), self, !request.wait_list.is_empty());
+            let node = graph.add(job, watcher);
             self.append(graph, node, node, request.fence);
             request.wait_list.iter().for_each(|earlier| earlier.precede(graph, node));
             event.iter().for_each(|event| event.attach(node));
@@ -86,11 +91,23 @@ impl Queue {
             Some(node)
         };
         if request.is_blocking {
-            scheduler().edit_and_wait(insert);
-            return event.map_or(Ok(()), |event| event.check_success());
+            waiting::edit_and_wait(insert);
+            return self.end_blocking_call(event.as_deref());
         }
         scheduler().edit(insert);
         Ok(())
+    }
+
+    fn end_blocking_call(&self, event: Option<&Event>) -> Result<()> {
+        let reported = self.failure.report();
+        event.map_or(Ok(()), Event::check_success).and(reported)
+    }
+
+    /// Makes the failure of a node count as one of this queue too.
+    pub(super) fn share_fate(self: &Arc<Queue>, graph: &mut Editor<'_>, node: NodeId) {
+        let witness = graph.add(None, Some(Watcher::Queue(self.clone())));
+        graph.link(node, witness, Edge::Result);
+        graph.start(witness);
     }
 
     pub(super) fn append(&self, graph: &mut Editor<'_>, first: NodeId, last: NodeId, fence: Fence) {
@@ -98,11 +115,12 @@ impl Queue {
     }
 
     /// Waits for the commands enqueued so far.
-    pub fn finish(&self) {
+    pub fn finish(&self) -> Result<()> {
         let _span = observer().and_then(|observer| {
             observer
                 .began(Activity::Wait("clFinish", scheduler().edit(|_| self.history.lock().all(observer))))
         });
-        scheduler().edit_and_wait(|graph| self.order.lock().end(graph));
+        waiting::edit_and_wait(|graph| self.order.lock().end(graph));
+        self.failure.report()
     }
 }

@@ -103,6 +103,12 @@ impl ReadyLines {
         first
     }
 
+    /// Removes the newest acceptable command, wherever it stands.
+    pub fn take_out_of_turn(&mut self, accepts: impl Fn(NodeId) -> bool) -> Option<NodeId> {
+        let mut open = self.lines.iter_mut().filter(|(route, _)| route.has_room());
+        open.find_map(|(_, line)| line.remove(line.iter().rposition(|&id| accepts(id))?))
+    }
+
     /// Removes an acceptable command of the highest priority that has any ready.
     pub fn take(&mut self, accepts: impl Fn(NodeId) -> bool) -> Option<NodeId> {
         let is_open = |(route, line): &(Route, VecDeque<NodeId>)| !line.is_empty() && route.has_room();

@@ -9,9 +9,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::graph::{Edge, Graph, NodeId};
+use super::graph::{Doom, Edge, Graph, NodeId};
 use super::job::{Job, SMALL_NANOS, Work};
-use super::ready::ReadyLines;
+use super::ready::{ReadyLines, Route};
 use super::sync::{self, AtomicU64, Condvar, Mutex, MutexGuard};
 
 /// OpenCL's execution statuses. An error is negative.
@@ -20,6 +20,8 @@ pub const RUNNING: i32 = 1;
 pub const SUBMITTED: i32 = 2;
 /// `CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST`
 pub const PREDECESSOR_FAILED: i32 = -14;
+/// What watchers get in its place for [`Doom::Broken`].
+pub const PREDECESSOR_BROKE: i32 = i32::MIN;
 
 struct Item<W: Work> {
     job: Option<Arc<Job<W>>>,
@@ -37,6 +39,13 @@ impl<W: Work> Item<W> {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Waiter {
+    ticket: u64,
+    /// It waits inside work. If it kept to its turn, each command ahead might block one more worker.
+    is_inside: bool,
+}
+
 struct State<W: Work> {
     graph: Graph<Item<W>>,
     lines: ReadyLines,
@@ -45,6 +54,8 @@ struct State<W: Work> {
     /// Threads that run work, waiters included.
     busy: usize,
     workers: usize,
+    /// Workers that wait inside their work. Others are started in their place.
+    blocked_workers: usize,
     sleeping_workers: usize,
     /// Workers that spin or are waking up, and so will see new work unprompted.
     alert_workers: usize,
@@ -93,9 +104,9 @@ impl<W: Work> Editor<'_, W> {
     }
 
     /// Makes a node fail once its predecessors have ended.
-    pub fn doom(&mut self, id: NodeId) {
+    pub fn doom(&mut self, id: NodeId, doom: Doom) {
         if let Some(node) = self.0.graph.get_mut(id) {
-            node.is_doomed = true;
+            node.doom = node.doom.max(Some(doom));
         }
     }
 
@@ -112,8 +123,18 @@ impl<W: Work> Editor<'_, W> {
 }
 
 impl<W: Work> State<W> {
+    fn available_workers(&self) -> usize {
+        // Where there are no workers, it is a waiter that blocks.
+        self.workers.saturating_sub(self.blocked_workers)
+    }
+
     fn end(&mut self, id: NodeId, status: i32) {
-        if let Some(item) = self.graph.remove(id, status < 0, &mut self.released) {
+        let doom = match status {
+            COMPLETE => None,
+            PREDECESSOR_FAILED => Some(Doom::Cancelled),
+            _ => Some(Doom::Broken),
+        };
+        if let Some(item) = self.graph.remove(id, doom, &mut self.released) {
             item.notify(status);
             self.awaited_node_ended |= item.is_awaited;
         }
@@ -124,12 +145,12 @@ impl<W: Work> State<W> {
     fn settle(&mut self, mut follows_large_work: bool) {
         while let Some(id) = self.released.pop_front() {
             let Some(node) = self.graph.get(id) else { continue };
-            if node.is_doomed {
-                self.end(id, PREDECESSOR_FAILED);
+            if let Some(doom) = node.doom {
+                self.end(id, if doom == Doom::Broken { PREDECESSOR_BROKE } else { PREDECESSOR_FAILED });
                 continue;
             }
             node.payload.notify(SUBMITTED);
-            if let Some(job) = &node.payload.job {
+            if let Some(job) = node.payload.job.as_ref().filter(|job| job.size.units > 0) {
                 match std::mem::take(&mut follows_large_work) {
                     true => self.lines.push_ahead(job.work.route(), id),
                     false => self.lines.push(job.work.route(), id),
@@ -146,15 +167,19 @@ impl<W: Work> State<W> {
         job(self.lines.first(|id| job(id).is_some_and(Job::has_units_left))?)
     }
 
-    /// A waiter, who has a ticket, gets only work that it waits for.
-    fn claim(&mut self, ticket: Option<u64>) -> Option<(NodeId, Arc<Job<W>>)> {
+    /// A waiter gets only work that it waits for.
+    fn claim(&mut self, waiter: Option<Waiter>) -> Option<(NodeId, Arc<Job<W>>)> {
         self.first_ready()?;
-        let id = self.lines.take(|id| {
+        let accepts = |id| {
             let Some(node) = self.graph.get(id) else { return false };
             let Some(job) = &node.payload.job else { return false };
             job.has_units_left()
-                && ticket.is_none_or(|ticket| node.wanted_by == ticket && !job.work.needs_worker())
-        })?;
+                && waiter.is_none_or(|waiter| node.wanted_by == waiter.ticket && !job.work.needs_worker())
+        };
+        let id = match waiter {
+            Some(Waiter { is_inside: true, .. }) => self.lines.take_out_of_turn(accepts)?,
+            _ => self.lines.take(accepts)?,
+        };
         let item = &mut self.graph.get_mut(id)?.payload;
         let job = item.job.take()?;
         if !job.size.is_whole() {
@@ -184,6 +209,7 @@ impl<W: Work> Scheduler<W> {
             released: VecDeque::new(),
             busy: 0,
             workers: 0,
+            blocked_workers: 0,
             sleeping_workers: 0,
             alert_workers: 0,
             wake_tokens: 0,
@@ -211,15 +237,44 @@ impl<W: Work> Scheduler<W> {
     }
 
     /// Changes the graph, then waits for the node that `change` gives, helping with what that needs.
-    pub fn edit_and_wait(&'static self, change: impl FnOnce(&mut Editor<'_, W>) -> Option<NodeId>) {
+    ///
+    /// A thread that calls this from inside work gives that work's route. Its place is free while it waits,
+    /// and it takes it back without asking, since the work may hold a lock that those in its place need.
+    pub fn edit_and_wait(
+        &'static self,
+        inside: Option<&Route>,
+        change: impl FnOnce(&mut Editor<'_, W>) -> Option<NodeId>,
+    ) {
         let mut state = self.state.lock();
         let Some(target) = change(&mut Editor(&mut state)) else { return self.unlock(state) };
+        if let Some(route) = inside {
+            route.vacate();
+            state.busy -= 1;
+            state.blocked_workers += 1;
+        }
+        state = self.wait_for(state, target, inside.is_some());
+        if let Some(route) = inside {
+            route.occupy();
+            state.busy += 1;
+            state.blocked_workers -= 1;
+            state.is_unstaffed &= state.available_workers() == 0;
+        }
+        self.unlock(state);
+    }
+
+    #[inline]
+    fn wait_for(
+        &'static self,
+        mut state: Guard<'static, W>,
+        target: NodeId,
+        is_inside: bool,
+    ) -> Guard<'static, W> {
         state.last_ticket += 1;
         let ticket = state.last_ticket;
         state.graph.mark_wanted(target, ticket);
         let mut polls = 0;
         while state.graph.get(target).is_some() {
-            if let Some(claimed) = self.claim(&mut state, Some(ticket)) {
+            if let Some(claimed) = self.claim(&mut state, Some(Waiter { ticket, is_inside })) {
                 state.busy_waiters += 1;
                 state = self.run(state, claimed);
                 state.busy_waiters -= 1;
@@ -248,13 +303,13 @@ impl<W: Work> Scheduler<W> {
                 state.sleeping_waiters -= 1;
             }
         }
-        self.unlock(state);
+        state
     }
 
-    fn claim(&self, state: &mut State<W>, ticket: Option<u64>) -> Option<(NodeId, Arc<Job<W>>)> {
+    fn claim(&self, state: &mut State<W>, waiter: Option<Waiter>) -> Option<(NodeId, Arc<Job<W>>)> {
         // Without workers, a waiter has to run anything.
-        let ticket = ticket.filter(|_| !state.is_unstaffed);
-        (state.busy < self.threads).then(|| state.claim(ticket)).flatten()
+        let waiter = waiter.filter(|_| !state.is_unstaffed);
+        (state.busy < self.threads).then(|| state.claim(waiter)).flatten()
     }
 
     fn run(
@@ -327,11 +382,11 @@ impl<W: Work> Scheduler<W> {
             state.wake_tokens += 1;
             state.alert_workers += 1;
             self.work_arrived.notify_one();
-        } else if state.workers < self.threads {
+        } else if state.available_workers() < self.threads {
             let has_started = sync::spawn(|| self.work());
             state.workers += usize::from(has_started);
             state.alert_workers += usize::from(has_started);
-            state.is_unstaffed = state.workers == 0;
+            state.is_unstaffed = !has_started && state.available_workers() == 0;
             if state.is_unstaffed {
                 self.node_ended.notify_all();
             }
@@ -357,6 +412,11 @@ impl<W: Work> Scheduler<W> {
             self.announce(&mut state);
             if has_waited_in_vain || !self.may_spin(&state) {
                 state.alert_workers -= 1;
+                if state.available_workers() > self.threads {
+                    // A blocked worker has come back.
+                    state.workers -= 1;
+                    return;
+                }
                 state.sleeping_workers += 1;
                 while state.wake_tokens == 0 {
                     state = sync::wait(&self.work_arrived, state);
@@ -368,7 +428,7 @@ impl<W: Work> Scheduler<W> {
 
     /// Spinning must leave a CPU to the application's thread.
     fn may_spin(&self, state: &State<W>) -> bool {
-        state.busy - state.busy_waiters + state.alert_workers < self.threads
+        state.busy.saturating_sub(state.busy_waiters) + state.alert_workers < self.threads
     }
 
     /// Tells whether there is work to take. Small work is left to a waiter while somebody is active.

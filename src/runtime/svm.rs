@@ -54,6 +54,13 @@ impl SvmHeap {
         (address - start <= allocation.size()).then(|| allocation.clone())
     }
 
+    /// The allocation that holds the byte at an address, and how many of its bytes start there.
+    pub fn containing(&self, address: usize) -> Option<(Arc<Allocation>, usize)> {
+        let allocation = self.find(address)?;
+        let left = allocation.address() + allocation.size() - address;
+        (left > 0).then_some((allocation, left))
+    }
+
     pub(super) fn snapshot(&self) -> Option<Arc<SvmSnapshot>> {
         let Allocations { by_address, snapshot } = &mut *self.0.lock();
         let take = || {

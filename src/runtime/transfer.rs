@@ -1,8 +1,6 @@
 //! Copies and fills of boxes of bytes, in buffers, images, SVM and host memory alike.
 
-use std::any::Any;
 use std::ops::Range;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -16,13 +14,11 @@ const BYTES_PER_NANO: u64 = 16;
 const NANOS_PER_ROW: u64 = 8;
 
 /// The first byte of a box, and the distances between its rows and slices.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Place {
     pub address: usize,
     pub row_pitch: usize,
     pub slice_pitch: usize,
-    /// The memory object or SVM allocation. The application answers for its own memory.
-    _owner: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Place {
@@ -33,7 +29,6 @@ impl Place {
         origin: [usize; 3],
         [row_pitch, slice_pitch]: [usize; 2],
         extent: [usize; 3],
-        owner: Option<Arc<dyn Any + Send + Sync>>,
     ) -> Result<Place> {
         let offset = |[x, y, z]: [usize; 3]| {
             x.saturating_add(y.saturating_mul(row_pitch)).saturating_add(z.saturating_mul(slice_pitch))
@@ -48,7 +43,7 @@ impl Place {
             CL_INVALID_VALUE,
             "the region {extent:?} at {origin:?} ends at byte {end} of {size}"
         );
-        Ok(Place { address: base + offset(origin), row_pitch, slice_pitch, _owner: owner })
+        Ok(Place { address: base + offset(origin), row_pitch, slice_pitch })
     }
 
     fn is_dense(&self, [width, height, depth]: [usize; 3]) -> bool {
@@ -187,7 +182,7 @@ mod tests {
 
     #[test]
     fn interleaved_rows_do_not_overlap() {
-        let place = |address| Place { address, row_pitch: 10, slice_pitch: 100, _owner: None };
+        let place = |address| Place { address, row_pitch: 10, slice_pitch: 100 };
         assert!(!place(0).overlaps(&place(5), [5, 4, 2]));
         assert!(place(0).overlaps(&place(14), [5, 4, 2]));
         assert!(!place(0).overlaps(&place(40), [10, 4, 2]));

@@ -30,6 +30,20 @@ pub fn read_words(bytes: &[u8]) -> Result<Vec<u32>> {
     Ok(words)
 }
 
+/// Whether the bytes are a header and whole instructions. What those say is left to the decoder.
+pub fn is_framed(bytes: &[u8]) -> bool {
+    let (words, []) = bytes.as_chunks::<4>() else { return false };
+    let orders: [fn([u8; 4]) -> u32; 2] = [u32::from_le_bytes, u32::from_be_bytes];
+    let is_right =
+        |read: &fn(_) -> u32| words.first().is_some_and(|&first| read(first) == spirv::MAGIC_NUMBER);
+    let Some(read) = orders.into_iter().find(is_right) else { return false };
+    let mut position = HEADER_WORDS;
+    while let Some(length @ 1..) = words.get(position).map(|&first| read(first) >> 16) {
+        position += length as usize;
+    }
+    position == words.len()
+}
+
 #[derive(Clone, Copy)]
 pub struct Instruction<'m> {
     pub op: Op,

@@ -82,7 +82,7 @@ impl<'a, 'm> KernelReader<'a, 'm> {
                 ParameterKind::Struct { size: self.scope.pointee(&ty)?.1.size as usize }
             }
             Kind::Struct(_) => ParameterKind::Struct { size: ty.size as usize },
-            Kind::Image(shape, access) => ParameterKind::Image { shape, access },
+            Kind::Image(shape, access, is_depth) => ParameterKind::Image { shape, access, is_depth },
             Kind::Sampler => ParameterKind::Sampler,
             Kind::Scalar | Kind::Vector(_) if ty.element()? != ir::Type::Bool => {
                 let (size, count) = (ty.size as usize, ty.scalars as usize);

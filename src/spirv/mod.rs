@@ -19,6 +19,7 @@ mod support;
 mod types;
 mod variables;
 
+pub use binary::is_framed;
 pub use decode::Module;
 pub use error::Error;
 pub use limits::{MAX_PROGRAM_BYTES, MAX_SUB_GROUPS, check_size};

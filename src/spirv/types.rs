@@ -32,7 +32,8 @@ pub enum Kind {
     Struct(Vec<Member>),
     /// The pointee is an id, because it may be declared later.
     Pointer(StorageClass, Id),
-    Image(ImageShape, ImageAccess),
+    /// The flag is set for a depth image.
+    Image(ImageShape, ImageAccess, bool),
     Sampler,
     Event,
 }
@@ -218,7 +219,7 @@ impl Type {
 }
 
 fn image(words: Words<'_>) -> Result<Kind> {
-    let [_, _, dimension, _, is_array, is_multisampled] = words.first()?;
+    let [_, _, dimension, depth, is_array, is_multisampled] = words.first()?;
     let shape = match (Dim::from_u32(dimension), is_array, is_multisampled) {
         (Some(Dim::Dim1D), 0, 0) => ImageShape::Line,
         (Some(Dim::Dim1D), 1, 0) => ImageShape::LineArray,
@@ -233,5 +234,5 @@ fn image(words: Words<'_>) -> Result<Kind> {
         1 => ImageAccess::WriteOnly,
         _ => ImageAccess::ReadWrite,
     };
-    Ok(Kind::Image(shape, access))
+    Ok(Kind::Image(shape, access, depth == 1))
 }

@@ -5,6 +5,7 @@ mod header;
 mod mutable;
 mod old;
 mod record;
+mod shifted;
 
 use super::dispatch::{Function, functions};
 use super::prelude::*;
@@ -136,14 +137,12 @@ extern "C" fn clEnqueueCommandBufferKHR(
         // The event has profiling times only if all queues ask for them.
         let owner = queues.iter().find(|queue| !queue.is_profiled()).unwrap_or(&queues[0]);
         let is_tracked = settings().old_command_buffers;
-        Enqueue::new(owner.handle(), waits, wait_list, event)?.submit(
-            CL_COMMAND_COMMAND_BUFFER_KHR,
-            is_tracked,
-            |request| {
-                request.event.filter(|_| is_tracked).inspect(|event| buffer.track(event));
-                buffer.submit(queues, request)
-            },
-        )
+        let mut enqueue = Enqueue::new(owner.handle(), waits, wait_list, event)?;
+        enqueue.has_several_queues = queues.len() > 1;
+        enqueue.submit(CL_COMMAND_COMMAND_BUFFER_KHR, is_tracked, |request| {
+            request.event.filter(|_| is_tracked).inspect(|event| buffer.track(event));
+            buffer.submit(queues, request)
+        })
     })
 }
 
@@ -216,7 +215,7 @@ extern "C" fn clRemapCommandBufferKHR(
             .iter()
             .map(|&handle| command_of(&buffer, handle, CL_INVALID_VALUE))
             .collect::<Result<Vec<_>>>()?;
-        let (copy, commands) = buffer.remap(queues, &commands);
+        let (copy, commands) = buffer.remap(queues, &commands)?;
         let name = |command: &Arc<MutableCommand>| {
             if command.handle().is_null() { command.name() } else { Ok(command.handle()) }
         };

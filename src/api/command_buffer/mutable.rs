@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::record::Position;
-use super::{check_asserts, command_of};
+use super::{check_asserts, command_of, shifted};
 use crate::api::device_info::MUTABLE_FIELDS;
 use crate::api::kernel::{argument, check_exec_info, svm_argument};
 use crate::api::launch::{Sizes, kernel_in};
@@ -70,7 +70,8 @@ pub extern "C" fn clCommandNDRangeKernelKHR(
         let geometry = Sizes { dimensions, offset, global, local }.geometry()?;
         let arguments = kernel.arguments.lock().clone();
         let updatable = if buffer.flags & CL_COMMAND_BUFFER_MUTABLE_KHR == 0 { 0 } else { updatable };
-        let dispatch = Dispatch { kernel, arguments, geometry, updatable, properties: properties.0 };
+        let device = buffer.queues[queue].device.clone();
+        let dispatch = Dispatch { kernel, device, arguments, geometry, updatable, properties: properties.0 };
         let (new_point, command) =
             buffer.record_dispatch(queue, dispatch, sync_points, !mutable.is_null())?;
         point.set(new_point);
@@ -78,14 +79,15 @@ pub extern "C" fn clCommandNDRangeKernelKHR(
     })
 }
 
+/// The count is a `cl_uint`. All of its register is taken, because the old form has a pointer there.
 pub extern "C" fn clUpdateMutableCommandsKHR(
     buffer: Handle<CommandBuffer>,
-    count: cl_uint,
+    count: usize,
     types: In<cl_uint>,
     configs: In<In<Config>>,
 ) -> cl_int {
     status(buffer, || {
-        let buffer = buffer.get()?;
+        let (count, buffer) = (shifted::checked_count(count)?, buffer.get()?);
         ensure!(
             buffer.stage() != Stage::Recording,
             CL_INVALID_OPERATION,
@@ -144,7 +146,7 @@ impl Config {
             old.dimensions
         );
         dispatch.geometry = Sizes { dimensions, offset, global, local }.applied_to(old);
-        dispatch.kernel.range(&dispatch.geometry)?;
+        dispatch.kernel.on(&dispatch.device)?.range(&dispatch.geometry)?;
         ensure!(
             is_uniform(&old) == is_uniform(&dispatch.geometry),
             CL_INVALID_OPERATION,
@@ -162,7 +164,9 @@ impl Config {
                 .set(new.index as usize, svm_argument(&dispatch.kernel, new.index, new.value.address())?);
         }
         let exec_infos = self.exec_infos.list(self.exec_info_count, CL_INVALID_VALUE, "exec_info_list")?;
-        exec_infos.iter().try_for_each(|new| check_exec_info(new.index, new.size, new.value))
+        exec_infos
+            .iter()
+            .try_for_each(|new| check_exec_info(&dispatch.kernel, new.index, new.size, new.value))
     }
 }
 

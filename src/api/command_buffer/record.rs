@@ -1,5 +1,6 @@
 //! Recording every kind of command but a launch.
 
+use super::shifted;
 use crate::api::prelude::*;
 use crate::api::transfer::{self, Rect, Triple};
 use crate::api::{image_transfer, svm};
@@ -52,23 +53,29 @@ impl<'a> Position<'a> {
         properties: In<u64>,
         mutable: Out<Handle<MutableCommand>>,
         kind: Kind,
-        make: impl FnOnce(&Arc<Context>) -> Result<Command>,
+        make: impl FnOnce(&mut Operands<'_>) -> Result<Action>,
     ) -> Result<cl_uint> {
         properties.properties(&[], CL_INVALID_VALUE)?;
         ensure!(mutable.is_null(), CL_INVALID_VALUE, "only a kernel command has a mutable handle");
-        self.buffer.record(self.queue, make(self.buffer.context())?, self.sync_points, kind == Kind::Barrier)
+        let command = Operands::command(self.buffer.context(), make)?;
+        self.buffer.record(self.queue, command, self.sync_points, kind == Kind::Barrier)
     }
 }
 
 /// Defines each function with the parameters that all share around its own, and again in the module
-/// `without_properties` as it was up to version 0.9.4.
+/// `without_properties` as it was up to version 0.9.4. `sized` names a pointer that gets a size if a
+/// caller confuses the two forms.
 macro_rules! recorders {
-    ($($name:ident($($parameter:ident: $type:ty),*) as $kind:ident => $make:expr;)*) => {
+    ($($name:ident($($parameter:ident: $type:ty),*) as $kind:ident $(, sized $sized:ident)? => $make:expr;)*) => {
         $(pub extern "C" fn $name(
             buffer: Handle<CommandBuffer>, queue: Handle<Queue>, properties: In<u64>, $($parameter: $type,)*
             waits: cl_uint, wait_list: In<cl_uint>, point: Out<cl_uint>, mutable: Out<Handle<MutableCommand>>,
         ) -> cl_int {
             status(buffer, || {
+                shifted::check_properties(buffer, properties, &[$($sized)?])?;
+                if Kind::$kind == Kind::Barrier && properties.is_null() && waits == 0 && point.is_null() {
+                    shifted::suspect_barrier(wait_list, mutable);
+                }
                 let position = Position::new(buffer, queue, waits, wait_list)?;
                 position.record(properties, mutable, Kind::$kind, $make).map(|new| point.set(new))
             })
@@ -88,51 +95,51 @@ macro_rules! recorders {
 }
 
 recorders! {
-    clCommandBarrierWithWaitListKHR() as Barrier => |_| Ok(Command::Nothing);
+    clCommandBarrierWithWaitListKHR() as Barrier => |_| Ok(Action::Nothing);
 
     clCommandCopyBufferKHR(
         source: Handle<Memory>, target: Handle<Memory>, source_offset: usize, target_offset: usize,
         size: usize
     )
-        as Transfer => |context| transfer::copy(context, (source, source_offset), (target, target_offset), size);
+        as Transfer => |operands| transfer::copy(operands, (source, source_offset), (target, target_offset), size);
 
     clCommandCopyBufferRectKHR(
         source: Handle<Memory>, target: Handle<Memory>, source_origin: Triple,
         target_origin: Triple, region: Triple, source_row_pitch: usize, source_slice_pitch: usize,
         target_row_pitch: usize, target_slice_pitch: usize
-    ) as Transfer => |context| {
+    ) as Transfer => |operands| {
         let source = (source, Rect(source_origin, source_row_pitch, source_slice_pitch));
         let target = (target, Rect(target_origin, target_row_pitch, target_slice_pitch));
-        transfer::copy_rect(context, source, target, region)
+        transfer::copy_rect(operands, source, target, region)
     };
 
     clCommandCopyBufferToImageKHR(
         source: Handle<Memory>, image: Handle<Memory>, offset: usize, origin: Triple, region: Triple
     )
-        as Transfer => |context| image_transfer::copy_from_buffer(context, (source, offset), (image, origin), region);
+        as Transfer => |operands| image_transfer::copy_from_buffer(operands, (source, offset), (image, origin), region);
 
     clCommandCopyImageKHR(
         source: Handle<Memory>, target: Handle<Memory>, source_origin: Triple,
         target_origin: Triple, region: Triple
     )
-        as Transfer => |context| image_transfer::copy(context, (source, source_origin), (target, target_origin), region);
+        as Transfer => |operands| image_transfer::copy(operands, (source, source_origin), (target, target_origin), region);
 
     clCommandCopyImageToBufferKHR(
         image: Handle<Memory>, target: Handle<Memory>, origin: Triple, region: Triple, offset: usize
     )
-        as Transfer => |context| image_transfer::copy_to_buffer(context, (image, origin), (target, offset), region);
+        as Transfer => |operands| image_transfer::copy_to_buffer(operands, (image, origin), (target, offset), region);
 
     clCommandFillBufferKHR(
         target: Handle<Memory>, pattern: In<u8>, pattern_size: usize, offset: usize, size: usize
     )
-        as Transfer => |context| transfer::fill(context, target, pattern, pattern_size, offset, size);
+        as Transfer => |operands| transfer::fill(operands, target, pattern, pattern_size, offset, size);
 
     clCommandFillImageKHR(image: Handle<Memory>, color: In<u32>, origin: Triple, region: Triple)
-        as Transfer => |context| image_transfer::fill(context, (image, origin), color, region);
+        as Transfer => |operands| image_transfer::fill(operands, (image, origin), color, region);
 
     clCommandSVMMemcpyKHR(target: In<u8>, source: In<u8>, size: usize)
-        as Transfer => |context| svm::copy(context, target, source, size);
+        as Transfer, sized source => |operands| svm::copy(operands, target, source, size);
 
     clCommandSVMMemFillKHR(target: In<u8>, pattern: In<u8>, pattern_size: usize, size: usize)
-        as Transfer => |context| svm::fill(context, target, pattern, pattern_size, size);
+        as Transfer, sized pattern => |operands| svm::fill(operands, target, pattern, pattern_size, size);
 }

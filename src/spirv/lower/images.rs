@@ -18,7 +18,7 @@ const FIRST_TYPE: u64 = 0x10D0;
 
 /// Which of x, y and z each of an image's coordinates is.
 fn axes(image: &Type) -> Result<&'static [u8]> {
-    let Kind::Image(shape, _) = image.kind else { refuse!("an image is needed") };
+    let Kind::Image(shape, ..) = image.kind else { refuse!("an image is needed") };
     Ok(match shape {
         ImageShape::Line | ImageShape::Buffer => &[0],
         ImageShape::LineArray => &[0, 2],

@@ -1,23 +1,28 @@
 //! Threads, signals, descriptors, clocks and per-process state, done so that the host does not notice.
 
+mod cpus;
+
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use std::thread;
 
+pub use self::cpus::cpu_count;
 use crate::float_mode::DefaultFloatMode;
 
 /// Enough for compiler passes, native kernels and the application's callbacks.
 const STACK_SIZE: usize = 16 << 20;
 
-/// Starts a thread that has none of the host's signals, nor its floating-point mode.
+/// Starts a thread that has none of the host's signals, nor the caller's floating-point mode or pinning.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let work = cpus::unpinned(work);
     undisturbed(|| builder(name).spawn(work)).map(drop)
 }
 
 /// Runs `work` on a thread of its own, because the caller's stack may be small.
 pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {
+    let work = cpus::unpinned(work);
     thread::scope(|scope| {
         let thread = undisturbed(|| builder("weftcl-build").spawn_scoped(scope, work))?;
         Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -91,6 +96,16 @@ pub fn has_room(bytes: usize) -> bool {
     let has_room = probe.try_reserve_exact(bytes).is_ok();
     std::hint::black_box(probe);
     has_room
+}
+
+/// Whether the process has any memory at an address. It need not be readable.
+pub fn is_mapped(address: usize) -> bool {
+    // SAFETY: the call only looks at the page tables, and writes one byte for the one page.
+    let result = unsafe {
+        let page = address & !(libc::sysconf(libc::_SC_PAGESIZE) as usize - 1);
+        libc::mincore(std::ptr::without_provenance_mut(page), 1, &mut 0)
+    };
+    result == 0 || io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
 }
 
 /// Nanoseconds on `CLOCK_MONOTONIC`, which is both the host's timer and the device's.
