@@ -55,6 +55,14 @@ TEST(shapes_of_images) {
         CL_INVALID_VALUE);
 }
 
+TEST(a_forbidden_map_is_named_before_a_missing_pitch) {
+    open_queue(0);
+    cl_mem image = CREATE(clCreateImage, context, CL_MEM_HOST_READ_ONLY, &rgba, &plane, NULL);
+    size_t region[] = {1, 1, 1};
+    REFUSED(CL_INVALID_OPERATION, clEnqueueMapImage, queue, image, CL_TRUE, CL_MAP_WRITE, zero, region, NULL,
+            NULL, 0, NULL, NULL);
+}
+
 TEST(two_pitches_in_one_buffer) {
     open_queue(0);
     cl_mem buffer = new_buffer(4096, NULL);

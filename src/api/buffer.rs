@@ -270,7 +270,9 @@ pub extern "C" fn clEnqueueMapBuffer(
         memory::map(&enqueue, CL_COMMAND_MAP_BUFFER, flags, |operands| {
             let buffer = buffer_in(operands, buffer)?;
             ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
-            Area::linear(&buffer, offset, size).map(|area| (buffer, area))
+            let area = Area::linear(&buffer, offset, size)?;
+            memory::check_map(&buffer, flags, &area)?;
+            Ok((buffer, area))
         })
     });
     address.unwrap_or(0)

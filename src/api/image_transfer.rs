@@ -275,6 +275,7 @@ pub extern "C" fn clEnqueueMapImage(
         let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
         memory::map(&enqueue, CL_COMMAND_MAP_IMAGE, flags, |operands| {
             let Pixels { image, layout, area } = pixels(operands, (image, origin), region)?;
+            memory::check_map(&image, flags, &area)?;
             let lacks_pitch = row_pitch.is_null() || (layout.has_slices() && slice_pitch.is_null());
             ensure!(!lacks_pitch, CL_INVALID_VALUE, "the pointer for a pitch of this image is null");
             row_pitch.set(layout.row_pitch);

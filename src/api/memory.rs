@@ -107,7 +107,13 @@ pub fn check_map_flags(flags: cl_map_flags) -> Result<()> {
     Ok(())
 }
 
-/// Maps without copying: the address is that of the object's own bytes.
+pub fn check_map(memory: &Memory, flags: cl_map_flags, area: &Area) -> Result<()> {
+    check_map_flags(flags)?;
+    check_host_access(memory, flags)?;
+    if flags & !CL_MAP_READ == 0 { Ok(()) } else { area.check_mutable() }
+}
+
+/// Maps without copying: the address is that of the object's own bytes. `find` calls [`check_map`].
 pub fn map(
     enqueue: &Enqueue,
     command_type: cl_command_type,
@@ -116,12 +122,7 @@ pub fn map(
 ) -> Result<usize> {
     let mut mapped = None;
     enqueue.run(command_type, |operands| {
-        let (memory, area) = &*mapped.insert(find(operands)?);
-        check_map_flags(flags)?;
-        check_host_access(memory, flags)?;
-        if flags & !CL_MAP_READ != 0 {
-            area.check_mutable()?;
-        }
+        let (_, area) = mapped.insert(find(operands)?);
         Ok(area.map(flags))
     })?;
     let (memory, area) = mapped.expect("the command was made");
