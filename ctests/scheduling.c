@@ -154,7 +154,8 @@ static void wait_for_a_native_kernel(void *depth) {
     finished++;
 }
 
-TEST(native_kernels_may_make_blocking_calls_on_every_thread) {
+/* Gives the queue of the native kernels. */
+static cl_command_queue make_blocking_calls_on_every_thread(void) {
     cl_device_id halves[2];
     open_halves(halves);
     shared_cell = new_cell(1);
@@ -165,7 +166,16 @@ TEST(native_kernels_may_make_blocking_calls_on_every_thread) {
     for (int i = 0; i < 4; i++) call(callers, wait_for_a_native_kernel, 9);
     CL(clFinish(callers));
     REQUIRE_EQUAL(finished, 140);
+    return callers;
+}
 
+TEST(native_kernels_may_make_blocking_calls_while_shuffled) {
+    setenv("WEFTCL_SHUFFLE", "3", 1);
+    make_blocking_calls_on_every_thread();
+}
+
+TEST(native_kernels_may_make_blocking_calls_on_every_thread) {
+    cl_command_queue callers = make_blocking_calls_on_every_thread();
     /* The device is no wider afterwards. */
     is_open = 0;
     for (int i = 0; i < 4; i++) call(callers, stay_until_open, 0);

@@ -151,6 +151,9 @@ impl Observer for Diagnostics {
         let (state, occupation) = (&mut *state(), Arc::new(Occupation::new(doing)));
         if let (Doing::Wait(_, awaited), Some(shuffle)) = (&occupation.doing, &mut state.shuffle) {
             shuffle.demand(awaited, state.count);
+            if observer::is_inside_command() {
+                shuffle.wait_inside(awaited);
+            }
         }
         if settings().checks.stall {
             state.stall.began(&occupation);

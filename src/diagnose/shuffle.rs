@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
+use rustc_hash::FxHashSet;
 
 use super::operation::Operation;
 use super::state;
@@ -30,7 +31,10 @@ pub struct Shuffle {
     seed: u64,
     /// By lot, then number.
     held: BTreeMap<(u64, u64), Gate>,
-    running: Option<u64>,
+    /// There is more than one only while the others wait.
+    running: Vec<u64>,
+    /// What each of those waits for: they are native kernels in blocking calls.
+    inner_waits: Vec<Vec<Arc<Operation>>>,
     demands: VecDeque<Demand>,
     /// Wakes the thread that opens gates, once there is one.
     bell: Option<Sender<()>>,
@@ -38,7 +42,14 @@ pub struct Shuffle {
 
 impl Shuffle {
     pub fn new(seed: u64) -> Shuffle {
-        Shuffle { seed, held: BTreeMap::new(), running: None, demands: VecDeque::new(), bell: None }
+        Shuffle {
+            seed,
+            held: BTreeMap::new(),
+            running: Vec::new(),
+            inner_waits: Vec::new(),
+            demands: VecDeque::new(),
+            bell: None,
+        }
     }
 
     pub fn hold(&mut self, operation: Arc<Operation>, gate: Gate) {
@@ -49,7 +60,7 @@ impl Shuffle {
     }
 
     pub fn ended(&mut self, operation: &Operation) {
-        self.running.take_if(|number| *number == operation.label.number);
+        self.running.retain(|&number| number != operation.label.number);
         self.ring();
     }
 
@@ -61,6 +72,27 @@ impl Shuffle {
             self.demands.push_back(Demand { awaited: Some(awaited.to_vec()), horizon });
             self.ring();
         }
+    }
+
+    /// A running command cannot go on until these have ended.
+    pub fn wait_inside(&mut self, awaited: &[Arc<Operation>]) {
+        self.inner_waits.push(awaited.to_vec());
+        self.ring();
+    }
+
+    /// The first held command that an inner wait needs. Any other might block on a lock that the waiter has.
+    fn first_needed(&self) -> Option<(u64, u64)> {
+        let (mut trail, mut needed) = (self.inner_waits.concat(), FxHashSet::default());
+        while let Some(operation) = trail.pop() {
+            if needed.insert(operation.label.number) {
+                trail.extend(operation.predecessors());
+            }
+        }
+        self.held
+            .keys()
+            .take_while(|_| !needed.is_empty())
+            .find(|(_, number)| needed.contains(number))
+            .copied()
     }
 
     fn ring(&mut self) {
@@ -75,7 +107,8 @@ impl Shuffle {
     }
 
     fn choose(&mut self) -> Option<Gate> {
-        if self.running.is_some() {
+        self.inner_waits.retain(|awaited| !awaited.iter().all(|each| each.has_ended()));
+        if self.running.len() > self.inner_waits.len() {
             return None;
         }
         let first_for =
@@ -87,8 +120,8 @@ impl Shuffle {
             }
             None => first_for(demand).is_some(),
         });
-        let chosen = self.demands.iter().find_map(first_for)?;
-        self.running = Some(chosen.1);
+        let chosen = self.first_needed().or_else(|| self.demands.iter().find_map(first_for))?;
+        self.running.push(chosen.1);
         self.held.remove(&chosen)
     }
 }
@@ -99,7 +132,7 @@ fn conduct(bell: &Receiver<()>) {
         Gate::open(|| {
             let state = &mut *state();
             let shuffle = state.shuffle.as_mut()?;
-            if is_silent && shuffle.running.is_none() {
+            if is_silent && shuffle.running.len() <= shuffle.inner_waits.len() {
                 shuffle.demands.push_back(Demand { awaited: None, horizon: state.count });
             }
             shuffle.choose()

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::graph::NodeId;
+pub use super::waiting::is_inside_command;
 use super::{Command, Context, Event, Queue, scheduler};
 use crate::device::{Fault, Footprint};
 use crate::sys::*;
