@@ -8,9 +8,12 @@ install(PROGRAMS ${WEFTCL_COMMAND} TYPE BIN)
 install(FILES include/weftcl.h TYPE INCLUDE)
 
 if(SKBUILD)
+  add_library(weftcl_pyopencl MODULE python/pyopencl_entry.c)
+  target_link_libraries(weftcl_pyopencl ${CMAKE_DL_LIBS})
+  install(TARGETS weftcl_pyopencl DESTINATION ${CMAKE_INSTALL_LIBDIR})
   # The loader in PyOpenCL's wheels also reads the vendor files beside it, and dlopen knows $ORIGIN.
   set(wheel_vendor_file ${PROJECT_BINARY_DIR}/installed/weftcl.icd)
-  file(WRITE ${wheel_vendor_file} "$ORIGIN/../../weftcl/${CMAKE_INSTALL_LIBDIR}/libweftcl.so\n")
+  file(WRITE ${wheel_vendor_file} "$ORIGIN/../../weftcl/${CMAKE_INSTALL_LIBDIR}/libweftcl_pyopencl.so\n")
   install(FILES ${wheel_vendor_file} DESTINATION ${SKBUILD_PLATLIB_DIR}/pyopencl/.libs)
   return()
 endif()
@@ -41,7 +44,12 @@ set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clinfo, ocl-icd-opencl-dev")
 # If CPack looked for the libraries itself, it would add a script for ldconfig, which dpkg keeps after removal.
 execute_process(COMMAND getconf GNU_LIBC_VERSION OUTPUT_VARIABLE libc ERROR_QUIET)
 string(REGEX MATCH "[0-9.]+" libc "${libc}")
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${libc}), libgcc-s1, ocl-icd-libopencl1 | libopencl1, clang-15, llvm-spirv-15"
+# apt is content with any one that is installed, and else takes the first that it has.
+set(clangs "clang (>= 1:15)")
+foreach(version RANGE 15 30)
+  string(APPEND clangs " | clang-${version}")
+endforeach()
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${libc}), libgcc-s1, ocl-icd-libopencl1 | libopencl1, ${clangs}"
     CACHE STRING "What the package depends on")
 # With DESTDIR, the vendor file gets the library's final path and not that of the staging folder.
 set(CPACK_SET_DESTDIR ON)

@@ -16,7 +16,7 @@ if [[ $1 == deb ]]; then
     [[ $(ls root) == $'DEBIAN\netc\nusr' && ! -e root/usr/local ]]
     # dpkg would keep these after removal.
     [[ ! -e root/DEBIAN/conffiles && ! -e root/DEBIAN/postrm ]]
-    for package in libc6 libopencl1 clang-15 llvm-spirv-15; do grep "^Depends:.* $package" root/DEBIAN/control; done
+    for package in libc6 libopencl1 clang-15; do grep "^Depends:.* $package" root/DEBIAN/control; done
     exit
 fi
 

@@ -54,15 +54,14 @@ static void holds_up_to(int limit, void (*write)(int), const char *reason) {
 static void nested_types(int depth) {
     append("typedef int t0;");
     for (int i = 1; i <= depth; i++) append("typedef struct { t%d inner; } t%d;", i - 1, i);
-    append("kernel void k(global t%d *cell) { ++*(global int *)cell; }", depth);
+    append("kernel void k(global t%d *cell) { ++*(global int *)&cell[0]; }", depth);
 }
 
 TEST(nesting_of_types) { holds_up_to(64, nested_types, "types nest more than 64 deep"); }
 
-/* llvm-spirv wraps a kernel's body in a call of its own. */
 static void nested_calls(int depth) {
-    append("int f2(int x) { return x + 1; }");
-    for (int i = 3; i <= depth; i++) append("int f%d(int x) { return f%d(x); }\n", i, i - 1);
+    append("int f1(int x) { return x + 1; }");
+    for (int i = 2; i <= depth; i++) append("int f%d(int x) { return f%d(x); }\n", i, i - 1);
     append("kernel void k(global int *cell) { *cell = f%d(*cell); }", depth);
 }
 

@@ -47,11 +47,13 @@ static int file_holds(const char *name, const char *text) {
 
 /* A clang that compiles OpenCL C as usual, and runs `action` in place of making native code. */
 static void use_clang_that(const char *action) {
-    FILE *script = fopen(in_folder("clang-15"), "w");
-    fprintf(script, "#!/bin/sh\n[ \"$1\" = -cc1 ] && exec clang-15 \"$@\"\ncd %s\n%s\n", folder, action);
+    FILE *script = fopen(in_folder("clang"), "w");
+    fputs("#!/bin/sh\n[ \"$1\" = -cc1 ] && for clang in $(seq -f clang-%g 40 -1 15) clang; do\n"
+          "command -v $clang > /dev/null && exec $clang \"$@\"; done\n", script);
+    fprintf(script, "cd %s\n%s\n", folder, action);
     fclose(script);
-    chmod(in_folder("clang-15"), 0700);
-    setenv("WEFTCL_CLANG", in_folder("clang-15"), 1);
+    chmod(in_folder("clang"), 0700);
+    setenv("WEFTCL_CLANG", in_folder("clang"), 1);
 }
 
 static void make_kernel(void) {

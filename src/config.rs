@@ -39,8 +39,6 @@ settings! {
     cache_bytes: u64 = "WEFTCL_CACHE_SIZE", 512 << 20, |text| text.parse::<u64>().ok()?.checked_mul(1 << 20);
     /// the name or path of clang
     clang: Option<PathBuf> = "WEFTCL_CLANG", None, |text| Some(Some(text.into()));
-    /// the name or path of llvm-spirv
-    llvm_spirv: Option<PathBuf> = "WEFTCL_LLVM_SPIRV", None, |text| Some(Some(text.into()));
     /// the whole seconds that a compiler may run
     compile_time: Duration = "WEFTCL_COMPILE_SECONDS", Duration::from_secs(600),
         |text| text.parse::<u32>().ok().filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()));

@@ -1,6 +1,7 @@
 //! Builds in a world that changes meanwhile: headers that are saved, files that appear, and hosts that fork.
 
 mod common;
+mod tiers;
 
 use std::ffi::{CString, OsStr};
 use std::os::unix::fs::PermissionsExt;
@@ -11,6 +12,8 @@ use std::time::{Duration, Instant};
 use common::{Cl, in_child};
 use opencl3::kernel::{ExecuteKernel, Kernel};
 use opencl3::program::Program;
+use weftcl::compiler::{Options, Stage};
+use weftcl::device::NdRange;
 
 const KERNEL: &str = "\nkernel void k(global int *out) { *out = VALUE; }";
 
@@ -41,7 +44,7 @@ fn in_empty_folder(test: &str, script: Option<&str>, work: impl FnOnce(&Cl)) {
     }
     let folder = tempfile::tempdir().unwrap();
     let clang = weftcl::toolchain::clang().unwrap();
-    let (cache, wrapper) = (folder.path().join("cache"), folder.path().join("clang-15"));
+    let (cache, wrapper) = (folder.path().join("cache"), folder.path().join("clang"));
     let mut settings = vec![
         (FOLDER, folder.path().as_os_str()),
         ("WEFTCL_CACHE", cache.as_os_str()),
@@ -129,5 +132,26 @@ fn a_build_does_not_wait_for_forked_children() {
             assert_eq!(values, [1, 2, 3, 4]);
         });
         assert!(start.elapsed().as_secs() < LIFE.into());
+    });
+}
+
+#[test]
+fn a_killed_clang_leaves_nothing_in_the_cache_though_the_host_ignores_children() {
+    // The first run of each kind, for a source and for native code, dies before the end of its output.
+    let script = r#"[ -e "./ran$1" ] && exec "$clang" "$@"
+        touch "./ran$1"; "$clang" "$@" > whole; head -c -40 whole; kill -9 $$"#;
+    let test = "a_killed_clang_leaves_nothing_in_the_cache_though_the_host_ignores_children";
+    in_empty_folder(test, Some(script), |_| {
+        // SAFETY: no handler is installed, and this process runs only this test.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+        let (source, range) = ("kernel void k(global int *out) { *out = 7; }", [1; 3]);
+        let options = Options::parse(b"", Stage::Build).unwrap();
+        let log = weftcl::compiler::compile(source.as_bytes(), &[], &options).err().unwrap().to_string();
+        assert!(log.contains("before its output was complete"), "{log}");
+        let module = tiers::compile(source, "");
+        let range = NdRange { dimensions: 1, offset: [0; 3], global: range, local: range };
+        let is_native =
+            || tiers::run(&module, tiers::TIERS[2].1, range, &[tiers::Input::Buffer(vec![0; 4])]).is_native;
+        assert_eq!([is_native(), is_native()], [false, tiers::has_native_tier()]);
     });
 }

@@ -24,8 +24,17 @@ fn each_action_answers_or_says_what_is_wrong() {
     std::fs::write(folder.path().join("k.cl"), source).unwrap();
     std::fs::write(folder.path().join("bad.cl"), "kernel void k() { nonsense; }").unwrap();
     let cases: &[(&[&str], i32, &str)] = &[
-        (&["doctor"], 0, "llvm-spirv"),
+        (&["doctor"], 0, "one ran in the interpreter"),
         (&["dump", "spirv", "k.cl"], 0, "OpEntryPoint Kernel"),
+        (
+            &[
+                "dump",
+                "spirv",
+                concat!(env!("CARGO_MANIFEST_DIR"), "/tests/language/pointer_in_initialiser.cl"),
+            ],
+            0,
+            "third",
+        ),
         (&["dump", "ir", "k.cl"], 0, "Store"),
         (&["dump", "ir", "k.cl", "--kernel", "other"], 2, "are [\"k\"]"),
         (&["dump", "ir", "bad.cl"], 2, "nonsense"),

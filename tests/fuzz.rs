@@ -9,7 +9,7 @@ mod tiers;
 use std::path::Path;
 
 use fastrand::Rng;
-use weftcl::compiler::{Binary, BinaryKind, Unit};
+use weftcl::compiler::{Binary, BinaryKind, Options, Stage, Unit, llvm_text};
 
 fn run(
     name: &str,
@@ -58,21 +58,39 @@ fn damage_text(text: &mut Vec<u8>, random: &mut Rng) {
     text.splice(at..text.len().min(at + random.usize(..3)), new);
 }
 
-/// The kernels of the other tests, as SPIR-V.
-fn modules() -> Vec<Vec<u8>> {
+/// Puts one of the text's words in the place of another.
+fn damage_a_token(text: &mut Vec<u8>, random: &mut Rng) {
+    let mut words: Vec<&[u8]> = text.split(|&byte| byte == b' ').collect();
+    let [at, other] = [(); 2].map(|()| random.usize(..words.len()));
+    words[at] = words[other];
+    *text = words.join(&b' ');
+}
+
+/// The kernels of the other tests.
+fn sources(with_language: bool) -> Vec<String> {
     let list = |folder: &Path| folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> = list(Path::new("tests/kernels")).flat_map(|folder| list(&folder)).collect();
+    let folders = list(Path::new("tests/kernels")).chain(with_language.then(|| "tests/language".into()));
+    let mut files: Vec<_> = folders.flat_map(|folder| list(&folder)).collect();
     files.push("tests/spirv/sample.cl".into());
     files.sort();
-    files
-        .iter()
-        .map(|file| tiers::translate(&std::fs::read_to_string(file).unwrap(), "-cl-std=CL3.0"))
-        .collect()
+    files.iter().map(|file| std::fs::read_to_string(file).unwrap()).collect()
 }
 
 #[test]
 fn spirv() {
-    run("spirv", targets::spirv, &modules(), damage_a_word, 6000);
+    let modules =
+        Vec::from_iter(sources(false).iter().map(|source| tiers::translate(source, "-cl-std=CL3.0")));
+    run("spirv", targets::spirv, &modules, damage_a_word, 6000);
+}
+
+#[test]
+fn llvm() {
+    let options = Options::parse(b"-cl-std=CL3.0", Stage::Build).unwrap();
+    // Some kernels are meant to fail, or take clang more than one attempt.
+    let texts = sources(true).into_iter().filter_map(|source| llvm_text(source.as_bytes(), &options).ok());
+    let seeds: Vec<_> = texts.filter(|text| targets::llvm(text)).collect();
+    assert!(seeds.len() > 60, "{}", seeds.len());
+    run("llvm", targets::llvm, &seeds, damage_a_token, 6000);
 }
 
 #[test]

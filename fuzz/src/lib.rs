@@ -3,7 +3,6 @@
 
 mod bounded;
 
-use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, LazyLock};
 
 use weftcl::compiler::{self, Binary, BinaryKind, Options, Stage, Unit};
@@ -22,6 +21,14 @@ pub fn spirv(input: &[u8]) -> bool {
     executable(input).link().map(run_bounded).is_ok()
 }
 
+/// Reads the text of LLVM's IR, and links the module that comes of it.
+pub fn llvm(input: &[u8]) -> bool {
+    compiler::translate_llvm(input).is_ok_and(|module| {
+        weftcl::spirv::listing(&module).expect("the translator's module should have whole instructions");
+        executable(&module).link().is_ok()
+    })
+}
+
 /// The input gets a right checksum, or nearly none would be read further.
 pub fn binary(input: &[u8]) -> bool {
     let _ = Binary::decode(input);
@@ -31,15 +38,12 @@ pub fn binary(input: &[u8]) -> bool {
     binary.link().is_ok()
 }
 
-/// Whatever reaches clang must be one word that can only define a macro or change a warning.
+/// Whatever reaches clang must be one word that can only change constants or a warning.
 pub fn options(input: &[u8]) -> bool {
     let accepted = [Stage::Build, Stage::Compile, Stage::Link].map(|stage| Options::parse(input, stage).ok());
     for word in accepted.iter().flatten().flat_map(|options| &options.for_clang) {
         let is_harmless = match word.as_bytes() {
-            [b'-', b'D' | b'U', _, ..]
-            | b"-w"
-            | b"-cl-single-precision-constant"
-            | b"-cl-finite-math-only" => true,
+            b"-w" | b"-cl-single-precision-constant" | b"-cl-finite-math-only" => true,
             [b'-', b'W', name @ ..] => !name.contains(&b','),
             _ => false,
         };

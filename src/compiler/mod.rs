@@ -1,14 +1,20 @@
 //! From OpenCL C to SPIR-V, and the program binaries that hold the result.
 
+mod attempts;
 mod binary;
 mod clang;
 pub mod features;
 mod given;
 mod included;
+mod library;
+mod llvm;
 mod options;
+mod source;
+mod translate;
 mod wire;
 
 pub use binary::{Binary, BinaryKind, Unit};
-pub use clang::compile;
 pub use given::Header;
+pub use llvm::Error as TranslationError;
 pub use options::{Options, Stage};
+pub use source::{compile, llvm_text, translate_llvm};

@@ -18,8 +18,10 @@ pub enum Stage {
 pub struct Options {
     /// The major and minor version of `-cl-std`.
     pub language: Option<(u32, u32)>,
-    /// Macros and flags that clang takes as they are.
-    pub for_clang: Vec<OsString>,
+    /// Flags that clang takes as they are.
+    pub for_clang: Vec<String>,
+    /// A `#define` or `#undef` line for each `-D` or `-U`.
+    pub directives: Vec<u8>,
     pub include_folders: Vec<PathBuf>,
     pub fast_math: bool,
     pub uniform_groups: bool,
@@ -69,7 +71,7 @@ impl Options {
                 "-cl-kernel-arg-info" => options.argument_info = true,
                 "-create-library" if stage == Stage::Link => options.create_library = true,
                 "-enable-link-options" if stage == Stage::Link => enables_link_options = true,
-                _ if stage != Stage::Link && is_for_clang(&name) => options.for_clang.push(name.into()),
+                _ if stage != Stage::Link && is_for_clang(&name) => options.for_clang.push(name),
                 _ if MATH_PERMISSIONS.contains(&&*name) || OTHER_HINTS.contains(&&*name) => {}
                 _ if stage == Stage::Link => bail!(code, "{name} is not a linker option"),
                 "-cl-uniform-work-group-size" => options.uniform_groups = true,
@@ -85,8 +87,7 @@ impl Options {
                     if name.starts_with("-I") {
                         options.include_folders.push(OsString::from_vec(value).into());
                     } else {
-                        // Joined, since clang would read a word like `@file` as a file of options.
-                        options.for_clang.push(OsString::from_vec([&word[..2], &value].concat()));
+                        options.directives.extend(directive(name.starts_with("-D"), &value));
                     }
                 }
                 _ => bail!(code, "{name} is not a known option"),
@@ -103,6 +104,19 @@ impl Options {
     /// Without `-cl-std`, the specification asks for the highest 1.x.
     pub fn language_version(&self) -> (u32, u32) {
         self.language.unwrap_or((1, 2))
+    }
+}
+
+/// As on clang's command line, a macro ends at a line break.
+fn directive(defines: bool, value: &[u8]) -> Vec<u8> {
+    let value = value.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
+    let mut parts = value.splitn(2, |&byte| byte == b'=');
+    let (name, body) = (parts.next().unwrap_or_default(), parts.next().unwrap_or(b"1"));
+    // The comment keeps a final backslash from joining the next line.
+    if defines {
+        [b"#define ", name, b" ", body, b" /**/\n"].concat()
+    } else {
+        [b"#undef ", value, b" /**/\n"].concat()
     }
 }
 
@@ -166,10 +180,8 @@ mod tests {
             parse(r#"-I"a b" -I 'c d' -D X=F(0,0)F(0,1) -D M(x)=#x -DS=\"s\" -DC='c' -DN='\n' -DT="a b""#)
                 .unwrap();
         assert_eq!(options.include_folders, [PathBuf::from("a b"), PathBuf::from("c d")]);
-        assert_eq!(
-            options.for_clang,
-            ["-DX=F(0,0)F(0,1)", "-DM(x)=#x", "-DS=\"s\"", "-DC='c'", r"-DN='\n'", "-DT=a b"]
-        );
+        let macros = ["X F(0,0)F(0,1)", "M(x) #x", "S \"s\"", "C 'c'", r"N '\n'", "T a b"];
+        assert_eq!(options.directives, macros.map(|it| format!("#define {it} /**/\n")).concat().as_bytes());
     }
 
     #[test]
@@ -187,6 +199,6 @@ mod tests {
         ] {
             assert_eq!(parse(text).unwrap_err().code, CL_INVALID_BUILD_OPTIONS, "{text}");
         }
-        assert_eq!(parse("-D @file").unwrap().for_clang, ["-D@file"]);
+        assert!(parse("-D @file").unwrap().for_clang.is_empty());
     }
 }

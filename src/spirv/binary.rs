@@ -25,7 +25,7 @@ pub fn read_words(bytes: &[u8]) -> Result<Vec<u32>> {
     let words: Vec<u32> = chunks.iter().copied().map(read).collect();
     let [_, major, minor, _] = words[1].to_be_bytes();
     if !VERSIONS.contains(&(major, minor)) {
-        refuse!("SPIR-V {major}.{minor} is not supported; versions 1.0 to 1.4 are");
+        refuse!("SPIR-V {major}.{minor} is not supported; versions 1.0 to 1.6 are");
     }
     Ok(words)
 }

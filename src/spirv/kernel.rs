@@ -12,7 +12,7 @@ use crate::ir::{self, AddressSpace, FunctionId, KernelInfo, Parameter, Parameter
 
 pub struct KernelReader<'a, 'm> {
     scope: &'a Scope<'m>,
-    /// The lists that llvm-spirv keeps in strings of the form `topic.kernel.first,second,`.
+    /// The lists that compilers keep in strings of the form `topic.kernel.first,second,`.
     lists: FxHashMap<(&'m str, &'m str), &'m str>,
 }
 
@@ -55,7 +55,7 @@ impl<'a, 'm> KernelReader<'a, 'm> {
         };
         for &position in module.modes.get(&outline.id).into_iter().flatten() {
             let inst = module.instruction(position)?;
-            self.apply_mode(inst.operands.skip(1), inner.id, &mut kernel)
+            self.apply_mode(inst.operands.skip(1), [outline.id, inner.id], &mut kernel)
                 .map_err(|error| error.within(inst))?;
         }
         Ok(kernel)
@@ -103,7 +103,7 @@ impl<'a, 'm> KernelReader<'a, 'm> {
         }
     }
 
-    fn apply_mode(&self, words: Words<'_>, inner: Id, kernel: &mut KernelInfo) -> Result<()> {
+    fn apply_mode(&self, words: Words<'_>, ids: [Id; 2], kernel: &mut KernelInfo) -> Result<()> {
         use ExecutionMode::*;
         let attribute = match ExecutionMode::from_u32(words.get(0)?) {
             Some(mode @ (LocalSize | LocalSizeId | LocalSizeHint | LocalSizeHintId)) => {
@@ -120,10 +120,12 @@ impl<'a, 'm> KernelReader<'a, 'm> {
                     format!("reqd_work_group_size({x},{y},{z})")
                 }
             }
-            Some(VecTypeHint) => match &self.scope.module.decorations(inner).vector_hint {
-                Some(spelled) => spelled.to_string(),
-                None => vector_hint(words.get(1)?),
-            },
+            Some(VecTypeHint) => {
+                match ids.iter().find_map(|&id| self.scope.module.decorations(id).vector_hint.as_ref()) {
+                    Some(spelled) => spelled.to_string(),
+                    None => vector_hint(words.get(1)?),
+                }
+            }
             Some(SubgroupSize) if words.get(1)? as usize != ir::SUB_GROUP_SIZE => {
                 refuse!("the device's only sub-group size is {}", ir::SUB_GROUP_SIZE);
             }

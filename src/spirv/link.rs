@@ -12,8 +12,10 @@ use super::error::{Error, Result, refuse};
 use super::kernel::KernelReader;
 use super::limits::Budget;
 use super::lower::{Passing, lower_function, passing_of};
+use super::names::plain_name;
 use super::nesting::check_nesting;
 use super::scope::Scope;
+use super::undefined::check_definitions;
 use super::variables::{Variables, are_alike};
 use super::{LinkOptions, Module, Unit};
 use crate::ir::{self, Function, FunctionId, Op};
@@ -58,13 +60,13 @@ pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::Module> {
         let kept = &module.functions[kept];
         let other = lower_function(kept.name.clone(), id, &scopes[unit], &mut program)?;
         if !program.are_same(kept, &other) {
-            refuse!("function {} has two different definitions", kept.name);
+            refuse!("function {} has two different definitions", plain_name(&kept.name));
         }
     }
-    program.check_variables(&module)?;
-    (module.globals, module.files) = (program.variables.globals, program.files);
+    (module.globals, module.files) = (std::mem::take(&mut program.variables.globals), program.files);
     ir::verify(&module).map_err(|error| Error::new(error).within("the module is malformed"))?;
-    check_nesting(&module)?;
+    let order = check_nesting(&module)?;
+    check_definitions(&module, &program.variables, &order)?;
     Ok(module)
 }
 
@@ -120,16 +122,18 @@ impl<'m> Program<'m> {
         };
         // Once a name is resolved, only the definition that was kept is left under it.
         let Some(places) = self.exports.get_mut(&linkage.name) else { return Ok(None) };
-        let (others, kept) = (places.split_off(1), places[0]);
-        let function = self.require(kept)?;
-        let must_match = |&(unit, id): &Place| {
+        let is_strong = |&(unit, id): &Place| {
             self.modules[unit]
                 .decorations(id)
                 .linkage
                 .as_ref()
                 .is_some_and(|it| it.kind == LinkageType::Export)
         };
-        self.duplicates.extend(others.into_iter().filter(must_match).map(|place| (function, place)));
+        let mut strong = places.iter().copied().filter(is_strong);
+        let (kept, others) = (strong.next().unwrap_or(places[0]), Vec::from_iter(strong));
+        *places = vec![kept];
+        let function = self.require(kept)?;
+        self.duplicates.extend(others.into_iter().map(|place| (function, place)));
         Ok(Some(function))
     }
 
@@ -172,13 +176,5 @@ impl<'m> Program<'m> {
             && a.blocks.values().map(|it| &it.terminator).eq(b.blocks.values().map(|it| &it.terminator))
             && a.insts.len() == b.insts.len()
             && a.insts.values().zip(b.insts.values()).all(|(a, b)| ops_match(a.op, b.op) && a.args == b.args)
-    }
-
-    fn check_variables(&self, module: &ir::Module) -> Result<()> {
-        let insts = module.functions.values().flat_map(|function| function.insts.values());
-        let in_code =
-            insts.filter_map(|inst| if let Op::GlobalAddress(it) = inst.op { Some(it) } else { None });
-        let in_data = self.variables.globals.values().flat_map(|it| &it.relocations).map(|it| it.target);
-        in_code.chain(in_data).try_for_each(|global| self.variables.check_defined(global))
     }
 }

@@ -12,18 +12,27 @@ mod expand;
 mod kernel;
 mod limits;
 mod link;
+mod listing;
 mod lower;
+mod names;
 mod nesting;
 mod scope;
 mod support;
 mod types;
+mod undefined;
 mod variables;
 
 pub use binary::is_framed;
 pub use decode::Module;
 pub use error::Error;
-pub use limits::{MAX_PROGRAM_BYTES, MAX_SUB_GROUPS, check_size};
+pub use limits::{
+    MAX_ALIGNMENT, MAX_INITIALIZED_BYTES, MAX_PROGRAM_BYTES, MAX_SUB_GROUPS, MAX_TYPE_BYTES, MAX_TYPE_DEPTH,
+    MAX_VALUE_SCALARS, check_size,
+};
 pub use link::link;
+pub use listing::listing;
+pub(crate) use lower::{FIRST_CHANNEL_ORDER, FIRST_CHANNEL_TYPE};
+pub(crate) use names::{UNSUPPORTED, plain_name, split_mangled_name, standard_by_name};
 pub use support::{CAPABILITIES, EXTENSIONS, INSTRUCTION_SETS, VERSIONS};
 
 /// A module, with the bits given to its specialisation constants by `SpecId`.

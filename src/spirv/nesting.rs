@@ -2,8 +2,10 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::error::{Result, refuse};
+use super::error::{Error, Result, refuse};
 use super::limits::{MAX_CALL_DEPTH, MAX_LOOP_DEPTH, MAX_SIDE_ENTRIES};
+use super::names::plain_name;
+use super::undefined::at_line;
 use crate::ir::analysis::Loops;
 use crate::ir::{Cfg, Dominators, Function, FunctionId, Module, Op};
 
@@ -24,8 +26,9 @@ enum Visit {
 
 type Visits = SecondaryMap<FunctionId, Visit>;
 
-pub fn check_nesting(module: &Module) -> Result<()> {
-    let mut visits = Visits::new();
+/// Gives the functions, each after those that it calls.
+pub fn check_nesting(module: &Module) -> Result<Vec<FunctionId>> {
+    let (mut visits, mut order) = (Visits::new(), Vec::new());
     for (root, function) in &module.functions {
         let mut path = vec![(root, function.callees())];
         while let Some((caller, callees)) = path.last_mut()
@@ -34,23 +37,28 @@ pub fn check_nesting(module: &Module) -> Result<()> {
             visits[*caller] = Visit::OnPath;
             match callees.next().map(|callee| (callee, visits[callee])) {
                 Some((callee, Visit::OnPath)) => {
-                    refuse!("function {} is recursive, which OpenCL forbids", module.functions[callee].name);
+                    let name = plain_name(&module.functions[callee].name);
+                    let error =
+                        Error::new(format_args!("function {name} is recursive, which OpenCL forbids"));
+                    let call =
+                        module.functions[*caller].insts.values().find(|inst| inst.op == Op::Call(callee));
+                    return Err(at_line(error, call.map(|inst| inst.line).unwrap_or_default(), module));
                 }
                 Some((callee, Visit::NotYet)) => path.push((callee, module.functions[callee].callees())),
                 Some((_, Visit::Done(_))) => {}
                 None => {
                     visits[*caller] = Visit::Done(measure(&module.functions[*caller], &visits)?);
-                    path.pop();
+                    order.extend(path.pop().map(|(done, _)| done));
                 }
             }
         }
     }
-    Ok(())
+    Ok(order)
 }
 
 /// The function's callees have been measured.
 fn measure(function: &Function, visits: &Visits) -> Result<Depth> {
-    let (name, cfg) = (&function.name, Cfg::new(function));
+    let (name, cfg) = (plain_name(&function.name), Cfg::new(function));
     let dominators = Dominators::new(&cfg);
     if cfg.order.iter().filter(|&&block| dominators.is_side_entry(&cfg, block)).count() > MAX_SIDE_ENTRIES {
         refuse!("function {name} has more than {MAX_SIDE_ENTRIES} jumps into the middle of a loop");

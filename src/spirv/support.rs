@@ -3,14 +3,14 @@
 use spirv::Capability;
 
 /// As (major, minor).
-pub const VERSIONS: &[(u8, u8)] = &[(1, 0), (1, 1), (1, 2), (1, 3), (1, 4)];
+pub const VERSIONS: &[(u8, u8)] = &[(1, 0), (1, 1), (1, 2), (1, 3), (1, 4), (1, 5), (1, 6)];
 
 macro_rules! numbers {
     ($($name:ident)*) => { &[$(Capability::$name as u32),*] };
 }
 
 pub const CAPABILITIES: &[u32] = numbers! {
-    Addresses Linkage Kernel GenericPointer
+    Addresses Linkage Kernel GenericPointer UniformDecoration
     Int8 Int16 Int64 Int64Atomics Float16 Float16Buffer Float64 Vector16
     ImageBasic ImageReadWrite LiteralSampler Sampled1D Image1D SampledBuffer ImageBuffer
     Groups SubgroupDispatch GroupNonUniform GroupNonUniformVote GroupNonUniformArithmetic GroupNonUniformBallot
@@ -22,7 +22,7 @@ pub const CAPABILITIES: &[u32] = numbers! {
 
 /// Capabilities that compilers declare for modules which need nothing of them that is missing here.
 pub(super) const TOLERATED_CAPABILITIES: &[u32] = numbers! {
-    UniformDecoration DotProductInputAll ImageMipmap
+    DotProductInputAll ImageMipmap
 };
 
 pub const EXTENSIONS: &[&str] = &[

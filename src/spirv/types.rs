@@ -53,6 +53,19 @@ pub struct Run {
     pub count: usize,
 }
 
+impl Run {
+    /// The most scalars that one access of the IR moves.
+    pub const LONGEST: usize = 16;
+
+    pub fn accesses(self) -> impl Iterator<Item = Run> {
+        (0..self.count).step_by(Run::LONGEST).map(move |done| Run {
+            offset: self.offset + done as u64 * self.element.bytes(),
+            count: Run::LONGEST.min(self.count - done),
+            ..self
+        })
+    }
+}
+
 impl Type {
     /// The type that an instruction declares. `words` start at its id.
     pub fn declare(op: Op, words: Words<'_>, scope: &Scope<'_>) -> Result<Type> {
@@ -113,8 +126,8 @@ impl Type {
     }
 
     fn vector(of: Rc<Type>, count: u64) -> Result<Type> {
-        if !matches!(of.kind, Kind::Scalar | Kind::Pointer(..)) || !(1..=16).contains(&count) {
-            refuse!("a vector holds up to 16 scalars");
+        if !matches!(of.kind, Kind::Scalar | Kind::Pointer(..)) || !(1..=MAX_VALUE_SCALARS).contains(&count) {
+            refuse!("a vector holds up to {MAX_VALUE_SCALARS} scalars");
         }
         let size = of.size * count.next_power_of_two();
         Ok(Type { kind: Kind::Vector(of.clone()), size, align: size, scalars: count, ..*of })

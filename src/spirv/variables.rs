@@ -13,13 +13,16 @@ use super::error::{Result, refuse};
 use super::limits::{Budget, MAX_INITIALIZED_BYTES, MAX_SUB_GROUPS};
 use super::scope::Scope;
 use super::types::Type;
-use crate::ir::{AddressSpace, Global, GlobalId, Relocation};
+use crate::ir::{AddressSpace, Global, GlobalId, Module, Relocation};
 
 #[derive(Default)]
 pub struct Variables {
     pub globals: PrimaryMap<GlobalId, Global>,
     by_name: FxHashMap<Arc<str>, GlobalId>,
     is_defined: SecondaryMap<GlobalId, bool>,
+    is_weak: SecondaryMap<GlobalId, bool>,
+    /// Variables that stand for what else is missing, with a sentence on each.
+    gaps: FxHashMap<GlobalId, String>,
     initialized_bytes: u64,
     collective_scratch: Option<GlobalId>,
 }
@@ -63,9 +66,10 @@ impl Variables {
         if let (Ok(initial), false) = (words.get(3), variable.space == AddressSpace::Local) {
             self.initialize(&mut variable, initial, scope, budget)?;
         }
-        if !std::mem::replace(&mut self.is_defined[global], true) {
-            self.globals[global] = variable;
-        } else if linkage != Some(LinkageType::LinkOnceODR) && !are_alike(&variable, &self.globals[global]) {
+        let is_weak = linkage == Some(LinkageType::LinkOnceODR);
+        if !std::mem::replace(&mut self.is_defined[global], true) || self.is_weak[global] && !is_weak {
+            (self.globals[global], self.is_weak[global]) = (variable, is_weak);
+        } else if !is_weak && !are_alike(&variable, &self.globals[global]) {
             refuse!("variable {} has two different definitions", variable.name);
         }
         Ok(())
@@ -104,11 +108,17 @@ impl Variables {
         Ok(())
     }
 
-    pub fn check_defined(&self, global: GlobalId) -> Result<()> {
-        if !self.is_defined[global] {
-            refuse!("variable {} is used but not defined", self.globals[global].name);
-        }
-        Ok(())
+    /// A variable that never gets a definition.
+    pub fn gap(&mut self, problem: String) -> GlobalId {
+        let global = self.globals.push(blank("missing".into(), AddressSpace::Constant, 1, 1));
+        self.gaps.insert(global, problem);
+        global
+    }
+
+    /// Why a variable of the finished module cannot be used.
+    pub fn problem(&self, global: GlobalId, module: &Module) -> Option<String> {
+        let undefined = || format!("variable {} is used but not defined", module.globals[global].name);
+        (!self.is_defined[global]).then(|| self.gaps.get(&global).cloned().unwrap_or_else(undefined))
     }
 
     /// Local memory with eight bytes for each sub-group.

@@ -1,5 +1,7 @@
-//! Finds the compilers by their file names alone: asking one for its version would cost a process.
+//! Finds clang by its file name alone: asking one for its version would cost a process.
 
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -7,7 +9,11 @@ use once_cell::sync::Lazy;
 
 use crate::config::settings;
 
-const VERSIONS: std::ops::RangeInclusive<u32> = 14..=30;
+const VERSIONS: std::ops::RangeInclusive<u32> = 15..=40;
+
+pub const NO_CLANG: &str = "building OpenCL C needs clang 15 or later, and there is none on PATH.\n\
+    Install it (on Debian: scripts/setup, or apt install clang-19; with pip: 'weftcl[compiler]'), or name it in \
+    WEFTCL_CLANG.\nPrograms from SPIR-V or from binaries run without it.";
 
 #[derive(Clone, Debug)]
 pub struct Tool {
@@ -18,51 +24,70 @@ pub struct Tool {
     pub fingerprint: String,
 }
 
-/// The clang that `WEFTCL_CLANG` names, or the newest one, preferring one with a matching llvm-spirv.
+/// The clang that `WEFTCL_CLANG` names, or the one that pip put beside the driver, or the newest on `PATH`.
 pub fn clang() -> Option<&'static Tool> {
-    FOUND.0.as_ref()
-}
-
-pub fn llvm_spirv() -> Option<&'static Tool> {
-    FOUND.1.as_ref()
-}
-
-static FOUND: Lazy<(Option<Tool>, Option<Tool>)> = Lazy::new(|| {
-    let clangs = candidates("clang", settings().clang.as_deref());
-    let translators = candidates("llvm-spirv", settings().llvm_spirv.as_deref());
-    let pairs =
-        || clangs.iter().flat_map(|clang| translators.iter().map(move |translator| (clang, translator)));
-    let pair = pairs().find(|(clang, translator)| clang.version == translator.version).or_else(|| {
-        let is_chosen = settings().clang.is_some() && settings().llvm_spirv.is_some();
-        pairs()
-            .find(|(clang, translator)| is_chosen || clang.version.is_none() || translator.version.is_none())
+    static FOUND: Lazy<Option<Tool>> = Lazy::new(|| match &settings().clang {
+        Some(chosen) => locate(chosen),
+        None => beside_the_wheel().or_else(newest),
     });
-    match pair {
-        Some((clang, translator)) => (Some(clang.clone()), Some(translator.clone())),
-        None => (clangs.first().cloned(), None),
-    }
-});
+    FOUND.as_ref()
+}
+
+/// Changes when the file that holds this code is replaced.
+pub fn driver_fingerprint() -> &'static str {
+    static FINGERPRINT: Lazy<String> = Lazy::new(|| {
+        let file = own_file().and_then(|path| size_and_date(&path));
+        format!("{} {}", env!("CARGO_PKG_VERSION"), file.unwrap_or_default())
+    });
+    &FINGERPRINT
+}
 
 impl Tool {
     fn at(path: PathBuf) -> Option<Tool> {
-        let file = path.metadata().ok().filter(|file| file.is_file() && file.mode() & 0o111 != 0)?;
+        path.metadata().ok().filter(|file| file.is_file() && file.mode() & 0o111 != 0)?;
         let real_path = path.canonicalize().ok()?;
         let version = version_in(&path).or_else(|| version_in(&real_path));
-        let fingerprint =
-            format!("{} {} {}.{}", real_path.display(), file.size(), file.mtime(), file.mtime_nsec());
+        let fingerprint = format!("{} {}", real_path.display(), size_and_date(&path)?);
         Some(Tool { path: std::path::absolute(path).ok()?, version, fingerprint })
+    }
+
+    /// Zig holds a whole clang, as one of its commands.
+    pub(super) fn command(&self) -> Option<&'static OsStr> {
+        self.path.ends_with("zig").then_some(OsStr::new("clang"))
     }
 }
 
-/// The newest first.
-fn candidates(name: &str, chosen: Option<&Path>) -> Vec<Tool> {
-    if let Some(chosen) = chosen {
-        return locate(chosen).into_iter().collect();
-    }
-    let names = VERSIONS.map(|version| format!("{name}-{version}")).chain([name.to_owned()]);
-    let mut tools: Vec<Tool> = names.filter_map(|name| locate(Path::new(&name))).collect();
-    tools.sort_by_key(|tool| std::cmp::Reverse(tool.version));
-    tools
+fn size_and_date(path: &Path) -> Option<String> {
+    path.metadata().ok().map(|file| format!("{} {}.{}", file.size(), file.mtime(), file.mtime_nsec()))
+}
+
+/// The driver's library, or the program that this code is linked into.
+fn own_file() -> Option<PathBuf> {
+    // SAFETY: zero is a valid `Dl_info`. The name that the call gives lives as long as this code is loaded.
+    let name = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let is_found =
+            libc::dladdr(own_file as *const libc::c_void, &mut info) != 0 && !info.dli_fname.is_null();
+        is_found.then(|| CStr::from_ptr(info.dli_fname))?
+    };
+    let path = Path::new(OsStr::from_bytes(name.to_bytes()));
+    // A program is known only by the name that it was started with.
+    if path.to_string_lossy().contains(".so") { path.canonicalize() } else { std::env::current_exe() }.ok()
+}
+
+/// The wheel's files are in `weftcl/lib` and `weftcl/bin`, and its extra is the package `ziglang`.
+fn beside_the_wheel() -> Option<Tool> {
+    let file = own_file()?;
+    let package =
+        file.parent()?.parent().filter(|it| it.ends_with("weftcl") && it.join("__init__.py").exists())?;
+    Tool::at(package.with_file_name("ziglang").join("zig"))
+}
+
+fn newest() -> Option<Tool> {
+    let numbered = VERSIONS.rev().find_map(|version| locate(Path::new(&format!("clang-{version}"))));
+    let plain =
+        locate(Path::new("clang")).filter(|it| it.version.is_none_or(|number| number >= *VERSIONS.start()));
+    plain.into_iter().chain(numbered).max_by_key(|tool| tool.version)
 }
 
 fn locate(name: &Path) -> Option<Tool> {
@@ -75,11 +100,10 @@ fn locate(name: &Path) -> Option<Tool> {
         .find_map(|folder| Tool::at(folder.join(name)))
 }
 
-/// Reads the 15 of `clang-15`, `llvm-spirv-15` or `llvm-15/bin/clang`.
+/// Reads the 15 of `clang-15` or `llvm-15/bin/clang`.
 fn version_in(path: &Path) -> Option<u32> {
     path.iter().rev().filter_map(|part| part.to_str()).find_map(|part| {
-        let number =
-            ["clang-", "llvm-spirv-", "llvm-", "llvm"].iter().find_map(|name| part.strip_prefix(name))?;
+        let number = ["clang-", "llvm-", "llvm"].iter().find_map(|name| part.strip_prefix(name))?;
         number.split('.').next()?.parse().ok()
     })
 }
@@ -90,7 +114,7 @@ mod tests {
 
     #[test]
     fn versions_are_read_from_paths() {
-        assert_eq!(version_in(Path::new("/usr/bin/llvm-spirv-15")), Some(15));
+        assert_eq!(version_in(Path::new("/usr/bin/clang-15")), Some(15));
         assert_eq!(version_in(Path::new("/usr/lib/llvm-18/bin/clang")), Some(18));
         assert_eq!(version_in(Path::new("/opt/bin/clang")), None);
     }

@@ -1,8 +1,8 @@
-//! Finding and running clang and llvm-spirv, and the disk cache for what they make.
+//! Finding and running clang, and the disk cache for what it makes.
 
 pub mod cache;
 mod find;
 mod process;
 
-pub use find::{Tool, clang, llvm_spirv};
+pub use find::{NO_CLANG, Tool, clang, driver_fingerprint};
 pub use process::{Failure, MemoryFile, Output};

@@ -98,9 +98,10 @@ impl Tool {
     ) -> Result<Output, Failure> {
         let deadline = Instant::now() + limit;
         let (input, output, log) = (MemoryFile::new(input)?, MemoryFile::new(&[])?, MemoryFile::new(&[])?);
-        let arguments: Vec<&OsStr> = arguments.iter().map(AsRef::as_ref).collect();
+        let arguments: Vec<&OsStr> =
+            self.command().into_iter().chain(arguments.iter().map(AsRef::as_ref)).collect();
         let end = Child::spawn(self, &arguments, [&input, &output, &log], files)?.wait(deadline);
-        let log = String::from_utf8_lossy(&log.contents(MAX_LOG_BYTES)?).into_owned();
+        let log = without_stack_trace(&String::from_utf8_lossy(&log.contents(MAX_LOG_BYTES)?));
         let bytes = output.contents(u64::MAX)?;
         let problem = match end {
             End::Exited(0) => return Ok(Output { bytes, log }),
@@ -113,6 +114,14 @@ impl Tool {
         };
         Err(Failure::Refused(format!("{log}error: {} {problem}\n", self.path.display())))
     }
+}
+
+/// Of the report that LLVM prints when it crashes, only the place in the source is of use.
+fn without_stack_trace(log: &str) -> String {
+    let Some((before, report)) = log.split_once("PLEASE submit a bug report") else { return log.into() };
+    let place = report.lines().find_map(|line| line.split_once("\t")?.1.split_once(": current parser token"));
+    before.to_owned()
+        + &place.map_or(String::new(), |(place, _)| format!("{place}: note: clang crashed here\n"))
 }
 
 /// # Safety
@@ -274,6 +283,13 @@ mod tests {
     fn output_and_log_come_back() {
         let output = shell("cat; echo note >&2", Duration::from_secs(60)).unwrap();
         assert_eq!((&output.bytes[..], &output.log[..]), (&b"in"[..], "note\n"));
+    }
+
+    #[test]
+    fn a_crash_leaves_its_place_and_no_stack_trace() {
+        let log = "PLEASE submit a bug report to x.\nStack dump:\n0.\tProgram arguments: clang\n\
+            1.\t<stdin>:3:5: current parser token '('\n #0 0x7f00 llvm::sys::PrintStackTrace\n";
+        assert_eq!(without_stack_trace(log), "<stdin>:3:5: note: clang crashed here\n");
     }
 
     #[test]

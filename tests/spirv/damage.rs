@@ -41,8 +41,8 @@ fn what_the_device_lacks_is_named() {
     refused("%set = OpExtInstImport \"GLSL.std.450\"", "GLSL.std.450 is not supported");
     refused("OpMemoryModel Physical32 OpenCL", "Physical64");
     let mut bytes = Source::default().assemble();
-    bytes[5] = 6;
-    assert_refused(link(&[bytes], &[]), "SPIR-V 1.6 is not supported");
+    bytes[5] = 7;
+    assert_refused(link(&[bytes], &[]), "SPIR-V 1.7 is not supported");
 }
 
 #[test]

@@ -112,6 +112,22 @@ fn initial_values_hold_addresses() {
 }
 
 #[test]
+fn a_step_to_a_pointer_to_bytes_counts_bytes() {
+    let declarations = "
+        %char_ptr = OpTypePointer CrossWorkgroup %char
+        %holder_ptr = OpTypePointer CrossWorkgroup %char_ptr
+        %number = OpVariable %int_ptr CrossWorkgroup
+        %inside = OpSpecConstantOp %char_ptr PtrAccessChain %number %two
+        %holder = OpVariable %holder_ptr CrossWorkgroup %inside";
+    let bytes = Source { declarations, ..Source::default() }.assemble();
+    assert!(weftcl::spirv::listing(&bytes).unwrap().contains(" PtrAccessChain %"));
+    for minor in [4, 5, 6] {
+        let module = link(&[[&bytes[..5], &[minor], &bytes[6..]].concat()], &[]).unwrap();
+        assert_eq!(module.globals.values().last().unwrap().relocations[0].addend, 2);
+    }
+}
+
+#[test]
 fn a_kernel_may_require_a_count_of_sub_groups() {
     let with = |annotations| Source { annotations, declarations: "", body: "OpStore %out %n" };
     let count = |annotations| with(annotations).link().unwrap().kernels[0].required_sub_groups;

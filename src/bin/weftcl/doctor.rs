@@ -3,11 +3,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use weftcl::config::{CacheFolder, SETTINGS, settings};
-use weftcl::device::Isa;
+use weftcl::compiler::{Binary, BinaryKind};
+use weftcl::config::{CacheFolder, Native, SETTINGS, settings};
+use weftcl::device::{Argument, Executable, Isa, Launch, NdRange, Outcome, Region, Settings};
+use weftcl::ir::Module;
 use weftcl::toolchain::{self, cache};
 
 use crate::Result;
+
+const SOURCE: &[u8] = b"kernel void k(global uint *p) { uint i = get_global_id(0); p[i] = p[i] * i + 1; }";
 
 /// Fails if something that programs need is missing.
 pub fn examine() -> Result<ExitCode> {
@@ -17,6 +21,7 @@ pub fn examine() -> Result<ExitCode> {
         ("vendors", Ok(vendors())),
         ("compiler", compiler()),
         ("CPU", Ok(cpu())),
+        ("kernels", kernels()),
         ("cache", Ok(cache())),
         ("settings", Ok(variables())),
     ];
@@ -51,14 +56,43 @@ fn vendors() -> String {
 }
 
 fn compiler() -> Result<String> {
-    let advice =
-        "OpenCL C needs clang and llvm-spirv of one version, such as Debian's clang-15 and llvm-spirv-15";
-    let clang = toolchain::clang().ok_or(format!("clang. {advice}"))?.path.display();
-    let translator =
-        toolchain::llvm_spirv().ok_or(format!("an llvm-spirv for {clang}. {advice}"))?.path.display();
-    crate::dump::compile(b"kernel void k(global int *p) { *p = 1; }", "")
-        .map_err(|log| format!("a compiler that works; {clang} and {translator} gave:\n{log}"))?;
-    Ok(format!("{clang} and {translator}"))
+    let clang = toolchain::clang().ok_or(toolchain::NO_CLANG)?.path.display();
+    crate::dump::compile(SOURCE, "").map_err(|log| format!("a compiler that works; {clang} gave:\n{log}"))?;
+    Ok(clang.to_string())
+}
+
+fn kernels() -> Result<String> {
+    let unit = crate::dump::compile(SOURCE, "").map_err(|_| "none can be built")?;
+    let binary = Binary { kind: BinaryKind::Executable, units: vec![unit] };
+    let module = binary.link().map_err(|problem| problem.to_string())?;
+    try_kernel(module.clone(), Native::Off)
+        .map_err(|problem| format!("an interpreter that works: {problem}"))?;
+    if Isa::best() == Isa::Baseline {
+        return Ok("one ran in the interpreter".into());
+    }
+    try_kernel(module, Native::Always).map_err(|problem| format!("native code that works: {problem}"))?;
+    Ok("one ran in the interpreter and as native code".into())
+}
+
+fn try_kernel(module: Module, native: Native) -> Result<()> {
+    const ITEMS: usize = 64;
+    let settings = Settings { native, ..Settings::default() };
+    let executable = Executable::with_settings(module, settings).map_err(|problem| problem.0)?;
+    let mut cells: [u32; ITEMS] = std::array::from_fn(|index| index as u32);
+    // SAFETY: the array is left alone until the launch has run.
+    let region = unsafe { Region::new(cells.as_mut_ptr().cast(), size_of_val(&cells), true) };
+    let range = NdRange { dimensions: 1, offset: [0; 3], global: [ITEMS, 1, 1], local: [ITEMS, 1, 1] };
+    let arguments = [Argument::Pointer { address: region.start(), region }];
+    let launch = Launch::new(executable.kernels()[0].clone(), arguments.into(), None, range)
+        .map_err(|problem| problem.0)?;
+    launch.run(0..launch.unit_count(), &Outcome::default()).map_err(|problem| problem.0)?;
+    if native == Native::Always && !launch.is_native() {
+        return Err("clang made none. `WEFTCL_LOG=perf weftcl doctor` tells why".into());
+    }
+    match (0..).zip(cells).find(|&(index, cell)| cell != index * index + 1) {
+        Some((index, cell)) => Err(format!("work-item {index} gave {cell}")),
+        None => Ok(()),
+    }
 }
 
 fn cpu() -> String {

@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rspirv::binary::{Consumer, Disassemble, ParseAction, parse_bytes};
-use rspirv::dr::{Instruction, ModuleHeader};
 use weftcl::compiler::{self, Binary, BinaryKind, Options, Stage, Unit};
 use weftcl::config::Native;
 use weftcl::device::{Argument, Executable, Kernel, Launch, MAX_GROUP_SIZE, NdRange, Region, Settings};
@@ -54,9 +52,7 @@ impl Dump {
     pub fn text(&self) -> Result<String> {
         let unit = compile(&crate::read(&self.file)?, &self.options)?;
         if self.form == Form::Spirv {
-            let mut listing = Listing::default();
-            parse_bytes(&unit.spirv, &mut listing).map_err(|problem| format!("bad SPIR-V: {problem}"))?;
-            return Ok(listing.0);
+            return weftcl::spirv::listing(&unit.spirv).map_err(|problem| format!("bad SPIR-V: {problem}"));
         }
         let binary = Binary { kind: BinaryKind::Executable, units: vec![unit] };
         let module = binary.link().map_err(|problem| problem.to_string())?;
@@ -100,34 +96,5 @@ impl Dump {
         Launch::new(kernel.clone(), arguments.collect(), None, range)
             .map_err(|problem| problem.0)?
             .dump_native()
-    }
-}
-
-/// Prints instructions as they come, since rspirv's own modules have no place for debug information.
-#[derive(Default)]
-struct Listing(String);
-
-impl Listing {
-    fn add(&mut self, part: &impl Disassemble) -> ParseAction {
-        self.0 += &(part.disassemble() + "\n");
-        ParseAction::Continue
-    }
-}
-
-impl Consumer for Listing {
-    fn initialize(&mut self) -> ParseAction {
-        ParseAction::Continue
-    }
-
-    fn finalize(&mut self) -> ParseAction {
-        ParseAction::Continue
-    }
-
-    fn consume_header(&mut self, header: ModuleHeader) -> ParseAction {
-        self.add(&header)
-    }
-
-    fn consume_instruction(&mut self, instruction: Instruction) -> ParseAction {
-        self.add(&instruction)
     }
 }

@@ -54,7 +54,13 @@ pub unsafe fn run_service(service: Service, call: &ServiceCall<'_>) {
         Service::WriteImage => image::write(call),
         Service::ImageQuery(query) => image::query(query, call),
         Service::PointsInto(space) => {
-            let is_inside = |address| call.0.surroundings.region_at(address).is_some_and(|it| it.1 == space);
+            // A pointer may be one past the end of its object.
+            let region = |address: u64| {
+                [address, address.wrapping_sub(1)]
+                    .into_iter()
+                    .find_map(|at| call.0.surroundings.region_at(at))
+            };
+            let is_inside = |address| region(address).is_some_and(|it| it.1 == space);
             call.set_result(0, call.operand::<u64>(0).map(|address| u8::from(is_inside(address))));
         }
     }

@@ -45,6 +45,8 @@ impl Source {
         let output = clang.run(&arguments(), self.text.as_bytes(), settings().compile_time);
         let object =
             output.map_err(|failure| format!("clang failed: {}", failure.to_string().trim_end()))?.bytes;
+        // If the host took clang's exit status, only loading tells whether the object is whole.
+        LoadedCode::new(&object, (0..self.layout.region_count).map(region_name))?;
         user_cache().inspect(|cache| cache.put(self.key(clang), &object));
         Ok(object)
     }

@@ -97,7 +97,11 @@ impl Emit for Builder<'_> {
             return self.offset_by(start, size.wrapping_mul(self.type_of(index).sign_extend(bits) as u64));
         }
         let index = self.resize(index, Type::I64, true);
-        formula!(self, Offset(start, Mul(index, [size])))
+        if size == 1 {
+            formula!(self, Offset(start, index))
+        } else {
+            formula!(self, Offset(start, Mul(index, [size])))
+        }
     }
 }
 

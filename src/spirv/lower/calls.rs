@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
-use spirv::Op;
+use spirv::{Op, OpenclStd100Op};
 
 use super::{Lowerer, Operand};
 use crate::ir::{self, Block, Value, Values};
@@ -10,6 +10,7 @@ use crate::spirv::Module;
 use crate::spirv::binary::{Id, Instruction, Words};
 use crate::spirv::decode::FunctionOutline;
 use crate::spirv::error::{Result, refuse};
+use crate::spirv::names::{UNSUPPORTED, plain_name, standard_by_name};
 use crate::spirv::types::Type;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -112,7 +113,7 @@ impl<'m> Lowerer<'_, 'm> {
         };
         let passing = self.program.callees[callee].passing.clone();
         if passing.len() != arguments.0.len() {
-            refuse!("{} takes {} arguments", self.scope.module.name(id), passing.len());
+            refuse!("{} takes {} arguments", plain_name(&self.scope.module.name(id)), passing.len());
         }
         let mut args = Values::new();
         for (&argument, &passing) in arguments.0.iter().zip(passing.iter()) {
@@ -131,9 +132,12 @@ impl<'m> Lowerer<'_, 'm> {
         Ok(self.b.emit(ir::Op::Call(callee), &args, &ty.flatten()?))
     }
 
-    /// The built-in functions of OpenCL C that llvm-spirv leaves as imports.
+    /// A function that no unit defines. Compilers leave a few built-ins as imports.
     fn call_library(&mut self, mangled: &str, ty: &Type, arguments: Words<'m>) -> Result<Values> {
-        let name = demangle(mangled);
+        let name = plain_name(mangled);
+        if let Some(op) = c_math_function(mangled, ty, arguments.0.len()) {
+            return self.standard(op, ty, arguments);
+        }
         let (accumulates, rest) = match name.strip_prefix("dot_acc_sat_4x8packed_") {
             Some(rest) => (true, Some(rest)),
             None => (false, name.strip_prefix("dot_4x8packed_")),
@@ -143,18 +147,34 @@ impl<'m> Lowerer<'_, 'm> {
             Some("ss_int") => [true, true],
             Some("us_int") => [false, true],
             Some("su_int") => [true, false],
-            _ => refuse!("function {name} is called but not defined"),
+            _ => return self.call_undefined(name, ty),
         };
         self.dot_product(signs, accumulates, ty, arguments)
     }
+
+    /// Reads a variable without a definition, which fails the link unless the call is never reached.
+    fn call_undefined(&mut self, name: &str, ty: &Type) -> Result<Values> {
+        let problem = match name.strip_prefix(UNSUPPORTED) {
+            Some(problem) => problem.to_owned(),
+            None => format!("function {name} is called but not defined"),
+        };
+        let gap = self.program.variables.gap(problem);
+        let address = self.b.emit_one(ir::Op::GlobalAddress(gap), &[], ir::Type::I64);
+        self.b.emit(ir::Op::Load { volatile: true }, &[address], &[ir::Type::I8]);
+        self.zeros(ty)
+    }
 }
 
-/// The plain name of an overloaded function.
-fn demangle(name: &str) -> &str {
-    let plain = || {
-        let rest = name.strip_prefix("_Z")?;
-        let (length, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
-        rest.get(..length.parse().ok()?)
+/// Clang turns `__builtin_erff` into a call of C's `erff`.
+fn c_math_function(name: &str, result: &Type, arguments: usize) -> Option<OpenclStd100Op> {
+    const BY_ARGUMENTS: [&str; 2] = [
+        "acos acosh asin asinh atan atanh cbrt cosh erf erfc exp10 expm1 lgamma log1p logb sinh tan tanh tgamma",
+        "atan2 fdim fmod hypot ldexp nextafter remainder",
+    ];
+    let stem = match result.element().ok().filter(|_| result.scalars == 1)? {
+        ir::Type::F32 => name.strip_suffix('f')?,
+        ir::Type::F64 => name,
+        _ => return None,
     };
-    plain().unwrap_or(name)
+    BY_ARGUMENTS.get(arguments.checked_sub(1)?)?.split(' ').find(|&it| it == stem).and_then(standard_by_name)
 }

@@ -23,7 +23,7 @@ impl<'m> Lowerer<'_, 'm> {
         self.standard(op, ty, words.skip(2)).map_err(|error| error.within(format_args!("{op:?}")))
     }
 
-    fn standard(&mut self, op: Std, ty: &Type, words: Words<'m>) -> Result<Values> {
+    pub(super) fn standard(&mut self, op: Std, ty: &Type, words: Words<'m>) -> Result<Values> {
         use Std::*;
         match op {
             prefetch => Ok(Values::new()),

@@ -13,8 +13,8 @@ use crate::spirv::types::{Kind, Type};
 /// Unnormalised coordinates, no addressing and the nearest pixel.
 const NO_SAMPLER: u64 = 0x10;
 /// SPIR-V counts channel orders and types from zero, and the API from these.
-const FIRST_ORDER: u64 = 0x10B0;
-const FIRST_TYPE: u64 = 0x10D0;
+pub const FIRST_CHANNEL_ORDER: u64 = 0x10B0;
+pub const FIRST_CHANNEL_TYPE: u64 = 0x10D0;
 
 /// Which of x, y and z each of an image's coordinates is.
 fn axes(image: &Type) -> Result<&'static [u8]> {
@@ -41,8 +41,8 @@ impl<'m> Lowerer<'_, 'm> {
         };
         match op {
             Op::Image => Ok(parts[..1].into()),
-            Op::ImageQueryOrder => Ok(smallvec![query(ImageQuery::ChannelOrder, FIRST_ORDER)]),
-            Op::ImageQueryFormat => Ok(smallvec![query(ImageQuery::ChannelType, FIRST_TYPE)]),
+            Op::ImageQueryOrder => Ok(smallvec![query(ImageQuery::ChannelOrder, FIRST_CHANNEL_ORDER)]),
+            Op::ImageQueryFormat => Ok(smallvec![query(ImageQuery::ChannelType, FIRST_CHANNEL_TYPE)]),
             Op::ImageQuerySize | Op::ImageQuerySizeLod => {
                 Ok(axes.iter().map(|&axis| query(ImageQuery::Extent(axis), 0)).collect())
             }

@@ -64,10 +64,10 @@ impl<'m> Lowerer<'_, 'm> {
 
     pub(super) fn load_runs(&mut self, address: Value, runs: &[Run], volatile: bool) -> Values {
         let mut parts = Values::new();
-        for run in runs {
+        for run in runs.iter().flat_map(|run| run.accesses()) {
             let at = self.b.offset_by(address, run.offset);
             let stored = if run.element == Bool { I8 } else { run.element };
-            for part in self.b.emit(ir::Op::Load { volatile }, &[at], &[stored; 16][..run.count]) {
+            for part in self.b.emit(ir::Op::Load { volatile }, &[at], &[stored; Run::LONGEST][..run.count]) {
                 parts.push(if run.element == Bool { self.b.with_constant(Arith::Ne, part, 0) } else { part });
             }
         }
@@ -76,7 +76,7 @@ impl<'m> Lowerer<'_, 'm> {
 
     pub(super) fn store_runs(&mut self, address: Value, runs: &[Run], parts: &[Value], volatile: bool) {
         let mut parts = parts.iter();
-        for run in runs {
+        for run in runs.iter().flat_map(|run| run.accesses()) {
             let mut args: Values = smallvec![self.b.offset_by(address, run.offset)];
             for &part in parts.by_ref().take(run.count) {
                 args.push(if run.element == Bool { self.b.resize(part, I8, false) } else { part });
@@ -86,8 +86,19 @@ impl<'m> Lowerer<'_, 'm> {
     }
 
     /// With `steps_first`, the first index moves over whole objects, as C's pointer arithmetic does.
-    pub(super) fn access_chain(&mut self, steps_first: bool, words: Words<'m>) -> Result<Values> {
+    pub(super) fn access_chain(
+        &mut self,
+        steps_first: bool,
+        result: &Type,
+        words: Words<'m>,
+    ) -> Result<Values> {
         let (mut address, mut ty) = self.pointer(words.get(0)?)?;
+        // llvm-spirv 17 to 19 steps over bytes without casting the base. Only the result's type shows it.
+        if let (true, [_, _], Ok((_, pointee))) = (steps_first, words.0, self.scope.pointee(result))
+            && pointee.size == 1
+        {
+            ty = pointee;
+        }
         for (position, &index) in words.skip(1).0.iter().enumerate() {
             ty = match &ty.kind {
                 _ if steps_first && position == 0 => ty,

@@ -19,11 +19,13 @@ use smallvec::{SmallVec, smallvec};
 use spirv::Op;
 
 pub use self::calls::{Passing, passing_of};
+pub use self::images::{FIRST_CHANNEL_ORDER, FIRST_CHANNEL_TYPE};
 use super::binary::{Id, Instruction, Words};
 use super::constants::Contents;
 use super::error::{Error, Result, refuse};
 use super::expand::{self, Emit};
 use super::link::Program;
+use super::names::plain_name;
 use super::scope::Scope;
 use super::types::Type;
 use crate::ir::{self, Builder, Function, Inst, Rounding, SourceLine, Value, Values};
@@ -62,7 +64,7 @@ pub fn lower_function<'m>(
         lowerer.receive_parameters(outline)?;
         lowerer.lower_body(outline)
     });
-    lowered.map_err(|error| error.within(format_args!("in function {}", function.name)))?;
+    lowered.map_err(|error| error.within(format_args!("in function {}", plain_name(&function.name))))?;
     Ok(function)
 }
 
@@ -81,12 +83,12 @@ impl<'a, 'm> Lowerer<'a, 'm> {
         }
     }
 
-    /// Puts an instruction and its source line in front of an error.
+    /// Puts the source line in front of an error, or without one the instruction.
     fn locate(&self, error: Error, inst: Instruction<'_>) -> Error {
         match self.b.line {
             SourceLine { line: 0, .. } => error.within(inst),
             SourceLine { file, line } => {
-                error.within(format_args!("{}:{line}: {inst}", self.program.file_name(file)))
+                error.within(format_args!("{}:{line}", self.program.file_name(file)))
             }
         }
     }
@@ -140,8 +142,8 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             Undef => self.zeros(ty),
             Variable => self.variable(id, ty, words),
             Load => self.load_instruction(ty, words),
-            AccessChain | InBoundsAccessChain => self.access_chain(false, words),
-            PtrAccessChain | InBoundsPtrAccessChain => self.access_chain(true, words),
+            AccessChain | InBoundsAccessChain => self.access_chain(false, ty, words),
+            PtrAccessChain | InBoundsPtrAccessChain => self.access_chain(true, ty, words),
             PtrDiff | SizeOf | GenericCastToPtrExplicit | GenericPtrMemSemantics => {
                 self.pointer_query(op, ty, words)
             }

@@ -1,0 +1,138 @@
+//! Runs clang again where its answer shows that a valid source needs help. Most sources need one run.
+//!
+//! | Clang | The next run |
+//! |---|---|
+//! | meets a macro whose value no cache key shows | allows it, and is not cached |
+//! | has let a function of the program hide the built-ins of its name, or lacks a built-in | declares them first |
+//! | refuses a variable or type that has a built-in's name | renames it |
+//! | refuses a loop hint, such as `#pragma unroll 0` | goes without the hints, which the driver ignores anyway |
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use rustc_hash::FxHashSet;
+
+use super::clang::{Attempt, DECLARATIONS_FILE, Emitted, Job};
+use super::llvm::{self, Module, Opcode};
+use super::{library, translate};
+use crate::spirv::plain_name;
+use crate::toolchain::{Failure, Output};
+
+const MAX_ATTEMPTS: usize = 8;
+
+pub struct Compiled {
+    pub output: Output,
+    /// The files on which it depends, unless it depends on more.
+    pub read: Option<Vec<PathBuf>>,
+}
+
+struct Search<'a> {
+    job: &'a Job<'a>,
+    attempt: Attempt,
+    /// The built-ins that have been declared, whether they still are or not.
+    tried: BTreeSet<String>,
+}
+
+pub fn compile(job: &Job<'_>) -> Result<Compiled, Failure> {
+    let mut search = Search { job, attempt: Attempt::default(), tried: BTreeSet::new() };
+    let (mut compiled, mut logs) = (None, Vec::new());
+    for _ in 0..MAX_ATTEMPTS {
+        let has_changed = match job.run(&search.attempt) {
+            Ok(emitted) => {
+                let (result, hiding) = finish(emitted, &search.attempt)?;
+                compiled = Some(result);
+                search.declare(hiding.iter().map(String::as_str))
+            }
+            Err(Failure::Refused(log)) if !search.attempt.allows_uncacheable && log.contains("poisoned") => {
+                search.attempt.allows_uncacheable = true;
+                true
+            }
+            Err(Failure::Refused(log)) => {
+                let has_changed = log.contains(" generated.") && search.learn_from(&log);
+                logs.push(log);
+                has_changed
+            }
+            Err(shortage) => return Err(shortage),
+        };
+        if !has_changed {
+            break;
+        }
+    }
+    // The log with the fewest errors has the fewest that are not the source's fault.
+    let best_log = || logs.into_iter().min_by_key(|log| log.matches("error: ").count()).unwrap_or_default();
+    compiled.ok_or_else(|| Failure::Refused(best_log()))
+}
+
+/// Also gives the names of the functions that may have been called in place of a built-in.
+fn finish(
+    Emitted { text, log, read }: Emitted,
+    attempt: &Attempt,
+) -> Result<(Compiled, Vec<String>), Failure> {
+    let translated =
+        llvm::read(&text).and_then(|module| Ok((translate::translate(&module)?, hiding_names(&module))));
+    match translated {
+        Ok((bytes, hiding)) => {
+            let read = (!attempt.allows_uncacheable).then_some(read);
+            Ok((Compiled { output: Output { bytes, log }, read }, hiding))
+        }
+        Err(error @ llvm::Error::OutOfMemory) => Err(Failure::Shortage(error.to_string())),
+        Err(error) => Err(Failure::Refused(format!("{log}error: {error}\n"))),
+    }
+}
+
+/// A plain function takes all calls of its name, as in C. Only kernels and overloads must share it.
+fn hiding_names(module: &Module<'_>) -> Vec<String> {
+    let is_own = |it: &&llvm::Function<'_>| match it.name.starts_with("_Z") {
+        true => !it.blocks.is_empty() || library::BuiltIn::find(it.name).is_none(),
+        false => it.is_kernel,
+    };
+    let rivals =
+        module.functions.iter().filter(|it| library::has_function(plain_name(it.name))).filter(is_own);
+    let mut rivals: FxHashSet<&str> = rivals.map(|function| function.name).collect();
+    let instructions = module.functions.iter().flat_map(|it| &it.blocks).flat_map(|it| &it.instructions);
+    let called = instructions
+        .filter_map(|it| if let Opcode::Call(name, _) = it.operation.opcode { Some(name) } else { None });
+    called.filter(|name| rivals.remove(name)).map(|name| plain_name(name).to_owned()).collect()
+}
+
+impl Search<'_> {
+    /// Each of these tells whether it changed the attempt.
+    fn declare<'n>(&mut self, names: impl Iterator<Item = &'n str>) -> bool {
+        let before = self.attempt.declarations.len();
+        for name in names.filter(|name| library::has_function(name)) {
+            if self.tried.insert(name.into()) {
+                self.attempt
+                    .declarations
+                    .extend(library::declarations(name, self.job.options.language_version()));
+            }
+        }
+        self.attempt.declarations.len() > before
+    }
+
+    fn learn_from(&mut self, log: &str) -> bool {
+        let drops_hints =
+            log.contains("unroll") && !std::mem::replace(&mut self.attempt.drops_loop_hints, true);
+        let words = log.split(|it: char| !it.is_alphanumeric() && it != '_');
+        drops_hints | self.withdraw_clashing(log) | self.rename_clashing(log) | self.declare(words)
+    }
+
+    /// The program's own function wins over a declaration that clang names as the previous one.
+    fn withdraw_clashing(&mut self, log: &str) -> bool {
+        let notes = log.lines().filter(|line| line.contains("note: previous"));
+        let number = |note: &str| note.strip_prefix(DECLARATIONS_FILE)?.split(':').nth(1)?.parse().ok();
+        let clashing: Vec<usize> = notes.filter_map(number).collect();
+        let mut numbers = 1..;
+        self.attempt.declarations.retain(|_| numbers.next().is_some_and(|it| !clashing.contains(&it)));
+        !clashing.is_empty()
+    }
+
+    /// A variable or type cannot stand beside the built-ins of its name, so it gets another.
+    fn rename_clashing(&mut self, log: &str) -> bool {
+        let clashes = log.lines().filter(|line| line.ends_with("' as different kind of symbol"));
+        let names = clashes.filter_map(|line| line.rsplit('\'').nth(1));
+        let names = names.filter(|&name| library::has_function(name) && self.tried.insert(name.into()));
+        let before = self.attempt.declarations.len();
+        self.attempt.declarations.extend(names.map(|name| format!("#define {name} {name}__")));
+        self.attempt.declarations.len() > before
+    }
+}

@@ -1,0 +1,93 @@
+//! OpenCL C's library: the types and macros that every source sees, and the table of built-in functions.
+
+mod mangling;
+mod table;
+
+use std::fmt::Write;
+
+use super::llvm::{Kind, Type};
+use table::Overload;
+
+const SCALARS: [(&str, Kind); 11] = [
+    ("char", Kind::Int(8)),
+    ("uchar", Kind::Int(8)),
+    ("short", Kind::Int(16)),
+    ("ushort", Kind::Int(16)),
+    ("int", Kind::Int(32)),
+    ("uint", Kind::Int(32)),
+    ("long", Kind::Int(64)),
+    ("ulong", Kind::Int(64)),
+    ("half", Kind::Float(16)),
+    ("float", Kind::Float(32)),
+    ("double", Kind::Float(64)),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// Those that `OpenCL.std` has under the same name.
+    Standard,
+    Bits,
+    Relation,
+    Conversion,
+    VectorData,
+    WorkItem,
+    Synchronization,
+    Collective,
+    Atomic,
+    Image,
+}
+
+pub struct BuiltIn {
+    pub name: String,
+    pub family: Family,
+    /// The parameters' types, without qualifiers or address spaces: `uint4*`.
+    pub types: Vec<String>,
+}
+
+impl BuiltIn {
+    /// The built-in with this name and these parameters. Any other overload is the program's own.
+    pub fn find(mangled: &str) -> Option<BuiltIn> {
+        let (name, types) = mangling::demangle(mangled)?;
+        let family = table::family(name, &types)?;
+        Some(BuiltIn { name: name.into(), family, types })
+    }
+}
+
+pub fn has_function(name: &str) -> bool {
+    table::has(name)
+}
+
+/// The prototypes of all built-ins with this name.
+pub fn declarations(name: &str, language: (u32, u32)) -> Vec<String> {
+    const SINCE_2_0: [&str; 4] = ["generic", "memory_", "atomic_", "read_write"];
+    let is_known =
+        |it: &Overload| language >= (2, 0) || !SINCE_2_0.iter().any(|word| it.parameters.contains(word));
+    let declare = |Overload { result, parameters }| {
+        let parameters = if parameters.is_empty() { "void" } else { &parameters };
+        format!("__attribute__((overloadable)) {result} {name}({parameters});")
+    };
+    table::overloads(name).into_iter().filter(is_known).map(declare).collect()
+}
+
+/// The type that OpenCL C spells as, for example, `uint4`.
+pub fn number_type(spelling: &str) -> Option<Type> {
+    let scalar = spelling.trim_end_matches(|it: char| it.is_ascii_digit());
+    let kind = SCALARS.iter().find(|it| it.0 == scalar)?.1;
+    Some(Type { kind, lanes: spelling[scalar.len()..].parse().ok() })
+}
+
+/// The types and macros. Clang knows the functions, and declares each when a source first names it.
+pub fn prelude() -> String {
+    let mut text = include_str!("prelude.h").to_owned();
+    for (scalar, _) in SCALARS {
+        _ = writeln!(text, "#define as_{scalar}(x) __builtin_astype((x), {scalar})");
+        for length in [2, 3, 4, 8, 16] {
+            _ = writeln!(
+                text,
+                "typedef {scalar} {scalar}{length} __attribute__((ext_vector_type({length})));"
+            );
+            _ = writeln!(text, "#define as_{scalar}{length}(x) __builtin_astype((x), {scalar}{length})");
+        }
+    }
+    text
+}

@@ -1,0 +1,159 @@
+//! A module as it was read. Names and strings keep their escapes, and nothing has been checked but the grammar.
+
+use spirv::Op;
+
+use super::{Layouts, Metadata, Space, Type};
+
+#[derive(Default)]
+pub struct Module<'a> {
+    pub layouts: Layouts,
+    pub variables: Vec<Variable<'a>>,
+    pub functions: Vec<Function<'a>>,
+    /// Each is a new name, and the name that it stands for.
+    pub aliases: Vec<(&'a str, &'a str)>,
+    pub metadata: Metadata<'a>,
+}
+
+/// How other units see a definition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    Hidden,
+    Exported,
+    /// Another unit's definition may replace it.
+    Weak,
+}
+
+pub struct Variable<'a> {
+    pub name: &'a str,
+    pub linkage: Linkage,
+    pub space: Space,
+    pub ty: Type,
+    /// A variable of another unit has none.
+    pub initial: Option<Operand<'a>>,
+    pub alignment: u32,
+}
+
+pub struct Function<'a> {
+    pub name: &'a str,
+    pub linkage: Linkage,
+    pub is_kernel: bool,
+    pub result: Type,
+    pub parameters: Vec<Parameter<'a>>,
+    /// The metadata nodes, by topic.
+    pub attachments: Vec<(&'a str, u32)>,
+    /// A function of another unit, or a built-in, has none.
+    pub blocks: Vec<Block<'a>>,
+}
+
+impl Function<'_> {
+    pub fn attachment(&self, topic: &str) -> Option<u32> {
+        self.attachments.iter().find(|it| it.0 == topic).map(|it| it.1)
+    }
+}
+
+pub struct Parameter<'a> {
+    pub name: &'a str,
+    pub ty: Type,
+    pub attributes: Attributes,
+}
+
+/// What a parameter or argument says about the memory that it points to.
+#[derive(Clone, Copy, Default)]
+pub struct Attributes {
+    pub pointee: Option<Type>,
+    /// The callee has a copy of its own.
+    pub is_by_value: bool,
+    pub alignment: Option<u32>,
+}
+
+pub struct Block<'a> {
+    /// Empty for an entry block that is not named.
+    pub label: &'a str,
+    pub instructions: Vec<Instruction<'a>>,
+}
+
+pub struct Instruction<'a> {
+    pub result: Option<&'a str>,
+    pub operation: Operation<'a>,
+    /// The metadata node of its place in the source.
+    pub place: Option<u32>,
+}
+
+pub struct Operation<'a> {
+    pub opcode: Opcode<'a>,
+    /// In the order of the text. A label is a [`Term::Local`].
+    pub operands: Vec<Operand<'a>>,
+    pub is_volatile: bool,
+    pub is_atomic: bool,
+    /// For a call, the least that an argument promises.
+    pub alignment: Option<u32>,
+}
+
+/// Where SPIR-V has an instruction with the same meaning, that stands for LLVM's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opcode<'a> {
+    Binary(Op),
+    Compare(Op),
+    Cast(Op, Type),
+    Negate,
+    Freeze,
+    Select,
+    Alloca(Type),
+    Load(Type),
+    Store,
+    /// `getelementptr`, with the type that its first index steps over.
+    Address(Type),
+    /// `atomicrmw`, with its operation.
+    Update(&'a str),
+    /// With the struct that it gives.
+    CompareExchange(Type),
+    Fence,
+    ExtractElement,
+    InsertElement,
+    ShuffleVector,
+    ExtractValue,
+    InsertValue,
+    /// The operands are pairs of a value and a label.
+    Phi(Type),
+    Call(&'a str, Type),
+    Branch,
+    Switch,
+    Return,
+    Unreachable,
+    /// With words for what it is.
+    Unsupported(&'a str),
+}
+
+pub struct Operand<'a> {
+    pub ty: Type,
+    pub term: Term<'a>,
+}
+
+pub enum Term<'a> {
+    Local(&'a str),
+    Global(&'a str),
+    Zero,
+    Undefined,
+    /// An integer or a float, from the lowest word up. Further words repeat the last.
+    Bits([u64; 3]),
+    /// An array of bytes.
+    Text(&'a str),
+    Elements(Vec<Operand<'a>>),
+    Splat(Box<Operand<'a>>),
+    Expression(Box<Operation<'a>>),
+}
+
+impl<'a> Operand<'a> {
+    pub fn local(&self) -> Option<&'a str> {
+        if let Term::Local(name) = self.term { Some(name) } else { None }
+    }
+
+    /// The lowest word of a constant scalar.
+    pub fn number(&self) -> Option<u64> {
+        match self.term {
+            Term::Bits([low, ..]) => Some(low),
+            Term::Zero => Some(0),
+            _ => None,
+        }
+    }
+}
