@@ -55,8 +55,7 @@ impl<'a, 'm> KernelReader<'a, 'm> {
         };
         for &position in module.modes.get(&outline.id).into_iter().flatten() {
             let inst = module.instruction(position)?;
-            self.apply_mode(inst.operands.skip(1), [outline.id, inner.id], &mut kernel)
-                .map_err(|error| error.within(inst))?;
+            self.apply_mode(inst.operands.skip(1), [outline.id, inner.id], &mut kernel)?;
         }
         Ok(kernel)
     }

@@ -15,7 +15,7 @@ use super::lower::{Passing, lower_function, passing_of};
 use super::names::plain_name;
 use super::nesting::check_nesting;
 use super::scope::Scope;
-use super::undefined::check_definitions;
+use super::undefined::{at_line, check_definitions};
 use super::variables::{Variables, are_alike};
 use super::{LinkOptions, Module, Unit};
 use crate::ir::{self, Function, FunctionId, Op};
@@ -64,10 +64,30 @@ pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::Module> {
         }
     }
     (module.globals, module.files) = (std::mem::take(&mut program.variables.globals), program.files);
+    check_calls(&module)?;
     ir::verify(&module).map_err(|error| Error::new(error).within("the module is malformed"))?;
     let order = check_nesting(&module)?;
     check_definitions(&module, &program.variables, &order)?;
     Ok(module)
+}
+
+/// A unit may have declared a function with other types than its definition has.
+fn check_calls(module: &ir::Module) -> Result<()> {
+    for caller in module.functions.values() {
+        for inst in caller.insts.values() {
+            let Op::Call(callee) = inst.op else { continue };
+            let callee = &module.functions[callee];
+            if caller.types_of(&inst.args) != callee.types_of(&callee.blocks[callee.entry()].params)
+                || caller.types_of(&inst.results)[..] != callee.returns[..]
+            {
+                let name = plain_name(&callee.name);
+                let error =
+                    Error::new(format_args!("the call does not fit the definition of function {name}"));
+                return Err(at_line(error, inst.line, module));
+            }
+        }
+    }
+    Ok(())
 }
 
 impl<'m> Program<'m> {

@@ -39,10 +39,7 @@ impl<'m> Scope<'m> {
         }
         // An initial value may hold the address of a later variable.
         for inst in variables {
-            program
-                .variables
-                .define(inst.operands, &scope, &mut program.budget)
-                .map_err(|error| error.within(inst))?;
+            program.variables.define(inst.operands, &scope, &mut program.budget)?;
         }
         Ok(scope)
     }

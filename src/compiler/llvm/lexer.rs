@@ -35,6 +35,10 @@ impl<'a> Lexer<'a> {
     /// Gives the current token and moves on, but not past the end of the line.
     pub fn advance(&mut self) -> Token<'a> {
         self.rest = self.rest.trim_start_matches([' ', '\t', '\r']);
+        while let Some(comment) = self.rest.strip_prefix("/*") {
+            let end = comment.find(['/', '\n']).unwrap_or(comment.len());
+            self.rest = comment[end..].strip_prefix('/').unwrap_or(&comment[end..]).trim_start_matches(' ');
+        }
         let next = match self.rest.bytes().next() {
             None | Some(b'\n' | b';' | 0x80..) => Token::EndOfLine,
             Some(b'"') => Token::Text(self.name()),

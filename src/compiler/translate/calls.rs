@@ -80,7 +80,11 @@ impl<'m> Body<'_, 'm> {
             ("__to_global" | "__to_local" | "__to_private", Kind::Pointer(space), [pointer]) => {
                 Ok(w.emit(Op::GenericCastToPtrExplicit, ty, &[pointer.id, storage_class(space)]))
             }
-            _ => w.atomic_library_call(name.strip_prefix("__atomic_")?, ty, arguments),
+            _ => w.atomic_library_call(
+                name.strip_prefix("__atomic_").or(name.strip_prefix("__opencl_atomic_"))?,
+                ty,
+                arguments,
+            ),
         })
     }
 }

@@ -38,11 +38,25 @@ impl Writer<'_> {
             "umax" => AtomicUMax,
             "fadd" => AtomicFAddEXT,
             "fsub" => return self.update("fadd", pointer, self.op(FNegate, &[value])),
+            "nand" => return self.nand(pointer, value),
             "fmin" => AtomicFMinEXT,
             "fmax" => AtomicFMaxEXT,
             _ => return Err(Error::unsupported(format_args!("the atomic operation {name}"))),
         };
         self.atomic(op, pointer, value.ty, &[value.id])
+    }
+
+    /// SPIR-V has no instruction for it, so it is tried until no other update comes between.
+    fn nand(&self, pointer: Value, value: Value) -> Result<Value> {
+        let [retry, end] = [(); 2].map(|()| self.new_id());
+        self.perform(Branch, &[retry]);
+        self.perform(Label, &[retry]);
+        let old = self.atomic(AtomicLoad, pointer, value.ty, &[])?;
+        let new = self.op(Not, &[self.op(BitwiseAnd, &[old, value])]);
+        let [_, has_matched] = self.compare_exchange(pointer, old, new)?;
+        self.perform(BranchConditional, &[has_matched.id, end, retry]);
+        self.perform(Label, &[end]);
+        Ok(old)
     }
 
     /// Gives the old value, and whether its bits were the expected ones.
@@ -125,12 +139,12 @@ impl Writer<'_> {
         let sized =
             name.strip_suffix("_4").or(name.strip_suffix("_8")).map(|it| it.trim_start_matches("fetch_"));
         match (sized, arguments) {
-            (Some("load"), &[pointer, _]) => self.atomic(AtomicLoad, pointer, ty, &[]),
-            (Some("store" | "exchange"), &[pointer, value, _]) => self.update("xchg", pointer, value),
+            (Some("load"), &[pointer, ..]) => self.atomic(AtomicLoad, pointer, ty, &[]),
+            (Some("store" | "exchange"), &[pointer, value, ..]) => self.update("xchg", pointer, value),
             (Some("compare_exchange"), &[pointer, expected, new, ..]) => {
                 self.compare_exchange_in_place(pointer, expected, new, ty)
             }
-            (Some(name), &[pointer, value, _]) => self.update(name, pointer, value),
+            (Some(name), &[pointer, value, ..]) => self.update(name, pointer, value),
             _ => Err(Error::unsupported("an atomic operation on other than 32 or 64 bits")),
         }
     }
