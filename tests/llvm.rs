@@ -17,6 +17,7 @@ fn assert_refused(text: &str, reason: &str) {
 fn input_past_a_limit_is_refused() {
     let variable = |rest: &str| format!("@v = addrspace(1) global {rest}\n");
     let deep = 1_000_000;
+    assert_eq!(translate_llvm(&vec![0; (512 << 20) + 1]), Err(TranslationError::TextTooLong));
     assert_refused(&variable(&"[1 x ".repeat(deep)), "variable v: types nest more than 64 deep");
     assert_refused(&variable(&format!("i64 {}", "add (i64 1, i64 ".repeat(deep))), "constants more than 256");
     assert_refused(&format!("%t = type {{ %t }}\n{}", variable("%t zeroinitializer")), "nest more than");

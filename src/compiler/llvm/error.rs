@@ -4,6 +4,8 @@ use crate::spirv::{
     MAX_INITIALIZED_BYTES, MAX_PROGRAM_BYTES, MAX_TYPE_BYTES, MAX_TYPE_DEPTH, MAX_VALUE_SCALARS,
 };
 
+/// A few macros can expand to any length of text.
+pub const MAX_TEXT_BYTES: usize = 512 << 20;
 /// How deeply types and constants may nest in the text. This bounds the stack.
 pub const MAX_NESTING: u32 = 256;
 /// Checked arithmetic on the widest type of OpenCL C needs 129.
@@ -13,6 +15,8 @@ pub const MAX_INTEGER_BITS: u32 = 256;
 pub enum Error {
     #[error("the driver cannot read this clang's output: it expected {expected} at \"{found}\"")]
     Malformed { expected: &'static str, found: String },
+    #[error("clang's output is over the limit of {MAX_TEXT_BYTES} bytes")]
+    TextTooLong,
     #[error("types nest more than {MAX_TYPE_DEPTH} deep, or constants more than {MAX_NESTING}")]
     TooDeep,
     #[error("a type is larger than the limit of {MAX_TYPE_BYTES} bytes")]
@@ -23,7 +27,7 @@ pub enum Error {
     IntegerTooWide,
     #[error("initial values are over the limit of {MAX_INITIALIZED_BYTES} bytes")]
     TooMuchData,
-    #[error("there is too little memory for the initial values")]
+    #[error("there is too little memory to translate the program")]
     OutOfMemory,
     #[error("the compiled program is over the limit of {MAX_PROGRAM_BYTES} bytes")]
     ProgramTooLarge,

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::error::{Error, Result};
+use super::error::{Error, MAX_TEXT_BYTES, Result};
 use super::lexer::{Lexer, Token};
 use super::types::Named;
 use super::{
@@ -13,7 +13,16 @@ use super::{
 /// From clang 21 on, a kernel only calls a function with this before its name, and so do other kernels.
 const KERNEL_BODY: &str = "__clang_ocl_kern_imp_";
 
+/// What reading and translating take at most, for each byte of text. A table of small numbers takes the most.
+const ROOM_PER_BYTE: usize = 24;
+
 pub fn read(bytes: &[u8]) -> Result<Module<'_>> {
+    if bytes.len() > MAX_TEXT_BYTES {
+        return Err(Error::TextTooLong);
+    }
+    if !crate::os::has_room(bytes.len() * ROOM_PER_BYTE) {
+        return Err(Error::OutOfMemory);
+    }
     let text =
         str::from_utf8(bytes).map_err(|_| Error::Malformed { expected: "text", found: String::new() })?;
     let mut parser = Parser {
