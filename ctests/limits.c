@@ -144,4 +144,5 @@ TEST(output_of_printf) {
     CL(try_launch(lines));
     REQUIRE_EQUAL(read_cell(lines), 16 << 10);
     REQUIRE_EQUAL(lseek(STDOUT_FILENO, 0, SEEK_END), 16 << 20);
+    AWAIT(strstr(last_message, "prints past the 16 MiB"));
 }

@@ -150,8 +150,9 @@ fn a_killed_clang_leaves_nothing_in_the_cache_though_the_host_ignores_children()
         assert!(log.contains("before its output was complete"), "{log}");
         let module = tiers::compile(source, "");
         let range = NdRange { dimensions: 1, offset: [0; 3], global: range, local: range };
+        let settings = weftcl::device::Settings::with_native(weftcl::config::Native::Always);
         let is_native =
-            || tiers::run(&module, tiers::TIERS[2].1, range, &[tiers::Input::Buffer(vec![0; 4])]).is_native;
+            || tiers::run(&module, settings, range, &[tiers::Input::Buffer(vec![0; 4])]).is_native;
         assert_eq!([is_native(), is_native()], [false, tiers::has_native_tier()]);
     });
 }

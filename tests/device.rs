@@ -4,7 +4,7 @@ mod tiers;
 
 use std::sync::Arc;
 
-use tiers::{Input, TIERS};
+use tiers::Input;
 use weftcl::config::Native;
 use weftcl::device::{Argument, Executable, Launch, NdRange, Outcome, Region, Settings};
 use weftcl::ir::Module;
@@ -14,7 +14,7 @@ fn line(items: usize, local: usize) -> NdRange {
 }
 
 fn launch(module: Module, native: Native, cells: &mut [u32], range: NdRange) -> Result<Launch, String> {
-    let executable = Executable::with_settings(module, Settings { optimize: true, native }).unwrap();
+    let executable = Executable::with_settings(module, Settings::with_native(native)).unwrap();
     // SAFETY: each test keeps its cells, and leaves them alone, while it runs the launch.
     let region = unsafe { Region::new(cells.as_mut_ptr().cast(), size_of_val(cells), true) };
     let arguments = Arc::from([Argument::Pointer { address: region.start(), region }]);
@@ -99,7 +99,7 @@ fn a_group_that_splits_between_barriers_still_ends() {
         if (get_local_id(0) < 512) barrier(CLK_LOCAL_MEM_FENCE);
         done[0] = 1; }";
     let module = tiers::compile(source, "");
-    for (tier, settings) in TIERS {
+    for (tier, settings) in tiers::all(0) {
         let run = tiers::run(&module, settings, line(1000, 1000), &[Input::Buffer(vec![0])]);
         assert_eq!(run.outputs, [Input::Buffer(vec![1])], "{tier}");
     }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use cl_sys::{CL_FLOAT, CL_R, CL_RGBA, CL_UNORM_INT8};
 use weftcl::device::builtins::{ServiceCall, Surroundings, run_service};
-use weftcl::device::{Argument, Image, Outcome, Region};
+use weftcl::device::{Argument, Image, Region};
 use weftcl::ir::{AddressSpace, ImageShape, Service, Type};
 
 const NORMALIZED: u32 = 1;
@@ -17,7 +17,6 @@ const LINEAR: u32 = 0x20;
 /// A launch whose only argument is an image.
 struct Launch {
     image: Argument,
-    outcome: Outcome,
     strays: RefCell<Vec<(usize, bool)>>,
 }
 
@@ -30,8 +29,8 @@ impl Surroundings for Launch {
         None
     }
 
-    fn outcome(&self) -> &Outcome {
-        &self.outcome
+    fn print(&self, _: usize, _: &[u8]) -> bool {
+        false
     }
 
     fn note_stray_pixel(&self, _: u64, lane: usize, is_write: bool) {
@@ -47,11 +46,7 @@ impl Launch {
         let (row_pitch, slice_pitch) = (extent[0] * size_of::<T>(), extent[0] * extent[1] * size_of::<T>());
         let (channel_order, channel_type) = format;
         let image = Image { pixels, shape, extent, row_pitch, slice_pitch, channel_order, channel_type };
-        Launch {
-            image: Argument::Image(Box::new(image)),
-            outcome: Outcome::default(),
-            strays: RefCell::default(),
-        }
+        Launch { image: Argument::Image(Box::new(image)), strays: RefCell::default() }
     }
 
     /// Makes a call in the last lanes, with each one's operands after the image.

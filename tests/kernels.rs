@@ -6,9 +6,10 @@
 //! | `options -cl-std=CL3.0` | build options |
 //! | `buffer int 0..8 => 0 1 4 9 0*4` | a buffer argument, and what it must hold afterwards |
 //! | `value float 2.5`, `scratch 64` | an argument by value; bytes of local memory |
-//! | `fault TEXT` | the launch must report a fault with this text; otherwise it must report none |
+//! | `fault TEXT` | the launch must report a fault with this text; without such lines it must report none |
 //! | `prints TEXT` | the next line of its output |
-//! | `interpreted` | the native tier declines this kernel |
+//! | `after STEP: TEXT`, `gone STEP: TEXT` | what a step of the native tier brings into its code, and takes out of it |
+//! | `assume structure`, `width 8` | for those steps: no sizes or arguments are known; a batch has so many lanes |
 //! | `ir TEXT`, `no-ir TEXT` | what the optimised IR must and must not hold |
 //!
 //! In a list, `a..b` counts, `v*n` repeats, and a final `...` repeats the list to the buffer's length.
@@ -17,8 +18,10 @@ mod tiers;
 
 use std::path::{Path, PathBuf};
 
-use tiers::{Input, TIERS};
-use weftcl::device::NdRange;
+use tiers::Input;
+use weftcl::config::Native;
+use weftcl::device::{Assumes, Isa, NdRange, Settings, Target};
+use weftcl::ir::Module;
 
 #[derive(Default)]
 struct Case {
@@ -27,9 +30,12 @@ struct Case {
     inputs: Vec<Input>,
     /// For each checked argument: its index, type and contents.
     expected: Vec<(usize, String, Vec<u8>)>,
-    fault: Option<String>,
+    faults: Vec<String>,
     printed: String,
-    stays_interpreted: bool,
+    /// The step, the text, and whether it comes in.
+    steps: Vec<(String, String, bool)>,
+    assumes_structure: bool,
+    width: Option<usize>,
     ir: Vec<(String, bool)>,
 }
 
@@ -90,9 +96,13 @@ impl Case {
                 "buffer" => case.add_buffer(ty, values),
                 "value" => case.inputs.push(Input::Value(parse_list(ty, values))),
                 "scratch" => case.inputs.push(Input::Local(rest.parse().unwrap())),
-                "fault" => case.fault = Some(rest.into()),
+                "fault" => case.faults.push(rest.into()),
                 "prints" => case.printed += &format!("{rest}\n"),
-                "interpreted" => case.stays_interpreted = true,
+                "after" | "gone" => {
+                    case.steps.push((ty.trim_end_matches(':').into(), values.into(), keyword == "after"))
+                }
+                "assume" => case.assumes_structure = true,
+                "width" => case.width = rest.parse().ok(),
                 "ir" | "no-ir" => case.ir.push((rest.into(), keyword == "ir")),
                 _ => panic!("unknown line: {line}"),
             }
@@ -124,11 +134,37 @@ impl Case {
     }
 }
 
-fn check(file: &Path) {
+/// The code is made for AVX2 whatever the CPU, since it is only read.
+fn check_steps(case: &Case, module: &Module) {
+    let assumes = if case.assumes_structure { Assumes::Structure } else { Assumes::Values };
+    let settings = Settings {
+        assumes,
+        width: case.width,
+        target: Target::of(Isa::Avx2),
+        ..Settings::with_native(Native::Off)
+    };
+    let stages =
+        tiers::Bound::new(&case.inputs).launch(module, settings, case.range()).dump_native().unwrap();
+    for (step, text, comes_in) in &case.steps {
+        let place = stages.iter().position(|stage| stage.name == step).unwrap();
+        let (before, after) = (&stages[place - 1], &stages[place]);
+        let holds = [before, after].map(|stage| stage.text.contains(text));
+        assert_eq!(
+            holds,
+            [!comes_in, *comes_in],
+            "{text} before and after {step}:\n{}\n{}",
+            before.text,
+            after.text
+        );
+    }
+}
+
+fn check(file: &Path, pick: usize) {
     let source = std::fs::read_to_string(file).unwrap();
     let case = Case::parse(&source);
     let module = tiers::compile(&source, &case.options);
-    for (tier, settings) in TIERS {
+    check_steps(&case, &module);
+    for (tier, settings) in tiers::all(pick) {
         let run = tiers::run(&module, settings, case.range(), &case.inputs);
         for (index, ty, expected) in &case.expected {
             let Input::Buffer(actual) = &run.outputs[*index] else { unreachable!() };
@@ -138,18 +174,16 @@ fn check(file: &Path) {
                 assert_eq!(show(ty, got), show(ty, want), "{tier}: element {element} of argument {index}");
             }
         }
-        assert_eq!(
-            run.is_native,
-            tier == "native" && tiers::has_native_tier() && !case.stays_interpreted,
-            "{tier}"
-        );
+        assert_eq!(run.is_native, tiers::is_native(&settings), "{tier}");
         assert_eq!(run.printed, case.printed, "{tier}");
-        match (&run.fault, &case.fault) {
-            // Which stray access comes first, and what is known of it, may differ without the optimiser.
-            (Some(fault), Some(text)) => {
-                assert!(fault.contains(text) || !settings.optimize, "{tier}: {fault}")
-            }
-            (fault, expected) => assert_eq!(fault, expected, "{tier}"),
+        assert_eq!(run.faults.is_empty(), case.faults.is_empty(), "{tier}: {:?}", run.faults);
+        // What is known of a stray access may differ without the optimiser.
+        for text in case.faults.iter().filter(|_| settings.optimize) {
+            assert!(
+                run.faults.iter().any(|fault| fault.to_string().contains(text)),
+                "{tier}: {:?}",
+                run.faults
+            );
         }
         for (text, is_wanted) in case.ir.iter().filter(|_| settings.optimize) {
             assert_eq!(run.ir.contains(text), *is_wanted, "{text} in\n{}", run.ir);
@@ -162,7 +196,7 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
     entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 
-/// `KERNELS=text` picks the files whose path holds the text.
+/// `KERNELS=text` picks the files whose path holds the text, and `FORMS=30` tries more forms of native code.
 #[test]
 fn every_file_gives_what_it_expects() {
     let filter = std::env::var("KERNELS").unwrap_or_default();
@@ -171,8 +205,11 @@ fn every_file_gives_what_it_expects() {
         file.extension().is_some_and(|end| end == "cl") && file.to_string_lossy().contains(&filter)
     });
     assert!(!files.is_empty());
+    let forms = std::env::var("FORMS").map_or(1, |count| count.parse().unwrap());
     files.retain(|file| {
-        std::panic::catch_unwind(|| check(file)).inspect_err(|_| println!("in {}", file.display())).is_err()
+        let first = file.file_name().unwrap().len();
+        let check_all = || (first..first + forms).for_each(|pick| check(file, pick));
+        std::panic::catch_unwind(check_all).inspect_err(|_| println!("in {}", file.display())).is_err()
     });
     assert!(files.is_empty(), "failed: {files:#?}");
 }

@@ -12,7 +12,9 @@ use weftcl::ir::{
     ParameterKind, Terminator, Type,
 };
 
-pub const INTERPRETED: Settings = Settings { optimize: true, native: Native::Off };
+pub fn interpreted() -> Settings {
+    Settings::with_native(Native::Off)
+}
 /// The loop trips and calls that a run may take.
 const FUEL: u64 = 300;
 /// Larger variables would only test the machine's memory.
@@ -47,7 +49,7 @@ pub fn run_bounded(mut module: Module) {
     if module.globals.values().any(|global| global.size > MAX_BYTES) {
         return;
     }
-    let load = |module| Executable::with_settings(module, INTERPRETED).unwrap();
+    let load = |module| Executable::with_settings(module, interpreted()).unwrap();
     // Fuel would keep the optimiser from some of its work, so it also sees the module without.
     load(module.clone()).kernels().iter().for_each(|kernel| _ = kernel.dump_ir());
     let tank = module.globals.push(Global {

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use weftcl::compiler::{self, Binary, BinaryKind, Options, Stage, Unit};
 use weftcl::device::{Argument, Executable, Kernel, Outcome};
 
-use self::bounded::{INTERPRETED, Memory, run_bounded, run_kernel};
+use self::bounded::{Memory, interpreted, run_bounded, run_kernel};
 
 fn executable(spirv: &[u8]) -> Binary {
     let unit =
@@ -63,7 +63,7 @@ pub fn printf(input: &[u8]) -> bool {
     static KERNEL: LazyLock<Arc<Kernel>> = LazyLock::new(|| {
         let options = Options::parse(b"-cl-std=CL3.0 -w", Stage::Build).unwrap();
         let module = executable(&compiler::compile(SOURCE.as_bytes(), &[], &options).unwrap().bytes).link();
-        Executable::with_settings(module.unwrap(), INTERPRETED).unwrap().kernels()[0].clone()
+        Executable::with_settings(module.unwrap(), interpreted()).unwrap().kernels()[0].clone()
     });
     let (format, status) = (Memory::new(input), Memory::new(&[1; 4]));
     let arguments: Vec<Argument> = [&format, &status].map(Memory::as_argument).into();

@@ -8,6 +8,9 @@ use super::{OutOfResources, Region};
 /// That of `long16`, the most that a type of OpenCL C needs.
 pub const ALIGNMENT: u64 = 128;
 
+/// The idle lanes of a batch may read this far beside local or private memory, and write back what they read.
+pub const MARGIN: u64 = 4096;
+
 pub struct Allocation {
     block: NonNull<u8>,
     layout: Layout,
@@ -23,13 +26,23 @@ unsafe impl Sync for Allocation {}
 impl Allocation {
     /// `purpose` names the memory in the error.
     pub fn new(size: u64, align: u64, purpose: &str) -> Result<Allocation, OutOfResources> {
+        Allocation::padded(size, align, 0, purpose)
+    }
+
+    /// The same with [`MARGIN`] spare bytes on each side.
+    pub fn with_margins(size: u64, align: u64, purpose: &str) -> Result<Allocation, OutOfResources> {
+        Allocation::padded(size, align, MARGIN as usize, purpose)
+    }
+
+    fn padded(size: u64, align: u64, margin: usize, purpose: &str) -> Result<Allocation, OutOfResources> {
         let refusal = || OutOfResources(format!("cannot allocate {size} bytes for {purpose}"));
         // Aligning by hand keeps this a calloc, whose pages cost nothing until they are touched.
         let align = align.max(ALIGNMENT).checked_next_power_of_two().ok_or_else(refusal)? as usize;
-        let layout = Layout::array::<u8>((size as usize).saturating_add(align)).map_err(|_| refusal())?;
+        let layout =
+            Layout::array::<u8>((size as usize).saturating_add(align + 2 * margin)).map_err(|_| refusal())?;
         // SAFETY: the layout is not empty.
         let block = NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) }).ok_or_else(refusal)?;
-        let start = block.as_ptr().map_addr(|address| address.next_multiple_of(align));
+        let start = block.as_ptr().map_addr(|address| (address + margin).next_multiple_of(align));
         Ok(Allocation { block, layout, start, size: size as usize })
     }
 

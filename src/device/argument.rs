@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Region;
-use crate::ir::ImageShape;
+use crate::ir::{ImageQuery, ImageShape, Type};
 
 #[derive(Clone, Debug)]
 pub enum Argument {
@@ -20,6 +20,20 @@ pub enum Argument {
     Sampler(Sampler),
 }
 
+impl Argument {
+    /// An element of a scalar or vector, or a sampler's bits.
+    pub fn bits(&self, ty: Type, element: usize) -> u64 {
+        match self {
+            Argument::Bytes(bytes) => {
+                let bytes = bytes.chunks_exact(ty.bytes() as usize).nth(element).unwrap_or_default();
+                bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)) & ty.all_ones()
+            }
+            Argument::Sampler(sampler) => sampler.0.into(),
+            _ => 0,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Image {
     pub pixels: Region,
@@ -33,6 +47,18 @@ pub struct Image {
     pub channel_order: u32,
     /// A `cl_channel_type`.
     pub channel_type: u32,
+}
+
+impl Image {
+    pub fn answer(&self, query: ImageQuery) -> u32 {
+        match query {
+            ImageQuery::Extent(axis) => self.extent[usize::from(axis)] as u32,
+            ImageQuery::ChannelOrder => self.channel_order,
+            ImageQuery::ChannelType => self.channel_type,
+            ImageQuery::RowPitch => self.row_pitch as u32,
+            ImageQuery::SlicePitch => self.slice_pitch as u32,
+        }
+    }
 }
 
 /// A sampler as OpenCL C's `CLK_*` bits: normalised coordinates 1; addressing none 0, clamp to edge 2,

@@ -3,10 +3,14 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use parking_lot::Mutex;
+
 use super::memory::pointer;
 use crate::ir::{Arith, Atomic, Formula, FormulaUser, Lane, Type};
+use crate::os::PerProcess;
 
-pub const MISALIGNED: &str = "makes a misaligned atomic access, which was dropped";
+/// No instruction is safe for a word that is not aligned, so all such atomics take turns.
+static MISALIGNED_TURN: PerProcess<Mutex<()>> = PerProcess::new(Mutex::default);
 
 /// An atomic operation at one type.
 #[derive(Clone, Copy)]
@@ -46,15 +50,31 @@ impl Action {
     /// Does it for one lane, and gives the old value.
     ///
     /// # Safety
-    /// The address must be aligned, and allowed for the operation.
+    /// The address must be allowed for the operation.
     #[inline(always)]
     pub unsafe fn run<T: AtomicWord>(&self, address: u64, operands: [T; 2]) -> T {
         // SAFETY: as the caller promises.
         unsafe {
             match self.kind {
+                _ if !pointer::<T>(address).is_aligned() => self.run_misaligned(pointer(address), operands),
                 Atomic::Update(Arith::Add) => T::fetch_add(address, operands[0]),
                 _ => T::update(address, |old| self.apply(old, operands)),
             }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Action::run`].
+    #[cold]
+    unsafe fn run_misaligned<T: AtomicWord>(&self, cell: *mut T, operands: [T; 2]) -> T {
+        let _turn = MISALIGNED_TURN.get().lock();
+        // SAFETY: as the caller promises. A load changes nothing, and so writes nothing.
+        unsafe {
+            let old = cell.read_unaligned();
+            Some(self.apply(old, operands))
+                .filter(|&new| new != old)
+                .inspect(|&new| cell.write_unaligned(new));
+            old
         }
     }
 }

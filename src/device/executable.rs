@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::program::Program;
-use super::{Kernel, OutOfResources};
+use super::{Assumes, Isa, Kernel, OutOfResources, Target};
 use crate::config::{self, Native};
 use crate::ir::{AddressSpace, Module};
 
@@ -13,11 +13,28 @@ pub struct Settings {
     /// Without it, the IR runs as the front end wrote it: the reference for testing the optimiser.
     pub optimize: bool,
     pub native: Native,
+    /// The most that native code may take for granted of its launches.
+    pub assumes: Assumes,
+    pub target: Target,
+    /// The lanes of a batch of native code, in place of the cost model's choice. It is a power of two.
+    pub width: Option<usize>,
+}
+
+impl Settings {
+    pub fn with_native(native: Native) -> Settings {
+        Settings {
+            optimize: true,
+            native,
+            assumes: Assumes::Values,
+            target: Target::of(Isa::best()),
+            width: None,
+        }
+    }
 }
 
 impl Default for Settings {
     fn default() -> Settings {
-        Settings { optimize: true, native: config::settings().native }
+        Settings::with_native(config::settings().native)
     }
 }
 
@@ -29,6 +46,8 @@ pub struct Executable {
 impl Executable {
     /// Takes a verified module without recursion.
     pub fn new(module: Module) -> Result<Executable, OutOfResources> {
+        if let Some(w) = super::native::scratch::num("WIDTH") {
+            return Executable::with_settings(module, Settings { width: Some(w), ..Settings::default() });
         Executable::with_settings(module, Settings::default())
     }
 

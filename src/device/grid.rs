@@ -2,22 +2,31 @@
 //!
 //! A unit is a work-group where the kernel can tell. Where it cannot, units have whatever shape
 //! fills the vector lanes, so a poor choice of local size costs nothing.
+//!
+//! Lanes run along a grid's first dimension. That changes places with another one of the range if the kernel's
+//! accesses are closer together along that.
 
 use once_cell::sync::Lazy;
 
 use super::NdRange;
 use super::plan::Traits;
+use crate::ir::WorkItem;
 
 /// The work-items in a unit that the driver chooses itself.
 const FULL_UNIT: usize = 512;
 /// Below this many work-items, a unit would waste lanes.
 const SMALLEST_UNIT: usize = 32;
+/// The private memory of a row of groups whose work-items may all be alive at once.
+const PACKED_PRIVATE_MEMORY: u64 = 64 << 20;
 
 static CPUS: Lazy<usize> = Lazy::new(crate::os::cpu_count);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
-    global: [usize; 3],
+    /// The range's dimension that is the grid's first.
+    pub axis: u8,
+    /// The launch's range, turned so.
+    pub range: NdRange,
     /// The size of a unit that is not cut short by the end of the range.
     pub size: [usize; 3],
     pub counts: [usize; 3],
@@ -35,20 +44,26 @@ pub struct Unit {
 
 impl Grid {
     pub fn new(range: &NdRange, traits: &Traits) -> Grid {
+        let axis = if range.dimensions > 1 { choose_axis(range, traits) } else { 0 };
+        let [offset, global, local] =
+            [range.offset, range.global, range.local].map(|sizes| turn(axis, sizes));
+        let range = NdRange { offset, global, local, ..*range };
         let [width, height, _] = range.global.map(|size| size.max(1));
         let items = || if traits.has_loop { items_per_unit(range.global) } else { FULL_UNIT };
-        let packs_groups = traits.observes_groups
-            && !traits.cooperates()
-            && range.local[1..] == [1, 1]
-            && width.is_multiple_of(range.local[0])
-            && range.local[0] * 2 <= items();
-        let size = match (traits.observes_groups || traits.cooperates(), packs_groups) {
+        let packs_groups =
+            traits.needs_groups() && can_pack(&range, traits, 0) && range.local[0] * 2 <= items();
+        let size = match (traits.needs_groups(), packs_groups) {
             (true, false) => range.local,
             (true, true) => [items() / range.local[0] * range.local[0], 1, 1],
             (false, _) => [width.min(items()), (items() / width).clamp(1, height), 1],
         };
         let counts = [0, 1, 2].map(|d| range.global[d].div_ceil(size[d]));
-        Grid { global: range.global, size, counts, packs_groups }
+        Grid { axis, range, size, counts, packs_groups }
+    }
+
+    /// From the range's order of dimensions to the grid's, or back.
+    pub fn turn<T>(&self, along: [T; 3]) -> [T; 3] {
+        turn(self.axis, along)
     }
 
     pub fn unit_count(&self) -> u64 {
@@ -56,7 +71,7 @@ impl Grid {
     }
 
     pub fn items_per_unit(&self) -> u64 {
-        (0..3).map(|d| self.size[d].min(self.global[d]) as u64).product()
+        (0..3).map(|d| self.size[d].min(self.range.global[d]) as u64).product()
     }
 
     pub fn units(&self, numbers: std::ops::Range<u64>) -> impl Iterator<Item = Unit> {
@@ -66,8 +81,11 @@ impl Grid {
             if first == 0 { [0; 3] } else { [first % across, first / across % down, first / across / down] };
         numbers.map(move |_| {
             let start = [0, 1, 2].map(|d| index[d] * self.size[d]);
-            let unit =
-                Unit { index, start, size: [0, 1, 2].map(|d| self.size[d].min(self.global[d] - start[d])) };
+            let unit = Unit {
+                index,
+                start,
+                size: [0, 1, 2].map(|d| self.size[d].min(self.range.global[d] - start[d])),
+            };
             index = match index {
                 [x, y, z] if x + 1 < across => [x + 1, y, z],
                 [_, y, z] if y + 1 < down => [0, y + 1, z],
@@ -80,8 +98,48 @@ impl Grid {
 
 /// A full unit, or a smaller one if that is what gives every CPU some of a small range.
 fn items_per_unit(global: [usize; 3]) -> usize {
-    let share = global.iter().product::<usize>() / (*CPUS * 2);
-    1 << share.clamp(SMALLEST_UNIT, FULL_UNIT).ilog2()
+    let items: usize = global.iter().product();
+    let unit = 1 << (items / (*CPUS * 2)).clamp(SMALLEST_UNIT, FULL_UNIT).ilog2();
+    items.div_ceil(*CPUS).clamp(1, unit)
+}
+
+fn turn<T>(axis: u8, mut along: [T; 3]) -> [T; 3] {
+    along.swap(0, axis.into());
+    along
+}
+
+/// A work-item function as a grid with this axis sees it.
+#[inline(always)]
+pub fn turn_query(axis: u8, mut query: WorkItem) -> WorkItem {
+    if let Some(d) = query.dimension_mut().filter(|_| axis != 0) {
+        *d = turn(axis, [0, 1, 2])[usize::from(*d)];
+    }
+    query
+}
+
+/// Whether the groups along a dimension can share units.
+fn can_pack(range: &NdRange, traits: &Traits, axis: usize) -> bool {
+    !traits.cooperates()
+        && (0..3).all(|d| d == axis || range.local[d] == 1)
+        && range.global[axis].is_multiple_of(range.local[axis])
+        && (!traits.gives_way || traits.private_bytes * FULL_UNIT as u64 <= PACKED_PRIVATE_MEMORY)
+}
+
+fn choose_axis(range: &NdRange, traits: &Traits) -> u8 {
+    // Sub-groups follow the range's own order. So should groups that wait for each other, and printed lines.
+    if traits.uses_sub_groups || traits.gives_way || traits.prints {
+        return 0;
+    }
+    let cost = |&axis: &u8| {
+        let d = usize::from(axis);
+        let row = if traits.needs_groups() && !can_pack(range, traits, d) {
+            range.local[d]
+        } else {
+            range.global[d]
+        };
+        (traits.axis_costs[d] + 4) * (8 / row.clamp(1, 8) as u64) * if axis == 0 { 2 } else { 3 }
+    };
+    (0..3).filter(|&d| d == 0 || range.global[usize::from(d)] > 1).min_by_key(cost).unwrap_or(0)
 }
 
 /// The largest divisors of the global size that fit in a unit, with the first dimension served first.
@@ -112,6 +170,20 @@ mod tests {
         for (number, unit) in (0..).zip(grid.units(0..grid.unit_count())) {
             assert_eq!(grid.units(number..number + 1).next().unwrap().start, unit.start);
         }
+    }
+
+    #[test]
+    fn lanes_follow_the_dimension_whose_accesses_are_closest() {
+        let traits = Traits { axis_costs: [24, 3, 0], ..Traits::default() };
+        assert_eq!(Grid::new(&range([64, 48, 1], [8, 8, 1]), &traits).range.global, [48, 64, 1]);
+        assert_eq!(Grid::new(&range([64, 1, 1], [8, 1, 1]), &traits).axis, 0);
+        assert_eq!(Grid::new(&range([64, 48, 1], [8, 8, 1]), &Traits { prints: true, ..traits }).axis, 0);
+    }
+
+    #[test]
+    fn a_few_heavy_work_items_reach_every_cpu() {
+        let grid = Grid::new(&range([4, 1, 1], [1, 1, 1]), &Traits { has_loop: true, ..Traits::default() });
+        assert!(grid.unit_count() as usize >= (*CPUS).clamp(1, 4) / 2 * 2);
     }
 
     #[test]

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use once_cell::sync::OnceCell;
 
 use super::interpreter::Interpreter;
-use super::native::Variants;
-use super::plan::Plan;
+use super::native::{Questions, Variants};
+use super::plan::{Groups, Plan};
 use super::program::{Program, callees_first};
 use super::{MAX_GROUP_SIZE, NdRange, OutOfResources, grid};
 use crate::config::{Topic, log};
@@ -22,17 +22,23 @@ pub struct Kernel {
     pub(super) program: Arc<Program>,
     index: usize,
     local_memory_size: OnceCell<usize>,
-    prepared: OnceCell<Result<Prepared, OutOfResources>>,
+    /// In the order of [`Groups`].
+    prepared: [OnceCell<Result<Prepared, OutOfResources>>; 2],
 }
 
 pub(super) struct Prepared {
     pub plan: Plan,
     pub interpreter: Interpreter,
     pub variants: Variants,
+    questions: OnceCell<Questions>,
     pub picos_per_item: AtomicU64,
 }
 
 impl Prepared {
+    pub fn questions(&self) -> &Questions {
+        self.questions.get_or_init(|| Questions::new(&self.plan))
+    }
+
     /// Small changes are ignored, to keep the cache line shared between the workers.
     pub fn note_speed(&self, picos_per_item: u64) {
         let known = self.picos_per_item.load(Relaxed);
@@ -44,17 +50,17 @@ impl Prepared {
 
 impl Kernel {
     pub(super) fn new(program: Arc<Program>, index: usize) -> Kernel {
-        Kernel { program, index, local_memory_size: OnceCell::new(), prepared: OnceCell::new() }
+        Kernel { program, index, local_memory_size: OnceCell::new(), prepared: Default::default() }
     }
 
     pub fn info(&self) -> &KernelInfo {
         &self.program.module.kernels[self.index]
     }
 
-    pub(super) fn prepared(&self) -> Result<&Prepared, OutOfResources> {
-        let prepared = self.prepared.get_or_init(|| {
+    pub(super) fn prepared(&self, groups: Groups) -> Result<&Prepared, OutOfResources> {
+        let prepared = self.prepared[groups as usize].get_or_init(|| {
             let _mode = DefaultFloatMode::enter();
-            let plan = Plan::new(&self.program, self.info())?;
+            let plan = Plan::new(&self.program, self.info(), groups)?;
             log(
                 Topic::Perf,
                 format_args!(
@@ -67,6 +73,7 @@ impl Kernel {
             Ok(Prepared {
                 interpreter: Interpreter::new(&plan),
                 variants: Variants::default(),
+                questions: OnceCell::new(),
                 plan,
                 picos_per_item: AtomicU64::new(guess),
             })
@@ -76,7 +83,13 @@ impl Kernel {
 
     /// The optimised IR, as text.
     pub fn dump_ir(&self) -> Result<String, OutOfResources> {
-        Ok(self.prepared()?.plan.routines.iter().map(|routine| routine.function.to_string()).collect())
+        Ok(self
+            .prepared(Groups::Any)?
+            .plan
+            .routines
+            .iter()
+            .map(|routine| routine.function.to_string())
+            .collect())
     }
 
     /// The bytes of local memory that the kernel declares, without its arguments.
@@ -99,14 +112,14 @@ impl Kernel {
     }
 
     pub fn private_memory_size(&self) -> usize {
-        self.prepared().map_or(0, |prepared| prepared.plan.private_memory.size as usize)
+        self.prepared(Groups::Any).map_or(0, |prepared| prepared.plan.traits.private_bytes as usize)
     }
 
     /// The largest work-group that a launch may have.
     pub fn max_group_size(&self) -> usize {
-        match self.prepared() {
+        match self.prepared(Groups::Any) {
             Ok(Prepared { plan, .. }) if plan.traits.suspends() => {
-                MAX_GROUP_SIZE.min(1 << (GROUP_PRIVATE_MEMORY / plan.private_memory.size.max(1)).ilog2())
+                MAX_GROUP_SIZE.min(1 << (GROUP_PRIVATE_MEMORY / plan.traits.private_bytes.max(1)).ilog2())
             }
             _ => MAX_GROUP_SIZE,
         }

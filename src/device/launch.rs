@@ -7,7 +7,8 @@ use std::time::Instant;
 
 use super::grid::Grid;
 use super::kernel::Prepared;
-use super::native::{self, Variant};
+use super::native::{self, Stage};
+use super::plan::Groups;
 use super::{Argument, Kernel, LOCAL_MEMORY_SIZE, NdRange, OutOfResources, Outcome, Region};
 use crate::config::Native;
 use crate::float_mode::DefaultFloatMode;
@@ -23,6 +24,7 @@ pub struct Launch {
     shared_memory: Option<Arc<[Region]>>,
     range: NdRange,
     pub(super) grid: Grid,
+    pub(super) groups: Groups,
 }
 
 /// What a scheduler needs to know to size chunks.
@@ -43,7 +45,7 @@ impl Launch {
         shared_memory: Option<Arc<[Region]>>,
         range: NdRange,
     ) -> Result<Launch, OutOfResources> {
-        let plan = &kernel.prepared()?.plan;
+        let plan = &kernel.prepared(Groups::Any)?.plan;
         if plan.traits.uses_local_memory {
             let sizes =
                 arguments.iter().map(|argument| if let Argument::Local(size) = argument { *size } else { 0 });
@@ -55,10 +57,15 @@ impl Launch {
                 )));
             }
         }
+        let lone = (plan.traits.can_be_lone && range.local == [1; 3]).then(|| kernel.prepared(Groups::Lone));
+        let (groups, plan) = match lone {
+            Some(Ok(prepared)) => (Groups::Lone, &prepared.plan),
+            _ => (Groups::Any, plan),
+        };
         let grid = Grid::new(&range, &plan.traits);
-        let launch = Launch { kernel, arguments, shared_memory, range, grid };
+        let launch = Launch { kernel, arguments, shared_memory, range, grid, groups };
         if launch.kernel.program.settings.native == Native::Always && launch.unit_count() > 0 {
-            launch.variant().inspect(|variant| variant.wait_for_code(&launch.kernel));
+            launch.prepared().variants.wait_for_code(&launch);
         }
         Ok(launch)
     }
@@ -79,22 +86,17 @@ impl Launch {
         &self.range
     }
 
-    fn prepared(&self) -> &Prepared {
-        self.kernel.prepared().expect("a launch is made only of a kernel that could be prepared")
+    pub(super) fn prepared(&self) -> &Prepared {
+        self.kernel.prepared(self.groups).expect("a launch is made only of a kernel that could be prepared")
     }
 
-    fn variant(&self) -> Option<&Variant> {
-        let prepared = self.prepared();
-        prepared.variants.for_launch(self, &prepared.plan)
-    }
-
-    /// What the native tier would hand to clang for this launch, or why it would not.
-    pub fn dump_native(&self) -> Result<String, String> {
-        native::dump(self, &self.prepared().plan)
+    /// What each stage of the native tier makes of this launch, or why it would not.
+    pub fn dump_native(&self) -> Result<Vec<Stage>, String> {
+        native::dump(self)
     }
 
     pub fn is_native(&self) -> bool {
-        self.variant().is_some_and(|variant| variant.runner().is_some())
+        self.prepared().variants.best_for(self).is_some()
     }
 
     /// Hand units out in rising order: a work-group may poll for a result of an earlier one.
@@ -118,25 +120,22 @@ impl Launch {
         let mut nanos = cost.nanos_per_unit.saturating_mul(count);
         let start = (!cost.is_bounded || nanos >= WORTH_TIMING_NANOS).then(Instant::now);
         let _mode = DefaultFloatMode::enter();
-        let interpret = |units| prepared.interpreter.run(self, &prepared.plan, units, outcome);
         // A single work-item without a loop is done before native code could be found.
-        let is_trivial = cost.is_bounded
-            && self.grid.items_per_unit() == 1
-            && self.kernel.program.settings.native != Native::Always;
-        let variant = if is_trivial || outcome.footprint().is_some() { None } else { self.variant() };
-        match variant.and_then(Variant::runner) {
-            Some(runner) => {
-                let mut misfits = Vec::new();
-                runner.run(self, &prepared.plan, units, outcome, |number| misfits.push(number))?;
-                misfits.into_iter().try_for_each(|number| interpret(number..number + 1))?;
-            }
-            None => interpret(units)?,
+        let native = self.kernel.program.settings.native;
+        let is_trivial = cost.is_bounded && self.grid.items_per_unit() == 1 && native != Native::Always;
+        let may_be_native = native != Native::Off && !is_trivial && outcome.footprint().is_none();
+        let variant = may_be_native.then(|| prepared.variants.best_for(self)).flatten();
+        match variant {
+            Some(variant) => variant.runner.run(self, &prepared.plan, units, outcome)?,
+            None => prepared.interpreter.run(self, &prepared.plan, units, outcome)?,
         }
         if let Some(start) = start {
             nanos = start.elapsed().as_nanos() as u64;
             prepared.note_speed(nanos * 1000 / (count * self.grid.items_per_unit()));
         }
-        variant.inspect(|variant| variant.note_interpreted(&self.kernel, nanos));
+        if may_be_native {
+            prepared.variants.note_run(self, variant, nanos);
+        }
         Ok(())
     }
 }

@@ -45,6 +45,19 @@ impl Region {
         if is_write && !self.writable { 0 } else { (self.size + 1).saturating_sub(size) }
     }
 
+    pub fn allows(&self, address: u64, size: u64, is_write: bool) -> bool {
+        address.wrapping_sub(self.start) < self.valid_offsets(size, is_write)
+    }
+
+    /// The bytes from an address on that may be read, or written.
+    pub fn room_after(&self, address: u64, is_write: bool) -> u64 {
+        self.valid_offsets(1, is_write).saturating_sub(address.wrapping_sub(self.start))
+    }
+
+    pub fn overlaps(&self, other: &Region) -> bool {
+        self.start < other.start + other.size && other.start < self.start + self.size
+    }
+
     /// Whether all `size` bytes at `address` are inside.
     pub fn contains(&self, address: u64, size: u64) -> bool {
         size <= self.size && address.wrapping_sub(self.start) <= self.size - size

@@ -6,7 +6,7 @@ mod atomic;
 mod bindings;
 mod bitmap;
 pub mod builtins;
-mod cpu;
+mod environment;
 mod executable;
 mod footprint;
 mod grid;
@@ -16,21 +16,24 @@ mod launch;
 mod memory;
 mod native;
 mod outcome;
-mod overhang;
 mod plan;
+mod private;
 mod program;
 mod range;
+mod routines;
+mod target;
 mod workspace;
 
 pub use argument::{Argument, Image, Sampler};
-pub use cpu::Isa;
 pub use executable::{Executable, Settings};
 pub use footprint::{Footprint, Use};
 pub use kernel::Kernel;
 pub use launch::{Cost, Launch};
 pub use memory::Region;
-pub use outcome::{Fault, Outcome};
+pub use native::{Assumes, Stage};
+pub use outcome::{Fault, FaultKind, Outcome};
 pub use range::NdRange;
+pub use target::{Isa, Target};
 
 /// The most work-items in a work-group: as on GPUs, since programs tend to use the most they are offered.
 pub const MAX_GROUP_SIZE: usize = 1024;

@@ -1,52 +1,43 @@
 //! A kernel after optimisation, with the layout of its memory: what both tiers start from.
 
-use cranelift_entity::{EntitySet, PrimaryMap};
-use rustc_hash::FxHashMap;
+use cranelift_entity::{EntityRef, EntitySet};
 
 use super::allocation::{ALIGNMENT, Packer};
+use super::private::{PrivateLayout, SlotPlace};
 use super::program::{Program, callees_first};
+use super::routines::{Routine, routines_of};
 use super::{OutOfResources, PRIVATE_MEMORY_SIZE};
-use crate::ir::analysis::{LoopId, Origin, Schedule, polling_loops};
+use crate::ir::analysis::{Origin, cost_along};
 use crate::ir::passes::{self, Callees};
-use crate::ir::{AddressSpace, Function, FunctionId, GlobalId, KernelInfo, Op, ParameterKind, Service, Slot};
+use crate::ir::{AddressSpace, Function, FunctionId, GlobalId, KernelInfo, Op, ParameterKind, Service};
 
 pub struct Plan {
     /// Callees come before their callers, and the kernel's own function last.
     pub routines: Vec<Routine>,
-    routine_of: FxHashMap<FunctionId, usize>,
-    /// For each value that the kernel's function takes, the parameter it comes from, if it is an address.
-    pub pointer_parameters: Vec<Option<usize>>,
-    pub parameter_kinds: Vec<ParameterKind>,
+    /// The values that the kernel's function takes. A launch's objects are these, then the variables.
+    pub words: Vec<Word>,
     /// The variables that the code names, in rising order, each with its offset if it is in local memory.
     pub variables: Vec<(GlobalId, Option<u64>)>,
     pub local_memory: Packer,
-    /// For one work-item.
-    pub private_memory: Packer,
+    pub private_memory: PrivateLayout,
     pub traits: Traits,
 }
 
-/// A function in the form that executors need.
-pub struct Routine {
-    pub function: Function,
-    pub schedule: Schedule,
-    pub polling: EntitySet<LoopId>,
-    pub slots: PrimaryMap<Slot, SlotPlace>,
+/// Where a value that the kernel's function takes comes from.
+#[derive(Clone, Debug)]
+pub struct Word {
+    pub parameter: usize,
+    pub kind: ParameterKind,
+    /// Its place in a vector.
+    pub element: usize,
 }
 
-/// With room for `n` lanes, a slot starts at `offset * n` and takes `stride * n` bytes.
-#[derive(Clone, Copy, Debug)]
-pub struct SlotPlace {
-    pub offset: u64,
-    pub size: u64,
-    pub stride: u64,
-}
-
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bound {
     /// One of the launch's objects.
     Object(usize),
     Slot(SlotPlace),
-    /// Whichever memory of the launch holds the address.
+    /// Whichever memory of the launch holds the address, or the work-item's own frame.
     Unknown,
 }
 
@@ -61,152 +52,184 @@ pub struct Traits {
     pub has_barrier: bool,
     pub has_loop: bool,
     /// Has a loop that may wait for another work-item.
-    pub polls: bool,
+    pub gives_way: bool,
     pub uses_local_memory: bool,
     pub uses_sub_groups: bool,
     /// Asks for its local id, group id or the like.
     pub observes_groups: bool,
+    pub prints: bool,
+    /// Groups of one work-item could do without local memory and barriers.
+    pub can_be_lone: bool,
     pub size: usize,
+    pub private_bytes: u64,
+    /// What memory costs with lanes along each dimension.
+    pub axis_costs: [u64; 3],
 }
 
 impl Traits {
     /// Whether the work-items of a group depend on each other, so that a batch must keep to one group.
     pub fn cooperates(&self) -> bool {
-        self.has_barrier || self.polls || self.uses_local_memory || self.uses_sub_groups
+        self.has_barrier || self.uses_local_memory || self.uses_sub_groups
+    }
+
+    /// Whether a unit must be made of whole groups.
+    pub fn needs_groups(&self) -> bool {
+        self.cooperates() || self.observes_groups || self.gives_way
     }
 
     /// Whether a batch may stop half-way, to let the group's other batches run.
     pub fn suspends(&self) -> bool {
-        self.has_barrier || self.polls
+        self.has_barrier || self.gives_way
     }
 }
 
-impl Plan {
-    pub fn new(program: &Program, info: &KernelInfo) -> Result<Plan, OutOfResources> {
-        let body =
-            program.optimize_kernel(info.function).map_err(|error| OutOfResources(error.to_string()))?;
-        let callees = callees_first(&body, |id| program.body(id));
-        let routine_of: FxHashMap<FunctionId, usize> = callees.iter().copied().zip(0..).collect();
-        let functions = callees.iter().map(|&id| program.body(id).clone()).chain([body]);
+/// The work-groups that a plan serves.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Groups {
+    Any,
+    /// Those of one work-item.
+    Lone,
+}
 
-        let mut plan = Plan {
-            routines: Vec::new(),
-            routine_of,
-            pointer_parameters: pointer_parameters(info),
-            parameter_kinds: info.parameters.iter().map(|parameter| parameter.kind.clone()).collect(),
-            variables: Vec::new(),
-            local_memory: Packer::default(),
-            private_memory: Packer::default(),
-            traits: Traits::default(),
-        };
-        // For each routine, whether it reads what others may be writing, and where its private memory ends.
-        let mut summaries: Vec<(bool, Packer)> = Vec::new();
-        for mut function in functions {
-            if program.settings.optimize {
-                passes::finish(&mut function);
-            }
-            let function = passes::canonicalize(&passes::compact(&function));
-            debug_assert!(crate::ir::verify_function(&function, &program.module).is_ok(), "{function}");
-            let summary = |callee| summaries[plan.routine_of[&callee]];
-            // Only one chain of calls is active at a time, so a function's slots go above its callees'.
-            let mut private = Packer::default();
-            for (_, below) in function.callees().map(summary) {
-                private =
-                    Packer { size: private.size.max(below.size), align: private.align.max(below.align) };
-            }
-            let routine = Routine::new(function, &mut private, |callee| summary(callee).0);
-            let sees_others = routine.function.all_insts().any(|inst| inst.op.sees_other_work_items())
-                || routine.function.callees().any(|callee| summary(callee).0);
-            summaries.push((sees_others, private));
-            plan.private_memory = private;
-            plan.add(routine);
+impl Plan {
+    pub fn new(program: &Program, info: &KernelInfo, groups: Groups) -> Result<Plan, OutOfResources> {
+        let mut body =
+            program.optimize_kernel(info.function).map_err(|error| OutOfResources(error.to_string()))?;
+        if groups == Groups::Lone {
+            passes::make_groups_lone(&mut body, &program.module);
+            passes::simplify(&mut body);
+            passes::improve(&mut body);
         }
-        if plan.private_memory.size > PRIVATE_MEMORY_SIZE as u64 {
+        if body.all_insts().any(|inst| inst.op == Op::GiveWay) {
+            keep_sub_groups_whole(&mut body, program);
+        }
+        let words = words_of(info);
+        let origins = words.iter().enumerate().map(|(index, word)| match word.kind {
+            ParameterKind::Pointer(_) | ParameterKind::Struct { .. } => Origin::Parameter(index),
+            _ => Origin::Unknown,
+        });
+        let mut routines = routines_of(program, body, origins.collect());
+        let private_memory = place_slots(&mut routines);
+        let private_bytes = private_memory.bytes_per_item();
+        if private_bytes > PRIVATE_MEMORY_SIZE as u64 {
             return Err(OutOfResources(format!(
-                "kernel {} needs {} bytes of private memory, and the limit is {PRIVATE_MEMORY_SIZE}",
-                info.name, plan.private_memory.size
+                "kernel {} needs {private_bytes} bytes of private memory, and the limit is {PRIVATE_MEMORY_SIZE}",
+                info.name
             )));
         }
-        plan.place_variables(program, info);
+        let traits = Traits { private_bytes, ..Traits::default() };
+        let mut plan = Plan {
+            routines,
+            words,
+            variables: Vec::new(),
+            local_memory: Packer::default(),
+            private_memory,
+            traits,
+        };
+        plan.survey(program);
         Ok(plan)
     }
 
-    fn add(&mut self, routine: Routine) {
-        for inst in routine.function.all_insts() {
-            match inst.op {
-                Op::Barrier => self.traits.has_barrier = true,
-                Op::WorkItem(query) => self.traits.observes_groups |= query.observes_groups(),
-                Op::Service(Service::SubGroup(_)) => self.traits.uses_sub_groups = true,
-                Op::GlobalAddress(global) => self.variables.push((global, None)),
-                _ => {}
+    fn survey(&mut self, program: &Program) {
+        let is_local = |id: GlobalId| program.module.globals[id].space == AddressSpace::Local;
+        let has_local_arguments =
+            self.words.iter().any(|word| word.kind == ParameterKind::Pointer(AddressSpace::Local));
+        // Local memory can become private only if the kernel's own body names it and nothing can tell.
+        let (traits, mut must_stay_local) = (&mut self.traits, has_local_arguments);
+        for (index, routine) in self.routines.iter().enumerate() {
+            for inst in routine.function.all_insts() {
+                match inst.op {
+                    Op::Barrier => traits.has_barrier = true,
+                    Op::GiveWay => traits.gives_way = true,
+                    Op::WorkItem(query) => traits.observes_groups |= query.observes_groups(),
+                    Op::Service(Service::SubGroup(_)) | Op::Regroup => traits.uses_sub_groups = true,
+                    Op::Service(Service::Printf) => traits.prints = true,
+                    Op::Service(Service::PointsInto(_)) => must_stay_local = true,
+                    Op::GlobalAddress(global) => {
+                        must_stay_local |= is_local(global) && index + 1 < self.routines.len();
+                        self.variables.push((global, None));
+                    }
+                    _ => {}
+                }
             }
+            traits.has_loop |= !routine.schedule.loops.all.is_empty();
+            traits.size += routine.function.size();
+            traits.axis_costs = [0, 1, 2].map(|d| cost_along(&routine.function, &routine.schedule, d));
         }
-        self.traits.has_loop |= !routine.schedule.loops.all.is_empty();
-        self.traits.polls |= !routine.polling.is_empty();
-        self.traits.size += routine.function.size();
-        self.routines.push(routine);
-    }
-
-    fn place_variables(&mut self, program: &Program, info: &KernelInfo) {
         self.variables.sort_unstable();
         self.variables.dedup();
-        for (id, offset) in &mut self.variables {
+        for (id, offset) in self.variables.iter_mut().filter(|(id, _)| is_local(*id)) {
             let global = &program.module.globals[*id];
-            if global.space == AddressSpace::Local {
-                *offset = Some(self.local_memory.place(global.size, global.align.max(ALIGNMENT / 2)));
-            }
+            *offset = Some(self.local_memory.place(global.size, global.align.max(ALIGNMENT / 2)));
         }
-        self.traits.uses_local_memory = self.variables.iter().any(|(_, offset)| offset.is_some())
-            || info
-                .parameters
-                .iter()
-                .any(|parameter| parameter.kind == ParameterKind::Pointer(AddressSpace::Local));
-    }
-
-    pub fn routine_index(&self, id: FunctionId) -> usize {
-        self.routine_of[&id]
+        traits.uses_local_memory =
+            has_local_arguments || self.variables.iter().any(|(_, offset)| offset.is_some());
+        traits.can_be_lone =
+            program.settings.optimize && traits.cooperates() && !traits.uses_sub_groups && !must_stay_local;
     }
 
     pub fn entry(&self) -> &Routine {
         self.routines.last().expect("a plan holds the kernel's function")
     }
 
-    /// A launch's objects are its function's parameters, then the variables.
     pub fn object_of_variable(&self, id: GlobalId) -> usize {
-        self.pointer_parameters.len() + self.variables.partition_point(|&(other, _)| other < id)
+        self.words.len() + self.variables.partition_point(|&(other, _)| other < id)
     }
 
-    /// What an access in the routine with this index is checked against.
-    pub fn bound_of(&self, origin: Origin, routine: usize) -> Bound {
-        let is_kernel = routine + 1 == self.routines.len();
-        match origin {
-            Origin::Parameter(index) if is_kernel && self.pointer_parameters[index].is_some() => {
-                Bound::Object(index)
-            }
+    /// What an access in a routine is checked against.
+    pub fn bound_of(&self, origin: Origin, routine: &Routine) -> Bound {
+        match routine.resolve(origin) {
+            Origin::Parameter(index) => Bound::Object(index),
+            Origin::Pixels(index) => Bound::Object(index as usize),
             Origin::Global(id) => Bound::Object(self.object_of_variable(id)),
-            Origin::Slot(slot) => Bound::Slot(self.routines[routine].slots[slot]),
-            _ => Bound::Unknown,
+            Origin::Slot(slot) => Bound::Slot(routine.slots[slot]),
+            Origin::Unknown => Bound::Unknown,
+        }
+    }
+
+    /// Whether no other thread sees the memory.
+    pub fn is_exclusive(&self, bound: Bound) -> bool {
+        match bound {
+            Bound::Object(object) => match self.words.get(object) {
+                Some(word) => word.kind == ParameterKind::Pointer(AddressSpace::Local),
+                None => self.variables[object - self.words.len()].1.is_some(),
+            },
+            Bound::Slot(_) => true,
+            Bound::Unknown => false,
         }
     }
 }
 
-impl Routine {
-    fn new(function: Function, private: &mut Packer, callee_polls: impl Fn(FunctionId) -> bool) -> Routine {
-        let schedule = Schedule::new(&function);
-        let polling = polling_loops(&function, &schedule, callee_polls);
-        let slots = function.slots.values().map(|slot| {
-            let stride = slot.size.checked_next_multiple_of(slot.align.max(1)).unwrap_or(u64::MAX);
-            SlotPlace { offset: private.place(stride, slot.align), size: slot.size, stride }
-        });
-        Routine { slots: slots.collect(), function, schedule, polling }
+fn keep_sub_groups_whole(kernel: &mut Function, program: &Program) {
+    let is_collective = |op, functions: &EntitySet<FunctionId>| match op {
+        Op::Call(callee) => functions.contains(callee),
+        _ => matches!(op, Op::Service(Service::SubGroup(_))),
+    };
+    let mut functions = EntitySet::new();
+    for id in callees_first(kernel, |id| program.body(id)) {
+        if program.body(id).all_insts().any(|inst| is_collective(inst.op, &functions)) {
+            functions.insert(id);
+        }
     }
+    passes::regroup(kernel, |op| is_collective(op, &functions));
 }
 
-fn pointer_parameters(info: &KernelInfo) -> Vec<Option<usize>> {
-    let values = info.parameters.iter().enumerate().flat_map(|(index, parameter)| match parameter.kind {
-        ParameterKind::Pointer(_) | ParameterKind::Struct { .. } => vec![Some(index)],
-        ParameterKind::Value { count, .. } => vec![None; count],
-        ParameterKind::Image { .. } | ParameterKind::Sampler => vec![None],
+/// A function's slots go above those of its callees.
+fn place_slots(routines: &mut [Routine]) -> PrivateLayout {
+    let mut layouts: Vec<PrivateLayout> = Vec::new();
+    for routine in routines {
+        let below = routine.function.callees().map(|callee| layouts[callee.index()]);
+        let mut layout = below.fold(PrivateLayout::default(), PrivateLayout::overlay);
+        routine.slots = layout.place(&routine.function);
+        layouts.push(layout);
+    }
+    layouts.pop().unwrap_or_default()
+}
+
+fn words_of(info: &KernelInfo) -> Vec<Word> {
+    let words = info.parameters.iter().enumerate().flat_map(|(parameter, data)| {
+        let count = if let ParameterKind::Value { count, .. } = data.kind { count } else { 1 };
+        (0..count).map(move |element| Word { parameter, kind: data.kind.clone(), element })
     });
-    values.collect()
+    words.collect()
 }

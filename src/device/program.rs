@@ -14,7 +14,8 @@ pub struct Program {
     /// The memory of each variable, in rising order. Local variables have none here.
     pub variables: SecondaryMap<GlobalId, Region>,
     /// Each function is optimised when the first kernel needs it.
-    optimized: PrimaryMap<FunctionId, OnceCell<Function>>,
+    /// It comes with whether it sees other work-items' writes.
+    optimized: PrimaryMap<FunctionId, OnceCell<(bool, Function)>>,
     _memory: Allocation,
 }
 
@@ -49,15 +50,24 @@ impl Program {
             false => passes::legalize(&self.module.functions[id], self),
         };
         for id in callees_first(&self.module.functions[kernel], |id| &self.module.functions[id]) {
-            self.optimized[id].get_or_try_init(|| optimize(id))?;
+            let summarised = |body: Function| (passes::sees_others(&body, self), body);
+            self.optimized[id].get_or_try_init(|| optimize(id).map(summarised))?;
         }
         optimize(kernel)
+    }
+
+    fn optimized(&self, id: FunctionId) -> &(bool, Function) {
+        self.optimized[id].get().expect("callees are optimised before their callers")
     }
 }
 
 impl Callees for Program {
     fn body(&self, id: FunctionId) -> &Function {
-        self.optimized[id].get().expect("callees are optimised before their callers")
+        &self.optimized(id).1
+    }
+
+    fn sees_others(&self, id: FunctionId) -> bool {
+        self.optimized(id).0
     }
 }
 

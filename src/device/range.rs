@@ -23,9 +23,12 @@ impl NdRange {
             WorkItem::GlobalOffset(d) => self.offset[d as usize],
             WorkItem::EnqueuedLocalSize(d) => self.local[d as usize],
             WorkItem::GroupCount(d) => self.global[d as usize].div_ceil(self.local[d as usize]),
-            WorkItem::GlobalId(_) | WorkItem::LocalId(_) | WorkItem::LocalSize(_) | WorkItem::GroupId(_) => {
-                return None;
-            }
+            _ => return None,
         })
+    }
+
+    /// Whether all work-groups have the same size.
+    pub fn is_uniform(&self) -> bool {
+        (0..3).all(|d| self.global[d].is_multiple_of(self.local[d]))
     }
 }

@@ -111,13 +111,12 @@ impl Observer for Diagnostics {
         }
     }
 
-    fn ran(&self, record: &Record, footprint: Option<&Footprint>, fault: Option<&Fault>) {
+    fn ran(&self, record: &Record, footprint: Option<&Footprint>, faults: &[Fault]) {
         let (operation, checks) = (Operation::of(record), settings().checks);
         let touched = footprint.map(Footprint::touched).unwrap_or_default();
         let State { order, objects, findings, .. } = &mut *state();
-        if let Some(fault) = fault.filter(|_| checks.memory) {
-            // The text up to the work-item names the kernel and the line.
-            let place = fault.0.split(": work-item").next().unwrap_or_default().to_owned();
+        for fault in faults.iter().filter(|fault| checks.memory && fault.is_mistake()) {
+            let place = format!("{}: {:?}", fault.place, fault.kind);
             findings.report_once("memory", place, &operation, || format!("{fault}\n  {operation} fails"));
         }
         if checks.order {

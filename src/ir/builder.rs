@@ -1,26 +1,30 @@
 //! Appends instructions to a function. It checks nothing: that is the verifier's job.
 
-use super::{Arith, Block, Edge, Function, Op, Role, SourceLine, Terminator, Type, Value, Values};
+use super::{Arith, Block, Dialect, Edge, Op, Role, SourceLine, Ssa, Terminator, Type, Value, Values};
 
-pub struct Builder<'f> {
-    pub function: &'f mut Function,
+pub struct Builder<'f, O: Dialect = Op> {
+    pub function: &'f mut Ssa<O>,
     /// The block that is being appended to.
     pub block: Block,
     /// The place given to new instructions.
     pub line: SourceLine,
 }
 
-impl<'f> Builder<'f> {
-    pub fn new(function: &'f mut Function, block: Block) -> Builder<'f> {
+impl<'f, O: Dialect> Builder<'f, O> {
+    pub fn new(function: &'f mut Ssa<O>, block: Block) -> Self {
         Builder { function, block, line: SourceLine::default() }
     }
 
-    pub fn type_of(&self, value: Value) -> Type {
+    pub fn type_of(&self, value: Value) -> O::Type {
         self.function.type_of(value)
     }
 
-    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        self.function.constant(ty, bits)
+    pub fn element_of(&self, value: Value) -> Type {
+        O::element(self.type_of(value))
+    }
+
+    pub fn constant(&mut self, ty: impl Into<O::Type>, bits: u64) -> Value {
+        self.function.constant(ty.into(), bits)
     }
 
     /// The `F32` or `F64` nearest to `value`.
@@ -28,23 +32,24 @@ impl<'f> Builder<'f> {
         self.constant(ty, if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() })
     }
 
-    pub fn emit(&mut self, op: Op, args: &[Value], results: &[Type]) -> Values {
+    pub fn emit(&mut self, op: O, args: &[Value], results: &[O::Type]) -> Values {
         let inst = self.function.add_inst(op, args, results, self.line);
         self.function.blocks[self.block].insts.push(inst);
         self.function.insts[inst].results.clone()
     }
 
-    pub fn emit_one(&mut self, op: Op, args: &[Value], result: Type) -> Value {
-        self.emit(op, args, &[result])[0]
+    pub fn emit_one(&mut self, op: O, args: &[Value], result: impl Into<O::Type>) -> Value {
+        self.emit(op, args, &[result.into()])[0]
     }
 
     /// Arithmetic other than a conversion, whose result type follows from its operands.
     pub fn arith(&mut self, op: Arith, args: &[Value]) -> Value {
         let result = match (op.signature().1, args.last()) {
             (Role::T, Some(&last)) => self.type_of(last),
-            _ => Type::Bool,
+            (_, Some(&last)) => O::with_element(self.type_of(last), Type::Bool),
+            _ => Type::Bool.into(),
         };
-        self.emit_one(Op::Arith(op), args, result)
+        self.emit_one(O::arith(op), args, result)
     }
 
     /// `op(value, constant)`, where the constant has the value's type.
@@ -62,12 +67,12 @@ impl<'f> Builder<'f> {
     }
 
     pub fn convert(&mut self, op: Arith, value: Value, to: Type) -> Value {
-        self.emit_one(Op::Arith(op), &[value], to)
+        self.emit_one(O::arith(op), &[value], O::with_element(self.type_of(value), to))
     }
 
     /// Extends or truncates an integer, or leaves it as it is.
     pub fn resize(&mut self, value: Value, to: Type, signed: bool) -> Value {
-        match self.type_of(value) {
+        match self.element_of(value) {
             from if from == to => value,
             from if from.bits() > to.bits() => self.convert(Arith::Truncate, value, to),
             _ => self.convert(if signed { Arith::SExtend } else { Arith::UExtend }, value, to),
@@ -76,18 +81,10 @@ impl<'f> Builder<'f> {
 
     /// The same bits under another type of the same size.
     pub fn reinterpret(&mut self, value: Value, to: Type) -> Value {
-        match self.type_of(value) {
+        match self.element_of(value) {
             from if from == to => value,
             _ => self.convert(if to.is_float() { Arith::FloatFromBits } else { Arith::FloatBits }, value, to),
         }
-    }
-
-    pub fn load(&mut self, address: Value, ty: Type) -> Value {
-        self.emit_one(Op::Load { volatile: false }, &[address], ty)
-    }
-
-    pub fn store(&mut self, address: Value, value: Value) {
-        self.emit(Op::Store { volatile: false }, &[address, value], &[]);
     }
 
     pub fn terminate(&mut self, terminator: Terminator) {
@@ -100,5 +97,36 @@ impl<'f> Builder<'f> {
 
     pub fn branch(&mut self, condition: Value, if_true: Edge, if_false: Edge) {
         self.terminate(Terminator::Branch(condition, [if_true, if_false]));
+    }
+
+    /// Runs `arm` once for each side of a condition, and goes on in a new block with what the two give.
+    pub fn either(&mut self, condition: Value, mut arm: impl FnMut(&mut Self, bool) -> Values) -> Values {
+        if let Some(bits) = self.function.as_constant(condition) {
+            return arm(self, bits != 0);
+        }
+        let [first, second, join] = [(); 3].map(|()| self.function.add_block(&[]));
+        self.branch(condition, Edge::new(first, &[]), Edge::new(second, &[]));
+        let mut results = Values::new();
+        for (start, holds) in [(first, true), (second, false)] {
+            self.block = start;
+            results = arm(self, holds);
+            self.jump(join, &results);
+        }
+        self.block = join;
+        results.iter().map(|&result| self.function.add_param(join, self.function.type_of(result))).collect()
+    }
+
+    pub fn mark_rare(&mut self) {
+        self.emit(O::RARE, &[], &[]);
+    }
+}
+
+impl Builder<'_> {
+    pub fn load(&mut self, address: Value, ty: Type) -> Value {
+        self.emit_one(Op::Load { volatile: false }, &[address], ty)
+    }
+
+    pub fn store(&mut self, address: Value, value: Value) {
+        self.emit(Op::Store { volatile: false }, &[address, value], &[]);
     }
 }

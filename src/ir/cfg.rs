@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::{Block, Function};
+use super::{Block, Dialect, Ssa};
 
 const UNREACHABLE: u32 = u32::MAX;
 
@@ -15,7 +15,7 @@ pub struct Cfg {
 }
 
 impl Cfg {
-    pub fn new(function: &Function) -> Cfg {
+    pub fn new(function: &Ssa<impl Dialect>) -> Cfg {
         let mut position = SecondaryMap::with_default(UNREACHABLE);
         let mut order = Vec::new();
         let mut path = vec![(function.entry(), function.successors(function.entry()))];

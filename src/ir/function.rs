@@ -4,7 +4,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Arith, FunctionId, Op, Type};
+use super::{Arith, Dialect, FunctionId, Op};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -34,8 +34,8 @@ pub enum Definition {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct ValueData {
-    pub ty: Type,
+pub struct ValueData<T> {
+    pub ty: T,
     pub definition: Definition,
 }
 
@@ -47,8 +47,8 @@ pub struct SourceLine {
 }
 
 #[derive(Clone, Debug)]
-pub struct InstData {
-    pub op: Op,
+pub struct InstData<O = Op> {
+    pub op: O,
     pub args: Values,
     pub results: Values,
     pub line: SourceLine,
@@ -133,21 +133,24 @@ pub struct SlotData {
     pub align: u64,
 }
 
+/// The code of one work-item.
+pub type Function = Ssa<Op>;
+
 /// Arenas only grow: what no block reachable from the entry mentions is garbage.
 #[derive(Clone, Debug)]
-pub struct Function {
+pub struct Ssa<O: Dialect> {
     pub name: String,
-    pub returns: Vec<Type>,
+    pub returns: Vec<O::Type>,
     pub blocks: PrimaryMap<Block, BlockData>,
-    pub insts: PrimaryMap<Inst, InstData>,
-    pub values: PrimaryMap<Value, ValueData>,
+    pub insts: PrimaryMap<Inst, InstData<O>>,
+    pub values: PrimaryMap<Value, ValueData<O::Type>>,
     pub slots: PrimaryMap<Slot, SlotData>,
-    constants: FxHashMap<(Type, u64), Value>,
+    constants: FxHashMap<(O::Type, u64), Value>,
 }
 
-impl Function {
-    pub fn new(name: impl Into<String>, params: &[Type], returns: &[Type]) -> Function {
-        let mut function = Function {
+impl<O: Dialect> Ssa<O> {
+    pub fn new(name: impl Into<String>, params: &[O::Type], returns: &[O::Type]) -> Self {
+        let mut function = Ssa {
             name: name.into(),
             returns: returns.to_vec(),
             blocks: PrimaryMap::new(),
@@ -169,7 +172,7 @@ impl Function {
         &self.blocks[self.entry()].params
     }
 
-    pub fn add_block(&mut self, params: &[Type]) -> Block {
+    pub fn add_block(&mut self, params: &[O::Type]) -> Block {
         let block = self.blocks.push(BlockData::default());
         for &ty in params {
             self.add_param(block, ty);
@@ -177,7 +180,7 @@ impl Function {
         block
     }
 
-    pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
+    pub fn add_param(&mut self, block: Block, ty: O::Type) -> Value {
         let param = self.values.push(ValueData { ty, definition: Definition::Parameter(block) });
         self.blocks[block].params.push(param);
         param
@@ -188,24 +191,24 @@ impl Function {
     }
 
     /// Makes an instruction and its results, without putting it in a block.
-    pub fn add_inst(&mut self, op: Op, args: &[Value], results: &[Type], line: SourceLine) -> Inst {
+    pub fn add_inst(&mut self, op: O, args: &[Value], results: &[O::Type], line: SourceLine) -> Inst {
         let definition = Definition::Result(self.insts.next_key());
         let results = results.iter().map(|&ty| self.values.push(ValueData { ty, definition })).collect();
         self.insts.push(InstData { op, args: Values::from_slice(args), results, line })
     }
 
     /// The constant with these bits, cut to the type's width.
-    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        let bits = bits & ty.all_ones();
+    pub fn constant(&mut self, ty: O::Type, bits: u64) -> Value {
+        let bits = bits & O::element(ty).all_ones();
         let data = ValueData { ty, definition: Definition::Constant(bits) };
         *self.constants.entry((ty, bits)).or_insert_with(|| self.values.push(data))
     }
 
-    pub fn type_of(&self, value: Value) -> Type {
+    pub fn type_of(&self, value: Value) -> O::Type {
         self.values[value].ty
     }
 
-    pub fn types_of(&self, values: &[Value]) -> SmallVec<[Type; 16]> {
+    pub fn types_of(&self, values: &[Value]) -> SmallVec<[O::Type; 16]> {
         values.iter().map(|&value| self.type_of(value)).collect()
     }
 
@@ -216,7 +219,7 @@ impl Function {
         }
     }
 
-    pub fn producer(&self, value: Value) -> Option<&InstData> {
+    pub fn producer(&self, value: Value) -> Option<&InstData<O>> {
         match self.values[value].definition {
             Definition::Result(inst) => Some(&self.insts[inst]),
             _ => None,
@@ -225,10 +228,8 @@ impl Function {
 
     /// The operation and operands behind a value that arithmetic made.
     pub fn as_arith(&self, value: Value) -> Option<(Arith, &[Value])> {
-        match self.producer(value)? {
-            InstData { op: Op::Arith(op), args, .. } => Some((*op, args)),
-            _ => None,
-        }
+        let inst = self.producer(value)?;
+        Some((inst.op.as_arith()?, &inst.args))
     }
 
     /// The other operand and the constant, if the value is `op(operand, constant)`.
@@ -243,7 +244,7 @@ impl Function {
         self.blocks[block].terminator.edges().iter().map(|edge| edge.target)
     }
 
-    pub fn insts_of(&self, block: Block) -> impl DoubleEndedIterator<Item = &InstData> {
+    pub fn insts_of(&self, block: Block) -> impl DoubleEndedIterator<Item = &InstData<O>> {
         self.blocks[block].insts.iter().map(|&inst| &self.insts[inst])
     }
 
@@ -270,17 +271,29 @@ impl Function {
         self.blocks[block].terminator.map_uses(map);
     }
 
+    /// Rewrites every use of the values that have a replacement.
+    pub fn replace_uses(&mut self, replacements: &SecondaryMap<Value, Option<Value>>) {
+        let last = |value| std::iter::successors(Some(value), |&value| replacements[value]).last();
+        self.blocks.keys().for_each(|block| self.map_uses_in(block, |value| last(value).unwrap_or(value)));
+    }
+
+    pub fn is_rare(&self, block: Block) -> bool {
+        self.insts_of(block).any(|inst| inst.op == O::RARE)
+    }
+
     /// The number of instructions, counting terminators.
     pub fn size(&self) -> usize {
         self.blocks.values().map(|block| block.insts.len() + 1).sum()
     }
 
+    /// The instructions of every block, in no useful order.
+    pub fn all_insts(&self) -> impl Iterator<Item = &InstData<O>> {
+        self.blocks.keys().flat_map(|block| self.insts_of(block))
+    }
+}
+
+impl Function {
     pub fn callees(&self) -> impl Iterator<Item = FunctionId> {
         self.all_insts().filter_map(|inst| if let Op::Call(callee) = inst.op { Some(callee) } else { None })
-    }
-
-    /// The instructions of every block, in no useful order.
-    pub fn all_insts(&self) -> impl Iterator<Item = &InstData> {
-        self.blocks.keys().flat_map(|block| self.insts_of(block))
     }
 }

@@ -1,6 +1,6 @@
 //! What an instruction can do, and what the passes may assume of it.
 
-use super::{Arith, FunctionId, GlobalId, Math, Service, Slot};
+use super::{Arith, Dialect, FunctionId, GlobalId, Math, Service, Slot, Type};
 
 /// The number of work-items in a sub-group, in every kernel and both tiers.
 pub const SUB_GROUP_SIZE: usize = 16;
@@ -35,8 +35,17 @@ pub enum Op {
     Atomic(Atomic),
     /// Orders this work-item's memory accesses for other work-groups and the host.
     Fence,
-    /// Waits for the whole work-group. A sub-group runs in lockstep and needs none.
+    /// Waits for the whole work-group.
     Barrier,
+    /// Lets the group's other work-items run, now and then. It stands in loops that may be waiting for them.
+    GiveWay,
+    /// Waits for those of the sub-group that have given way, so that they go on together. Otherwise a
+    /// sub-group runs in lockstep.
+    Regroup,
+    /// Marks a block that seldom runs.
+    Rare,
+    /// `() -> I64`: the first pixel of the image that is this parameter. Only native code reads pixels itself.
+    Pixels(u32),
     Call(FunctionId),
     /// Only in a kernel that has been cut at its barriers, whose regions hand values on in numbered cells.
     Region(RegionOp),
@@ -64,6 +73,8 @@ pub enum WorkItem {
     EnqueuedLocalSize(u8),
     GroupId(u8),
     GroupCount(u8),
+    /// Only in native code: the counter of a loop over work-items, from which the ids are computed.
+    Position(u8),
 }
 
 impl WorkItem {
@@ -71,6 +82,15 @@ impl WorkItem {
     pub fn observes_groups(self) -> bool {
         use WorkItem::*;
         !matches!(self, Dimensions | GlobalId(_) | GlobalSize(_) | GlobalOffset(_))
+    }
+
+    pub fn dimension_mut(&mut self) -> Option<&mut u8> {
+        use WorkItem::*;
+        match self {
+            Dimensions => None,
+            GlobalId(d) | GlobalSize(d) | GlobalOffset(d) | Position(d) => Some(d),
+            LocalId(d) | LocalSize(d) | EnqueuedLocalSize(d) | GroupId(d) | GroupCount(d) => Some(d),
+        }
     }
 }
 
@@ -103,22 +123,78 @@ impl Op {
             Op::Arith(_) | Op::Math(_) | Op::WorkItem(_) | Op::SlotAddress(_) | Op::GlobalAddress(_) => {
                 Effect::None
             }
+            Op::Pixels(_) => Effect::None,
             Op::Service(service) => service.effect(),
             Op::Load { volatile: false } | Op::LoadElement(_) | Op::Region(RegionOp::Restore(_)) => {
                 Effect::Reads
             }
             Op::Load { volatile: true } | Op::Store { .. } | Op::StoreElement(_) => Effect::Writes,
-            Op::Atomic(_) | Op::Fence | Op::Barrier | Op::Call(_) | Op::Region(_) => Effect::Writes,
+            Op::Atomic(_) | Op::Fence | Op::Call(_) | Op::Region(_) | Op::Rare => Effect::Writes,
+            Op::Barrier | Op::GiveWay | Op::Regroup => Effect::Writes,
         }
     }
 
-    /// Whether it may read what another work-item wrote with no barrier in between.
-    pub fn sees_other_work_items(self) -> bool {
-        matches!(self, Op::Load { volatile: true } | Op::Atomic(_))
+    /// Whether a work-item may stop here while others go on. Only a kernel's own body can do that.
+    pub fn suspends(self) -> bool {
+        matches!(self, Op::Barrier | Op::GiveWay | Op::Regroup)
+    }
+
+    /// Whether it writes at the address that is its first operand.
+    pub fn writes_memory(self) -> bool {
+        self.accesses_memory() && !matches!(self, Op::Load { .. } | Op::Atomic(Atomic::Load))
     }
 
     /// Whether the first operand is an address that the instruction reads or writes.
     pub fn accesses_memory(self) -> bool {
         matches!(self, Op::Load { .. } | Op::Store { .. } | Op::Atomic(_))
+    }
+}
+
+impl Dialect for Op {
+    type Type = Type;
+
+    const RARE: Op = Op::Rare;
+
+    fn element(ty: Type) -> Type {
+        ty
+    }
+
+    fn with_element(_: Type, element: Type) -> Type {
+        element
+    }
+
+    fn arith(op: Arith) -> Op {
+        Op::Arith(op)
+    }
+
+    fn as_arith(self) -> Option<Arith> {
+        if let Op::Arith(op) = self { Some(op) } else { None }
+    }
+
+    fn effect(self) -> Effect {
+        Op::effect(self)
+    }
+
+    fn is_plain_read(self) -> bool {
+        matches!(self, Op::Load { volatile: false } | Op::LoadElement(_))
+    }
+
+    fn slot_mut(&mut self) -> Option<&mut Slot> {
+        match self {
+            Op::SlotAddress(slot) | Op::LoadElement(slot) | Op::StoreElement(slot) => Some(slot),
+            _ => None,
+        }
+    }
+
+    fn mnemonic(self) -> String {
+        match self {
+            Op::Arith(op) => format!("{op:?}"),
+            Op::Math(math) => format!("{math:?}"),
+            Op::Service(service) => format!("{service:?}"),
+            Op::WorkItem(query) => format!("{query:?}"),
+            Op::Load { volatile } => format!("{}Load", if volatile { "Volatile" } else { "" }),
+            Op::Store { volatile } => format!("{}Store", if volatile { "Volatile" } else { "" }),
+            other => format!("{other:?}"),
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use rustc_hash::FxHashMap;
 
-use super::{Cfg, Edge, Function, Module, Op, Terminator, Type, Value};
+use super::{Cfg, Dialect, Edge, Module, Ssa, Terminator, Type, Value};
 
 impl Display for Module {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -15,7 +15,7 @@ impl Display for Module {
     }
 }
 
-impl Display for Function {
+impl<O: Dialect> Display for Ssa<O> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let cfg = Cfg::new(self);
         let mut names = Names { function: self, cfg: &cfg, numbers: FxHashMap::default() };
@@ -40,28 +40,23 @@ impl Display for Function {
     }
 }
 
-fn mnemonic(op: Op, function: &Function) -> String {
-    match op {
-        Op::Arith(op) => format!("{op:?}"),
-        Op::Math(math) => format!("{math:?}"),
-        Op::Service(service) => format!("{service:?}"),
-        Op::WorkItem(query) => format!("{query:?}"),
-        Op::SlotAddress(slot) => format!("SlotAddress({slot}: {} bytes)", function.slots[slot].size),
-        Op::Load { volatile } => format!("{}Load", if volatile { "Volatile" } else { "" }),
-        Op::Store { volatile } => format!("{}Store", if volatile { "Volatile" } else { "" }),
-        other => format!("{other:?}"),
+fn mnemonic<O: Dialect>(mut op: O, function: &Ssa<O>) -> String {
+    let text = op.mnemonic();
+    match op.slot_mut() {
+        Some(&mut slot) => text.replace(')', &format!(": {} bytes)", function.slots[slot].size)),
+        None => text,
     }
 }
 
-struct Names<'f> {
-    function: &'f Function,
+struct Names<'f, O: Dialect> {
+    function: &'f Ssa<O>,
     cfg: &'f Cfg,
     numbers: FxHashMap<Value, usize>,
 }
 
-impl Names<'_> {
+impl<O: Dialect> Names<'_, O> {
     fn name(&mut self, value: Value) -> String {
-        match (self.function.as_constant(value), self.function.type_of(value)) {
+        match (self.function.as_constant(value), O::element(self.function.type_of(value))) {
             (Some(bits), Type::Bool) => (bits != 0).to_string(),
             (Some(bits), Type::F32) => format!("{:?}", f32::from_bits(bits as u32)),
             (Some(bits), Type::F64) => format!("{:?}", f64::from_bits(bits)),

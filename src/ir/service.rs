@@ -26,6 +26,9 @@ pub enum ImageQuery {
     ChannelOrder,
     /// A `cl_channel_type`.
     ChannelType,
+    /// The bytes from one row to the next, and from slice to slice, modulo 2^32.
+    RowPitch,
+    SlicePitch,
 }
 
 /// An operation among the active lanes of a sub-group.

@@ -3,8 +3,8 @@
 use cranelift_entity::SecondaryMap;
 
 use super::{
-    Arith, Atomic, Block, Cfg, Dominators, Function, InstData, Module, Op, SourceLine, Terminator, Type,
-    Value, WorkItem,
+    Arith, Atomic, Block, Cfg, Dialect, Dominators, Function, InstData, Module, Op, SourceLine, Ssa,
+    Terminator, Type, Value,
 };
 
 /// The most values that one load or store moves.
@@ -23,6 +23,14 @@ pub fn verify(module: &Module) -> Result<(), VerifyError> {
 }
 
 pub fn verify_function(function: &Function, module: &Module) -> Result<(), VerifyError> {
+    verify_with(function, |inst| has_valid_types(inst, function, module))
+}
+
+/// Checks a function of any dialect, given that dialect's rules for types.
+pub fn verify_with<O: Dialect>(
+    function: &Ssa<O>,
+    has_valid_types: impl Fn(&InstData<O>) -> bool,
+) -> Result<(), VerifyError> {
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
     let fail = |line, problem| Err(VerifyError { function: function.name.clone(), line, problem });
@@ -38,7 +46,7 @@ pub fn verify_function(function: &Function, module: &Module) -> Result<(), Verif
             if let Some(value) = inst.args.iter().find(|&&arg| is_undefined(&homes, arg)) {
                 return fail(inst.line, format!("{:?} uses {value} where it is not defined", inst.op));
             }
-            if !has_valid_types(inst, function, module) {
+            if !has_valid_types(inst) {
                 let (args, results) = (function.types_of(&inst.args), function.types_of(&inst.results));
                 return fail(inst.line, format!("{:?} cannot take {args:?} and give {results:?}", inst.op));
             }
@@ -58,10 +66,10 @@ pub fn verify_function(function: &Function, module: &Module) -> Result<(), Verif
     Ok(())
 }
 
-fn is_valid_terminator(terminator: &Terminator, function: &Function) -> bool {
+fn is_valid_terminator(terminator: &Terminator, function: &Ssa<impl Dialect>) -> bool {
     let operands_fit = match terminator {
         Terminator::Jump(_) => true,
-        Terminator::Branch(condition, _) => function.type_of(*condition) == Type::Bool,
+        Terminator::Branch(condition, _) => function.type_of(*condition) == Type::Bool.into(),
         Terminator::Return(values) => function.types_of(values)[..] == function.returns,
     };
     operands_fit
@@ -84,7 +92,7 @@ fn has_valid_types(inst: &InstData, function: &Function, module: &Module) -> boo
         (Op::Arith(op), args, &[result]) => op.accepts(args, result),
         (Op::Math(math), args, &[result]) => math.accepts(args, result),
         (Op::Service(service), args, results) => service.accepts(args, results),
-        (Op::WorkItem(query), [], [I64]) => dimension_of(query) < 3,
+        (Op::WorkItem(mut query), [], [I64]) => query.dimension_mut().is_none_or(|d| *d < 3),
         (Op::SlotAddress(slot), [], [I64]) => function.slots.is_valid(slot),
         (Op::GlobalAddress(global), [], [I64]) => module.globals.is_valid(global),
         (Op::Load { .. }, [I64], values) | (Op::Store { .. }, [I64, values @ ..], []) => is_storable(values),
@@ -92,7 +100,7 @@ fn has_valid_types(inst: &InstData, function: &Function, module: &Module) -> boo
             is_element(slot, ty)
         }
         (Op::Atomic(atomic), [I64, operands @ ..], &[ty]) => is_valid_atomic(atomic, operands, ty),
-        (Op::Fence | Op::Barrier, [], []) => true,
+        (Op::Fence | Op::Barrier | Op::GiveWay | Op::Regroup, [], []) => true,
         (Op::Call(callee), args, results) => module
             .functions
             .get(callee)
@@ -111,13 +119,4 @@ fn is_valid_atomic(atomic: Atomic, operands: &[Type], ty: Type) -> bool {
         Atomic::Update(op) => (1, ty.is_float() && matches!(op, FAdd | FMin | FMax)),
     };
     fits && ty.bytes() >= 4 && operands.len() == count && operands.iter().all(|&operand| operand == ty)
-}
-
-fn dimension_of(query: WorkItem) -> u8 {
-    use WorkItem::*;
-    match query {
-        Dimensions => 0,
-        GlobalId(d) | GlobalSize(d) | GlobalOffset(d) | LocalId(d) | LocalSize(d) | EnqueuedLocalSize(d) => d,
-        GroupId(d) | GroupCount(d) => d,
-    }
 }

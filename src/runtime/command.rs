@@ -13,7 +13,7 @@ use super::ready::Route;
 use super::watcher::Watcher;
 use super::{Queue, Transfer, waiting};
 use crate::config;
-use crate::device::{Footprint, Launch, OutOfResources, Outcome, Use};
+use crate::device::{Fault, Footprint, Launch, OutOfResources, Outcome, Use};
 use crate::ranges::Ranges;
 use crate::sys::*;
 
@@ -197,18 +197,19 @@ impl Work for Task {
 
     fn finish(mut self) -> i32 {
         print(&self.outcome.take_printed());
-        let fault = self.outcome.take_fault();
+        let faults = self.outcome.take_faults();
         if let Some(record) = &self.record
             && let Some(observer) = observer()
         {
-            observer.ran(record, self.outcome.footprint(), fault.as_deref());
+            observer.ran(record, self.outcome.footprint(), &faults);
         }
-        if let Some(fault) = fault {
-            if config::settings().checks.memory {
-                return CL_OUT_OF_RESOURCES;
-            }
+        let is_finding = |fault: &Fault| fault.is_mistake() && config::settings().checks.memory;
+        for fault in faults.iter().filter(|fault| !is_finding(fault)) {
             config::warn(format_args!("warning: {fault}"));
             self.queue.context.report_later(fault.to_string());
+        }
+        if faults.iter().any(is_finding) {
+            return CL_OUT_OF_RESOURCES;
         }
         let Some(failure) = self.failure.get_mut() else { return CL_COMPLETE };
         self.queue.failure.note(&format!("an earlier command of the queue failed: {failure}"));

@@ -97,13 +97,7 @@ impl Machine {
 
     /// The width of the widest vector registers.
     pub fn vector_bytes(&self) -> u32 {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx512f") {
-            return 64;
-        } else if is_x86_feature_detected!("avx2") {
-            return 32;
-        }
-        16
+        crate::device::Target::of(crate::device::Isa::best()).vector_bytes as u32
     }
 }
 

@@ -26,7 +26,7 @@ pub trait Observer: Sync {
     /// Comes before the application can see the status.
     fn reached(&self, record: &Record, status: cl_int);
     /// The command has done its work, and still holds its memory.
-    fn ran(&self, record: &Record, footprint: Option<&Footprint>, fault: Option<&Fault>);
+    fn ran(&self, record: &Record, footprint: Option<&Footprint>, faults: &[Fault]);
     /// The application has seen this status, or will be called back and has seen none.
     fn asked_about(&self, record: &Record, status: Option<cl_int>);
     /// May replace the records of ended commands by one that stands for them all.

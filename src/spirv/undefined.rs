@@ -18,6 +18,11 @@ impl Callees for Optimized<'_> {
     fn body(&self, id: FunctionId) -> &Function {
         self.bodies[id].as_ref().unwrap_or(&self.module.functions[id])
     }
+
+    /// The bodies are searched and never run.
+    fn sees_others(&self, _: FunctionId) -> bool {
+        false
+    }
 }
 
 /// `order` has each function after those that it calls.

@@ -6,27 +6,47 @@ use std::sync::Arc;
 
 use weftcl::compiler::{self, Options, Stage};
 use weftcl::config::Native;
-use weftcl::device::{Argument, Executable, Launch, NdRange, Outcome, Region, Settings};
+use weftcl::device::{
+    Argument, Assumes, Executable, Fault, Image, Launch, NdRange, Outcome, Region, Sampler, Settings, Target,
+};
 use weftcl::{ir, spirv};
 
-pub const TIERS: [(&str, Settings); 3] = [
-    ("unoptimised", Settings { optimize: false, native: Native::Off }),
-    ("interpreted", Settings { optimize: true, native: Native::Off }),
-    ("native", Settings { optimize: true, native: Native::Always }),
-];
+/// The reference comes first. `pick` chooses a further form of native code: what it assumes, how wide it is, and
+/// whether its masks are bits as with AVX-512.
+pub fn all(pick: usize) -> [(String, Settings); 4] {
+    let (interpreted, native) = (Settings::with_native(Native::Off), Settings::with_native(Native::Always));
+    let assumes =
+        [Assumes::Structure, Assumes::Values, Assumes::Layout, Assumes::Structure, Assumes::Values][pick % 5];
+    let (width, has_masks) = (1 << (pick % 6), native.target.has_masks != (pick % 7 == 6));
+    let target = Target { has_masks, ..native.target };
+    [
+        ("unoptimised".into(), Settings { optimize: false, ..interpreted }),
+        ("interpreted".into(), interpreted),
+        ("native".into(), native),
+        (
+            format!("native, {assumes:?}, {width} lanes, {target:?}"),
+            Settings { assumes, width: Some(width), target, ..native },
+        ),
+    ]
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
     Buffer(Vec<u8>),
     Value(Vec<u8>),
     Local(usize),
+    /// The buffer that is this earlier input.
+    Same(usize),
+    /// Its pixels, shape, extent, and channel order and type.
+    Image(Vec<u8>, ir::ImageShape, [usize; 3], [u32; 2]),
+    Sampler(u32),
 }
 
 pub struct Run {
     /// The inputs, with what the kernel left in the buffers.
     pub outputs: Vec<Input>,
     pub printed: String,
-    pub fault: Option<String>,
+    pub faults: Vec<Fault>,
     pub ir: String,
     pub is_native: bool,
 }
@@ -56,39 +76,90 @@ pub fn has_native_tier() -> bool {
     weftcl::device::Isa::best() != weftcl::device::Isa::Baseline
 }
 
-/// Runs the kernel named `k`. Two threads take turns at its units.
-pub fn run(module: &ir::Module, settings: Settings, range: NdRange, inputs: &[Input]) -> Run {
-    let executable = Executable::with_settings(module.clone(), settings).unwrap();
-    let kernel = executable.kernels().iter().find(|kernel| kernel.info().name == "k").unwrap();
-    // The margins keep a stray access from landing in another buffer.
-    const MARGIN: usize = 1 << 20;
-    let mut memory = Vec::new();
-    let arguments = inputs.iter().map(|input| match input {
-        Input::Buffer(bytes) => {
+/// Whether a launch with these settings must run as native code.
+pub fn is_native(settings: &Settings) -> bool {
+    settings.native == Native::Always && has_native_tier()
+}
+
+/// The margins keep a stray access from landing in another buffer.
+const MARGIN: usize = 1 << 20;
+
+/// The arguments of a launch, and the memory behind them.
+pub struct Bound {
+    arguments: Arc<[Argument]>,
+    memory: Vec<Vec<u8>>,
+}
+
+impl Bound {
+    pub fn new(inputs: &[Input]) -> Bound {
+        let (mut arguments, mut memory) = (Vec::<Argument>::new(), Vec::new());
+        let mut place = |bytes: &[u8]| {
             let mut block = vec![0; bytes.len() + 2 * MARGIN];
             block[MARGIN..][..bytes.len()].copy_from_slice(bytes);
             // SAFETY: the block is left alone until the launch has run.
             let region = unsafe { Region::new(block[MARGIN..].as_mut_ptr(), bytes.len(), true) };
             memory.push(block);
-            Argument::Pointer { address: region.start(), region }
+            region
+        };
+        for input in inputs {
+            arguments.push(match *input {
+                Input::Buffer(ref bytes) => {
+                    let region = place(bytes);
+                    Argument::Pointer { address: region.start(), region }
+                }
+                Input::Image(ref bytes, shape, extent, [channel_order, channel_type]) => {
+                    let (pixels, slice_pitch) = (place(bytes), bytes.len() / extent[2]);
+                    let row_pitch = slice_pitch / extent[1];
+                    Argument::Image(Box::new(Image {
+                        pixels,
+                        shape,
+                        extent,
+                        row_pitch,
+                        slice_pitch,
+                        channel_order,
+                        channel_type,
+                    }))
+                }
+                Input::Value(ref bytes) => Argument::Bytes(bytes[..].into()),
+                Input::Local(size) => Argument::Local(size),
+                Input::Same(index) => arguments[index].clone(),
+                Input::Sampler(bits) => Argument::Sampler(Sampler(bits)),
+            });
         }
-        Input::Value(bytes) => Argument::Bytes(bytes[..].into()),
-        Input::Local(size) => Argument::Local(*size),
-    });
-    let launch = Launch::new(kernel.clone(), arguments.collect::<Arc<[_]>>(), None, range).unwrap();
-    let (mut outcome, units) = (Outcome::default(), std::sync::Mutex::new(0..launch.unit_count()));
+        Bound { arguments: arguments.into(), memory }
+    }
+
+    /// Of the kernel named `k`.
+    pub fn launch(&self, module: &ir::Module, settings: Settings, range: NdRange) -> Launch {
+        let executable = Executable::with_settings(module.clone(), settings).unwrap();
+        let kernel = executable.kernels().iter().find(|kernel| kernel.info().name == "k").unwrap();
+        Launch::new(kernel.clone(), self.arguments.clone(), None, range).unwrap()
+    }
+}
+
+pub fn run(module: &ir::Module, settings: Settings, range: NdRange, inputs: &[Input]) -> Run {
+    run_in_turns(module, &[settings], range, inputs)
+}
+
+/// Two threads take a few units at a time, and run them with each of the settings in turn.
+pub fn run_in_turns(module: &ir::Module, settings: &[Settings], range: NdRange, inputs: &[Input]) -> Run {
+    let bound = Bound::new(inputs);
+    let launches: Vec<Launch> =
+        settings.iter().map(|&settings| bound.launch(module, settings, range)).collect();
+    let starts = (0..launches[0].unit_count()).filter(|unit| unit % 4 < 2).zip(launches.iter().cycle());
+    let (mut outcome, starts) = (Outcome::default(), std::sync::Mutex::new(starts));
     let work = || {
-        for unit in std::iter::from_fn(|| units.lock().unwrap().next()) {
-            launch.run(unit..unit + 1, &outcome).unwrap();
+        for (start, launch) in std::iter::from_fn(|| starts.lock().unwrap().next()) {
+            launch.run(start..start + 1 + start % 2 * 2, &outcome).unwrap();
         }
     };
     std::thread::scope(|scope| {
         scope.spawn(work);
         work();
     });
-    let (mut outputs, mut memory) = (inputs.to_vec(), memory.into_iter());
+    let (mut outputs, mut memory) = (inputs.to_vec(), bound.memory.into_iter());
     for output in &mut outputs {
-        if let Input::Buffer(bytes) = output {
+        if let Input::Buffer(bytes) | Input::Image(bytes, ..) = output {
             let mut block = memory.next().unwrap();
             *bytes = block.drain(MARGIN..MARGIN + bytes.len()).collect();
             assert!(block == vec![0; 2 * MARGIN], "the kernel wrote outside a buffer");
@@ -97,8 +168,8 @@ pub fn run(module: &ir::Module, settings: Settings, range: NdRange, inputs: &[In
     Run {
         outputs,
         printed: String::from_utf8(outcome.take_printed()).unwrap(),
-        fault: outcome.take_fault().map(|fault| fault.0),
-        ir: kernel.dump_ir().unwrap(),
-        is_native: launch.is_native(),
+        faults: outcome.take_faults(),
+        ir: launches[0].kernel().dump_ir().unwrap(),
+        is_native: launches.iter().any(Launch::is_native),
     }
 }

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use weftcl::compiler::{self, Binary, BinaryKind, Options, Stage, Unit};
 use weftcl::config::Native;
-use weftcl::device::{Argument, Executable, Kernel, Launch, MAX_GROUP_SIZE, NdRange, Region, Settings};
+use weftcl::device::{
+    Argument, Assumes, Executable, Kernel, Launch, MAX_GROUP_SIZE, NdRange, Region, Settings,
+};
 use weftcl::ir::{AddressSpace, ParameterKind};
 
 use crate::Result;
 
-/// A launch's native code depends on the size of its groups, and not on how many there are.
+/// The code that is shown depends on the size of a launch's groups, and not on how many there are.
 const GROUPS_PER_DIMENSION: usize = 64;
 
 #[derive(clap::Args)]
@@ -27,6 +29,9 @@ pub struct Dump {
     /// The work-group size that native code is made for
     #[arg(long, value_name = "X[,Y[,Z]]", value_delimiter = ',', default_value = "64")]
     local: Vec<usize>,
+    /// Stop after this step of the native tier
+    #[arg(long, value_name = "STEP")]
+    after: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -35,6 +40,8 @@ enum Form {
     Spirv,
     /// The optimised code that both tiers start from
     Ir,
+    /// The vector IR of the native tier, with its masks and checks
+    Vector,
     /// The LLVM IR from which the native tier makes machine code
     Native,
 }
@@ -56,7 +63,7 @@ impl Dump {
         }
         let binary = Binary { kind: BinaryKind::Executable, units: vec![unit] };
         let module = binary.link().map_err(|problem| problem.to_string())?;
-        let settings = Settings { native: Native::Off, ..Settings::default() };
+        let settings = Settings { assumes: Assumes::Structure, ..Settings::with_native(Native::Off) };
         let executable = Executable::with_settings(module, settings).map_err(|problem| problem.0)?;
         let is_wanted =
             |kernel: &&Arc<Kernel>| self.kernel.as_ref().is_none_or(|name| *name == kernel.info().name);
@@ -93,8 +100,15 @@ impl Dump {
             }
             _ => Argument::Pointer { address: 0, region: Region::EMPTY },
         });
-        Launch::new(kernel.clone(), arguments.collect(), None, range)
-            .map_err(|problem| problem.0)?
-            .dump_native()
+        let launch =
+            Launch::new(kernel.clone(), arguments.collect(), None, range).map_err(|problem| problem.0)?;
+        let (stages, last) =
+            (launch.dump_native()?, if self.form == Form::Vector { "merge-checks" } else { "llvm" });
+        let wanted = self.after.as_deref().unwrap_or(last);
+        let names: Vec<_> = stages.iter().map(|stage| stage.name).collect();
+        let stage = stages.into_iter().find(|stage| stage.name == wanted);
+        stage
+            .map(|stage| stage.text)
+            .ok_or_else(|| format!("there is no step {wanted}; the steps are {}", names.join(", ")))
     }
 }

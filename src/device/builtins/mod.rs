@@ -6,10 +6,10 @@ mod printf;
 mod sub_group;
 
 pub use image::PixelFormat;
-pub(super) use image::note_pixels;
-pub use math::math_routine;
+pub(super) use image::{InlineImage, note_pixels};
+pub use math::{math_formula, math_routine};
 
-use super::{Argument, Outcome, Region};
+use super::{Argument, Region};
 use crate::ir::{AddressSpace, Lane, Service, Type};
 
 /// The lanes of each operand and result of a service.
@@ -25,7 +25,8 @@ pub trait Surroundings {
     fn argument(&self, index: u64) -> Option<&Argument>;
     /// The memory that holds an address, if the kernel may touch it.
     fn region_at(&self, address: u64) -> Option<(Region, AddressSpace)>;
-    fn outcome(&self) -> &Outcome;
+    /// Keeps the text of a lane's `printf`, if there is room for it.
+    fn print(&self, lane: usize, text: &[u8]) -> bool;
     /// Notes that a lane of the call went outside the image that is argument `index`.
     fn note_stray_pixel(&self, index: u64, lane: usize, is_write: bool);
 }

@@ -21,7 +21,7 @@ pub fn run(call: Call<'_>) {
         let formatted = read_string(operands[0][lane], usize::MAX)
             .and_then(|format| render(&format, &mut args, &read_string, &mut text));
         // What came before a mistake is still printed: it shows where the mistake is.
-        let is_kept = call.0.surroundings.outcome().print(&text);
+        let is_kept = call.0.surroundings.print(lane, &text);
         statuses[lane] = if formatted.is_some() && is_kept { 0 } else { u32::MAX };
     }
     call.set_result(0, statuses);

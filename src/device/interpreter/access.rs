@@ -7,8 +7,10 @@ use super::lanes::View;
 use super::mask::Bits;
 use super::overhang::Overhang;
 use super::register::{Affine, Shape};
-use crate::device::bindings::{Environment, Stray};
+use crate::device::Region;
+use crate::device::environment::{Attempt, Environment};
 use crate::device::plan::Bound;
+use crate::device::private::Frames;
 use crate::ir::Type;
 use crate::ir::analysis::Extension;
 
@@ -40,21 +42,24 @@ pub enum Target {
     },
 }
 
+fn attempt(access: &Access, address: u64, frame: Region) -> Attempt {
+    Attempt { address, size: access.size, is_write: access.is_write, bound: access.bound, frame }
+}
+
 impl Batch {
     #[inline(always)]
     fn window(&self, environment: &Environment, access: &Access, address: u64) -> Window {
+        let Frames { all, stride } = self.private.frames;
+        let in_frames = |offset: u64, size: u64| Window {
+            start: all.start() + offset,
+            offsets: (size + 1).saturating_sub(access.size),
+            lane_stride: stride,
+        };
         let region = match access.bound {
             Bound::Object(object) => environment.bindings.objects[object].region,
-            Bound::Slot(slot) => {
-                let offsets = (slot.size + 1).saturating_sub(access.size);
-                return Window { start: self.private.start_of(&slot), offsets, lane_stride: slot.stride };
-            }
-            Bound::Unknown => {
-                match environment.find(address, access.size, access.is_write, self.private.region) {
-                    Some(object) => object.region,
-                    None => return Window::default(),
-                }
-            }
+            Bound::Slot(slot) => return in_frames(slot.offset, slot.size),
+            Bound::Unknown if all.contains(address, 1) => return in_frames(0, stride),
+            Bound::Unknown => environment.region_for(&attempt(access, address, Region::EMPTY)),
         };
         Window {
             start: region.start(),
@@ -85,7 +90,8 @@ impl Batch {
                 .wrapping_add(index.wrapping_mul(access.scale))
                 .wrapping_add(access.displacement);
             let window = self.window(environment, access, address);
-            return window.allows(0, address).then_some((Affine::uniform(address), window));
+            let is_allowed = window.lane_stride == 0 && window.allows(0, address);
+            return is_allowed.then_some((Affine::uniform(address), window));
         }
         let index = match access.extension {
             Extension::None => index.affine,
@@ -148,12 +154,13 @@ impl Batch {
             unsafe { (base.get::<u64>(0).wrapping_add(access.displacement), indices.get(self.active.first)) };
         let scale = access.scale;
         let address_of = |index: I| base.wrapping_add(widen(index).wrapping_mul(scale));
-        let mut window = Window { lane_stride: 0, ..self.window(environment, access, address_of(first)) };
+        let mut window = self.window(environment, access, address_of(first));
         for chunk in Bits(self.active.chunks) {
             // SAFETY: as the caller promises.
             let (index, lanes) = (unsafe { indices.chunk_reader::<I>(chunk) }, self.active.mask.chunk(chunk));
             let (start, end) = (address_of(index(0)), address_of(index(CHUNK - 1)));
-            if lanes == u32::MAX
+            let is_whole = lanes == u32::MAX && window.lane_stride == 0;
+            if is_whole
                 && scale == access.size
                 && end.wrapping_sub(start) == (CHUNK as u64 - 1) * scale
                 && window.allows(0, start)
@@ -165,7 +172,7 @@ impl Batch {
                 visit(Target::Chunk { chunk, address: start });
                 continue;
             }
-            if lanes == u32::MAX && scale <= u32::MAX.into() {
+            if is_whole && scale <= u32::MAX.into() {
                 let (low, high) = (0..CHUNK).fold((index(0), index(0)), |(low, high), lane| {
                     (low.min(index(lane)), high.max(index(lane)))
                 });
@@ -185,10 +192,9 @@ impl Batch {
             }
             for lane in Bits(lanes) {
                 let (address, lane) = (address_of(index(lane)), chunk * CHUNK + lane);
-                if !window.allows(0, address) {
-                    window =
-                        Window { lane_stride: 0, ..self.window_or_stray(environment, access, lane, address) };
-                    if !window.allows(0, address) {
+                if !window.allows(lane, address) {
+                    window = self.window_or_stray(environment, access, lane, address);
+                    if !window.allows(lane, address) {
                         visit(Target::Lane { lane, address: None });
                         continue;
                     }
@@ -247,14 +253,12 @@ impl Batch {
 
     #[cold]
     pub fn stray_access(&mut self, environment: &Environment, access: &Access, lane: usize, address: u64) {
-        let object = access.bound.object();
-        let stray = Stray { address, size: access.size, is_write: access.is_write, object };
+        let attempt = attempt(access, address, self.private.frames.of_lane(lane));
+        let inside = environment.refuse(&attempt, self.culprit(environment, lane, access.line));
         // A step without values only watches.
-        if access.atomic.is_none() && !access.values.is_empty() && !matches!(access.bound, Bound::Slot(_)) {
-            let inside = stray.bytes_inside(environment);
-            self.overhangs.extend((!inside.is_empty()).then_some(Overhang { lane, address, inside }));
+        if access.atomic.is_none() && !access.values.is_empty() && !inside.is_empty() {
+            self.overhangs.push(Overhang { lane, address, inside });
         }
-        self.stray(environment, lane, stray, access.line);
     }
 
     /// Calls `visit` with stretches of lanes, each as its first lane, its length, its first address and the

@@ -5,7 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::device::plan::Routine;
+use crate::device::routines::Routine;
 use crate::ir::analysis::reads;
 use crate::ir::{Arith, Block, Effect, Function, InstData, Op, Value};
 

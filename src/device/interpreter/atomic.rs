@@ -3,12 +3,11 @@
 use super::MAX_LANES;
 use super::batch::Batch;
 use super::code::Access;
-use crate::device::atomic::{AtomicWord, MISALIGNED};
-use crate::device::bindings::Environment;
-use crate::device::cpu::per_isa;
+use crate::device::atomic::AtomicWord;
+use crate::device::environment::Environment;
 use crate::device::memory::pointer;
-use crate::device::plan::Bound;
-use crate::ir::{AddressSpace, Arith, Atomic};
+use crate::device::target::per_isa;
+use crate::ir::{Arith, Atomic};
 
 per_isa! {
     /// The access must be an atomic on values of `T`'s size.
@@ -53,30 +52,34 @@ unsafe fn run<T: AtomicWord>(batch: &mut Batch, environment: &Environment, acces
     }
 
     // A work-group runs on one thread, so its local memory needs no locked instructions.
-    let is_local = matches!(access.bound, Bound::Object(object) if environment.bindings.objects[object].space == AddressSpace::Local);
-    // SAFETY: in each case the address was checked, and is aligned.
-    let misaligned = unsafe {
-        if is_local && action.kind == Atomic::Update(Arith::Add) {
-            let add =
-                |old: T, lane| T::from_word(old.to_word().wrapping_add(views[0].get::<T>(lane).to_word()));
+    let is_exclusive = environment.plan.is_exclusive(access.bound);
+    // SAFETY: in each case the address was checked.
+    unsafe {
+        let replace = |cell: *mut T, old: T, new: T| {
+            cell.write_unaligned(new);
+            old
+        };
+        if is_exclusive && action.kind == Atomic::Update(Arith::Add) {
             each_lane(batch, environment, access, set_result, |lane, cell: *mut T| {
-                cell.replace(add(cell.read(), lane))
+                let old = cell.read_unaligned();
+                replace(
+                    cell,
+                    old,
+                    T::from_word(old.to_word().wrapping_add(views[0].get::<T>(lane).to_word())),
+                )
             })
         } else {
-            each_lane(batch, environment, access, set_result, |lane, cell: *mut T| match is_local {
-                true => cell.replace(action.apply(cell.read(), operands(lane))),
+            each_lane(batch, environment, access, set_result, |lane, cell: *mut T| match is_exclusive {
+                true => {
+                    replace(cell, cell.read_unaligned(), action.apply(cell.read_unaligned(), operands(lane)))
+                }
                 false => action.run(cell.expose_provenance() as u64, operands(lane)),
             })
         }
-    };
-    if let Some(lane) = misaligned {
-        environment.report(batch.tile.global_id(lane, environment.launch.range()), access.line, || {
-            MISALIGNED.into()
-        });
     }
 }
 
-/// Calls `change` for each lane whose address is allowed and aligned. Gives a lane that was misaligned.
+/// Calls `change` for each lane whose address is allowed.
 #[inline(always)]
 fn each_lane<T: AtomicWord>(
     batch: &mut Batch,
@@ -84,8 +87,7 @@ fn each_lane<T: AtomicWord>(
     access: &Access,
     set_result: impl Fn(usize, T),
     change: impl Fn(usize, *mut T) -> T,
-) -> Option<usize> {
-    let mut misaligned = None;
+) {
     batch.visit_targets(
         environment,
         access,
@@ -94,15 +96,10 @@ fn each_lane<T: AtomicWord>(
             target.for_each_lane(
                 access.size,
                 #[inline(always)]
-                |lane, address| match address.map(pointer::<T>) {
-                    Some(cell) if cell.is_aligned() => set_result(lane, change(lane, cell)),
-                    cell => {
-                        misaligned = misaligned.or(cell.map(|_| lane));
-                        set_result(lane, T::default());
-                    }
+                |lane, address| {
+                    set_result(lane, address.map_or(T::default(), |at| change(lane, pointer(at))))
                 },
             );
         },
     );
-    misaligned
 }

@@ -9,33 +9,29 @@ use super::mask::{Active, Mask};
 use super::overhang::Overhang;
 use super::register::{Registers, Shape};
 use super::tile::Tile;
-use crate::device::bindings::{Environment, Stray};
-use crate::device::cpu::per_isa;
-use crate::device::plan::SlotPlace;
-use crate::device::{OutOfResources, Region};
+use crate::device::OutOfResources;
+use crate::device::environment::{Culprit, Environment};
+use crate::device::grid::turn_query;
+use crate::device::private::Frames;
+use crate::device::target::per_isa;
 use crate::ir::SourceLine;
 
 /// Why a batch stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pause {
-    /// It has not started, or it gave way in a polling loop.
+    /// It has not started, or it gave way in a loop.
     Ready,
+    /// Its lanes wait for the rest of their sub-groups.
+    Regrouping,
     AtBarrier,
     Done,
 }
 
-/// A batch's private memory: each slot has room for `capacity` lanes.
+/// A batch's private memory, with room for `capacity` lanes.
 #[derive(Clone, Copy)]
 pub struct PrivateMemory {
-    pub region: Region,
+    pub frames: Frames,
     pub capacity: u64,
-}
-
-impl PrivateMemory {
-    #[inline(always)]
-    pub fn start_of(&self, slot: &SlotPlace) -> u64 {
-        self.region.start() + slot.offset * self.capacity
-    }
 }
 
 pub struct Batch {
@@ -49,12 +45,13 @@ pub struct Batch {
     /// The blocks at which lanes wait, the earliest last.
     pub(super) waiting: Vec<Waiting>,
     pub(super) return_labels: Vec<Label>,
-    /// Trips round a polling loop since the active lanes last changed.
+    /// Trips round a loop that gives way, since the active lanes last changed.
     pub(super) spins: u32,
     pub pause: Pause,
     /// It is the whole work-group, so a barrier has nobody to wait for.
     pub(super) is_alone: bool,
-    has_strayed: bool,
+    /// Some of the lanes that it started with are in another batch now.
+    pub(super) is_split: bool,
     pub(super) overhangs: Vec<Overhang>,
 }
 
@@ -73,7 +70,7 @@ impl Batch {
         Ok(Batch {
             registers,
             tile: Tile::default(),
-            private: PrivateMemory { region: Region::EMPTY, capacity: 0 },
+            private: PrivateMemory { frames: Frames::NONE, capacity: 0 },
             active: everyone,
             everyone,
             next: 0,
@@ -82,14 +79,13 @@ impl Batch {
             spins: 0,
             pause: Pause::Done,
             is_alone: false,
-            has_strayed: false,
+            is_split: false,
             overhangs: Vec::new(),
         })
     }
 
     pub fn bind(&mut self, words: &[u64]) {
         (0..).zip(words).for_each(|(index, &word)| self.registers.set_uniform(index, word));
-        self.has_strayed = false;
     }
 
     pub fn start(&mut self, code: &Code, tile: Tile, private: PrivateMemory) {
@@ -97,7 +93,7 @@ impl Batch {
             self.everyone = Active::new(Mask::first(tile.lanes), tile.width);
             (self.registers.width, self.registers.lane_count) = (tile.width, tile.lanes);
         }
-        (self.tile, self.private, self.active) = (tile, private, self.everyone);
+        (self.tile, self.private, self.active, self.is_split) = (tile, private, self.everyone, false);
         (self.next, self.spins, self.pause, self.is_alone) =
             (code.entry, 0, Pause::Ready, tile.is_whole_unit());
     }
@@ -126,21 +122,23 @@ impl Batch {
                 Step::Math { routine, operands, result } => self.math(*routine, operands, *result),
                 Step::Service(step) => self.service(step, environment),
                 Step::WorkItem { query, result } => {
-                    self.tile.answer(*query, environment.launch, &mut self.registers, *result)
+                    let grid = &environment.launch.grid;
+                    self.tile.answer(turn_query(grid.axis, *query), grid, &mut self.registers, *result)
                 }
                 Step::SlotAddress { slot, result } => {
-                    self.registers
-                        .set_affine(*result, self.tile.linear(self.private.start_of(slot), slot.stride));
+                    let Frames { all, stride } = self.private.frames;
+                    self.registers.set_affine(*result, self.tile.linear(all.start() + slot.offset, stride));
                 }
                 Step::Fence => fence(Ordering::SeqCst),
-                Step::Barrier if self.is_alone => {}
+                Step::Barrier if self.is_alone && self.waiting.is_empty() => {}
                 Step::Barrier | Step::WatchedBarrier(_) => break Pause::AtBarrier,
-                Step::Poll(edge) => {
-                    next = self.follow(edge);
+                Step::GiveWay => {
                     if self.has_spun_long_enough() {
                         break Pause::Ready;
                     }
                 }
+                Step::Regroup(_) if !self.is_split => {}
+                Step::Regroup(_) => break Pause::Regrouping,
                 Step::Call(edge) => {
                     self.return_labels.push(next);
                     next = self.follow(edge);
@@ -193,10 +191,7 @@ impl Batch {
         }
     }
 
-    #[cold]
-    pub fn stray(&mut self, environment: &Environment, lane: usize, stray: Stray, line: SourceLine) {
-        if !std::mem::replace(&mut self.has_strayed, true) {
-            environment.report_stray(&stray, self.tile.global_id(lane, environment.launch.range()), line);
-        }
+    pub fn culprit(&self, environment: &Environment, lane: usize, line: SourceLine) -> Culprit {
+        Culprit { work_item: self.tile.global_id(lane, &environment.launch.grid.range), line }
     }
 }

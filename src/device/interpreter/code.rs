@@ -4,9 +4,10 @@ use super::batch::Batch;
 use super::lanes::{Lanes, View};
 use super::register::Operand;
 use crate::device::atomic::Action;
-use crate::device::bindings::Environment;
 use crate::device::builtins::MathRoutine;
-use crate::device::plan::{Bound, SlotPlace};
+use crate::device::environment::Environment;
+use crate::device::plan::Bound;
+use crate::device::private::SlotPlace;
 use crate::ir::analysis::Extension;
 use crate::ir::{Arith, Service, SourceLine, Type, WorkItem};
 
@@ -52,9 +53,10 @@ pub enum Step {
     Barrier,
     /// One that checks that the whole group arrives.
     WatchedBarrier(SourceLine),
+    GiveWay,
+    /// With the registers that are needed afterwards.
+    Regroup(Box<[Operand]>),
     Jump(Edge),
-    /// The back edge of a loop that may be waiting for another work-item.
-    Poll(Edge),
     Branch {
         condition: Operand,
         edges: Box<[Edge; 2]>,
@@ -106,6 +108,8 @@ pub struct Access {
 pub struct Element {
     pub run: unsafe fn(&mut Batch, &Environment, &Element),
     pub slot: SlotPlace,
+    /// Where it starts, for each lane that the batch has room for.
+    pub offset: u64,
     pub index: Operand,
     pub value: Operand,
     pub line: SourceLine,

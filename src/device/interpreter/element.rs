@@ -8,9 +8,9 @@ use super::load::copy_lanes;
 use super::mask::Bits;
 use super::register::Shape;
 use super::store::store_consecutive;
-use crate::device::bindings::Environment;
-use crate::device::cpu::per_isa;
+use crate::device::environment::Environment;
 use crate::device::memory::pointer;
+use crate::device::target::per_isa;
 
 per_isa! {
     /// The element must be a `T`.
@@ -20,7 +20,7 @@ per_isa! {
         unsafe {
             match batch.shared_row::<T>(element) {
                 Some(row) => Bits(batch.active.chunks).for_each(|chunk| copy_lanes(row.add(chunk * CHUNK), results.add(chunk * CHUNK), CHUNK)),
-                None => batch.visit_places::<T>(environment, element, |lane, place| {
+                None => batch.visit_places::<T>(environment, element, false, |lane, place| {
                     results.add(lane).write(place.map_or(T::default(), |place| place.read()));
                 }),
             }
@@ -36,7 +36,7 @@ per_isa! {
         unsafe {
             match batch.shared_row::<T>(element) {
                 Some(row) => store_consecutive(batch, view, row),
-                None => batch.visit_places::<T>(environment, element, |lane, place| {
+                None => batch.visit_places::<T>(environment, element, true, |lane, place| {
                     place.inspect(|place| place.write(view.get(lane)));
                 }),
             }
@@ -47,7 +47,7 @@ per_isa! {
 impl Batch {
     #[inline(always)]
     fn row<T>(&self, element: &Element, index: u32) -> Option<*mut T> {
-        let start = pointer::<T>(self.private.start_of(&element.slot));
+        let start = pointer::<T>(self.private.frames.all.start() + element.offset * self.private.capacity);
         let is_inside = u64::from(index) < element.slot.size / size_of::<T>() as u64;
         is_inside.then(|| start.wrapping_add(index as usize * self.private.capacity as usize))
     }
@@ -63,6 +63,7 @@ impl Batch {
         &mut self,
         environment: &Environment,
         element: &Element,
+        is_write: bool,
         mut visit: impl FnMut(usize, Option<*mut T>),
     ) {
         let indices = self.registers.view(element.index);
@@ -77,12 +78,12 @@ impl Batch {
             visit(lane, place);
         });
         if let Some((lane, index)) = stray {
-            let work_item = self.tile.global_id(lane, environment.launch.range());
-            environment.report_stray_element(
+            let length = element.slot.size / size_of::<T>() as u64;
+            environment.refuse_element(
                 index,
-                element.slot.size / size_of::<T>() as u64,
-                work_item,
-                element.line,
+                length,
+                is_write,
+                self.culprit(environment, lane, element.line),
             );
         }
     }

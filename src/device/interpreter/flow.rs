@@ -10,7 +10,7 @@ use super::lanes::true_lanes;
 use super::mask::{Active, Mask};
 use super::register::{Operand, Shape};
 
-/// The trips round a polling loop, with no lane leaving, after which a batch gives way.
+/// The trips round a loop that may be waiting, with no lane leaving, after which a batch gives way.
 const PATIENCE: u32 = 4;
 
 #[derive(Clone, Copy)]
@@ -105,27 +105,37 @@ impl Batch {
         self.spins == 0
     }
 
-    /// The waiting lanes that could run while the active ones poll. A sub-group that has collectives
-    /// must stay together.
-    pub fn lanes_held_up(&self, keeps_sub_groups: bool) -> Option<Mask> {
-        let mut held_up = Mask::default();
-        self.waiting.iter().for_each(|waiting| held_up |= waiting.mask);
-        let tied = if keeps_sub_groups { self.active.mask.whole_sub_groups() } else { self.active.mask };
-        Some(held_up & !tied).filter(|lanes| !lanes.is_empty())
-    }
-
-    /// Hands some waiting lanes, which may hold the lock that the active ones want, to another batch.
-    pub fn split_off(&mut self, lanes: Mask, other: &mut Batch) {
+    /// Hands the waiting lanes to another batch. They may hold the lock that the active ones want, or be on
+    /// their way to a barrier.
+    pub fn split_off(&mut self, other: &mut Batch) {
         other.registers.assign(&self.registers);
         (other.tile, other.private, other.everyone, other.active) =
             (self.tile, self.private, self.everyone, self.active);
-        (self.is_alone, other.is_alone) = (false, false);
-        other.return_labels.clone_from(&self.return_labels);
-        other.waiting.clone_from(&self.waiting);
-        for (batch, kept) in [(&mut *self, !lanes), (&mut *other, lanes)] {
-            batch.waiting.iter_mut().for_each(|waiting| waiting.mask = waiting.mask & kept);
-            batch.waiting.retain(|waiting| !waiting.mask.is_empty());
-        }
+        std::mem::swap(&mut self.waiting, &mut other.waiting);
+        (self.is_alone, other.is_alone, self.is_split, other.is_split) = (false, false, true, true);
         (other.next, other.spins, other.pause) = (other.wake_earliest(), 0, Pause::Ready);
+    }
+
+    /// Lets a regrouping batch go on without the lanes in `held`. Those must be split off, and come to the
+    /// same step again.
+    pub fn release(&mut self, held: Mask) {
+        let (free, held) = (self.active.mask & !held, self.active.mask & held);
+        if free.is_empty() {
+            return;
+        }
+        (self.active, self.pause) = (Active::new(free, self.tile.width), Pause::Ready);
+        if !held.is_empty() {
+            self.waiting.push(Waiting { label: self.next - 1, mask: held });
+        }
+    }
+
+    /// Takes back the lanes of a batch that has stopped at the same step, and that one is done.
+    pub fn take_back(&mut self, other: &mut Batch, needed: &[Operand]) {
+        needed
+            .iter()
+            .for_each(|&operand| self.registers.adopt(&mut other.registers, operand, &other.active.mask));
+        let mut mask = self.active.mask;
+        mask |= other.active.mask;
+        (self.active, other.pause) = (Active::new(mask, self.tile.width), Pause::Done);
     }
 }

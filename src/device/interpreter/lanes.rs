@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, Not};
 
 use super::mask::{Bits, Mask};
 use super::{CHUNK, MAX_CHUNKS, MAX_LANES};
-use crate::device::cpu::per_isa;
+use crate::device::target::per_isa;
 use crate::ir::{Formula, Lane};
 
 /// Room for the lanes of one value of any type.

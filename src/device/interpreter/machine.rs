@@ -4,13 +4,16 @@ use std::ops::Range;
 
 use super::CHUNK;
 use super::batch::{Batch, Pause, PrivateMemory};
-use super::code::Code;
+use super::code::{Code, Step};
+use super::mask::Mask;
 use super::{tile, watch};
 use crate::device::allocation::Allocation;
-use crate::device::bindings::{Bindings, Environment};
+use crate::device::bindings::Bindings;
+use crate::device::environment::Environment;
 use crate::device::grid::Unit;
 use crate::device::plan::Plan;
-use crate::device::{Launch, OutOfResources, Outcome, Region};
+use crate::device::private::Frames;
+use crate::device::{Launch, OutOfResources, Outcome};
 
 #[derive(Default)]
 pub struct Machine {
@@ -56,7 +59,7 @@ impl Team {
     fn run_unit(&mut self, code: &Code, environment: &Environment, unit: Unit) -> Result<(), OutOfResources> {
         let traits = &environment.plan.traits;
         let mut started = 0;
-        tile::cut(unit, environment.launch, traits.uses_sub_groups, code.batch_size, |tile| {
+        tile::cut(unit, &environment.launch.grid, traits.uses_sub_groups, code.batch_size, |tile| {
             let private = self.private_memory(started, environment.plan, tile.lanes)?;
             let batch = self.batch(started, code, environment)?;
             batch.start(code, tile, private);
@@ -67,7 +70,7 @@ impl Team {
         self.take_turns(started, code, environment)
     }
 
-    /// Runs the first `count` batches to their end. A barrier opens when no batch can do anything else.
+    /// Runs the first `count` batches to their end. A barrier opens only when no lane can run.
     fn take_turns(
         &mut self,
         mut count: usize,
@@ -75,42 +78,75 @@ impl Team {
         environment: &Environment,
     ) -> Result<(), OutOfResources> {
         loop {
+            count = self.free_waiting_lanes(count, code, environment)?;
+            if self.batches[..count].iter().any(|batch| batch.pause == Pause::Regrouping) {
+                self.regroup(count, code);
+                count = self.free_waiting_lanes(count, code, environment)?;
+            }
             let is_any = |pause| self.batches[..count].iter().any(|batch| batch.pause == pause);
             let Some(turn) = [Pause::Ready, Pause::AtBarrier].into_iter().find(|&pause| is_any(pause)) else {
                 return Ok(());
             };
-            if turn == Pause::AtBarrier {
-                watch::check_barrier(&self.batches[..count], code, environment);
+            match turn {
+                Pause::AtBarrier => watch::check_barrier(&self.batches[..count], code, environment),
+                _ => std::hint::spin_loop(),
             }
-            let started = count;
-            for index in 0..started {
-                if self.batches[index].pause != turn {
-                    continue;
-                }
-                if turn == Pause::Ready {
-                    count += usize::from(self.free_held_up_lanes(index, count, code, environment)?);
-                    std::hint::spin_loop();
-                }
-                self.batches[index].resume(code, environment);
-            }
+            let due = self.batches[..count].iter_mut().filter(|batch| batch.pause == turn);
+            due.for_each(|batch| batch.resume(code, environment));
         }
     }
 
-    /// Moves the lanes that wait behind a polling loop into the batch at `spare`, if there are any.
-    fn free_held_up_lanes(
+    /// Moves the lanes that wait in a stopped batch into one of their own. Gives the new number of batches.
+    fn free_waiting_lanes(
         &mut self,
-        polling: usize,
-        spare: usize,
+        mut count: usize,
         code: &Code,
         environment: &Environment,
-    ) -> Result<bool, OutOfResources> {
-        let Some(lanes) = self.batches[polling].lanes_held_up(environment.plan.traits.uses_sub_groups) else {
-            return Ok(false);
-        };
-        self.batch(spare, code, environment)?;
-        let (running, spares) = self.batches.split_at_mut(spare);
-        running[polling].split_off(lanes, &mut spares[0]);
-        Ok(true)
+    ) -> Result<usize, OutOfResources> {
+        let before = count;
+        for index in 0..before {
+            if self.batches[index].waiting.is_empty() {
+                continue;
+            }
+            let spare =
+                self.batches[..count].iter().position(|batch| batch.pause == Pause::Done).unwrap_or(count);
+            self.batch(spare, code, environment)?;
+            let [stopped, other] = self.batches.get_disjoint_mut([index, spare]).expect("only one is done");
+            stopped.split_off(other);
+            count = count.max(spare + 1);
+        }
+        Ok(count)
+    }
+
+    /// Joins the parts of a batch that wait at the same step, and lets those lanes go on whose sub-groups have
+    /// no lane that may still come.
+    fn regroup(&mut self, count: usize, code: &Code) {
+        for (index, later) in (0..count).flat_map(|index| (index + 1..count).map(move |later| (index, later)))
+        {
+            let [one, other] = self.batches.get_disjoint_mut([index, later]).expect("the indices differ");
+            if [one.pause, other.pause] == [Pause::Regrouping; 2]
+                && (one.next, one.tile.first()) == (other.next, other.tile.first())
+                && let Step::Regroup(needed) = &code.steps[one.next as usize - 1]
+            {
+                one.take_back(other, needed);
+            }
+        }
+        for index in
+            (0..count).filter(|&index| self.batches[index].pause == Pause::Regrouping).collect::<Vec<_>>()
+        {
+            let own = &self.batches[index];
+            let may_come = |other: &&Batch| {
+                other.tile.first() == own.tile.first()
+                    && (other.pause == Pause::Ready
+                        || other.pause == Pause::Regrouping && other.next < own.next)
+            };
+            let mut held = Mask::default();
+            self.batches[..count]
+                .iter()
+                .filter(may_come)
+                .for_each(|other| held |= other.active.mask.whole_sub_groups());
+            self.batches[index].release(held);
+        }
     }
 
     #[inline(always)]
@@ -138,17 +174,19 @@ impl Team {
         lanes: usize,
     ) -> Result<PrivateMemory, OutOfResources> {
         let capacity = lanes.next_multiple_of(CHUNK) as u64;
-        let size = plan.private_memory.size * capacity;
+        let size = plan.traits.private_bytes * capacity;
         if size == 0 {
-            return Ok(PrivateMemory { region: Region::EMPTY, capacity });
+            return Ok(PrivateMemory { frames: Frames::NONE, capacity });
         }
         if self.private_memory.get(index).is_none_or(|memory| memory.size() < size) {
-            let memory = Allocation::new(size, plan.private_memory.align, "private memory")?;
+            let memory = Allocation::new(size, plan.private_memory.align(), "private memory")?;
             // Batches start in order, so none from here on is running.
             self.private_memory.truncate(index);
             self.private_memory.push(memory);
         }
         // SAFETY: the allocation is replaced only when the batch that uses it has ended.
-        Ok(PrivateMemory { region: unsafe { self.private_memory[index].region() }, capacity })
+        let (memory, stride) =
+            (unsafe { self.private_memory[index].region() }, plan.private_memory.frame_stride());
+        Ok(PrivateMemory { frames: Frames { all: memory.part(0, stride * capacity), stride }, capacity })
     }
 }

@@ -291,7 +291,25 @@ impl Registers {
         unsafe { blend(self.overwrite(to), source, mask, chunks) };
     }
 
-    /// Takes on the values of another file of the same size. None of them is borrowed between blocks.
+    /// Copies the lanes in `mask` from the same register of another file.
+    pub fn adopt(&mut self, other: &mut Registers, operand: Operand, mask: &Mask) {
+        let (source, old) = (*other.get(operand), *self.get(operand));
+        if old.shape != Shape::Varying {
+            if source.shape != Shape::Varying && source.affine == old.affine {
+                return;
+            }
+            self.spread(operand, old.affine);
+        }
+        // A parameter that has no value yet may still point into a buffer that an earlier value borrowed.
+        if source.shape == Shape::Varying {
+            other.overwrite(operand);
+        }
+        let blend = self.movers(operand).blend;
+        // SAFETY: the loop was chosen for this CPU and type, and the two files share no storage.
+        unsafe { blend(self.overwrite(operand), other.view(operand), mask, mask.chunks()) };
+    }
+
+    /// Takes on the values of another file of the same size. None of them is borrowed where a batch stops.
     pub fn assign(&mut self, other: &Registers) {
         (self.width, self.lane_count) = (other.width, other.lane_count);
         for (own, theirs) in self.all.iter_mut().zip(&other.all) {

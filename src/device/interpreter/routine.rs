@@ -8,8 +8,8 @@ use super::code::ServiceStep;
 use super::lanes::View;
 use super::mask::Bits;
 use super::register::{Operand, Shape};
-use crate::device::bindings::{Caller, Environment};
 use crate::device::builtins::{MathRoutine, ServiceCall, note_pixels, run_service};
+use crate::device::environment::{Caller, Environment};
 
 impl Batch {
     pub(super) fn math(&mut self, routine: MathRoutine, operands: &[Operand; 3], result: Operand) {
@@ -46,14 +46,9 @@ impl Batch {
                 .iter()
                 .zip(&step.result_types)
                 .map(|(start, ty)| start.wrapping_add(chunk * CHUNK * ty.bytes() as usize));
-            let work_item = |lane| self.tile.global_id(chunk * CHUNK + lane, environment.launch.range());
+            let culprit = |lane| self.culprit(environment, chunk * CHUNK + lane, step.line);
             let call = ServiceCall {
-                surroundings: &Caller {
-                    environment,
-                    private: self.private.region,
-                    line: step.line,
-                    work_item: &work_item,
-                },
+                surroundings: &Caller { environment, frames: self.private.frames, culprit: &culprit },
                 active: self.active.mask.chunk(chunk),
                 operands: &operands.collect::<SmallVec<[_; 8]>>(),
                 operand_types: &step.operand_types,

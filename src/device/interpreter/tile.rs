@@ -1,8 +1,8 @@
 //! Cuts a unit into batches, and answers the work-item functions for one.
 
 use super::register::{Affine, Operand, Registers};
-use crate::device::grid::Unit;
-use crate::device::{Launch, NdRange};
+use crate::device::NdRange;
+use crate::device::grid::{Grid, Unit};
 use crate::ir::{SUB_GROUP_SIZE, WorkItem};
 
 /// The work-items of a batch.
@@ -29,16 +29,16 @@ enum Layout {
 #[inline(always)]
 pub fn cut<E>(
     unit: Unit,
-    launch: &Launch,
+    grid: &Grid,
     uses_sub_groups: bool,
     most: usize,
     mut visit: impl FnMut(Tile) -> Result<(), E>,
 ) -> Result<(), E> {
     let [across, down, deep] = unit.size;
-    let (items, group) = (across * down * deep, launch.range().local[0]);
+    let (items, group) = (across * down * deep, grid.range.local[0]);
     let splits_sub_groups = uses_sub_groups && across < items && !across.is_multiple_of(SUB_GROUP_SIZE);
     let has_small_planes = deep > 1 && across * down * 2 <= most;
-    if launch.grid.packs_groups && group <= most {
+    if grid.packs_groups && group <= most {
         let step = most / group * group;
         for first in (0..items).step_by(step) {
             let lanes = step.min(items - first);
@@ -49,7 +49,7 @@ pub fn cut<E>(
                 lanes,
             })?;
         }
-    } else if launch.grid.packs_groups || splits_sub_groups || has_small_planes {
+    } else if grid.packs_groups || splits_sub_groups || has_small_planes {
         for first in (0..items).step_by(most) {
             let lanes = most.min(items - first);
             visit(Tile { unit, layout: Layout::Run(first), width: lanes, lanes })?;
@@ -89,6 +89,11 @@ impl Tile {
         [0, 1, 2].map(|d| self.unit.start[d] + within[d])
     }
 
+    /// Tells it from the other tiles of its unit.
+    pub fn first(&self) -> [usize; 3] {
+        self.position(0)
+    }
+
     pub fn items_in_unit(&self) -> usize {
         self.unit.size.iter().product()
     }
@@ -102,11 +107,11 @@ impl Tile {
         [0, 1, 2].map(|d| position[d].wrapping_add(range.offset[d]) as u64)
     }
 
-    pub fn answer(&self, query: WorkItem, launch: &Launch, registers: &mut Registers, result: Operand) {
-        let range = launch.range();
+    pub fn answer(&self, query: WorkItem, grid: &Grid, registers: &mut Registers, result: Operand) {
+        let range = &grid.range;
         let uniform = match query {
             WorkItem::LocalSize(d) => self.unit.size[d as usize].min(range.local[d as usize]),
-            WorkItem::GroupId(d) if d > 0 || !launch.grid.packs_groups => self.unit.index[d as usize],
+            WorkItem::GroupId(d) if d > 0 || !grid.packs_groups => self.unit.index[d as usize],
             WorkItem::GlobalId(d) | WorkItem::LocalId(d) | WorkItem::GroupId(d) => {
                 return self.answer_per_lane(query, d as usize, range, registers, result);
             }

@@ -1,6 +1,6 @@
 //! Turns a kernel's functions into steps.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::allocate::{Lifetimes, Pool, Position, representative};
@@ -10,11 +10,10 @@ use super::register::Operand;
 use super::{CHUNK, MAX_LANES, atomic, batch, element, load, moves, store};
 use crate::device::atomic::Action;
 use crate::device::builtins::math_routine;
-use crate::device::plan::{Bound, Plan, Routine};
+use crate::device::plan::{Bound, Plan};
+use crate::device::routines::Routine;
 use crate::ir::analysis::{Address, Extension, Origins};
-use crate::ir::{
-    self, Arith, Atomic, Block, Effect, Formula, FormulaUser, InstData, Op, Terminator, Type, Value,
-};
+use crate::ir::{self, Arith, Block, Effect, Formula, FormulaUser, InstData, Op, Terminator, Type, Value};
 
 /// The bytes of registers and private memory that a batch should keep to.
 const BATCH_BYTES: u64 = 192 << 10;
@@ -29,7 +28,7 @@ struct Callable {
 }
 
 pub fn translate(plan: &Plan, is_watched: bool) -> Code {
-    let words = (plan.pointer_parameters.len() + plan.variables.len()) as u32;
+    let words = (plan.words.len() + plan.variables.len()) as u32;
     let mut constants: FxHashMap<(Type, u64), u32> = FxHashMap::from_iter([((Type::I64, 0), words)]);
     let mut constant_words = vec![0];
     for function in plan.routines.iter().map(|routine| &routine.function) {
@@ -47,8 +46,7 @@ pub fn translate(plan: &Plan, is_watched: bool) -> Code {
     let (mut steps, mut callables) = (Vec::new(), Vec::<Callable>::new());
     for (index, routine) in plan.routines.iter().enumerate() {
         // Only one chain of calls is active at a time, so a function's registers go above its callees'.
-        let below =
-            routine.function.callees().map(|callee| callables[plan.routine_index(callee)].register_limit);
+        let below = routine.function.callees().map(|callee| callables[callee.index()].register_limit);
         let scratch = below.max().unwrap_or(pinned);
         let translator = Translator {
             plan,
@@ -71,7 +69,7 @@ pub fn translate(plan: &Plan, is_watched: bool) -> Code {
     }
 
     let Callable { entry, register_limit, .. } = callables[callables.len() - 1];
-    let lane_bytes = u64::from(register_limit - pinned) * 4 + plan.private_memory.size;
+    let lane_bytes = u64::from(register_limit - pinned) * 4 + plan.traits.private_bytes;
     let batch_size = 1 << ((BATCH_BYTES / lane_bytes) as usize).clamp(CHUNK, MAX_LANES).ilog2();
     let (pinned_registers, register_count) = (pinned as usize, register_limit as usize);
     Code {
@@ -126,7 +124,7 @@ impl Translator<'_> {
         self.steps.push(Step::Return);
         for index in jumps {
             let edges = match &mut self.steps[index] {
-                Step::Jump(edge) | Step::Poll(edge) => std::slice::from_mut(edge),
+                Step::Jump(edge) => std::slice::from_mut(edge),
                 Step::Branch { edges, .. } => &mut edges[..],
                 _ => &mut [],
             };
@@ -239,17 +237,29 @@ impl Translator<'_> {
                     if results.is_empty() { element::store_element::<T>() } else { element::load_element::<T>() }
                 });
                 let (slot, index) = (self.routine.slots[slot], self.operand(inst.args[0]));
-                Step::Element(Box::new(Element { run, slot, index, value, line: inst.line }))
+                let offset = self.plan.private_memory.array_offset(&slot, 1);
+                Step::Element(Box::new(Element { run, slot, offset, index, value, line: inst.line }))
             }
             Op::Fence => Step::Fence,
             Op::Barrier if self.is_watched => Step::WatchedBarrier(inst.line),
             Op::Barrier => Step::Barrier,
-            Op::Call(callee) => {
-                self.call(&self.callables[self.plan.routine_index(callee)], &inst.args, &results)
+            Op::GiveWay => Step::GiveWay,
+            Op::Regroup => Step::Regroup(self.needed_registers()),
+            Op::Call(callee) => self.call(&self.callables[callee.index()], &inst.args, &results),
+            Op::GlobalAddress(_) | Op::Region(_) | Op::Pixels(_) | Op::Rare => {
+                unreachable!("{:?} has no step", inst.op)
             }
-            Op::GlobalAddress(_) | Op::Region(_) => unreachable!("{:?} has no step", inst.op),
         };
         self.steps.push(step);
+    }
+
+    /// Those that hold a value with a use after this place.
+    fn needed_registers(&self) -> Box<[Operand]> {
+        let is_needed = |&(value, register): &(Value, &Option<u32>)| {
+            register.is_some_and(|index| index >= self.pinned)
+                && self.lifetimes.last_use[value] > self.position
+        };
+        self.registers.iter().filter(is_needed).map(|(value, _)| self.operand(value)).collect()
     }
 
     /// Adds the call, and gives the step that it returns to, which fetches the results.
@@ -282,7 +292,7 @@ impl Translator<'_> {
             Op::Store { .. } => with_word!(ty.bytes(), T => store::store::<T>()),
             _ => with_word!(ty.bytes(), T => load::load::<T>()),
         };
-        let bound = self.plan.bound_of(self.origins.of(inst.args[0]), self.index);
+        let bound = self.plan.bound_of(self.origins.of(inst.args[0]), self.routine);
         let is_plain_load = inst.op == Op::Load { volatile: false };
         Access {
             run,
@@ -293,7 +303,7 @@ impl Translator<'_> {
             displacement: address.displacement,
             bound,
             size,
-            is_write: !matches!(inst.op, Op::Load { .. } | Op::Atomic(Atomic::Load)),
+            is_write: inst.op.writes_memory(),
             may_borrow: is_plain_load
                 && values.len() == 1
                 && self.lifetimes.is_used_up_before(inst.results[0], next_write),
@@ -304,18 +314,9 @@ impl Translator<'_> {
     }
 
     fn terminator(&mut self, block: Block, results: &[u32]) -> Step {
-        let Routine { function, schedule, polling, .. } = self.routine;
+        let Routine { function, schedule, .. } = self.routine;
         match &function.blocks[block].terminator {
-            Terminator::Jump(edge) => {
-                let repeated =
-                    schedule.loops.headed_by(edge.target).filter(|&id| schedule.latch(id) == block);
-                let edge = self.edge(edge, true);
-                if repeated.is_some_and(|id| polling.contains(id)) {
-                    Step::Poll(edge)
-                } else {
-                    Step::Jump(edge)
-                }
-            }
+            Terminator::Jump(edge) => Step::Jump(self.edge(edge, true)),
             Terminator::Branch(condition, edges) => {
                 let edges = Box::new(edges.each_ref().map(|edge| self.edge(edge, false)));
                 Step::Branch { condition: self.operand(*condition), edges }

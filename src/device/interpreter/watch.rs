@@ -8,11 +8,11 @@ use super::batch::{Batch, Pause};
 use super::code::{Access, Code, Step};
 use super::mask::Bits;
 use super::register::Affine;
-use crate::device::Use;
-use crate::device::bindings::Environment;
-use crate::device::cpu::per_isa;
+use crate::device::environment::Environment;
 use crate::device::footprint::Marker;
 use crate::device::plan::Bound;
+use crate::device::target::per_isa;
+use crate::device::{FaultKind, Use};
 
 per_isa! {
     /// Runs before the access itself, which may overwrite the registers of its address.
@@ -98,8 +98,9 @@ pub fn check_barrier(batches: &[Batch], code: &Code, environment: &Environment) 
     let all = first.tile.items_in_unit();
     if arrived < all {
         environment.report(
-            first.tile.global_id(first.active.first, environment.launch.range()),
-            line,
+            FaultKind::Barrier,
+            None,
+            first.culprit(environment, first.active.first, line),
             || format!("waits at a barrier that only {arrived} of its group's {all} work-items reach"),
         );
     }

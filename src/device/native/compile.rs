@@ -1,95 +1,141 @@
 //! From a kernel's plan to loaded code, by way of clang or the cache.
 
+use std::fmt::{Display, Write};
+
 use once_cell::sync::Lazy;
 
-use super::blueprint::Blueprint;
-use super::emit::{emit, region_name};
-use super::frame::Layout;
-use super::loader::LoadedCode;
-use super::mapping::Mapping;
-use super::runner::Runner;
-
+use super::assumptions::Assumptions;
+use super::profile::Effort;
+use super::run::{Layout, LoadedCode, Runner};
+use super::specialise::{Given, Specialised};
+use super::{choose, passes, print};
 use crate::config::settings;
-use crate::device::Isa;
-use crate::device::plan::Plan;
+use crate::device::kernel::Prepared;
 use crate::device::program::Program;
 use crate::toolchain::cache::{Key, user_cache};
 use crate::toolchain::{self, Tool};
 
+/// With more instructions than this, clang would take minutes to optimise, so it only selects instructions.
+const WORTH_OPTIMISING: usize = 150_000;
+
+/// The kernel's functions as text, after the step of this name.
+pub struct Stage {
+    pub name: &'static str,
+    pub text: String,
+}
+
+/// Collects stages, or by default ignores them.
+#[derive(Default)]
+pub struct Stages(Option<Vec<Stage>>);
+
+impl Stages {
+    pub fn kept() -> Stages {
+        Stages(Some(Vec::new()))
+    }
+
+    pub fn note(&mut self, name: &'static str, parts: impl IntoIterator<Item = impl Display>) {
+        if let Some(list) = &mut self.0 {
+            list.push(Stage { name, text: parts.into_iter().map(|part| part.to_string()).collect() });
+        }
+    }
+
+    pub fn into_list(self) -> Vec<Stage> {
+        self.0.unwrap_or_default()
+    }
+}
+
 /// A kernel as LLVM's text.
 pub struct Source {
-    pub text: String,
+    text: String,
+    arguments: Vec<String>,
     layout: Layout,
 }
 
-impl Source {
-    pub fn new(program: &Program, plan: &Plan, mapping: Mapping) -> Result<Source, String> {
-        if Isa::best() == Isa::Baseline {
-            return Err("native code needs an x86-64 CPU with AVX2".into());
+pub fn generate(
+    program: &Program,
+    prepared: &Prepared,
+    assumptions: &Assumptions,
+    stages: &mut Stages,
+) -> Result<Source, String> {
+    let target = &program.settings.target;
+    let architecture = target.architecture().ok_or("native code needs an x86-64 CPU with AVX2")?;
+    let given = Given::new(program, &prepared.plan, assumptions);
+    let specialised = Specialised::new(&given, stages);
+    let mut module = choose::best_module(&given, &specialised, stages)?;
+    passes::finish(&mut module, target, stages)?;
+    let size: usize = module.functions.iter().map(|function| function.code.size()).sum();
+    let text = print::module(&mut module, target);
+    stages.note("llvm", [&text]);
+    let level = if size > WORTH_OPTIMISING { "-O0" } else { "-O2" };
+    // The IR is optimised already, and LLVM's own passes would turn masks into slower vectors of bits.
+    let line = format!(
+        "-x ir -c {level} -march={architecture} -mtune=native -mprefer-vector-width={} -fPIC -ffp-contract=off \
+         -Wno-override-module -Xclang -disable-llvm-passes - -o -",
+        target.vector_bytes * 8
+    );
+    Ok(Source { text, arguments: line.split(' ').map(str::to_owned).collect(), layout: module.layout })
+}
+
+/// Code that is wanted.
+pub struct Order<'a> {
+    pub program: &'a Program,
+    pub prepared: &'a Prepared,
+    pub assumptions: &'a Assumptions,
+}
+
+impl Order<'_> {
+    /// Gives the code and where it came from, or nothing if it is not in the cache and may not be compiled.
+    ///
+    /// An entry is found without generating anything. It starts with a hash of the text that it was made from.
+    pub fn fill(&self, effort: Effort) -> Result<Option<(Runner, &'static str)>, String> {
+        let clang = toolchain::clang();
+        let place = user_cache().zip(clang.map(|clang| self.key(clang)));
+        let entry = place.and_then(|(cache, key)| cache.get(key));
+        if entry.is_none() && effort == Effort::CacheOnly {
+            return Ok(None);
         }
-        let blueprint = Blueprint::new(plan, &mapping)?;
-        let (text, layout) = emit(program, plan, &blueprint, mapping)?;
-        Ok(Source { text, layout })
+        let Source { text, arguments, layout } =
+            generate(self.program, self.prepared, self.assumptions, &mut Stages::default())?;
+        let seal =
+            blake3::Hasher::new().update(arguments.concat().as_bytes()).update(text.as_bytes()).finalize();
+        let load = |object: &[u8], origin| {
+            let code = LoadedCode::new(object, (0..=layout.waits.len()).map(print::region_name))?;
+            Ok(Some((Runner::new(layout, code), origin)))
+        };
+        match (entry.as_ref().and_then(|entry| entry.strip_prefix(seal.as_bytes())), effort) {
+            (Some(object), _) => load(object, "taken from the cache"),
+            (None, Effort::CacheOnly) => Ok(None),
+            (None, Effort::Compile) => {
+                let output = clang.ok_or("there is no clang")?.run(
+                    &arguments,
+                    text.as_bytes(),
+                    settings().compile_time,
+                );
+                let object = output
+                    .map_err(|failure| format!("clang failed: {}", failure.to_string().trim_end()))?
+                    .bytes;
+                let loaded = load(&object, "compiled")?;
+                place.inspect(|&(cache, key)| cache.put(key, &[seal.as_bytes(), &object[..]].concat()));
+                Ok(loaded)
+            }
+        }
     }
 
     fn key(&self, clang: &Tool) -> Key {
-        Key::new(["native", &clang.fingerprint, &CPU, &arguments().join(" "), &self.text].map(str::as_bytes))
-    }
-
-    pub fn cached_object(&self) -> Option<Vec<u8>> {
-        user_cache()?.get(self.key(toolchain::clang()?))
-    }
-
-    pub fn compile(&self) -> Result<Vec<u8>, String> {
-        let clang = toolchain::clang().ok_or("there is no clang")?;
-        let output = clang.run(&arguments(), self.text.as_bytes(), settings().compile_time);
-        let object =
-            output.map_err(|failure| format!("clang failed: {}", failure.to_string().trim_end()))?.bytes;
-        // If the host took clang's exit status, only loading tells whether the object is whole.
-        LoadedCode::new(&object, (0..self.layout.region_count).map(region_name))?;
-        user_cache().inspect(|cache| cache.put(self.key(clang), &object));
-        Ok(object)
-    }
-
-    pub fn load(self, object: &[u8]) -> Result<Runner, String> {
-        let code = LoadedCode::new(object, (0..self.layout.region_count).map(region_name))?;
-        Ok(Runner::new(self.layout, code))
+        let mut kernel = format!(
+            "{:?} {:?}",
+            self.assumptions,
+            (self.program.settings.target, self.program.settings.width)
+        );
+        self.prepared.plan.routines.iter().for_each(|routine| _ = write!(kernel, "{}", routine.function));
+        Key::new(["native", &clang.fingerprint, &CPU, &kernel].map(str::as_bytes))
     }
 }
 
-fn arguments() -> Vec<&'static str> {
-    let mut arguments = vec![
-        "-x",
-        "ir",
-        "-c",
-        "-O2",
-        "-march=native",
-        "-fPIC",
-        "-ffp-contract=off",
-        "-Wno-override-module",
-        "-",
-        "-o",
-        "-",
-    ];
-    // The IR is optimised already, and LLVM's own passes would turn masks into slower vectors of bits.
-    arguments.extend(["-Xclang", "-disable-llvm-passes"]);
-    // An emulator may offer less than the CPU that clang sees.
-    arguments.push(if Isa::best() == Isa::Avx512 { "-mprefer-vector-width=512" } else { "-mno-avx512f" });
-    arguments
-}
-
-/// The CPU's model and features, which `-march=native` goes by.
+/// The CPU's model, which `-mtune=native` goes by.
 static CPU: Lazy<String> = Lazy::new(|| {
     #[cfg(target_arch = "x86_64")]
-    let words = {
-        use std::arch::x86_64::__cpuid_count;
-        let leaves = [(0, 0), (1, 0), (7, 0), (7, 1), (0x8000_0001, 0)]
-            .map(|(leaf, part)| (leaf, __cpuid_count(leaf, part)));
-        // One register tells which core is asking.
-        leaves.map(|(leaf, answer)| {
-            [answer.eax, if leaf == 1 { 0 } else { answer.ebx }, answer.ecx, answer.edx]
-        })
-    };
+    let words = [std::arch::x86_64::__cpuid(0).ebx, std::arch::x86_64::__cpuid(1).eax];
     #[cfg(not(target_arch = "x86_64"))]
     let words = std::env::consts::ARCH;
     format!("{words:x?}")

@@ -3,7 +3,7 @@
 
 use crate::ir::{Arith, Function, InstData, Type, Value, Values};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Extension {
     /// The index is an `I64`.
     None,

@@ -87,6 +87,10 @@ impl Loops {
         self.around(block).any(|found| found == id)
     }
 
+    pub fn is_innermost(&self, id: LoopId) -> bool {
+        self.all[id].blocks.iter().all(|&block| self.innermost[block] == Some(id))
+    }
+
     pub fn headed_by(&self, block: Block) -> Option<LoopId> {
         self.innermost[block].filter(|&id| self.all[id].header == block)
     }

@@ -1,15 +1,21 @@
 //! Facts about a function, for the passes and the executors.
 
 mod address;
+mod interval;
 mod loops;
+mod memory;
 mod origin;
-mod polling;
 mod range;
 mod schedule;
+mod strides;
+mod sum;
 
 pub use address::{Address, Extension, Index, reads};
+pub use interval::Interval;
 pub use loops::{Loop, LoopId, Loops};
+pub use memory::{AnyLaunch, Launches, MemoryFacts, PlainAccess, SMALL, Touch};
 pub use origin::{Origin, Origins};
-pub use polling::polling_loops;
-pub use range::{Interval, Ranges};
+pub use range::Ranges;
 pub use schedule::Schedule;
+pub use strides::cost_along;
+pub use sum::{Sum, Term};

@@ -10,6 +10,8 @@ pub enum Origin {
     Parameter(usize),
     Global(GlobalId),
     Slot(Slot),
+    /// The pixels of the image that is this parameter of the kernel.
+    Pixels(u32),
     Unknown,
 }
 
@@ -50,6 +52,7 @@ impl Origins {
         match inst.op {
             Op::SlotAddress(slot) => Some(Origin::Slot(slot)),
             Op::GlobalAddress(global) => Some(Origin::Global(global)),
+            Op::Pixels(parameter) => Some(Origin::Pixels(parameter)),
             Op::Arith(Arith::Offset) => self.0[inst.args[0]],
             Op::Arith(Arith::Select) => merge(self.0[inst.args[1]], self.0[inst.args[2]]),
             _ => Some(Origin::Unknown),

@@ -7,7 +7,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::{LoopId, Loops};
-use crate::ir::{Block, Cfg, Dominators, Function};
+use crate::ir::{Block, Cfg, Dialect, Dominators, Ssa};
 
 pub struct Schedule {
     pub cfg: Cfg,
@@ -19,7 +19,7 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(function: &Function) -> Schedule {
+    pub fn new(function: &Ssa<impl Dialect>) -> Schedule {
         let cfg = Cfg::new(function);
         let dominators = Dominators::new(&cfg);
         let loops = Loops::new(&cfg, &dominators);
@@ -52,6 +52,11 @@ impl Schedule {
     pub fn latch(&self, id: LoopId) -> Block {
         let data = &self.loops.all[id];
         self.order[self.position(data.header) + data.blocks.len() - 1]
+    }
+
+    /// The block from which the loop is entered.
+    pub fn preheader(&self, id: LoopId) -> Block {
+        self.cfg.predecessors(self.loops.all[id].header)[0]
     }
 
     /// The block that all edges out of the loop lead to. An endless loop has none.

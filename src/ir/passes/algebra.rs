@@ -4,9 +4,10 @@
 
 use super::fold::Folder;
 use crate::ir::Arith::{self, *};
-use crate::ir::{Type, Value};
+use crate::ir::{Dialect, Op, Type, Value};
 
-pub fn rewrite(folder: &mut Folder, op: Arith, args: &[Value], result: Type) -> Option<Value> {
+pub fn rewrite(folder: &mut Folder, op: Op, args: &[Value], result: Type) -> Option<Value> {
+    let op = op.as_arith()?;
     match *args {
         [a] => folder.through_choice(op, a, None, result).or_else(|| folder.conversion(op, a, result)),
         [a, b] => match folder.function.as_constant(b) {
@@ -132,7 +133,7 @@ impl Folder<'_> {
         match op {
             And | Or | UMin | UMax | SMin | SMax if a == b => Some(a),
             Sub | Xor if a == b => Some(self.function.constant(ty, 0)),
-            Sub => self.distance(a, b),
+            Sub => self.distance(a, b).or_else(|| self.cleared_bits(a, b)),
             Eq | ULe | SLe if a == b => Some(self.function.constant(Type::Bool, 1)),
             Ne | ULt | SLt if a == b => Some(self.function.constant(Type::Bool, 0)),
             Shl | UShr | SShr | RotateLeft => {
@@ -152,6 +153,12 @@ impl Folder<'_> {
     fn distance(&mut self, address: Value, base: Value) -> Option<Value> {
         let (Offset, &[from, offset]) = self.function.as_arith(address)? else { return None };
         (from == base).then_some(offset)
+    }
+
+    /// `a - (a & mask)`, which is what a signed remainder leaves when `a` turns out not to be negative.
+    fn cleared_bits(&mut self, a: Value, masked: Value) -> Option<Value> {
+        let (_, mask) = self.function.as_with_constant(And, masked).filter(|&(source, _)| source == a)?;
+        Some(self.apply(And, a, !mask))
     }
 
     fn as_rotation(&self, left: Value, right: Value) -> Option<(Value, u64)> {
@@ -229,14 +236,28 @@ impl Folder<'_> {
     /// C widens operands and then cuts the result, as in `int i; i += get_global_size(0)`. Where the low
     /// bits do not depend on the high ones, narrow lanes do the same work.
     fn narrowed(&mut self, value: Value, result: Type) -> Option<Value> {
-        let (op @ (Add | Sub | Mul | And | Or | Xor), &[a, b]) = self.function.as_arith(value)? else {
-            return None;
-        };
-        let was_widened = |operand| matches!(self.function.as_arith(operand), Some((UExtend | SExtend, &[narrow])) if self.function.type_of(narrow) == result);
-        (was_widened(a) || was_widened(b)).then(|| {
+        let (op, &[a, b]) = self.function.as_arith(value)? else { return None };
+        (self.keeps_low_bits(value, result) && self.has_widened_source(value, result, 4)).then(|| {
             let operands = [a, b].map(|operand| self.make(Truncate, &[operand], result));
             self.make(op, &operands, result)
         })
+    }
+
+    /// Whether the low bits of a value come from the low bits of its operands alone.
+    fn keeps_low_bits(&self, value: Value, narrow: Type) -> bool {
+        let shift = self.function.as_with_constant(Shl, value);
+        matches!(self.function.as_arith(value), Some((Add | Sub | Mul | And | Or | Xor, _)))
+            || shift.is_some_and(|(_, count)| count < narrow.bits().into())
+    }
+
+    fn has_widened_source(&self, value: Value, narrow: Type, depth: u32) -> bool {
+        match self.function.as_arith(value) {
+            Some((UExtend | SExtend, &[source])) => self.function.type_of(source) == narrow,
+            Some((_, args)) if depth > 0 && self.keeps_low_bits(value, narrow) => {
+                args.iter().any(|&arg| self.has_widened_source(arg, narrow, depth - 1))
+            }
+            _ => false,
+        }
     }
 
     /// The bits of `value` from `start` up as a `result`, if they were put there from a narrower value.

@@ -7,16 +7,16 @@ use rustc_hash::FxHashMap;
 
 use super::funnel::{EdgeRef, edges_of, funnel};
 use crate::ir::analysis::{LoopId, Loops};
-use crate::ir::{Block, Cfg, Dominators, Function, Terminator, Value};
+use crate::ir::{Block, Cfg, Dialect, Dominators, Ssa, Terminator, Value};
 
-fn analyse(function: &Function) -> (Cfg, Dominators, Loops) {
+fn analyse(function: &Ssa<impl Dialect>) -> (Cfg, Dominators, Loops) {
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
     let loops = Loops::new(&cfg, &dominators);
     (cfg, dominators, loops)
 }
 
-pub fn run(function: &mut Function) {
+pub fn run(function: &mut Ssa<impl Dialect>) {
     let (_, _, loops) = analyse(function);
     let Some(deepest) = loops.all.values().map(|data| data.depth).max() else { return };
     for depth in (1..=deepest).rev() {
@@ -26,7 +26,7 @@ pub fn run(function: &mut Function) {
     merge_entries(function);
 }
 
-fn merge_entries(function: &mut Function) {
+fn merge_entries(function: &mut Ssa<impl Dialect>) {
     let (cfg, dominators, loops) = analyse(function);
     for header in loops.all.values().map(|data| data.header) {
         let mut sources = cfg.predecessors(header).to_vec();
@@ -43,12 +43,12 @@ fn merge_entries(function: &mut Function) {
     }
 }
 
-fn exit_edges(function: &Function, loops: &Loops, id: LoopId) -> Vec<(EdgeRef, Block)> {
+fn exit_edges(function: &Ssa<impl Dialect>, loops: &Loops, id: LoopId) -> Vec<(EdgeRef, Block)> {
     let edges = loops.all[id].blocks.iter().flat_map(|&block| edges_of(function, block));
     edges.filter(|&(_, to)| !loops.contains(id, to)).collect()
 }
 
-fn merge_exits(function: &mut Function, depth: usize) {
+fn merge_exits(function: &mut Ssa<impl Dialect>, depth: usize) {
     let (cfg, _, loops) = analyse(function);
     for id in loops.all.keys().filter(|&id| loops.all[id].depth == depth) {
         let (edges, targets): (Vec<EdgeRef>, Vec<Block>) =
@@ -64,7 +64,7 @@ fn merge_exits(function: &mut Function, depth: usize) {
 }
 
 /// Routes each use of a value outside its loop of this depth through a parameter of the loop's exit.
-fn close(function: &mut Function, depth: usize) {
+fn close(function: &mut Ssa<impl Dialect>, depth: usize) {
     let (cfg, dominators, loops) = analyse(function);
     let homes = function.homes();
     let loop_of = |block: Block| loops.around(block).find(|&id| loops.all[id].depth == depth);

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, Cfg, Function, Op, Slot, Terminator, Value, Values};
+use crate::ir::{Block, Cfg, Dialect, Slot, Ssa, Terminator, Value, Values};
 
 /// What the originals are called in the copy.
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct Renaming {
 impl Renaming {
     /// Copies `blocks`, in which definitions come before their uses, from `source` or else from `target`
     /// itself. A block that is in `self.blocks` already is copied into that one.
-    pub fn copy(&mut self, source: Option<&Function>, target: &mut Function, blocks: &[Block]) {
+    pub fn copy<O: Dialect>(&mut self, source: Option<&Ssa<O>>, target: &mut Ssa<O>, blocks: &[Block]) {
         for &block in blocks {
             let params = source.unwrap_or(target).blocks[block].params.clone();
             let types = source.unwrap_or(target).types_of(&params);
@@ -43,33 +43,29 @@ impl Renaming {
         }
     }
 
-    fn value(&self, source: Option<&Function>, target: &mut Function, value: Value) -> Value {
+    fn value<O: Dialect>(&self, source: Option<&Ssa<O>>, target: &mut Ssa<O>, value: Value) -> Value {
         match source.and_then(|source| Some((source.type_of(value), source.as_constant(value)?))) {
             Some((ty, bits)) => target.constant(ty, bits),
             None => self.values.get(&value).copied().unwrap_or(value),
         }
     }
 
-    fn op(&mut self, source: &Function, target: &mut Function, op: Op) -> Op {
-        let mut rename =
-            |slot| *self.slots.entry(slot).or_insert_with(|| target.slots.push(source.slots[slot]));
-        match op {
-            Op::SlotAddress(slot) => Op::SlotAddress(rename(slot)),
-            Op::LoadElement(slot) => Op::LoadElement(rename(slot)),
-            Op::StoreElement(slot) => Op::StoreElement(rename(slot)),
-            other => other,
+    fn op<O: Dialect>(&mut self, source: &Ssa<O>, target: &mut Ssa<O>, mut op: O) -> O {
+        if let Some(slot) = op.slot_mut() {
+            *slot = *self.slots.entry(*slot).or_insert_with(|| target.slots.push(source.slots[*slot]));
         }
+        op
     }
 }
 
 /// A copy without the garbage in the arenas: unreachable blocks, dropped instructions and unused slots.
-pub fn compact(source: &Function) -> Function {
+pub fn compact<O: Dialect>(source: &Ssa<O>) -> Ssa<O> {
     compact_keeping_slots(source, 0)
 }
 
 /// The same, but the first `kept` slots stay as they are.
-pub fn compact_keeping_slots(source: &Function, kept: usize) -> Function {
-    let mut copy = Function::new(&source.name, &source.types_of(source.params()), &source.returns);
+pub fn compact_keeping_slots<O: Dialect>(source: &Ssa<O>, kept: usize) -> Ssa<O> {
+    let mut copy = Ssa::new(&source.name, &source.types_of(source.params()), &source.returns);
     let mut renaming = Renaming::default();
     renaming.slots.extend(source.slots.iter().take(kept).map(|(slot, &data)| (slot, copy.slots.push(data))));
     renaming.blocks.insert(source.entry(), copy.entry());

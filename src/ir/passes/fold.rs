@@ -3,27 +3,30 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::algebra;
 use crate::ir::{
-    Arith, Block, Cfg, Dominators, Effect, Function, Inst, Op, SourceLine, Terminator, Type, Value, Values,
+    Arith, Block, Cfg, Dialect, Dominators, Effect, Inst, Op, SourceLine, Ssa, Terminator, Value, Values,
 };
 
 /// What an instruction computes. Reads agree only within one `epoch`, a stretch with no write or join.
 #[derive(PartialEq, Eq, Hash)]
-struct Expression {
-    op: Op,
+struct Expression<O: Dialect> {
+    op: O,
     args: Values,
-    results: (Option<Type>, usize),
+    results: (Option<O::Type>, usize),
     epoch: u32,
 }
 
-pub struct Folder<'f> {
-    pub function: &'f mut Function,
+/// A dialect's identities: gives a simpler value for an operation with these operands and this result.
+pub type Rules<O> = fn(&mut Folder<O>, O, &[Value], <O as Dialect>::Type) -> Option<Value>;
+
+pub struct Folder<'f, O: Dialect = Op> {
+    pub function: &'f mut Ssa<O>,
+    rules: Rules<O>,
     dominators: Dominators,
     block: Block,
     line: SourceLine,
     epoch: u32,
-    known: FxHashMap<Expression, (Inst, Block)>,
+    known: FxHashMap<Expression<O>, (Inst, Block)>,
     replacements: SecondaryMap<Value, Option<Value>>,
     /// How deep rules have nested, each asking for new values that are folded in turn.
     nesting: u32,
@@ -31,12 +34,13 @@ pub struct Folder<'f> {
 
 const MAX_NESTING: u32 = 12;
 
-pub fn run(function: &mut Function) {
+pub fn run<O: Dialect>(function: &mut Ssa<O>, rules: Rules<O>) {
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
     let (order, block) = (dominators.preorder(&cfg), function.entry());
     let (known, replacements, line) = Default::default();
-    let mut folder = Folder { function, dominators, block, line, epoch: 0, known, replacements, nesting: 0 };
+    let mut folder =
+        Folder { function, rules, dominators, block, line, epoch: 0, known, replacements, nesting: 0 };
     // The reachable blocks that have been folded, with the epoch at their end.
     let mut final_epochs = SecondaryMap::<Block, Option<u32>>::new();
     let mut epochs = 1..;
@@ -65,7 +69,7 @@ pub fn run(function: &mut Function) {
     }
 }
 
-impl Folder<'_> {
+impl<O: Dialect> Folder<'_, O> {
     fn resolve(&self, value: Value) -> Value {
         self.replacements[value].unwrap_or(value)
     }
@@ -85,9 +89,9 @@ impl Folder<'_> {
         let mut args = std::mem::take(&mut self.function.insts[inst].args);
         args.iter_mut().for_each(|arg| *arg = self.resolve(*arg));
         let data = &self.function.insts[inst];
-        let (op, first_result) = (data.op, data.results.first().copied());
+        let (op, first_result) = (data.op, data.results.first().copied().filter(|_| data.results.len() == 1));
         self.line = data.line;
-        if let (Op::Arith(op), Some(result)) = (op, first_result)
+        if let Some(result) = first_result
             && let Some(value) = self.reduce(op, &mut args, self.function.type_of(result))
         {
             self.replacements[result] = Some(value);
@@ -108,7 +112,7 @@ impl Folder<'_> {
     fn place(&mut self, inst: Inst) -> Inst {
         let data = &self.function.insts[inst];
         let epoch = match data.op {
-            Op::Load { volatile: false } | Op::LoadElement(_) => Some(self.epoch),
+            op if op.is_plain_read() => Some(self.epoch),
             op => (op.effect() == Effect::None).then_some(0),
         };
         if let Some(epoch) = epoch {
@@ -127,31 +131,38 @@ impl Folder<'_> {
     }
 
     /// A simpler value for the operation. Failing that, it leaves the operands in their canonical order.
-    fn reduce(&mut self, op: Arith, args: &mut [Value], result: Type) -> Option<Value> {
-        let mut words = [0; 3];
-        let constants = args.iter().map_while(|&arg| self.function.as_constant(arg));
-        if constants.zip(&mut words).map(|(bits, word)| *word = bits).count() == args.len() {
-            let bits = op.evaluate(self.function.type_of(*args.last()?), result, words)?;
-            return Some(self.function.constant(result, bits));
-        }
-        let rank = |value: Value| (self.function.as_constant(value).is_some(), value);
-        if op.commutes() && rank(args[0]) > rank(args[1]) {
-            args.swap(0, 1);
+    fn reduce(&mut self, op: O, args: &mut [Value], result: O::Type) -> Option<Value> {
+        if let Some(op) = op.as_arith() {
+            let mut words = [0; 3];
+            let constants = args.iter().map_while(|&arg| self.function.as_constant(arg));
+            if constants.zip(&mut words).map(|(bits, word)| *word = bits).count() == args.len() {
+                let last = O::element(self.function.type_of(*args.last()?));
+                return Some(self.function.constant(result, op.evaluate(last, O::element(result), words)?));
+            }
+            let rank = |value: Value| (self.function.as_constant(value).is_some(), value);
+            if op.commutes() && rank(args[0]) > rank(args[1]) {
+                args.swap(0, 1);
+            }
         }
         if self.nesting == MAX_NESTING {
             return None;
         }
         self.nesting += 1;
-        let simpler = algebra::rewrite(self, op, args, result);
+        let simpler = (self.rules)(self, op, args, result);
         self.nesting -= 1;
         simpler
     }
 
     /// The folded value of an operation, for rules to build their results from.
-    pub fn make(&mut self, op: Arith, args: &[Value], result: Type) -> Value {
+    pub fn make(&mut self, op: Arith, args: &[Value], result: O::Type) -> Value {
+        self.make_any(O::arith(op), args, result)
+    }
+
+    /// The same for any operation without an effect.
+    pub fn make_any(&mut self, op: O, args: &[Value], result: O::Type) -> Value {
         let mut args = Values::from_slice(args);
         self.reduce(op, &mut args, result).unwrap_or_else(|| {
-            let inst = self.function.add_inst(Op::Arith(op), &args, &[result], self.line);
+            let inst = self.function.add_inst(op, &args, &[result], self.line);
             let kept = self.place(inst);
             self.function.insts[kept].results[0]
         })
@@ -161,7 +172,9 @@ impl Folder<'_> {
         let mut terminator = std::mem::take(&mut self.function.blocks[self.block].terminator);
         terminator.map_uses(|value| self.resolve(value));
         if let Terminator::Branch(condition, edges) = &mut terminator {
-            if let Some((opposite, _)) = self.function.as_with_constant(Arith::Xor, *condition) {
+            if let Some((opposite, _)) =
+                self.function.as_with_constant(Arith::Xor, *condition).filter(|&(_, bits)| bits != 0)
+            {
                 *condition = opposite;
                 edges.swap(0, 1);
             }

@@ -1,19 +1,18 @@
 //! Leads a set of edges through one new block, from which each goes on to its old target.
 
-use crate::ir::{Arith, Block, Builder, Edge, Function, Type, Value};
+use crate::ir::{Arith, Block, Builder, Dialect, Edge, Ssa, Type, Value};
 
 /// The edge with this index in a block's terminator.
 pub type EdgeRef = (Block, usize);
 
-pub fn edges_of(function: &Function, block: Block) -> impl Iterator<Item = (EdgeRef, Block)> {
+pub fn edges_of(function: &Ssa<impl Dialect>, block: Block) -> impl Iterator<Item = (EdgeRef, Block)> {
     function.successors(block).enumerate().map(move |(index, target)| ((block, index), target))
 }
 
 /// For several edges, the new block takes the parameters of all the targets and, if there are several, a selector.
-pub fn funnel(function: &mut Function, edges: &[EdgeRef]) -> Block {
-    let target_of = |function: &Function, (block, index): EdgeRef| {
-        function.blocks[block].terminator.edges()[index].target
-    };
+pub fn funnel<O: Dialect>(function: &mut Ssa<O>, edges: &[EdgeRef]) -> Block {
+    let target_of =
+        |function: &Ssa<O>, (block, index): EdgeRef| function.blocks[block].terminator.edges()[index].target;
     let mut targets: Vec<Block> = edges.iter().map(|&edge| target_of(function, edge)).collect();
     targets.sort_unstable();
     targets.dedup();
@@ -33,7 +32,7 @@ pub fn funnel(function: &mut Function, edges: &[EdgeRef]) -> Block {
         let args = types.into_iter().map(|ty| function.add_param(gate, ty)).collect();
         onward.push(Edge { target, args });
     }
-    let selector = (targets.len() > 1).then(|| function.add_param(gate, Type::I32));
+    let selector = (targets.len() > 1).then(|| function.add_param(gate, Type::I32.into()));
 
     for &(block, index) in edges {
         let old = function.blocks[block].terminator.edges()[index].clone();
@@ -47,7 +46,7 @@ pub fn funnel(function: &mut Function, edges: &[EdgeRef]) -> Block {
             }
         }
         let choice = targets.partition_point(|&target| target < old.target);
-        args.extend(selector.map(|_| function.constant(Type::I32, choice as u64)));
+        args.extend(selector.map(|_| function.constant(Type::I32.into(), choice as u64)));
         function.blocks[block].terminator.edges_mut()[index] = Edge::new(gate, &args);
     }
 

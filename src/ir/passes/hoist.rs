@@ -3,21 +3,23 @@
 //! writes nothing, where it is sure to run and to give the same every time.
 
 use crate::ir::analysis::Loops;
-use crate::ir::{Block, Cfg, Dominators, Effect, Function, Op};
+use crate::ir::{Block, Cfg, Dialect, Dominators, Effect, Ssa};
 
-pub fn run(function: &mut Function) {
+pub fn run(function: &mut Ssa<impl Dialect>) {
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
     let loops = Loops::new(&cfg, &dominators);
     let mut homes = function.homes();
     for &block in cfg.order.iter().filter(|&&block| loops.innermost(block).is_some()) {
+        if function.is_rare(block) {
+            continue;
+        }
         let writes = |block: &Block| function.insts_of(*block).any(|inst| inst.op.effect() == Effect::Writes);
         let only_reads = loops.headed_by(block).filter(|&id| !loops.all[id].blocks.iter().any(writes));
         for inst in std::mem::take(&mut function.blocks[block].insts) {
             let data = &function.insts[inst];
             let is_invariant = |&id: &_| {
-                (data.op.effect() == Effect::None
-                    || data.op == Op::Load { volatile: false } && only_reads == Some(id))
+                (data.op.effect() == Effect::None || data.op.is_plain_read() && only_reads == Some(id))
                     && data.args.iter().all(|&arg| !homes[arg].is_some_and(|home| loops.contains(id, home)))
             };
             let outermost = loops.around(block).take_while(is_invariant).last();

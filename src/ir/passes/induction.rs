@@ -12,7 +12,7 @@ pub fn run(function: &mut Function) -> bool {
     let schedule = Schedule::new(function);
     let mut replacements = SecondaryMap::<Value, Option<Value>>::new();
     for (id, data) in &schedule.loops.all {
-        let (preheader, latch) = (schedule.cfg.predecessors(data.header)[0], schedule.latch(id));
+        let (preheader, latch) = (schedule.preheader(id), schedule.latch(id));
         for (index, pointer) in function.blocks[data.header].params.clone().into_iter().enumerate() {
             let [first, next] =
                 [preheader, latch].map(|from| function.blocks[from].terminator.edges()[0].args[index]);

@@ -1,7 +1,7 @@
 //! Copies callees into their callers, the cheapest first, while a budget lasts.
 //!
-//! What is left stays a real call, except for a function with a barrier: executors can only suspend
-//! the kernel's own body.
+//! What is left stays a real call, except for a function that has a barrier or gives way: executors can
+//! only suspend the kernel's own body.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -22,11 +22,13 @@ const BARRIER_LIMIT: usize = 1_000_000;
 pub trait Callees {
     /// The optimised body of a function that is called.
     fn body(&self, id: FunctionId) -> &Function;
+    /// Whether it, or a function that it calls, may see what other work-items write meanwhile.
+    fn sees_others(&self, id: FunctionId) -> bool;
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
-    "function {0} grows by more than {BARRIER_LIMIT} instructions when its calls that reach a barrier are inlined"
+    "function {0} grows by more than {BARRIER_LIMIT} instructions when its calls that reach a barrier or a waiting loop are inlined"
 )]
 pub struct TooLarge(String);
 
@@ -44,7 +46,7 @@ pub fn run(function: &mut Function, callees: &impl Callees, is_kernel: bool) -> 
     })
 }
 
-pub fn only_barriers(function: &mut Function, callees: &impl Callees) -> Result<bool, TooLarge> {
+pub fn only_suspending(function: &mut Function, callees: &impl Callees) -> Result<bool, TooLarge> {
     inline_chosen(function, callees, |_, _| false)
 }
 
@@ -61,9 +63,9 @@ fn inline_chosen(
 
     let (mut chosen, mut forced) = (FxHashSet::default(), 0);
     for (size, calls, id) in candidates {
-        let has_barrier = callees.body(id).all_insts().any(|inst| inst.op == Op::Barrier);
-        forced += if has_barrier { size * calls } else { 0 };
-        if has_barrier || is_worthwhile(size, calls) {
+        let suspends = callees.body(id).all_insts().any(|inst| inst.op.suspends());
+        forced += if suspends { size * calls } else { 0 };
+        if suspends || is_worthwhile(size, calls) {
             chosen.insert(id);
         }
     }

@@ -6,7 +6,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::bytes;
-use crate::ir::analysis::{Index, Origin, Origins};
+use crate::ir::analysis::{Extension, Index, Origin, Origins};
 use crate::ir::{Arith, Builder, Cfg, Function, Inst, InstData, Op, Slot, Type, Value};
 
 /// Returns whether any array was interleaved.
@@ -19,8 +19,7 @@ pub fn run(function: &mut Function) -> bool {
         return false;
     }
 
-    // For each address into an array, the index of the element.
-    let mut indices = SecondaryMap::<Value, Option<Value>>::new();
+    let mut indices = SecondaryMap::<Value, Option<Element>>::new();
     let mut loaded = SecondaryMap::<Value, Option<Value>>::new();
     for &block in &cfg.order {
         let mut builder = Builder::new(function, block);
@@ -35,11 +34,10 @@ pub fn run(function: &mut Function) -> bool {
             match (op, array, args.first().and_then(|&address| indices[address])) {
                 (Op::SlotAddress(_), Some((slot, size)), _) => {
                     builder.function.slots[slot].align = size;
-                    indices[results[0]] = Some(builder.constant(Type::I32, 0));
+                    indices[results[0]] = Some(Element { index: None, after: 0 });
                 }
                 (Op::Arith(Arith::Offset), Some((_, size)), Some(index)) => {
-                    let step = elements_in(&mut builder, args[1], size);
-                    indices[results[0]] = Some(builder.arith(Arith::Add, &[index, step]));
+                    indices[results[0]] = Some(index.moved(&mut builder, args[1], size));
                 }
                 (_, Some((slot, _)), Some(index)) => {
                     access_elements(&mut builder, inst, slot, index, &mut loaded)
@@ -91,20 +89,54 @@ fn choose_element_sizes(
     sizes
 }
 
-fn elements_in(builder: &mut Builder, offset: Value, size: u64) -> Value {
-    if let Some(bytes) = builder.function.as_constant(offset) {
-        return builder.constant(Type::I32, bytes / size);
+/// Where an address into an array points: `after` elements past an `I64` index.
+#[derive(Clone, Copy)]
+struct Element {
+    index: Option<Value>,
+    after: i64,
+}
+
+impl Element {
+    fn moved(self, builder: &mut Builder, offset: Value, size: u64) -> Element {
+        let elements = |bytes: u64| bytes as i64 / size as i64;
+        if let Some(bytes) = builder.function.as_constant(offset) {
+            return Element { after: self.after.wrapping_add(elements(bytes)), ..self };
+        }
+        let Index { value, extension, scale } = Index::of(builder.function, offset);
+        let mut step = builder.resize(value, Type::I64, extension == Extension::Signed);
+        if elements(scale) != 1 {
+            step = builder.with_constant(Arith::Mul, step, elements(scale) as u64);
+        }
+        Element {
+            index: Some(self.index.map_or(step, |index| builder.arith(Arith::Add, &[index, step]))),
+            ..self
+        }
     }
-    let Index { value, scale, .. } = Index::of(builder.function, offset);
-    let index = builder.resize(value, Type::I32, false);
-    builder.with_constant(Arith::Mul, index, scale / size)
+
+    /// The index as an `I32`. One that does not fit must stay outside the array.
+    fn narrowed(self, builder: &mut Builder) -> Value {
+        let index = self.index.unwrap_or_else(|| builder.constant(Type::I64, 0));
+        let Index { value, extension, scale } = Index::of(builder.function, index);
+        // Such a sum wraps only to or from a number that is far larger than any array.
+        let is_exact = match extension {
+            Extension::Signed => self.after.unsigned_abs() < 1 << 30,
+            Extension::Unsigned => self.after == 0,
+            Extension::None => false,
+        };
+        if is_exact && scale == 1 {
+            return builder.with_constant(Arith::Add, value, self.after as u64);
+        }
+        let index = builder.with_constant(Arith::Add, index, self.after as u64);
+        let saturated = builder.with_constant(Arith::UMin, index, i32::MAX as u64);
+        builder.resize(saturated, Type::I32, false)
+    }
 }
 
 fn access_elements(
     builder: &mut Builder,
     inst: Inst,
     slot: Slot,
-    first: Value,
+    first: Element,
     loaded: &mut SecondaryMap<Value, Option<Value>>,
 ) {
     let InstData { args, results, .. } = builder.function.insts[inst].clone();
@@ -115,7 +147,7 @@ fn access_elements(
         let ty = builder.type_of(value);
         let mut pieces = Vec::new();
         for (piece, step) in (0..ty.bytes() / size).zip(&mut steps) {
-            let index = builder.with_constant(Arith::Add, first, step);
+            let index = Element { after: first.after.wrapping_add(step), ..first }.narrowed(builder);
             if results.is_empty() {
                 let piece = bytes::extract(builder, value, piece * size, element);
                 builder.emit(Op::StoreElement(slot), &[index, piece], &[]);

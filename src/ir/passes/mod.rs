@@ -5,14 +5,20 @@
 mod algebra;
 mod bytes;
 mod canonical;
+mod carry;
 mod copy;
+mod decide;
 mod flatten;
 mod fold;
+mod forward;
 mod funnel;
+mod give_way;
 mod hoist;
 mod induction;
 mod inline;
 mod interleave;
+mod lone;
+mod neighbours;
 mod pack;
 mod promote;
 mod reducible;
@@ -22,13 +28,24 @@ mod tidy;
 mod trips;
 mod unroll;
 
-pub use copy::compact;
+pub use canonical::run as make_loops_canonical;
+pub use carry::run as carry_cells;
+pub use copy::{Renaming, compact};
+pub use decide::run as decide_by_ranges;
+pub use fold::{Folder, run as fold};
+pub use forward::run as forward_values;
+pub use give_way::{regroup, sees_others};
+pub use hoist::run as hoist;
 pub use inline::{Callees, TooLarge};
+pub use lone::run as make_groups_lone;
+pub use neighbours::run as join_neighbours;
 pub use pack::run as pack_narrow_vectors;
-pub use regions::cut_at_barriers;
-pub use trips::{is_next_load, join_trips};
+pub use regions::{Regions, cut_into_regions};
+pub use tidy::{drop_dead_code, run as tidy};
+pub use trips::join_trips;
 
-use super::Function;
+use super::analysis::AnyLaunch;
+use super::{Dialect, Function, Ssa};
 
 /// Unrolling exposes constant indices, promotion exposes constant bounds, and so on in turns.
 const MAX_ROUNDS: usize = 8;
@@ -43,6 +60,7 @@ pub fn optimize(source: &Function, callees: &impl Callees, is_kernel: bool) -> R
         simplify(&mut function);
     }
     improve(&mut function);
+    give_way::run(&mut function, callees);
     Ok(copy::compact(&function))
 }
 
@@ -50,15 +68,21 @@ pub fn optimize(source: &Function, callees: &impl Callees, is_kernel: bool) -> R
 pub fn legalize(source: &Function, callees: &impl Callees) -> Result<Function, TooLarge> {
     let mut function = copy::compact(source);
     reducible::run(&mut function);
-    inline::only_barriers(&mut function, callees)?;
+    inline::only_suspending(&mut function, callees)?;
+    give_way::run(&mut function, callees);
     Ok(copy::compact(&function))
 }
 
 /// Repeats the passes that feed each other. Also worth running after values have become constants.
 pub fn improve(function: &mut Function) {
+    improve_unrolling(function, unroll::PLAIN_LIMITS);
+}
+
+/// The same, with the most trips and instructions of a loop that is unrolled.
+pub fn improve_unrolling(function: &mut Function, limits: (usize, usize)) {
     let mut unroll_budget = unroll::FUNCTION_BUDGET;
     for _ in 0..MAX_ROUNDS {
-        if !promote::run(function) && !unroll::run(function, &mut unroll_budget) {
+        if !promote::run(function) && !unroll::run(function, limits, &mut unroll_budget) {
             break;
         }
         simplify(function);
@@ -77,6 +101,8 @@ pub fn finish(function: &mut Function) {
     }
     if interleave::run(function) {
         simplify(function);
+        decide::run(function, &AnyLaunch);
+        simplify(function);
     }
     hoist_invariants(function);
 }
@@ -88,14 +114,14 @@ pub fn hoist_invariants(function: &mut Function) {
 }
 
 /// The form that executors need, which [`super::analysis::Schedule`] describes. Slots keep their numbers.
-pub fn canonicalize(function: &Function) -> Function {
+pub fn canonicalize<O: Dialect>(function: &Ssa<O>) -> Ssa<O> {
     let mut function = copy::compact_keeping_slots(function, function.slots.len());
     canonical::run(&mut function);
     function
 }
 
 pub fn simplify(function: &mut Function) {
-    fold::run(function);
+    fold::run(function, algebra::rewrite);
     tidy::run(function);
 }
 

@@ -9,7 +9,9 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::bytes;
 use super::ssa::{Frontiers, Usage};
-use crate::ir::{Arith, Block, Builder, Cfg, Dominators, Function, Inst, InstData, Op, Slot, Type, Value};
+use crate::ir::{
+    Arith, Block, Builder, Cfg, Dialect, Dominators, Function, Inst, InstData, Op, Slot, Type, Value,
+};
 
 /// A load or store of a variable.
 struct Access {
@@ -35,13 +37,13 @@ impl Places {
                 let mut other_uses = &inst.args[..];
                 match (inst.op, step) {
                     (Op::SlotAddress(slot), _) => places.of[inst.results[0]] = Some((slot, 0)),
-                    (Op::LoadElement(slot) | Op::StoreElement(slot), _) => _ = places.escaped.insert(slot),
                     (Op::Arith(Arith::Offset), Some(step)) => {
                         let moved =
                             places.of[inst.args[0]].map(|(slot, offset)| (slot, offset.wrapping_add(step)));
                         (places.of[inst.results[0]], other_uses) = (moved, &[]);
                     }
                     _ if places.access(function, inst).is_some() => other_uses = &inst.args[1..],
+                    (Op::LoadElement(slot) | Op::StoreElement(slot), _) => _ = places.escaped.insert(slot),
                     _ => {}
                 }
                 other_uses.iter().for_each(|&value| places.escape(value));
@@ -58,12 +60,18 @@ impl Places {
     /// The access, if the instruction is one that lies inside a variable that has not escaped.
     fn access(&self, function: &Function, inst: &InstData) -> Option<Access> {
         let (values, is_write) = match inst.op {
-            Op::Load { .. } => (&inst.results[..], false),
-            Op::Store { .. } => (&inst.args[1..], true),
+            Op::Load { .. } | Op::LoadElement(_) => (&inst.results[..], false),
+            Op::Store { .. } | Op::StoreElement(_) => (&inst.args[1..], true),
             _ => return None,
         };
-        let (slot, offset) = self.of[inst.args[0]].filter(|&(slot, _)| !self.escaped.contains(slot))?;
         let (ty, count) = (function.type_of(values[0]), values.len() as u64);
+        let place = match inst.op {
+            Op::LoadElement(slot) | Op::StoreElement(slot) => {
+                function.as_constant(inst.args[0]).map(|index| (slot, index * ty.bytes()))
+            }
+            _ => self.of[inst.args[0]],
+        };
+        let (slot, offset) = place.filter(|&(slot, _)| !self.escaped.contains(slot))?;
         let is_inside = offset.checked_add(ty.bytes() * count)? <= function.slots[slot].size;
         is_inside.then_some(Access { slot, offset, ty, count, is_write })
     }
@@ -121,7 +129,7 @@ pub fn run(function: &mut Function) -> bool {
 
 /// Leaves the first `kept` slots in memory, because other code shares them.
 pub fn run_from(function: &mut Function, kept: usize) -> bool {
-    if !function.all_insts().any(|inst| matches!(inst.op, Op::SlotAddress(_))) {
+    if !function.all_insts().any(|inst| { inst.op }.slot_mut().is_some()) {
         return false;
     }
     let cfg = Cfg::new(function);

@@ -1,4 +1,5 @@
-//! Cuts a kernel at its barriers into regions: functions that run from one barrier to the next.
+//! Cuts a kernel into regions: functions that run from one place where work-items wait to the next. Barriers
+//! stand for all such places here.
 //!
 //! A value that lives across a barrier is computed again if that is cheap. Otherwise it becomes a
 //! variable, which a region restores from a cell at its start and keeps there at its end.
@@ -9,13 +10,29 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::{copy, promote, reducible, simplify};
-use crate::ir::analysis::{Origin, Origins};
-use crate::ir::{Arith, Block, Builder, Cfg, Function, Op, RegionOp, Slot, Terminator, Type, Value, Values};
+use crate::ir::analysis::{Interval, Launches, MemoryFacts, Origin, Origins, Schedule};
+use crate::ir::{
+    Arith, Block, Builder, Cfg, Effect, Function, Op, RegionOp, Slot, Terminator, Type, Value, Values,
+};
 
 /// The most instructions that are repeated to save a cell.
 const MAX_RECOMPUTED: u32 = 16;
+/// The trips of a loop around a barrier, where its counters say nothing.
+const USUAL_TRIPS: u64 = 8;
+
+pub struct Regions {
+    /// The first is the kernel's start. All keep the kernel's parameters and slots.
+    pub functions: Vec<Function>,
+    /// For each later region, the operation after which it starts.
+    pub waits: Vec<Op>,
+    /// The type and the bounds of what each cell holds.
+    pub cells: Vec<(Type, Interval)>,
+    /// A guess of how often each region runs.
+    pub turns: Vec<f32>,
+}
 
 struct Barrier {
+    op: Op,
     before: Block,
     after: Block,
     live: Vec<Value>,
@@ -33,18 +50,31 @@ enum Carrier {
     },
 }
 
-/// The first region is the kernel's start. All keep the kernel's parameters and slots. Gives nothing
-/// if the regions together would have more than `limit` instructions.
-pub fn cut_at_barriers(kernel: &Function, limit: usize) -> Option<Vec<Function>> {
-    let mut function = kernel.clone();
+/// Gives nothing if the regions together would have more than `limit` instructions.
+pub fn cut_into_regions(kernel: &Function, launches: &dyn Launches, limit: usize) -> Option<Regions> {
+    let mut function = super::canonicalize(kernel);
     let mut barriers = split_blocks(&mut function);
     if barriers.is_empty() {
-        return Some(vec![function]);
+        return Some(Regions {
+            functions: vec![function],
+            waits: Vec::new(),
+            cells: Vec::new(),
+            turns: vec![1.0],
+        });
     }
     let cfg = Cfg::new(&function);
     let homes = function.homes();
     find_live_values(&function, &cfg, &homes, &mut barriers);
     let carriers = choose_carriers(&mut function, &cfg, &barriers);
+    let schedule = Schedule::new(&function);
+    let facts = MemoryFacts::new(&function, &schedule, launches);
+    let cells = describe_cells(&function, &facts, &barriers, &carriers);
+    let trips = |id| facts.ranges.most_trips(id).unwrap_or(USUAL_TRIPS) as f32;
+    let turns = barriers.iter().map(|barrier| match barrier.op {
+        Op::GiveWay => 0.0,
+        _ => schedule.loops.around(barrier.before).map(trips).product(),
+    });
+    let turns = [1.0].into_iter().chain(turns).collect();
     for &block in &cfg.order {
         carry_through(&mut Builder::new(&mut function, block), &homes, &carriers);
     }
@@ -70,21 +100,56 @@ pub fn cut_at_barriers(kernel: &Function, limit: usize) -> Option<Vec<Function>>
         drop_idle_keeps(&mut region);
         regions.push(region);
     }
-    Some(regions)
+    Some(Regions {
+        functions: regions,
+        waits: barriers.iter().map(|barrier| barrier.op).collect(),
+        cells,
+        turns,
+    })
+}
+
+fn describe_cells(
+    function: &Function,
+    facts: &MemoryFacts,
+    barriers: &[Barrier],
+    carriers: &FxHashMap<Value, Carrier>,
+) -> Vec<(Type, Interval)> {
+    let mut cells = BTreeMap::<u32, (Type, Interval)>::new();
+    for (barrier, &value) in
+        barriers.iter().flat_map(|barrier| barrier.live.iter().map(move |value| (barrier, value)))
+    {
+        let (Carrier::Cell { number, origin, .. }, ty) = (carriers[&value], function.type_of(value)) else {
+            continue;
+        };
+        let range = match (origin, facts.ranges.offset_at(value, barrier.before)) {
+            (Origin::Unknown, _) => facts.ranges.at(value, barrier.before),
+            (_, (root, Some(offsets))) if facts.is_start(root) => offsets,
+            _ => Interval::of_type(ty),
+        };
+        cells.entry(number).and_modify(|(_, known)| *known = known.union(range)).or_insert((ty, range));
+    }
+    cells.into_values().collect()
 }
 
 fn split_blocks(function: &mut Function) -> Vec<Barrier> {
     let mut barriers = Vec::new();
-    for mut block in Cfg::new(function).order {
+    let gives_way = function.all_insts().any(|inst| inst.op == Op::GiveWay);
+    for mut block in Schedule::new(function).order {
         let terminator = std::mem::take(&mut function.blocks[block].terminator);
         for inst in std::mem::take(&mut function.blocks[block].insts) {
-            if function.insts[inst].op != Op::Barrier {
+            let op = function.insts[inst].op;
+            if !op.suspends() || op == Op::Regroup && !gives_way {
                 function.blocks[block].insts.push(inst);
                 continue;
             }
             let after = function.add_block(&[]);
             Builder::new(function, block).jump(after, &[]);
-            barriers.push(Barrier { before: std::mem::replace(&mut block, after), after, live: Vec::new() });
+            barriers.push(Barrier {
+                op,
+                before: std::mem::replace(&mut block, after),
+                after,
+                live: Vec::new(),
+            });
         }
         function.blocks[block].terminator = terminator;
     }
@@ -124,7 +189,7 @@ fn choose_carriers(function: &mut Function, cfg: &Cfg, barriers: &[Barrier]) -> 
     let mut costs = SecondaryMap::<Value, Option<u32>>::new();
     function.params().iter().for_each(|&param| costs[param] = Some(0));
     for inst in cfg.order.iter().flat_map(|&block| function.insts_of(block)) {
-        if matches!(inst.op, Op::Arith(_) | Op::WorkItem(_) | Op::SlotAddress(_) | Op::GlobalAddress(_)) {
+        if inst.op.effect() == Effect::None && !matches!(inst.op, Op::Math(_)) {
             let operands = inst.args.iter().map(|&arg| costs[arg].or(function.as_constant(arg).map(|_| 0)));
             costs[inst.results[0]] =
                 operands.chain([Some(1)]).sum::<Option<u32>>().filter(|&cost| cost <= MAX_RECOMPUTED);
@@ -195,6 +260,7 @@ fn address_of(builder: &mut Builder, origin: Origin) -> Option<Value> {
         Origin::Parameter(index) => Some(builder.function.params()[index]),
         Origin::Global(global) => Some(builder.emit_one(Op::GlobalAddress(global), &[], Type::I64)),
         Origin::Slot(slot) => Some(builder.emit_one(Op::SlotAddress(slot), &[], Type::I64)),
+        Origin::Pixels(parameter) => Some(builder.emit_one(Op::Pixels(parameter), &[], Type::I64)),
         Origin::Unknown => None,
     }
 }

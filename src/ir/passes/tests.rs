@@ -10,6 +10,10 @@ impl Callees for Module {
     fn body(&self, id: FunctionId) -> &Function {
         &self.functions[id]
     }
+
+    fn sees_others(&self, id: FunctionId) -> bool {
+        sees_others(&self.functions[id], self)
+    }
 }
 
 /// A function of an address and an `I32`.
@@ -150,7 +154,8 @@ fn regions_recompute_ids_and_keep_loaded_values() {
         builder.emit(Op::Barrier, &[], &[]);
         builder.store(place, loaded);
     });
-    let regions = cut_at_barriers(&optimized(&source, &Module::default()), 100).unwrap();
+    let regions =
+        cut_into_regions(&optimized(&source, &Module::default()), &AnyLaunch, 100).unwrap().functions;
     insta::assert_snapshot!(regions.iter().map(Function::to_string).collect::<String>());
 }
 

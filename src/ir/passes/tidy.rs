@@ -2,15 +2,15 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::ir::{Block, BlockData, Cfg, Definition, Edge, Effect, Function, Terminator, Value};
+use crate::ir::{Block, BlockData, Cfg, Definition, Dialect, Edge, Effect, Ssa, Terminator, Value};
 
-pub fn run(function: &mut Function) {
+pub fn run(function: &mut Ssa<impl Dialect>) {
     drop_dead_code(function);
     skip_empty_blocks(function);
     join_blocks(function);
 }
 
-fn drop_dead_code(function: &mut Function) {
+pub fn drop_dead_code(function: &mut Ssa<impl Dialect>) {
     let cfg = Cfg::new(function);
     let mut index_of = SecondaryMap::<Value, u32>::with_capacity(function.values.len());
     let mut pending: Vec<Value> = function.params().to_vec();
@@ -46,7 +46,7 @@ fn drop_dead_code(function: &mut Function) {
         }
         function.blocks[block].terminator = terminator;
     }
-    let Function { blocks, insts, .. } = function;
+    let Ssa { blocks, insts, .. } = function;
     for data in blocks.values_mut() {
         data.params.retain(|&param| live.contains(param));
         data.insts.retain(|&inst| {
@@ -56,7 +56,7 @@ fn drop_dead_code(function: &mut Function) {
     }
 }
 
-fn skip_empty_blocks(function: &mut Function) {
+fn skip_empty_blocks(function: &mut Ssa<impl Dialect>) {
     let cfg = Cfg::new(function);
     // Later blocks first, so that one step skips a whole chain.
     for &block in cfg.order.iter().rev() {
@@ -78,7 +78,7 @@ fn skip_empty_blocks(function: &mut Function) {
     }
 }
 
-fn onward_edge(function: &Function, block: Block) -> Option<&Edge> {
+fn onward_edge(function: &Ssa<impl Dialect>, block: Block) -> Option<&Edge> {
     match &function.blocks[block] {
         BlockData { params, insts, terminator: Terminator::Jump(edge) }
             if params.is_empty() && insts.is_empty() =>
@@ -89,7 +89,7 @@ fn onward_edge(function: &Function, block: Block) -> Option<&Edge> {
     }
 }
 
-fn join_blocks(function: &mut Function) {
+fn join_blocks(function: &mut Ssa<impl Dialect>) {
     let cfg = Cfg::new(function);
     let mut replacements = SecondaryMap::<Value, Option<Value>>::new();
     for &block in &cfg.order {

@@ -1,11 +1,10 @@
-//! Takes several trips of a counted loop at once, so that its loads of neighbouring values stand side by side.
+//! Takes several trips of a counted loop at once, so that its loads of neighbouring values become one.
 //!
-//! A new loop goes in front, and leaves the last few trips to the old one. The loads stay separate
-//! instructions, which an executor may do as one where [`is_next_load`] says so and no index wraps.
+//! A new loop goes in front, and leaves the last few trips to the old one.
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::analysis::{Address, Extension, Index, LoopId, Schedule};
+use crate::ir::analysis::{Address, Extension, Index, Interval, Launches, LoopId, MemoryFacts, Schedule};
 use crate::ir::{
     Arith, Block, Builder, Edge, Effect, Function, InstData, Op, Terminator, Type, Value, Values,
 };
@@ -24,47 +23,62 @@ struct CountedLoop {
     bound: Value,
 }
 
-/// `is_wanted` picks the loads that are worth it. Returns whether the loop had any.
+/// `is_wanted` picks the loads that are worth it. Returns whether any loop had one.
 pub fn join_trips(
     function: &mut Function,
-    schedule: &Schedule,
-    id: LoopId,
-    is_wanted: impl Fn(&InstData) -> bool,
+    launches: &dyn Launches,
+    is_wanted: impl Fn(LoopId, &InstData) -> bool,
 ) -> bool {
-    let Some(old) = CountedLoop::new(function, schedule, id) else { return false };
-    let walks: Vec<Option<u64>> =
-        old.insts.iter().map(|inst| old.index_step(function, inst).filter(|_| is_wanted(inst))).collect();
-    let counter_step = old.step_of(function, old.counter, 1).filter(|step| (1..=32).contains(step));
-    let Some(counter_step) = counter_step.filter(|_| walks.iter().any(Option::is_some)) else { return false };
+    let schedule = Schedule::new(function);
+    let facts = MemoryFacts::new(function, &schedule, launches);
+    let joinable = schedule.loops.all.keys().filter_map(|id| {
+        let old = CountedLoop::new(function, &schedule, id)?;
+        let is_walk = |inst| old.walks(function, &facts, inst, schedule.latch(id)) && is_wanted(id, inst);
+        let walks: Vec<bool> = old.insts.iter().map(is_walk).collect();
+        let step = old.step_of(function, old.counter, 1).filter(|step| (1..=32).contains(step))?;
+        let is_long = facts.ranges.most_trips(id).is_none_or(|trips| trips >= TRIPS);
+        (is_long && walks.contains(&true)).then_some((id, old, walks, step))
+    });
+    let joinable: Vec<_> = joinable.collect();
+    for (id, old, walks, step) in &joinable {
+        join(function, schedule.preheader(*id), old, walks, *step);
+    }
+    !joinable.is_empty()
+}
 
+fn join(function: &mut Function, preheader: Block, old: &CountedLoop, walks: &[bool], counter_step: u64) {
     let params = function.blocks[old.header].params.clone();
     let (header, body) = (function.add_block(&function.types_of(&params)), function.add_block(&[]));
-    function.blocks[schedule.cfg.predecessors(old.header)[0]].terminator.edges_mut()[0].target = header;
+    function.blocks[preheader].terminator.edges_mut()[0].target = header;
     let mut carried = function.blocks[header].params.clone();
     let mut copies: FxHashMap<Value, Value> = params.iter().copied().zip(carried.iter().copied()).collect();
 
-    let mut builder = Builder::new(function, header);
-    let has_one = builder.arith(old.test, &[copies[&old.counter], old.bound]);
-    let left = builder.arith(Arith::Sub, &[old.bound, copies[&old.counter]]);
-    let too_few = builder.with_constant(Arith::ULe, left, (TRIPS - 1) * counter_step);
-    let has_more = builder.not(too_few);
-    let has_all = builder.arith(Arith::And, &[has_one, has_more]);
+    // The bound comes down by three trips, but does not wrap.
+    let (mut builder, lead) = (Builder::new(function, preheader), (TRIPS - 1) * counter_step);
+    let (max, lowest) = match old.test {
+        Arith::SLt => (Arith::SMax, Interval::of_type(builder.type_of(old.bound)).0 as u64),
+        _ => (Arith::UMax, 0),
+    };
+    let raised = builder.with_constant(max, old.bound, lowest.wrapping_add(lead));
+    let bound = builder.with_constant(Arith::Sub, raised, lead);
+    builder.block = header;
+    let has_all = builder.arith(old.test, &[copies[&old.counter], bound]);
     builder.branch(has_all, Edge::new(body, &[]), Edge::new(old.header, &carried));
 
     builder.block = body;
     let mut loaded: FxHashMap<Value, Values> = FxHashMap::default();
     for trip in 0..TRIPS as usize {
-        for (inst, walk) in old.insts.iter().zip(&walks) {
+        for (inst, walk) in old.insts.iter().zip(walks) {
             builder.line = inst.line;
             let args: Values = inst.args.iter().map(|arg| *copies.get(arg).unwrap_or(arg)).collect();
             let types = builder.function.types_of(&inst.results);
             let results = match *walk {
-                None => builder.emit(inst.op, &args, &types),
-                Some(step) => {
+                false => builder.emit(inst.op, &args, &types),
+                true => {
                     let all = loaded.entry(inst.results[0]);
-                    Values::from_slice(&[
-                        all.or_insert_with(|| load_all(&mut builder, args[0], types[0], step))[trip]
-                    ])
+                    let all =
+                        all.or_insert_with(|| builder.emit(inst.op, &args, &[types[0]; TRIPS as usize]));
+                    Values::from_slice(&[all[trip]])
                 }
             };
             copies.extend(inst.results.iter().copied().zip(results));
@@ -73,36 +87,6 @@ pub fn join_trips(
         copies.extend(params.iter().copied().zip(carried.iter().copied()));
     }
     builder.jump(header, &carried);
-    true
-}
-
-/// Loads from the address of the first trip, and from those of the others.
-fn load_all(builder: &mut Builder, first: Value, ty: Type, step: u64) -> Values {
-    let Address { base, index, displacement } = Address::of(builder.function, first);
-    let Index { value, extension, scale } = index.expect("the copy has the form of its original");
-    let later = (1..TRIPS).map(|trip| {
-        let index = builder.with_constant(Arith::Add, value, trip * step);
-        let index = builder.resize(index, Type::I64, extension == Extension::Signed);
-        let offset = builder.with_constant(Arith::Mul, index, scale);
-        let address = builder.arith(Arith::Offset, &[base, offset]);
-        builder.with_constant(Arith::Offset, address, displacement)
-    });
-    let addresses: Values = [first].into_iter().chain(later).collect();
-    addresses.into_iter().map(|address| builder.load(address, ty)).collect()
-}
-
-/// Whether `next` loads the value that lies `distance` places after that of `first`, unless its index wraps.
-pub fn is_next_load(function: &Function, first: &InstData, next: &InstData, distance: u64) -> bool {
-    let (Some((ty, a, index)), Some((next_ty, b, next_index))) =
-        (plain_load(function, first), plain_load(function, next))
-    else {
-        return false;
-    };
-    let step =
-        function.as_with_constant(Arith::Add, next_index.value).filter(|&(from, _)| from == index.value);
-    (ty, a.base, a.displacement, index.extension, index.scale)
-        == (next_ty, b.base, b.displacement, next_index.extension, next_index.scale)
-        && step.is_some_and(|(_, step)| step.checked_mul(index.scale) == Some(distance * ty.bytes()))
 }
 
 /// A load of one value, at an address with an index.
@@ -143,12 +127,25 @@ impl CountedLoop {
             || self.insts.iter().any(|inst| inst.results.contains(&value))
     }
 
-    /// What each trip adds to the index of a load, if that takes it to the next value.
-    fn index_step(&self, function: &Function, inst: &InstData) -> Option<u64> {
-        let (ty, address, index) = plain_load(function, inst)?;
-        let step =
-            self.step_of(function, index.value, 4).filter(|_| !self.defines(function, address.base))?;
-        (step.checked_mul(index.scale) == Some(ty.bytes())).then_some(step)
+    /// Whether each trip takes a load to the next value.
+    fn walks(&self, function: &Function, facts: &MemoryFacts, inst: &InstData, latch: Block) -> bool {
+        let Some((ty, address, index)) = plain_load(function, inst) else { return false };
+        let step = self.step_of(function, index.value, 4).filter(|_| !self.defines(function, address.base));
+        let Interval(low, high) = facts.ranges.at(index.value, latch);
+        // An index that wraps on the way must be outside its object on both sides.
+        let strays_if_it_wraps = facts.launches.has_small_objects()
+            && facts.is_start(address.base)
+            && (address.displacement as i64).unsigned_abs() < 1 << 20;
+        let is_exact = match index.extension {
+            Extension::None => true,
+            Extension::Signed => {
+                high - low < 1 << 31
+                    || strays_if_it_wraps
+                    || (index.value, self.test) == (self.counter, Arith::SLt)
+            }
+            Extension::Unsigned => low >= 0 || (index.value, self.test) == (self.counter, Arith::ULt),
+        };
+        is_exact && step.and_then(|step| step.checked_mul(index.scale)) == Some(ty.bytes())
     }
 
     /// The constant that each trip adds to a value.

@@ -9,19 +9,19 @@ use rustc_hash::FxHashMap;
 use super::canonical;
 use super::copy::Renaming;
 use crate::ir::analysis::{LoopId, Origin, Origins, Schedule};
-use crate::ir::{Block, Function, InstData, Op, Terminator, Value};
+use crate::ir::{Function, InstData, Op, Terminator, Value};
 
 /// The instructions that unrolling may add to one function.
 pub const FUNCTION_BUDGET: usize = 24_000;
 /// The most trips and instructions of an unrolled loop.
-const PLAIN_LIMITS: (usize, usize) = (16, 320);
+pub const PLAIN_LIMITS: (usize, usize) = (16, 320);
 /// The same where unrolling may turn a private array into values.
 const ARRAY_LIMITS: (usize, usize) = (80, 6_000);
 /// A larger array is better left in memory.
 const MAX_ARRAY_BYTES: u64 = 512;
 
 /// Returns whether any loop was unrolled.
-pub fn run(function: &mut Function, budget: &mut usize) -> bool {
+pub fn run(function: &mut Function, plain_limits: (usize, usize), budget: &mut usize) -> bool {
     canonical::run(function);
     let schedule = Schedule::new(function);
     if schedule.loops.all.is_empty() {
@@ -37,10 +37,11 @@ pub fn run(function: &mut Function, budget: &mut usize) -> bool {
         let insts = || data.blocks.iter().flat_map(|&block| function.insts_of(block));
         let indexes_array = |inst: &InstData| {
             let is_small = |slot| function.slots[slot].size <= MAX_ARRAY_BYTES;
-            inst.op.accesses_memory()
-                && matches!(origins.of(inst.args[0]), Origin::Slot(slot) if is_small(slot))
+            matches!(inst.op, Op::LoadElement(slot) | Op::StoreElement(slot) if is_small(slot))
+                || inst.op.accesses_memory()
+                    && matches!(origins.of(inst.args[0]), Origin::Slot(slot) if is_small(slot))
         };
-        let (max_trips, max_size) = if insts().any(indexes_array) { ARRAY_LIMITS } else { PLAIN_LIMITS };
+        let (max_trips, max_size) = if insts().any(indexes_array) { ARRAY_LIMITS } else { plain_limits };
         let size = insts().count() + data.blocks.len();
         let most = max_trips.min(max_size.min(*budget) / size);
         if !insts().any(|inst| inst.op == Op::Barrier)
@@ -54,17 +55,13 @@ pub fn run(function: &mut Function, budget: &mut usize) -> bool {
     !stale.is_empty()
 }
 
-fn preheader(schedule: &Schedule, id: LoopId) -> Block {
-    schedule.cfg.predecessors(schedule.loops.all[id].header)[0]
-}
-
 /// Runs the loop on its constants alone, and counts the times it goes round before it must end.
 fn count_trips(function: &Function, schedule: &Schedule, id: LoopId, most: usize) -> Option<usize> {
     let (data, latch) = (&schedule.loops.all[id], schedule.latch(id));
     let mut known: FxHashMap<Value, u64> = FxHashMap::default();
     let lookup =
         |known: &FxHashMap<Value, u64>, value| function.as_constant(value).or(known.get(&value).copied());
-    let mut from = preheader(schedule, id);
+    let mut from = schedule.preheader(id);
     for trips in 0..=most {
         let passed =
             function.blocks[data.header].params.iter().zip(&function.blocks[from].terminator.edges()[0].args);
@@ -101,7 +98,7 @@ fn count_trips(function: &Function, schedule: &Schedule, id: LoopId, most: usize
 
 fn peel(function: &mut Function, schedule: &Schedule, id: LoopId, copies: usize) {
     let data = &schedule.loops.all[id];
-    let mut before = preheader(schedule, id);
+    let mut before = schedule.preheader(id);
     for _ in 0..copies {
         let mut renaming = Renaming::default();
         renaming.copy(None, function, &data.blocks);

@@ -82,17 +82,16 @@ impl<'m> Lowerer<'_, 'm> {
     }
 
     pub(super) fn barrier(&mut self, op: Op, words: Words<'m>) -> Result<()> {
-        let (fences, waits) = match op {
-            Op::MemoryBarrier => (self.reaches_other_groups(words.get(0)?), false),
-            Op::GroupWaitEvents => (false, true),
-            // A sub-group is in lockstep, but its accesses must not be moved across the barrier.
-            _ if self.is_sub_group(words.get(0)?)? => (true, false),
-            _ => (self.reaches_other_groups(words.get(1)?), true),
-        };
-        for (is_needed, op) in [(fences, ir::Op::Fence), (waits, ir::Op::Barrier)] {
-            if is_needed {
-                self.b.emit(op, &[], &[]);
+        let (fences, wait) = match op {
+            Op::MemoryBarrier => (self.reaches_other_groups(words.get(0)?), None),
+            Op::GroupWaitEvents => (false, Some(ir::Op::Barrier)),
+            _ if self.is_sub_group(words.get(0)?)? => {
+                (self.reaches_other_groups(words.get(1)?), Some(ir::Op::Regroup))
             }
+            _ => (self.reaches_other_groups(words.get(1)?), Some(ir::Op::Barrier)),
+        };
+        for op in fences.then_some(ir::Op::Fence).into_iter().chain(wait) {
+            self.b.emit(op, &[], &[]);
         }
         Ok(())
     }

@@ -1,5 +1,4 @@
 // Each work-item waits for the next one, across batches.
-//! interpreted
 //! global 520
 //! buffer int 0*520 1 => 1 ...
 kernel void k(volatile global int *flags) {

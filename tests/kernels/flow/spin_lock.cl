@@ -1,5 +1,4 @@
 // In lockstep, the lane that holds the lock would never get to release it.
-//! interpreted
 //! global 600
 //! local 300
 //! buffer int 0 0 => 0 600

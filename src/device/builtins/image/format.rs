@@ -12,7 +12,7 @@ use crate::ir::Rounding;
 pub type Quad<const N: usize> = [[u32; N]; 4];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Encoding {
+pub(super) enum Encoding {
     Unorm,
     Snorm,
     Signed,
@@ -27,11 +27,11 @@ const ABSENT: u8 = u8::MAX;
 
 #[derive(Clone, Copy)]
 pub struct PixelFormat {
-    encoding: Encoding,
+    pub(super) encoding: Encoding,
     /// The stored channel that red, green, blue and alpha are each read from.
-    sources: [u8; 4],
+    pub(super) sources: [u8; 4],
     /// The first bit and the width of each stored channel.
-    fields: [(u8, u8); 4],
+    pub(super) fields: [(u8, u8); 4],
     pub(super) channels: usize,
     /// The size of a pixel.
     pub bytes: usize,
@@ -131,13 +131,13 @@ impl PixelFormat {
 
     /// The highest unsigned value of a stored channel.
     #[inline(always)]
-    fn mask(&self, channel: usize) -> u32 {
+    pub(super) fn mask(&self, channel: usize) -> u32 {
         u32::MAX >> (32 - self.fields[channel].1)
     }
 
     /// The stored value that means one. Dividing by it can wait until after filtering.
     #[inline(always)]
-    fn unit(&self, channel: usize) -> Option<f32> {
+    pub(super) fn unit(&self, channel: usize) -> Option<f32> {
         match self.encoding {
             Encoding::Unorm | Encoding::Srgb if !self.is_srgb(channel) => Some(self.mask(channel) as f32),
             Encoding::Snorm => Some((self.mask(channel) / 2) as f32),
@@ -205,11 +205,12 @@ impl PixelFormat {
     }
 }
 
+/// Adding this leaves the nearest integer in the low bits.
+pub(super) const ROUNDER: f32 = (3 << 22) as f32;
+
 /// The nearest code to a value from `lowest` to one. A NaN gives zero.
 #[inline(always)]
 fn quantize(value: f32, lowest: f32, unit: u32) -> u32 {
-    /// Adding this leaves the nearest integer in the low bits.
-    const ROUNDER: f32 = (3 << 22) as f32;
     let value = if value > lowest {
         value
     } else if value.is_nan() {

@@ -2,6 +2,7 @@
 //! the arithmetic in between is on whole blocks.
 
 mod format;
+mod inline;
 mod pixels;
 mod sampling;
 mod touched;
@@ -10,6 +11,7 @@ use multiversion::multiversion;
 
 pub use self::format::PixelFormat;
 use self::format::Quad;
+pub(in crate::device) use self::inline::InlineImage;
 use self::pixels::{Pixels, Places};
 use self::sampling::{Addressing, Mode, Taps, find_taps, layers};
 pub(in crate::device) use self::touched::note_pixels;
@@ -59,15 +61,10 @@ fn dimensions(shape: ImageShape) -> (usize, bool) {
 }
 
 pub fn query(query: ImageQuery, call: Call<'_>) {
-    let answer = |image: &Image| match query {
-        ImageQuery::Extent(axis) => image.extent[usize::from(axis)] as u32,
-        ImageQuery::ChannelOrder => image.channel_order,
-        ImageQuery::ChannelType => image.channel_type,
-    };
     let (indices, mut last) = (call.operand::<u64>(0), None);
     let answers = indices.map(|index| {
         last = last.filter(|&(known, _)| known == index);
-        last.get_or_insert_with(|| (index, image_at(call, index).map_or(0, answer))).1
+        last.get_or_insert_with(|| (index, image_at(call, index).map_or(0, |image| image.answer(query)))).1
     });
     call.set_result(0, answers);
 }

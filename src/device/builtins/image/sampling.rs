@@ -59,10 +59,11 @@ impl Taps {
     }
 }
 
+pub const FAR: f32 = (1 << 30) as f32;
+
 /// A whole number as an integer. One that is far outside any image stays outside, as does a NaN.
 #[inline(always)]
 fn to_index(whole: f32) -> i32 {
-    const FAR: f32 = (1 << 30) as f32;
     let near = if whole > -FAR { whole } else { -FAR };
     let near = if near < FAR { near } else { FAR };
     // SAFETY: `near` is a number between two that fit.

@@ -38,7 +38,7 @@ fn reduce<T: Real>(x: T) -> (T::Bits, T) {
 #[inline(always)]
 pub fn exp_of_sum<T: Real>(x: T, extra: T) -> T {
     let inside = limited(x, LN_2);
-    let extra = if inside == x { extra } else { T::of(0.0) };
+    let extra = T::pick(inside.equals(x), extra, T::of(0.0));
     let ((k, exponent), (high, low)) = (inside.round_product(T::of(LOG2_E)), WIDE_LN_2.parts::<T>());
     let (head, tail) = (k.fma(-high, inside), k.fma(-low, extra));
     let r = head + tail;
@@ -49,7 +49,7 @@ pub fn exp_of_sum<T: Real>(x: T, extra: T) -> T {
 #[inline(always)]
 fn assemble<T: Real>(exponent: T::Bits, r: T) -> Quick<T> {
     let one = T::of(1.0);
-    (scaled(r.polynomial(&EXP).fma(r, one).fma(r, one), exponent), true)
+    (scaled(r.polynomial(&EXP).fma(r, one).fma(r, one), exponent), true.into())
 }
 
 #[inline(always)]
@@ -74,8 +74,8 @@ pub fn exp10<T: Real>(x: T) -> Quick<T> {
 
 /// Whether `exp(x)` is well below overflow.
 #[inline(always)]
-fn is_moderate<T: Real>(x: T) -> bool {
-    x < T::either(88.0, 709.0)
+fn is_moderate<T: Real>(x: T) -> T::Flag {
+    x.is_below(T::either(88.0, 709.0))
 }
 
 #[inline(always)]
@@ -102,7 +102,7 @@ pub fn tanh<T: Real>(x: T) -> Quick<T> {
     let (exponent, r) = reduce((x + x).abs().at_most(T::of(40.0)));
     let power = T::power_of_two(exponent);
     let grown = near_zero(r).fma(power, power - T::of(1.0));
-    ((grown / (grown + T::of(2.0))).copysign(x), true)
+    ((grown / (grown + T::of(2.0))).copysign(x), true.into())
 }
 
 /// `erfc` of a number that is not negative.
@@ -120,12 +120,12 @@ fn upper_tail<T: Real>(x: T) -> T {
 #[inline(always)]
 pub fn erfc<T: Real>(x: T) -> Quick<T> {
     let tail = upper_tail(x.abs());
-    (if x < T::of(0.0) { T::of(2.0) - tail } else { tail }, true)
+    (T::pick(x.is_negative(), T::of(2.0) - tail, tail), true.into())
 }
 
 #[inline(always)]
 pub fn erf<T: Real>(x: T) -> Quick<T> {
     // The limit keeps the tail from being subnormal, which is slow on some CPUs.
     let (near, far) = (x * (x * x).polynomial(&ERF), T::of(1.0) - upper_tail(x.abs().at_most(T::of(6.0))));
-    (if x.abs() < T::of(1.0) { near } else { far.copysign(x) }, true)
+    (T::pick(x.is_smaller(1.0, 1.0), near, far.copysign(x)), true.into())
 }

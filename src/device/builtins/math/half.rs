@@ -1,6 +1,6 @@
 //! Conversions between halves, given as their bits, and wider floats. None of them branches.
 
-use super::real::Real;
+use super::real::Number;
 use crate::ir::Rounding;
 
 const SIGN: u16 = 0x8000;
@@ -17,7 +17,7 @@ pub fn from_half(half: u16) -> f32 {
 }
 
 #[inline(always)]
-pub fn to_half<T: Real>(x: T, rounding: Rounding) -> u16 {
+pub fn to_half<T: Number>(x: T, rounding: Rounding) -> u16 {
     let size = x.abs().at_most(T::of(65536.0));
     // Adding a number whose last place is the half's rounds to nearest, and leaves the half's digits.
     let exponent = size.at_least(T::of(1.0 / 16384.0)).exponent();
@@ -25,7 +25,7 @@ pub fn to_half<T: Real>(x: T, rounding: Rounding) -> u16 {
     let sum = size + anchor;
     let nearest = sum.bits() - anchor.bits() + ((exponent + T::int(14)) << 10);
     let (is_low, is_high) = (sum - anchor < size, sum - anchor > size);
-    let is_negative = x.bits() < T::int(0);
+    let is_negative = T::are_ascending(x.bits(), T::int(0));
     let (inward, outward) = match rounding {
         Rounding::NearestEven => (false, false),
         Rounding::TowardZero => (true, false),
@@ -34,6 +34,6 @@ pub fn to_half<T: Real>(x: T, rounding: Rounding) -> u16 {
     };
     let bits = T::low_bits(nearest) + i32::from(outward & is_low) - i32::from(inward & is_high);
     let bits = bits.min(i32::from(INFINITY) - i32::from(inward & x.is_finite()));
-    let bits = if x.is_nan() { QUIET_NAN.into() } else { bits };
+    let bits = if !x.equals(x) { QUIET_NAN.into() } else { bits };
     (bits | if is_negative { SIGN.into() } else { 0 }) as u16
 }

@@ -133,17 +133,14 @@ math_routine!(portable = |arrays, lanes| arrays.quickly(lanes));
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use std::arch::is_x86_feature_detected as has;
-
     use super::{Arrays, Function, MathRoutine, one_by_one};
+    use crate::device::Isa;
 
     pub fn routine<F: Function>() -> MathRoutine {
-        if !(has!("avx2") && has!("fma")) {
-            one_by_one::<F>
-        } else if has!("avx512f") && has!("avx512dq") && has!("avx512bw") && has!("avx512vl") {
-            avx512::<F>
-        } else {
-            avx2::<F>
+        match Isa::best() {
+            Isa::Baseline => one_by_one::<F>,
+            Isa::Avx2 => avx2::<F>,
+            Isa::Avx512 => avx512::<F>,
         }
     }
 

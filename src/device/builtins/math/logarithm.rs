@@ -27,9 +27,12 @@ fn curvature<T: Real>(f: T) -> T {
 /// Lanes that are switched off often hold zeros or negative numbers, so those must not be slow.
 #[inline(always)]
 fn with_special_values<T: Real>(x: T, logarithm: T) -> Quick<T> {
-    let (is_small, is_zero) = (x < T::LEAST_NORMAL, x == T::of(0.0));
-    let small = if is_zero { T::of(f64::NEG_INFINITY) } else { T::of(f64::NAN) };
-    (if is_small { small } else { logarithm }, (x <= T::of(0.0)) | (!is_small & (x < T::of(f64::INFINITY))))
+    let (is_small, is_zero) = (x.is_below(T::least_normal()), x.is_zero());
+    let small = T::pick(is_zero, T::of(f64::NEG_INFINITY), T::of(f64::NAN));
+    (
+        T::pick(is_small, small, logarithm),
+        x.is_up_to(T::of(0.0)) | (!is_small & x.is_below(T::of(f64::INFINITY))),
+    )
 }
 
 /// `log(x) + extra`
@@ -67,7 +70,7 @@ pub fn log10<T: Real>(x: T) -> Quick<T> {
 pub fn log1p<T: Real>(x: T) -> Quick<T> {
     let one = T::of(1.0);
     let sum = one + x;
-    (natural(sum, (x - (sum - one)) / sum).copysign(x), (x > -one) & x.is_finite())
+    (natural(sum, (x - (sum - one)) / sum).copysign(x), (-one).is_below(x) & x.is_finite())
 }
 
 #[inline(always)]
@@ -81,22 +84,22 @@ pub fn asinh<T: Real>(x: T) -> Quick<T> {
 pub fn acosh<T: Real>(x: T) -> Quick<T> {
     let above = x - T::of(1.0);
     let (value, holds) = log1p(above + above.fma(above, above + above).sqrt());
-    (value, holds & (above >= T::of(0.0)))
+    (value, holds & T::of(0.0).is_up_to(above))
 }
 
 #[inline(always)]
 pub fn atanh<T: Real>(x: T) -> Quick<T> {
     let size = x.abs();
-    (log1p((size + size) / (T::of(1.0) - size)).0 * T::of(0.5).copysign(x), size < T::of(1.0))
+    (log1p((size + size) / (T::of(1.0) - size)).0 * T::of(0.5).copysign(x), size.is_below(T::of(1.0)))
 }
 
 #[inline(always)]
 pub fn cbrt<T: Real>(x: T) -> Quick<T> {
-    let (size, third, is_zero) = (x.abs(), T::of(1.0 / 3.0), x == T::of(0.0));
+    let (size, third, is_zero) = (x.abs(), T::of(1.0 / 3.0), x.is_zero());
     let (k, f) = split(size);
     let rough = exp2((k + rebased(f, WIDE_LOG2_E)) * third).0;
     let root = (size / (rough * rough) - rough).fma(third, rough);
-    (if is_zero { x } else { root.copysign(x) }, x.is_normal() | is_zero)
+    (T::pick(is_zero, x, root.copysign(x)), x.is_normal() | is_zero)
 }
 
 /// A sum and its rounding error. `large` is zero, or no smaller than `small`.
@@ -133,20 +136,20 @@ pub fn powr<T: Real>(x: T, y: T) -> Quick<T> {
     let ((high, low), zero) = (wide_log(x), T::of(0.0));
     let product = y * high;
     let power = exp_of_sum(product, y.fma(low, y.fma(high, -product)));
-    let holds = ((x > zero) & x.is_normal() & y.is_finite()) | ((x == zero) & (y > zero));
-    (if x == zero { zero } else { power }, holds)
+    let holds = (zero.is_below(x) & x.is_normal() & y.is_finite()) | (x.is_zero() & zero.is_below(y));
+    (T::pick(x.is_zero(), zero, power), holds)
 }
 
 #[inline(always)]
 pub fn pow<T: Real>(x: T, y: T) -> Quick<T> {
     let ((power, holds), half) = (powr(x.abs(), y), y * T::of(0.5));
-    let is_whole = y.trunc() == y;
-    let signed = if is_whole & (half.trunc() != half) { power.times_sign(x) } else { power };
-    (if (x < T::of(0.0)) & !is_whole { T::of(f64::NAN) } else { signed }, holds)
+    let is_whole = y.trunc().equals(y);
+    let signed = T::pick(is_whole & !half.trunc().equals(half), power.times_sign(x), power);
+    (T::pick(x.is_negative() & !is_whole, T::of(f64::NAN), signed), holds)
 }
 
 #[inline(always)]
-pub fn pown<T: Real>(x: T, n: i32) -> Quick<T> {
-    let (power, holds) = pow(x, T::from_small_integer(T::int(n)));
-    (power, holds & (n.unsigned_abs() < 1 << 22))
+pub fn pown<T: Real>(x: T, n: T::Bits) -> Quick<T> {
+    let (power, holds) = pow(x, T::from_small_integer(n));
+    (power, holds & T::is_within(n, 1 << 22))
 }

@@ -9,18 +9,28 @@ mod logarithm;
 mod polynomials;
 mod real;
 mod reference;
+mod traced;
 mod trigonometric;
 
 use std::marker::PhantomData;
 
 use self::lanes::{Function, routine};
-use self::real::Real;
+use self::real::Number;
 use super::MathRoutine;
-use crate::ir::{Math, Rounding, Type};
+use crate::ir::{self, Math, Rounding, Type};
 
 /// The routine for this CPU, for types that [`Math::accepts`].
 pub fn math_routine(math: Math, operands: &[Type]) -> MathRoutine {
     if operands.first() == Some(&Type::F64) { routine_for::<f64>(math) } else { routine_for::<f32>(math) }
+}
+
+/// The routine's quick formula as a function of one block, which gives the result and whether that holds.
+pub fn math_formula(math: Math, operands: &[Type]) -> Option<ir::Function> {
+    if operands.first() == Some(&Type::F64) {
+        quick_formula::<true>(math)
+    } else {
+        quick_formula::<false>(math)
+    }
 }
 
 /// The routine for a function, from its careful form and its quick one, if there is one.
@@ -33,7 +43,7 @@ macro_rules! function {
     };
     (@define $is_vectorized:literal, |$a:ident: $ta:ty, $b:tt: $tb:ty| -> $output:ty, $careful:expr, $quick:expr) => {{
         struct Row<T>(PhantomData<T>);
-        impl<T: Real> Function for Row<T> {
+        impl<T: Number> Function for Row<T> {
             type A = $ta;
             type B = $tb;
             type Output = $output;
@@ -66,7 +76,7 @@ macro_rules! binary {
 
 macro_rules! with_integer {
     ($name:ident $(in $module:ident)?) => {
-        function!(|x: T, n: u32| -> T, T::of(reference::$name(x.into(), n as i32)) $(, $module::$name(x, n as i32))?)
+        function!(|x: T, n: u32| -> T, T::of(reference::$name(x.into(), n as i32)) $(, $module::$name(x, T::int(n as i32)))?)
     };
 }
 
@@ -76,48 +86,70 @@ macro_rules! to_half {
     };
 }
 
-fn routine_for<T: Real>(math: Math) -> MathRoutine {
+/// Makes the routine and the IR of each function that has a quick formula.
+macro_rules! formulas {
+    ($($math:ident: $form:ident $name:ident in $module:ident,)*) => {
+        fn quick_routine<T: Number>(math: Math) -> Option<MathRoutine> {
+            match math {
+                $(Math::$math => Some($form!($name in $module)),)*
+                _ => None,
+            }
+        }
+
+        fn quick_formula<const IS_DOUBLE: bool>(math: Math) -> Option<ir::Function> {
+            match math {
+                $(Math::$math => Some(traced::$form::<IS_DOUBLE>($module::$name)),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+formulas! {
+    Acos: unary acos in trigonometric,
+    Acosh: unary acosh in logarithm,
+    Acospi: unary acospi in trigonometric,
+    Asin: unary asin in trigonometric,
+    Asinh: unary asinh in logarithm,
+    Asinpi: unary asinpi in trigonometric,
+    Atan: unary atan in trigonometric,
+    Atanh: unary atanh in logarithm,
+    Atanpi: unary atanpi in trigonometric,
+    Cbrt: unary cbrt in logarithm,
+    Cos: unary cos in trigonometric,
+    Cosh: unary cosh in exponential,
+    Cospi: unary cospi in trigonometric,
+    Erf: unary erf in exponential,
+    Erfc: unary erfc in exponential,
+    Exp: unary exp in exponential,
+    Exp2: unary exp2 in exponential,
+    Exp10: unary exp10 in exponential,
+    Expm1: unary expm1 in exponential,
+    Log: unary log in logarithm,
+    Log2: unary log2 in logarithm,
+    Log10: unary log10 in logarithm,
+    Log1p: unary log1p in logarithm,
+    Sin: unary sin in trigonometric,
+    Sinh: unary sinh in exponential,
+    Sinpi: unary sinpi in trigonometric,
+    Tan: unary tan in trigonometric,
+    Tanh: unary tanh in exponential,
+    Tanpi: unary tanpi in trigonometric,
+    Atan2: binary atan2 in trigonometric,
+    Atan2pi: binary atan2pi in trigonometric,
+    Fmod: binary fmod in elementary,
+    Hypot: binary hypot in elementary,
+    Pow: binary pow in logarithm,
+    Powr: binary powr in logarithm,
+    Ldexp: with_integer ldexp in elementary,
+    Pown: with_integer pown in logarithm,
+}
+
+fn routine_for<T: Number>(math: Math) -> MathRoutine {
     match math {
-        Math::Acos => unary!(acos in trigonometric),
-        Math::Acosh => unary!(acosh in logarithm),
-        Math::Acospi => unary!(acospi in trigonometric),
-        Math::Asin => unary!(asin in trigonometric),
-        Math::Asinh => unary!(asinh in logarithm),
-        Math::Asinpi => unary!(asinpi in trigonometric),
-        Math::Atan => unary!(atan in trigonometric),
-        Math::Atanh => unary!(atanh in logarithm),
-        Math::Atanpi => unary!(atanpi in trigonometric),
-        Math::Cbrt => unary!(cbrt in logarithm),
-        Math::Cos => unary!(cos in trigonometric),
-        Math::Cosh => unary!(cosh in exponential),
-        Math::Cospi => unary!(cospi in trigonometric),
-        Math::Erf => unary!(erf in exponential),
-        Math::Erfc => unary!(erfc in exponential),
-        Math::Exp => unary!(exp in exponential),
-        Math::Exp2 => unary!(exp2 in exponential),
-        Math::Exp10 => unary!(exp10 in exponential),
-        Math::Expm1 => unary!(expm1 in exponential),
         Math::Lgamma => unary!(lgamma),
-        Math::Log => unary!(log in logarithm),
-        Math::Log2 => unary!(log2 in logarithm),
-        Math::Log10 => unary!(log10 in logarithm),
-        Math::Log1p => unary!(log1p in logarithm),
-        Math::Sin => unary!(sin in trigonometric),
-        Math::Sinh => unary!(sinh in exponential),
-        Math::Sinpi => unary!(sinpi in trigonometric),
-        Math::Tan => unary!(tan in trigonometric),
-        Math::Tanh => unary!(tanh in exponential),
-        Math::Tanpi => unary!(tanpi in trigonometric),
         Math::Tgamma => unary!(tgamma),
-        Math::Atan2 => binary!(atan2 in trigonometric),
-        Math::Atan2pi => binary!(atan2pi in trigonometric),
-        Math::Fmod => binary!(fmod in elementary),
-        Math::Hypot => binary!(hypot in elementary),
-        Math::Pow => binary!(pow in logarithm),
-        Math::Powr => binary!(powr in logarithm),
         Math::Remainder => binary!(remainder),
-        Math::Ldexp => with_integer!(ldexp in elementary),
-        Math::Pown => with_integer!(pown in logarithm),
         Math::Rootn => with_integer!(rootn),
         Math::Ilogb => {
             function!(|x: T, _: ()| -> u32, reference::ilogb(x.into()) as u32, elementary::ilogb(x))
@@ -129,5 +161,6 @@ fn routine_for<T: Real>(math: Math) -> MathRoutine {
         Math::ToHalf(Rounding::TowardZero) => to_half!(Rounding::TowardZero),
         Math::ToHalf(Rounding::Up) => to_half!(Rounding::Up),
         Math::ToHalf(Rounding::Down) => to_half!(Rounding::Down),
+        _ => quick_routine::<T>(math).expect("all other functions have a formula"),
     }
 }

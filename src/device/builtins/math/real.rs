@@ -1,13 +1,14 @@
-//! What lets one formula serve floats and doubles. All of it becomes vector instructions.
+//! What lets one formula serve floats and doubles, both as a routine and as IR for native code to inline.
+//! All of it becomes vector instructions.
 
 use std::f64::consts;
 use std::num::Wrapping;
-use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Shl, Shr, Sub};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
 
 use crate::ir::Lane;
 
 /// A formula's result, and whether it holds for the operands.
-pub type Quick<T> = (T, bool);
+pub type Quick<T> = (T, <T as Real>::Flag);
 
 /// A constant as the sum of the nearest double and what is left.
 #[derive(Clone, Copy)]
@@ -22,19 +23,22 @@ pub const WIDE_TWO_THIRDS: Wide = Wide(2.0 / 3.0, 3.700743415417188e-17);
 
 impl Wide {
     #[inline(always)]
-    fn split_at<T: Real>(self, head: T) -> (T, T) {
-        (head, T::of(self.0 - head.into() + self.1))
+    fn split_at<T: Real>(self, head: f64) -> (T, T) {
+        (T::of(head), T::of(self.0 - head + self.1))
     }
 
     #[inline(always)]
     pub fn parts<T: Real>(self) -> (T, T) {
-        self.split_at(T::of(self.0))
+        self.split_at(if T::IS_DOUBLE { self.0 } else { (self.0 as f32).into() })
     }
 
     /// The first part has so few digits that its product with an exponent is exact.
     #[inline(always)]
     pub fn short_parts<T: Real>(self) -> (T, T) {
-        self.split_at(T::from_bits(T::of(self.0).bits() & T::int(-1 << 11)))
+        self.split_at(match T::IS_DOUBLE {
+            true => f64::from_bits(self.0.to_bits() >> 11 << 11),
+            false => f32::from_bits((self.0 as f32).to_bits() >> 11 << 11).into(),
+        })
     }
 }
 
@@ -47,7 +51,6 @@ pub struct Polynomial {
 /// A signed integer as wide as a float, which wraps on overflow.
 pub trait Bits:
     Copy
-    + PartialOrd
     + Add<Output = Self>
     + Sub<Output = Self>
     + BitAnd<Output = Self>
@@ -59,32 +62,32 @@ pub trait Bits:
 }
 
 pub trait Real:
-    Lane
-    + PartialOrd
-    + Into<f64>
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Div<Output = Self>
-    + Neg<Output = Self>
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> + Neg<Output = Self>
 {
     type Bits: Bits;
+    type Flag: Copy
+        + From<bool>
+        + BitAnd<Output = Self::Flag>
+        + BitOr<Output = Self::Flag>
+        + Not<Output = Self::Flag>;
     const IS_DOUBLE: bool;
-    const FRACTION_BITS: usize;
-    const BIAS: i32;
-    const LEAST_NORMAL: Self;
+    const FRACTION_BITS: usize = if Self::IS_DOUBLE { 52 } else { 23 };
+    const BIAS: i32 = if Self::IS_DOUBLE { 1023 } else { 127 };
 
     /// The nearest value.
     fn of(value: f64) -> Self;
     fn int(value: i32) -> Self::Bits;
-    fn low_bits(bits: Self::Bits) -> i32;
     fn bits(self) -> Self::Bits;
     fn from_bits(bits: Self::Bits) -> Self;
     fn abs(self) -> Self;
     fn sqrt(self) -> Self;
     fn trunc(self) -> Self;
     fn copysign(self, sign: Self) -> Self;
-    fn is_nan(self) -> bool;
+    fn is_below(self, other: Self) -> Self::Flag;
+    fn is_up_to(self, other: Self) -> Self::Flag;
+    fn equals(self, other: Self) -> Self::Flag;
+    fn are_ascending(low: Self::Bits, high: Self::Bits) -> Self::Flag;
+    fn pick(flag: Self::Flag, chosen: Self, other: Self) -> Self;
     /// `self * factor + term`, rounded once.
     fn fma(self, factor: Self, term: Self) -> Self;
 
@@ -94,24 +97,49 @@ pub trait Real:
     }
 
     #[inline(always)]
-    fn is_finite(self) -> bool {
-        self.abs() < Self::of(f64::INFINITY)
+    fn least_normal() -> Self {
+        Self::either(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE)
     }
 
     #[inline(always)]
-    fn is_normal(self) -> bool {
-        (self.abs() >= Self::LEAST_NORMAL) & self.is_finite()
+    fn is_zero(self) -> Self::Flag {
+        self.equals(Self::of(0.0))
+    }
+
+    #[inline(always)]
+    fn is_negative(self) -> Self::Flag {
+        self.is_below(Self::of(0.0))
+    }
+
+    #[inline(always)]
+    fn is_smaller(self, single: f64, double: f64) -> Self::Flag {
+        self.abs().is_below(Self::either(single, double))
+    }
+
+    #[inline(always)]
+    fn is_within(integer: Self::Bits, limit: i32) -> Self::Flag {
+        Self::are_ascending(Self::int(-limit), integer) & Self::are_ascending(integer, Self::int(limit))
+    }
+
+    #[inline(always)]
+    fn is_finite(self) -> Self::Flag {
+        self.is_smaller(f64::INFINITY, f64::INFINITY)
+    }
+
+    #[inline(always)]
+    fn is_normal(self) -> Self::Flag {
+        Self::least_normal().is_up_to(self.abs()) & self.is_finite()
     }
 
     /// A NaN stays one here, and in `at_least`.
     #[inline(always)]
     fn at_most(self, limit: Self) -> Self {
-        if limit < self { limit } else { self }
+        Self::pick(limit.is_below(self), limit, self)
     }
 
     #[inline(always)]
     fn at_least(self, limit: Self) -> Self {
-        if limit > self { limit } else { self }
+        Self::pick(self.is_below(limit), limit, self)
     }
 
     /// The exponent of a positive normal number.
@@ -147,7 +175,7 @@ pub trait Real:
     /// Changes the sign if the integer is odd.
     #[inline(always)]
     fn negate_if_odd(self, integer: Self::Bits) -> Self {
-        Self::from_bits(self.bits() ^ integer << (size_of::<Self>() * 8 - 1))
+        Self::from_bits(self.bits() ^ integer << if Self::IS_DOUBLE { 63 } else { 31 })
     }
 
     /// Changes the sign if that of `sign` is negative.
@@ -174,22 +202,30 @@ pub trait Real:
     }
 }
 
+/// A real that is a number, and not a value of the IR.
+pub trait Number: Real<Flag = bool> + Lane + PartialOrd + Into<f64> {
+    fn low_bits(bits: Self::Bits) -> i32;
+}
+
 macro_rules! reals {
     ($($real:ident $integer:ident;)*) => {$(
         impl Bits for Wrapping<$integer> {}
 
+        impl Number for $real {
+            reals!(@inline fn low_bits(bits: Self::Bits) -> i32 = bits.0 as i32;);
+        }
+
         impl Real for $real {
             type Bits = Wrapping<$integer>;
+            type Flag = bool;
             const IS_DOUBLE: bool = size_of::<$real>() == 8;
-            const FRACTION_BITS: usize = $real::MANTISSA_DIGITS as usize - 1;
-            const BIAS: i32 = $real::MAX_EXP - 1;
-            const LEAST_NORMAL: $real = $real::MIN_POSITIVE;
 
             reals! {
                 @inline
                 fn of(value: f64) -> Self = value as $real;
                 fn int(value: i32) -> Self::Bits = Wrapping(value as $integer);
-                fn low_bits(bits: Self::Bits) -> i32 = bits.0 as i32;
+                fn are_ascending(low: Self::Bits, high: Self::Bits) -> bool = low < high;
+                fn pick(flag: bool, chosen: Self, other: Self) -> Self = if flag { chosen } else { other };
                 fn from_bits(bits: Self::Bits) -> Self = $real::from_bits(bits.0.cast_unsigned());
             }
 
@@ -198,20 +234,27 @@ macro_rules! reals {
                 Wrapping(self.to_bits().cast_signed())
             }
 
+            reals!(@compare is_below <, is_up_to <=, equals ==);
+
             reals! {
                 @inherent $real
                 fn abs() -> Self = abs;
                 fn sqrt() -> Self = sqrt;
                 fn trunc() -> Self = trunc;
                 fn copysign(sign) -> Self = copysign;
-                fn is_nan() -> bool = is_nan;
                 fn fma(factor, term) -> Self = mul_add;
             }
         }
     )*};
-    (@inline $(fn $name:ident($arg:ident: $ty:ty) -> $output:ty = $body:expr;)*) => {$(
+    (@compare $($name:ident $operator:tt),*) => {$(
         #[inline(always)]
-        fn $name($arg: $ty) -> $output {
+        fn $name(self, other: Self) -> bool {
+            self $operator other
+        }
+    )*};
+    (@inline $(fn $name:ident($($arg:ident: $ty:ty),*) -> $output:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $name($($arg: $ty),*) -> $output {
             $body
         }
     )*};

@@ -10,12 +10,12 @@ struct Angle<T: Real> {
     quarters: T::Bits,
     sine: T,
     cosine: T,
-    holds: bool,
+    holds: T::Flag,
 }
 
 impl<T: Real> Angle<T> {
     #[inline(always)]
-    fn new(quarters: T::Bits, r: T, holds: bool) -> Angle<T> {
+    fn new(quarters: T::Bits, r: T, holds: T::Flag) -> Angle<T> {
         let z = r * r;
         let (sine, cosine) = ((r * z).fma(z.polynomial(&SIN), r), z.fma(z.polynomial(&COS), T::of(1.0)));
         Angle { quarters, sine, cosine, holds }
@@ -29,21 +29,21 @@ impl<T: Real> Angle<T> {
         let third = T::either(-1.7151245100058819e-15, -1.4973849048591698e-33);
         let (k, quarters) = x.abs().round_product(T::of(FRAC_2_PI));
         let r = k.fma(-third, k.fma(-second, k.fma(-first, x.abs())));
-        Angle::new(quarters, r, x.abs() < T::either(5e5, 1e12))
+        Angle::new(quarters, r, x.is_smaller(5e5, 1e12))
     }
 
     #[inline(always)]
     fn from_half_turns(x: T) -> Angle<T> {
         let ((k, quarters), (high, low)) = (x.abs().round_product(T::of(2.0)), WIDE_PI.parts::<T>());
         let rest = k.fma(T::of(-0.5), x.abs());
-        Angle::new(quarters, rest.fma(high, rest * low), x.abs() < T::either(2e6, 1e15))
+        Angle::new(quarters, rest.fma(high, rest * low), x.is_smaller(2e6, 1e15))
     }
 
     /// The sine after some more quarter turns.
     #[inline(always)]
     fn sine_after(&self, more: i32) -> T {
         let quarters = self.quarters + T::int(more);
-        let value = if quarters & T::int(1) == T::int(0) { self.sine } else { self.cosine };
+        let value = T::pick(T::are_ascending(T::int(0), quarters & T::int(1)), self.cosine, self.sine);
         value.negate_if_odd(quarters >> 1)
     }
 
@@ -92,10 +92,10 @@ pub fn tanpi<T: Real>(x: T) -> Quick<T> {
 
 /// Whether `|x|` is at most a half, and then `asin(|x|)`, or else half of `acos(|x|)`.
 #[inline(always)]
-fn small_arc<T: Real>(x: T) -> (bool, T) {
+fn small_arc<T: Real>(x: T) -> (T::Flag, T) {
     let (size, half) = (x.abs(), T::of(0.5));
-    let (is_near, far) = (size <= half, size.fma(-half, half));
-    let (z, root) = if is_near { (x * x, size) } else { (far, far.sqrt()) };
+    let (is_near, far) = (size.is_up_to(half), size.fma(-half, half));
+    let (z, root) = (T::pick(is_near, x * x, far), T::pick(is_near, size, far.sqrt()));
     (is_near, (root * z).fma(z.polynomial(&ASIN), root))
 }
 
@@ -103,30 +103,30 @@ fn small_arc<T: Real>(x: T) -> (bool, T) {
 pub fn asin<T: Real>(x: T) -> Quick<T> {
     let ((is_near, arc), (high, low)) = (small_arc(x), WIDE_PI.parts::<T>());
     let far = arc.fma(T::of(-2.0), high * T::of(0.5)) + low * T::of(0.5);
-    ((if is_near { arc } else { far }).copysign(x), true)
+    (T::pick(is_near, arc, far).copysign(x), true.into())
 }
 
 #[inline(always)]
 pub fn acos<T: Real>(x: T) -> Quick<T> {
     let (is_near, arc) = small_arc(x);
-    let far = if x < T::of(0.0) { T::of(PI) - (arc + arc) } else { arc + arc };
-    (if is_near { T::of(FRAC_PI_2) - arc.copysign(x) } else { far }, true)
+    let far = T::pick(x.is_negative(), T::of(PI) - (arc + arc), arc + arc);
+    (T::pick(is_near, T::of(FRAC_PI_2) - arc.copysign(x), far), true.into())
 }
 
 #[inline(always)]
 pub fn atan2<T: Real>(y: T, x: T) -> Quick<T> {
-    let is_steep = y.abs() > x.abs();
-    let ratio = if is_steep { x.abs() } else { y.abs() } / if is_steep { y.abs() } else { x.abs() };
+    let is_steep = x.abs().is_below(y.abs());
+    let ratio = T::pick(is_steep, x.abs(), y.abs()) / T::pick(is_steep, y.abs(), x.abs());
     let z = ratio * ratio;
     let arc = (ratio * z).fma(z.polynomial(&ATAN), ratio);
-    let arc = if is_steep { T::of(FRAC_PI_2) - arc } else { arc };
-    let arc = if x < T::of(0.0) { T::of(PI) - arc } else { arc };
-    (arc.copysign(y), !ratio.is_nan())
+    let arc = T::pick(is_steep, T::of(FRAC_PI_2) - arc, arc);
+    let arc = T::pick(x.is_negative(), T::of(PI) - arc, arc);
+    (arc.copysign(y), ratio.equals(ratio))
 }
 
 #[inline(always)]
 pub fn atan<T: Real>(x: T) -> Quick<T> {
-    (atan2(x, T::of(1.0)).0, true)
+    (atan2(x, T::of(1.0)).0, true.into())
 }
 
 /// Dividing, unlike multiplying by the reciprocal, makes a right angle exactly a half.

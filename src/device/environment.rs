@@ -1,0 +1,178 @@
+//! What a running kernel can reach, and what is said when it reaches for more.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::bindings::{Bindings, Object};
+use super::builtins::Surroundings;
+use super::outcome::{FaultKind, FaultSource};
+use super::plan::{Bound, Plan};
+use super::private::Frames;
+use super::{Argument, Fault, Launch, Outcome, PRINTF_BUFFER_SIZE, Region};
+use crate::ir::{AddressSpace, SourceLine};
+
+#[derive(Clone, Copy)]
+pub struct Environment<'a> {
+    pub launch: &'a Launch,
+    pub plan: &'a Plan,
+    pub bindings: &'a Bindings,
+    pub outcome: &'a Outcome,
+}
+
+/// One work-item's access to memory.
+#[derive(Clone, Copy)]
+pub struct Attempt {
+    pub address: u64,
+    pub size: u64,
+    pub is_write: bool,
+    pub bound: Bound,
+    /// The work-item's own private memory.
+    pub frame: Region,
+}
+
+/// Who did something, and where. The id has the grid's order of dimensions.
+#[derive(Clone, Copy)]
+pub struct Culprit {
+    pub work_item: [u64; 3],
+    pub line: SourceLine,
+}
+
+impl Environment<'_> {
+    /// The memory that an access is checked against.
+    #[inline(always)]
+    pub fn region_for(&self, attempt: &Attempt) -> Region {
+        match attempt.bound {
+            Bound::Object(object) => self.bindings.objects[object].region,
+            Bound::Slot(slot) => attempt.frame.part(slot.offset, slot.size),
+            Bound::Unknown => self.find(attempt).map_or(Region::EMPTY, |(region, _)| region),
+        }
+    }
+
+    /// For an address of unknown origin: the memory that allows this access.
+    fn find(&self, attempt: &Attempt) -> Option<(Region, AddressSpace)> {
+        let (program, shared) = (&self.launch.kernel().program, self.launch.shared_memory());
+        let nearest = shared[..shared.partition_point(|region| region.start() <= attempt.address)].last();
+        let mut candidates = std::iter::once((attempt.frame, AddressSpace::Private))
+            .chain(self.bindings.objects.iter().map(|&Object { region, space, .. }| (region, space)))
+            .chain(nearest.map(|&region| (region, AddressSpace::Global)))
+            .chain(program.module.globals.iter().map(|(id, global)| (program.variables[id], global.space)));
+        candidates.find(|(region, _)| region.allows(attempt.address, attempt.size, attempt.is_write))
+    }
+
+    /// Reports an access that is not allowed, and gives those of its bytes that still move: programs for
+    /// GPUs load a whole vector at the end of a buffer, and then ignore its tail.
+    #[cold]
+    pub fn refuse(&self, attempt: &Attempt, culprit: Culprit) -> Range<u64> {
+        let Attempt { address, size, is_write, bound, .. } = *attempt;
+        let ends = [address, address.wrapping_add(size - 1)];
+        let regions = ends.map(|address| self.region_for(&Attempt { address, size: 1, ..*attempt }));
+        let region = regions[usize::from(regions[0].size() == 0)];
+        let (kind, verb, remedy) = match is_write {
+            true => (FaultKind::Write, "writes", "were dropped"),
+            false => (FaultKind::Read, "reads", "gave zero"),
+        };
+        self.report(kind, bound.object(), culprit, || {
+            let offset = address.wrapping_sub(region.start()) as i64;
+            let note = if region.is_writable() || !is_write { "" } else { ", read-only" };
+            let place = match bound {
+                Bound::Object(object) => {
+                    format!("at offset {offset} of {} ({} bytes{note})", self.name_of(object), region.size())
+                }
+                Bound::Slot(slot) => format!("at offset {offset} of a variable of {} bytes", slot.size),
+                Bound::Unknown => format!("at {address:#x}, outside the memory that it may use"),
+            };
+            format!("{verb} {size} bytes {place}; the bytes not allowed {remedy}")
+        });
+        let offset = |end: u64| end.saturating_sub(address).min(size);
+        offset(region.start())..offset(region.start() + region.valid_offsets(1, is_write))
+    }
+
+    #[cold]
+    pub fn refuse_element(&self, index: u32, length: u64, is_write: bool, culprit: Culprit) {
+        let (kind, verb) = if is_write { (FaultKind::Write, "writes") } else { (FaultKind::Read, "reads") };
+        // An index beyond 32 bits has been saturated.
+        let element = Some(index as i32).filter(|&index| index < i32::MAX);
+        let element = element.map_or_else(|| "far outside".to_owned(), |index| format!("element {index} of"));
+        self.report(kind, None, culprit, || format!("{verb} {element} an array of {length}"));
+    }
+
+    /// `describe` says what the work-item did.
+    pub fn report(
+        &self,
+        kind: FaultKind,
+        object: Option<usize>,
+        culprit: Culprit,
+        describe: impl FnOnce() -> String,
+    ) {
+        let (kernel, Culprit { work_item, line }) = (self.launch.kernel(), culprit);
+        let source = FaultSource { kind, kernel: Arc::as_ptr(kernel).addr(), line, object };
+        let mut reported = self.bindings.reported.borrow_mut();
+        if reported.contains(&source) {
+            return;
+        }
+        reported.push(source);
+        self.outcome.note_fault(source, || {
+            let file = kernel.program.module.files.get(line.file as usize).filter(|_| line.line > 0);
+            let place = file.map(|file| format!(" ({file}:{})", line.line)).unwrap_or_default();
+            let id = &self.launch.grid.turn(work_item)[..self.launch.range().dimensions as usize];
+            Fault {
+                kind,
+                place: format!("kernel {}{place}", kernel.info().name),
+                what: format!("work-item {id:?} {}", describe()),
+            }
+        });
+    }
+
+    fn name_of(&self, object: usize) -> String {
+        let kernel = self.launch.kernel();
+        match self.plan.words.get(object) {
+            Some(word) => {
+                let name = &kernel.info().parameters[word.parameter].name;
+                format!("argument {} {name}", word.parameter).trim_end().to_owned()
+            }
+            None => {
+                let (id, _) = self.plan.variables[object - self.plan.words.len()];
+                format!("variable {}", kernel.program.module.globals[id].name)
+            }
+        }
+    }
+}
+
+/// The environment as a service sees it.
+pub struct Caller<'a> {
+    pub environment: &'a Environment<'a>,
+    pub frames: Frames,
+    /// For a lane of the call.
+    pub culprit: &'a dyn Fn(usize) -> Culprit,
+}
+
+impl Surroundings for Caller<'_> {
+    fn argument(&self, index: u64) -> Option<&Argument> {
+        self.environment.launch.arguments().get(index as usize)
+    }
+
+    fn region_at(&self, address: u64) -> Option<(Region, AddressSpace)> {
+        let frame = self.frames.around(address);
+        self.environment.find(&Attempt { address, size: 1, is_write: false, bound: Bound::Unknown, frame })
+    }
+
+    fn print(&self, lane: usize, text: &[u8]) -> bool {
+        let is_kept = self.environment.outcome.print(text);
+        if !is_kept {
+            self.environment.report(FaultKind::LostOutput, None, (self.culprit)(lane), || {
+                format!(
+                    "prints past the {} MiB that one launch may; that output is lost",
+                    PRINTF_BUFFER_SIZE >> 20
+                )
+            });
+        }
+        is_kept
+    }
+
+    fn note_stray_pixel(&self, index: u64, lane: usize, is_write: bool) {
+        let (kind, verb) = if is_write { (FaultKind::Write, "writes") } else { (FaultKind::Read, "reads") };
+        self.environment.report(kind, Some(index as usize), (self.culprit)(lane), || {
+            format!("{verb} outside the image in argument {index}")
+        });
+    }
+}

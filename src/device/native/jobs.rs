@@ -1,0 +1,80 @@
+//! The threads that make native code in the background.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use crossbeam_channel::Sender;
+
+use super::assumptions::{Assumes, Assumptions};
+use super::compile::Order;
+use super::profile::Effort;
+use crate::config::{Topic, log};
+use crate::device::plan::Groups;
+use crate::device::{Kernel, Launch};
+use crate::float_mode::DefaultFloatMode;
+use crate::os::{self, PerProcess};
+
+/// A kernel with more instructions than this waits in a line of its own, and so holds up no small one.
+const SLOW_TO_COMPILE: usize = 3_000;
+
+/// Each thread starts when it is first needed, and never ends, so clang dies only with the host.
+static QUICK_JOBS: PerProcess<Sender<Job>> = PerProcess::new(start_thread);
+static SLOW_JOBS: PerProcess<Sender<Job>> = PerProcess::new(start_thread);
+
+fn start_thread() -> Sender<Job> {
+    let (sender, jobs) = crossbeam_channel::unbounded::<Job>();
+    // Without the thread, kernels stay in the interpreter.
+    let _ = os::spawn("weftcl-native", move || jobs.into_iter().for_each(|job| _ = job.run()));
+    sender
+}
+
+pub struct Job {
+    kernel: Weak<Kernel>,
+    groups: Groups,
+    size: usize,
+    assumptions: Assumptions,
+    effort: Effort,
+}
+
+impl Job {
+    pub fn new(launch: &Launch, assumptions: Assumptions, effort: Effort) -> Job {
+        let (kernel, size) = (Arc::downgrade(launch.kernel()), launch.prepared().plan.traits.size);
+        Job { kernel, groups: launch.groups, size, assumptions, effort }
+    }
+
+    pub fn send(self) {
+        let line = if self.size > SLOW_TO_COMPILE { &SLOW_JOBS } else { &QUICK_JOBS };
+        let _ = line.get().send(self);
+    }
+
+    /// Gives nothing if there was nothing to do.
+    pub fn run(self) -> Option<()> {
+        let kernel = self.kernel.upgrade()?;
+        let prepared =
+            kernel.prepared(self.groups).ok().filter(|it| !it.variants.covers(&self.assumptions))?;
+        let (name, start, _mode) = (&kernel.info().name, Instant::now(), DefaultFloatMode::enter());
+        let order = Order { program: &kernel.program, prepared, assumptions: &self.assumptions };
+        if self.effort == Effort::Compile {
+            super::scratch::dump(&order, name);
+        let outcome = catch_unwind(AssertUnwindSafe(|| order.fill(self.effort)));
+        let purpose = if self.assumptions.level() == Assumes::Values { " for its sizes" } else { "" };
+        match outcome.unwrap_or_else(|_| Err("the code generator failed".into())).transpose()? {
+            Ok((runner, origin)) => {
+                let (lanes, ran, took) =
+                    (runner.layout.width, prepared.variants.milliseconds(), start.elapsed().as_millis());
+                prepared.variants.add(self.assumptions, runner);
+                log(
+                    Topic::Perf,
+                    format_args!(
+                        "kernel {name} is native{purpose} with {lanes} lanes after {ran} ms: {origin} in {took} ms"
+                    ),
+                );
+            }
+            Err(reason) => {
+                log(Topic::Perf, format_args!("kernel {name} stays in the interpreter{purpose}: {reason}"))
+            }
+        }
+        Some(())
+    }
+}

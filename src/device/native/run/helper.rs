@@ -1,0 +1,222 @@
+//! What native code leaves to the driver: services, rare operands of math, and accesses that fail a check.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use smallvec::SmallVec;
+
+use super::frame::{AccessSite, Entry, Frame, Layout, Task, WindowPart, scratch};
+use crate::device::Region;
+use crate::device::atomic::{Action, AtomicWord};
+use crate::device::builtins::{ServiceCall, run_service};
+use crate::device::environment::{Attempt, Caller, Culprit, Environment};
+use crate::device::memory::pointer;
+use crate::device::native::specialise::Sweep;
+use crate::device::native::vector::{Access, AccessKind};
+use crate::device::plan::Bound;
+use crate::device::private::Frames;
+use crate::ir::analysis::Extension;
+use crate::ir::{Atomic, Service, SourceLine, Type};
+
+/// What [`Entry::Host`] points to.
+pub struct Host<'a> {
+    pub environment: Environment<'a>,
+    pub layout: &'a Layout,
+    pub arena: Region,
+    /// A panic cannot unwind through native code, so it waits here until the code returns.
+    pub panic: Cell<Option<Box<dyn std::any::Any + Send>>>,
+}
+
+/// One call from native code.
+struct Request<'a> {
+    host: &'a Host<'a>,
+    frame: Frame,
+    scratch: *mut u8,
+    line: SourceLine,
+}
+
+/// # Safety
+/// Only the code that was made with the frame's layout may call it.
+pub unsafe extern "C" fn helper(frame: Frame, site: u32, scratch: *mut u8) {
+    // SAFETY: the runner put its host there, and keeps it alive while the code runs.
+    let host = unsafe { &*pointer::<Host>(frame.get(Entry::Host)) };
+    let serve = || {
+        let site = &host.layout.sites[site as usize];
+        let request = Request { host, frame, scratch, line: site.line };
+        match &site.task {
+            Task::Access(access) => request.access(access),
+            Task::Service { service, operands, results } => request.service(*service, operands, results),
+            Task::Math { routine, lanes } => {
+                let [a, b, result] = [0, 1, 2].map(|slot| request.at(scratch::slot(slot)));
+                // SAFETY: the code has put the operands in their slots, and a slot has room for all lanes.
+                unsafe { routine(result, a, b, b, *lanes) }
+            }
+        }
+    };
+    if let Err(panic) = catch_unwind(AssertUnwindSafe(serve)) {
+        host.panic.set(Some(panic));
+    }
+}
+
+impl Request<'_> {
+    fn at(&self, offset: u64) -> *mut u8 {
+        self.scratch.wrapping_add(offset as usize)
+    }
+
+    /// The integer with this number among those at an offset.
+    fn read<T: Copy>(&self, offset: u64, number: usize) -> T {
+        // SAFETY: sites are asked only for what their code has put there.
+        unsafe { self.at(offset).cast::<T>().add(number).read() }
+    }
+
+    fn active_lanes(&self) -> impl Iterator<Item = usize> + Clone {
+        let active: u32 = self.read(scratch::ACTIVE, 0);
+        let rests = std::iter::successors(Some(active), |rest| Some(rest & rest.wrapping_sub(1)));
+        rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
+    }
+
+    fn frames(&self) -> Frames {
+        let (Host { environment, layout, arena, .. }, start) = (self.host, self.frame.get(Entry::Private));
+        let stride = environment.plan.private_memory.frame_stride();
+        Frames { all: arena.part(start.wrapping_sub(arena.start()), stride * layout.width as u64), stride }
+    }
+
+    fn culprit(&self, lane: usize) -> Culprit {
+        let words = |entry: fn(u8) -> Entry| [0, 1, 2].map(|d| self.frame.get(entry(d)));
+        let (range, [across, down, _]) = (&self.host.environment.launch.grid.range, words(Entry::Size));
+        let (mut position, mut group) = (words(Entry::Position), words(Entry::Group));
+        (position[0], group[0]) = (position[0] + lane as u64, self.frame.get(Entry::RunningGroup));
+        match self.host.layout.sweep {
+            Sweep::Range => group = [0; 3],
+            Sweep::Rows => {}
+            Sweep::Linear => {
+                position = [position[0] % across, position[0] / across % down, position[0] / across / down]
+            }
+        }
+        let work_item = [0, 1, 2]
+            .map(|d| (group[d] * range.local[d] as u64 + position[d]).wrapping_add(range.offset[d] as u64));
+        Culprit { work_item, line: self.line }
+    }
+
+    fn service(&self, service: Service, operand_types: &[Type], result_types: &[Type]) {
+        let slot = |number: usize| self.at(scratch::slot(number));
+        let operands: SmallVec<[_; 8]> =
+            (0..operand_types.len()).map(|number| slot(number).cast_const()).collect();
+        let results: SmallVec<[_; 4]> = (operands.len()..).take(result_types.len()).map(slot).collect();
+        let caller = Caller {
+            environment: &self.host.environment,
+            frames: self.frames(),
+            culprit: &|lane| self.culprit(lane),
+        };
+        let active = self.read(scratch::ACTIVE, 0);
+        let call = ServiceCall {
+            surroundings: &caller,
+            active,
+            operands: &operands,
+            operand_types,
+            results: &results,
+            result_types,
+        };
+        // SAFETY: the types were verified, and each pointer is to a slot of its own, on the workspace's zeroed stack.
+        unsafe { run_service(service, &call) };
+    }
+
+    fn access(&self, site: &AccessSite) {
+        let Access { kind, element, count, is_packed, .. } = site.access;
+        let (size, lanes) = (element.bytes() as usize, if site.has_values { site.offsets.len() } else { 1 });
+        let mut was_refused = false;
+        for lane in self.active_lanes() {
+            let (address, allowed) = self.allowed_bytes(site, lane);
+            let value = |index: usize| {
+                let place =
+                    if is_packed { lane % lanes * count + index } else { index * lanes + lane % lanes };
+                self.at(scratch::VALUES).wrapping_add(place * size)
+            };
+            // A value that the lanes share is zero if any of them may not read it.
+            let is_settled = was_refused && !site.has_values;
+            was_refused |= allowed.len() < size * count;
+            // SAFETY: only bytes that were found to be allowed are touched, and the site has room for its values.
+            unsafe {
+                match kind {
+                    AccessKind::Read if is_settled => {}
+                    AccessKind::Read | AccessKind::Write => (0..count).for_each(|index| {
+                        let part = allowed.start.max(index * size)..allowed.end.min((index + 1) * size);
+                        let (memory, own) = (
+                            pointer::<u8>(address).wrapping_add(part.start),
+                            value(index).wrapping_add(part.start % size),
+                        );
+                        if kind == AccessKind::Read {
+                            value(index).write_bytes(0, size);
+                        }
+                        match (kind, part.is_empty()) {
+                            (_, true) => {}
+                            (AccessKind::Read, _) => own.copy_from_nonoverlapping(memory, part.len()),
+                            _ => memory.copy_from_nonoverlapping(own, part.len()),
+                        }
+                    }),
+                    AccessKind::Atomic(_) if allowed.len() < size => value(0).write_bytes(0, size),
+                    AccessKind::Atomic(kind) if size == 4 => {
+                        run_atomic::<u32>(kind, element, address, [value(0), value(1)])
+                    }
+                    AccessKind::Atomic(kind) => {
+                        run_atomic::<u64>(kind, element, address, [value(0), value(1)])
+                    }
+                }
+            }
+        }
+    }
+
+    /// A lane's address, and the bytes from there that it may move.
+    fn allowed_bytes(&self, site: &AccessSite, lane: usize) -> (u64, std::ops::Range<usize>) {
+        let (Host { environment, layout, .. }, access) = (self.host, &site.access);
+        let (number, step) = (if site.has_indices { lane } else { 0 }, site.steps[lane]);
+        let narrow = || self.read::<u32>(scratch::INDEX, number).wrapping_add(step as u32);
+        let index = match access.extension {
+            Extension::None => self.read::<u64>(scratch::INDEX, number).wrapping_add_signed(step),
+            Extension::Signed => narrow() as i32 as u64,
+            Extension::Unsigned => narrow().into(),
+        };
+        let start = self.read::<u64>(scratch::BASE, 0).wrapping_add_signed(site.offsets[lane]);
+        let (address, size, is_write) =
+            (start.wrapping_add(index.wrapping_mul(access.scale as u64)), access.bytes(), access.is_write());
+        let lane =
+            if site.offsets.len() < layout.width { self.frame.get(Entry::Lane) as usize } else { lane };
+        if let (Bound::Slot(slot), true) = (access.bound, access.is_element) {
+            if index < slot.size / size {
+                return (address, 0..size as usize);
+            }
+            environment.refuse_element(index as u32, slot.size / size, is_write, self.culprit(lane));
+            return (address, 0..0);
+        }
+        let frames = self.frames();
+        let attempt = Attempt { address, size, is_write, bound: access.bound, frame: frames.of_lane(lane) };
+        let region = environment.region_for(&attempt);
+        if !region.allows(address, size, is_write) {
+            let inside = environment.refuse(&attempt, self.culprit(lane));
+            return (address, inside.start as usize..inside.end as usize);
+        }
+        if let Some(window) = access.window {
+            let is_frame = region == attempt.frame;
+            let words = if is_frame { [0, 0, 1] } else { [region.start(), region.size(), 0] };
+            for (part, word) in
+                [WindowPart::Start, WindowPart::Size, WindowPart::IsFrame].into_iter().zip(words)
+            {
+                self.frame.set_if_used(layout, Entry::Window(window, part), word);
+            }
+        }
+        (address, 0..size as usize)
+    }
+}
+
+/// Leaves the old value in the place of the first operand.
+///
+/// # Safety
+/// The address must be allowed for the operation, and the two places must have room for a `T` each.
+unsafe fn run_atomic<T: AtomicWord>(kind: Atomic, ty: Type, address: u64, operands: [*mut u8; 2]) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        operands[0]
+            .cast::<T>()
+            .write(Action::new(kind, ty).run(address, operands.map(|place| place.cast::<T>().read())))
+    }
+}

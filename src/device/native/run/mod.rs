@@ -1,0 +1,11 @@
+//! Loads native code and runs it, and does for it what it cannot do itself.
+
+mod frame;
+mod helper;
+mod loader;
+mod rounds;
+mod runner;
+
+pub use frame::{AccessSite, Entry, Layout, Task, WindowPart, scratch};
+pub use loader::LoadedCode;
+pub use runner::Runner;

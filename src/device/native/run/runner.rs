@@ -1,0 +1,166 @@
+//! Runs a kernel's native code on units.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use super::frame::{Entry, Frame, Layout};
+use super::helper::{Host, helper};
+use super::loader::LoadedCode;
+use super::rounds::Rounds;
+use crate::device::allocation::Allocation;
+use crate::device::bindings::Bindings;
+use crate::device::builtins::math_routine;
+use crate::device::environment::Environment;
+use crate::device::grid::{Grid, Unit};
+use crate::device::native::specialise::Sweep;
+use crate::device::plan::Plan;
+use crate::device::workspace::Shelf;
+use crate::device::{Argument, Launch, OutOfResources, Outcome};
+
+pub struct Runner {
+    pub layout: Layout,
+    code: LoadedCode,
+    idle: Shelf<Workspace>,
+}
+
+/// What one thread needs.
+struct Workspace {
+    bindings: Bindings,
+    frame: Vec<u64>,
+    arena: Allocation,
+    /// Code runs on this, because a thread that waits for a kernel may have little stack of its own.
+    stack: Allocation,
+    rounds: Rounds,
+}
+
+/// Neighbouring units that one call can run: `groups` boxes like the first, along the first dimension.
+struct Stretch {
+    first: Unit,
+    groups: usize,
+}
+
+impl Runner {
+    pub fn new(layout: Layout, code: LoadedCode) -> Runner {
+        Runner { layout, code, idle: Shelf::default() }
+    }
+
+    fn arena_bytes(&self, grid: &Grid) -> u64 {
+        let [across, down, deep] =
+            if self.layout.sweep == Sweep::Range { grid.size } else { grid.range.local };
+        let batches = match self.layout.sweep {
+            _ if self.layout.waits.is_empty() => 1,
+            Sweep::Linear => (across * down * deep).div_ceil(self.layout.width),
+            Sweep::Range | Sweep::Rows => across.div_ceil(self.layout.width) * down * deep,
+        };
+        assert!(batches <= self.layout.batches, "the unit is larger than the code expects");
+        self.layout.batch_bytes * batches as u64
+    }
+
+    pub fn run(
+        &self,
+        launch: &Launch,
+        plan: &Plan,
+        units: Range<u64>,
+        outcome: &Outcome,
+    ) -> Result<(), OutOfResources> {
+        let (layout, arena_bytes) = (&self.layout, self.arena_bytes(&launch.grid));
+        let new_arena =
+            || Allocation::with_margins(arena_bytes, plan.private_memory.align(), "private memory");
+        let mut workspace = self.idle.take(|| {
+            Ok(Workspace {
+                bindings: Bindings::default(),
+                frame: Vec::new(),
+                arena: new_arena()?,
+                stack: Allocation::new(layout.stack_bytes, 4096, "a native stack")?,
+                rounds: Rounds::new(layout),
+            })
+        })?;
+        let Workspace { bindings, frame, arena, stack, rounds } = &mut *workspace;
+        if arena.size() < arena_bytes {
+            *arena = new_arena()?;
+        }
+        bindings.bind(launch, plan)?;
+        let environment = Environment { launch, plan, bindings, outcome };
+        // SAFETY: the workspace outlives the host.
+        let host = Host { environment, layout, arena: unsafe { arena.region() }, panic: Cell::new(None) };
+        frame.resize(Entry::FIXED, 0);
+        frame.extend(layout.table.iter().map(|&entry| word_for(entry, &environment)));
+        // SAFETY: these are the layout's words, and nothing else touches them until the code has run.
+        let frame = unsafe { Frame::new(frame.as_mut_ptr()) };
+        frame.set(Entry::Host, (&raw const host).expose_provenance() as u64);
+        frame.set(Entry::Arena, host.arena.start());
+        frame.set(Entry::Private, host.arena.start());
+        let work = || {
+            // SAFETY: the frame is ready, and the launch is one that the code's assumptions hold for.
+            self.for_each_stretch(&launch.grid, units, |stretch| unsafe {
+                self.run_stretch(frame, rounds, stretch)
+            })
+        };
+        // SAFETY: the stack is aligned and large enough, and `helper` lets no panic out.
+        unsafe { psm::on_stack(stack.start(), stack.size() as usize, work) };
+        if let Some(panic) = host.panic.take() {
+            std::panic::resume_unwind(panic);
+        }
+        let footprint = workspace.arena.size();
+        self.idle.put_back(workspace, footprint);
+        Ok(())
+    }
+
+    fn for_each_stretch(&self, grid: &Grid, numbers: Range<u64>, mut visit: impl FnMut(Stretch)) {
+        let mut units = grid.units(numbers).peekable();
+        while let Some(mut first) = units.next() {
+            let (width, is_range) = (first.size[0], self.layout.sweep == Sweep::Range);
+            let joins = |next: &Unit| {
+                self.layout.waits.is_empty()
+                    && next.index[0] > 0
+                    && (is_range || grid.packs_groups || next.size[0] == width)
+            };
+            let length =
+                width + std::iter::from_fn(|| units.next_if(joins)).map(|next| next.size[0]).sum::<usize>();
+            first.size[0] = if is_range { length } else { width.min(grid.range.local[0]) };
+            if grid.packs_groups {
+                first.index[0] = first.start[0] / grid.range.local[0];
+            }
+            visit(Stretch { first, groups: length / first.size[0] });
+        }
+    }
+
+    /// # Safety
+    /// The frame must be filled in for a launch that the code's assumptions hold for.
+    unsafe fn run_stretch(&self, frame: Frame, rounds: &mut Rounds, Stretch { first, groups }: Stretch) {
+        for d in 0..3 {
+            frame.set(Entry::Start(d), first.start[usize::from(d)] as u64);
+            frame.set(Entry::Size(d), first.size[usize::from(d)] as u64);
+            frame.set(Entry::Group(d), first.index[usize::from(d)] as u64);
+        }
+        if self.layout.waits.is_empty() {
+            frame.set(Entry::Groups, groups as u64);
+            // SAFETY: as the caller promises.
+            return unsafe { self.code.region(0)(frame) };
+        }
+        for group in first.index[0]..first.index[0] + groups {
+            frame.set(Entry::Group(0), group as u64);
+            frame.set(Entry::RunningGroup, group as u64);
+            // SAFETY: as the caller promises.
+            unsafe { rounds.run(&self.code, &self.layout, frame) };
+        }
+    }
+}
+
+fn word_for(entry: Entry, Environment { launch, plan, bindings, .. }: &Environment) -> u64 {
+    match entry {
+        Entry::Word(index) => bindings.words[index],
+        Entry::Address(object) => bindings.objects[object].address,
+        Entry::Room { object, is_write } => {
+            bindings.objects[object].region.room_after(bindings.objects[object].address, is_write)
+        }
+        Entry::Query(query) => launch.grid.range.answer(query).unwrap_or(0) as u64,
+        Entry::Image(word, query) => match &launch.arguments()[plan.words[word].parameter] {
+            Argument::Image(image) => image.answer(query).into(),
+            _ => 0,
+        },
+        Entry::Routine(math, ty) => math_routine(math, &[ty]) as usize as u64,
+        Entry::Helper => helper as *const () as u64,
+        _ => 0,
+    }
+}

@@ -1,0 +1,104 @@
+//! A kernel's native code: one variant for each list of assumptions that was worth it.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+
+use super::assumptions::{Assumes, Assumptions};
+use super::jobs::Job;
+use super::profile::{Effort, Profile, SAMPLE_NANOS};
+use super::run::Runner;
+use crate::device::Launch;
+use crate::os;
+
+#[derive(Default)]
+pub struct Variants {
+    /// A list that only grows, so that launches read it without a lock.
+    first: OnceCell<Box<Variant>>,
+    /// The time spent in the interpreter, and in code that could assume more.
+    nanos: AtomicU64,
+    profile: Mutex<Profile>,
+    /// Held while a launch waits for its code.
+    waiting: Mutex<()>,
+}
+
+pub struct Variant {
+    assumptions: Assumptions,
+    level: Assumes,
+    pub runner: Runner,
+    next: OnceCell<Box<Variant>>,
+}
+
+impl Variants {
+    fn all(&self) -> impl Iterator<Item = &Variant> {
+        std::iter::successors(self.first.get(), |variant| variant.next.get()).map(|variant| &**variant)
+    }
+
+    /// The code that assumes most, of that which may run the launch.
+    pub fn best_for(&self, launch: &Launch) -> Option<&Variant> {
+        self.all().fold(None, |best: Option<&Variant>, variant| {
+            let is_better =
+                best.is_none_or(|best| best.assumptions.facts().len() < variant.assumptions.facts().len());
+            if is_better && variant.assumptions.hold_for(launch) { Some(variant) } else { best }
+        })
+    }
+
+    /// Whether there is code for these very assumptions.
+    pub(super) fn covers(&self, wanted: &Assumptions) -> bool {
+        self.all().any(|variant| variant.assumptions == *wanted)
+    }
+
+    pub(super) fn add(&self, assumptions: Assumptions, runner: Runner) {
+        let mut new =
+            Box::new(Variant { level: assumptions.level(), assumptions, runner, next: OnceCell::new() });
+        let mut place = &self.first;
+        while let Err((taken, back)) = place.try_insert(new) {
+            (place, new) = (&taken.next, back);
+        }
+    }
+
+    pub(super) fn milliseconds(&self) -> u64 {
+        self.nanos.load(Relaxed) / 1_000_000
+    }
+
+    /// Counts the time of a run in `running`, or in the interpreter, and asks for code when there has been enough.
+    pub fn note_run(&self, launch: &Launch, running: Option<&Variant>, nanos: u64) {
+        let most = launch.kernel().program.settings.assumes;
+        if running.is_some_and(|variant| variant.level >= most) {
+            return;
+        }
+        let before = self.nanos.fetch_add(nanos, Relaxed);
+        let samples = before.saturating_add(nanos) / SAMPLE_NANOS - before / SAMPLE_NANOS;
+        // A sample is not worth waiting for, and after a fork the lock may never come free.
+        let Some(mut profile) = (samples > 0).then(|| self.profile.try_lock()).flatten() else { return };
+        let facts = Assumptions::of(launch);
+        let wishes = [(most, running.is_some()), (most.min(Assumes::Structure), true)];
+        for (level, may_compile) in wishes.into_iter().take(if running.is_some() { 1 } else { 2 }) {
+            let (wanted, most) = (
+                profile.steady(&facts, level),
+                if may_compile { Effort::Compile } else { Effort::CacheOnly },
+            );
+            if running.is_none_or(|variant| variant.assumptions.facts().len() < wanted.facts().len())
+                && let Some(effort) = profile.wish(&wanted, samples, most)
+            {
+                Job::new(launch, wanted, effort).send();
+            }
+        }
+    }
+
+    /// Compiles now, unless some code serves the launch. Only the first launch gets code for its values.
+    pub fn wait_for_code(&self, launch: &Launch) {
+        if self.best_for(launch).is_some() {
+            return;
+        }
+        let _turn = self.waiting.lock();
+        let most = launch.kernel().program.settings.assumes;
+        let level = if self.first.get().is_none() { most } else { most.min(Assumes::Structure) };
+        let mut profile = self.profile.lock();
+        let wanted = profile.steady(&Assumptions::of(launch), level);
+        if let Some(effort) = profile.wish(&wanted, u64::MAX, Effort::Compile) {
+            let _ = os::on_large_stack(|| Job::new(launch, wanted, effort).run());
+        }
+    }
+}

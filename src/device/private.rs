@@ -1,0 +1,90 @@
+//! Where a batch keeps its private variables.
+//!
+//! Those that are reached by address lie in one frame for each work-item, and no pointer gets out of its own
+//! frame. Interleaved arrays follow the frames, and are reached only by index.
+
+use cranelift_entity::{EntitySet, PrimaryMap};
+
+use super::Region;
+use super::allocation::Packer;
+use crate::ir::{Function, Op, Slot};
+
+/// Lets every row of an interleaved array start on a vector's boundary.
+const ARRAY_ALIGNMENT: u64 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SlotPlace {
+    /// In the frame, or among one work-item's share of the interleaved arrays.
+    pub offset: u64,
+    pub size: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PrivateLayout {
+    frame: Packer,
+    arrays: Packer,
+}
+
+impl PrivateLayout {
+    /// Room for either. Only one chain of calls is active at a time.
+    pub fn overlay(self, other: PrivateLayout) -> PrivateLayout {
+        let larger = |a: Packer, b: Packer| Packer { size: a.size.max(b.size), align: a.align.max(b.align) };
+        PrivateLayout { frame: larger(self.frame, other.frame), arrays: larger(self.arrays, other.arrays) }
+    }
+
+    pub fn place(&mut self, function: &Function) -> PrimaryMap<Slot, SlotPlace> {
+        let mut interleaved = EntitySet::new();
+        for inst in function.all_insts() {
+            if let Op::LoadElement(slot) | Op::StoreElement(slot) = inst.op {
+                interleaved.insert(slot);
+            }
+        }
+        let places = function.slots.iter().map(|(slot, data)| {
+            let offset = match interleaved.contains(slot) {
+                true => self.arrays.place(data.size, ARRAY_ALIGNMENT),
+                false => self.frame.place(data.size, data.align),
+            };
+            SlotPlace { offset, size: data.size }
+        });
+        places.collect()
+    }
+
+    pub fn align(&self) -> u64 {
+        self.frame.align.max(ARRAY_ALIGNMENT)
+    }
+
+    /// The bytes from one work-item's frame to the next.
+    pub fn frame_stride(&self) -> u64 {
+        self.frame.size.checked_next_multiple_of(self.align()).unwrap_or(u64::MAX)
+    }
+
+    pub fn bytes_per_item(&self) -> u64 {
+        self.frame_stride().saturating_add(self.arrays.size)
+    }
+
+    /// Where an interleaved array starts in the memory of a batch with room for `lanes` work-items.
+    pub fn array_offset(&self, slot: &SlotPlace, lanes: u64) -> u64 {
+        (self.frame_stride() + slot.offset) * lanes
+    }
+}
+
+/// The frames of a batch.
+#[derive(Clone, Copy, Debug)]
+pub struct Frames {
+    pub all: Region,
+    pub stride: u64,
+}
+
+impl Frames {
+    pub const NONE: Frames = Frames { all: Region::EMPTY, stride: 0 };
+
+    pub fn of_lane(&self, lane: usize) -> Region {
+        self.all.part(lane as u64 * self.stride, self.stride)
+    }
+
+    /// The frame that an address is in, if any.
+    pub fn around(&self, address: u64) -> Region {
+        let lane = address.wrapping_sub(self.all.start()).checked_div(self.stride);
+        lane.map_or(Region::EMPTY, |lane| self.of_lane(lane as usize))
+    }
+}
