@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Times a driver beside PoCL and Intel's CPU runtime, in turns, and checks that results agree.
 
-Suites: kernels (steady launch time), cold and warm (time to the first result, with an empty and
-a filled kernel cache), runtime (cost of commands). A ratio is the driver's time over the faster
-peer's, so below 1 is ahead; a case fails if any of the three does.
+Suites: programs (real programs, on their second run), kernels (steady launch time), cold and warm
+(time to the first result, with an empty and a filled kernel cache), runtime (cost of commands).
+A ratio is the driver's time over the faster peer's, so below 1 is ahead. A case fails if any of
+the three does, except that a real program needs only one peer.
 The environment passes through to the driver.
 """
 import argparse
@@ -16,6 +17,7 @@ import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+LIMIT = 300
 Command = list[str | Path]
 Drivers = dict[str, dict[str, str]]
 
@@ -44,16 +46,16 @@ def run(command: Command, settings: dict[str, str], cache: Path) -> list[str] | 
     cache.mkdir(exist_ok=True)
     env = {**os.environ, **settings, "XDG_CACHE_HOME": str(cache)}
     try:
-        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60, check=False)
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=LIMIT, check=False)
     except subprocess.TimeoutExpired:
-        return "no answer in 60 s"
+        return f"no answer in {LIMIT} s"
     if done.returncode:
         return f"exit {done.returncode}: {done.stderr.strip()[-200:]}"
     return done.stdout.split()
 
 
 def agree(ours: list[str], theirs: list[str]) -> bool:
-    """Compares the checksums that kernel.c prints after the time. runtime.c checks its own results."""
+    """Compares the checksums that kernel.c prints after the time. The other programs check their own results."""
     if len(theirs) == 1:
         return True
     norm = math.sqrt(float(theirs[3]))
@@ -69,7 +71,7 @@ def measure(command: Command, drivers: Drivers, suite: str, rounds: int, scratch
     for turn in range(rounds):
         for name, settings in drivers.items():
             cache = Path(tempfile.mkdtemp(dir=scratch)) if suite == "cold" else scratch / name
-            if suite == "warm" and turn == 0:
+            if suite in ("warm", "programs") and turn == 0:
                 run(command, settings, cache)
             results[name].append(run(command, settings, cache))
     references = [r for name in ("pocl", "intel") for r in results[name] if isinstance(r, list)]
@@ -90,20 +92,29 @@ def shown(seconds: float | str) -> str:
     return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.2f} us"
 
 
-def cases(suite: str, kernels: Path, scratch: Path) -> dict[str, Command]:
+def listed(command: Command) -> dict[str, Command]:
+    """The cases of a program that prints their names when it is given none."""
+    return {name: [*command, name] for name in subprocess.check_output(command, text=True).split()}
+
+
+def cases(suite: str, kernels: Path, peers: Path, scratch: Path) -> dict[str, Command]:
+    if suite == "programs":
+        scripts = sorted(script for script in (HERE / "programs").glob("*.py") if script.stem != "jobs")
+        python = peers / "programs/bin/python"
+        return {name: command for script in scripts for name, command in listed([python, "-B", script]).items()}
     name = "runtime" if suite == "runtime" else "kernel"
     program = scratch / name
     subprocess.run(["cc", "-O2", "-o", program, HERE / f"{name}.c", "-lOpenCL"], check=True)
     if suite == "runtime":
-        return {p: [program, p] for p in subprocess.check_output([program], text=True).split()}
+        return listed([program])
     mode = [] if suite == "kernels" else ["first"]
     return {file.stem: [program, file, *mode] for file in sorted(kernels.glob("*.cl"))}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("suite", choices=["kernels", "cold", "warm", "runtime"])
-    parser.add_argument("--peers", type=Path, required=True, help="holds the environments pocl and intel")
+    parser.add_argument("suite", choices=["programs", "kernels", "cold", "warm", "runtime"])
+    parser.add_argument("--peers", type=Path, required=True, help="holds the environments pocl, intel and programs")
     parser.add_argument("--library", help="the driver's shared library; without it, the peers alone")
     parser.add_argument("--only", help="names of cases, separated by commas")
     parser.add_argument("--rounds", type=int, default=3)
@@ -118,13 +129,13 @@ def main() -> int:
         scratch = Path(folder)
         drivers = environments(args.peers, args.library, scratch)
         print(f"{args.suite:20}" + "".join(f"{name:>12}" for name in drivers) + f"{'ratio':>8}" * bool(args.library))
-        for case, command in cases(args.suite, args.kernels, scratch).items():
+        for case, command in cases(args.suite, args.kernels, args.peers, scratch).items():
             if args.only and case not in args.only.split(","):
                 continue
             times = measure(command, drivers, args.suite, args.rounds, scratch)
             line = f"{case:20}" + "".join(f"{shown(t):>12}" for t in times.values())
             peers = [time for name in ("pocl", "intel") if isinstance(time := times[name], float)]
-            if isinstance(own := times.get("driver"), float) and len(peers) == 2:
+            if isinstance(own := times.get("driver"), float) and len(peers) >= (1 if args.suite == "programs" else 2):
                 ratios.append(own / min(peers))
                 line += f"{ratios[-1]:8.2f}"
             else:
