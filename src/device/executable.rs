@@ -46,8 +46,6 @@ pub struct Executable {
 impl Executable {
     /// Takes a verified module without recursion.
     pub fn new(module: Module) -> Result<Executable, OutOfResources> {
-        if let Some(w) = super::native::scratch::num("WIDTH") {
-            return Executable::with_settings(module, Settings { width: Some(w), ..Settings::default() });
         Executable::with_settings(module, Settings::default())
     }
 

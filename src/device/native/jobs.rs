@@ -55,8 +55,6 @@ impl Job {
             kernel.prepared(self.groups).ok().filter(|it| !it.variants.covers(&self.assumptions))?;
         let (name, start, _mode) = (&kernel.info().name, Instant::now(), DefaultFloatMode::enter());
         let order = Order { program: &kernel.program, prepared, assumptions: &self.assumptions };
-        if self.effort == Effort::Compile {
-            super::scratch::dump(&order, name);
         let outcome = catch_unwind(AssertUnwindSafe(|| order.fill(self.effort)));
         let purpose = if self.assumptions.level() == Assumes::Values { " for its sizes" } else { "" };
         match outcome.unwrap_or_else(|_| Err("the code generator failed".into())).transpose()? {
