@@ -179,9 +179,7 @@ impl Questions {
             memory.push((index, written[index]));
         }
         if plan.traits.size > LARGE_KERNEL {
-            facts.retain(|fact| {
-                fact.level() < Assumes::Values && !matches!(fact, Fact::EvenRows | Fact::ShortRows)
-            });
+            facts.retain(|&fact| fact.level() < Assumes::Values && fact != Fact::EvenRows);
         }
         Questions { facts, memory }
     }

@@ -196,6 +196,8 @@ fn choose_serial_loops(
         let entries = profiles.map(|(_, frequencies)| frequencies[schedule.preheader(id)].max(1e-9));
         let [alone, together] = [0, 1]
             .map(|at| data.blocks.iter().map(|&block| profiles[at].0[block]).sum::<f32>() / entries[at]);
+        // What a lane expects was read before the lanes in front of it had swapped, so its first try often fails.
+        let alone = alone * if body.retries_a_swap(id) { 2.0 } else { 1.0 };
         let alone = alone + 6.0 + 2.0 * function.blocks[data.header].params.len() as f32;
         let (expected, even) =
             (width as f32 * (entries[0] / entries[1]).min(1.0), (together / alone) as usize);

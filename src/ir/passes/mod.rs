@@ -8,6 +8,7 @@ mod canonical;
 mod carry;
 mod copy;
 mod decide;
+mod flags;
 mod flatten;
 mod fold;
 mod forward;
@@ -88,6 +89,9 @@ pub fn improve_unrolling(function: &mut Function, limits: (usize, usize)) {
         simplify(function);
     }
     simplify(function);
+    if flags::run(function) {
+        simplify(function);
+    }
     if flatten::run(function) {
         simplify(function);
     }

@@ -9,12 +9,15 @@ use crate::device::native::vector::{
     Access, AccessKind, Operands, Structure, VectorBuilder, VectorCode, VectorFunction, VectorOp,
     constant_lanes,
 };
-use crate::ir::{Arith, Block, Builder, Definition, Type, Value};
+use crate::ir::{Arith, Block, Builder, Type, Value};
 
 const CACHE_LINE: i64 = 64;
 /// How far ahead to ask: in bytes along a stream, and in work-groups from tile to tile.
 const STREAM_LEAD: u64 = 1024;
 const TILE_LEAD: u64 = 2;
+/// And in trips of a loop that takes steps of at least this many bytes, which the CPU does not follow.
+const TRIP_LEAD: u64 = 4;
+const LONG_STEP: u64 = 16 << 10;
 /// A row of a tile up to this long ends before the CPU has noticed it.
 const SHORT_ROW: u64 = 256;
 /// The most lines that one access asks for.
@@ -48,14 +51,25 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
                     // Shuffles fill the CPU's window, so it would not reach the next batch's loads.
                     _ => access.count > 1 && !access.is_packed && pattern[1] == access.bytes() as i64,
                 };
+                let is_dense = pattern.get(1) == Some(&(access.bytes() as i64));
                 let is_tile = !is_in_loop
-                    && pattern.get(1) == Some(&(access.bytes() as i64))
+                    && is_dense
                     && context.tile_row.is_some_and(|row| row * access.bytes() <= SHORT_ROW);
-                let lead = match (is_stream && is_read, is_tile) {
-                    (true, _) => Some(b.word(STREAM_LEAD)),
-                    (_, true) => step_to_next_group(&mut b, first, 14)
-                        .map(|step| b.with_constant(Arith::Mul, step, TILE_LEAD)),
-                    _ => None,
+                let lead = if is_stream && is_read {
+                    Some(b.word(STREAM_LEAD))
+                } else if is_tile {
+                    let is_group = |code: &VectorCode, value| {
+                        code.producer(value).filter(|it| it.op == VectorOp::Entry(Entry::Group(0))).map(|_| 1)
+                    };
+                    step_of(&mut b, first, &is_group, 14)
+                        .map(|step| b.with_constant(Arith::Mul, step, TILE_LEAD))
+                } else if is_in_loop && is_dense && is_read {
+                    step_of(&mut b, first, &|code, value| counter_step(code, value, block, &structure), 14)
+                        .and_then(|step| b.function.as_constant(step))
+                        .filter(|&step| (step as i64).unsigned_abs() >= LONG_STEP)
+                        .map(|step| b.word(step.wrapping_mul(TRIP_LEAD)))
+                } else {
+                    None
                 };
                 lead.inspect(|&lead| ask(&mut b, first, lead, &pattern));
             }
@@ -82,26 +96,14 @@ fn walks_from_a_loaded_place(
     structure: &Structure,
     loaded: &EntitySet<Value>,
 ) -> bool {
-    let header = structure.loops.innermost(block).map(|id| structure.loops.all[id].header);
     let mut pending = vec![(address, 6)];
     while let Some((value, depth)) = pending.pop() {
-        match (code.values[value].definition, code.as_arith(value)) {
-            (Definition::Parameter(home), _) if Some(home) == header && loaded.contains(value) => {
-                let place = code.blocks[home].params.iter().position(|&param| param == value).unwrap_or(0);
-                let latch = structure
-                    .cfg
-                    .predecessors(home)
-                    .last()
-                    .map(|&latch| code.blocks[latch].terminator.edges());
-                let next = latch
-                    .and_then(|edges| edges.iter().find(|edge| edge.target == home))
-                    .map(|edge| edge.args[place]);
-                return next
-                    .and_then(|next| code.as_with_constant(Arith::Add, next))
-                    .is_some_and(|(from, _)| from == value);
-            }
-            (_, Some((Arith::Add | Arith::Mul | Arith::SExtend | Arith::UExtend, args))) if depth > 0 => {
+        match code.as_arith(value) {
+            Some((Arith::Add | Arith::Mul | Arith::SExtend | Arith::UExtend, args)) if depth > 0 => {
                 pending.extend(args.iter().map(|&arg| (arg, depth - 1)));
+            }
+            _ if loaded.contains(value) && counter_step(code, value, block, structure).is_some() => {
+                return true;
             }
             _ => {}
         }
@@ -109,24 +111,56 @@ fn walks_from_a_loaded_place(
     false
 }
 
-/// How much more an integer is in the next work-group, as far as sums and products tell.
-fn step_to_next_group(b: &mut VectorBuilder, value: Value, depth: u32) -> Option<Value> {
+/// What each trip of the block's loop adds to one of its parameters.
+fn counter_step(code: &VectorCode, value: Value, block: Block, structure: &Structure) -> Option<u64> {
+    let header = structure.loops.all[structure.loops.innermost(block)?].header;
+    let place = code.blocks[header].params.iter().position(|&param| param == value)?;
+    let latch = &code.blocks[*structure.cfg.predecessors(header).last()?];
+    let next = latch.terminator.edges().iter().find(|edge| edge.target == header)?.args[place];
+    code.as_with_constant(Arith::Add, next).filter(|&(from, _)| from == value).map(|(_, step)| step)
+}
+
+/// How much an integer grows when those that `moves` knows do, as far as sums and products tell.
+fn step_of(
+    b: &mut VectorBuilder,
+    value: Value,
+    moves: &dyn Fn(&VectorCode, Value) -> Option<u64>,
+    depth: u32,
+) -> Option<Value> {
     use Arith::*;
+    if let Some(step) = moves(b.function, value) {
+        return Some(widened(b, b.element_of(value), step));
+    }
     let inst = b.function.producer(value).filter(|_| depth > 0)?.clone();
-    let step = |b: &mut VectorBuilder, index: usize| step_to_next_group(b, inst.args[index], depth - 1);
+    let step = |b: &mut VectorBuilder, index: usize| step_of(b, inst.args[index], moves, depth - 1);
     match inst.op {
-        VectorOp::Entry(Entry::Group(0)) => Some(b.word(1)),
         VectorOp::Arith(SExtend | UExtend | Truncate) => step(b, 0),
         VectorOp::Arith(Add | Offset) => match (step(b, 0), step(b, 1)) {
-            (Some(first), Some(second)) => Some(b.arith(Add, &[first, second])),
+            (Some(first), Some(second)) => Some(folded(b, Add, first, second)),
             (first, second) => first.or(second),
         },
         VectorOp::Arith(op @ (Mul | Shl)) => {
             [(0, 1), (1, 0)].into_iter().take(if op == Mul { 2 } else { 1 }).find_map(|(moving, fixed)| {
-                let (step, factor) = (step(b, moving)?, b.resize(inst.args[fixed], Type::I64, true));
-                Some(b.arith(op, &[step, factor]))
+                let (step, factor) = (step(b, moving)?, inst.args[fixed]);
+                let factor = match b.function.as_constant(factor) {
+                    Some(bits) => widened(b, b.element_of(factor), bits),
+                    None => b.resize(factor, Type::I64, true),
+                };
+                Some(folded(b, op, step, factor))
             })
         }
         _ => None,
+    }
+}
+
+fn widened(b: &mut VectorBuilder, ty: Type, bits: u64) -> Value {
+    b.word(Arith::SExtend.evaluate(ty, Type::I64, [bits, 0, 0]).unwrap_or(bits))
+}
+
+fn folded(b: &mut VectorBuilder, op: Arith, first: Value, second: Value) -> Value {
+    let known = b.function.as_constant(first).zip(b.function.as_constant(second));
+    match known.and_then(|(first, second)| op.evaluate(Type::I64, Type::I64, [first, second, 0])) {
+        Some(bits) => b.word(bits),
+        None => b.arith(op, &[first, second]),
     }
 }

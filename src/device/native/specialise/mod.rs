@@ -7,9 +7,9 @@ mod substitute;
 pub use self::given::{Given, Sweep, View};
 use super::compile::Stages;
 use crate::device::routines::Routine;
-use crate::ir::analysis::{Interval, Schedule};
+use crate::ir::analysis::{Interval, LoopId, Schedule};
 use crate::ir::passes::{self, Regions};
-use crate::ir::{Function, Op, Type};
+use crate::ir::{Atomic, Function, Op, Type};
 
 /// The most trips and instructions of an unrolled loop. Native code gains more from it than the interpreter.
 const UNROLL_LIMITS: (usize, usize) = (32, 900);
@@ -141,6 +141,14 @@ impl<'a> Body<'a> {
     pub fn new(function: &Function, routine: &'a Routine) -> Body<'a> {
         let function = passes::canonicalize(function);
         Body { schedule: Schedule::new(&function), function, routine }
+    }
+
+    /// Whether a loop, and none inside it, has a compare-and-swap.
+    pub fn retries_a_swap(&self, id: LoopId) -> bool {
+        let loops = &self.schedule.loops;
+        let own = loops.all[id].blocks.iter().filter(|&&block| loops.innermost(block) == Some(id));
+        own.flat_map(|&block| self.function.insts_of(block))
+            .any(|inst| inst.op == Op::Atomic(Atomic::CompareExchange))
     }
 }
 

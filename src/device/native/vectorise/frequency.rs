@@ -10,6 +10,8 @@ use crate::ir::{Arith, Block, Terminator};
 /// The trips of a loop whose counters say nothing, and the most that any is believed to make.
 const USUAL_TRIPS: f32 = 24.0;
 const MOST_TRIPS: f32 = 512.0;
+/// Of a loop around a compare-and-swap.
+const RETRY_TRIPS: f32 = 1.2;
 const RARELY: f32 = 1e-3;
 
 pub fn frequencies(
@@ -28,9 +30,12 @@ pub fn frequencies(
             .min(schedule.dominators.parent(block).map_or(1.0, |parent| frequencies[parent]));
         frequencies[block] = match (schedule.loops.headed_by(block), schedule.left_through(block)) {
             (Some(id), _) => {
-                let trips =
-                    facts.ranges.most_trips(id).map_or(USUAL_TRIPS, |trips| (trips as f32).min(MOST_TRIPS));
-                arriving * trips * if shapes.divergent.contains(id) { 1.0 + 0.12 * doublings } else { 1.0 }
+                let retries = body.retries_a_swap(id);
+                let usual = if retries { RETRY_TRIPS } else { USUAL_TRIPS };
+                let trips = facts.ranges.most_trips(id).map_or(usual, |trips| (trips as f32).min(MOST_TRIPS));
+                arriving
+                    * trips
+                    * if shapes.divergent.contains(id) { 1.0 + 0.45 * doublings.sqrt() } else { 1.0 }
             }
             (None, Some(id)) => frequencies[schedule.preheader(id)],
             (None, None) => arriving,

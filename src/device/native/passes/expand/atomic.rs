@@ -28,11 +28,15 @@ impl Expansion<'_> {
         }
         self.visit_lanes(b, |b, lane| {
             let (address, own) = (address_of(b, lane), self.own_place(b, memory, lane));
-            let operands: Values = (0..values.len() as u64)
-                .map(|number| b.load_at(own, (number * self.ty.bytes()) as i64, self.ty.element))
-                .collect();
+            let operand = |(number, &all): (u64, &Value)| match b.function.as_constant(all) {
+                Some(bits) => b.constant(self.ty.element, bits),
+                None => b.load_at(own, (number * self.ty.bytes()) as i64, self.ty.element),
+            };
+            let operands: Values = (0..).zip(values).map(operand).collect();
             let old = self.for_one_lane(b, kind, address, &operands);
-            b.store(own, old);
+            if self.is_used {
+                b.store(own, old);
+            }
         });
         b.load_at(memory, scratch::VALUES as i64, self.ty)
     }

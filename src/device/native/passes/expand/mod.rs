@@ -5,7 +5,7 @@ mod read;
 mod transpose;
 mod write;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::{Context, simplify};
 use crate::device::native::run::{AccessSite, Entry, Layout, Task, scratch};
@@ -24,6 +24,8 @@ struct Expansion<'a> {
     /// The constant part of each lane's address, as code computes it where the guard holds.
     pattern: Vec<i64>,
     is_scattered: bool,
+    /// Whether anything needs the results.
+    is_used: bool,
 }
 
 pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Context) {
@@ -34,8 +36,13 @@ pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Conte
         _ => None,
     });
     simplify::run(code);
+    let mut used = EntitySet::new();
+    used.extend(code.blocks.keys().flat_map(|block| code.uses_in(block)));
     replace(code, |b, inst| match inst.op {
-        VectorOp::Access(access) => Some(Expansion::new(b, access, inst).write_out(b, inst, context.layout)),
+        VectorOp::Access(access) => {
+            let is_used = inst.results.iter().any(|&result| used.contains(result));
+            Some(Expansion::new(b, access, inst, is_used).write_out(b, inst, context.layout))
+        }
         VectorOp::Interleave => Some(Values::from_elem(transpose::interleave(b, &inst.args), 1)),
         VectorOp::Deinterleave => Some(transpose::deinterleave(b, inst.args[0], inst.results.len())),
         _ => None,
@@ -97,7 +104,7 @@ pub fn drop_unread_entries(module: &mut VectorModule) {
 }
 
 impl<'a> Expansion<'a> {
-    fn new(b: &VectorBuilder, access: Access, inst: &'a InstData<VectorOp>) -> Expansion<'a> {
+    fn new(b: &VectorBuilder, access: Access, inst: &'a InstData<VectorOp>, is_used: bool) -> Expansion<'a> {
         let operands = Operands::of(&inst.args);
         let moved = b.type_of(*inst.results.first().unwrap_or_else(|| &operands.values[0]));
         let ty = Ty::new(access.element, moved.lanes / if access.is_packed { access.count } else { 1 });
@@ -109,7 +116,7 @@ impl<'a> Expansion<'a> {
             .map(|(offset, step)| offset + step * access.scale)
             .take(ty.lanes)
             .collect();
-        Expansion { access, operands, ty, pattern, is_scattered: b.lanes_of(operands.index) > 1 }
+        Expansion { access, operands, ty, pattern, is_scattered: b.lanes_of(operands.index) > 1, is_used }
     }
 
     fn write_out(&self, b: &mut VectorBuilder, inst: &InstData<VectorOp>, layout: &mut Layout) -> Values {

@@ -2,14 +2,12 @@
 //!
 //! The figures are those of a wide out-of-order core in general, and only their ratios matter.
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+mod blocks;
 
-use super::vector::{
-    Access, AccessKind, Operands, Structure, Ty, VectorCode, VectorFunction, VectorOp, constant_lanes,
-};
+pub use self::blocks::loaded_values;
+use super::vector::{Access, AccessKind, Operands, Ty, VectorCode, VectorOp, constant_lanes};
 use crate::device::Target;
-use crate::ir::analysis::LoopId;
-use crate::ir::{Arith, Block, InstData, Terminator, Type, Value};
+use crate::ir::{Arith, Atomic, InstData, Type, Value};
 
 /// What one operation on a general register, and on a vector register, adds to a stream of them.
 const SCALAR: f32 = 0.26;
@@ -18,11 +16,6 @@ const SHUFFLE: f32 = 0.6;
 const LOAD: f32 = 0.45;
 const STORE: f32 = 0.9;
 const BRANCH: f32 = 0.6;
-/// What a branch that depends on loaded data loses on average, and a loop whose trips do so, each time it ends.
-const MISPREDICTION: f32 = 3.0;
-const UNEVEN_END: f32 = 10.0;
-/// How far the core looks ahead, in the cycles that it takes to issue that much.
-const WINDOW: f32 = 50.0;
 
 /// The cycles that an operation adds to a stream, and those until its result is there.
 #[derive(Clone, Copy)]
@@ -125,6 +118,10 @@ impl Model<'_> {
         let pieces = bytes.div_ceil(if access.is_packed { self.target.vector_bytes } else { 16 }) as f32;
         match access.kind {
             AccessKind::Atomic(_) if access.is_exclusive => return price(check + 2.0 * lanes as f32, 8.0),
+            // Neighbours often swap the same cell. Only one of them succeeds, and the others try again.
+            AccessKind::Atomic(Atomic::CompareExchange) if lanes > 1 => {
+                return price(check + 12.0 * (lanes + lanes * lanes / 2) as f32, 30.0);
+            }
             AccessKind::Atomic(_) if is_shared => return price(check + 20.0 + 1.5 * lanes as f32, 30.0),
             AccessKind::Atomic(_) => {
                 return price(check + 12.0 * lanes as f32 + if lanes > 1 { 10.0 } else { 0.0 }, 30.0);
@@ -144,8 +141,10 @@ impl Model<'_> {
             .filter(|&gap| gap > bytes * if access.count == 1 && each == LOAD { 2 } else { 1 })
             .count();
         // Each lane that is far from the others needs a line of the cache, often in the same set.
-        let crowding = match gaps.filter(|&gap| gap >= 256).count() {
+        let crowding = match gaps.clone().filter(|&gap| gap >= 256).count() {
             _ if is_scattered => 1.0 + lanes as f32 / 100.0,
+            // Idle lanes fetch lines that nothing needs.
+            _ if is_partial && gaps.clone().all(|gap| gap >= 64) => 1.7,
             far => (far as f32 / 8.0).max(1.0).sqrt(),
         };
         let one_by_one = |runs: usize| {
@@ -193,150 +192,4 @@ impl Model<'_> {
             _ => price(0.0, 0.0),
         }
     }
-
-    /// The cycles that each block takes for one batch.
-    pub fn function(&self, function: &VectorFunction) -> SecondaryMap<Block, f32> {
-        let VectorFunction { code, weights, .. } = function;
-        let structure = Structure::of(code);
-        let mut prices = SecondaryMap::with_default(price(0.0, 0.0));
-        code.blocks
-            .values()
-            .flat_map(|data| &data.insts)
-            .for_each(|&inst| prices[inst] = self.inst(code, &code.insts[inst]));
-        let (spills, is_loaded) = (self.spills(code, &structure), loaded_values(code, &structure));
-        let (mut cycles, mut ready) =
-            (SecondaryMap::<Block, f32>::new(), SecondaryMap::<Value, (Option<Block>, f32)>::new());
-        for &block in &structure.cfg.order {
-            let (mut issue, mut longest) = (spills[block], 0f32);
-            for &inst in &code.blocks[block].insts {
-                let own = code.insts[inst]
-                    .args
-                    .iter()
-                    .map(|&arg| ready[arg])
-                    .filter(|(home, _)| *home == Some(block));
-                let done = own.fold(0f32, |latest, (_, time)| latest.max(time)) + prices[inst].latency;
-                code.insts[inst].results.iter().for_each(|&result| ready[result] = (Some(block), done));
-                (issue, longest) = (issue + prices[inst].issue, longest.max(done));
-            }
-            if let Terminator::Branch(condition, edges) = &code.blocks[block].terminator {
-                let leaves = structure
-                    .loops
-                    .innermost(block)
-                    .filter(|&id| edges.iter().any(|edge| !structure.loops.contains(id, edge.target)));
-                let is_guessed =
-                    is_loaded.contains(*condition) && !edges.iter().any(|edge| code.is_rare(edge.target));
-                issue += BRANCH + if is_guessed && leaves.is_none() { MISPREDICTION } else { 0.0 };
-                if let Some(id) = leaves.filter(|_| is_guessed) {
-                    cycles[block] += UNEVEN_END * weights[structure.preheader(id)].frequency;
-                }
-            }
-            // The more of its neighbours fit the core's window beside it, the less a block's latency shows.
-            cycles[block] += issue.max(longest * issue / (issue + WINDOW)) * weights[block].frequency;
-        }
-        for (id, data) in structure
-            .loops
-            .all
-            .iter()
-            .filter(|&(id, data)| data.depth > function.batch_loops && structure.loops.is_innermost(id))
-        {
-            let (trips, busy) =
-                (weights[data.header].frequency, data.blocks.iter().map(|&block| cycles[block]).sum::<f32>());
-            let per_entry = busy / weights[structure.preheader(id)].frequency.max(1e-9);
-            let waiting = recurrence(code, &structure, id, |inst| prices[inst].latency) * trips * per_entry
-                / (per_entry + WINDOW);
-            cycles[data.header] += (waiting - busy).max(0.0);
-        }
-        cycles
-    }
-
-    /// The cycles of each block that go into moving values that find no register.
-    fn spills(&self, code: &VectorCode, structure: &Structure) -> SecondaryMap<Block, f32> {
-        let (homes, mut left) = (code.homes(), SecondaryMap::<Value, u32>::new());
-        // A value from outside a loop waits in memory, and costs little there.
-        let is_local = |value: Value, block| {
-            homes[value]
-                .is_some_and(|home| structure.loops.innermost(home) == structure.loops.innermost(block))
-        };
-        for &block in &structure.cfg.order {
-            code.uses_in(block).filter(|&value| is_local(value, block)).for_each(|value| left[value] += 1);
-        }
-        let (mut spills, mut live) =
-            (SecondaryMap::<Block, f32>::new(), rustc_hash::FxHashMap::<Option<LoopId>, f32>::default());
-        let available = self.target.registers as f32 - 2.0;
-        for &block in &structure.cfg.order {
-            let (live, data) =
-                (live.entry(structure.loops.innermost(block)).or_default(), &code.blocks[block]);
-            let ends: Vec<Value> = data.terminator.uses().collect();
-            let insts = code.insts_of(block).map(|inst| (&inst.args[..], &inst.results[..]));
-            for (args, results) in
-                [(&[][..], &data.params[..])].into_iter().chain(insts).chain([(&ends[..], &[][..])])
-            {
-                for &arg in args.iter().filter(|&&arg| is_local(arg, block)) {
-                    left[arg] -= 1;
-                    *live -= if left[arg] == 0 { self.registers(code.type_of(arg)) } else { 0.0 };
-                }
-                let made: f32 = results
-                    .iter()
-                    .filter(|&&it| left[it] > 0)
-                    .map(|&it| self.registers(code.type_of(it)))
-                    .sum();
-                *live += made;
-                spills[block] += made * (1.0 - available / live.max(available)) * (LOAD + STORE) * 0.6;
-            }
-        }
-        spills
-    }
-}
-
-/// The values that depend on what the kernel reads.
-pub fn loaded_values(code: &VectorCode, structure: &Structure) -> EntitySet<Value> {
-    let mut loaded = EntitySet::new();
-    for &block in structure.cfg.order.iter().chain(&structure.cfg.order) {
-        for inst in code.insts_of(block) {
-            if matches!(inst.op, VectorOp::Access(_)) || inst.args.iter().any(|&arg| loaded.contains(arg)) {
-                loaded.extend(inst.results.iter().copied());
-            }
-        }
-        for edge in code.blocks[block].terminator.edges() {
-            let passed = code.blocks[edge.target].params.iter().zip(&edge.args);
-            passed.for_each(|(&param, &arg)| _ = loaded.contains(arg) && loaded.insert(param));
-        }
-    }
-    loaded
-}
-
-/// The cycles that each trip of a loop must wait for the one before, found by running three.
-fn recurrence(
-    code: &VectorCode,
-    structure: &Structure,
-    id: LoopId,
-    latency: impl Fn(crate::ir::Inst) -> f32,
-) -> f32 {
-    let (mut ready, data) = (rustc_hash::FxHashMap::<Value, f32>::default(), &structure.loops.all[id]);
-    let trip = |ready: &mut rustc_hash::FxHashMap<Value, f32>| {
-        for &block in data.blocks.iter().filter(|&&block| !code.is_rare(block)) {
-            for &inst in &code.blocks[block].insts {
-                let start = code.insts[inst]
-                    .args
-                    .iter()
-                    .filter_map(|arg| ready.get(arg))
-                    .fold(0f32, |a, &b| a.max(b));
-                ready.extend(code.insts[inst].results.iter().map(|&result| (result, start + latency(inst))));
-            }
-            for edge in code.blocks[block].terminator.edges() {
-                let times: Vec<f32> =
-                    edge.args.iter().map(|arg| ready.get(arg).copied().unwrap_or(0.0)).collect();
-                for (&param, time) in code.blocks[edge.target].params.iter().zip(times) {
-                    ready.entry(param).and_modify(|known| *known = known.max(time)).or_insert(time);
-                }
-            }
-        }
-        code.blocks[data.header]
-            .params
-            .iter()
-            .map(|param| ready.get(param).copied().unwrap_or(0.0))
-            .collect::<Vec<f32>>()
-    };
-    let [first, _, third] = [(); 3].map(|()| trip(&mut ready));
-    first.into_iter().zip(third).fold(0f32, |longest, (first, third)| longest.max((third - first) / 2.0))
 }
