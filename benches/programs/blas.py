@@ -3,6 +3,7 @@ import ctypes
 import os
 import sys
 from ctypes import byref, c_double, c_float, c_int, c_size_t, c_void_p
+from typing import Any
 
 from jobs import chosen, steady
 
@@ -40,6 +41,7 @@ def call(routine: str, *arguments: object) -> None:
 
 
 tolerance = 1e-4
+arguments: tuple[Any, ...]
 match job_name.removeprefix("clblast_"):
     case "sgemm" | "dgemm" as name:
         n, dtype, real, tolerance = (1024, np.float32, c_float, 1e-4) if name == "sgemm" else (768, np.float64, c_double, 1e-12)

@@ -1,6 +1,7 @@
 """pyFAI's azimuthal integration of a one-megapixel frame by its OpenCL methods, checked against its Cython ones."""
 import os
 import sys
+from typing import Any
 
 from jobs import chosen, steady
 
@@ -17,7 +18,6 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Idle BLAS threads spin beside the dr
 import numpy as np
 import pyFAI
 
-
 split, algorithm, name, bins = CASES[job_name]
 integrator = pyFAI.load({"detector": "Pilatus1M", "dist": 0.15, "poni1": 0.08, "poni2": 0.09, "wavelength": 1e-10})
 q = integrator.array_from_unit(unit="q_nm^-1")
@@ -25,7 +25,7 @@ frame = np.random.default_rng(1).poisson(200 + 1000 * np.sin(q) ** 8).astype(np.
 frame[::37, ::41] += 5000  # Spots, for sigma_clip to remove.
 
 
-def integrate(*implementation: object) -> object:
+def integrate(*implementation: object) -> Any:
     return getattr(integrator, name)(frame, *bins, error_model="poisson", method=(split, algorithm, *implementation))
 
 

@@ -27,6 +27,7 @@ cle.select_backend("opencl")
 cle.select_device(0)
 rng = np.random.default_rng(1)
 tolerance = 0.0
+image: cle.Array
 match job_name:
     case "cle_gaussian":
         host = rng.random((32, 256, 256), np.float32)

@@ -26,7 +26,7 @@ progress, messages = [], ""
 with tempfile.TemporaryDirectory() as home:  # An existing ~/.hashcat would win over XDG_CACHE_HOME.
     env = {**os.environ, "HOME": home, "XDG_DATA_HOME": home, "XDG_CACHE_HOME": cache}
     with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as hashcat:
-        for line in hashcat.stdout:
+        for line in hashcat.stdout or []:
             words = line.split()
             if words[:2] == ["STATUS", "3"]:  # Running.
                 progress.append((time.monotonic(), int(words[words.index("PROGRESS") + 1])))
