@@ -7,6 +7,7 @@ from jobs import chosen, steady
 job_name = chosen(["silx_project", "silx_backproject"])
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Idle BLAS threads spin beside the driver's.
+answer, sys.stdout = sys.stdout, sys.stderr  # silx prints advice.
 import numpy as np
 from silx.opencl.backprojection import Backprojection
 from silx.opencl.projection import Projection
@@ -26,4 +27,4 @@ seconds = steady(lambda: operation(given))
 # The disc's edge is cut into pixels, so the two agree only roughly.
 if not (error := np.abs(operation(given) - expected).mean() / expected.max()) < 0.03:
     sys.exit(f"the result is off by {error:.1%} on average")
-print(seconds)
+print(seconds, file=answer)
