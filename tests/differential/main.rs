@@ -114,6 +114,11 @@ fn for_each_seed(usual: &str, case: fn(Rng) -> Case) {
 }
 
 #[test]
+fn a_pattern_stays_constant_after_a_block_with_two_versions() {
+    check(895, on_buffers(Rng::with_seed(895)));
+}
+
+#[test]
 fn all_tiers_agree_on_random_kernels() {
     for_each_seed("0..40", on_buffers);
 }

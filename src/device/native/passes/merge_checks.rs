@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::versions::{Versions, flags_in};
 use super::{Context, simplify};
-use crate::device::native::vector::{Structure, VectorCode, VectorFunction, VectorOp};
+use crate::device::native::vector::{Structure, VectorCode, VectorFunction, VectorOp, constant_lanes};
 use crate::ir::{Block, Builder, Dialect, Effect, Inst, Type, Value};
 
 /// The fewest accesses that make a copy worthwhile, and the most instructions for each of them.
@@ -94,6 +94,9 @@ fn late_values(code: &VectorCode, block: Block) -> EntitySet<Value> {
 fn split_off_rest(code: &mut VectorCode, block: Block, flags: &[Value]) -> Block {
     let mut needed: EntitySet<Value> = EntitySet::new();
     needed.extend(flags.iter().copied());
+    // Later accesses need their patterns as constants, which a value from either copy would not be.
+    let results = code.insts_of(block).flat_map(|inst| inst.results.iter().copied());
+    needed.extend(results.filter(|&value| constant_lanes(code, value).is_some()));
     let is_needed = |needed: &EntitySet<Value>, inst: Inst| {
         code.insts[inst].results.iter().any(|&it| needed.contains(it))
     };
