@@ -236,3 +236,14 @@ TEST(first_calls_come_from_many_threads_with_small_stacks) {
         REQUIRE(!pthread_create(&threads[i], &small, use_own_context, (void *)(i + 1)));
     for (size_t i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
 }
+
+TEST(the_device_is_a_gpu_on_request) {
+    setenv("WEFTCL_DEVICE_TYPE", "gpu", 1);
+    open_device();
+    REQUIRE_EQUAL(QUERY(cl_device_type, clGetDeviceInfo, device, CL_DEVICE_TYPE), CL_DEVICE_TYPE_GPU);
+    REQUIRE_EQUAL(clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &device, NULL), CL_DEVICE_NOT_FOUND);
+    CL(clGetDeviceIDs(platform, CL_DEVICE_TYPE_DEFAULT, 1, &device, NULL));
+    context = CREATE(clCreateContextFromType, NULL, CL_DEVICE_TYPE_GPU, NULL, NULL);
+    queue = new_queue(0);
+    require_working_context();
+}

@@ -29,6 +29,8 @@ settings! {
     /// off, auto or always
     native: Native = "WEFTCL_NATIVE", Native::Auto,
         |text| choose(text, [("off", Native::Off), ("auto", Native::Auto), ("always", Native::Always)]);
+    /// cpu or gpu
+    poses_as_gpu: bool = "WEFTCL_DEVICE_TYPE", false, |text| choose(text, [("cpu", false), ("gpu", true)]);
     /// errors and perf, separated by commas
     log: Vec<Topic> = "WEFTCL_LOG", Vec::new(),
         |text| text.split(',').map(|word| choose(word, [("errors", Topic::Errors), ("perf", Topic::Perf)])).collect();

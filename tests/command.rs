@@ -41,6 +41,7 @@ fn each_action_answers_or_says_what_is_wrong() {
         (&["dump", "native", "k.cl", "--local", "0"], 2, "a work-group has"),
         (&["timeline", "k.cl"], 2, "k.cl is not a trace"),
         (&["run", "--", "sh", "-c", "cat $OCL_ICD_VENDORS/*.icd; exit 7"], 7, "libweftcl.so"),
+        (&["run", "--gpu", "--", "sh", "-c", "echo type $WEFTCL_DEVICE_TYPE"], 0, "type gpu"),
         (&["run", "--", "./absent"], 2, "cannot run ./absent"),
         (&["run", "--check=spelling", "--", "true"], 2, "the checks are"),
     ];

@@ -1,9 +1,9 @@
 //! Buffers and the commands on them.
 
-use super::memory::{self, check_flags, check_host_pointer, inherit_flags};
+use super::memory::{self, check_flags, check_host_pointer, check_size, inherit_flags};
 use super::prelude::*;
 use super::transfer::{self, Area, Rect, Triple, buffer_in};
-use crate::runtime::{ALIGNMENT, Backing, machine};
+use crate::runtime::{ALIGNMENT, Backing};
 
 #[unsafe(no_mangle)]
 pub extern "C" fn clCreateBuffer(
@@ -27,14 +27,12 @@ pub extern "C" fn clCreateBufferWithProperties(
 ) -> Handle<Memory> {
     let buffer = guard(context, errcode, || {
         let context = context.get()?;
-        let properties = properties.properties(&[], CL_INVALID_PROPERTY)?;
+        let properties = properties.properties(&[CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT], CL_INVALID_PROPERTY)?;
+        let is_flag =
+            properties.get(CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT).is_none_or(|value| value <= CL_TRUE.into());
+        ensure!(is_flag, CL_INVALID_PROPERTY, "CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT is neither true nor false");
         check_flags(flags)?;
-        let limit = machine().max_allocation();
-        ensure!(
-            (1..=limit).contains(&size),
-            CL_INVALID_BUFFER_SIZE,
-            "the size {size} is not from 1 to {limit}"
-        );
+        check_size(size)?;
         check_host_pointer(flags, host)?;
         let backing = memory::backing(&context, flags, host, size, CL_INVALID_BUFFER_SIZE)?;
         // SAFETY: the backing was allocated with this size, or the application vouches for it.
@@ -46,6 +44,7 @@ pub extern "C" fn clCreateBufferWithProperties(
                 Ok([Area::linear_at_pointer(operands, host, size)?, Area::linear(buffer, 0, size)?])
             })?;
         }
+        context.allocations.add_buffer(&buffer);
         buffer.publish()
     });
     buffer.unwrap_or(Handle::NULL)

@@ -2,7 +2,12 @@
 
 use super::platform::{Platform, check_listing, platform_or_default};
 use super::prelude::*;
+use crate::config::settings;
 use crate::os;
+
+pub fn device_type() -> cl_device_type {
+    if settings().poses_as_gpu { CL_DEVICE_TYPE_GPU } else { CL_DEVICE_TYPE_CPU }
+}
 
 pub fn check_device_type(kind: cl_device_type) -> Result<()> {
     let known = CL_DEVICE_TYPE_DEFAULT
@@ -13,9 +18,10 @@ pub fn check_device_type(kind: cl_device_type) -> Result<()> {
     let is_valid = kind == CL_DEVICE_TYPE_ALL || (kind != 0 && kind & !known == 0);
     ensure!(is_valid, CL_INVALID_DEVICE_TYPE, "{kind:#x} is not a device type");
     ensure!(
-        kind & (CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU) != 0,
+        kind & (CL_DEVICE_TYPE_DEFAULT | device_type()) != 0,
         CL_DEVICE_NOT_FOUND,
-        "the only device is a CPU"
+        "the only device is a {}; WEFTCL_DEVICE_TYPE chooses that",
+        if settings().poses_as_gpu { "GPU" } else { "CPU" }
     );
     Ok(())
 }

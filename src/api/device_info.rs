@@ -4,6 +4,7 @@ use std::ffi::CString;
 
 use once_cell::sync::Lazy;
 
+use super::device::device_type;
 use super::platform::{self, DRIVER_VERSION, NAME, NUMERIC_VERSION};
 use super::prelude::*;
 use super::queue::QUEUE_FLAGS;
@@ -32,6 +33,10 @@ const ATOMICS: cl_bitfield = CL_DEVICE_ATOMIC_ORDER_RELAXED
     | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
     | CL_DEVICE_ATOMIC_SCOPE_DEVICE
     | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
+const UNIFIED_ACCESS: cl_bitfield = CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL
+    | CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL
+    | CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ACCESS_INTEL
+    | CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ATOMIC_ACCESS_INTEL;
 const FLOAT_ATOMICS: cl_bitfield = CL_DEVICE_GLOBAL_FP_ATOMIC_ADD_EXT
     | CL_DEVICE_GLOBAL_FP_ATOMIC_MIN_MAX_EXT
     | CL_DEVICE_LOCAL_FP_ATOMIC_ADD_EXT
@@ -56,10 +61,10 @@ fn describe(device: &Device, name: cl_uint, reply: Reply) -> Result<()> {
     let versioned = |name| move |(major, minor)| (name, make_version(major, minor, 0));
     let can_split = device.compute_units > 1;
     match name {
-        CL_DEVICE_TYPE => reply.ulong(CL_DEVICE_TYPE_CPU),
+        CL_DEVICE_TYPE => reply.ulong(device_type()),
         CL_DEVICE_NAME => reply.text(format!("{NAME} on {}", machine.cpu_name())),
         CL_DEVICE_VENDOR => reply.text(NAME),
-        CL_DEVICE_VENDOR_ID => reply.uint(0),
+        CL_DEVICE_VENDOR_ID => reply.uint(machine.vendor_id()),
         CL_DEVICE_PLATFORM => reply.value(platform::platform()?.handle()),
         CL_DEVICE_PROFILE => reply.text("FULL_PROFILE"),
         CL_DEVICE_VERSION => reply.text(platform::version_text()),
@@ -161,6 +166,11 @@ fn describe(device: &Device, name: cl_uint, reply: Reply) -> Result<()> {
         CL_DEVICE_SVM_CAPABILITIES => reply.ulong(
             CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_BUFFER | CL_DEVICE_SVM_ATOMICS,
         ),
+        CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL
+        | CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL
+        | CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL
+        | CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL => reply.ulong(UNIFIED_ACCESS),
+        CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL => reply.ulong(0),
         CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT..=CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => {
             reply.uint(0)
         }

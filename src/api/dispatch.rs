@@ -40,7 +40,7 @@ pub fn find(name: &[u8]) -> Option<*const c_void> {
         | b"clGetKernelSubGroupInfoKHR" => name.strip_suffix(b"KHR")?,
         _ => name,
     };
-    let mut known = CORE.iter().chain(LOADER).chain(command_buffer::entry_points());
+    let mut known = CORE.iter().chain(LOADER).chain(POINTERS).chain(command_buffer::entry_points());
     known.find(|(known, _)| known.as_bytes() == name && name.starts_with(b"cl")).map(|&(_, address)| address)
 }
 
@@ -48,6 +48,23 @@ const LOADER: &[Function] = functions![
     platform::clIcdGetPlatformIDsKHR,
     platform::clIcdGetFunctionAddressForPlatformKHR,
     platform::clIcdSetPlatformDispatchDataKHR,
+];
+
+/// cl_intel_unified_shared_memory and cl_ext_buffer_device_address.
+const POINTERS: &[Function] = functions![
+    unified::clHostMemAllocINTEL,
+    unified::clDeviceMemAllocINTEL,
+    unified::clSharedMemAllocINTEL,
+    unified::clMemFreeINTEL,
+    unified::clMemBlockingFreeINTEL,
+    unified::clGetMemAllocInfoINTEL,
+    unified::clEnqueueMemFillINTEL,
+    unified::clEnqueueMemsetINTEL,
+    unified::clEnqueueMemcpyINTEL,
+    unified::clEnqueueMigrateMemINTEL,
+    unified::clEnqueueMemAdviseINTEL,
+    kernel::clSetKernelArgMemPointerINTEL,
+    kernel::clSetKernelArgDevicePointerEXT,
 ];
 
 /// In the order of `cl_icd_dispatch`.

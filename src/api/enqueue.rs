@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::prelude::*;
-use crate::runtime::{Fence, Request};
+use crate::runtime::{Fence, Request, UnifiedUse};
 
 pub type Events = SmallVec<[Arc<Event>; 4]>;
 
@@ -74,8 +74,9 @@ impl Enqueue {
     }
 
     #[inline]
-    pub fn command(&self, command_type: cl_command_type, command: Command) -> Result<()> {
-        self.submit(command_type, false, |request| self.queue.enqueue(command, request))
+    pub fn command(&self, command_type: cl_command_type, mut command: Command) -> Result<()> {
+        let unified = command.claim_memory(&self.queue.context.allocations);
+        self.submit(command_type, false, unified, |request| self.queue.enqueue(command, request))
     }
 
     /// The application gets the event only if `submit` succeeds.
@@ -83,14 +84,16 @@ impl Enqueue {
         &self,
         command_type: cl_command_type,
         needs_event: bool,
+        unified: UnifiedUse<'_>,
         submit: impl FnOnce(Request<'_>) -> Result<()>,
     ) -> Result<()> {
-        let is_wanted = !self.event.is_null();
+        let (is_wanted, uses_unified) = (!self.event.is_null(), !unified.is_empty());
         let new_event = if self.has_several_queues { Event::for_several_queues } else { Event::for_command };
-        let event = (is_wanted || needs_event).then(|| new_event(&self.queue, command_type));
+        let event = (is_wanted || needs_event || uses_unified).then(|| new_event(&self.queue, command_type));
         let handle = event.as_ref().filter(|_| is_wanted).map(Object::name).transpose()?;
         let Enqueue { fence, is_blocking, ref wait_list, .. } = *self;
         submit(Request { command_type, wait_list, fence, is_blocking, event: event.as_ref() })?;
+        event.iter().filter(|_| uses_unified).for_each(|event| unified.note(event));
         if let Some(handle) = handle {
             handle.retain()?;
             self.event.set(handle);

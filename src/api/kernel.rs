@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::ir::{AddressSpace, ImageAccess, Parameter, ParameterKind};
-use crate::runtime::{Sampler, Value};
+use crate::runtime::{PointerRule, Sampler, Value};
 
 #[unsafe(no_mangle)]
 pub extern "C" fn clCreateKernel(
@@ -108,7 +108,7 @@ pub fn argument(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> 
         ParameterKind::Pointer(space) => {
             check_size(size_of::<cl_mem>())?;
             let Some(handle) = value.cast::<Handle<Memory>>().get().filter(|handle| !handle.is_null()) else {
-                return Ok(Value::address(0, None));
+                return Ok(Value::address(0, PointerRule::Any));
             };
             let buffer = memory(handle)?;
             ensure!(
@@ -156,8 +156,7 @@ pub fn argument(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> 
     }
 }
 
-/// Checks an argument as `clSetKernelArgSVMPointer` takes it. It is the launch that refuses an address outside SVM.
-pub fn svm_argument(kernel: &Kernel, index: cl_uint, address: usize) -> Result<Value> {
+fn check_is_pointer(kernel: &Kernel, index: cl_uint) -> Result<()> {
     let is_pointer = matches!(
         parameter(kernel, index)?.kind,
         ParameterKind::Pointer(AddressSpace::Global | AddressSpace::Constant)
@@ -168,31 +167,44 @@ pub fn svm_argument(kernel: &Kernel, index: cl_uint, address: usize) -> Result<V
         "argument {index} of {} is no global or constant pointer",
         kernel.info().name
     );
-    Ok(Value::address(address, kernel.program.context.svm.find(address).as_deref()))
+    Ok(())
 }
 
-/// Every launch may reach all of its context's SVM, so there is nothing to keep.
+/// Checks an argument as `clSetKernelArgSVMPointer` takes it. It is the launch that refuses an address outside SVM.
+pub fn svm_argument(kernel: &Kernel, index: cl_uint, address: usize) -> Result<Value> {
+    check_is_pointer(kernel, index)?;
+    let is_shared = kernel.program.context.allocations.shared_around(address).is_some();
+    Ok(Value::address(address as u64, if is_shared { PointerRule::Svm } else { PointerRule::NotSvm }))
+}
+
+/// Every launch may reach all of its context's allocations, so there is nothing to keep.
 pub fn check_exec_info(kernel: &Kernel, name: cl_uint, size: usize, value: In<u8>) -> Result<()> {
+    let addresses = || {
+        let is_valid = size.is_multiple_of(size_of::<usize>()) && (size == 0 || !value.is_null());
+        ensure!(is_valid, CL_INVALID_VALUE, "the list of {size} bytes is null, or not made of pointers");
+        Ok(value.cast::<usize>().slice(size / size_of::<usize>()).unwrap_or_default())
+    };
+    let flag = || {
+        ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "a cl_bool does not have {size} bytes");
+        value.cast::<cl_bool>().require("param_value")
+    };
     match name {
         CL_KERNEL_EXEC_INFO_SVM_PTRS => {
-            let is_valid = size.is_multiple_of(size_of::<usize>()) && (size == 0 || !value.is_null());
-            ensure!(is_valid, CL_INVALID_VALUE, "the list of {size} bytes is null, or not made of pointers");
-            for &address in value.cast::<usize>().slice(size / size_of::<usize>()).unwrap_or_default() {
+            for &address in addresses()? {
                 ensure!(
-                    address == 0 || kernel.program.context.svm.find(address).is_some(),
+                    address == 0 || kernel.program.context.allocations.shared_around(address).is_some(),
                     CL_INVALID_VALUE,
                     "{address:#x} is not from clSVMAlloc in this context, and the device has no system SVM"
                 );
             }
         }
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
-            ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "a cl_bool does not have {size} bytes");
-            ensure!(
-                value.cast::<cl_bool>().require("param_value")? == CL_FALSE,
-                CL_INVALID_OPERATION,
-                "the device has no system SVM"
-            );
+            ensure!(flag()? == CL_FALSE, CL_INVALID_OPERATION, "the device has no system SVM")
         }
+        CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL | CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => _ = addresses()?,
+        CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL
+        | CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL
+        | CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => _ = flag()?,
         _ => bail!(CL_INVALID_VALUE, "{name:#x} is not a kind of execution information"),
     }
     Ok(())
@@ -216,6 +228,37 @@ pub extern "C" fn clSetKernelArgSVMPointer(kernel: Handle<Kernel>, index: cl_uin
     status(kernel, || {
         let kernel = kernel.get()?;
         svm_argument(&kernel, index, address).map(|value| kernel.arguments.lock().set(index as usize, value))
+    })
+}
+
+pub extern "C" fn clSetKernelArgMemPointerINTEL(
+    kernel: Handle<Kernel>,
+    index: cl_uint,
+    address: u64,
+) -> cl_int {
+    status(kernel, || {
+        let kernel = kernel.get()?;
+        check_is_pointer(&kernel, index)?;
+        kernel.arguments.lock().set(index as usize, Value::address(address, PointerRule::Any));
+        Ok(())
+    })
+}
+
+pub extern "C" fn clSetKernelArgDevicePointerEXT(
+    kernel: Handle<Kernel>,
+    index: cl_uint,
+    address: u64,
+) -> cl_int {
+    status(kernel, || {
+        let kernel = kernel.get()?;
+        ensure!(
+            parameter(&kernel, index)?.kind == ParameterKind::Pointer(AddressSpace::Global),
+            CL_INVALID_ARG_INDEX,
+            "argument {index} of {} is no global pointer",
+            kernel.info().name
+        );
+        kernel.arguments.lock().set(index as usize, Value::address(address, PointerRule::Any));
+        Ok(())
     })
 }
 

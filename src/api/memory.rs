@@ -1,9 +1,10 @@
 //! What buffers and images have in common: flags, queries, maps and migration.
 
 use super::context::{ObjectCallback, add_destructor};
+use super::pointer::Properties;
 use super::prelude::*;
 use super::transfer::{Area, unmap};
-use crate::runtime::Backing;
+use crate::runtime::{Backing, machine};
 
 pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
@@ -21,6 +22,12 @@ pub fn check_flags(flags: cl_mem_flags) -> Result<()> {
         && (flags & CL_MEM_IMMUTABLE_EXT == 0 || flags & WRITING == 0)
         && exclusive.iter().all(|group| (flags & group).count_ones() <= 1);
     ensure!(is_valid, CL_INVALID_VALUE, "the memory flags {flags:#x} are unknown or contradict each other");
+    Ok(())
+}
+
+pub fn check_size(size: usize) -> Result<()> {
+    let limit = machine().max_allocation();
+    ensure!((1..=limit).contains(&size), CL_INVALID_BUFFER_SIZE, "the size {size} is not from 1 to {limit}");
     Ok(())
 }
 
@@ -75,13 +82,13 @@ pub fn backing(
     code: cl_int,
 ) -> Result<Backing> {
     let address = host.address();
-    let svm = (!host.is_null()).then(|| context.svm.containing(address)).flatten();
-    let fits = svm.as_ref().is_none_or(|&(_, left)| size <= left);
-    ensure!(fits, code, "{size} bytes do not fit in the SVM allocation at host_ptr");
+    let shared = (!host.is_null()).then(|| context.allocations.shared_at(address)).flatten();
+    let fits = shared.as_ref().is_none_or(|memory| size <= memory.left_from(address));
+    ensure!(fits, code, "{size} bytes do not fit in the allocation at host_ptr");
     if flags & CL_MEM_USE_HOST_PTR == 0 {
         return Backing::allocate(size);
     }
-    Ok(Backing::Host { address, svm: svm.map(|(allocation, _)| allocation) })
+    Ok(Backing::Host { address, shared })
 }
 
 pub fn memory_in(operands: &mut Operands<'_>, handle: Handle<Memory>) -> Result<Operand> {
@@ -219,7 +226,21 @@ pub extern "C" fn clGetMemObjectInfo(
             }
             CL_MEM_USES_SVM_POINTER => reply.flag(memory.is_in_svm()),
             CL_MEM_PROPERTIES => reply.list(&memory.properties),
+            CL_MEM_DEVICE_ADDRESS_EXT => {
+                reply.list(&vec![device_address(&memory)?; memory.context.devices.len()])
+            }
             _ => reply.unknown(name),
         }
     })
+}
+
+/// Every buffer has a fixed address, but only one that asked for it, or a part of that, may tell.
+fn device_address(memory: &Arc<Memory>) -> Result<usize> {
+    let properties = Properties(memory.parent().unwrap_or(memory).properties.clone());
+    ensure!(
+        memory.image.is_none() && properties.get(CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT) == Some(CL_TRUE.into()),
+        CL_INVALID_OPERATION,
+        "the object is no buffer that was made with CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT"
+    );
+    Ok(memory.address())
 }

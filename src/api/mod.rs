@@ -31,6 +31,7 @@ mod queue;
 mod sampler;
 mod svm;
 mod transfer;
+mod unified;
 
 /// What nearly every file of entry points needs.
 mod prelude {

@@ -1,9 +1,10 @@
 //! Shared virtual memory. Coarse- and fine-grained allocations are the same: plain memory of the process.
 
-use super::memory::{KERNEL_ACCESS, check_flags, check_map_flags, migration};
+use super::memory::{KERNEL_ACCESS, check_flags, check_map_flags, check_size, migration};
 use super::prelude::*;
 use super::transfer::{Area, pattern_at, unmap};
-use crate::runtime::{Allocation, machine};
+use crate::runtime::observer::Storage;
+use crate::runtime::{Allocation, SharedMemory};
 
 const LARGEST_ALIGNMENT: cl_uint = 4096;
 
@@ -25,22 +26,16 @@ pub extern "C" fn clSVMAlloc(
             CL_INVALID_VALUE,
             "{flags:#x} are not valid SVM flags"
         );
-        let limit = machine().max_allocation();
-        ensure!(
-            (1..=limit).contains(&size),
-            CL_INVALID_BUFFER_SIZE,
-            "the size {size} is not from 1 to {limit}"
-        );
+        check_size(size)?;
         let is_supported = alignment.max(1).is_power_of_two() && alignment <= LARGEST_ALIGNMENT;
         ensure!(
             is_supported,
             CL_INVALID_VALUE,
             "the alignment {alignment} is no power of two up to {LARGEST_ALIGNMENT}"
         );
-        let allocation = Allocation::new(size, alignment as usize)?;
-        let address = allocation.address();
-        context.svm.insert(allocation);
-        Ok(address)
+        Ok(context
+            .allocations
+            .add_shared(SharedMemory::new(Allocation::new(size, alignment as usize)?, None)))
     });
     address.unwrap_or(0)
 }
@@ -49,7 +44,7 @@ pub extern "C" fn clSVMAlloc(
 pub extern "C" fn clSVMFree(context: Handle<Context>, address: usize) {
     status(context, || {
         ensure!(
-            address == 0 || context.get()?.svm.free(address),
+            address == 0 || context.get()?.allocations.free(address, Storage::Svm),
             CL_INVALID_VALUE,
             "{address:#x} is not an SVM allocation"
         );
@@ -76,7 +71,9 @@ pub extern "C" fn clEnqueueSVMFree(
             );
             Ok(Action::Call(Arc::new(move || match callback {
                 Some(callback) => callback(queue, count, addresses.clone().as_mut_ptr(), data),
-                None => addresses.iter().for_each(|&address| _ = context.svm.free(address)),
+                None => {
+                    addresses.iter().for_each(|&address| _ = context.allocations.free(address, Storage::Svm))
+                }
             })))
         })
     })
@@ -185,7 +182,7 @@ pub extern "C" fn clEnqueueSVMMigrateMem(
         Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_SVM_MIGRATE_MEM, |operands| {
             for (index, &pointer) in pointers.non_empty_list(count, "svm_pointers")?.iter().enumerate() {
                 ensure!(
-                    operands.context().svm.find(pointer.address()).is_some(),
+                    operands.context().allocations.shared_around(pointer.address()).is_some(),
                     CL_INVALID_VALUE,
                     "pointer {index} is not in SVM"
                 );

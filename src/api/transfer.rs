@@ -40,7 +40,7 @@ impl Area {
         )
     }
 
-    /// The application vouches for the memory, unless it lies in SVM, whose bounds are known.
+    /// The application vouches for the memory, unless it lies in a shared allocation, whose bounds are known.
     pub fn at_pointer(
         operands: &mut Operands<'_>,
         pointer: In<u8>,
@@ -50,7 +50,7 @@ impl Area {
     ) -> Result<Area> {
         ensure!(!pointer.is_null(), CL_INVALID_VALUE, "a pointer to memory is null");
         let base = pointer.address();
-        let size = operands.admit_svm(base).unwrap_or((isize::MAX as usize).saturating_sub(base));
+        let size = operands.admit_shared(base).unwrap_or((isize::MAX as usize).saturating_sub(base));
         Ok(Area {
             place: Place::inside(base, size, origin, pitches, extent)?,
             extent,

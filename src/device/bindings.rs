@@ -6,6 +6,7 @@ use super::allocation::{ALIGNMENT, Allocation, Packer};
 use super::footprint::Sheet;
 use super::outcome::FaultSource;
 use super::plan::Plan;
+use super::reach::Reached;
 use super::{Argument, Launch, OutOfResources, Region};
 use crate::ir::{AddressSpace, ParameterKind};
 
@@ -16,6 +17,8 @@ pub struct Bindings {
     pub words: Vec<u64>,
     /// For each word that is an address, the memory that may be reached from it.
     pub objects: Vec<Object>,
+    /// Whoever has run a chunk clears it.
+    pub reached: RefCell<Reached>,
     /// Blank unless the launch is watched.
     pub sheet: RefCell<Sheet>,
     /// The faults that this thread has passed on already.

@@ -50,11 +50,14 @@ impl Environment<'_> {
 
     /// For an address of unknown origin: the memory that allows this access.
     fn find(&self, attempt: &Attempt) -> Option<(Region, AddressSpace)> {
-        let (program, shared) = (&self.launch.kernel().program, self.launch.shared_memory());
-        let nearest = shared[..shared.partition_point(|region| region.start() <= attempt.address)].last();
+        let program = &self.launch.kernel().program;
+        let allocation =
+            self.launch.directory().into_iter().filter_map(|directory| {
+                self.bindings.reached.borrow_mut().find(attempt.address, &**directory)
+            });
         let mut candidates = std::iter::once((attempt.frame, AddressSpace::Private))
             .chain(self.bindings.objects.iter().map(|&Object { region, space, .. }| (region, space)))
-            .chain(nearest.map(|&region| (region, AddressSpace::Global)))
+            .chain(allocation.map(|region| (region, AddressSpace::Global)))
             .chain(program.module.globals.iter().map(|(id, global)| (program.variables[id], global.space)));
         candidates.find(|(region, _)| region.allows(attempt.address, attempt.size, attempt.is_write))
     }
@@ -79,12 +82,22 @@ impl Environment<'_> {
                     format!("at offset {offset} of {} ({} bytes{note})", self.name_of(object), region.size())
                 }
                 Bound::Slot(slot) => format!("at offset {offset} of a variable of {} bytes", slot.size),
-                Bound::Unknown => format!("at {address:#x}, outside the memory that it may use"),
+                Bound::Unknown => self.describe_address(address),
             };
             format!("{verb} {size} bytes {place}; the bytes not allowed {remedy}")
         });
         let offset = |end: u64| end.saturating_sub(address).min(size);
         offset(region.start())..offset(region.start() + region.valid_offsets(1, is_write))
+    }
+
+    /// An address just behind an allocation most likely came from that.
+    fn describe_address(&self, address: u64) -> String {
+        const NEAR: u64 = 4096;
+        let below = self.launch.directory().and_then(|directory| directory.below(address));
+        let near = below.filter(|region| address - region.start() < region.size() + NEAR).map(|region| {
+            format!(", at offset {} of an allocation of {} bytes", address - region.start(), region.size())
+        });
+        format!("at {address:#x}, outside the memory that it may use{}", near.unwrap_or_default())
     }
 
     #[cold]

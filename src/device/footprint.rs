@@ -1,11 +1,13 @@
 //! The bytes that a watched launch really touched. Each thread marks them on a sheet of its own.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::bitmap::{Bitmap, Bits};
-use super::{Argument, Launch, Region};
+use super::{Argument, Directory, Launch, Region};
 use crate::ranges::Ranges;
 
 /// A stretch is marked in the coarsest of these units that fits it, so that little memory is touched.
@@ -26,16 +28,20 @@ impl Use {
         [Use::READ, Use::WRITE, Use { is_atomic: true, ..Use::READ }, Use { is_atomic: true, ..Use::WRITE }];
 }
 
-/// Covers a launch's buffers, images and SVM. The default covers nothing.
+/// Covers a launch's arguments, and the allocations that it comes to. The default covers nothing.
 #[derive(Debug, Default)]
 pub struct Footprint {
     areas: Vec<Range<u64>>,
+    directory: Option<Arc<dyn Directory>>,
     idle: Mutex<Vec<Sheet>>,
 }
 
-/// For each area of a footprint, the marks in the order of [`Use::ALL`].
 #[derive(Debug, Default)]
-pub(super) struct Sheet(Vec<(Range<u64>, [Marks; 4])>);
+pub(super) struct Sheet {
+    /// By the end and the start of an area, its marks in the order of [`Use::ALL`].
+    areas: BTreeMap<(u64, u64), [Marks; 4]>,
+    directory: Option<Arc<dyn Directory>>,
+}
 
 /// By offset in an area.
 #[derive(Debug, Default)]
@@ -48,7 +54,9 @@ struct Marks {
 impl Footprint {
     pub fn of(launch: &Launch) -> Footprint {
         let arguments = launch.arguments().iter().filter_map(Footprint::region_of);
-        let regions = arguments.chain(launch.shared_memory().iter().copied());
+        // A stored pointer may lead from a sub-buffer into the rest of its parent.
+        let whole = |part: Region| Some(launch.directory()?.lease(part.start())?.region);
+        let regions = arguments.flat_map(|region| [Some(region), whole(region)]).flatten();
         let mut areas: Vec<_> =
             regions.map(|region| region.start()..region.start() + region.size()).collect();
         areas.sort_by_key(|bytes| (bytes.start, std::cmp::Reverse(bytes.end)));
@@ -58,7 +66,7 @@ impl Footprint {
             kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
             overlaps
         });
-        Footprint { areas, idle: Mutex::default() }
+        Footprint { areas, directory: launch.directory().cloned(), idle: Mutex::default() }
     }
 
     /// The shared memory that an argument gives a kernel.
@@ -71,7 +79,10 @@ impl Footprint {
     }
 
     pub(super) fn lend(&self) -> Sheet {
-        let blank = || Sheet(self.areas.iter().map(|area| (area.clone(), Default::default())).collect());
+        let blank = || Sheet {
+            areas: self.areas.iter().map(|area| ((area.end, area.start), Default::default())).collect(),
+            directory: self.directory.clone(),
+        };
         self.idle.lock().pop().unwrap_or_else(blank)
     }
 
@@ -83,8 +94,8 @@ impl Footprint {
     pub fn touched(&self) -> Vec<(Use, Ranges)> {
         let sheets = std::mem::take(&mut *self.idle.lock());
         let all = sheets.into_iter().reduce(Sheet::merged).unwrap_or_default();
-        let uses = all.0.iter().flat_map(|(area, marks)| {
-            Use::ALL.into_iter().zip(marks).map(|(how, marks)| (how, marks.addresses(area.start)))
+        let uses = all.areas.iter().flat_map(|(&(_, start), marks)| {
+            Use::ALL.into_iter().zip(marks).map(move |(how, marks)| (how, marks.addresses(start)))
         });
         uses.filter(|(_, addresses)| addresses.hull().is_some()).collect()
     }
@@ -93,19 +104,27 @@ impl Footprint {
 impl Sheet {
     /// For the object that holds an address. Private and local memory have none.
     pub fn marker(&mut self, how: Use, address: u64) -> Option<Marker<'_>> {
-        let index = self.0.partition_point(|(area, _)| area.end <= address);
-        let (area, marks) = self.0.get_mut(index).filter(|(area, _)| area.start <= address)?;
-        let Marks { bytes, words, blocks } =
-            &mut marks[usize::from(how.is_write) + 2 * usize::from(how.is_atomic)];
-        Some(Marker { start: area.start, bytes, words: words.below((area.end - area.start) / WORD), blocks })
+        let (end, start) = self.area_at(address)?;
+        let Marks { bytes, words, blocks } = &mut self.areas.entry((end, start)).or_default()
+            [usize::from(how.is_write) + 2 * usize::from(how.is_atomic)];
+        Some(Marker { start, bytes, words: words.below((end - start) / WORD), blocks })
+    }
+
+    fn area_at(&self, address: u64) -> Option<(u64, u64)> {
+        let next = self.areas.range((address.checked_add(1)?, 0)..).next().map(|(&area, _)| area);
+        next.filter(|&(_, start)| start <= address).or_else(|| {
+            let region = self.directory.as_ref()?.lease(address)?.region;
+            Some((region.start() + region.size(), region.start()))
+        })
     }
 
     fn merged(mut self, other: Sheet) -> Sheet {
-        let (ours, theirs) = (self.0.iter_mut(), other.0.into_iter());
-        for (ours, theirs) in ours.flat_map(|(_, marks)| marks).zip(theirs.flat_map(|(_, marks)| marks)) {
-            ours.bytes.merge(theirs.bytes);
-            ours.words.merge(theirs.words);
-            ours.blocks.merge(theirs.blocks);
+        for (area, theirs) in other.areas {
+            for (ours, theirs) in self.areas.entry(area).or_default().iter_mut().zip(theirs) {
+                ours.bytes.merge(theirs.bytes);
+                ours.words.merge(theirs.words);
+                ours.blocks.merge(theirs.blocks);
+            }
         }
         self
     }
@@ -169,7 +188,7 @@ mod tests {
 
     #[test]
     fn marks_on_several_sheets_come_back_as_ranges() {
-        let footprint = Footprint { areas: vec![100..200, 1000..200_000], idle: Mutex::default() };
+        let footprint = Footprint { areas: vec![100..200, 1000..200_000], ..Footprint::default() };
         let marks = [1000..1004, 1004..1008, 1060..1070, 1100..140_001, 140_000..150_000, 199_999..200_000];
         let mut sheets = [footprint.lend(), footprint.lend()];
         assert!(sheets[0].marker(Use::WRITE, 200).is_none());

@@ -111,6 +111,11 @@ impl Kernel {
         })
     }
 
+    /// Whether it may use memory that none of its arguments points into.
+    pub fn roams(&self) -> bool {
+        self.prepared(Groups::Any).is_ok_and(|prepared| prepared.plan.traits.roams)
+    }
+
     pub fn private_memory_size(&self) -> usize {
         self.prepared(Groups::Any).map_or(0, |prepared| prepared.plan.traits.private_bytes as usize)
     }

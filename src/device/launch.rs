@@ -9,7 +9,7 @@ use super::grid::Grid;
 use super::kernel::Prepared;
 use super::native::{self, Stage};
 use super::plan::Groups;
-use super::{Argument, Kernel, LOCAL_MEMORY_SIZE, NdRange, OutOfResources, Outcome, Region};
+use super::{Argument, Directory, Kernel, LOCAL_MEMORY_SIZE, NdRange, OutOfResources, Outcome};
 use crate::config::Native;
 use crate::float_mode::DefaultFloatMode;
 
@@ -21,7 +21,7 @@ const WORTH_TIMING_NANOS: u64 = 2_000;
 pub struct Launch {
     kernel: Arc<Kernel>,
     arguments: Arc<[Argument]>,
-    shared_memory: Option<Arc<[Region]>>,
+    directory: Option<Arc<dyn Directory>>,
     range: NdRange,
     pub(super) grid: Grid,
     pub(super) groups: Groups,
@@ -37,12 +37,12 @@ pub struct Cost {
 }
 
 impl Launch {
-    /// `arguments` match the kernel's parameters. `shared_memory` is what pointers stored in memory
-    /// may reach besides the arguments, sorted by address.
+    /// `arguments` match the kernel's parameters. `directory` has what pointers stored in memory
+    /// may reach besides the arguments.
     pub fn new(
         kernel: Arc<Kernel>,
         arguments: Arc<[Argument]>,
-        shared_memory: Option<Arc<[Region]>>,
+        directory: Option<Arc<dyn Directory>>,
         range: NdRange,
     ) -> Result<Launch, OutOfResources> {
         let plan = &kernel.prepared(Groups::Any)?.plan;
@@ -63,7 +63,7 @@ impl Launch {
             _ => (Groups::Any, plan),
         };
         let grid = Grid::new(&range, &plan.traits);
-        let launch = Launch { kernel, arguments, shared_memory, range, grid, groups };
+        let launch = Launch { kernel, arguments, directory, range, grid, groups };
         if launch.kernel.program.settings.native == Native::Always && launch.unit_count() > 0 {
             launch.prepared().variants.wait_for_code(&launch);
         }
@@ -78,8 +78,8 @@ impl Launch {
         &self.arguments
     }
 
-    pub fn shared_memory(&self) -> &[Region] {
-        self.shared_memory.as_deref().unwrap_or_default()
+    pub fn directory(&self) -> Option<&Arc<dyn Directory>> {
+        self.directory.as_ref()
     }
 
     pub fn range(&self) -> &NdRange {

@@ -20,6 +20,7 @@ mod plan;
 mod private;
 mod program;
 mod range;
+mod reach;
 mod routines;
 mod target;
 mod workspace;
@@ -33,6 +34,7 @@ pub use memory::Region;
 pub use native::{Assumes, Stage};
 pub use outcome::{Fault, FaultKind, Outcome};
 pub use range::NdRange;
+pub use reach::{Directory, Lease};
 pub use target::{Isa, Target};
 
 /// The most work-items in a work-group: as on GPUs, since programs tend to use the most they are offered.

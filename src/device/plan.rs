@@ -58,6 +58,8 @@ pub struct Traits {
     /// Asks for its local id, group id or the like.
     pub observes_groups: bool,
     pub prints: bool,
+    /// Follows addresses of unknown origin, which may lead to any allocation.
+    pub roams: bool,
     /// Groups of one work-item could do without local memory and barriers.
     pub can_be_lone: bool,
     pub size: usize,
@@ -153,6 +155,7 @@ impl Plan {
                 }
             }
             traits.has_loop |= !routine.schedule.loops.all.is_empty();
+            traits.roams |= routine.roams();
             traits.size += routine.function.size();
             traits.axis_costs = [0, 1, 2].map(|d| cost_along(&routine.function, &routine.schedule, d));
         }

@@ -9,7 +9,7 @@ use super::private::SlotPlace;
 use super::program::{Program, callees_first};
 use crate::ir::analysis::{Origin, Origins, Schedule};
 use crate::ir::passes::{self, Callees};
-use crate::ir::{Cfg, Function, FunctionId, Op, Slot};
+use crate::ir::{Cfg, Function, FunctionId, Op, Service, Slot};
 
 /// The instructions that second and further copies may have together.
 const COPY_BUDGET: usize = 8_000;
@@ -27,6 +27,15 @@ impl Routine {
     /// An origin within the routine, in the kernel's terms.
     pub fn resolve(&self, origin: Origin) -> Origin {
         resolve(&self.origins, origin)
+    }
+
+    /// Whether it uses an address whose object is not known.
+    pub fn roams(&self) -> bool {
+        let origins = Origins::new(&self.function, &self.schedule.cfg);
+        self.function.all_insts().any(|inst| match inst.op {
+            Op::Service(Service::Printf | Service::PointsInto(_)) => true,
+            op => op.accesses_memory() && self.resolve(origins.of(inst.args[0])) == Origin::Unknown,
+        })
     }
 }
 

@@ -15,8 +15,8 @@ pub fn check_leaks(held: impl FnOnce() -> Vec<String>) {
     }
     let mut leaks = held();
     let state = state();
-    let svm = state.objects.iter().filter(|object| object.kind == Storage::Svm);
-    leaks.extend(svm.map(|object| format!("SVM allocation of {} bytes", object.size())));
+    let shared = state.objects.iter().filter(|object| matches!(object.kind, Storage::Svm | Storage::Unified));
+    leaks.extend(shared.map(|object| format!("{} of {} bytes", object.noun(), object.size())));
     let mut counts = BTreeMap::<&str, usize>::new();
     leaks.iter().for_each(|leak| *counts.entry(leak).or_default() += 1);
     if !leaks.is_empty() {

@@ -1,4 +1,4 @@
-//! The buffers, images and SVM allocations that are alive, by address.
+//! The buffers, images and shared allocations that are alive, by address.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -42,15 +42,19 @@ impl Object {
     pub fn size(&self) -> u64 {
         self.bytes.end - self.bytes.start
     }
+
+    pub fn noun(&self) -> &'static str {
+        match self.kind {
+            Storage::Buffer => "buffer",
+            Storage::Image => "image",
+            Storage::Svm => "SVM allocation",
+            Storage::Unified => "unified allocation",
+        }
+    }
 }
 
 impl fmt::Display for Object {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = match self.kind {
-            Storage::Buffer => "buffer",
-            Storage::Image => "image",
-            Storage::Svm => "SVM allocation",
-        };
-        write!(out, "{kind} {} ({} bytes)", self.number, self.size())
+        write!(out, "{} {} ({} bytes)", self.noun(), self.number, self.size())
     }
 }

@@ -72,7 +72,9 @@ struct Progress {
 impl Operation {
     pub fn new(submission: &Submission<'_>, number: u64, place_in_queue: u64, host: Past) -> Operation {
         let queue = submission.queue.map_or(0, |queue| queue.number);
-        let (step, has_event) = (submission.step, submission.event.is_some());
+        // The driver also makes events for itself, which have no handle.
+        let (step, has_event) =
+            (submission.step, submission.event.is_some_and(|it| it.identity.handle().is_some()));
         let name = match (submission.command.action(), step) {
             (_, None) => command_name(submission.command_type),
             (Action::Declared(declared), _) if declared.1.touches.len() == 1 => "fill",
@@ -201,7 +203,9 @@ pub fn command_name(command_type: cl_command_type) -> &'static str {
         CL_COMMAND_MAP_BUFFER => "map buffer",
         CL_COMMAND_MAP_IMAGE => "map image",
         CL_COMMAND_UNMAP_MEM_OBJECT => "unmap",
-        CL_COMMAND_MIGRATE_MEM_OBJECTS | CL_COMMAND_SVM_MIGRATE_MEM => "migrate",
+        CL_COMMAND_MIGRATE_MEM_OBJECTS | CL_COMMAND_SVM_MIGRATE_MEM | CL_COMMAND_MIGRATEMEM_INTEL => {
+            "migrate"
+        }
         CL_COMMAND_MARKER => "marker",
         CL_COMMAND_BARRIER => "barrier",
         CL_COMMAND_USER => "user event",
@@ -210,6 +214,9 @@ pub fn command_name(command_type: cl_command_type) -> &'static str {
         CL_COMMAND_SVM_MEMFILL => "fill SVM",
         CL_COMMAND_SVM_MAP => "map SVM",
         CL_COMMAND_SVM_UNMAP => "unmap SVM",
+        CL_COMMAND_MEMCPY_INTEL => "copy memory",
+        CL_COMMAND_MEMFILL_INTEL => "fill memory",
+        CL_COMMAND_MEMADVISE_INTEL => "advise",
         CL_COMMAND_COMMAND_BUFFER_KHR => "command buffer",
         _ => "command",
     }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::svm::SvmHeap;
-use super::{Destructors, Device, Identity, callbacks};
+use super::{AllocationTable, Destructors, Device, Identity, callbacks};
 
 type Notify = Box<dyn Fn(&str) + Send + Sync>;
 
@@ -13,14 +12,14 @@ pub struct Context {
     pub devices: Vec<Arc<Device>>,
     /// As the application gave them.
     pub properties: Vec<u64>,
-    pub svm: SvmHeap,
+    pub allocations: Arc<AllocationTable>,
     notify: Option<Notify>,
 }
 
 impl Context {
     pub fn new(devices: Vec<Arc<Device>>, properties: Vec<u64>, notify: Option<Notify>) -> Context {
-        let (identity, destructors, svm) = Default::default();
-        Context { identity, destructors, devices, properties, svm, notify }
+        let (identity, destructors, allocations) = Default::default();
+        Context { identity, destructors, devices, properties, allocations, notify }
     }
 
     /// Passes a message to the application's callback, on this thread.

@@ -90,6 +90,19 @@ impl Machine {
         &NAME
     }
 
+    /// The PCI id of the CPU's maker, or zero for one that is not known here.
+    pub fn vendor_id(&self) -> u32 {
+        static MAKER: Lazy<Option<String>> =
+            Lazy::new(|| cpu_fact("vendor_id").or_else(|| cpu_fact("CPU implementer")));
+        match MAKER.as_deref() {
+            Some("GenuineIntel") => 0x8086,
+            Some("AuthenticAMD") => 0x1022,
+            Some("HygonGenuine") => 0x1D94,
+            Some("0x41") => 0x13B5,
+            _ => 0,
+        }
+    }
+
     pub fn megahertz(&self) -> u32 {
         static SPEED: Lazy<Option<f64>> = Lazy::new(|| cpu_fact("cpu MHz")?.parse().ok());
         SPEED.map_or(0, |speed| speed as u32)

@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 
 use super::operands::Held;
 use super::program::Attachment;
-use super::svm::SvmSnapshot;
-use super::{Action, Allocation, Command, Device, Identity, Memory, Program, svm};
-use crate::device::{self, Argument, Image, LOCAL_MEMORY_SIZE, Launch, NdRange, Region};
+use super::table::Owner;
+use super::{Action, Command, Device, Identity, Memory, Program};
+use crate::device::{self, Argument, Directory, Image, LOCAL_MEMORY_SIZE, Launch, NdRange, Region};
 use crate::error::{Result, bail, ensure, error};
 use crate::ir::KernelInfo;
 use crate::sys::*;
@@ -21,17 +21,29 @@ pub enum Value {
     Bytes(SmallVec<[u8; 16]>),
     Local(usize),
     Memory(Weak<Memory>),
-    /// Null, or an address in SVM. Any other has an empty region, and no launch takes it.
     Address {
         address: u64,
+        rule: PointerRule,
+        /// The allocation that the last launch found there.
         region: Region,
     },
     Sampler(device::Sampler),
 }
 
+/// What a launch makes of a pointer that leads to no allocation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PointerRule {
+    /// It takes it, as the kernel may never follow it.
+    Any,
+    /// It refuses it as freed, since it was in SVM when it was set.
+    Svm,
+    /// It refuses it in any case: it was given as SVM, and was none.
+    NotSvm,
+}
+
 impl Value {
-    pub fn address(address: usize, allocation: Option<&Allocation>) -> Value {
-        Value::Address { address: address as u64, region: allocation.map_or(Region::EMPTY, svm::region) }
+    pub fn address(address: u64, rule: PointerRule) -> Value {
+        Value::Address { address, rule, region: Region::EMPTY }
     }
 
     fn is_same(&self, other: &Value) -> bool {
@@ -39,6 +51,9 @@ impl Value {
             (Value::Bytes(a), Value::Bytes(b)) => a == b,
             (Value::Local(a), Value::Local(b)) => a == b,
             (Value::Memory(a), Value::Memory(b)) => a.ptr_eq(b),
+            (Value::Address { address: a, rule, .. }, Value::Address { address: b, rule: other, .. }) => {
+                (a, rule) == (b, other)
+            }
             _ => false,
         }
     }
@@ -126,36 +141,42 @@ impl Kernel {
         })
     }
 
-    /// Gives the memory objects among the arguments, if all arguments can be used.
+    /// Finds the memory of the arguments, if all of them can be used.
     #[inline]
-    fn usable(&self, arguments: &Arguments, svm: Option<&SvmSnapshot>) -> Result<SmallVec<[Arc<Memory>; 4]>> {
-        let name = &self.info().name;
-        let mut memory = SmallVec::new();
-        for (index, value) in arguments.values.iter().enumerate() {
+    fn hold(&self, Arguments { values, resolved }: &mut Arguments) -> Result<Held> {
+        let (name, mut held) = (&self.info().name, Held::default());
+        for (index, value) in values.iter_mut().enumerate() {
             let gone = || {
                 error!(CL_INVALID_KERNEL_ARGS, "the memory of argument {index} of {name} has been released")
             };
             match value {
                 Value::Unset => bail!(CL_INVALID_KERNEL_ARGS, "argument {index} of {name} is not set"),
-                Value::Memory(object) => memory.push(object.upgrade().ok_or_else(gone)?),
+                Value::Memory(object) => held.add(Owner::Buffer(object.upgrade().ok_or_else(gone)?)),
                 Value::Address { address: 0, .. } => {}
-                Value::Address { address, region } => {
-                    ensure!(
-                        *region != Region::EMPTY,
-                        CL_INVALID_OPERATION,
-                        "argument {index} of {name} is {address:#x}, which is not from clSVMAlloc in this context, and the device has no system SVM"
-                    );
-                    svm.filter(|svm| svm.holds(*region)).ok_or_else(gone)?;
+                Value::Address { address, rule: PointerRule::NotSvm, .. } => bail!(
+                    CL_INVALID_OPERATION,
+                    "argument {index} of {name} is {address:#x}, which is not from clSVMAlloc in this context, and the device has no system SVM"
+                ),
+                Value::Address { address, rule, region } => {
+                    let (found, owner) = self.program.context.allocations.target_of(*address).unzip();
+                    if *rule == PointerRule::Svm && !matches!(owner, Some(Owner::Shared(_))) {
+                        return Err(gone());
+                    }
+                    owner.into_iter().for_each(|owner| held.add(owner));
+                    let found = found.unwrap_or(Region::EMPTY);
+                    if std::mem::replace(region, found) != found {
+                        *resolved = None;
+                    }
                 }
                 _ => {}
             }
         }
-        Ok(memory)
+        Ok(held)
     }
 
     /// Fails as a launch with the present arguments would.
     pub fn check_arguments(&self) -> Result<()> {
-        self.usable(&self.arguments.lock(), self.program.context.svm.snapshot().as_deref()).map(drop)
+        self.hold(&mut self.arguments.lock()).map(drop)
     }
 
     /// Captures the arguments as they are now.
@@ -166,9 +187,7 @@ impl Kernel {
         range: NdRange,
     ) -> Result<Command> {
         let name = &self.info().name;
-        let svm = self.program.context.svm.snapshot();
-        let regions = svm.as_ref().map(|svm| svm.regions.clone());
-        let held = Held::for_launch(self.usable(arguments, svm.as_deref())?, svm);
+        let held = self.hold(arguments)?;
         let local_bytes = arguments.local_bytes().saturating_add(code.local_memory_size());
         ensure!(
             local_bytes <= LOCAL_MEMORY_SIZE,
@@ -180,7 +199,8 @@ impl Kernel {
         }
         let resolved =
             arguments.resolved.get_or_insert_with(|| arguments.values.iter().map(resolve).collect());
-        let launch = Launch::new(code.clone(), resolved.clone(), regions, range);
+        let directory = code.roams().then(|| self.program.context.allocations.clone() as Arc<dyn Directory>);
+        let launch = Launch::new(code.clone(), resolved.clone(), directory, range);
         let launch = launch.map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{problem}"))?;
         Ok(Command { action: Action::Launch(launch), held })
     }
@@ -192,7 +212,7 @@ fn resolve(value: &Value) -> Argument {
         Value::Unset => null,
         Value::Bytes(bytes) => Argument::Bytes(bytes.clone()),
         Value::Local(size) => Argument::Local(*size),
-        Value::Address { address, region } => Argument::Pointer { address: *address, region: *region },
+        Value::Address { address, region, .. } => Argument::Pointer { address: *address, region: *region },
         Value::Sampler(sampler) => Argument::Sampler(*sampler),
         Value::Memory(memory) => memory.upgrade().map_or(null, |memory| match memory.image {
             None => Argument::Pointer { address: memory.address() as u64, region: memory.region() },

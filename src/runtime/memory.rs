@@ -3,20 +3,21 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::observer::{Storage, bytes_at, observer};
-use super::{ALIGNMENT, Allocation, Context, Destructors, IMAGE_TYPES, Identity, ImageLayout};
+use super::{ALIGNMENT, Allocation, Context, Destructors, IMAGE_TYPES, Identity, ImageLayout, SharedMemory};
 use crate::config::settings;
 use crate::device::Region;
-use crate::error::{Result, ensure};
+use crate::error::{Result, error};
 use crate::sys::*;
 
 pub enum Backing {
     Own(Allocation),
-    /// The application's memory, and the SVM allocation that it lies in, if any.
+    /// The application's memory, and the shared allocation that it lies in, if any.
     Host {
         address: usize,
-        svm: Option<Arc<Allocation>>,
+        shared: Option<Arc<SharedMemory>>,
     },
     /// Part of a buffer or image.
     View {
@@ -32,7 +33,7 @@ impl Backing {
 
     /// Whether the bytes are no part of another object.
     fn is_root(&self) -> bool {
-        matches!(self, Backing::Own(_) | Backing::Host { svm: None, .. })
+        matches!(self, Backing::Own(_) | Backing::Host { shared: None, .. })
     }
 
     fn address(&self) -> usize {
@@ -55,12 +56,13 @@ pub struct Memory {
     pub image: Option<ImageLayout>,
     address: usize,
     size: usize,
-    /// The addresses that maps have returned.
-    mappings: Mutex<Vec<usize>>,
+    /// The addresses that open maps have returned, and how often each.
+    mappings: Mutex<FxHashMap<usize, usize>>,
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        self.context.allocations.remove_buffer(self);
         if let Some(observer) = observer().filter(|_| self.backing.is_root()) {
             observer.freed(bytes_at(self.address, self.size));
         }
@@ -117,7 +119,7 @@ impl Memory {
     }
 
     pub fn is_in_svm(&self) -> bool {
-        matches!(self.backing, Backing::Host { svm: Some(_), .. })
+        matches!(&self.backing, Backing::Host { shared: Some(memory), .. } if memory.unified.is_none())
             || self.parent().is_some_and(|parent| parent.is_in_svm())
     }
 
@@ -133,21 +135,22 @@ impl Memory {
     }
 
     pub fn note_map(&self, address: usize) {
-        self.mappings.lock().push(address);
+        *self.mappings.lock().entry(address).or_default() += 1;
     }
 
     pub fn note_unmap(&self, address: usize) -> Result<()> {
         let mut mappings = self.mappings.lock();
-        let index = mappings.iter().rposition(|&mapped| mapped == address);
-        ensure!(
-            index.map(|index| mappings.swap_remove(index)).is_some(),
-            CL_INVALID_VALUE,
-            "{address:#x} is not a mapping of this object"
-        );
+        let count = mappings.get_mut(&address);
+        let count =
+            count.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not a mapping of this object"))?;
+        *count -= 1;
+        if *count == 0 {
+            mappings.remove(&address);
+        }
         Ok(())
     }
 
     pub fn map_count(&self) -> usize {
-        self.mappings.lock().len()
+        self.mappings.lock().values().sum()
     }
 }

@@ -25,9 +25,11 @@ mod program;
 mod queue;
 mod ready;
 mod scheduler;
-mod svm;
+mod shared;
 mod sync;
+mod table;
 mod transfer;
+mod users;
 mod waiting;
 mod watcher;
 
@@ -41,14 +43,17 @@ pub use event::Event;
 pub use geometry::Geometry;
 pub use identity::Identity;
 pub use image::{FORMATS, Format, IMAGE_TYPES, ImageLayout, Sampler};
-pub use kernel::{Arguments, Kernel, KernelCode, Value};
+pub use kernel::{Arguments, Kernel, KernelCode, PointerRule, Value};
 pub use memory::{Backing, Memory};
 pub use operands::{Operand, Operands};
 pub use order::Fence;
 pub use program::{Origin, Program};
 pub use queue::{Queue, Request};
 pub use ready::Priority;
+pub use shared::{SharedMemory, Unified};
+pub use table::AllocationTable;
 pub use transfer::{Place, Transfer};
+pub use users::UnifiedUse;
 
 use crate::os::PerProcess;
 

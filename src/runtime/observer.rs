@@ -63,6 +63,7 @@ pub enum Storage {
     Buffer,
     Image,
     Svm,
+    Unified,
 }
 
 pub struct Gate(pub(super) NodeId);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::svm::SvmSnapshot;
-use super::{Action, Allocation, Command, Context, Memory};
+use super::table::{Generation, Owner};
+use super::{Action, AllocationTable, Command, Context, Memory, SharedMemory, UnifiedUse};
 use crate::error::{Result, ensure};
 use crate::sys::CL_INVALID_CONTEXT;
 
@@ -13,17 +13,33 @@ use crate::sys::CL_INVALID_CONTEXT;
 #[derive(Clone, Default)]
 pub struct Held {
     memory: SmallVec<[Arc<Memory>; 4]>,
-    allocations: SmallVec<[Arc<Allocation>; 2]>,
-    all_svm: Option<Arc<SvmSnapshot>>,
+    shared: SmallVec<[Arc<SharedMemory>; 2]>,
+    generation: Option<Arc<Generation>>,
 }
 
 impl Held {
-    pub(super) fn for_launch(memory: SmallVec<[Arc<Memory>; 4]>, all_svm: Option<Arc<SvmSnapshot>>) -> Held {
-        Held { memory, allocations: SmallVec::new(), all_svm }
+    #[inline]
+    pub(super) fn add(&mut self, owner: Owner) {
+        match owner {
+            Owner::Buffer(memory) => self.memory.push(memory),
+            Owner::Shared(memory) => self.shared.push(memory),
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.memory.is_empty() && self.allocations.is_empty() && self.all_svm.is_none()
+        self.memory.is_empty() && self.shared.is_empty()
+    }
+}
+
+impl Command {
+    /// For a command that is enqueued, and not recorded: it takes hold of what stored pointers may lead it to.
+    #[inline]
+    pub fn claim_memory<'a>(&mut self, table: &'a Arc<AllocationTable>) -> UnifiedUse<'a> {
+        if matches!(&self.action, Action::Launch(launch) if launch.directory().is_some()) {
+            self.held.generation = table.hold_generation().map(Arc::new);
+            return UnifiedUse::Anywhere(table);
+        }
+        UnifiedUse::Of(self.held.shared.iter().filter(|memory| memory.unified.is_some()).cloned().collect())
     }
 }
 
@@ -55,10 +71,11 @@ impl<'a> Operands<'a> {
         Ok(Operand(memory))
     }
 
-    /// The bytes from an address to the end of its SVM allocation, if it lies in one.
-    pub fn admit_svm(&mut self, address: usize) -> Option<usize> {
-        let (allocation, left) = self.context.svm.containing(address)?;
-        self.held.allocations.push(allocation);
+    /// The bytes from an address to the end of its shared allocation, if it lies in one.
+    pub fn admit_shared(&mut self, address: usize) -> Option<usize> {
+        let memory = self.context.allocations.shared_at(address)?;
+        let left = memory.left_from(address);
+        self.held.shared.push(memory);
         Some(left)
     }
 }

@@ -8,7 +8,7 @@ use spirv::{AddressingModel, Capability, ExecutionModel, MemoryModel, Op};
 use super::binary::{HEADER_WORDS, Id, Instruction, Words, read_words};
 use super::decorations::Decorations;
 use super::error::{Error, Result, refuse};
-use super::support::{CAPABILITIES, EXTENSIONS, TOLERATED_CAPABILITIES};
+use super::support::{CAPABILITIES, EXTENSIONS, HINT_EXTENSIONS, TOLERATED_CAPABILITIES, is_hint};
 
 /// A decoded module. It is checked only as far as its outline: `link` checks the rest.
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl Module {
         let words = read_words(bytes)?;
         let mut module = Module::default();
         let mut open_function = None;
-        let mut position = HEADER_WORDS;
+        let mut position = check_requirements(&words)?;
         while position < words.len() {
             let inst = Instruction::at(&words, position)?;
             let noted = match open_function.take() {
@@ -119,8 +119,7 @@ impl Module {
     fn note(&mut self, inst: Instruction<'_>) -> Result<Option<FunctionOutline>> {
         let words = inst.operands;
         match inst.op {
-            Op::Capability => check_capability(words.get(0)?)?,
-            Op::Extension => check_extension(&words.string()?.0)?,
+            Op::Capability | Op::Extension => refuse_if_any(missing_for(inst)?.as_slice())?,
             Op::MemoryModel => {
                 if words.first()? != [AddressingModel::Physical64 as u32, MemoryModel::OpenCL as u32] {
                     refuse!("the device needs Physical64 addressing and the OpenCL memory model");
@@ -155,7 +154,7 @@ impl Module {
                 return Ok(Some(FunctionOutline { id, return_type, parameters: Vec::new(), body: 0..0 }));
             }
             Op::Nop | Op::Line | Op::NoLine | Op::ModuleProcessed => {}
-            op if op.is_debug() || op.is_annotation() || self.is_debug_info(inst) => {}
+            op if op.is_debug() || op.is_annotation() || is_hint(op) || self.is_debug_info(inst) => {}
             op if op.is_type() || op.is_constant() || matches!(op, Op::Variable | Op::Undef) => {
                 self.note_declaration(inst)?;
                 self.declarations.push(inst.position);
@@ -211,17 +210,36 @@ impl Module {
     }
 }
 
-fn check_capability(number: u32) -> Result<()> {
-    match Capability::from_u32(number) {
-        _ if CAPABILITIES.contains(&number) || TOLERATED_CAPABILITIES.contains(&number) => Ok(()),
-        Some(capability) => refuse!("the device does not have the capability {capability:?}"),
-        None => refuse!("capability {number} is unknown"),
+/// Names all that the device lacks of what a module starts by asking for. Gives the position after that.
+fn check_requirements(words: &[u32]) -> Result<usize> {
+    const MOST_NAMED: usize = 16;
+    let (mut position, mut missing) = (HEADER_WORDS, Vec::new());
+    while let Ok(inst @ Instruction { op: Op::Capability | Op::Extension, .. }) =
+        Instruction::at(words, position)
+    {
+        missing.extend(missing_for(inst).map_err(|error| error.within(inst))?);
+        position = inst.end();
     }
+    refuse_if_any(&missing[missing.len().saturating_sub(MOST_NAMED)..]).map(|()| position)
 }
 
-fn check_extension(name: &str) -> Result<()> {
-    if !EXTENSIONS.contains(&name) && name != "SPV_KHR_non_semantic_info" {
-        refuse!("the device does not have the extension {name}");
+fn missing_for(inst: Instruction<'_>) -> Result<Option<String>> {
+    if inst.op == Op::Extension {
+        let (name, _) = inst.operands.string()?;
+        let is_known = [EXTENSIONS, HINT_EXTENSIONS].iter().any(|list| list.contains(&name.as_str()));
+        return Ok((!is_known).then(|| format!("the extension {name}")));
+    }
+    let number = inst.operands.get(0)?;
+    Ok(match Capability::from_u32(number) {
+        _ if CAPABILITIES.contains(&number) || TOLERATED_CAPABILITIES.contains(&number) => None,
+        Some(capability) => Some(format!("the capability {capability:?}")),
+        None => Some(format!("the unknown capability {number}")),
+    })
+}
+
+fn refuse_if_any(missing: &[String]) -> Result<()> {
+    if !missing.is_empty() {
+        refuse!("the device does not have {}", missing.join(", or "));
     }
     Ok(())
 }

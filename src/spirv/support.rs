@@ -1,6 +1,6 @@
 //! What the front end accepts. The device reports these lists, and the compiler keeps to them.
 
-use spirv::Capability;
+use spirv::{Capability, Op};
 
 /// As (major, minor).
 pub const VERSIONS: &[(u8, u8)] = &[(1, 0), (1, 1), (1, 2), (1, 3), (1, 4), (1, 5), (1, 6)];
@@ -20,9 +20,14 @@ pub const CAPABILITIES: &[u32] = numbers! {
     AtomicFloat32AddEXT AtomicFloat64AddEXT AtomicFloat32MinMaxEXT AtomicFloat64MinMaxEXT
 };
 
-/// Capabilities that compilers declare for modules which need nothing of them that is missing here.
+/// Capabilities that compilers declare for modules which need nothing of them that is missing here, and those of
+/// [`HINT_EXTENSIONS`].
 pub(super) const TOLERATED_CAPABILITIES: &[u32] = numbers! {
     DotProductInputAll ImageMipmap
+    MemoryAccessAliasingINTEL FPFastMathModeINTEL UnstructuredLoopControlsINTEL OptNoneEXT DebugInfoModuleINTEL
+    CacheControlsINTEL RegisterLimitsINTEL KernelAttributesINTEL FPGAKernelAttributesINTEL ArithmeticFenceEXT
+    SubgroupBufferPrefetchINTEL RuntimeAlignedAttributeINTEL LoopFuseINTEL FPGALoopControlsINTEL
+    FPGAMemoryAttributesINTEL FPGAMemoryAccessesINTEL
 };
 
 pub const EXTENSIONS: &[&str] = &[
@@ -36,6 +41,36 @@ pub const EXTENSIONS: &[&str] = &[
     "SPV_EXT_shader_atomic_float_add",
     "SPV_EXT_shader_atomic_float_min_max",
 ];
+
+/// Extensions that change no result. They are accepted, and not reported, since the device makes no use of them.
+pub(super) const HINT_EXTENSIONS: &[&str] = &[
+    "SPV_KHR_non_semantic_info",
+    "SPV_EXT_arithmetic_fence",
+    "SPV_EXT_optnone",
+    "SPV_GOOGLE_decorate_string",
+    "SPV_INTEL_arithmetic_fence",
+    "SPV_INTEL_cache_controls",
+    "SPV_INTEL_debug_module",
+    "SPV_INTEL_fp_fast_math_mode",
+    "SPV_INTEL_fpga_loop_controls",
+    "SPV_INTEL_fpga_memory_accesses",
+    "SPV_INTEL_fpga_memory_attributes",
+    "SPV_INTEL_kernel_attributes",
+    "SPV_INTEL_loop_fuse",
+    "SPV_INTEL_maximum_registers",
+    "SPV_INTEL_memory_access_aliasing",
+    "SPV_INTEL_optnone",
+    "SPV_INTEL_runtime_aligned",
+    "SPV_INTEL_subgroup_buffer_prefetch",
+    "SPV_INTEL_unstructured_loop_controls",
+];
+
+/// The instructions of those extensions that can be skipped.
+pub(super) fn is_hint(op: Op) -> bool {
+    use Op::*;
+    matches!(op, AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL)
+        || matches!(op, LoopControlINTEL | SubgroupBlockPrefetchINTEL)
+}
 
 /// Sets that only carry debug information are accepted too, and skipped.
 pub const INSTRUCTION_SETS: &[&str] = &["OpenCL.std"];

@@ -37,12 +37,30 @@ fn a_value_must_dominate_its_use() {
 fn what_the_device_lacks_is_named() {
     let refused = |text, reason| assert_refused(link(&[assemble(text)], &[]), reason);
     refused("OpCapability Pipes", "the capability Pipes");
-    refused("OpExtension \"SPV_INTEL_subgroups\"", "the extension SPV_INTEL_subgroups");
+    refused(
+        "OpCapability FunctionPointersINTEL OpExtension \"SPV_INTEL_function_pointers\"",
+        "the capability FunctionPointersINTEL, or the extension SPV_INTEL_function_pointers",
+    );
     refused("%set = OpExtInstImport \"GLSL.std.450\"", "GLSL.std.450 is not supported");
     refused("OpMemoryModel Physical32 OpenCL", "Physical64");
     let mut bytes = Source::default().assemble();
     bytes[5] = 7;
     assert_refused(link(&[bytes], &[]), "SPIR-V 1.7 is not supported");
+}
+
+#[test]
+fn hints_change_nothing() {
+    let annotations = "
+        OpCapability MemoryAccessAliasingINTEL
+        OpCapability FPFastMathModeINTEL
+        OpExtension \"SPV_INTEL_memory_access_aliasing\"
+        OpExtension \"SPV_INTEL_fp_fast_math_mode\"
+        %domain = OpAliasDomainDeclINTEL
+        %scope = OpAliasScopeDeclINTEL %domain
+        %list = OpAliasScopeListDeclINTEL %scope";
+    let hinted = Source { annotations, body: "OpStore %out %n NoAliasINTELMask %list", ..Source::default() };
+    let plain = Source { body: "OpStore %out %n", ..Source::default() };
+    assert_eq!(hinted.link().unwrap().to_string(), plain.link().unwrap().to_string());
 }
 
 #[test]

@@ -10,7 +10,7 @@ mod shifted;
 use super::dispatch::{Function, functions};
 use super::prelude::*;
 use crate::config::settings;
-use crate::runtime::{CommandBuffer, MutableCommand, Stage};
+use crate::runtime::{CommandBuffer, MutableCommand, Stage, UnifiedUse};
 
 /// In the order of [`header::weftcl_command_buffer_functions`].
 const CURRENT: &[Function] = functions![
@@ -139,7 +139,8 @@ extern "C" fn clEnqueueCommandBufferKHR(
         let is_tracked = settings().old_command_buffers;
         let mut enqueue = Enqueue::new(owner.handle(), waits, wait_list, event)?;
         enqueue.has_several_queues = queues.len() > 1;
-        enqueue.submit(CL_COMMAND_COMMAND_BUFFER_KHR, is_tracked, |request| {
+        let unified = UnifiedUse::Anywhere(&owner.context.allocations);
+        enqueue.submit(CL_COMMAND_COMMAND_BUFFER_KHR, is_tracked, unified, |request| {
             request.event.filter(|_| is_tracked).inspect(|event| buffer.track(event));
             buffer.submit(queues, request)
         })

@@ -38,7 +38,8 @@ pub fn check_properties(buffer: Handle<CommandBuffer>, properties: In<u64>, size
     if is_handle(address) || !os::is_mapped(address) {
         return refuse("properties is a handle or a count");
     }
-    let is_in_svm = || buffer.get().is_ok_and(|buffer| buffer.context().svm.containing(address).is_some());
+    let is_in_svm =
+        || buffer.get().is_ok_and(|buffer| buffer.context().allocations.shared_at(address).is_some());
     if sized.iter().any(|pointer| is_in_svm() || !(pointer.is_null() || os::is_mapped(pointer.address()))) {
         return refuse("properties is the command's target");
     }

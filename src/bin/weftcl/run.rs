@@ -26,6 +26,9 @@ pub struct Run {
     /// Write a trace, by default to trace.json
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "trace.json")]
     trace: Option<PathBuf>,
+    /// Report the device as a GPU, for programs that skip CPUs
+    #[arg(long)]
+    gpu: bool,
     /// The program and its arguments
     #[arg(last = true, required = true)]
     program: Vec<OsString>,
@@ -66,6 +69,7 @@ impl Run {
         command
             .env("WEFTCL_FINDINGS", &findings)
             .envs(self.check.iter().map(|checks| ("WEFTCL_CHECK", checks)));
+        command.envs(self.gpu.then_some(("WEFTCL_DEVICE_TYPE", "gpu")));
         if let Some(trace) = &self.trace {
             command.env("WEFTCL_TRACE", std::path::absolute(trace)?);
         }

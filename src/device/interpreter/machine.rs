@@ -46,6 +46,7 @@ impl Machine {
         let result =
             launch.grid.units(units).try_for_each(|unit| self.team.run_unit(code, &environment, unit));
         outcome.footprint().inspect(|footprint| footprint.take_back(self.bindings.sheet.take()));
+        self.bindings.reached.get_mut().clear();
         result
     }
 

@@ -27,6 +27,7 @@ use super::expand::{self, Emit};
 use super::link::Program;
 use super::names::plain_name;
 use super::scope::Scope;
+use super::support::is_hint;
 use super::types::Type;
 use crate::ir::{self, Builder, Function, Inst, Rounding, SourceLine, Value, Values};
 
@@ -104,6 +105,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             Op::NoLine => self.b.line = SourceLine::default(),
             Op::Nop | Op::Phi | Op::LoopMerge | Op::SelectionMerge | Op::AssumeTrueKHR => {}
             Op::LifetimeStart | Op::LifetimeStop => {}
+            op if is_hint(op) => {}
             Op::ExtInst if self.scope.module.is_debug_info(inst) => {}
             Op::Store => self.store_instruction(words)?,
             Op::CopyMemory | Op::CopyMemorySized => self.copy_instruction(inst.op, words)?,
@@ -148,7 +150,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
                 self.pointer_query(op, ty, words)
             }
             Bitcast | PtrCastToGeneric | GenericCastToPtr => self.bitcast(id, ty, words.get(0)?),
-            CopyObject | CopyLogical | ExpectKHR => self.parts(words.get(0)?),
+            CopyObject | CopyLogical | ExpectKHR | ArithmeticFenceEXT => self.parts(words.get(0)?),
             CompositeConstruct | SampledImage => self.concatenate(words.0),
             CompositeExtract | CompositeInsert | VectorExtractDynamic | VectorInsertDynamic
             | VectorShuffle | Select | Any | All | Dot => self.composite(op, ty, words),

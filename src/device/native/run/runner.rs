@@ -101,6 +101,7 @@ impl Runner {
         if let Some(panic) = host.panic.take() {
             std::panic::resume_unwind(panic);
         }
+        bindings.reached.get_mut().clear();
         let footprint = workspace.arena.size();
         self.idle.put_back(workspace, footprint);
         Ok(())
