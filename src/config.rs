@@ -76,6 +76,11 @@ impl Checks {
         let are_known = words.iter().all(|word| word == "all" || names.contains(&word.as_str()));
         are_known.then_some(Checks { order, memory, stall, leaks })
     }
+
+    /// Whether programs are built with probes.
+    pub fn look_inside_kernels(self) -> bool {
+        self.memory
+    }
 }
 
 /// When kernels are compiled to native code.

@@ -39,7 +39,7 @@ pub fn compile(job: &Job<'_>) -> Result<Compiled, Failure> {
     for _ in 0..MAX_ATTEMPTS {
         let has_changed = match job.run(&search.attempt) {
             Ok(emitted) => {
-                let (result, hiding) = finish(emitted, &search.attempt)?;
+                let (result, hiding) = finish(emitted, job, &search.attempt)?;
                 compiled = Some(result);
                 search.declare(hiding.iter().map(String::as_str))
             }
@@ -66,10 +66,12 @@ pub fn compile(job: &Job<'_>) -> Result<Compiled, Failure> {
 /// Also gives the names of the functions that may have been called in place of a built-in.
 fn finish(
     Emitted { text, log, read }: Emitted,
+    job: &Job<'_>,
     attempt: &Attempt,
 ) -> Result<(Compiled, Vec<String>), Failure> {
-    let translated =
-        llvm::read(&text).and_then(|module| Ok((translate::translate(&module)?, hiding_names(&module))));
+    let excerpts = job.excerpts(&read);
+    let translated = llvm::read(&text)
+        .and_then(|module| Ok((translate::translate(&module, excerpts.as_ref())?, hiding_names(&module))));
     match translated {
         Ok((bytes, hiding)) => {
             let read = (!attempt.allows_uncacheable).then_some(read);

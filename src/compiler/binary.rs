@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::wire::{Reader, Writer};
+use crate::config::Checks;
 use crate::error::{Result, ensure, error};
 use crate::sys::CL_INVALID_BINARY;
 use crate::{ir, spirv};
@@ -86,6 +87,10 @@ impl Binary {
     }
 
     pub fn link(&self) -> Result<ir::Module, spirv::Error> {
+        self.link_for(Checks::default())
+    }
+
+    pub fn link_for(&self, checks: Checks) -> Result<ir::Module, spirv::Error> {
         spirv::check_size(self.spirv_bytes())?;
         let modules = self
             .units
@@ -96,7 +101,8 @@ impl Binary {
         let units: Vec<_> = units
             .map(|(module, unit)| spirv::Unit { module, specializations: &unit.specializations })
             .collect();
-        spirv::link(&units, &spirv::LinkOptions { fast_math: self.units.iter().all(|unit| unit.fast_math) })
+        let fast_math = self.units.iter().all(|unit| unit.fast_math);
+        spirv::link(&units, &spirv::LinkOptions { fast_math, probes: checks.look_inside_kernels() })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::excerpt::Excerpts;
 use super::given::{Header, Overlay};
 use super::{Options, features, included, library};
 use crate::config::settings;
@@ -21,6 +22,7 @@ pub struct Job<'a> {
     /// Where `#include` searches.
     pub folders: Vec<PathBuf>,
     pub arguments: Vec<OsString>,
+    given: &'a [Header<'a>],
     overlay: Overlay,
 }
 
@@ -49,13 +51,20 @@ impl<'a> Job<'a> {
         arguments
             .extend(folders.iter().map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()])));
         let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
-        Ok(Job { clang, source, options, folders, arguments, overlay: Overlay::default() })
+        Ok(Job { clang, source, options, folders, arguments, given: &[], overlay: Overlay::default() })
     }
 
-    pub fn add_headers(&mut self, given: &[Header<'_>]) -> Result<(), Failure> {
+    pub fn add_headers(&mut self, given: &'a [Header<'a>]) -> Result<(), Failure> {
+        self.given = given;
         self.overlay = Overlay::new(given, &self.folders)?;
         self.arguments.extend(self.overlay.arguments());
         Ok(())
+    }
+
+    /// What reports may quote, if a check is on.
+    pub fn excerpts(&self, included: &[PathBuf]) -> Option<Excerpts> {
+        let is_checked = settings().checks.look_inside_kernels();
+        is_checked.then(|| Excerpts::new(self.source, self.given, &self.folders, included))
     }
 
     pub fn run(&self, attempt: &Attempt) -> Result<Emitted, Failure> {
@@ -115,7 +124,7 @@ impl<'a> Job<'a> {
 fn arguments(options: &Options) -> Vec<OsString> {
     // No pass runs. The level only makes clang emit the bodies of `inline` functions.
     const FIXED: &str = "-cc1 -triple spir64-unknown-unknown -x cl - -o - -O1 -disable-llvm-passes \
-        -disable-lifetime-markers -relaxed-aliasing -disable-free -disable-llvm-verifier -discard-value-names \
+        -disable-lifetime-markers -relaxed-aliasing -disable-free -disable-llvm-verifier \
         -ffp-contract=on -ferror-limit 20 -nostdsysteminc -fdeclare-opencl-builtins -cl-kernel-arg-info \
         -debug-info-kind=line-tables-only -gno-column-info -dwarf-version=4 -fdebug-compilation-dir=. \
         -U__SPIR__ -U__SPIR64__ -D__IMAGE_SUPPORT__=1 -DCL_VERSION_3_1=310 -D__opencl_subgroup_builtins=1 \
@@ -125,6 +134,8 @@ fn arguments(options: &Options) -> Vec<OsString> {
         "-Wno-error=incompatible-pointer-types -Wno-error=int-conversion -Wno-error=implicit-int";
 
     let mut words: Vec<String> = FIXED.split_whitespace().map(Into::into).collect();
+    // Reports name variables. This also keeps a checked build apart in the cache.
+    words.extend((!settings().checks.look_inside_kernels()).then(|| "-discard-value-names".into()));
     words.extend(["-dependency-file", "-", "-MT", included::RULE_TARGET].map(Into::into));
     if !options.for_clang.iter().any(|option| option == "-Werror") {
         words.extend(LENIENT.split_whitespace().map(Into::into));

@@ -3,6 +3,7 @@
 mod attempts;
 mod binary;
 mod clang;
+mod excerpt;
 pub mod features;
 mod given;
 mod included;

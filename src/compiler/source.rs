@@ -39,7 +39,7 @@ pub fn llvm_text(source: &[u8], options: &Options) -> Result<Vec<u8>, Failure> {
 
 /// Turns the text of LLVM's IR into a SPIR-V module.
 pub fn translate_llvm(text: &[u8]) -> Result<Vec<u8>, llvm::Error> {
-    translate::translate(&llvm::read(text)?)
+    translate::translate(&llvm::read(text)?, None)
 }
 
 /// The driver is the second half of the compiler, so it is part of the key too.

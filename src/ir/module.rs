@@ -19,6 +19,12 @@ pub struct Module {
     pub kernels: Vec<KernelInfo>,
     /// The names that [`super::SourceLine::file`] indexes.
     pub files: Vec<String>,
+    /// The text of each file, as far as it is known.
+    pub texts: Vec<String>,
+    /// Its functions have [probes](super::Probe).
+    pub has_probes: bool,
+    /// Those of the private variables that probes declare.
+    pub names: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

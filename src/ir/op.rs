@@ -1,6 +1,6 @@
 //! What an instruction can do, and what the passes may assume of it.
 
-use super::{Arith, Dialect, FunctionId, GlobalId, Math, Service, Slot, Type};
+use super::{Arith, Dialect, FunctionId, GlobalId, Math, Probe, Service, Slot, Type};
 
 /// The number of work-items in a sub-group, in every kernel and both tiers.
 pub const SUB_GROUP_SIZE: usize = 16;
@@ -42,6 +42,8 @@ pub enum Op {
     /// Waits for those of the sub-group that have given way, so that they go on together. Otherwise a
     /// sub-group runs in lockstep.
     Regroup,
+    /// Tells the checks something. Only the interpreter runs a kernel that has these.
+    Probe(Probe),
     /// Marks a block that seldom runs.
     Rare,
     /// `() -> I64`: the first pixel of the image that is this parameter. Only native code reads pixels itself.
@@ -51,7 +53,10 @@ pub enum Op {
     Region(RegionOp),
 }
 
+const _: () = assert!(size_of::<Op>() == 8, "an instruction should fit a cache line");
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum RegionOp {
     /// `(T)`
     Keep(u32),
@@ -125,6 +130,7 @@ impl Op {
             }
             Op::Pixels(_) => Effect::None,
             Op::Service(service) => service.effect(),
+            Op::Probe(probe) => probe.effect(),
             Op::Load { volatile: false } | Op::LoadElement(_) | Op::Region(RegionOp::Restore(_)) => {
                 Effect::Reads
             }
@@ -191,6 +197,7 @@ impl Dialect for Op {
             Op::Arith(op) => format!("{op:?}"),
             Op::Math(math) => format!("{math:?}"),
             Op::Service(service) => format!("{service:?}"),
+            Op::Probe(probe) => format!("{probe:?}"),
             Op::WorkItem(query) => format!("{query:?}"),
             Op::Load { volatile } => format!("{}Load", if volatile { "Volatile" } else { "" }),
             Op::Store { volatile } => format!("{}Store", if volatile { "Volatile" } else { "" }),

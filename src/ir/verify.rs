@@ -92,6 +92,7 @@ fn has_valid_types(inst: &InstData, function: &Function, module: &Module) -> boo
         (Op::Arith(op), args, &[result]) => op.accepts(args, result),
         (Op::Math(math), args, &[result]) => math.accepts(args, result),
         (Op::Service(service), args, results) => service.accepts(args, results),
+        (Op::Probe(probe), args, results) => probe.accepts(args, results),
         (Op::WorkItem(mut query), [], [I64]) => query.dimension_mut().is_none_or(|d| *d < 3),
         (Op::SlotAddress(slot), [], [I64]) => function.slots.is_valid(slot),
         (Op::GlobalAddress(global), [], [I64]) => module.globals.is_valid(global),

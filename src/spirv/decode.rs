@@ -22,6 +22,8 @@ pub struct Module {
     pub(super) modes: FxHashMap<Id, Vec<usize>>,
     pub(super) strings: FxHashMap<Id, String>,
     pub(super) instruction_sets: FxHashMap<Id, InstructionSet>,
+    /// The position of the `OpSource` that has each file's text.
+    texts: FxHashMap<Id, usize>,
     /// The positions of the `OpName`s.
     names: FxHashMap<Id, usize>,
     decorations: FxHashMap<Id, Decorations>,
@@ -100,6 +102,14 @@ impl Module {
         Some(inst.operands.skip(1).string().ok()?.0)
     }
 
+    /// The text of the file that an `OpString` names.
+    pub(super) fn text_of(&self, file: Id) -> Option<String> {
+        let mut insts = self.instructions(*self.texts.get(&file)?..self.words.len());
+        let first = insts.next()?.operands.skip(3);
+        let rest = insts.take_while(|inst| inst.op == Op::SourceContinued).map(|inst| inst.operands);
+        std::iter::once(first).chain(rest).map(|words| Some(words.string().ok()?.0)).collect()
+    }
+
     /// The best name there is, for messages.
     pub(super) fn name(&self, id: Id) -> String {
         let linked = self.decorations(id).linkage.as_ref().map(|linkage| linkage.name.to_string());
@@ -139,6 +149,7 @@ impl Module {
                 self.modes.entry(words.get(0)?).or_default().push(inst.position);
             }
             Op::String => _ = self.strings.insert(words.get(0)?, words.skip(1).string()?.0),
+            Op::Source if words.0.len() > 3 => _ = self.texts.insert(words.get(2)?, inst.position),
             Op::Name => _ = self.names.insert(words.get(0)?, inst.position),
             Op::Decorate | Op::DecorateString => {
                 self.decorations.entry(words.get(0)?).or_default().add(words.skip(1))?

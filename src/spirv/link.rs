@@ -37,12 +37,15 @@ pub struct Program<'m> {
     pub budget: Budget,
     /// The functions that are needed so far, lowered or not.
     pub callees: PrimaryMap<FunctionId, Callee>,
+    /// See [`ir::Module::names`].
+    pub names: Vec<String>,
     modules: Vec<&'m Module>,
     ids: FxHashMap<Place, FunctionId>,
     exports: FxHashMap<Arc<str>, Vec<Place>>,
     /// Definitions that stand back for another, and must turn out to be the same.
     duplicates: Vec<(FunctionId, Place)>,
     files: Vec<String>,
+    texts: Vec<String>,
     file_numbers: FxHashMap<Place, u32>,
 }
 
@@ -57,13 +60,18 @@ pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::Module> {
         module.functions.push(lower_function(name, id, &scopes[unit], &mut program)?);
     }
     for (kept, (unit, id)) in std::mem::take(&mut program.duplicates) {
-        let kept = &module.functions[kept];
-        let other = lower_function(kept.name.clone(), id, &scopes[unit], &mut program)?;
-        if !program.are_same(kept, &other) {
+        let (kept_place, kept) = (program.callees[kept].place, &module.functions[kept]);
+        // Probes name their variables by numbers, which differ.
+        program.options.probes = false;
+        let mut lower =
+            |(unit, id): Place| lower_function(kept.name.clone(), id, &scopes[unit], &mut program);
+        let (other, plain) = (lower((unit, id))?, options.probes.then(|| lower(kept_place)).transpose()?);
+        if !program.are_same(plain.as_ref().unwrap_or(kept), &other) {
             refuse!("function {} has two different definitions", plain_name(&kept.name));
         }
     }
     (module.globals, module.files) = (std::mem::take(&mut program.variables.globals), program.files);
+    (module.texts, module.names, module.has_probes) = (program.texts, program.names, options.probes);
     check_calls(&module)?;
     ir::verify(&module).map_err(|error| Error::new(error).within("the module is malformed"))?;
     let order = check_nesting(&module)?;
@@ -172,6 +180,7 @@ impl<'m> Program<'m> {
     pub fn file_number(&mut self, place @ (unit, id): Place) -> u32 {
         *self.file_numbers.entry(place).or_insert_with(|| {
             self.files.push(self.modules[unit].strings.get(&id).cloned().unwrap_or_default());
+            self.texts.push(self.modules[unit].text_of(id).unwrap_or_default());
             self.files.len() as u32 - 1
         })
     }

@@ -46,4 +46,6 @@ pub struct Unit<'a> {
 pub struct LinkOptions {
     /// Allows the approximations of `-cl-fast-relaxed-math`.
     pub fast_math: bool,
+    /// Adds the [probes](crate::ir::Probe) that the checks need.
+    pub probes: bool,
 }

@@ -67,7 +67,7 @@ pub fn translate(source: &str, options: &str) -> Vec<u8> {
 pub fn compile(source: &str, options: &str) -> ir::Module {
     let module = spirv::Module::decode(&translate(source, options)).unwrap();
     let fast_math = Options::parse(options.as_bytes(), Stage::Build).unwrap().fast_math;
-    let link_options = spirv::LinkOptions { fast_math };
+    let link_options = spirv::LinkOptions { fast_math, probes: false };
     spirv::link(&[spirv::Unit { module: &module, specializations: &[] }], &link_options).unwrap()
 }
 

@@ -87,7 +87,7 @@ impl<'m> Body<'_, 'm> {
             let line =
                 metadata.place(instruction.place).or(self.line).or_else(|| metadata.place(function_place));
             if let Some((file, number)) = line.filter(|_| line != self.line) {
-                self.w.perform(Op::Line, &[self.symbols.file(file), number, 0]);
+                self.w.perform(Op::Line, &[self.symbols.file(file, number), number, 0]);
                 self.line = line;
             }
             let operation = &instruction.operation;
@@ -118,7 +118,7 @@ impl<'m> Body<'_, 'm> {
     fn instruction(&mut self, Instruction { result, operation, .. }: &'m Instruction<'m>) -> Result<()> {
         let name = result.unwrap_or_default();
         let local = match operation.opcode {
-            Opcode::Alloca(ty) => Local::Variable(self.allocate(ty, operation)?),
+            Opcode::Alloca(ty) => Local::Variable(self.allocate(name, ty, operation)?),
             Opcode::Phi(_) => Local::Value(self.w.load(*self.phis.get(name).ok_or_else(ill_formed)?, false)),
             _ => Local::Value(self.operation(operation)?),
         };
@@ -126,13 +126,16 @@ impl<'m> Body<'_, 'm> {
         Ok(())
     }
 
-    fn allocate(&self, ty: Type, operation: &Operation<'_>) -> Result<Place> {
+    fn allocate(&self, name: &str, ty: Type, operation: &Operation<'_>) -> Result<Place> {
         let stored = match operation.operands.first().map(Operand::number) {
             None => self.w.storage_type(ty),
             Some(Some(count)) => self.w.array_type(self.w.storage_type(ty), count),
             Some(None) => return Err(Error::unsupported("private memory of a size that is not constant")),
         };
         let place = self.w.variable(ty, stored);
+        if self.w.is_for_checks && !name.starts_with(|first: char| first.is_ascii_digit()) {
+            self.w.name(place.id, &super::text_of(name));
+        }
         self.w.align(place, operation.alignment.unwrap_or(1)).map(|()| place)
     }
 
@@ -142,10 +145,11 @@ impl<'m> Body<'_, 'm> {
             (Opcode::Unsupported(what), _) => return Err(Error::unsupported(what)),
             (Opcode::Call(name, ty), _) => return self.call(name, ty, operation),
             (Opcode::Load(ty), [from]) if !operation.is_atomic => {
-                return Ok(w.load(self.place(from, ty)?, is_volatile));
+                return Ok(w.load_aligned(self.place(from, ty)?, is_volatile, operation.alignment));
             }
             (Opcode::Store, [value, to]) if !operation.is_atomic => {
-                return Ok(w.store(self.place(to, value.ty)?, self.operand(value)?, is_volatile));
+                let (place, value) = (self.place(to, value.ty)?, self.operand(value)?);
+                return Ok(w.store_aligned(place, value, is_volatile, operation.alignment));
             }
             (Opcode::ShuffleVector, [first, second, mask]) => return self.shuffle(first, second, mask),
             _ => {}

@@ -5,7 +5,7 @@ use spirv::{Decoration, MemoryAccess, Op};
 use super::arithmetic::sign_extend;
 use super::writer::storage_class;
 use super::{Id, Section, Value, Writer};
-use crate::compiler::llvm::{Error, Kind, Result, Space, Type};
+use crate::compiler::llvm::{Error, Kind, Result, Shape, Space, Type};
 use crate::spirv::MAX_ALIGNMENT;
 
 /// The most stores that a fill makes without a loop.
@@ -28,6 +28,10 @@ fn space_of(pointer: Value) -> Space {
 fn access(is_volatile: bool) -> &'static [u32] {
     const VOLATILE: u32 = MemoryAccess::VOLATILE.bits();
     if is_volatile { &[VOLATILE] } else { &[] }
+}
+
+fn aligned(is_volatile: bool, alignment: u32) -> [u32; 2] {
+    [MemoryAccess::ALIGNED.bits() | access(is_volatile).first().unwrap_or(&0), alignment]
 }
 
 impl Writer<'_> {
@@ -76,11 +80,48 @@ impl Writer<'_> {
     }
 
     pub fn load(&self, place: Place, is_volatile: bool) -> Value {
-        self.emit(Op::Load, place.ty, &[&[place.id], access(is_volatile)].concat())
+        self.load_aligned(place, is_volatile, Some(1))
+    }
+
+    pub fn load_aligned(&self, place: Place, is_volatile: bool, alignment: Option<u32>) -> Value {
+        self.emit(Op::Load, place.ty, &self.with_access(&[place.id], place.ty, is_volatile, alignment))
     }
 
     pub fn store(&self, place: Place, value: Value, is_volatile: bool) -> Value {
-        self.perform(Op::Store, &[&[place.id, value.id], access(is_volatile)].concat())
+        self.store_aligned(place, value, is_volatile, Some(1))
+    }
+
+    pub fn store_aligned(
+        &self,
+        place: Place,
+        value: Value,
+        is_volatile: bool,
+        alignment: Option<u32>,
+    ) -> Value {
+        self.perform(Op::Store, &self.with_access(&[place.id, value.id], place.ty, is_volatile, alignment))
+    }
+
+    /// The checks take a vector to be aligned unless it says otherwise.
+    fn with_access(&self, ids: &[Id], ty: Type, is_volatile: bool, alignment: Option<u32>) -> Vec<u32> {
+        let is_loose = |bytes: u32| ty.lanes.is_some() && u64::from(bytes) < self.layouts.align(ty);
+        match alignment.filter(|&bytes| self.is_for_checks || is_loose(bytes)) {
+            Some(bytes) => [ids, &aligned(is_volatile, bytes)].concat(),
+            None => [ids, access(is_volatile)].concat(),
+        }
+    }
+
+    /// A step into an array that shows its length.
+    fn subscript(&self, pointer: Value, element: Type, length: u64, index: Value) -> Value {
+        let stored = self.storage_type(element);
+        let array = self.place_of(pointer, element, self.array_type(stored, length));
+        let operands = [array.id, self.resize(index, Type::LONG, true).id];
+        let id = self.put_result(
+            Section::Body,
+            Op::AccessChain,
+            self.pointer_type(array.space, stored),
+            &operands,
+        );
+        self.pointer_to(Place { id, stored, ..array })
     }
 
     fn offset(&self, pointer: Value, bytes: Value) -> Value {
@@ -97,6 +138,16 @@ impl Writer<'_> {
                 0 => Some((ty, self.layouts.size(ty).wrapping_mul(step))),
                 _ => self.layouts.member(ty, step),
             };
+            if self.is_for_checks
+                && let Some(&Shape::Array(element, length @ 1..)) = self.layouts.shape(ty)
+                && (position > 0 && space_of(pointer) == Space::Private && index.ty.lanes.is_none())
+                && self.layouts.is_portable(element)
+                && known.is_none_or(|index| index >= length)
+            {
+                let array = self.offset(pointer, self.long(std::mem::take(&mut constant)));
+                (pointer, ty) = (self.subscript(array, element, length, index), element);
+                continue;
+            }
             let offset;
             (ty, offset) = member
                 .filter(|_| index.ty.lanes.is_none())
@@ -147,8 +198,10 @@ impl Writer<'_> {
             let places = [to, from].map(|pointer| self.place_at(pointer, ty).id);
             return self.perform(Op::CopyMemory, &[&places, access(is_volatile)].concat());
         }
-        let mask = MemoryAccess::ALIGNED.bits() | access(is_volatile).first().unwrap_or(&0);
-        self.perform(Op::CopyMemorySized, &[to.id, from.id, size.id, mask, alignment])
+        self.perform(
+            Op::CopyMemorySized,
+            &[&[to.id, from.id, size.id][..], &aligned(is_volatile, alignment)].concat(),
+        )
     }
 
     /// A copy between ranges that may overlap.

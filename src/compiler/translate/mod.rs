@@ -16,18 +16,21 @@ mod value;
 mod wide;
 mod writer;
 
+use super::excerpt::Excerpts;
 use super::llvm::{self, Module, Result};
 use symbols::Symbols;
 use value::Value;
 use writer::{Id, Section, Writer};
 
-pub fn translate(module: &Module<'_>) -> Result<Vec<u8>> {
-    let writer = Writer::new(&module.layouts);
+/// With `excerpts`, the module is for the checks. It then also has names, alignments, subscripts and its text.
+pub fn translate(module: &Module<'_>, excerpts: Option<&Excerpts>) -> Result<Vec<u8>> {
+    let writer = Writer::new(&module.layouts, excerpts.is_some());
     let mut symbols = Symbols::new(module, &writer)?;
     for function in module.functions.iter().filter(|function| !function.blocks.is_empty()) {
         let place = || format!("function {}", crate::spirv::plain_name(&text_of(function.name)));
         function::translate(function, &mut symbols).map_err(|error| error.within(place()))?;
     }
+    excerpts.inspect(|excerpts| symbols.quote(excerpts));
     writer.finish()
 }
 

@@ -1,5 +1,6 @@
 //! What the names outside functions stand for.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -9,6 +10,7 @@ use super::initial::Image;
 use super::memory::Place;
 use super::writer::{storage_class, with_text};
 use super::{Id, Section, Writer, text_of};
+use crate::compiler::excerpt::Excerpts;
 use crate::compiler::library::BuiltIn;
 use crate::compiler::llvm::{Function, Kind, Linkage, Module, Result, Space, Type, Variable};
 use crate::spirv::{MAX_INITIALIZED_BYTES, UNSUPPORTED};
@@ -20,7 +22,8 @@ pub struct Symbols<'m> {
     pub functions: FxHashMap<&'m str, (Id, &'m Function<'m>)>,
     /// For each function without a body that has been called, the built-in that it is, if any.
     pub built_ins: FxHashMap<&'m str, Option<Rc<BuiltIn>>>,
-    files: FxHashMap<&'m str, Id>,
+    /// Each with the lines that a module for the checks has code for.
+    files: BTreeMap<&'m str, (Id, BTreeSet<u32>)>,
     gaps: FxHashMap<String, Id>,
 }
 
@@ -128,8 +131,17 @@ impl<'m> Symbols<'m> {
         Some(Place { id, space: Space::Private, stored: self.writer.storage_type(ty), ty })
     }
 
-    pub fn file(&mut self, name: &'m str) -> Id {
-        *self.files.entry(name).or_insert_with(|| self.writer.string(&text_of(name)))
+    pub fn file(&mut self, name: &'m str, line: u32) -> Id {
+        let new = || (self.writer.string(&text_of(name)), BTreeSet::new());
+        let (id, lines) = self.files.entry(name).or_insert_with(new);
+        lines.extend(self.writer.is_for_checks.then_some(line));
+        *id
+    }
+
+    pub fn quote(&self, excerpts: &Excerpts) {
+        for (name, (id, lines)) in &self.files {
+            self.writer.source(*id, &excerpts.text(&text_of(name), lines.iter().copied()));
+        }
     }
 
     /// A function that no unit defines, and whose name says what is not supported.

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirv::{AddressingModel, Decoration, MemoryModel, Op, StorageClass};
+use spirv::{AddressingModel, Decoration, MemoryModel, Op, SourceLanguage, StorageClass};
 
 use crate::compiler::llvm::{Error, Kind, Layouts, Result, Shape, Space, Type};
 use crate::spirv::{CAPABILITIES, EXTENSIONS, MAX_PROGRAM_BYTES};
@@ -34,6 +34,7 @@ pub enum Section {
 
 pub struct Writer<'m> {
     pub layouts: &'m Layouts,
+    pub is_for_checks: bool,
     sections: RefCell<[Vec<u32>; Section::Body as usize + 1]>,
     bound: Cell<Id>,
     /// Types and constants, by their opcode and operands.
@@ -43,10 +44,17 @@ pub struct Writer<'m> {
 }
 
 impl<'m> Writer<'m> {
-    pub fn new(layouts: &'m Layouts) -> Writer<'m> {
+    pub fn new(layouts: &'m Layouts, is_for_checks: bool) -> Writer<'m> {
         let (sections, declared, types, has_overflowed) = Default::default();
-        let writer =
-            Writer { layouts, sections, bound: Cell::new(STANDARD_SET + 1), declared, types, has_overflowed };
+        let writer = Writer {
+            layouts,
+            is_for_checks,
+            sections,
+            bound: Cell::new(STANDARD_SET + 1),
+            declared,
+            types,
+            has_overflowed,
+        };
         let put = |op, words: &[u32]| writer.put(Section::Preamble, op, words);
         CAPABILITIES.iter().for_each(|&capability| put(Op::Capability, &[capability]));
         EXTENSIONS.iter().for_each(|name| put(Op::Extension, &with_text(&[], name, &[])));
@@ -102,6 +110,16 @@ impl<'m> Writer<'m> {
         let id = self.new_id();
         self.put(Section::Strings, Op::String, &with_text(&[id], text, &[]));
         id
+    }
+
+    pub fn source(&self, file: Id, mut text: &str) {
+        const PIECE: usize = 1 << 16;
+        let (mut op, mut head) = (Op::Source, &[SourceLanguage::OpenCL_C as u32, 0, file][..]);
+        while !text.is_empty() {
+            let end = (PIECE..text.len()).find(|&end| text.is_char_boundary(end)).unwrap_or(text.len());
+            self.put(Section::Strings, op, &with_text(head, &text[..end], &[]));
+            (op, head, text) = (Op::SourceContinued, &[], &text[end..]);
+        }
     }
 
     pub fn decorate(&self, id: Id, decoration: Decoration, operands: &[u32]) {

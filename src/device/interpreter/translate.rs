@@ -246,7 +246,7 @@ impl Translator<'_> {
             Op::GiveWay => Step::GiveWay,
             Op::Regroup => Step::Regroup(self.needed_registers()),
             Op::Call(callee) => self.call(&self.callables[callee.index()], &inst.args, &results),
-            Op::GlobalAddress(_) | Op::Region(_) | Op::Pixels(_) | Op::Rare => {
+            Op::GlobalAddress(_) | Op::Region(_) | Op::Pixels(_) | Op::Rare | Op::Probe(_) => {
                 unreachable!("{:?} has no step", inst.op)
             }
         };

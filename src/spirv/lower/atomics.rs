@@ -4,7 +4,8 @@ use smallvec::smallvec;
 use spirv::{Op, Scope};
 
 use super::Lowerer;
-use crate::ir::{self, Arith, Atomic, Value, Values};
+use super::probes::Style;
+use crate::ir::{self, Arith, Atomic, Manner, Probe, Value, Values};
 use crate::spirv::binary::{Id, Words};
 use crate::spirv::error::{Result, refuse};
 use crate::spirv::types::Type;
@@ -47,7 +48,7 @@ impl<'m> Lowerer<'_, 'm> {
             (_, Atomic::CompareExchange) => self.concatenate(&[words.get(5)?, words.get(4)?])?,
             _ => self.parts(words.get(3)?)?,
         };
-        let old = self.emit_atomic(atomic, address, &operands, element)?;
+        let old = self.emit_atomic(atomic, address, &operands, element, words)?;
         Ok(smallvec![if op == Op::AtomicFlagTestAndSet {
             self.b.with_constant(Arith::Ne, old, 0)
         } else {
@@ -61,7 +62,7 @@ impl<'m> Lowerer<'_, 'm> {
             Op::AtomicStore => self.scalar(words.get(3)?)?,
             _ => self.b.constant(ir::Type::I32, 0),
         };
-        self.emit_atomic(Atomic::Exchange, address, &[value], self.b.type_of(value)).map(drop)
+        self.emit_atomic(Atomic::Exchange, address, &[value], self.b.type_of(value), words).map(drop)
     }
 
     fn emit_atomic(
@@ -70,6 +71,7 @@ impl<'m> Lowerer<'_, 'm> {
         address: Value,
         operands: &[Value],
         ty: ir::Type,
+        words: Words<'m>,
     ) -> Result<Value> {
         if ty.bytes() < 4 || operands.iter().any(|&operand| self.b.type_of(operand) != ty) {
             refuse!("atomics work on one type of 32 or 64 bits");
@@ -77,6 +79,12 @@ impl<'m> Lowerer<'_, 'm> {
         let carrier = if matches!(atomic, Atomic::Update(_)) { ty } else { ty.as_integer() };
         let mut args: Values = smallvec![address];
         args.extend(operands.iter().map(|&operand| self.b.reinterpret(operand, carrier)));
+        if self.has_probes() {
+            let ordering = self.fence_of(words.get(1)?, words.get(2)?).ordering;
+            let manner = if atomic == Atomic::Exchange { Manner::Exchange } else { Manner::Atomic };
+            let style = Style { alignment: ty.bytes(), manner: manner(ordering), ..Style::PLAIN };
+            self.probe_access(address, atomic != Atomic::Load, ty.bytes(), style);
+        }
         let old = self.b.emit_one(ir::Op::Atomic(atomic), &args, carrier);
         Ok(self.b.reinterpret(old, ty))
     }
@@ -90,14 +98,33 @@ impl<'m> Lowerer<'_, 'm> {
             }
             _ => (self.reaches_other_groups(words.get(1)?), Some(ir::Op::Barrier)),
         };
+        if self.has_probes() && wait != Some(ir::Op::Regroup) {
+            self.probe_barrier(op, words)?;
+        }
         for op in fences.then_some(ir::Op::Fence).into_iter().chain(wait) {
             self.b.emit(op, &[], &[]);
+        }
+        if self.has_probes() && wait == Some(ir::Op::Regroup) {
+            self.probe(Probe::SubGroupBarrier(self.fence_of(words.get(1)?, words.get(2)?)), &[]);
+        }
+        Ok(())
+    }
+
+    fn probe_barrier(&mut self, op: Op, words: Words<'m>) -> Result<()> {
+        match op {
+            Op::MemoryBarrier => self.probe(Probe::Fence(self.fence_of(words.get(0)?, words.get(1)?)), &[]),
+            Op::GroupWaitEvents => {
+                let count = self.integer(words.get(1)?, ir::Type::I64, false)?;
+                let list = self.integer(words.get(2)?, ir::Type::I64, false)?;
+                self.probe_events(count, list);
+            }
+            _ => self.probe(Probe::GroupBarrier(self.fence_of(words.get(1)?, words.get(2)?)), &[]),
         }
         Ok(())
     }
 
     /// Whether a memory scope is, or may be, wider than the work-group, which runs on one thread.
-    fn reaches_other_groups(&self, scope: Id) -> bool {
+    pub(super) fn reaches_other_groups(&self, scope: Id) -> bool {
         let scope = self.scope.integer(scope).ok().and_then(|number| Scope::from_u32(number as u32));
         !matches!(scope, Some(Scope::Workgroup | Scope::Subgroup | Scope::Invocation))
     }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use spirv::{Op, OpenclStd100Op};
 
+use super::probes::Style;
 use super::{Lowerer, Operand};
 use crate::ir::{self, Block, Value, Values};
 use crate::spirv::Module;
@@ -84,7 +85,7 @@ impl<'m> Lowerer<'_, 'm> {
             let parts = if ty.is_aggregate() {
                 let address = self.b.function.add_param(entry, ir::Type::I64);
                 self.program.budget.spend(ty.scalar_count()?)?;
-                self.load_runs(address, &ty.runs()?, false)
+                self.load_runs(address, &ty.runs()?, Style::PLAIN)
             } else {
                 self.add_params(entry, &ty)?
             };
@@ -123,7 +124,7 @@ impl<'m> Lowerer<'_, 'm> {
                 args.push(self.private_copy(&operand, argument)?);
             } else if operand.ty.is_aggregate() {
                 let address = self.allocate(&operand.ty, 1);
-                self.store_runs(address, &operand.ty.runs()?, &operand.parts, false);
+                self.store_runs(address, &operand.ty.runs()?, &operand.parts, Style::PLAIN);
                 args.push(address);
             } else {
                 args.extend(operand.parts);

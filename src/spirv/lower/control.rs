@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use spirv::Op;
 
 use super::{Lowerer, Operand};
-use crate::ir::{Arith, Block, Edge, SourceLine, Terminator, Value, Values};
+use crate::ir::{Arith, Block, Edge, Probe, Purpose, SourceLine, Terminator, Value, Values};
 use crate::spirv::binary::{Id, Instruction, Words};
 use crate::spirv::decode::FunctionOutline;
 use crate::spirv::error::{Result, refuse};
@@ -90,6 +90,7 @@ impl<'m> Lowerer<'_, 'm> {
             Op::BranchConditional => {
                 let [condition, taken, other] = words.first()?;
                 let condition = self.scalar(condition)?;
+                self.probe(Probe::Use(Purpose::Branch), &[condition]);
                 Terminator::Branch(condition, [self.edge(label, taken)?, self.edge(label, other)?])
             }
             Op::Switch => return self.switch(label, words),
@@ -133,6 +134,7 @@ impl<'m> Lowerer<'_, 'm> {
 
     fn switch(&mut self, label: Id, words: Words<'m>) -> Result<()> {
         let selector = self.scalar(words.get(0)?)?;
+        self.probe(Probe::Use(Purpose::Branch), &[selector]);
         let (ty, home) = (self.b.type_of(selector), self.b.block);
         // Each target is reached through a block of its own, which passes the phis' values once.
         let mut gates = FxHashMap::default();

@@ -3,12 +3,13 @@
 use std::rc::Rc;
 
 use smallvec::smallvec;
-use spirv::{MemoryAccess, Op, StorageClass};
+use spirv::{Op, StorageClass};
 
 use super::Lowerer;
 use super::memory::is_volatile;
+use super::probes::{Style, is_member, stated_alignment};
 use crate::ir::Type::{Bool, I8, I64};
-use crate::ir::{self, Value, Values};
+use crate::ir::{self, Manner, Probe, Value, Values};
 use crate::spirv::binary::{Id, Words};
 use crate::spirv::error::Result;
 use crate::spirv::expand::{Emit, counted_loop};
@@ -35,11 +36,7 @@ impl<'m> Lowerer<'_, 'm> {
         if let Some(ty) = fitting(target_id).or_else(|| fitting(source_id)) {
             return self.copy_object(target, source, &ty, volatile);
         }
-        let alignment = match access.0 {
-            &[mask, alignment, ..] if mask & MemoryAccess::ALIGNED.bits() != 0 => alignment.into(),
-            _ => 1,
-        };
-        self.copy_bytes(target, source, bytes, alignment, volatile);
+        self.copy_bytes(target, source, bytes, stated_alignment(access).unwrap_or(1), volatile);
         Ok(())
     }
 
@@ -55,14 +52,15 @@ impl<'m> Lowerer<'_, 'm> {
             return Ok(());
         }
         // Padding is copied too: in a union, it may be where another member's bytes are.
-        let (mut runs, mut end) = (Vec::new(), 0);
-        for run in ty.runs()? {
+        let (members, mut runs, mut end) = (ty.runs()?, Vec::new(), 0);
+        for &run in &members {
             cover(end, run.offset, 8, &mut runs);
             runs.push(Run { element: if run.element == Bool { I8 } else { run.element }, ..run });
             end = run.offset + run.element.bytes() * run.count as u64;
         }
         cover(end, ty.size, 8, &mut runs);
-        self.copy_runs(target, source, &runs, volatile);
+        let is_meant = |run: Run| members.iter().any(|it| it.offset == run.offset) && is_member(ty, run);
+        self.copy_runs(target, source, &runs, volatile, is_meant);
         Ok(())
     }
 
@@ -76,19 +74,36 @@ impl<'m> Lowerer<'_, 'm> {
             done = bytes - bytes % unit.bytes();
         }
         cover(done, bytes, unit.bytes(), &mut runs);
-        self.copy_runs(target, source, &runs, volatile);
+        // Nothing starts with padding.
+        self.copy_runs(target, source, &runs, volatile, |run| run.offset == 0);
     }
 
-    fn copy_runs(&mut self, target: Value, source: Value, runs: &[Run], volatile: bool) {
-        let parts = self.load_runs(source, runs, volatile);
-        self.store_runs(target, runs, &parts, volatile);
+    fn copy_runs(
+        &mut self,
+        target: Value,
+        source: Value,
+        runs: &[Run],
+        volatile: bool,
+        is_member: impl Fn(Run) -> bool,
+    ) {
+        let filler = Style { volatile, manner: Manner::Filler, ..Style::PLAIN };
+        let parts = self.load_runs(source, runs, filler);
+        let mut rest = &parts[..];
+        for &run in runs {
+            let manner = if self.has_probes() && is_member(run) { Manner::Member } else { Manner::Filler };
+            self.store_runs(target, &[run], rest, Style { manner, ..filler });
+            rest = &rest[run.count..];
+        }
     }
 
     fn copy_in_loop(&mut self, target: Value, source: Value, count: Value, unit: ir::Type, volatile: bool) {
         let [zero, one] = [0, 1].map(|bits| self.b.constant(I64, bits));
+        let style = self.has_probes().then_some(Style { manner: Manner::Filler, ..Style::PLAIN });
         counted_loop(&mut self.b, [zero, count, one], &[], |b, index, _| {
             let [to, from] = [target, source].map(|start| b.element_address(start, index, unit.bytes()));
+            style.inspect(|style| _ = b.emit(style.probe(false, unit.bytes()), &[from], &[]));
             let value = b.emit_one(ir::Op::Load { volatile }, &[from], unit);
+            style.inspect(|style| _ = b.emit(style.probe(true, unit.bytes()), &[to], &[]));
             b.emit(ir::Op::Store { volatile }, &[to, value], &[]);
             Values::new()
         });
@@ -103,17 +118,28 @@ impl<'m> Lowerer<'_, 'm> {
         let element = ty.element()?;
         let types = vec![element; (ty.size / element.bytes()) as usize];
         let (first, step) = (self.linear_local_id(), self.group_size());
+        let manner = Manner::Async { is_padded: ty.scalars == 3 };
+        let style = self.has_probes().then_some(Style { manner, ..Style::PLAIN });
+        let event = match style {
+            Some(_) => {
+                let given = self.scalar(event)?;
+                self.b.emit(ir::Op::Probe(Probe::CopyStarts), &[given], &[I64])
+            }
+            None => self.parts(event)?,
+        };
         counted_loop(&mut self.b, [first, count, step], &[], |b, index, _| {
             let strided = b.arith(ir::Arith::Mul, &[index, stride]);
             let (to, from) =
                 if class == StorageClass::Workgroup { (index, strided) } else { (strided, index) };
             let from = b.element_address(source, from, ty.size);
             let mut args: Values = smallvec![b.element_address(target.parts[0], to, ty.size)];
+            style.inspect(|style| _ = b.emit(style.probe(false, ty.size), &[from], &[]));
             args.extend(b.emit(ir::Op::Load { volatile: false }, &[from], &types));
+            style.inspect(|style| _ = b.emit(style.probe(true, ty.size), &args[..1], &[]));
             b.emit(ir::Op::Store { volatile: false }, &args, &[]);
             Values::new()
         });
-        self.parts(event)
+        Ok(event)
     }
 }
 

@@ -4,6 +4,7 @@ use smallvec::smallvec;
 use spirv::OpenclStd100Op as Std;
 
 use super::Lowerer;
+use super::probes::Style;
 use crate::ir::Type::{I16, I32, I64};
 use crate::ir::{self, Arith, Rounding, Service, Value, Values};
 use crate::spirv::binary::Words;
@@ -53,19 +54,21 @@ impl<'m> Lowerer<'_, 'm> {
     }
 
     /// The address of the vector that an offset and a pointer name.
-    fn vector_address(&mut self, op: Std, run: Run, words: Words<'m>) -> Result<Value> {
+    fn vector_address(&mut self, op: Std, run: Run, words: Words<'m>) -> Result<(Value, Style)> {
         let (offset, start) = (self.integer(words.get(0)?, I64, false)?, self.scalar(words.get(1)?)?);
         let is_aligned = matches!(op, Std::vloada_halfn | Std::vstorea_halfn | Std::vstorea_halfn_r);
         let stride = if is_aligned { run.count.next_power_of_two() } else { run.count };
-        Ok(self.b.element_address(start, offset, run.element.bytes() * stride as u64))
+        let size = run.element.bytes() * stride as u64;
+        let style = Style { alignment: if is_aligned { size } else { run.element.bytes() }, ..Style::PLAIN };
+        Ok((self.b.element_address(start, offset, size), style))
     }
 
     fn vector_load(&mut self, op: Std, ty: &Type, words: Words<'m>) -> Result<Values> {
         let to = ty.element()?;
         let run =
             Run { offset: 0, element: if op == Std::vloadn { to } else { I16 }, count: ty.scalars as usize };
-        let address = self.vector_address(op, run, words)?;
-        let parts = self.load_runs(address, &[run], false);
+        let (address, style) = self.vector_address(op, run, words)?;
+        let parts = self.load_runs(address, &[run], style);
         let convert =
             |&part: &Value| expand::convert(&mut self.b, spirv::Op::FConvert, part, to, None, false);
         Ok(if run.element == to { parts } else { parts.iter().map(convert).collect() })
@@ -80,8 +83,8 @@ impl<'m> Lowerer<'_, 'm> {
             element = I16;
         }
         let run = Run { offset: 0, element, count: parts.len() };
-        let address = self.vector_address(op, run, words.skip(1))?;
-        self.store_runs(address, &[run], &parts, false);
+        let (address, style) = self.vector_address(op, run, words.skip(1))?;
+        self.store_runs(address, &[run], &parts, style);
         Ok(Values::new())
     }
 
@@ -107,7 +110,7 @@ impl<'m> Lowerer<'_, 'm> {
         let pairs = x.iter().zip(&y).map(|(&x, &y)| expand::two_results(&mut self.b, op, x, y, ty.is_half));
         let (first, second): (Values, Values) = pairs.unzip();
         let second = self.narrowed(&stored, second);
-        self.store_runs(address, &stored.runs()?, &second, false);
+        self.store_runs(address, &stored.runs()?, &second, Style::PLAIN);
         Ok(self.narrowed(ty, first))
     }
 

@@ -4,6 +4,7 @@ use smallvec::smallvec;
 use spirv::{BuiltIn, GroupOperation, Op};
 
 use super::Lowerer;
+use super::probes::Style;
 use crate::ir::Type::{Bool, I32, I64};
 use crate::ir::{self, Arith, SUB_GROUP_SIZE, Service, SubGroup, Value, Values, WorkItem};
 use crate::spirv::binary::{Id, Words};
@@ -254,9 +255,9 @@ impl<'m> Lowerer<'_, 'm> {
         let target = self.b.element_address(scratch, word, 8);
         for part in &mut parts {
             let runs = [Run { offset: 0, element: self.b.type_of(*part), count: 1 }];
-            self.store_runs(target, &runs, &[*part], false);
+            self.store_runs(target, &runs, &[*part], Style::INTERNAL);
             self.b.emit(ir::Op::Barrier, &[], &[]);
-            *part = self.load_runs(scratch, &runs, false)[0];
+            *part = self.load_runs(scratch, &runs, Style::INTERNAL)[0];
             self.b.emit(ir::Op::Barrier, &[], &[]);
         }
         Ok(parts)

@@ -6,6 +6,7 @@ use smallvec::smallvec;
 use spirv::{MemoryAccess, Op, StorageClass};
 
 use super::Lowerer;
+use super::probes::Style;
 use crate::ir::Type::{Bool, I8, I64};
 use crate::ir::{self, AddressSpace, Arith, Service, Value, Values};
 use crate::spirv::binary::{Id, Words};
@@ -38,9 +39,10 @@ impl<'m> Lowerer<'_, 'm> {
             refuse!("a variable in a function must be in the Function storage class");
         };
         let address = self.allocate(&ty, self.scope.module.decorations(id).alignment);
+        self.probe_variable(id, address, ty.size);
         if let Ok(initial) = words.get(1) {
             let initial = self.operand(initial)?;
-            self.store_runs(address, &initial.ty.runs()?, &initial.parts, false);
+            self.store_runs(address, &initial.ty.runs()?, &initial.parts, Style::PLAIN);
         }
         Ok(smallvec![address])
     }
@@ -53,20 +55,23 @@ impl<'m> Lowerer<'_, 'm> {
             return self.built_in(name, ty);
         }
         let address = self.scalar(id)?;
-        Ok(self.load_runs(address, &ty.runs()?, is_volatile(words.skip(1))))
+        Ok(self.load_runs(address, &ty.runs()?, Style::of(ty, words.skip(1))))
     }
 
     pub(super) fn store_instruction(&mut self, words: Words<'m>) -> Result<()> {
         let (address, object) = (self.scalar(words.get(0)?)?, self.operand(words.get(1)?)?);
-        self.store_runs(address, &object.ty.runs()?, &object.parts, is_volatile(words.skip(2)));
+        self.store_runs(address, &object.ty.runs()?, &object.parts, Style::of(&object.ty, words.skip(2)));
         Ok(())
     }
 
-    pub(super) fn load_runs(&mut self, address: Value, runs: &[Run], volatile: bool) -> Values {
+    pub(super) fn load_runs(&mut self, address: Value, runs: &[Run], style: Style) -> Values {
+        let volatile = style.volatile;
+        self.probe_subscripts(address);
         let mut parts = Values::new();
         for run in runs.iter().flat_map(|run| run.accesses()) {
             let at = self.b.offset_by(address, run.offset);
             let stored = if run.element == Bool { I8 } else { run.element };
+            self.probe_access(at, false, stored.bytes() * run.count as u64, style);
             for part in self.b.emit(ir::Op::Load { volatile }, &[at], &[stored; Run::LONGEST][..run.count]) {
                 parts.push(if run.element == Bool { self.b.with_constant(Arith::Ne, part, 0) } else { part });
             }
@@ -74,14 +79,16 @@ impl<'m> Lowerer<'_, 'm> {
         parts
     }
 
-    pub(super) fn store_runs(&mut self, address: Value, runs: &[Run], parts: &[Value], volatile: bool) {
+    pub(super) fn store_runs(&mut self, address: Value, runs: &[Run], parts: &[Value], style: Style) {
+        self.probe_subscripts(address);
         let mut parts = parts.iter();
         for run in runs.iter().flat_map(|run| run.accesses()) {
             let mut args: Values = smallvec![self.b.offset_by(address, run.offset)];
             for &part in parts.by_ref().take(run.count) {
                 args.push(if run.element == Bool { self.b.resize(part, I8, false) } else { part });
             }
-            self.b.emit(ir::Op::Store { volatile }, &args, &[]);
+            self.probe_access(args[0], true, run.element.bytes() * run.count as u64, style);
+            self.b.emit(ir::Op::Store { volatile: style.volatile }, &args, &[]);
         }
     }
 
@@ -93,6 +100,7 @@ impl<'m> Lowerer<'_, 'm> {
         words: Words<'m>,
     ) -> Result<Values> {
         let (mut address, mut ty) = self.pointer(words.get(0)?)?;
+        let is_private = matches!(result.kind, Kind::Pointer(StorageClass::Function, _));
         // llvm-spirv 17 to 19 steps over bytes without casting the base. Only the result's type shows it.
         if let (true, [_, _], Ok((_, pointee))) = (steps_first, words.0, self.scope.pointee(result))
             && pointee.size == 1
@@ -100,17 +108,30 @@ impl<'m> Lowerer<'_, 'm> {
             ty = pointee;
         }
         for (position, &index) in words.skip(1).0.iter().enumerate() {
+            let (base, is_inside) = (address, !steps_first || position > 0);
+            let length = match ty.kind {
+                Kind::Array(_, length @ 1..)
+                    if is_inside && is_private && !self.is_variable(base, ty.size) =>
+                {
+                    Some(length)
+                }
+                _ => None,
+            };
             ty = match &ty.kind {
-                _ if steps_first && position == 0 => ty,
+                _ if !is_inside => ty,
                 Kind::Array(element, _) | Kind::Vector(element) => element.clone(),
                 _ => {
                     let member = ty.member(self.scope.integer(index)?)?;
                     (address, ty) = (self.b.offset_by(address, member.offset), member.ty);
+                    self.follow_subscripts(base, address, None);
                     continue;
                 }
             };
             let index = self.scalar(index)?;
             address = self.b.element_address(address, index, ty.size);
+            if address != base {
+                self.follow_subscripts(base, address, length.map(|length| (index, length)));
+            }
         }
         Ok(smallvec![address])
     }

@@ -9,6 +9,7 @@ mod extended;
 mod groups;
 mod images;
 mod memory;
+mod probes;
 mod work_items;
 
 use std::rc::Rc;
@@ -29,7 +30,7 @@ use super::names::plain_name;
 use super::scope::Scope;
 use super::support::is_hint;
 use super::types::Type;
-use crate::ir::{self, Builder, Function, Inst, Rounding, SourceLine, Value, Values};
+use crate::ir::{self, Builder, Function, Inst, Probe, Rounding, SourceLine, Value, Values};
 
 /// A SPIR-V value. It has as many parts as its type has scalars.
 #[derive(Clone)]
@@ -50,6 +51,8 @@ pub struct Lowerer<'a, 'm> {
     named_classes: FxHashMap<Id, spirv::StorageClass>,
     /// By-value parameters that were not copied. Nothing changes them while the function runs.
     unchanging: FxHashSet<Value>,
+    /// For addresses in private arrays. Only probes need them.
+    subscripts: FxHashMap<Value, probes::Subscripts>,
 }
 
 pub fn lower_function<'m>(
@@ -81,6 +84,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             uncast: FxHashMap::default(),
             named_classes: FxHashMap::default(),
             unchanging: FxHashSet::default(),
+            subscripts: FxHashMap::default(),
         }
     }
 
@@ -180,6 +184,9 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             _ => {
                 let widens = !matches!(op, FNegate | SignBitSet | IsNormal);
                 let to = ty.element()?;
+                if matches!(op, UDiv | SDiv | UMod | SRem | SMod) && self.has_probes() {
+                    self.parts(words.get(1)?)?.iter().for_each(|&part| self.probe(Probe::Divisor, &[part]));
+                }
                 self.lanewise(ty, words.0, widens, &|b, args| expand::core(b, op, args, to))
             }
         }

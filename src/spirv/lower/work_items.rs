@@ -4,6 +4,7 @@ use smallvec::smallvec;
 use spirv::BuiltIn;
 
 use super::Lowerer;
+use super::probes::Style;
 use crate::ir::Arith::{Add, And, Mul, Shl, Sub, UMin, UShr, Xor};
 use crate::ir::Type::{I32, I64};
 use crate::ir::{Op, SUB_GROUP_SIZE, Value, Values, WorkItem};
@@ -38,7 +39,7 @@ impl Lowerer<'_, '_> {
     pub(super) fn built_in_address(&mut self, name: BuiltIn, pointer: &Type) -> Result<Value> {
         let (_, ty) = self.scope.pointee(pointer)?;
         let (parts, address) = (self.built_in(name, &ty)?, self.allocate(&ty, 1));
-        self.store_runs(address, &ty.runs()?, &parts, false);
+        self.store_runs(address, &ty.runs()?, &parts, Style::INTERNAL);
         Ok(address)
     }
 

@@ -4,6 +4,7 @@ use spirv::Op::{self, *};
 use spirv::{BuiltIn, Decoration, GroupOperation, Scope, StorageClass};
 
 use super::Call;
+use super::atomics::{ACQUIRE, RELEASE};
 use crate::compiler::library::number_type;
 use crate::compiler::llvm::Type;
 use crate::compiler::translate::value::ids_of;
@@ -118,7 +119,7 @@ impl Writer<'_> {
     }
 
     /// The scope that an argument names. Without one it is `default`, and the widest if it is not constant.
-    fn scope(&self, argument: Option<&Value>, default: Scope) -> Id {
+    pub(super) fn scope(&self, argument: Option<&Value>, default: Scope) -> Id {
         let scopes =
             [Scope::Invocation, Scope::Workgroup, Scope::Device, Scope::CrossDevice, Scope::Subgroup];
         let named = |it: &Value| it.known.and_then(|number| scopes.get(number as usize).copied());
@@ -132,7 +133,11 @@ impl Writer<'_> {
                 let members = if call.name.starts_with("sub") { Scope::Subgroup } else { Scope::Workgroup };
                 self.perform(
                     ControlBarrier,
-                    &[self.scope(None, members), self.scope(arguments.get(1), members), self.semantics()],
+                    &[
+                        self.scope(None, members),
+                        self.scope(arguments.get(1), members),
+                        self.semantics(arguments.first(), None),
+                    ],
                 )
             }
             ("wait_group_events", [count, events]) => {
@@ -153,7 +158,13 @@ impl Writer<'_> {
                 self.emit(GroupAsyncCopy, call.result, &[group, to, from, count.id, stride.id, event.id])
             }
             (_, fence) => {
-                self.perform(MemoryBarrier, &[self.scope(fence.get(2), Scope::Workgroup), self.semantics()])
+                let order = match call.name {
+                    "read_mem_fence" => Some(ACQUIRE),
+                    "write_mem_fence" => Some(RELEASE),
+                    _ => fence.get(1).and_then(|order| order.known),
+                };
+                let semantics = self.semantics(fence.first(), order);
+                self.perform(MemoryBarrier, &[self.scope(fence.get(2), Scope::Workgroup), semantics])
             }
         })
     }

@@ -28,6 +28,7 @@ impl Vectoriser<'_, '_> {
                 self.access(inst)
             }
             Op::Fence => self.b.emit(VectorOp::Fence { is_shared: true }, &[], &[]),
+            Op::Probe(_) => unreachable!("a kernel with probes gets no native code"),
             Op::Rare => self.b.emit(VectorOp::Rare, &[], &[]),
             Op::Region(op) => self.region_op(op, inst),
             // One that is left concerns no other batch.

@@ -1,0 +1,148 @@
+//! What a program that is built for the checks says of itself. Other programs have none of this.
+//!
+//! The front end puts a probe wherever a check has something to learn. `passes::instrument` drops those that no
+//! check wants, and gives the others the *shadows* of their values: a mask of the bits that were never written, and
+//! an `I64` *source* that tells where those came from. A source is zero exactly if the mask is.
+
+use super::{Effect, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Probe {
+    /// `(address)`: comes just before a load, store or atomic. With shadows:
+    ///
+    /// | For a | Operands after the address | Results |
+    /// |---|---|---|
+    /// | load | | a mask and a source for each value |
+    /// | store | the values, their masks, their source, and the source of those that are due | |
+    /// | atomic | its operands' source | the old value's mask and source |
+    Access(Touch),
+    /// `(address)`: comes just after an atomic whose result is used.
+    Observed(Ordering),
+    /// `(address, size, name)`: a private variable begins. The constant `name` indexes [`super::Module::names`].
+    Declare,
+    /// `(name) -> T`: what a variable that has become a value holds at first.
+    Unwritten,
+    /// `(source) -> I64`: notes that the value was read here, unless it has been read before.
+    Read,
+    /// `(T)`: a value that must have been written. With shadows, its source.
+    Use(Purpose),
+    /// `(T)`
+    Divisor,
+    /// `(index: I64, length: I64)`: an element of an array is accessed.
+    Subscript,
+    Fence(Fence),
+    /// Comes before the barrier itself.
+    GroupBarrier(Fence),
+    /// Comes after the sub-group has met.
+    SubGroupBarrier(Fence),
+    /// `(event) -> I64`: an asynchronous copy starts, under this event or else a new one.
+    CopyStarts,
+    /// `(event)`: the next barrier ends the copies of this event.
+    CopyAwaited,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Touch {
+    pub writes: bool,
+    pub size: u8,
+    /// What the address must be a multiple of.
+    pub alignment: u8,
+    pub manner: Manner,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Manner {
+    Plain,
+    /// A member of a struct that is being copied.
+    Member,
+    /// Bytes of a copy that may be padding.
+    Filler,
+    /// A load of a whole vector, only to store it again with some components replaced.
+    Update,
+    /// A load whose value nothing uses, so that only its probe is left.
+    Unused,
+    /// An element of an asynchronous copy. The fourth component of a three-vector is padding.
+    Async {
+        is_padded: bool,
+    },
+    /// The driver's own, on memory that the program cannot name.
+    Internal,
+    Atomic(Ordering),
+    /// An atomic that does not depend on the old value.
+    Exchange(Ordering),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    Branch,
+    Address,
+    Pixel,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ordering {
+    pub order: MemoryOrder,
+    /// Its scope goes beyond the work-group.
+    pub is_wide: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MemoryOrder {
+    /// An atomic of OpenCL 1, which has no way to state an order or a scope.
+    Unstated,
+    Relaxed,
+    Acquire,
+    Release,
+    Both,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Fence {
+    pub ordering: Ordering,
+    pub local: bool,
+    pub global: bool,
+}
+
+impl MemoryOrder {
+    pub fn acquires(self) -> bool {
+        matches!(self, MemoryOrder::Acquire | MemoryOrder::Both)
+    }
+
+    pub fn releases(self) -> bool {
+        matches!(self, MemoryOrder::Release | MemoryOrder::Both)
+    }
+}
+
+impl Manner {
+    /// That of an atomic.
+    pub fn ordering(self) -> Option<Ordering> {
+        if let Manner::Atomic(ordering) | Manner::Exchange(ordering) = self { Some(ordering) } else { None }
+    }
+}
+
+impl Probe {
+    pub fn effect(self) -> Effect {
+        if matches!(self, Probe::Unwritten | Probe::Read) { Effect::Reads } else { Effect::Writes }
+    }
+
+    /// Whether the first operand is an address that the work-item uses.
+    pub fn has_address(self) -> bool {
+        matches!(self, Probe::Access(_) | Probe::Observed(_))
+    }
+
+    /// Whether it exists with these types, before it has shadows.
+    pub fn accepts(self, operands: &[Type], results: &[Type]) -> bool {
+        use Probe::*;
+        use Type::I64;
+        matches!(
+            (self, operands, results),
+            (Access(_) | Observed(_) | CopyAwaited, [I64], [])
+                | (Declare, [I64, I64, I64], [])
+                | (Unwritten, [I64], [_])
+                | (Use(_) | Divisor, [_], [])
+                | (Subscript, [I64, I64], [])
+                | (Fence(_) | GroupBarrier(_) | SubGroupBarrier(_), [], [])
+                | (CopyStarts, [I64], [I64])
+        )
+    }
+}
