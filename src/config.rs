@@ -2,10 +2,14 @@
 
 use std::fmt::Arguments;
 use std::io::Write;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use once_cell::sync::Lazy;
+
+/// Of each array, for commands that overlap. A few such chunks fit a second-level cache.
+const CHUNK_BYTES: u64 = 64 << 10;
 
 macro_rules! settings {
     ($(#[doc = $help:literal] $field:ident: $type:ty = $name:literal, $default:expr, $parse:expr;)*) => {
@@ -31,6 +35,9 @@ settings! {
         |text| choose(text, [("off", Native::Off), ("auto", Native::Auto), ("always", Native::Always)]);
     /// cpu or gpu
     poses_as_gpu: bool = "WEFTCL_DEVICE_TYPE", false, |text| choose(text, [("cpu", false), ("gpu", true)]);
+    /// on, off, or the bytes of a chunk
+    chunk_bytes: Option<u64> = "WEFTCL_OVERLAP", Some(CHUNK_BYTES),
+        |text| choose(text, [("on", Some(CHUNK_BYTES)), ("off", None)]).or_else(|| Some(Some(text.parse::<NonZeroU32>().ok()?.get().into())));
     /// errors and perf, separated by commas
     log: Vec<Topic> = "WEFTCL_LOG", Vec::new(),
         |text| text.split(',').map(|word| choose(word, [("errors", Topic::Errors), ("perf", Topic::Perf)])).collect();

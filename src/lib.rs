@@ -14,3 +14,4 @@ mod runtime;
 pub mod spirv;
 mod sys;
 pub mod toolchain;
+pub mod trail;

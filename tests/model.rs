@@ -3,12 +3,22 @@
 
 #![allow(dead_code, reason = "the driver uses more of these modules")]
 
+#[path = "../src/runtime/agenda.rs"]
+mod agenda;
+#[path = "../src/runtime/chain.rs"]
+mod chain;
+#[path = "../src/runtime/chunks.rs"]
+mod chunks;
+#[path = "../src/runtime/followers.rs"]
+mod followers;
 #[path = "../src/runtime/graph.rs"]
 mod graph;
 #[path = "../src/runtime/job.rs"]
 mod job;
 #[path = "../src/runtime/order.rs"]
 mod order;
+#[path = "../src/runtime/portions.rs"]
+mod portions;
 #[path = "../src/runtime/ready.rs"]
 mod ready;
 #[path = "../src/runtime/scheduler.rs"]
@@ -16,7 +26,7 @@ mod scheduler;
 
 mod sync {
     pub use shuttle::sync::MutexGuard;
-    pub use shuttle::sync::atomic::AtomicU64;
+    pub use shuttle::sync::atomic::{AtomicU8, AtomicU64};
 
     pub const POLLS: u32 = 2;
 
@@ -53,19 +63,26 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
+use agenda::{COMPLETE, PREDECESSOR_BROKE, PREDECESSOR_FAILED, RUNNING};
 use graph::{Doom, Edge, NodeId};
-use job::{Job, Size, Work};
+use job::{Cut, Job, Obstacle, Size, Territory, Work};
 use order::{Fence, Order};
 use ready::{Priority, Route, Share};
-use scheduler::{COMPLETE, PREDECESSOR_BROKE, PREDECESSOR_FAILED, RUNNING, Scheduler};
+use scheduler::Scheduler;
+use weftcl::trail::{self, Trail};
 
 const THREADS: usize = 2;
+
+/// Over all executions of a scenario.
+static UNITS_RUN_AHEAD: AtomicU64 = AtomicU64::new(0);
 
 /// What became of a command. These are not shuttle's types, so that looking is no step.
 struct Record {
     status: AtomicI32,
     units_run: AtomicU64,
     after: Vec<Arc<Record>>,
+    /// It is a step of a stencil: unit `i` reads cells `i - 1` to `i + 1` of one array, and writes cell `i` of another.
+    arrays: Option<[i64; 2]>,
     ended: shuttle::sync::mpsc::Sender<()>,
 }
 
@@ -100,26 +117,57 @@ impl Work for Probe {
     fn size(&self) -> Size {
         Size {
             units: self.units,
-            nanos_per_unit: if self.units == 1 { 1 } else { 1_000_000 },
+            nanos_per_unit: if self.units == 1 { 1 } else { 500_000 },
             is_bounded: true,
         }
     }
+
+    fn cut(&self) -> Cut {
+        Cut {
+            threads: THREADS,
+            is_ordered: false,
+            units_per_chunk: self.record.arrays.map(|_| 1).ok_or("no stencil"),
+        }
+    }
+
+    fn territory(&self, _: u64) -> Result<Territory, Obstacle> {
+        let [read, written] = self.record.arrays.ok_or("no stencil")?;
+        let trail = |start: i64, length: i64, is_write| {
+            Trail::through(
+                &Vec::from_iter((start..).map(|at| at..at + length).take(self.units as usize)),
+                is_write,
+            )
+        };
+        Ok(Territory { trails: vec![trail(read - 1, 3, false), trail(written, 1, true)], is_watched: false })
+    }
+
+    fn note_obstacle(&self, _: Obstacle) {}
 
     fn needs_worker(&self) -> bool {
         self.needs_worker
     }
 
-    fn run(&self, units: Range<u64>) {
+    fn run(&self, units: Range<u64>) -> bool {
         if let Some((scheduler, node)) = self.awaits {
             scheduler.edit_and_wait(Some(&self.route), |_| Some(node));
         }
         assert!(self.busy.fetch_add(1, SeqCst) < self.limit, "too many threads compute");
+        let bits = |units: Range<u64>| units.map(|unit| 1 << unit).sum::<u64>();
+        for earlier in self.record.after.iter().filter(|earlier| earlier.status.load(SeqCst) > COMPLETE) {
+            let ([read, written], [their_read, their_written]) =
+                (self.record.arrays.unwrap(), earlier.arrays.unwrap());
+            let halo = u64::from(read == their_written || written == their_read);
+            let needed = bits(units.start.saturating_sub(halo)..self.units.min(units.end + halo));
+            assert_eq!(earlier.units_run.load(SeqCst) & needed, needed, "a chunk ran too early");
+            UNITS_RUN_AHEAD.fetch_add(1, SeqCst);
+        }
         sync::pause();
-        assert_eq!(self.record.status.load(SeqCst), RUNNING);
+        assert!(self.record.arrays.is_some() || self.record.status.load(SeqCst) == RUNNING);
         for unit in units {
             assert_eq!(self.record.units_run.fetch_or(1 << unit, SeqCst) >> unit & 1, 0, "a unit ran twice");
         }
         self.busy.fetch_sub(1, SeqCst);
+        true
     }
 
     fn finish(self) -> i32 {
@@ -136,6 +184,7 @@ struct World {
     busy: Arc<AtomicUsize>,
     limit: usize,
     awaited_by_work: Option<NodeId>,
+    arrays: Option<[i64; 2]>,
     ended: shuttle::sync::mpsc::Sender<()>,
 }
 
@@ -154,6 +203,7 @@ impl World {
             busy: Arc::default(),
             limit: share.unwrap_or(THREADS),
             awaited_by_work: None,
+            arrays: None,
             ended,
         };
         (world, ends)
@@ -161,9 +211,14 @@ impl World {
 
     fn enqueue(&self, units: u64, result: i32, gate: Option<NodeId>, waits: &[&Command]) -> Command {
         let after = waits.iter().map(|(_, record)| record.clone()).collect();
-        let World { route, busy, limit, ended, .. } = self.clone();
-        let record =
-            Arc::new(Record { status: AtomicI32::new(3), units_run: AtomicU64::new(0), after, ended });
+        let World { route, busy, limit, ended, arrays, .. } = self.clone();
+        let record = Arc::new(Record {
+            status: AtomicI32::new(3),
+            units_run: AtomicU64::new(0),
+            after,
+            arrays,
+            ended,
+        });
         let job = Job::new(Probe {
             record: record.clone(),
             units,
@@ -288,4 +343,31 @@ fn work_that_waits_on_every_thread_is_not_stuck() {
     }
     check(|| scenario(None));
     check(|| scenario(Some(1)));
+}
+
+#[test]
+fn chunks_run_ahead_once_and_only_after_their_neighbours() {
+    check(|| {
+        let (world, _ends) = World::new(false, None);
+        let step = |arrays, gate, waits: &[&Command]| {
+            World { arrays: Some(arrays), ..world.clone() }.enqueue(6, COMPLETE, gate, waits)
+        };
+        let gate = world.scheduler.edit(|graph| graph.add(None, None));
+        // Two roots feed the third step, and the fourth overwrites what that reads.
+        let (first, beside) = (step([0, 100], None, &[]), step([0, 200], None, &[]));
+        let joined = step([100, 200], None, &[&first, &beside]);
+        let back = step([200, 100], None, &[&joined]);
+        let gated = step([100, 200], Some(gate), &[&back]);
+        world.scheduler.edit_and_wait(None, |_| Some(back.0));
+        world.scheduler.edit(|graph| {
+            graph.doom(gate, Doom::Cancelled);
+            graph.start(gate);
+        });
+        world.finish();
+        assert_eq!(
+            (status(&back), status(&gated), gated.1.units_run.load(SeqCst)),
+            (COMPLETE, PREDECESSOR_FAILED, 0)
+        );
+    });
+    assert!(UNITS_RUN_AHEAD.load(SeqCst) > 0);
 }

@@ -155,7 +155,7 @@ pub extern "C" fn clEnqueueNativeKernel(
                 let buffer = (!buffer.is_null()).then(|| buffer_in(operands, buffer)).transpose()?;
                 *field = buffer.as_ref().map_or(0, |buffer| buffer.address()).to_ne_bytes();
             }
-            let copy = Allocation::new(size, ALIGNMENT)?;
+            let copy = Allocation::new(size, ALIGNMENT, &operands.context().pool)?;
             // SAFETY: the new allocation has the block's size.
             unsafe {
                 block.as_ptr().copy_to(std::ptr::with_exposed_provenance_mut(copy.address()), block.len())

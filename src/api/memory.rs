@@ -86,7 +86,7 @@ pub fn backing(
     let fits = shared.as_ref().is_none_or(|memory| size <= memory.left_from(address));
     ensure!(fits, code, "{size} bytes do not fit in the allocation at host_ptr");
     if flags & CL_MEM_USE_HOST_PTR == 0 {
-        return Backing::allocate(size);
+        return Backing::allocate(context, size);
     }
     Ok(Backing::Host { address, shared })
 }

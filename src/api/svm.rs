@@ -33,9 +33,8 @@ pub extern "C" fn clSVMAlloc(
             CL_INVALID_VALUE,
             "the alignment {alignment} is no power of two up to {LARGEST_ALIGNMENT}"
         );
-        Ok(context
-            .allocations
-            .add_shared(SharedMemory::new(Allocation::new(size, alignment as usize)?, None)))
+        let bytes = Allocation::new(size, alignment as usize, &context.pool)?;
+        Ok(context.allocations.add_shared(SharedMemory::svm(bytes, flags)))
     });
     address.unwrap_or(0)
 }

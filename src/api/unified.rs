@@ -37,11 +37,11 @@ impl Order {
         );
         let flags = self.flags()?;
         check_size(self.size)?;
-        let bytes = Allocation::new(self.size, alignment);
+        let bytes = Allocation::new(self.size, alignment, &context.pool);
         let bytes = bytes.map_err(|error| Error { code: CL_OUT_OF_RESOURCES, ..error })?;
         Ok(context
             .allocations
-            .add_shared(SharedMemory::new(bytes, Some(Unified::new(self.kind, device, flags)))))
+            .add_shared(SharedMemory::unified(bytes, Unified::new(self.kind, device, flags))))
     }
 
     fn flags(&self) -> Result<cl_bitfield> {

@@ -6,6 +6,8 @@
 //! Lanes run along a grid's first dimension. That changes places with another one of the range if the kernel's
 //! accesses are closer together along that.
 
+use std::ops::Range;
+
 use once_cell::sync::Lazy;
 
 use super::NdRange;
@@ -74,7 +76,28 @@ impl Grid {
         (0..3).map(|d| self.size[d].min(self.range.global[d]) as u64).product()
     }
 
-    pub fn units(&self, numbers: std::ops::Range<u64>) -> impl Iterator<Item = Unit> {
+    /// Boxes of ids that together hold just these units, in the range's own order of dimensions.
+    pub fn boxes(&self, mut numbers: Range<u64>) -> impl Iterator<Item = [Range<usize>; 3]> {
+        let strides = [1, self.counts[0], self.counts[0] * self.counts[1]];
+        std::iter::from_fn(move || {
+            let (first, left) = (numbers.start as usize, (numbers.end - numbers.start) as usize);
+            let along = (0..3).rfind(|&d| first.is_multiple_of(strides[d]) && left >= strides[d])?;
+            let index = [0, 1, 2].map(|d| first / strides[d] % self.counts[d]);
+            let mut lengths = [0, 1, 2].map(|d| if d < along { self.counts[d] } else { 1 });
+            lengths[along] = (left / strides[along]).min(self.counts[along] - index[along]);
+            numbers.start += (lengths[along] * strides[along]) as u64;
+            let id = |d: usize, unit: usize| unit.saturating_mul(self.size[d]).min(self.range.global[d]);
+            Some(self.turn([0, 1, 2].map(|d| id(d, index[d])..id(d, index[d] + lengths[d]))))
+        })
+    }
+
+    /// At least one unit and about `wanted`, in whole rows or planes where those fit.
+    pub fn rounded(&self, wanted: u64) -> u64 {
+        let strides = [1, self.counts[0], self.counts[0] * self.counts[1]].map(|stride| stride as u64);
+        strides.into_iter().rfind(|&stride| stride <= wanted).map_or(1, |stride| wanted / stride * stride)
+    }
+
+    pub fn units(&self, numbers: Range<u64>) -> impl Iterator<Item = Unit> {
         let [across, down, _] = self.counts.map(|count| count.max(1));
         let first = numbers.start as usize;
         let mut index =
@@ -169,6 +192,21 @@ mod tests {
         assert_eq!(items, 10 * 7 * 3);
         for (number, unit) in (0..).zip(grid.units(0..grid.unit_count())) {
             assert_eq!(grid.units(number..number + 1).next().unwrap().start, unit.start);
+        }
+    }
+
+    #[test]
+    fn boxes_hold_exactly_their_units() {
+        let grid =
+            Grid::new(&range([10, 7, 5], [4, 3, 2]), &Traits { has_barrier: true, ..Traits::default() });
+        for (start, end) in (0..27).flat_map(|start| (start..=27).map(move |end| (start, end))) {
+            let boxes: Vec<_> = grid.boxes(start..end).collect();
+            for (number, unit) in (0..).zip(grid.units(0..27)) {
+                let holds = |ids: &&[Range<usize>; 3]| {
+                    (0..3).all(|d| ids[d].contains(&(unit.start[d] + unit.size[d] - 1)))
+                };
+                assert_eq!(boxes.iter().filter(holds).count(), usize::from((start..end).contains(&number)));
+            }
         }
     }
 

@@ -9,6 +9,7 @@ use super::interpreter::Interpreter;
 use super::native::{Questions, Variants};
 use super::plan::{Groups, Plan};
 use super::program::{Program, callees_first};
+use super::survey::Surveyor;
 use super::{MAX_GROUP_SIZE, NdRange, OutOfResources, grid};
 use crate::config::{Topic, log};
 use crate::float_mode::DefaultFloatMode;
@@ -31,12 +32,17 @@ pub(super) struct Prepared {
     pub interpreter: Interpreter,
     pub variants: Variants,
     questions: OnceCell<Questions>,
+    surveyor: OnceCell<Result<Surveyor, &'static str>>,
     pub picos_per_item: AtomicU64,
 }
 
 impl Prepared {
     pub fn questions(&self) -> &Questions {
         self.questions.get_or_init(|| Questions::new(&self.plan))
+    }
+
+    pub fn surveyor(&self) -> Result<&Surveyor, &'static str> {
+        self.surveyor.get_or_init(|| Surveyor::new(&self.plan)).as_ref().map_err(|obstacle| *obstacle)
     }
 
     /// Small changes are ignored, to keep the cache line shared between the workers.
@@ -74,6 +80,7 @@ impl Kernel {
                 interpreter: Interpreter::new(&plan),
                 variants: Variants::default(),
                 questions: OnceCell::new(),
+                surveyor: OnceCell::new(),
                 plan,
                 picos_per_item: AtomicU64::new(guess),
             })

@@ -12,6 +12,7 @@ use super::plan::Groups;
 use super::{Argument, Directory, Kernel, LOCAL_MEMORY_SIZE, NdRange, OutOfResources, Outcome};
 use crate::config::Native;
 use crate::float_mode::DefaultFloatMode;
+use crate::trail::Trail;
 
 /// Reading the clock would be a noticeable part of a shorter run.
 const WORTH_TIMING_NANOS: u64 = 2_000;
@@ -99,9 +100,29 @@ impl Launch {
         self.prepared().variants.best_for(self).is_some()
     }
 
-    /// Hand units out in rising order: a work-group may poll for a result of an earlier one.
     pub fn unit_count(&self) -> u64 {
         self.grid.unit_count()
+    }
+
+    /// Whether units must be handed out in rising order: a group may poll for the result of an earlier one.
+    /// Printed lines should also come about in that order.
+    pub fn is_ordered(&self) -> bool {
+        let traits = &self.prepared().plan.traits;
+        (traits.sees_others && traits.has_loop) || traits.prints
+    }
+
+    /// The units that go through about `bytes` of each array, and at least about `fewest`.
+    /// The error says why the launch must run whole.
+    pub fn units_per_chunk(&self, bytes: u64, fewest: u64) -> Result<u64, &'static str> {
+        let prepared = self.prepared();
+        let per_unit = prepared.surveyor()?.bytes_per_unit(self, &prepared.plan);
+        Ok(self.grid.rounded((bytes / per_unit).max(fewest)))
+    }
+
+    /// All that it may read and write, in chunks of so many units.
+    pub fn trails(&self, units_per_chunk: u64) -> Result<Vec<Trail>, &'static str> {
+        let prepared = self.prepared();
+        Ok(prepared.surveyor()?.trails(self, &prepared.plan, units_per_chunk))
     }
 
     pub fn cost(&self) -> Cost {

@@ -21,7 +21,9 @@ mod private;
 mod program;
 mod range;
 mod reach;
+mod reserve;
 mod routines;
+mod survey;
 mod target;
 mod workspace;
 
@@ -35,6 +37,7 @@ pub use native::{Assumes, Stage};
 pub use outcome::{Fault, FaultKind, Outcome};
 pub use range::NdRange;
 pub use reach::{Directory, Lease};
+pub use reserve::{Spare, empty_reserve};
 pub use target::{Isa, Target};
 
 /// The most work-items in a work-group: as on GPUs, since programs tend to use the most they are offered.

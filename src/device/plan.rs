@@ -58,6 +58,8 @@ pub struct Traits {
     /// Asks for its local id, group id or the like.
     pub observes_groups: bool,
     pub prints: bool,
+    /// Has atomic or volatile reads.
+    pub sees_others: bool,
     /// Follows addresses of unknown origin, which may lead to any allocation.
     pub roams: bool,
     /// Groups of one work-item could do without local memory and barriers.
@@ -142,6 +144,7 @@ impl Plan {
             for inst in routine.function.all_insts() {
                 match inst.op {
                     Op::Barrier => traits.has_barrier = true,
+                    Op::Atomic(_) | Op::Load { volatile: true } | Op::Fence => traits.sees_others = true,
                     Op::GiveWay => traits.gives_way = true,
                     Op::WorkItem(query) => traits.observes_groups |= query.observes_groups(),
                     Op::Service(Service::SubGroup(_)) | Op::Regroup => traits.uses_sub_groups = true,

@@ -1,30 +1,30 @@
-//! Keeps the memory that threads need for a kernel between its launches.
+//! Keeps the memory that threads need for a kernel between its chunks and launches.
 
-use parking_lot::Mutex;
+use std::sync::Arc;
+
+use thread_local::ThreadLocal;
 
 use super::OutOfResources;
+use super::reserve::Spare;
 
-/// A workspace that holds more memory than this is not kept.
-const MAX_IDLE_BYTES: u64 = 64 << 20;
+/// Sizes are counted in steps of this, so that a workspace that grows a little does not trouble the reserve.
+const GRAIN: u64 = 64 << 10;
 
-/// Workspaces are boxed because one is taken and put back for every chunk of a launch.
-pub struct Shelf<T>(Mutex<Vec<Box<T>>>);
+/// Each thread has a workspace of its own. It is boxed because it is taken and put back for every chunk.
+pub struct Shelf<T: Send>(ThreadLocal<Arc<Spare<Box<T>>>>);
 
-impl<T> Default for Shelf<T> {
+impl<T: Send> Default for Shelf<T> {
     fn default() -> Shelf<T> {
-        Shelf(Mutex::default())
+        Shelf(ThreadLocal::new())
     }
 }
 
-impl<T> Shelf<T> {
+impl<T: Send + 'static> Shelf<T> {
     pub fn take(&self, make: impl FnOnce() -> Result<T, OutOfResources>) -> Result<Box<T>, OutOfResources> {
-        let idle = self.0.lock().pop();
-        idle.map_or_else(|| make().map(Box::new), Ok)
+        self.0.get().and_then(|spare| spare.take()).map_or_else(|| make().map(Box::new), Ok)
     }
 
     pub fn put_back(&self, workspace: Box<T>, bytes: u64) {
-        if bytes <= MAX_IDLE_BYTES {
-            self.0.lock().push(workspace);
-        }
+        self.0.get_or(Spare::empty).keep(workspace, (bytes + 1).next_multiple_of(GRAIN));
     }
 }

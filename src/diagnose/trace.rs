@@ -79,7 +79,7 @@ impl Trace {
     pub fn reached(&mut self, operation: &Operation, status: cl_int, predecessors: &[Arc<Operation>]) {
         self.active.entry(operation.label.number).or_default().predecessors.extend_from_slice(predecessors);
         if status <= CL_RUNNING {
-            let start = self.started(operation);
+            let start = self.started(operation, os::now());
             if status <= CL_COMPLETE {
                 self.ended(operation, status, start);
             }
@@ -87,7 +87,7 @@ impl Trace {
     }
 
     /// Gives the operation a track and a time, unless it has them.
-    fn started(&mut self, operation: &Operation) -> (u64, u64) {
+    fn started(&mut self, operation: &Operation, time: u64) -> (u64, u64) {
         let (number, queue) = (operation.label.number, operation.label.queue);
         if let Some(start) = self.active.get(&number).and_then(|active| active.start) {
             return start;
@@ -101,7 +101,7 @@ impl Trace {
             self.add(name_event("thread_name", FIRST_QUEUE + queue, FIRST_TRACK + self.track_count, &name));
             FIRST_TRACK + self.track_count
         });
-        *self.active.entry(number).or_default().start.insert((track, os::now()))
+        *self.active.entry(number).or_default().start.insert((track, time))
     }
 
     fn ended(&mut self, operation: &Operation, status: cl_int, (track, start): (u64, u64)) {
@@ -117,6 +117,9 @@ impl Trace {
             "queued": self.time(operation.queued_at),
             "status": status,
         });
+        if predecessors.iter().filter_map(|earlier| earlier.end()).any(|(_, time)| time > start + 2) {
+            details["overlapped"] = true.into();
+        }
         if let Some(step) = label.step {
             details["step"] = step.into();
         }
@@ -130,7 +133,7 @@ impl Trace {
             let Some((earlier_track, earlier_end)) = earlier.end() else { continue };
             self.arrow_count += 1;
             let tail = ("s", FIRST_QUEUE + earlier.label.queue, earlier_track, earlier_end - 1);
-            for (phase, process, track, time) in [tail, ("f", process, track, start + 1)] {
+            for (phase, process, track, time) in [tail, ("f", process, track, earlier_end.max(start) + 1)] {
                 self.add(json!({"ph": phase, "bp": "e", "cat": "dependency", "name": "after",
                     "id": self.arrow_count, "pid": process, "tid": track, "ts": self.time(time)}));
             }
@@ -150,7 +153,11 @@ impl Trace {
             Doing::Wait(call, awaited) => (("wait", *call), json!({"after": numbers(awaited)})),
             Doing::Build(call) => (("build", *call), json!({})),
             Doing::Callback(of) => (("callback", "callback"), json!({"command": of.label.number})),
-            Doing::Work(on) => (("work", &*on.label.name), json!({"command": on.label.number})),
+            Doing::Work(on) => {
+                // Chunks may run ahead of the command's status.
+                self.started(on, occupation.start);
+                (("work", &*on.label.name), json!({"command": on.label.number}))
+            }
         };
         self.add_span(title, (THREADS, occupation.thread), [occupation.start, end], details);
         self.flush();

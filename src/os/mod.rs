@@ -118,6 +118,15 @@ pub fn now() -> u64 {
 
 static FORKS: AtomicU64 = AtomicU64::new(0);
 
+/// The memory that this process may use.
+pub fn memory_bytes() -> u64 {
+    // SAFETY: the call has no preconditions.
+    let [pages, size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    let quota =
+        std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|text| text.trim().parse().ok());
+    ((pages.max(0) * size) as u64).min(quota.unwrap_or(u64::MAX))
+}
+
 /// How many forks lie between the process that loaded the driver and this one.
 pub fn fork_depth() -> u64 {
     FORKS.load(Ordering::Relaxed)

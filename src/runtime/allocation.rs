@@ -2,15 +2,19 @@
 
 use std::alloc::{self, Layout};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 
-use crate::error::{Result, ensure, error};
+use parking_lot::Mutex;
+
+use crate::device::{Spare, empty_reserve};
+use crate::error::{Result, error};
 use crate::sys::CL_MEM_OBJECT_ALLOCATION_FAILURE;
 
 /// The size of the largest OpenCL type, `long16`.
 pub const ALIGNMENT: usize = 128;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// Zeroed bytes, which are only ever reached through raw addresses.
+/// Bytes that are only ever reached through raw addresses. They are zero, or what the same context left there.
 pub struct Allocation {
     address: usize,
     size: usize,
@@ -19,39 +23,62 @@ pub struct Allocation {
 
 enum Block {
     Heap(Layout),
-    Mapping { start: usize, length: usize },
+    /// The pages leave only when it is dropped.
+    Large(Option<Pages>, Weak<Pool>),
+}
+
+/// A context's large blocks that are free. Reusing one spares the system's work of mapping and clearing it.
+#[derive(Default)]
+pub struct Pool(Mutex<Vec<(usize, Arc<Spare<Pages>>)>>);
+
+impl Pool {
+    /// Takes the latest one, which is the warmest.
+    fn take(&self, length: usize) -> Option<Pages> {
+        let mut blocks = self.0.lock();
+        let place = blocks.iter().rposition(|(own, _)| (length..=length + length / 8).contains(own))?;
+        blocks.remove(place).1.take()
+    }
+
+    fn keep(&self, pages: Pages) {
+        let (length, spare) = (pages.length, Spare::empty());
+        spare.keep(pages, length as u64);
+        let mut blocks = self.0.lock();
+        blocks.push((length, spare));
+        blocks.retain(|(_, spare)| !spare.is_evicted());
+    }
 }
 
 impl Allocation {
     /// `alignment` is a power of two of at most a page.
-    pub fn new(size: usize, alignment: usize) -> Result<Allocation> {
+    pub fn new(size: usize, alignment: usize, pool: &Arc<Pool>) -> Result<Allocation> {
+        let layout = Layout::from_size_align(size.max(1), alignment.max(ALIGNMENT)).ok();
+        let attempt = || match layout? {
+            layout if size < HUGE_PAGE => Allocation::small(size, layout),
+            layout => Allocation::large(size, layout.align(), pool),
+        };
+        let after_making_room = || {
+            empty_reserve();
+            attempt()
+        };
         let failure = || error!(CL_MEM_OBJECT_ALLOCATION_FAILURE, "could not allocate {size} bytes");
-        let layout = Layout::from_size_align(size.max(1), alignment.max(ALIGNMENT)).map_err(|_| failure())?;
-        if size >= HUGE_PAGE {
-            return Allocation::map(size, layout.align());
-        }
-        // SAFETY: the layout is not empty.
-        let address = unsafe { alloc::alloc_zeroed(layout) }.expose_provenance();
-        (address != 0).then(|| Allocation { address, size, block: Block::Heap(layout) }).ok_or_else(failure)
+        attempt().or_else(after_making_room).ok_or_else(failure)
     }
 
-    fn map(size: usize, alignment: usize) -> Result<Allocation> {
+    fn small(size: usize, layout: Layout) -> Option<Allocation> {
+        // SAFETY: the layout is not empty.
+        let address = unsafe { alloc::alloc_zeroed(layout) }.expose_provenance();
+        (address != 0).then(|| Allocation { address, size, block: Block::Heap(layout) })
+    }
+
+    fn large(size: usize, alignment: usize, pool: &Arc<Pool>) -> Option<Allocation> {
         // Buffers that all began on a huge page would compete for the same cache sets.
+        const SKEW: usize = 4096 + 512;
         static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let skew = (COUNT.fetch_add(1, Ordering::Relaxed) % 8 * (4096 + 512)).next_multiple_of(alignment);
-        let length = size + skew + HUGE_PAGE;
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: a new anonymous mapping touches no other memory.
-        let block = unsafe { libc::mmap(std::ptr::null_mut(), length, access, kind, -1, 0) };
-        ensure!(block != libc::MAP_FAILED, CL_MEM_OBJECT_ALLOCATION_FAILURE, "could not map {size} bytes");
-        // SAFETY: advice changes no contents.
-        unsafe { libc::madvise(block, length, libc::MADV_HUGEPAGE) };
-        let start = block.expose_provenance();
-        Ok(Allocation {
-            address: start.next_multiple_of(HUGE_PAGE) + skew,
-            size,
-            block: Block::Mapping { start, length },
-        })
+        let skew = (COUNT.fetch_add(1, Ordering::Relaxed) % 8 * SKEW).next_multiple_of(alignment);
+        let length = size + 8 * SKEW + HUGE_PAGE;
+        let pages = pool.take(length).or_else(|| Pages::map(length))?;
+        let address = pages.start.next_multiple_of(HUGE_PAGE) + skew;
+        Some(Allocation { address, size, block: Block::Large(Some(pages), Arc::downgrade(pool)) })
     }
 
     pub fn address(&self) -> usize {
@@ -65,16 +92,39 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // SAFETY: the block is freed as it was made, and whoever uses it holds this value.
-        unsafe {
-            match self.block {
-                Block::Heap(layout) => {
-                    alloc::dealloc(std::ptr::with_exposed_provenance_mut(self.address), layout)
-                }
-                Block::Mapping { start, length } => {
-                    _ = libc::munmap(std::ptr::with_exposed_provenance_mut(start), length)
-                }
+        match &mut self.block {
+            // SAFETY: the block came from this layout, and whoever uses it holds this value.
+            Block::Heap(layout) => unsafe {
+                alloc::dealloc(std::ptr::with_exposed_provenance_mut(self.address), *layout)
+            },
+            Block::Large(pages, pool) => {
+                pool.upgrade().zip(pages.take()).map_or((), |(pool, pages)| pool.keep(pages))
             }
         }
+    }
+}
+
+struct Pages {
+    start: usize,
+    length: usize,
+}
+
+impl Pages {
+    fn map(length: usize) -> Option<Pages> {
+        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: a new anonymous mapping touches no other memory.
+        let block = unsafe { libc::mmap(std::ptr::null_mut(), length, access, kind, -1, 0) };
+        (block != libc::MAP_FAILED).then(|| {
+            // SAFETY: advice changes no contents.
+            unsafe { libc::madvise(block, length, libc::MADV_HUGEPAGE) };
+            Pages { start: block.expose_provenance(), length }
+        })
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping, and whoever uses it holds this value.
+        unsafe { libc::munmap(std::ptr::with_exposed_provenance_mut(self.start), self.length) };
     }
 }

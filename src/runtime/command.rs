@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
-
-use super::job::{Job, Size, Work};
+use super::job::{Cut, Job, Obstacle, Size, Territory, Work};
 use super::observer::{Activity, Record, observer};
 use super::operands::Held;
 use super::ready::Route;
@@ -128,7 +126,7 @@ pub struct Task {
     command: Command,
     queue: Arc<Queue>,
     outcome: Outcome,
-    failure: Mutex<Option<OutOfResources>>,
+    failure: OnceLock<OutOfResources>,
     record: Option<Record>,
 }
 
@@ -158,7 +156,7 @@ impl Task {
         if matches!(command.action, Action::Nothing) && command.held.is_empty() {
             return None;
         }
-        Some(Job::new(Task { command, queue: queue.clone(), outcome, failure: Mutex::new(None), record }))
+        Some(Job::new(Task { command, queue: queue.clone(), outcome, failure: OnceLock::new(), record }))
     }
 }
 
@@ -177,22 +175,31 @@ impl Work for Task {
         self.command.size()
     }
 
+    fn cut(&self) -> Cut {
+        self.command.cut(&self.queue)
+    }
+
+    fn territory(&self, units_per_chunk: u64) -> Result<Territory, Obstacle> {
+        self.command.territory(&self.queue, units_per_chunk)
+    }
+
+    fn note_obstacle(&self, obstacle: Obstacle) {
+        self.command.log_obstacle(obstacle);
+    }
+
     fn needs_worker(&self) -> bool {
         matches!(self.command.action, Action::Call(_))
     }
 
-    fn run(&self, units: Range<u64>) {
-        if units.start > 0 && self.failure.lock().is_some() {
-            return;
+    fn run(&self, units: Range<u64>) -> bool {
+        if self.failure.get().is_some() {
+            return false;
         }
         let _span = self.record.as_ref().and_then(|record| observer()?.began(Activity::Work(record)));
         let _hosting = self.needs_worker().then(|| waiting::Hosting::begin(self.route()));
         let result = catch_unwind(AssertUnwindSafe(|| self.command.action.run(units, &self.outcome)));
-        if let Err(failure) =
-            result.unwrap_or_else(|_| Err(OutOfResources("internal error in the driver".into())))
-        {
-            self.failure.lock().get_or_insert(failure);
-        }
+        let result = result.unwrap_or_else(|_| Err(OutOfResources("internal error in the driver".into())));
+        result.map_err(|failure| self.failure.set(failure)).is_ok()
     }
 
     fn finish(mut self) -> i32 {
@@ -211,7 +218,7 @@ impl Work for Task {
         if faults.iter().any(is_finding) {
             return CL_OUT_OF_RESOURCES;
         }
-        let Some(failure) = self.failure.get_mut() else { return CL_COMPLETE };
+        let Some(failure) = self.failure.get() else { return CL_COMPLETE };
         self.queue.failure.note(&format!("an earlier command of the queue failed: {failure}"));
         config::warn(format_args!("a command failed: {failure}"));
         self.queue.context.report_later(format!("a command failed: {failure}"));

@@ -82,16 +82,32 @@ struct Contents {
     dispatches: BTreeMap<usize, RecordedDispatch>,
     orders: Vec<QueueOrder>,
     is_finalized: bool,
-    /// Present when the buffer is executable. Submissions in flight keep the commands they started with.
+    incomplete_dispatches: usize,
+    /// Made again by the next submission, if an update has spoilt it. Those in flight keep their commands.
     plan: Option<Arc<Plan>>,
     /// Kept only for the old ABI's pending state. Not the events, which would hold their queues.
     submissions: Vec<Weak<Event>>,
 }
 
 impl Contents {
-    fn replan(&mut self) {
-        let is_complete = self.dispatches.values().all(|recorded| recorded.dispatch.arguments.are_all_set());
-        self.plan = (self.is_finalized && is_complete).then(|| Arc::new(Plan::new(self.steps.clone())));
+    fn set_dispatch(&mut self, step: usize, recorded: RecordedDispatch) {
+        let lacks_argument = |it: &RecordedDispatch| usize::from(!it.dispatch.arguments.are_all_set());
+        self.incomplete_dispatches += lacks_argument(&recorded);
+        self.incomplete_dispatches -=
+            self.dispatches.insert(step, recorded).as_ref().map_or(0, lacks_argument);
+    }
+
+    fn stage(&self) -> Stage {
+        match self {
+            Contents { is_finalized: false, .. } => Stage::Recording,
+            Contents { incomplete_dispatches: 1.., .. } => Stage::Incomplete,
+            _ => Stage::Executable,
+        }
+    }
+
+    fn plan(&mut self) -> Option<Arc<Plan>> {
+        (self.stage() == Stage::Executable)
+            .then(|| self.plan.get_or_insert_with(|| Arc::new(Plan::new(self.steps.clone()))).clone())
     }
 }
 
@@ -128,11 +144,7 @@ impl CommandBuffer {
     }
 
     pub fn stage(&self) -> Stage {
-        match &*self.contents.lock() {
-            Contents { is_finalized: false, .. } => Stage::Recording,
-            Contents { plan: None, .. } => Stage::Incomplete,
-            _ => Stage::Executable,
-        }
+        self.contents.lock().stage()
     }
 
     /// Gives the command's sync point.
@@ -157,7 +169,7 @@ impl CommandBuffer {
         let mut contents = self.contents.lock();
         let step = self.append(&mut contents, queue, command, sync_points, false)?;
         let handle = wants_handle.then(|| self.name_step(step));
-        contents.dispatches.insert(step, dispatch.recorded(handle.clone()));
+        contents.set_dispatch(step, dispatch.recorded(handle.clone()));
         Ok((sync_point(step), handle))
     }
 
@@ -203,13 +215,13 @@ impl CommandBuffer {
         let mut contents = self.contents.lock();
         ensure!(!contents.is_finalized, CL_INVALID_OPERATION, "the command buffer was finalized before");
         contents.is_finalized = true;
-        contents.replan();
+        contents.plan();
         Ok(())
     }
 
     /// `queues` stand in for those that the buffer was recorded to.
     pub fn submit(&self, queues: &[Arc<Queue>], request: Request<'_>) -> Result<()> {
-        let Some(plan) = self.contents.lock().plan.clone() else {
+        let Some(plan) = self.contents.lock().plan() else {
             bail!(
                 CL_INVALID_OPERATION,
                 "the command buffer is not finalized, or a kernel in it lacks an argument"
@@ -244,11 +256,11 @@ impl CommandBuffer {
         let commands = changed.values_mut().map(Dispatch::command).collect::<Result<Vec<_>>>()?;
         let mut contents = self.contents.lock();
         for ((step, dispatch), command) in changed.into_iter().zip(commands) {
+            contents.plan.take_if(|plan| !Arc::make_mut(plan).replace(step, command.clone()));
             contents.steps[step].command = command;
             let handle = contents.dispatches[&step].handle.clone();
-            contents.dispatches.insert(step, dispatch.recorded(handle));
+            contents.set_dispatch(step, dispatch.recorded(handle));
         }
-        contents.replan();
         Ok(())
     }
 
@@ -279,10 +291,9 @@ impl CommandBuffer {
                 if let Some(command) = dispatch.move_to(&copy.queues[new.steps[step].queue].device)? {
                     new.steps[step].command = command;
                 }
-                new.dispatches.insert(step, dispatch.recorded(names.get(&step).cloned()));
+                new.set_dispatch(step, dispatch.recorded(names.get(&step).cloned()));
             }
             new.is_finalized = old.is_finalized;
-            new.replan();
         }
         Ok((copy, commands.iter().map(|command| names[&command.step].clone()).collect()))
     }

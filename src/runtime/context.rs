@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::allocation::Pool;
 use super::{AllocationTable, Destructors, Device, Identity, callbacks};
 
 type Notify = Box<dyn Fn(&str) + Send + Sync>;
@@ -13,13 +14,14 @@ pub struct Context {
     /// As the application gave them.
     pub properties: Vec<u64>,
     pub allocations: Arc<AllocationTable>,
+    pub pool: Arc<Pool>,
     notify: Option<Notify>,
 }
 
 impl Context {
     pub fn new(devices: Vec<Arc<Device>>, properties: Vec<u64>, notify: Option<Notify>) -> Context {
-        let (identity, destructors, allocations) = Default::default();
-        Context { identity, destructors, devices, properties, allocations, notify }
+        let (identity, destructors, allocations, pool) = Default::default();
+        Context { identity, destructors, devices, properties, allocations, pool, notify }
     }
 
     /// Passes a message to the application's callback, on this thread.

@@ -61,11 +61,7 @@ pub fn machine() -> &'static Machine {
         // Asked in any case, because that fixes the CPUs on which the driver's threads run.
         let cpus = crate::os::cpu_count();
         let threads = settings().threads.unwrap_or(cpus);
-        let physical = system_value(libc::_SC_PHYS_PAGES) * system_value(libc::_SC_PAGESIZE);
-        let quota = std::fs::read_to_string("/sys/fs/cgroup/memory.max")
-            .ok()
-            .and_then(|text| text.trim().parse().ok());
-        Machine { threads, memory_bytes: physical.min(quota.unwrap_or(u64::MAX)) }
+        Machine { threads, memory_bytes: crate::os::memory_bytes() }
     });
     &MACHINE
 }
@@ -112,11 +108,6 @@ impl Machine {
     pub fn vector_bytes(&self) -> u32 {
         crate::device::Target::of(crate::device::Isa::best()).vector_bytes as u32
     }
-}
-
-fn system_value(name: libc::c_int) -> u64 {
-    // SAFETY: the call has no preconditions.
-    unsafe { libc::sysconf(name) }.max(0) as u64
 }
 
 fn cpu_fact(name: &str) -> Option<String> {

@@ -29,13 +29,22 @@ pub enum Doom {
 pub struct Node<P> {
     serial: u64,
     unfinished: u32,
+    /// It has yet to be unblocked.
+    pub is_held: bool,
     /// A predecessor failed, so this node will.
     pub doom: Option<Doom>,
     /// The ticket of the last waiter that cannot go on without this node.
     pub wanted_by: u64,
-    predecessors: SmallVec<[NodeId; 2]>,
+    /// Some may have ended.
+    pub predecessors: SmallVec<[NodeId; 2]>,
     successors: SmallVec<[(u32, Edge); 4]>,
     pub payload: P,
+}
+
+impl<P> Node<P> {
+    pub fn is_ready(&self) -> bool {
+        self.unfinished == 0
+    }
 }
 
 pub struct Graph<P> {
@@ -77,8 +86,16 @@ impl<P> Graph<P> {
             self.nodes.len() as u32 - 1
         });
         let (predecessors, successors) = (SmallVec::new(), SmallVec::new());
-        self.nodes[index as usize] =
-            Some(Node { serial, unfinished: 1, doom: None, wanted_by: 0, predecessors, successors, payload });
+        self.nodes[index as usize] = Some(Node {
+            serial,
+            unfinished: 1,
+            is_held: true,
+            doom: None,
+            wanted_by: 0,
+            predecessors,
+            successors,
+            payload,
+        });
         NodeId { index, serial }
     }
 
@@ -88,6 +105,13 @@ impl<P> Graph<P> {
 
     pub fn get_mut(&mut self, id: NodeId) -> Option<&mut Node<P>> {
         self.nodes.get_mut(id.index as usize)?.as_mut().filter(|node| node.serial == id.serial)
+    }
+
+    pub fn successors(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        let edges = self.get(id).into_iter().flat_map(|node| &node.successors);
+        edges.filter_map(|&(index, _)| {
+            Some(NodeId { index, serial: self.nodes[index as usize].as_ref()?.serial })
+        })
     }
 
     /// Makes `to`, which must still be blocked, wait for `from`. Tells whether `from` has yet to end.
@@ -109,8 +133,9 @@ impl<P> Graph<P> {
     /// Lifts the hold of [`Graph::add`], and tells whether the node is ready.
     pub fn unblock(&mut self, id: NodeId) -> bool {
         self.get_mut(id).is_some_and(|node| {
+            node.is_held = false;
             node.unfinished -= 1;
-            node.unfinished == 0
+            node.is_ready()
         })
     }
 

@@ -1,18 +1,20 @@
-//! Work as the scheduler sees it, and how it is cut into chunks.
+//! Work as the scheduler sees it, and how threads divide it.
 
+use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
+use super::chunks::Chunks;
+use super::portions::Portions;
 use super::ready::Route;
-use super::sync::AtomicU64;
+use crate::trail::Trail;
 
 /// Work below this is not worth another thread's cache misses.
 pub const SMALL_NANOS: u64 = 20_000;
-const SHORTEST_CHUNK_NANOS: u64 = 5_000;
-const LONGEST_CHUNK_NANOS: u64 = 200_000;
+const SHORTEST_RUN_NANOS: u64 = 5_000;
+const LONGEST_RUN_NANOS: u64 = 200_000;
 /// After this much work a thread chooses again, so that long commands take turns with the others.
-const TURN_NANOS: u64 = 1_600_000;
+pub const TURN_NANOS: u64 = 1_600_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Size {
@@ -34,6 +36,25 @@ impl Size {
     }
 }
 
+/// Why work does not overlap with its neighbours in the graph, as the end of a sentence.
+pub type Obstacle = &'static str;
+
+/// How work that is not whole is divided.
+pub struct Cut {
+    pub threads: usize,
+    /// Units must be handed out in rising order.
+    pub is_ordered: bool,
+    pub units_per_chunk: Result<u64, Obstacle>,
+}
+
+#[derive(Clone)]
+pub struct Territory {
+    /// All that it reads and writes.
+    pub trails: Vec<Trail>,
+    /// The host could see its writes before their turn.
+    pub is_watched: bool,
+}
+
 pub trait Work: Send + Sync + 'static {
     type Watcher: Send;
 
@@ -41,9 +62,15 @@ pub trait Work: Send + Sync + 'static {
     fn notify(watcher: &Self::Watcher, status: i32);
     fn route(&self) -> &Route;
     fn size(&self) -> Size;
+    /// The scheduler's lock is held.
+    fn cut(&self) -> Cut;
+    fn territory(&self, units_per_chunk: u64) -> Result<Territory, Obstacle>;
+    /// Hears that it is part of a chain, and runs whole all the same.
+    fn note_obstacle(&self, obstacle: Obstacle);
     /// It calls the application, so it must not run on the stack of a waiting thread.
     fn needs_worker(&self) -> bool;
-    fn run(&self, units: Range<u64>);
+    /// Tells whether it went well.
+    fn run(&self, units: Range<u64>) -> bool;
     /// Gives the final status, after all units have run.
     fn finish(self) -> i32;
 }
@@ -51,41 +78,98 @@ pub trait Work: Send + Sync + 'static {
 pub struct Job<W> {
     pub work: W,
     pub size: Size,
-    next_unit: AtomicU64,
+    /// Made when a thread first looks at a job that is not whole.
+    division: OnceLock<Box<Division>>,
+}
+
+struct Division {
+    /// Their pieces are chunks if there are any, and else units.
+    portions: Portions,
+    threads_per_portion: u64,
+    chunks: Result<Chunks, Obstacle>,
+    territory: OnceLock<Result<Territory, Obstacle>>,
 }
 
 impl<W: Work> Job<W> {
     pub fn new(work: W) -> Arc<Job<W>> {
-        Arc::new(Job { size: work.size(), work, next_unit: AtomicU64::new(0) })
+        Arc::new(Job { size: work.size(), work, division: OnceLock::new() })
+    }
+
+    fn division(&self) -> &Division {
+        self.division.get_or_init(|| {
+            let Cut { threads, is_ordered, units_per_chunk } = self.work.cut();
+            let pieces = self.size.units.div_ceil(units_per_chunk.unwrap_or(1));
+            let length = if is_ordered { pieces } else { pieces.div_ceil(threads as u64) };
+            let portions = Portions::new(pieces, length);
+            Box::new(Division {
+                threads_per_portion: threads.div_ceil(portions.count()) as u64,
+                portions,
+                chunks: units_per_chunk.map(|units| Chunks::new(units, pieces, length)),
+                territory: OnceLock::new(),
+            })
+        })
     }
 
     pub fn has_units_left(&self) -> bool {
-        self.size.is_whole() || self.next_unit.load(Relaxed) < self.size.units
+        self.division.get().is_none_or(|division| division.portions.has_pieces_left())
     }
 
-    /// Claims and runs a few chunks, while up to `threads` threads do the same.
-    pub fn run_turn(&self, threads: usize) {
-        let mut spent = 0;
-        while spent < TURN_NANOS {
-            let Size { nanos_per_unit, is_bounded, .. } = self.work.size();
-            let units_in = |nanos: u64| (nanos / nanos_per_unit.max(1)).max(1);
-            let end_of_chunk = |start: u64| {
-                let left = self.size.units - start;
-                // Chunks shrink towards the end, so that threads finish together. While the cost is a
-                // guess they also start small, so that it is corrected before much depends on it.
-                let fair = (left / (2 * threads as u64)).min(units_in(LONGEST_CHUNK_NANOS));
-                let length = if is_bounded {
-                    fair.max(units_in(SHORTEST_CHUNK_NANOS))
-                } else {
-                    fair.min(start).max(1)
-                };
-                start + length.min(left)
-            };
-            let claim = |start| (start < self.size.units).then(|| end_of_chunk(start));
-            let Ok(start) = self.next_unit.fetch_update(Relaxed, Relaxed, claim) else { return };
-            let end = end_of_chunk(start);
-            self.work.run(start..end);
-            spent += (end - start).saturating_mul(nanos_per_unit).clamp(SHORTEST_CHUNK_NANOS, TURN_NANOS);
+    pub fn chunks(&self) -> Result<&Chunks, Obstacle> {
+        match self.size.is_whole() {
+            true => Err("it is small"),
+            false => self.division().chunks.as_ref().map_err(|obstacle| *obstacle),
         }
+    }
+
+    /// A job without chunks counts as one.
+    pub fn territory(&self) -> Result<Cow<'_, Territory>, Obstacle> {
+        if self.size.is_whole() {
+            return self.work.territory(self.size.units).map(Cow::Owned);
+        }
+        let units = self.chunks().map_or(self.size.units, |chunks| chunks.units_each);
+        let territory = self.division().territory.get_or_init(|| self.work.territory(units));
+        territory.as_ref().map(Cow::Borrowed).map_err(|obstacle| *obstacle)
+    }
+
+    /// Runs chunks that the caller has taken. Gives the time that they should take, unless they failed.
+    pub fn run_chunks(&self, chunks: &Chunks, taken: Range<u64>) -> Option<u64> {
+        let units = taken.start * chunks.units_each..self.size.units.min(taken.end * chunks.units_each);
+        let nanos = (units.end - units.start).saturating_mul(self.work.size().nanos_per_unit);
+        self.work.run(units).then(|| taken.for_each(|chunk| chunks.note_done(chunk)))?;
+        Some(nanos.min(TURN_NANOS))
+    }
+
+    /// Takes the next chunk that has not run ahead. The first is in the portion `home`, which moves on.
+    pub fn take_chunk(&self, chunks: &Chunks, home: &mut usize) -> Option<u64> {
+        let next = || self.division().portions.take(home, |_, _| 1).map(|taken| taken.start);
+        std::iter::from_fn(next).find(|&chunk| chunks.take(chunk))
+    }
+
+    /// Takes and runs as much as fits in a short time, and gives that time. `home` is as above.
+    pub fn run_some(&self, home: &mut usize) -> Option<u64> {
+        let Division { portions, threads_per_portion, chunks, .. } = self.division();
+        let Size { nanos_per_unit, is_bounded, .. } = self.work.size();
+        let nanos_each = nanos_per_unit.saturating_mul(chunks.as_ref().map_or(1, |chunks| chunks.units_each));
+        let pieces_in = |nanos: u64| nanos / nanos_each.max(1);
+        // Runs shrink towards the end, so that threads finish together. While the cost is a guess they also
+        // start small, so that it is corrected before much depends on it.
+        let taken = portions.take(home, |gone, left| {
+            let fair = (left / (2 * threads_per_portion)).min(pieces_in(LONGEST_RUN_NANOS));
+            if is_bounded { fair.max(pieces_in(SHORTEST_RUN_NANOS)) } else { fair.min(gone) }
+        })?;
+        let nanos = (taken.end - taken.start).saturating_mul(nanos_each);
+        let Ok(chunks) = chunks else {
+            self.work.run(taken);
+            return Some(nanos.clamp(SHORTEST_RUN_NANOS, TURN_NANOS));
+        };
+        let (mut start, mut spent) = (taken.start, 0);
+        while start < taken.end {
+            let end = (start..taken.end).find(|&chunk| !chunks.take(chunk)).unwrap_or(taken.end);
+            if start < end {
+                spent += self.run_chunks(chunks, start..end).unwrap_or(0);
+            }
+            start = end + 1;
+        }
+        Some(spent)
     }
 }

@@ -27,8 +27,8 @@ pub enum Backing {
 }
 
 impl Backing {
-    pub fn allocate(size: usize) -> Result<Backing> {
-        Allocation::new(size, ALIGNMENT).map(Backing::Own)
+    pub fn allocate(context: &Context, size: usize) -> Result<Backing> {
+        Allocation::new(size, ALIGNMENT, &context.pool).map(Backing::Own)
     }
 
     /// Whether the bytes are no part of another object.
@@ -121,6 +121,13 @@ impl Memory {
     pub fn is_in_svm(&self) -> bool {
         matches!(&self.backing, Backing::Host { shared: Some(memory), .. } if memory.unified.is_none())
             || self.parent().is_some_and(|parent| parent.is_in_svm())
+    }
+
+    /// Whether the host has an address for its bytes.
+    pub(super) fn is_watchable(&self) -> bool {
+        matches!(self.backing, Backing::Host { .. })
+            || !self.mappings.lock().is_empty()
+            || self.parent().is_some_and(|parent| parent.is_watchable())
     }
 
     /// What a kernel may touch. Whoever launches with it must hold this object.

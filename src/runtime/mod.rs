@@ -1,14 +1,18 @@
 //! OpenCL's objects, and the machinery that orders and runs commands. `docs/runtime.md` is the overview.
 
+mod agenda;
 mod allocation;
 mod build;
 mod callbacks;
+mod chain;
+mod chunks;
 mod command;
 mod command_buffer;
 mod context;
 mod device;
 mod event;
 mod failure;
+mod followers;
 mod geometry;
 mod graph;
 mod identity;
@@ -20,7 +24,9 @@ mod observed;
 pub mod observer;
 mod operands;
 mod order;
+mod overlap;
 mod plan;
+mod portions;
 mod program;
 mod queue;
 mod ready;
@@ -58,7 +64,7 @@ pub use users::UnifiedUse;
 use crate::os::PerProcess;
 
 type Scheduler = scheduler::Scheduler<command::Task>;
-type Editor<'a> = scheduler::Editor<'a, command::Task>;
+type Editor<'a> = agenda::Editor<'a, command::Task>;
 
 fn scheduler() -> &'static Scheduler {
     // A forked child numbers its nodes anew, so those of the parent count as ended.

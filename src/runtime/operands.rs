@@ -8,6 +8,7 @@ use super::table::{Generation, Owner};
 use super::{Action, AllocationTable, Command, Context, Memory, SharedMemory, UnifiedUse};
 use crate::error::{Result, ensure};
 use crate::sys::CL_INVALID_CONTEXT;
+use crate::trail::Trail;
 
 /// What lives at least until a command has ended.
 #[derive(Clone, Default)]
@@ -24,6 +25,14 @@ impl Held {
             Owner::Buffer(memory) => self.memory.push(memory),
             Owner::Shared(memory) => self.shared.push(memory),
         }
+    }
+
+    /// Whether the host may look at some of a trail's bytes with no command to ask for them.
+    pub(super) fn is_watchable(&self, trail: &Trail) -> bool {
+        let meets =
+            |start: usize, size| trail.clashes_with(&Trail::still(start as i64..(start + size) as i64, true));
+        self.memory.iter().any(|memory| memory.is_watchable() && meets(memory.address(), memory.size()))
+            || self.shared.iter().any(|memory| memory.is_watchable && meets(memory.address(), memory.size()))
     }
 
     pub(super) fn is_empty(&self) -> bool {

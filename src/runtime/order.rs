@@ -1,8 +1,8 @@
 //! The edges that a queue adds to the graph. Each command costs a constant number of them.
 
+use super::agenda::Editor;
 use super::graph::{Edge, NodeId};
 use super::job::Work;
-use super::scheduler::Editor;
 
 /// How a command stands to the others of an out-of-order queue.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -13,6 +13,8 @@ use super::{Action, Command, Fence, Queue, Request, observed, scheduler};
 
 /// A chain is cut when it is expected to take this long, so that it does not keep a thread from others.
 const LONGEST_CHAIN_NANOS: u64 = 1_000_000;
+/// Or when it has this many commands, which an update may have to copy.
+const MAX_CHAIN_COMMANDS: usize = 64;
 
 pub type Predecessors = SmallVec<[usize; 2]>;
 
@@ -31,8 +33,14 @@ impl Step {
     }
 }
 
+/// The task that a recorded command went into, and its place there.
+type Place = (usize, usize);
+
+#[derive(Clone)]
 pub struct Plan {
     steps: Vec<Step>,
+    /// For each recorded command.
+    places: Vec<Place>,
     /// For each step, whether it may be the first that a thread takes.
     may_lead: Vec<bool>,
     /// The steps that no other waits for.
@@ -43,7 +51,10 @@ impl Plan {
     pub fn new(mut steps: Vec<Step>) -> Plan {
         drop_implied_edges(&mut steps);
         // An observer is told of each command.
-        let steps = if observer().is_some() { steps } else { merge_chains(steps) };
+        let (places, steps) = match observer() {
+            Some(_) => ((0..steps.len()).map(|index| (index, 0)).collect(), steps),
+            None => merge_chains(steps),
+        };
         let successors = successor_counts(&steps);
         let last_steps = (0..steps.len()).filter(|&index| successors[index] == 0).collect();
         let (mut may_lead, mut implies_work) = (Vec::new(), Vec::<bool>::new());
@@ -52,7 +63,21 @@ impl Plan {
             may_lead.push(step.has_work() && !follows_work);
             implies_work.push(step.has_work() || follows_work);
         }
-        Plan { steps, may_lead, last_steps }
+        Plan { steps, places, may_lead, last_steps }
+    }
+
+    /// Replaces a recorded command, and tells whether the plan is still as good as a new one.
+    pub fn replace(&mut self, recorded: usize, new: Command) -> bool {
+        let ((task, place), size) = (self.places[recorded], new.size());
+        let step = &mut self.steps[task];
+        let Action::Sequence { commands, nanos } = &mut step.command.action else {
+            let had_work = step.has_work();
+            step.command = new;
+            return step.has_work() == had_work;
+        };
+        let old = std::mem::replace(&mut Arc::make_mut(commands)[place], new);
+        *nanos = nanos.saturating_sub(old.size().nanos()).saturating_add(size.nanos());
+        size.is_whole()
     }
 
     /// Enqueues the whole plan as one command of each queue.
@@ -145,26 +170,27 @@ struct Chain {
 }
 
 /// Joins small commands that only wait for each other into one task.
-fn merge_chains(steps: Vec<Step>) -> Vec<Step> {
+fn merge_chains(steps: Vec<Step>) -> (Vec<Place>, Vec<Step>) {
     let successors = successor_counts(&steps);
     let mut chains: Vec<Chain> = Vec::new();
-    let mut chain_of: Vec<usize> = Vec::with_capacity(steps.len());
+    let mut places: Vec<Place> = Vec::with_capacity(steps.len());
     for Step { command, queue, predecessors } in steps {
         let size = command.size();
         let nanos = size.is_whole().then(|| size.nanos());
         if let [earlier] = predecessors[..]
             && successors[earlier] == 1
-            && let chain = &mut chains[chain_of[earlier]]
+            && let chain = &mut chains[places[earlier].0]
             && let Some(total) = chain.nanos.zip(nanos).map(|(so_far, own)| so_far.saturating_add(own))
             && chain.queue == queue
             && total <= LONGEST_CHAIN_NANOS
+            && chain.commands.len() < MAX_CHAIN_COMMANDS
         {
+            places.push((places[earlier].0, chain.commands.len()));
             chain.commands.push(command);
             chain.nanos = Some(total);
-            chain_of.push(chain_of[earlier]);
         } else {
-            let predecessors = predecessors.iter().map(|&earlier| chain_of[earlier]).collect();
-            chain_of.push(chains.len());
+            let predecessors = predecessors.iter().map(|&earlier| places[earlier].0).collect();
+            places.push((chains.len(), 0));
             chains.push(Chain { commands: vec![command], nanos, queue, predecessors });
         }
     }
@@ -178,7 +204,7 @@ fn merge_chains(steps: Vec<Step>) -> Vec<Step> {
         };
         Step { command, queue, predecessors }
     };
-    chains.into_iter().map(step).collect()
+    (places, chains.into_iter().map(step).collect())
 }
 
 #[cfg(test)]

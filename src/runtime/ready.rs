@@ -39,6 +39,11 @@ impl Route {
         std::iter::successors(self.share.as_deref(), |share| share.parent.as_deref())
     }
 
+    /// How many of the device's `threads` may work here.
+    pub fn threads(&self, threads: usize) -> usize {
+        self.shares().map(|share| share.threads).fold(threads, usize::min)
+    }
+
     fn has_room(&self) -> bool {
         self.shares().all(|share| share.busy.load(Relaxed) < share.threads)
     }
@@ -51,7 +56,7 @@ impl Route {
         self.shares().for_each(|share| _ = share.busy.fetch_sub(1, Relaxed));
     }
 
-    fn is_same(&self, other: &Route) -> bool {
+    pub fn is_same(&self, other: &Route) -> bool {
         self.priority == other.priority
             && self.share.as_ref().map(Arc::as_ptr) == other.share.as_ref().map(Arc::as_ptr)
     }

@@ -1,56 +1,29 @@
 //! Runs the graph's ready commands on a pool of workers, and on the threads that wait for them.
 //!
-//! One lock guards the graph, the ready lines and the counts of threads. It is held for a few dozen
-//! instructions at a time: work is done outside it, in chunks that threads claim from an atomic counter.
+//! One lock guards the agenda and the counts of threads. It is held for a few dozen
+//! instructions at a time: work is done outside it, in pieces that threads take from their own portions of a job.
 //! Whoever lets go of the lock calls [`Scheduler::unlock`], which sees to it that startable work has a
 //! thread on its way. Nothing that is dropped under the lock may take it.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::graph::{Doom, Edge, Graph, NodeId};
-use super::job::{Job, SMALL_NANOS, Work};
-use super::ready::{ReadyLines, Route};
+use super::agenda::{Agenda, Claim, Editor, Waiter};
+use super::chain::Chain;
+use super::graph::NodeId;
+use super::job::{Job, SMALL_NANOS, TURN_NANOS, Work};
+use super::ready::Route;
 use super::sync::{self, AtomicU64, Condvar, Mutex, MutexGuard};
 
-/// OpenCL's execution statuses. An error is negative.
-pub const COMPLETE: i32 = 0;
-pub const RUNNING: i32 = 1;
-pub const SUBMITTED: i32 = 2;
-/// `CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST`
-pub const PREDECESSOR_FAILED: i32 = -14;
-/// What watchers get in its place for [`Doom::Broken`].
-pub const PREDECESSOR_BROKE: i32 = i32::MIN;
-
-struct Item<W: Work> {
-    job: Option<Arc<Job<W>>>,
-    watcher: Option<W::Watcher>,
-    runners: u32,
-    has_started: bool,
-    is_awaited: bool,
-}
-
-impl<W: Work> Item<W> {
-    fn notify(&self, status: i32) {
-        if let Some(watcher) = &self.watcher {
-            W::notify(watcher, status);
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Waiter {
-    ticket: u64,
-    /// It waits inside work. If it kept to its turn, each command ahead might block one more worker.
-    is_inside: bool,
-}
+/// Starting a thread takes long for somebody who holds the lock. Each new one starts others.
+const MAX_SPAWNS_AT_ONCE: usize = 2;
 
 struct State<W: Work> {
-    graph: Graph<Item<W>>,
-    lines: ReadyLines,
-    /// Nodes whose last predecessor has just ended.
-    released: VecDeque<NodeId>,
+    agenda: Agenda<W>,
+    /// Which seats are taken. A seat stands for the same portion of every large job, and so of the data.
+    seats: Vec<bool>,
+    /// Where the last thread that waited sat.
+    waiter_seat: usize,
     /// Threads that run work, waiters included.
     busy: usize,
     workers: usize,
@@ -62,8 +35,6 @@ struct State<W: Work> {
     wake_tokens: usize,
     busy_waiters: usize,
     sleeping_waiters: usize,
-    last_ticket: u64,
-    awaited_node_ended: bool,
     /// The system refused to start even one worker.
     is_unstaffed: bool,
 }
@@ -85,42 +56,11 @@ pub struct Scheduler<W: Work> {
     node_ended: Condvar,
     offer: Polled,
     awaited_ends: Polled,
+    /// Counts the times that large jobs were added.
+    arrivals: Polled,
 }
 
 type Guard<'a, W> = MutexGuard<'a, State<W>>;
-
-/// The graph, while its lock is held.
-pub struct Editor<'a, W: Work>(&'a mut State<W>);
-
-impl<W: Work> Editor<'_, W> {
-    /// Adds a node that is held back until it is started. One with no job ends as soon as it is ready.
-    pub fn add(&mut self, job: Option<Arc<Job<W>>>, watcher: Option<W::Watcher>) -> NodeId {
-        self.0.graph.add(Item { job, watcher, runners: 0, has_started: false, is_awaited: false })
-    }
-
-    /// Tells whether `from` has yet to end. `to` must not be ready.
-    pub fn link(&mut self, from: NodeId, to: NodeId, edge: Edge) -> bool {
-        self.0.graph.link(from, to, edge)
-    }
-
-    /// Makes a node fail once its predecessors have ended.
-    pub fn doom(&mut self, id: NodeId, doom: Doom) {
-        if let Some(node) = self.0.graph.get_mut(id) {
-            node.doom = node.doom.max(Some(doom));
-        }
-    }
-
-    pub fn is_pending(&self, id: NodeId) -> bool {
-        self.0.graph.get(id).is_some()
-    }
-
-    pub fn start(&mut self, id: NodeId) {
-        if self.0.graph.unblock(id) {
-            self.0.released.push_back(id);
-            self.0.settle(false);
-        }
-    }
-}
 
 impl<W: Work> State<W> {
     fn available_workers(&self) -> usize {
@@ -128,85 +68,20 @@ impl<W: Work> State<W> {
         self.workers.saturating_sub(self.blocked_workers)
     }
 
-    fn end(&mut self, id: NodeId, status: i32) {
-        let doom = match status {
-            COMPLETE => None,
-            PREDECESSOR_FAILED => Some(Doom::Cancelled),
-            _ => Some(Doom::Broken),
-        };
-        if let Some(item) = self.graph.remove(id, doom, &mut self.released) {
-            item.notify(status);
-            self.awaited_node_ended |= item.is_awaited;
-        }
-    }
-
-    /// Lines up the released nodes, or ends those that have nothing to run. The first one to follow a
-    /// large command probably works on the same data, so it goes ahead.
-    fn settle(&mut self, mut follows_large_work: bool) {
-        while let Some(id) = self.released.pop_front() {
-            let Some(node) = self.graph.get(id) else { continue };
-            if let Some(doom) = node.doom {
-                self.end(id, if doom == Doom::Broken { PREDECESSOR_BROKE } else { PREDECESSOR_FAILED });
-                continue;
-            }
-            node.payload.notify(SUBMITTED);
-            if let Some(job) = node.payload.job.as_ref().filter(|job| job.size.units > 0) {
-                match std::mem::take(&mut follows_large_work) {
-                    true => self.lines.push_ahead(job.work.route(), id),
-                    false => self.lines.push(job.work.route(), id),
-                }
-            } else {
-                node.payload.notify(RUNNING);
-                self.end(id, COMPLETE);
-            }
-        }
-    }
-
-    fn first_ready(&mut self) -> Option<&Job<W>> {
-        let job = |id| self.graph.get(id)?.payload.job.as_deref();
-        job(self.lines.first(|id| job(id).is_some_and(Job::has_units_left))?)
-    }
-
-    /// A waiter gets only work that it waits for.
-    fn claim(&mut self, waiter: Option<Waiter>) -> Option<(NodeId, Arc<Job<W>>)> {
-        self.first_ready()?;
-        let accepts = |id| {
-            let Some(node) = self.graph.get(id) else { return false };
-            let Some(job) = &node.payload.job else { return false };
-            job.has_units_left()
-                && waiter.is_none_or(|waiter| node.wanted_by == waiter.ticket && !job.work.needs_worker())
-        };
-        let id = match waiter {
-            Some(Waiter { is_inside: true, .. }) => self.lines.take_out_of_turn(accepts)?,
-            _ => self.lines.take(accepts)?,
-        };
-        let item = &mut self.graph.get_mut(id)?.payload;
-        let job = item.job.take()?;
-        if !job.size.is_whole() {
-            item.job = Some(job.clone());
-            item.runners += 1;
-            self.lines.push(job.work.route(), id);
-        }
-        if !std::mem::replace(&mut item.has_started, true) {
-            item.notify(RUNNING);
-        }
-        Some((id, job))
-    }
-
-    /// Gives the job back to the last thread that leaves it, once no unit is left.
-    fn leave(&mut self, id: NodeId, job: Arc<Job<W>>) -> Option<Arc<Job<W>>> {
-        let item = &mut self.graph.get_mut(id)?.payload;
-        item.runners -= 1;
-        (item.runners == 0 && !job.has_units_left()).then(|| item.job.take()).flatten()
+    fn take_seat(&mut self, usual: usize) -> usize {
+        let mut ring = (0..self.seats.len()).map(|step| (usual + step) % self.seats.len());
+        let seat = ring.find(|&seat| !self.seats[seat]).expect("fewer threads are busy than there are seats");
+        self.seats[seat] = true;
+        seat
     }
 }
 
 impl<W: Work> Scheduler<W> {
     pub fn new(threads: usize, first_serial: u64) -> Scheduler<W> {
         let state = State {
-            graph: Graph::new(first_serial),
-            lines: ReadyLines::default(),
-            released: VecDeque::new(),
+            agenda: Agenda::new(first_serial),
+            seats: vec![false; threads],
+            waiter_seat: threads - 1,
             busy: 0,
             workers: 0,
             blocked_workers: 0,
@@ -215,8 +90,6 @@ impl<W: Work> Scheduler<W> {
             wake_tokens: 0,
             busy_waiters: 0,
             sleeping_waiters: 0,
-            last_ticket: 0,
-            awaited_node_ended: false,
             is_unstaffed: false,
         };
         Scheduler {
@@ -226,12 +99,13 @@ impl<W: Work> Scheduler<W> {
             node_ended: Condvar::new(),
             offer: Polled(AtomicU64::new(NOTHING)),
             awaited_ends: Polled(AtomicU64::new(0)),
+            arrivals: Polled(AtomicU64::new(0)),
         }
     }
 
     pub fn edit<T>(&'static self, change: impl FnOnce(&mut Editor<'_, W>) -> T) -> T {
         let mut state = self.state.lock();
-        let result = change(&mut Editor(&mut state));
+        let result = change(&mut Editor(&mut state.agenda));
         self.unlock(state);
         result
     }
@@ -246,7 +120,7 @@ impl<W: Work> Scheduler<W> {
         change: impl FnOnce(&mut Editor<'_, W>) -> Option<NodeId>,
     ) {
         let mut state = self.state.lock();
-        let Some(target) = change(&mut Editor(&mut state)) else { return self.unlock(state) };
+        let Some(target) = change(&mut Editor(&mut state.agenda)) else { return self.unlock(state) };
         if let Some(route) = inside {
             route.vacate();
             state.busy -= 1;
@@ -269,21 +143,18 @@ impl<W: Work> Scheduler<W> {
         target: NodeId,
         is_inside: bool,
     ) -> Guard<'static, W> {
-        state.last_ticket += 1;
-        let ticket = state.last_ticket;
-        state.graph.mark_wanted(target, ticket);
-        let mut polls = 0;
-        while state.graph.get(target).is_some() {
-            if let Some(claimed) = self.claim(&mut state, Some(Waiter { ticket, is_inside })) {
+        let waiter = state.agenda.begin_wait(target, is_inside);
+        let (mut polls, mut seat) = (0, state.waiter_seat);
+        while state.agenda.is_pending(target) {
+            if let Some(claimed) = self.claim(&mut state, Some(waiter)) {
                 state.busy_waiters += 1;
-                state = self.run(state, claimed);
+                state = self.run(state, claimed, &mut seat);
+                state.waiter_seat = seat;
                 state.busy_waiters -= 1;
                 polls = 0;
                 continue;
             }
-            if let Some(node) = state.graph.get_mut(target) {
-                node.payload.is_awaited = true;
-            }
+            state.agenda.ask_for_news_of(target);
             self.announce(&mut state);
             if polls < sync::POLLS && state.busy < self.threads && self.threads > 1 {
                 let news = || (self.awaited_ends.0.load(Relaxed), self.offer.0.load(Relaxed));
@@ -297,7 +168,10 @@ impl<W: Work> Scheduler<W> {
                     }
                 }
                 state = self.state.lock();
-            } else if !(state.is_unstaffed && state.busy < self.threads && state.first_ready().is_some()) {
+            } else if !(state.is_unstaffed
+                && state.busy < self.threads
+                && state.agenda.first_ready().is_some())
+            {
                 state.sleeping_waiters += 1;
                 state = sync::wait(&self.node_ended, state);
                 state.sleeping_waiters -= 1;
@@ -306,48 +180,72 @@ impl<W: Work> Scheduler<W> {
         state
     }
 
-    fn claim(&self, state: &mut State<W>, waiter: Option<Waiter>) -> Option<(NodeId, Arc<Job<W>>)> {
+    fn claim(&self, state: &mut State<W>, waiter: Option<Waiter>) -> Option<Claim<W>> {
         // Without workers, a waiter has to run anything.
         let waiter = waiter.filter(|_| !state.is_unstaffed);
-        (state.busy < self.threads).then(|| state.claim(waiter)).flatten()
+        (state.busy < self.threads).then(|| state.agenda.claim(waiter)).flatten()
     }
 
+    /// `seat` is the thread's usual one, and becomes the one that it got.
+    #[inline]
     fn run(
         &'static self,
         mut state: Guard<'static, W>,
-        (id, job): (NodeId, Arc<Job<W>>),
+        claim: Claim<W>,
+        seat: &mut usize,
     ) -> Guard<'static, W> {
-        let route = job.work.route().clone();
-        let is_large = !job.size.is_whole();
+        let route = claim.1.work.route().clone();
         route.occupy();
         state.busy += 1;
-        self.unlock(state);
-        let finish =
-            |job: Arc<Job<W>>| Arc::into_inner(job).expect("the other runners have left").work.finish();
-        let status = if job.size.is_whole() {
-            job.work.run(0..job.size.units);
-            let status = finish(job);
-            state = self.state.lock();
-            Some(status)
+        state = if claim.1.size.is_whole() {
+            self.unlock(state);
+            claim.1.work.run(0..claim.1.size.units);
+            self.finish(claim)
         } else {
-            job.run_turn(self.threads);
-            state = self.state.lock();
-            match state.leave(id, job) {
-                Some(job) => {
-                    drop(state);
-                    let status = finish(job);
-                    state = self.state.lock();
-                    Some(status)
-                }
-                None => None,
-            }
+            self.run_turn(state, claim, seat)
         };
         route.vacate();
         state.busy -= 1;
-        if let Some(status) = status {
-            state.end(id, status);
-            state.settle(is_large);
+        state
+    }
+
+    fn run_turn(
+        &'static self,
+        mut state: Guard<'static, W>,
+        head: Claim<W>,
+        seat: &mut usize,
+    ) -> Guard<'static, W> {
+        *seat = state.take_seat(*seat);
+        let obstacle = head.1.chunks().err();
+        let is_obstructed = obstacle.is_some() && state.agenda.has_successor(head.0);
+        let followers = if obstacle.is_none() { state.agenda.join_followers(&head) } else { Vec::new() };
+        self.announce(&mut state);
+        let arrivals = self.arrivals.0.load(Relaxed);
+        drop(state);
+
+        obstacle.filter(|_| is_obstructed).inspect(|obstacle| head.1.work.note_obstacle(obstacle));
+        // A job that has just arrived may be able to follow.
+        let is_outdated = || obstacle.is_none() && self.arrivals.0.load(Relaxed) != arrivals;
+        work_on(&head.1, &followers, *seat, is_outdated);
+
+        state = self.state.lock();
+        state.seats[*seat] = false;
+        let ended: Vec<_> =
+            followers.into_iter().chain([head]).filter_map(|claim| state.agenda.leave(claim)).collect();
+        for claim in ended {
+            self.unlock(state);
+            state = self.finish(claim);
         }
+        state
+    }
+
+    /// Ends a job whose units have all run, and takes the lock.
+    #[inline]
+    fn finish(&'static self, (id, job): Claim<W>) -> Guard<'static, W> {
+        let was_large = !job.size.is_whole();
+        let status = Arc::into_inner(job).expect("the other runners have left").work.finish();
+        let mut state = self.state.lock();
+        state.agenda.finish(id, status, was_large);
         state
     }
 
@@ -357,33 +255,50 @@ impl<W: Work> Scheduler<W> {
 
     /// Tells waiters of ended nodes, and idle workers of work that could start.
     fn announce(&'static self, state: &mut State<W>) {
-        if std::mem::take(&mut state.awaited_node_ended) {
+        if std::mem::take(&mut state.agenda.awaited_node_ended) {
             self.awaited_ends.0.fetch_add(1, Relaxed);
             if state.sleeping_waiters > 0 {
                 self.node_ended.notify_all();
             }
         }
-        let has_room = state.busy < self.threads;
-        let offered = state.first_ready().filter(|_| has_room).map(|job| job.size.nanos());
+        if std::mem::take(&mut state.agenda.large_job_arrived) {
+            self.arrivals.0.fetch_add(1, Relaxed);
+        }
+        let room = self.threads.saturating_sub(state.busy);
         let old = self.offer.0.load(Relaxed);
-        let Some(nanos) = offered else {
+        let Some(job) = state.agenda.first_ready().filter(|_| room > 0) else {
             if old & OFFER_KIND != NOTHING {
                 self.offer.0.store(old & !OFFER_KIND, Relaxed);
             }
             return;
         };
-        let kind = if nanos <= SMALL_NANOS { SMALL_WORK } else { LARGE_WORK };
+        let (kind, takers) = match job.size.nanos() {
+            ..=SMALL_NANOS => (SMALL_WORK, 1),
+            nanos => {
+                let useful = job.size.units.min(nanos / SMALL_NANOS) as usize;
+                (LARGE_WORK, useful.min(job.work.route().threads(room)))
+            }
+        };
         self.offer.0.store((old | OFFER_KIND) + 1 + kind, Relaxed);
-        if state.alert_workers > 0 {
-            return;
+        if state.alert_workers < takers {
+            self.alert(state, takers - state.alert_workers);
         }
-        if state.sleeping_workers > 0 {
-            state.sleeping_workers -= 1;
-            state.wake_tokens += 1;
-            state.alert_workers += 1;
-            self.work_arrived.notify_one();
-        } else if state.available_workers() < self.threads {
-            let has_started = sync::spawn(|| self.work());
+    }
+
+    /// Wakes this many workers, or else starts some.
+    fn alert(&'static self, state: &mut State<W>, wanted: usize) {
+        let woken = wanted.min(state.sleeping_workers);
+        state.sleeping_workers -= woken;
+        state.wake_tokens += woken;
+        state.alert_workers += woken;
+        match (woken, state.sleeping_workers) {
+            (2.., 0) => self.work_arrived.notify_all(),
+            _ => (0..woken).for_each(|_| self.work_arrived.notify_one()),
+        }
+        let missing = self.threads.saturating_sub(state.available_workers());
+        for _ in 0..(wanted - woken).min(missing).min(MAX_SPAWNS_AT_ONCE) {
+            let seat = state.workers;
+            let has_started = sync::spawn(move || self.work(seat));
             state.workers += usize::from(has_started);
             state.alert_workers += usize::from(has_started);
             state.is_unstaffed = !has_started && state.available_workers() == 0;
@@ -393,7 +308,7 @@ impl<W: Work> Scheduler<W> {
         }
     }
 
-    fn work(&'static self) {
+    fn work(&'static self, mut seat: usize) {
         let mut state = self.state.lock();
         loop {
             // Here this worker counts as alert.
@@ -405,7 +320,7 @@ impl<W: Work> Scheduler<W> {
             }
             state.alert_workers -= 1;
             while let Some(claimed) = self.claim(&mut state, None) {
-                state = self.run(state, claimed);
+                state = self.run(state, claimed, &mut seat);
                 has_waited_in_vain = false;
             }
             state.alert_workers += 1;
@@ -449,5 +364,21 @@ impl<W: Work> Scheduler<W> {
             previous = offer;
         }
         true
+    }
+}
+
+/// Runs a part of a large job, and of those that can follow it.
+fn work_on<W: Work>(job: &Job<W>, followers: &[Claim<W>], seat: usize, is_outdated: impl Fn() -> bool) {
+    let jobs = std::iter::once(job).chain(followers.iter().map(|(_, job)| &**job));
+    let chain = if followers.is_empty() { None } else { Chain::new(jobs) };
+    let (mut spent, mut home) = (0, seat);
+    while let Some(nanos) = match &chain {
+        Some(chain) => chain.run_some(&mut home),
+        None => job.run_some(&mut home),
+    } {
+        spent += nanos;
+        if spent >= TURN_NANOS || is_outdated() {
+            break;
+        }
     }
 }

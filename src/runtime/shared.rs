@@ -12,6 +12,8 @@ pub struct SharedMemory {
     bytes: Allocation,
     /// SVM has none.
     pub unified: Option<Unified>,
+    /// The host may use it without a map or a copy.
+    pub(super) is_watchable: bool,
 }
 
 /// What the application said of a unified allocation. All kinds are plain memory of the process.
@@ -30,8 +32,12 @@ impl Unified {
 }
 
 impl SharedMemory {
-    pub fn new(bytes: Allocation, unified: Option<Unified>) -> SharedMemory {
-        SharedMemory { bytes, unified }
+    pub fn svm(bytes: Allocation, flags: cl_bitfield) -> SharedMemory {
+        SharedMemory { bytes, unified: None, is_watchable: flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0 }
+    }
+
+    pub fn unified(bytes: Allocation, unified: Unified) -> SharedMemory {
+        SharedMemory { bytes, is_watchable: unified.kind != CL_MEM_TYPE_DEVICE_INTEL, unified: Some(unified) }
     }
 
     pub fn address(&self) -> usize {

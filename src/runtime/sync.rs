@@ -4,7 +4,7 @@
 //! which would be full of dead ones in a forked child.
 
 use std::sync::PoisonError;
-pub use std::sync::atomic::AtomicU64;
+pub use std::sync::atomic::{AtomicU8, AtomicU64};
 pub use std::sync::{Condvar, MutexGuard};
 
 #[derive(Default)]

@@ -7,9 +7,10 @@ use smallvec::SmallVec;
 use super::job::Size;
 use crate::error::{Result, ensure};
 use crate::sys::CL_INVALID_VALUE;
+use crate::trail::Trail;
 
 /// A multiple of every pattern's size.
-const UNIT_BYTES: usize = 64 << 10;
+const UNIT_BYTES: usize = 16 << 10;
 const BYTES_PER_NANO: u64 = 16;
 const NANOS_PER_ROW: u64 = 8;
 
@@ -117,6 +118,22 @@ impl Transfer {
         let nanos =
             self.bytes() as u64 / BYTES_PER_NANO + (self.extent[1] * self.extent[2]) as u64 * NANOS_PER_ROW;
         Size { units, nanos_per_unit: nanos / units.max(1), is_bounded: true }
+    }
+
+    pub(super) fn units_in(bytes: u64) -> u64 {
+        bytes.div_ceil(UNIT_BYTES as u64)
+    }
+
+    pub(super) fn trails(&self, units_per_chunk: u64) -> Vec<Trail> {
+        let ([width, height, _], length) = (self.extent, units_per_chunk as usize * UNIT_BYTES);
+        let trail = |place: &Place, is_write| {
+            let at = |done: usize| (place.row(done / width, height) + done % width) as i64;
+            let bytes_of = |start: usize| at(start)..at(self.bytes().min(start + length) - 1) + 1;
+            Trail::through(&Vec::from_iter((0..self.bytes()).step_by(length).map(bytes_of)), is_write)
+        };
+        let source = if let Source::Memory(source) = &self.source { Some(source) } else { None };
+        let places = source.map(|source| (source, false)).into_iter().chain([(&self.target, true)]);
+        places.filter(|_| self.bytes() > 0).map(|(place, is_write)| trail(place, is_write)).collect()
     }
 
     pub fn run_all(&self) {

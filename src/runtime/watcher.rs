@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::agenda::{PREDECESSOR_BROKE, PREDECESSOR_FAILED};
 use super::observed::Reporter;
-use super::scheduler::{PREDECESSOR_BROKE, PREDECESSOR_FAILED};
 use super::{Event, Queue};
 use crate::sys::*;
 

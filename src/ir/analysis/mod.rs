@@ -7,6 +7,7 @@ mod memory;
 mod origin;
 mod range;
 mod schedule;
+mod sites;
 mod strides;
 mod sum;
 
@@ -17,5 +18,6 @@ pub use memory::{AnyLaunch, Launches, MemoryFacts, PlainAccess, SMALL, Touch};
 pub use origin::{Origin, Origins};
 pub use range::Ranges;
 pub use schedule::Schedule;
+pub use sites::{Site, sites, steering_parameters};
 pub use strides::cost_along;
 pub use sum::{Sum, Term};

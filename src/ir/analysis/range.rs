@@ -50,6 +50,15 @@ impl<'f> Ranges<'f> {
         schedule: &'f Schedule,
         inputs: &dyn Fn(Op) -> Option<Interval>,
     ) -> Ranges<'f> {
+        Ranges::given(function, schedule, &|value| inputs(function.producer(value)?.op))
+    }
+
+    /// `inputs` bounds the function's parameters, and the first results of all but arithmetic.
+    pub fn given(
+        function: &'f Function,
+        schedule: &'f Schedule,
+        inputs: &dyn Fn(Value) -> Option<Interval>,
+    ) -> Ranges<'f> {
         let (defined, conditions, is_conditional) = Default::default();
         let mut ranges = Ranges { function, schedule, defined, conditions, is_conditional };
         for &block in &schedule.order {
@@ -104,7 +113,7 @@ impl<'f> Ranges<'f> {
     }
 
     /// Returns whether a loop passes a value back that its header's bounds do not cover.
-    fn sweep(&mut self, phase: Phase, inputs: &dyn Fn(Op) -> Option<Interval>) -> bool {
+    fn sweep(&mut self, phase: Phase, inputs: &dyn Fn(Value) -> Option<Interval>) -> bool {
         let (function, schedule, mut changed) = (self.function, self.schedule, false);
         for &block in &schedule.order {
             let latch = schedule.loops.headed_by(block).map(|id| schedule.latch(id));
@@ -120,6 +129,7 @@ impl<'f> Ranges<'f> {
                     (Phase::Widen, Some(_), Some(known), Some(new)) => Some(known.union(new)),
                     (Phase::GiveUp, Some(_), ..) => None,
                     (Phase::Tighten, _, Some(known), Some(new)) => Some(known.narrowed_to(new)),
+                    _ if block == function.entry() => inputs(param),
                     _ => arriving,
                 };
             }
@@ -127,7 +137,7 @@ impl<'f> Ranges<'f> {
                 let Some(&result) = inst.results.first() else { continue };
                 self.defined[result] = match inst.op {
                     Op::Arith(_) => self.compute(result, |arg| self.look_back(arg, block, 0)),
-                    op => inputs(op),
+                    _ => inputs(result),
                 };
             }
             let closed = schedule.loops.innermost(block).filter(|&id| schedule.latch(id) == block);

@@ -151,7 +151,7 @@ impl Picture {
     fn link(&mut self, from: &Span, to: &Span, colour: &str) {
         self.line(
             [self.x(from.end), self.rows[&from.track]],
-            [self.x(to.start), self.rows[&to.track]],
+            [self.x(to.start.max(from.end)), self.rows[&to.track]],
             colour,
         );
     }

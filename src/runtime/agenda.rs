@@ -1,0 +1,223 @@
+//! The commands that have not ended, and which of them threads may take. It is data behind the scheduler's lock.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::followers::{Role, followers};
+use super::graph::{Doom, Edge, Graph, Node, NodeId};
+use super::job::{Job, Work};
+use super::ready::ReadyLines;
+
+/// OpenCL's execution statuses. An error is negative.
+pub const COMPLETE: i32 = 0;
+pub const RUNNING: i32 = 1;
+pub const SUBMITTED: i32 = 2;
+/// `CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST`
+pub const PREDECESSOR_FAILED: i32 = -14;
+/// What watchers get in its place for [`Doom::Broken`].
+pub const PREDECESSOR_BROKE: i32 = i32::MIN;
+
+struct Item<W: Work> {
+    job: Option<Arc<Job<W>>>,
+    watcher: Option<W::Watcher>,
+    runners: u32,
+    has_started: bool,
+    is_awaited: bool,
+}
+
+impl<W: Work> Item<W> {
+    fn notify(&self, status: i32) {
+        if let Some(watcher) = &self.watcher {
+            W::notify(watcher, status);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Waiter {
+    ticket: u64,
+    /// It waits inside work. If it kept to its turn, each command ahead might block one more worker.
+    is_inside: bool,
+}
+
+/// A job that a thread has taken, or joined if it is not whole.
+pub type Claim<W> = (NodeId, Arc<Job<W>>);
+
+pub struct Agenda<W: Work> {
+    graph: Graph<Item<W>>,
+    lines: ReadyLines,
+    /// Nodes whose last predecessor has just ended.
+    released: VecDeque<NodeId>,
+    last_ticket: u64,
+    /// News that the scheduler has yet to pass on.
+    pub awaited_node_ended: bool,
+    pub large_job_arrived: bool,
+}
+
+/// The graph, while its lock is held.
+pub struct Editor<'a, W: Work>(pub &'a mut Agenda<W>);
+
+impl<W: Work> Editor<'_, W> {
+    /// Adds a node that is held back until it is started. One with no job ends as soon as it is ready.
+    pub fn add(&mut self, job: Option<Arc<Job<W>>>, watcher: Option<W::Watcher>) -> NodeId {
+        self.0.large_job_arrived |= job.as_ref().is_some_and(|job| !job.size.is_whole());
+        self.0.graph.add(Item { job, watcher, runners: 0, has_started: false, is_awaited: false })
+    }
+
+    /// Tells whether `from` has yet to end. `to` must not be ready.
+    pub fn link(&mut self, from: NodeId, to: NodeId, edge: Edge) -> bool {
+        self.0.graph.link(from, to, edge)
+    }
+
+    /// Makes a node fail once its predecessors have ended.
+    pub fn doom(&mut self, id: NodeId, doom: Doom) {
+        if let Some(node) = self.0.graph.get_mut(id) {
+            node.doom = node.doom.max(Some(doom));
+        }
+    }
+
+    pub fn is_pending(&self, id: NodeId) -> bool {
+        self.0.is_pending(id)
+    }
+
+    pub fn start(&mut self, id: NodeId) {
+        if self.0.graph.unblock(id) {
+            self.0.released.push_back(id);
+            self.0.settle(false);
+        }
+    }
+}
+
+impl<W: Work> Agenda<W> {
+    pub fn new(first_serial: u64) -> Agenda<W> {
+        Agenda {
+            graph: Graph::new(first_serial),
+            lines: ReadyLines::default(),
+            released: VecDeque::new(),
+            last_ticket: 0,
+            awaited_node_ended: false,
+            large_job_arrived: false,
+        }
+    }
+
+    pub fn is_pending(&self, id: NodeId) -> bool {
+        self.graph.get(id).is_some()
+    }
+
+    /// Marks all that a thread needs to have ended.
+    pub fn begin_wait(&mut self, target: NodeId, is_inside: bool) -> Waiter {
+        self.last_ticket += 1;
+        self.graph.mark_wanted(target, self.last_ticket);
+        Waiter { ticket: self.last_ticket, is_inside }
+    }
+
+    pub fn ask_for_news_of(&mut self, id: NodeId) {
+        if let Some(node) = self.graph.get_mut(id) {
+            node.payload.is_awaited = true;
+        }
+    }
+
+    pub fn finish(&mut self, id: NodeId, status: i32, was_large: bool) {
+        self.end(id, status);
+        self.settle(was_large);
+    }
+
+    fn end(&mut self, id: NodeId, status: i32) {
+        let doom = match status {
+            COMPLETE => None,
+            PREDECESSOR_FAILED => Some(Doom::Cancelled),
+            _ => Some(Doom::Broken),
+        };
+        if let Some(item) = self.graph.remove(id, doom, &mut self.released) {
+            item.notify(status);
+            self.awaited_node_ended |= item.is_awaited;
+        }
+    }
+
+    /// Lines up the released nodes, or ends those that have nothing to run. The first one to follow a
+    /// large command probably works on the same data, so it goes ahead.
+    fn settle(&mut self, mut follows_large_work: bool) {
+        while let Some(id) = self.released.pop_front() {
+            let Some(node) = self.graph.get(id) else { continue };
+            if let Some(doom) = node.doom {
+                self.end(id, if doom == Doom::Broken { PREDECESSOR_BROKE } else { PREDECESSOR_FAILED });
+                continue;
+            }
+            node.payload.notify(SUBMITTED);
+            if let Some(job) = node.payload.job.as_ref().filter(|job| job.size.units > 0) {
+                match std::mem::take(&mut follows_large_work) {
+                    true => self.lines.push_ahead(job.work.route(), id),
+                    false => self.lines.push(job.work.route(), id),
+                }
+            } else {
+                node.payload.notify(RUNNING);
+                self.end(id, COMPLETE);
+            }
+        }
+    }
+
+    pub fn first_ready(&mut self) -> Option<&Job<W>> {
+        let job = |id| self.graph.get(id)?.payload.job.as_deref();
+        job(self.lines.first(|id| job(id).is_some_and(Job::has_units_left))?)
+    }
+
+    /// A waiter gets only work that it waits for.
+    pub fn claim(&mut self, waiter: Option<Waiter>) -> Option<Claim<W>> {
+        self.first_ready()?;
+        let accepts = |id| {
+            let Some(node) = self.graph.get(id) else { return false };
+            let Some(job) = &node.payload.job else { return false };
+            job.has_units_left()
+                && waiter.is_none_or(|waiter| node.wanted_by == waiter.ticket && !job.work.needs_worker())
+        };
+        let id = match waiter {
+            Some(Waiter { is_inside: true, .. }) => self.lines.take_out_of_turn(accepts)?,
+            _ => self.lines.take(accepts)?,
+        };
+        let item = &mut self.graph.get_mut(id)?.payload;
+        let job = item.job.take()?;
+        if !job.size.is_whole() {
+            item.job = Some(job.clone());
+            item.runners += 1;
+            self.lines.push(job.work.route(), id);
+        }
+        if !std::mem::replace(&mut item.has_started, true) {
+            item.notify(RUNNING);
+        }
+        Some((id, job))
+    }
+
+    /// Joins the jobs whose chunks might run ahead while a claimed one runs. None of them can end before it is left.
+    pub fn join_followers(&mut self, (id, head): &Claim<W>) -> Vec<Claim<W>> {
+        let wanted_by = self.graph.get(*id).map_or(0, |node| node.wanted_by);
+        let role_of = |node: &Node<Item<W>>| match &node.payload.job {
+            // Whoever waits for the head should not wait for this too.
+            _ if node.wanted_by < wanted_by => Role::Stop,
+            None if node.payload.has_started => Role::Stop,
+            None => Role::Link,
+            Some(job) if job.size.units == 0 => Role::Link,
+            Some(job) if job.size.is_whole() && node.is_ready() => Role::Stop,
+            Some(job) if job.has_units_left() && job.work.route().is_same(head.work.route()) => Role::Member,
+            Some(_) => Role::Stop,
+        };
+        let found = followers(&self.graph, *id, role_of);
+        let join = |id| {
+            let item = &mut self.graph.get_mut(id)?.payload;
+            item.runners += 1;
+            Some((id, item.job.clone()?))
+        };
+        found.into_iter().filter_map(join).collect()
+    }
+
+    pub fn has_successor(&self, id: NodeId) -> bool {
+        let has_job = |later| self.graph.get(later).is_some_and(|node| node.payload.job.is_some());
+        self.graph.successors(id).take(4).any(has_job)
+    }
+
+    /// Gives the job back to the last thread that leaves it, once no unit is left.
+    pub fn leave(&mut self, (id, job): Claim<W>) -> Option<Claim<W>> {
+        let item = &mut self.graph.get_mut(id)?.payload;
+        item.runners -= 1;
+        (item.runners == 0 && !job.has_units_left()).then(|| Some((id, item.job.take()?))).flatten()
+    }
+}

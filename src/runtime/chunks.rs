@@ -1,0 +1,54 @@
+//! The fixed chunks of a job that may overlap with others, and which of them have run.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::sync::AtomicU8;
+
+const FREE: u8 = 0;
+/// A chunk that failed stays so.
+const TAKEN: u8 = 1;
+const DONE: u8 = 2;
+
+#[repr(align(128))]
+struct Line([AtomicU8; 128]);
+
+/// Marks are sequentially consistent: of two threads that end neighbouring chunks, one must see both done.
+pub struct Chunks {
+    pub units_each: u64,
+    pub count: u64,
+    per_portion: u64,
+    /// Each portion's marks begin on a new line.
+    lines: Box<[Line]>,
+}
+
+impl Chunks {
+    pub fn new(units_each: u64, count: u64, per_portion: u64) -> Chunks {
+        let lines = 0..count.div_ceil(per_portion) * per_portion.div_ceil(128);
+        let lines = lines.map(|_| Line(std::array::from_fn(|_| AtomicU8::new(FREE)))).collect();
+        Chunks { units_each, count, per_portion, lines }
+    }
+
+    fn mark(&self, chunk: u64) -> &AtomicU8 {
+        let place =
+            chunk / self.per_portion * self.per_portion.next_multiple_of(128) + chunk % self.per_portion;
+        &self.lines[place as usize / 128].0[place as usize % 128]
+    }
+
+    pub fn is_free(&self, chunk: u64) -> bool {
+        self.mark(chunk).load(SeqCst) == FREE
+    }
+
+    /// Tells whether the caller is the one to run it.
+    pub fn take(&self, chunk: u64) -> bool {
+        self.is_free(chunk) && self.mark(chunk).compare_exchange(FREE, TAKEN, SeqCst, SeqCst).is_ok()
+    }
+
+    pub fn note_done(&self, chunk: u64) {
+        self.mark(chunk).store(DONE, SeqCst);
+    }
+
+    pub fn are_done(&self, chunks: Range<u64>) -> bool {
+        chunks.rev().all(|chunk| self.mark(chunk).load(SeqCst) == DONE)
+    }
+}
