@@ -2,7 +2,8 @@ set(WEFTCL_TEST_WRAPPER "" CACHE STRING "A command, as a list, under which the c
 
 # Each TEST(name) or MISTAKE(name, ...) in a file becomes the test file.name, which runs in a process of its own.
 foreach(file addresses arguments builds command_buffers errors events failures host images lifetimes limits memory
-             mistakes native old_headers order scheduling shortage shuffle sources stress svm unified unified_mistakes)
+             mistakes native old_headers order scheduling shortage shuffle sources stress sub_groups svm unified
+             unified_mistakes)
   add_executable(test_${file} ${file}.c)
   target_include_directories(test_${file} PRIVATE ../examples)
   target_link_libraries(test_${file} WeftCL::WeftCL Threads::Threads ${CMAKE_DL_LIBS} m)

@@ -12,7 +12,9 @@ static cl_mem new_addressed(cl_mem_flags flags, size_t size, void *host) {
     return CREATE(clCreateBufferWithProperties, context, properties, flags, size, host);
 }
 
-static cl_ulong address_of(cl_mem buffer) { return QUERY(cl_ulong, clGetMemObjectInfo, buffer, DEVICE_ADDRESS); }
+static cl_ulong address_of(cl_mem buffer) {
+    return QUERY(cl_ulong, clGetMemObjectInfo, buffer, DEVICE_ADDRESS);
+}
 
 static cl_ulong look_at(cl_ulong address) {
     cl_ulong *at = new_shared(2 * sizeof *at);
@@ -33,7 +35,8 @@ TEST(an_address_works_while_its_buffer_lives) {
     open_queue(0);
     cl_int values[64] = {[33] = 7};
     cl_mem buffer = new_addressed(CL_MEM_COPY_HOST_PTR, sizeof values, values);
-    cl_mem part = CREATE(clCreateSubBuffer, buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){128, 8});
+    cl_mem part =
+        CREATE(clCreateSubBuffer, buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){128, 8});
     cl_ulong address = address_of(part) + 4;
     REQUIRE_EQUAL(address, address_of(buffer) + 132);
     REQUIRE_EQUAL(look_at(address), 7);

@@ -97,7 +97,8 @@ TEST(workers_keep_to_the_hosts_cpus) {
     DIR *threads = opendir("/proc/self/task");
     int count = 0;
     for (struct dirent *thread; (thread = readdir(threads));) {
-        if (!atoi(thread->d_name) || sched_getaffinity(atoi(thread->d_name), sizeof theirs, &theirs)) continue;
+        if (!atoi(thread->d_name) || sched_getaffinity(atoi(thread->d_name), sizeof theirs, &theirs))
+            continue;
         REQUIRE(CPU_EQUAL(&one, &theirs));
         count++;
     }
@@ -132,9 +133,10 @@ TEST(the_hosts_floating_point_mode_changes_no_result) {
     femode_t before = {0}, after = {0};
     fegetmode(&before);
     /* The optimiser computes the first three results, and the device the others. */
-    const char *text = printed_by("void show(float one) { printf(\"%a %.0e %.0f \", one / 3, FLT_MIN / 2 * one,"
-                                  "                              1 / (one - 1)); }"
-                                  "kernel void k() { show(1); show(get_global_size(0)); }");
+    const char *text =
+        printed_by("void show(float one) { printf(\"%a %.0e %.0f \", one / 3, FLT_MIN / 2 * one,"
+                   "                              1 / (one - 1)); }"
+                   "kernel void k() { show(1); show(get_global_size(0)); }");
     REQUIRE(!strcmp(text, "0x1.555556p-2 6e-39 inf 0x1.555556p-2 6e-39 inf "));
     fegetmode(&after);
     REQUIRE(!memcmp(&before, &after, sizeof before) && !fetestexcept(FE_ALL_EXCEPT));
@@ -189,12 +191,14 @@ TEST(builds_work_with_closed_standard_streams) {
 
 TEST(printing_into_a_broken_pipe_raises_no_signal) {
     open_queue(0);
-    cl_kernel kernel = new_kernel("kernel void k(global int *cell) { printf(\"%d\\n\", cell[9]); *cell = 1; }");
+    cl_kernel kernel =
+        new_kernel("kernel void k(global int *cell) { printf(\"%d\\n\", cell[9]); *cell = 1; }");
     cl_mem cell = new_cell(0);
     SET_ARG(kernel, 0, cell);
     int ends[2];
     signal(SIGPIPE, SIG_DFL);
-    REQUIRE(!pipe(ends) && !close(ends[0]) && dup2(ends[1], STDOUT_FILENO) > 0 && dup2(ends[1], STDERR_FILENO) > 0);
+    REQUIRE(!pipe(ends) && !close(ends[0]) && dup2(ends[1], STDOUT_FILENO) > 0 &&
+            dup2(ends[1], STDERR_FILENO) > 0);
     launch(kernel, 1);
     REQUIRE_EQUAL(read_cell(cell), 1);
 }

@@ -2,7 +2,8 @@
 #include "unified.h"
 #include <pthread.h>
 
-#define INFO(type, pointer, name) QUERY(type, USM(GetMemAllocInfo), context, pointer, CL_MEM_ALLOC_##name##_INTEL)
+#define INFO(type, pointer, name) \
+    QUERY(type, USM(GetMemAllocInfo), context, pointer, CL_MEM_ALLOC_##name##_INTEL)
 #define FLAGS(flags) ((cl_mem_properties_intel[]){CL_MEM_ALLOC_FLAGS_INTEL, flags, 0})
 #define ON_HOST CL_MEM_ALLOC_INITIAL_PLACEMENT_HOST_INTEL
 #define ON_DEVICE CL_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE_INTEL
@@ -21,9 +22,11 @@ static cl_command_type type_of(cl_event event) {
 
 TEST(the_device_has_all_kinds_but_system_memory) {
     open_device();
-    for (cl_uint name = CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL; name < CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL; name++)
+    for (cl_uint name = CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL;
+         name < CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL; name++)
         REQUIRE_EQUAL(QUERY(cl_bitfield, clGetDeviceInfo, device, name), 15);
-    REQUIRE_EQUAL(QUERY(cl_bitfield, clGetDeviceInfo, device, CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL), 0);
+    REQUIRE_EQUAL(QUERY(cl_bitfield, clGetDeviceInfo, device, CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL),
+                  0);
 }
 
 TEST(an_allocation_tells_what_it_is_from_any_of_its_bytes) {
@@ -49,9 +52,11 @@ TEST(an_allocation_tells_what_it_is_from_any_of_its_bytes) {
         REQUIRE(!INFO(cl_device_id, unknown[i], DEVICE) && !INFO(cl_bitfield, unknown[i], FLAGS));
     }
     size_t size;
-    REQUIRE_EQUAL(USM(GetMemAllocInfo)(context, own, CL_MEM_ALLOC_SIZE_INTEL, 4, &size, NULL), CL_INVALID_VALUE);
+    REQUIRE_EQUAL(USM(GetMemAllocInfo)(context, own, CL_MEM_ALLOC_SIZE_INTEL, 4, &size, NULL),
+                  CL_INVALID_VALUE);
     REQUIRE_EQUAL(USM(GetMemAllocInfo)(context, own, CL_MEM_SIZE, 8, &size, NULL), CL_INVALID_VALUE);
-    REQUIRE_EQUAL(USM(GetMemAllocInfo)(NULL, own, CL_MEM_ALLOC_SIZE_INTEL, 8, &size, NULL), CL_INVALID_CONTEXT);
+    REQUIRE_EQUAL(USM(GetMemAllocInfo)(NULL, own, CL_MEM_ALLOC_SIZE_INTEL, 8, &size, NULL),
+                  CL_INVALID_CONTEXT);
 }
 
 TEST(bad_allocations_and_frees_are_refused) {
@@ -105,9 +110,13 @@ TEST(commands_fill_copy_migrate_and_advise) {
 TEST(bad_commands_are_refused) {
     open_queue(0);
     char *memory = new_shared(512), pattern[256] = "";
-    struct { char *target, *pattern; size_t pattern_size, size; } fills[] = {
-        {NULL, pattern, 4, 4},   {memory + 2, pattern, 4, 4}, {memory, NULL, 4, 4},    {memory, pattern, 0, 4},
-        {memory, pattern, 3, 6}, {memory, pattern, 256, 256}, {memory, pattern, 4, 6}, {memory, pattern, 4, 516},
+    struct {
+        char *target, *pattern;
+        size_t pattern_size, size;
+    } fills[] = {
+        {NULL, pattern, 4, 4},   {memory + 2, pattern, 4, 4}, {memory, NULL, 4, 4},
+        {memory, pattern, 0, 4}, {memory, pattern, 3, 6},     {memory, pattern, 256, 256},
+        {memory, pattern, 4, 6}, {memory, pattern, 4, 516},
     };
     for (int i = 0; i < 8; i++) {
         REQUIRE_EQUAL(USM(EnqueueMemFill)(queue, fills[i].target, fills[i].pattern, fills[i].pattern_size,
@@ -148,7 +157,8 @@ TEST(any_pointer_is_an_argument_and_only_allocations_are_reached) {
     cl_kernel other = new_kernel("kernel void k(local int *p) {}");
     REQUIRE_EQUAL(USM(SetKernelArgMemPointer)(other, 0, cells), CL_INVALID_ARG_VALUE);
     CL(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL, sizeof pointers, pointers));
-    REQUIRE_EQUAL(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL, 4, pointers), CL_INVALID_VALUE);
+    REQUIRE_EQUAL(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL, 4, pointers),
+                  CL_INVALID_VALUE);
     cl_bool yes = CL_TRUE;
     CL(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL, sizeof yes, &yes));
     REQUIRE_EQUAL(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL, 1, &yes),
@@ -167,7 +177,8 @@ TEST(a_blocking_free_waits_for_direct_and_indirect_users) {
         cl_int *cell = new_shared(sizeof *cell), **link = new_shared(sizeof *link);
         *link = cell;
         cl_event gate = new_gate();
-        cl_event done = launch_after(queue, is_indirect ? kernel_at(link, FOLLOW) : kernel_at(cell, INCREMENT), gate);
+        cl_event done =
+            launch_after(queue, is_indirect ? kernel_at(link, FOLLOW) : kernel_at(cell, INCREMENT), gate);
         pthread_t opener;
         REQUIRE(!pthread_create(&opener, NULL, open_soon, gate));
         CL(USM(MemBlockingFree)(context, cell));

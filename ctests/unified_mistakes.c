@@ -1,4 +1,5 @@
-/* Mistakes with unified memory, and their repaired twins. The kernels take their pointers in a struct, as SYCL's do. */
+/* Mistakes with unified memory, and their repaired twins. The kernels take their pointers in a struct, as
+ * SYCL's do. */
 #include "twins.h"
 #include "unified.h"
 
@@ -11,7 +12,8 @@ static cl_kernel capturing(void *data, const char *source) {
 }
 
 static cl_kernel producer(void *data) {
-    return capturing(data, CAPTURE "kernel void produce(Capture c) { ((global int *)c.data)[get_global_id(0)] = 1; }");
+    return capturing(data, CAPTURE
+                     "kernel void produce(Capture c) { ((global int *)c.data)[get_global_id(0)] = 1; }");
 }
 
 MISTAKE(copy_that_does_not_wait, "order:", "bytes 0..256 of unified allocation 1 (256 bytes)",
@@ -20,7 +22,8 @@ MISTAKE(copy_that_does_not_wait, "order:", "bytes 0..256 of unified allocation 1
     queue = new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     void *data = new_shared(sizeof host);
     cl_event written = run(queue, producer(data), 0, 64, NULL);
-    CL(USM(EnqueueMemcpy)(queue, CL_TRUE, host, data, sizeof host, repaired, repaired ? &written : NULL, NULL));
+    CL(USM(EnqueueMemcpy)(queue, CL_TRUE, host, data, sizeof host, repaired, repaired ? &written : NULL,
+                          NULL));
     CL(clFinish(queue));
 }
 

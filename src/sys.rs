@@ -29,6 +29,11 @@ pub const CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT: cl_uint = 0x5000;
 pub const CL_MEM_DEVICE_ADDRESS_EXT: cl_uint = 0x5001;
 pub const CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT: cl_uint = 0x5002;
 
+// cl_intel_required_subgroup_size
+pub const CL_DEVICE_SUB_GROUP_SIZES_INTEL: cl_uint = 0x4108;
+pub const CL_KERNEL_SPILL_MEM_SIZE_INTEL: cl_uint = 0x4109;
+pub const CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL: cl_uint = 0x410A;
+
 // cl_intel_unified_shared_memory
 pub const CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL: cl_uint = 0x4190;
 pub const CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL: cl_uint = 0x4191;
@@ -109,6 +114,12 @@ pub const CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT: cl_bitfield = 1 << 1;
 // cl_khr_icd
 pub const CL_PLATFORM_ICD_SUFFIX_KHR: cl_uint = 0x0920;
 pub const CL_ICD2_TAG_KHR: usize = 0x4F50_454E_434C_3331;
+
+// cl_khr_kernel_clock
+pub const CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR: cl_uint = 0x1076;
+pub const CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR: cl_bitfield = 1 << 0;
+pub const CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR: cl_bitfield = 1 << 1;
+pub const CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR: cl_bitfield = 1 << 2;
 
 // cl_khr_priority_hints
 pub const CL_QUEUE_PRIORITY_KHR: cl_uint = 0x1096;

@@ -11,7 +11,7 @@ use super::queue::QUEUE_FLAGS;
 use crate::compiler::features::{self, has};
 use crate::config::settings;
 use crate::device::{LOCAL_MEMORY_SIZE, MAX_GROUP_SIZE, PRINTF_BUFFER_SIZE};
-use crate::ir::SUB_GROUP_SIZE;
+use crate::ir::{DEFAULT_SUB_GROUP_SIZE, SUB_GROUP_SIZES};
 use crate::runtime::{ALIGNMENT, machine};
 use crate::spirv;
 
@@ -103,11 +103,17 @@ fn describe(device: &Device, name: cl_uint, reply: Reply) -> Result<()> {
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => reply.uint(3),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.list(&[MAX_GROUP_SIZE; 3]),
         CL_DEVICE_MAX_WORK_GROUP_SIZE => reply.size(MAX_GROUP_SIZE),
-        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(SUB_GROUP_SIZE),
+        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(DEFAULT_SUB_GROUP_SIZE),
         CL_DEVICE_MAX_NUM_SUB_GROUPS => {
-            reply.uint(given("__opencl_c_subgroups", (MAX_GROUP_SIZE / SUB_GROUP_SIZE) as u64) as cl_uint)
+            reply.uint(given("__opencl_c_subgroups", (MAX_GROUP_SIZE / SUB_GROUP_SIZES[0]) as u64) as cl_uint)
         }
-        CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => reply.flag(false),
+        CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => reply.flag(has("cl_khr_subgroups")),
+        CL_DEVICE_SUB_GROUP_SIZES_INTEL => reply.list(&SUB_GROUP_SIZES),
+        CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR => reply.ulong(
+            CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR
+                | CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR
+                | CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR,
+        ),
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => reply.flag(true),
         CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => {
             reply.flag(has("__opencl_c_work_group_collective_functions"))

@@ -3,7 +3,7 @@
 use super::kernel::parameter;
 use super::prelude::*;
 use crate::error::Error;
-use crate::ir::{AddressSpace, ImageAccess, ParameterKind, SUB_GROUP_SIZE};
+use crate::ir::{AddressSpace, ImageAccess, ParameterKind};
 
 #[unsafe(no_mangle)]
 pub extern "C" fn clGetKernelInfo(
@@ -108,10 +108,12 @@ pub extern "C" fn clGetKernelWorkGroupInfo(
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
                 reply.list(&code.info().required_group_size.unwrap_or_default())
             }
-            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(SUB_GROUP_SIZE),
+            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(code.info().sub_group_size),
             CL_KERNEL_LOCAL_MEM_SIZE => reply
                 .ulong(code.local_memory_size().saturating_add(kernel.arguments.lock().local_bytes()) as u64),
-            CL_KERNEL_PRIVATE_MEM_SIZE => reply.ulong(code.private_memory_size() as u64),
+            CL_KERNEL_PRIVATE_MEM_SIZE | CL_KERNEL_SPILL_MEM_SIZE_INTEL => {
+                reply.ulong(code.private_memory_size() as u64)
+            }
             _ => reply.unknown(name),
         }
     })
@@ -131,6 +133,7 @@ pub extern "C" fn clGetKernelSubGroupInfo(
     status(kernel, || {
         let (kernel, reply) = (kernel.get()?, Reply(room, value, size));
         let code = code_on(&kernel, device)?;
+        let lanes = code.info().sub_group_size;
         let dimensions = |bytes: usize| {
             ensure!(
                 [8, 16, 24].contains(&bytes),
@@ -146,8 +149,8 @@ pub extern "C" fn clGetKernelSubGroupInfo(
             Result::Ok(local.iter().copied().fold(1, usize::saturating_mul))
         };
         match name {
-            CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => group_size().and_then(|_| reply.size(SUB_GROUP_SIZE)),
-            CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => reply.size(group_size()?.div_ceil(SUB_GROUP_SIZE)),
+            CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => group_size().and_then(|_| reply.size(lanes)),
+            CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => reply.size(group_size()?.div_ceil(lanes)),
             CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
                 ensure!(
                     input_size == size_of::<usize>(),
@@ -155,16 +158,18 @@ pub extern "C" fn clGetKernelSubGroupInfo(
                     "a count does not have {input_size} bytes"
                 );
                 let count = input.require("input_value")?;
-                let local =
-                    code.info().required_group_size.unwrap_or([count.saturating_mul(SUB_GROUP_SIZE), 1, 1]);
+                let local = code.info().required_group_size.unwrap_or([count.saturating_mul(lanes), 1, 1]);
                 let items: usize = local.iter().product();
                 let fits = (1..=code.max_group_size()).contains(&items)
-                    && items.div_ceil(SUB_GROUP_SIZE) == count
+                    && items.div_ceil(lanes) == count
                     && code.info().required_sub_groups.is_none_or(|required| required == count);
                 let wanted = if value.is_null() { 3 } else { dimensions(room)? };
                 reply.list(&(if fits { local } else { [0; 3] })[..wanted])
             }
-            CL_KERNEL_MAX_NUM_SUB_GROUPS => reply.size(code.max_group_size().div_ceil(SUB_GROUP_SIZE)),
+            CL_KERNEL_MAX_NUM_SUB_GROUPS => reply.size(code.max_group_size().div_ceil(lanes)),
+            CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => {
+                reply.size(if code.info().requires_sub_group_size { lanes } else { 0 })
+            }
             CL_KERNEL_COMPILE_NUM_SUB_GROUPS => reply.size(code.info().required_sub_groups.unwrap_or(0)),
             _ => reply.unknown(name),
         }

@@ -44,6 +44,7 @@ pub fn extensions() -> impl Iterator<Item = Named> {
     const OF_THE_API: &[Named] = &[
         ("cl_ext_buffer_device_address", make_version(1, 0, 2)),
         ("cl_ext_immutable_memory_objects", FIRST),
+        ("cl_intel_spirv_subgroups", FIRST),
         ("cl_intel_unified_shared_memory", make_version(1, 2, 0)),
         ("cl_khr_create_command_queue", FIRST),
         ("cl_khr_device_uuid", FIRST),

@@ -101,11 +101,11 @@ impl Search<'_> {
     /// Each of these tells whether it changed the attempt.
     fn declare<'n>(&mut self, names: impl Iterator<Item = &'n str>) -> bool {
         let before = self.attempt.declarations.len();
-        for name in names.filter(|name| library::has_function(name)) {
-            if self.tried.insert(name.into()) {
+        for name in names.filter(|name| library::has_function(name)).flat_map(library::with_relatives) {
+            if self.tried.insert(name.clone()) {
                 self.attempt
                     .declarations
-                    .extend(library::declarations(name, self.job.options.language_version()));
+                    .extend(library::declarations(&name, self.job.options.language_version()));
             }
         }
         self.attempt.declarations.len() > before

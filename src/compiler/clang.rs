@@ -150,11 +150,13 @@ fn arguments(options: &Options) -> Vec<OsString> {
     }
 
     let mut names: Vec<&str> = features::EXTENSIONS.iter().map(|extension| extension.0).collect();
-    names.extend(features::FEATURES.iter().filter(|name| major >= 2 || name.contains("_dot_product")));
-    match major {
-        1 => words.push("-D__opencl_c_named_address_space_builtins=1".into()),
-        2 if features::has("__opencl_c_subgroups") => names.push("cl_khr_subgroups"),
-        _ => {}
+    names.extend(
+        features::FEATURES
+            .iter()
+            .filter(|name| major >= 2 || name.contains("_dot_product") || name.contains("_kernel_clock")),
+    );
+    if major == 1 {
+        words.push("-D__opencl_c_named_address_space_builtins=1".into());
     }
     words.push(format!("-cl-ext=-all,+{}", names.join(",+")));
     words.extend(names.iter().map(|name| format!("-D{name}=1")));

@@ -27,6 +27,7 @@ pub const EXTENSIONS: &[Named] = &[
     ("cl_khr_int64_base_atomics", FIRST),
     ("cl_khr_int64_extended_atomics", FIRST),
     ("cl_khr_integer_dot_product", make_version(2, 0, 0)),
+    ("cl_khr_kernel_clock", FIRST),
     ("cl_khr_local_int32_base_atomics", FIRST),
     ("cl_khr_local_int32_extended_atomics", FIRST),
     ("cl_khr_subgroup_ballot", FIRST),
@@ -37,7 +38,13 @@ pub const EXTENSIONS: &[Named] = &[
     ("cl_khr_subgroup_rotate", FIRST),
     ("cl_khr_subgroup_shuffle", FIRST),
     ("cl_khr_subgroup_shuffle_relative", FIRST),
+    ("cl_khr_subgroups", FIRST),
     ("cl_ext_float_atomics", FIRST),
+    ("cl_intel_required_subgroup_size", FIRST),
+    ("cl_intel_subgroups", FIRST),
+    ("cl_intel_subgroups_char", FIRST),
+    ("cl_intel_subgroups_long", FIRST),
+    ("cl_intel_subgroups_short", FIRST),
 ];
 
 /// The optional features of OpenCL C 3.0.
@@ -61,6 +68,9 @@ pub const FEATURES: &[&str] = &[
     "__opencl_c_int64",
     "__opencl_c_integer_dot_product_input_4x8bit",
     "__opencl_c_integer_dot_product_input_4x8bit_packed",
+    "__opencl_c_kernel_clock_scope_device",
+    "__opencl_c_kernel_clock_scope_sub_group",
+    "__opencl_c_kernel_clock_scope_work_group",
     "__opencl_c_program_scope_global_variables",
     "__opencl_c_read_write_images",
     "__opencl_c_subgroups",

@@ -13,7 +13,7 @@ use super::survey::Surveyor;
 use super::{MAX_GROUP_SIZE, NdRange, OutOfResources, grid};
 use crate::config::{Topic, log};
 use crate::float_mode::DefaultFloatMode;
-use crate::ir::{AddressSpace, GlobalId, KernelInfo, Op, SUB_GROUP_SIZE};
+use crate::ir::{AddressSpace, GlobalId, KernelInfo, Op};
 
 /// The private memory of a work-group whose work-items are all alive at once.
 const GROUP_PRIVATE_MEMORY: u64 = 1 << 30;
@@ -139,9 +139,9 @@ impl Kernel {
 
     /// A local size that divides the range's global size, or the required one. `range.local` is ignored.
     pub fn suggest_local_size(&self, range: &NdRange) -> [usize; 3] {
-        self.info()
-            .required_group_size
-            .or(self.info().required_sub_groups.map(|count| [count.saturating_mul(SUB_GROUP_SIZE), 1, 1]))
+        let info = self.info();
+        info.required_group_size
+            .or(info.required_sub_groups.map(|count| [count.saturating_mul(info.sub_group_size), 1, 1]))
             .unwrap_or_else(|| grid::suggest_local_size(range.global, self.max_group_size()))
     }
 }

@@ -55,6 +55,7 @@ pub struct Traits {
     pub gives_way: bool,
     pub uses_local_memory: bool,
     pub uses_sub_groups: bool,
+    pub sub_group_size: usize,
     /// Asks for its local id, group id or the like.
     pub observes_groups: bool,
     pub prints: bool,
@@ -74,6 +75,11 @@ impl Traits {
     /// Whether the work-items of a group depend on each other, so that a batch must keep to one group.
     pub fn cooperates(&self) -> bool {
         self.has_barrier || self.uses_local_memory || self.uses_sub_groups
+    }
+
+    /// A batch must start, and hold, a multiple of this many work-items of a group, or else its last ones.
+    pub fn lanes_in_step(&self) -> usize {
+        if self.uses_sub_groups { self.sub_group_size } else { 1 }
     }
 
     /// Whether a unit must be made of whole groups.
@@ -121,7 +127,7 @@ impl Plan {
                 info.name
             )));
         }
-        let traits = Traits { private_bytes, ..Traits::default() };
+        let traits = Traits { private_bytes, sub_group_size: info.sub_group_size, ..Traits::default() };
         let mut plan = Plan {
             routines,
             words,

@@ -55,6 +55,10 @@ pub struct Relocation {
     pub addend: i64,
 }
 
+/// The numbers of work-items that a kernel may require of its sub-groups, and what it gets otherwise.
+pub const SUB_GROUP_SIZES: [usize; 5] = [4, 8, 16, 32, 64];
+pub const DEFAULT_SUB_GROUP_SIZE: usize = 16;
+
 #[derive(Clone, Debug)]
 pub struct KernelInfo {
     pub name: String,
@@ -63,6 +67,9 @@ pub struct KernelInfo {
     pub parameters: Vec<Parameter>,
     pub required_group_size: Option<[usize; 3]>,
     pub required_sub_groups: Option<usize>,
+    /// Its function, and all that this calls, have been lowered for this size.
+    pub sub_group_size: usize,
+    pub requires_sub_group_size: bool,
     /// The attributes as OpenCL C spells them, separated by spaces.
     pub attributes: String,
 }

@@ -2,9 +2,6 @@
 
 use super::{Arith, Dialect, FunctionId, GlobalId, Math, Probe, Service, Slot, Type};
 
-/// The number of work-items in a sub-group, in every kernel and both tiers.
-pub const SUB_GROUP_SIZE: usize = 16;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Arith(Arith),

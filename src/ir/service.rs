@@ -16,6 +16,12 @@ pub enum Service {
     WriteImage,
     /// `(image: I64) -> I32`
     ImageQuery(ImageQuery),
+    /// `(image: I64, x: I32, y: I32) -> T`: what is stored from byte `x` of a row on. The edge pixels repeat outside.
+    ReadImageBytes,
+    /// `(image: I64, x: I32, y: I32, T)`: the bytes outside are dropped.
+    WriteImageBytes,
+    /// `() -> I64`: the nanoseconds that profiling counts.
+    Clock,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,19 +40,29 @@ pub enum ImageQuery {
 /// An operation among the active lanes of a sub-group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SubGroup {
-    /// `(Bool) -> I32`: a bit for each active lane that passed true.
+    /// `(Bool) -> T`: a bit for each active lane that passed true. `T` is [`SubGroup::ballot_type`].
     Ballot,
     /// `(T, lane: I32) -> T`: the value of a lane, modulo the size. An inactive lane gives zero.
     Shuffle,
     /// `(T) -> T`: over each `cluster` lanes, a power of two. Inactive lanes hold the identity, and
     /// step `d` = 1, 2, 4... gives lane `i` the value `op(v[i & !d], v[i | d])`.
     Reduce { op: Arith, cluster: u8 },
-    /// `(T) -> T`: inactive lanes hold the identity, and step `d` = 1, 2, 4, 8 gives lane `i >= d` the
+    /// `(T) -> T`: inactive lanes hold the identity, and step `d` = 1, 2, 4... gives lane `i >= d` the
     /// value `op(v[i - d], v[i])`. An exclusive scan first moves the values up by one lane.
     Scan { op: Arith, exclusive: bool },
 }
 
 impl SubGroup {
+    /// The integer that has a bit for each of so many lanes.
+    pub fn ballot_type(lanes: usize) -> Type {
+        if lanes > 32 { Type::I64 } else { Type::I32 }
+    }
+
+    /// The bits of a ballot in which all of so many lanes vote.
+    pub fn full_ballot(lanes: usize) -> u64 {
+        u64::MAX >> (64 - lanes)
+    }
+
     /// The bits that an inactive lane holds in a reduction or scan with `op`.
     pub fn identity(op: Arith, ty: Type) -> u64 {
         let float = |value: f32| match ty {
@@ -67,7 +83,7 @@ impl SubGroup {
 
     fn accepts(self, operands: &[Type], result: Type) -> bool {
         match self {
-            SubGroup::Ballot => operands == [Type::Bool] && result == Type::I32,
+            SubGroup::Ballot => operands == [Type::Bool] && matches!(result, Type::I32 | Type::I64),
             SubGroup::Shuffle => operands == [result, Type::I32],
             SubGroup::Reduce { op, .. } | SubGroup::Scan { op, .. } => {
                 operands == [result] && op.accepts(&[result, result], result)
@@ -80,9 +96,16 @@ impl Service {
     pub fn effect(self) -> Effect {
         match self {
             Service::PointsInto(_) | Service::ImageQuery(_) => Effect::None,
-            Service::SubGroup(_) | Service::ReadImage => Effect::Reads,
-            Service::Printf | Service::WriteImage => Effect::Writes,
+            Service::SubGroup(_) | Service::ReadImage | Service::ReadImageBytes => Effect::Reads,
+            Service::Printf | Service::WriteImage | Service::WriteImageBytes | Service::Clock => {
+                Effect::Writes
+            }
         }
+    }
+
+    pub fn touches_memory(self) -> bool {
+        use Service::*;
+        matches!(self, Printf | ReadImage | WriteImage | ReadImageBytes | WriteImageBytes)
     }
 
     /// Whether the function exists with these types.
@@ -97,6 +120,9 @@ impl Service {
             (Service::ReadImage, [I64, I32, place @ ..], color) => are_words(place, 3) && are_words(color, 4),
             (Service::WriteImage, [I64, I32, I32, I32, color @ ..], []) => are_words(color, 4),
             (Service::ImageQuery(query), [I64], [I32]) => !matches!(query, ImageQuery::Extent(3..)),
+            (Service::ReadImageBytes, [I64, I32, I32], [data])
+            | (Service::WriteImageBytes, [I64, I32, I32, data], []) => *data != Bool,
+            (Service::Clock, [], [I64]) => true,
             _ => false,
         }
     }

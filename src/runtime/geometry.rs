@@ -3,7 +3,6 @@
 use super::KernelCode;
 use crate::device::{self, NdRange};
 use crate::error::{Result, ensure};
-use crate::ir::SUB_GROUP_SIZE;
 use crate::sys::*;
 
 /// The index space that the application asks for. Unused dimensions have offset 0 and size 1.
@@ -61,7 +60,11 @@ impl KernelCode {
             "the local size {local:?} is not from 1 to {limit} work-items"
         );
         ensure!(
-            sub_groups.is_none_or(|count| local.iter().product::<usize>().div_ceil(SUB_GROUP_SIZE) == count),
+            sub_groups.is_none_or(|count| local
+                .iter()
+                .product::<usize>()
+                .div_ceil(self.code.info().sub_group_size)
+                == count),
             CL_INVALID_WORK_GROUP_SIZE,
             "the local size {local:?} does not make the {} sub-groups that the kernel requires",
             sub_groups.unwrap_or_default()

@@ -24,6 +24,8 @@ pub struct Module {
     pub(super) instruction_sets: FxHashMap<Id, InstructionSet>,
     /// The position of the `OpSource` that has each file's text.
     texts: FxHashMap<Id, usize>,
+    /// Some function has an instruction of `SPV_INTEL_subgroups`.
+    pub(super) has_intel_sub_groups: bool,
     /// The positions of the `OpName`s.
     names: FxHashMap<Id, usize>,
     decorations: FxHashMap<Id, Decorations>,
@@ -205,6 +207,9 @@ impl Module {
                 function.parameters.push((id, ty));
             }
             Op::Label if function.body.is_empty() => function.body = inst.position..inst.end(),
+            op if (Op::SubgroupShuffleINTEL..=Op::SubgroupImageBlockWriteINTEL).contains(&op) => {
+                self.has_intel_sub_groups = true
+            }
             Op::Function => refuse!("function %{} has not ended", function.id),
             Op::FunctionEnd => {
                 if !function.body.is_empty() {

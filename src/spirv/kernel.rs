@@ -1,5 +1,6 @@
 //! What the host learns of a kernel: its parameters and attributes.
 
+use cranelift_entity::packed_option::ReservedValue;
 use rustc_hash::FxHashMap;
 use spirv::{ExecutionMode, Op, StorageClass};
 
@@ -26,7 +27,8 @@ impl<'a, 'm> KernelReader<'a, 'm> {
         KernelReader { scope, lists: lists.collect() }
     }
 
-    pub fn read(&self, name: &str, outline: &FunctionOutline, function: FunctionId) -> Result<KernelInfo> {
+    /// The function is left for the linker to fill in.
+    pub fn read(&self, name: &str, outline: &FunctionOutline) -> Result<KernelInfo> {
         let module = self.scope.module;
         if self.scope.ty(outline.return_type)?.scalars != 0 {
             refuse!("a kernel cannot return a value");
@@ -47,15 +49,22 @@ impl<'a, 'm> KernelReader<'a, 'm> {
         let (name, attributes) = (name.to_owned(), String::new());
         let mut kernel = KernelInfo {
             name,
-            function,
+            function: FunctionId::reserved_value(),
             parameters,
             required_group_size: None,
             required_sub_groups: None,
+            sub_group_size: ir::DEFAULT_SUB_GROUP_SIZE,
+            requires_sub_group_size: false,
             attributes,
         };
         for &position in module.modes.get(&outline.id).into_iter().flatten() {
             let inst = module.instruction(position)?;
             self.apply_mode(inst.operands.skip(1), [outline.id, inner.id], &mut kernel)?;
+        }
+        // Code for Intel's GPUs, such as OpenCV's matrix product, counts on a row of eight being a sub-group.
+        let has_rows_of_eight = matches!(kernel.required_group_size, Some([8, _, _]));
+        if has_rows_of_eight && module.has_intel_sub_groups && !kernel.requires_sub_group_size {
+            kernel.sub_group_size = 8;
         }
         Ok(kernel)
     }
@@ -125,8 +134,13 @@ impl<'a, 'm> KernelReader<'a, 'm> {
                     None => vector_hint(words.get(1)?),
                 }
             }
-            Some(SubgroupSize) if words.get(1)? as usize != ir::SUB_GROUP_SIZE => {
-                refuse!("the device's only sub-group size is {}", ir::SUB_GROUP_SIZE);
+            Some(SubgroupSize) => {
+                let size = words.get(1)? as usize;
+                if !ir::SUB_GROUP_SIZES.contains(&size) {
+                    refuse!("the sub-group size {size} is none of the device's: {:?}", ir::SUB_GROUP_SIZES);
+                }
+                (kernel.sub_group_size, kernel.requires_sub_group_size) = (size, true);
+                format!("intel_reqd_sub_group_size({size})")
             }
             Some(mode @ (SubgroupsPerWorkgroup | SubgroupsPerWorkgroupId)) => {
                 let word = words.get(1)?;

@@ -25,6 +25,7 @@ pub type Place = (usize, Id);
 
 pub struct Callee {
     place: Place,
+    sub_group_size: usize,
     name: String,
     pub passing: Rc<[Passing]>,
 }
@@ -33,6 +34,8 @@ pub struct Callee {
 #[derive(Default)]
 pub struct Program<'m> {
     pub options: LinkOptions,
+    /// That of the function being lowered. Kernels of different sizes each get their own copy of what they call.
+    pub sub_group_size: usize,
     pub variables: Variables,
     pub budget: Budget,
     /// The functions that are needed so far, lowered or not.
@@ -40,7 +43,7 @@ pub struct Program<'m> {
     /// See [`ir::Module::names`].
     pub names: Vec<String>,
     modules: Vec<&'m Module>,
-    ids: FxHashMap<Place, FunctionId>,
+    ids: FxHashMap<(Place, usize), FunctionId>,
     exports: FxHashMap<Arc<str>, Vec<Place>>,
     /// Definitions that stand back for another, and must turn out to be the same.
     duplicates: Vec<(FunctionId, Place)>,
@@ -57,9 +60,11 @@ pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::Module> {
     let mut module = ir::Module { kernels: program.kernels(&scopes)?, ..ir::Module::default() };
     while let Some(callee) = program.callees.get(module.functions.next_key()) {
         let ((unit, id), name) = (callee.place, callee.name.clone());
+        program.sub_group_size = callee.sub_group_size;
         module.functions.push(lower_function(name, id, &scopes[unit], &mut program)?);
     }
     for (kept, (unit, id)) in std::mem::take(&mut program.duplicates) {
+        program.sub_group_size = program.callees[kept].sub_group_size;
         let (kept_place, kept) = (program.callees[kept].place, &module.functions[kept]);
         // Probes name their variables by numbers, which differ.
         program.options.probes = false;
@@ -111,7 +116,14 @@ impl<'m> Program<'m> {
             }
         }
         let budget = Budget::for_words(words);
-        Program { options: *options, modules, exports, budget, ..Program::default() }
+        Program {
+            options: *options,
+            sub_group_size: ir::DEFAULT_SUB_GROUP_SIZE,
+            modules,
+            exports,
+            budget,
+            ..Program::default()
+        }
     }
 
     fn kernels(&mut self, scopes: &[Scope<'m>]) -> Result<Vec<ir::KernelInfo>> {
@@ -132,10 +144,12 @@ impl<'m> Program<'m> {
                 if outline.body.is_empty() {
                     refuse!("kernel {name} has no body");
                 }
+                let kernel = reader.read(name, outline).map_err(in_kernel)?;
+                self.sub_group_size = kernel.sub_group_size;
                 let function = self.require(place)?;
                 self.callees[function].name.clone_from(name);
                 by_name.insert(name, function);
-                kernels.push(reader.read(name, outline, function).map_err(in_kernel)?);
+                kernels.push(ir::KernelInfo { function, ..kernel });
             }
         }
         Ok(kernels)
@@ -166,13 +180,14 @@ impl<'m> Program<'m> {
     }
 
     fn require(&mut self, place @ (unit, id): Place) -> Result<FunctionId> {
-        if let Some(&function) = self.ids.get(&place) {
+        let sub_group_size = self.sub_group_size;
+        if let Some(&function) = self.ids.get(&(place, sub_group_size)) {
             return Ok(function);
         }
         let module = self.modules[unit];
         let passing = passing_of(module.function(id)?, module).into();
-        let function = self.callees.push(Callee { place, name: module.name(id), passing });
-        self.ids.insert(place, function);
+        let function = self.callees.push(Callee { place, sub_group_size, name: module.name(id), passing });
+        self.ids.insert((place, sub_group_size), function);
         Ok(function)
     }
 

@@ -16,6 +16,7 @@ pub const CAPABILITIES: &[u32] = numbers! {
     Groups SubgroupDispatch GroupNonUniform GroupNonUniformVote GroupNonUniformArithmetic GroupNonUniformBallot
     GroupNonUniformShuffle GroupNonUniformShuffleRelative GroupNonUniformClustered
     GroupNonUniformRotateKHR GroupUniformArithmeticKHR
+    SubgroupShuffleINTEL SubgroupBufferBlockIOINTEL SubgroupImageBlockIOINTEL ShaderClockKHR
     DotProduct DotProductInput4x8Bit DotProductInput4x8BitPacked BitInstructions ExpectAssumeKHR
     AtomicFloat32AddEXT AtomicFloat64AddEXT AtomicFloat32MinMaxEXT AtomicFloat64MinMaxEXT
 };
@@ -36,10 +37,12 @@ pub const EXTENSIONS: &[&str] = &[
     "SPV_KHR_expect_assume",
     "SPV_KHR_bit_instructions",
     "SPV_KHR_integer_dot_product",
+    "SPV_KHR_shader_clock",
     "SPV_KHR_subgroup_rotate",
     "SPV_KHR_uniform_group_instructions",
     "SPV_EXT_shader_atomic_float_add",
     "SPV_EXT_shader_atomic_float_min_max",
+    "SPV_INTEL_subgroups",
 ];
 
 /// Extensions that change no result. They are accepted, and not reported, since the device makes no use of them.

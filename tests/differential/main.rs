@@ -65,6 +65,20 @@ fn on_buffers(mut random: Rng) -> Case {
     Case { source, range, inputs, is_defined }
 }
 
+/// The same, with a sub-group size of its own and an exchange that makes the batches keep to it.
+fn in_sub_groups(mut random: Rng) -> Case {
+    let size = random.choice([4, 8, 32, 64, 64]).unwrap();
+    let head = format!("__attribute__((intel_reqd_sub_group_size({size}))) kernel void k(");
+    let exchange =
+        "i0 += intel_sub_group_shuffle_down((uint)i1, (uint)i2, i3 % 4) + sub_group_ballot(i4 & 1).y;";
+    let case = on_buffers(random);
+    let source = case
+        .source
+        .replace("kernel void k(", &head)
+        .replace("out += item", &format!("{exchange} out += item"));
+    Case { source, ..case }
+}
+
 fn places(run: &Run, kind: FaultKind) -> BTreeSet<&str> {
     run.faults.iter().filter(|fault| fault.kind == kind).map(|fault| &*fault.place).collect()
 }
@@ -121,6 +135,11 @@ fn a_pattern_stays_constant_after_a_block_with_two_versions() {
 #[test]
 fn all_tiers_agree_on_random_kernels() {
     for_each_seed("0..40", on_buffers);
+}
+
+#[test]
+fn all_tiers_agree_at_each_sub_group_size() {
+    for_each_seed("100..110", in_sub_groups);
 }
 
 #[test]

@@ -33,6 +33,9 @@ pub enum Family {
     WorkItem,
     Synchronization,
     Collective,
+    /// The shuffles and blocks of cl_intel_subgroups.
+    Block,
+    Clock,
     Atomic,
     Image,
 }
@@ -55,6 +58,13 @@ impl BuiltIn {
 
 pub fn has_function(name: &str) -> bool {
     table::has(name)
+}
+
+/// A built-in's name, with those that a source which uses it is likely to lack too. Clang knows none of Intel's
+/// functions, and its log names only the first few that are missing.
+pub fn with_relatives(name: &str) -> Vec<String> {
+    const INTEL: &str = "intel_sub_group_";
+    if name.starts_with(INTEL) { table::names_from(INTEL) } else { vec![name.into()] }
 }
 
 /// The prototypes of all built-ins with this name.

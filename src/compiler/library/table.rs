@@ -1,5 +1,7 @@
 //! Reads `functions.txt`, and spells out a function's overloads when they are needed.
 
+use std::collections::BTreeSet;
+
 use once_cell::sync::Lazy;
 use rustc_hash::FxHashMap;
 
@@ -27,9 +29,22 @@ const ABBREVIATIONS: [(&str, &str); 14] = [
     ),
 ];
 
-const FAMILIES: [Family; 10] = {
+const FAMILIES: [Family; 12] = {
     use Family::*;
-    [Standard, Bits, Relation, Conversion, VectorData, WorkItem, Synchronization, Collective, Atomic, Image]
+    [
+        Standard,
+        Bits,
+        Relation,
+        Conversion,
+        VectorData,
+        WorkItem,
+        Synchronization,
+        Collective,
+        Block,
+        Clock,
+        Atomic,
+        Image,
+    ]
 };
 
 #[derive(Clone, Copy)]
@@ -95,6 +110,15 @@ fn suffix(length: &str) -> &str {
 
 pub fn has(name: &str) -> bool {
     !rows(name).is_empty()
+}
+
+/// The names that start with a prefix, in order.
+pub fn names_from(prefix: &str) -> Vec<String> {
+    let rows = ROWS.iter().filter(|(name, _)| name.starts_with(prefix));
+    let names = rows.flat_map(|(name, rows)| {
+        rows.iter().flat_map(|row| row.lengths.split(' ')).map(|length| name.replace('N', suffix(length)))
+    });
+    names.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 pub fn overloads(name: &str) -> Vec<Overload> {

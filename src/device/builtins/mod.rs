@@ -3,7 +3,6 @@
 mod image;
 mod math;
 mod printf;
-mod sub_group;
 
 pub use image::PixelFormat;
 pub(super) use image::{InlineImage, note_pixels};
@@ -13,10 +12,10 @@ use super::{Argument, Region};
 use crate::ir::{AddressSpace, Lane, Service, Type};
 
 /// The lanes of each operand and result of a service.
-const LANES: usize = 32;
+pub(super) const LANES: usize = 32;
 
 /// Computes `lanes` results from arrays of as many operands. The arrays of missing operands are not read,
-/// and `results` overlaps no operand. `lanes` is 1, 8, 16 or 32, and a lane's result does not depend on it.
+/// and `results` overlaps no operand. `lanes` is 1, 8, 16, 32 or 64, and a lane's result does not depend on it.
 pub type MathRoutine =
     unsafe extern "C" fn(results: *mut u8, a: *const u8, b: *const u8, c: *const u8, lanes: usize);
 
@@ -31,7 +30,7 @@ pub trait Surroundings {
     fn note_stray_pixel(&self, index: u64, lane: usize, is_write: bool);
 }
 
-/// One call of a service for up to 32 lanes, which start at a sub-group's first lane.
+/// One call of a service for up to 32 lanes.
 pub struct ServiceCall<'a> {
     pub surroundings: &'a dyn Surroundings,
     /// A bit for each lane that makes the call. The results of other lanes may be set to anything.
@@ -49,10 +48,13 @@ pub struct ServiceCall<'a> {
 pub unsafe fn run_service(service: Service, call: &ServiceCall<'_>) {
     let call = Call(call);
     match service {
-        Service::SubGroup(operation) => sub_group::run(operation, call),
+        Service::SubGroup(_) => unreachable!("each tier exchanges lanes by itself"),
+        Service::Clock => call.set_result(0, [crate::os::now(); LANES]),
         Service::Printf => printf::run(call),
         Service::ReadImage => image::read(call),
         Service::WriteImage => image::write(call),
+        Service::ReadImageBytes => image::bytes::read(call),
+        Service::WriteImageBytes => image::bytes::write(call),
         Service::ImageQuery(query) => image::query(query, call),
         Service::PointsInto(space) => {
             // A pointer may be one past the end of its object.
@@ -98,6 +100,16 @@ impl Call<'_> {
         self.set_block(index, 0, lanes);
     }
 
+    /// Sets a result of any type to the low bits of words.
+    fn set_words(self, index: usize, words: [u64; LANES]) {
+        match self.0.result_types[index].bytes() {
+            1 => self.set_result(index, words.map(u8::from_word)),
+            2 => self.set_result(index, words.map(u16::from_word)),
+            4 => self.set_result(index, words.map(u32::from_word)),
+            _ => self.set_result(index, words),
+        }
+    }
+
     /// The zero-extended bits of an operand of any type.
     fn words(self, index: usize) -> [u64; LANES] {
         match self.0.operand_types[index].bytes() {
@@ -131,4 +143,4 @@ fn mask_where<T: Copy, const N: usize>(lanes: &[T; N], test: impl Fn(T) -> bool)
     (0..N).fold(0, |mask, lane| mask | u32::from(test(lanes[lane])) << lane)
 }
 
-const _: () = assert!(super::MAX_GROUP_SIZE <= crate::spirv::MAX_SUB_GROUPS * crate::ir::SUB_GROUP_SIZE);
+const _: () = assert!(super::MAX_GROUP_SIZE <= crate::spirv::MAX_SUB_GROUPS * crate::ir::SUB_GROUP_SIZES[0]);

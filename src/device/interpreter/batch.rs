@@ -47,6 +47,8 @@ pub struct Batch {
     pub(super) return_labels: Vec<Label>,
     /// Trips round a loop that gives way, since the active lanes last changed.
     pub(super) spins: u32,
+    /// The same, whatever the lanes did.
+    pub(super) trips: u32,
     pub pause: Pause,
     /// It is the whole work-group, so a barrier has nobody to wait for.
     pub(super) is_alone: bool,
@@ -77,6 +79,7 @@ impl Batch {
             waiting: Vec::new(),
             return_labels: Vec::new(),
             spins: 0,
+            trips: 0,
             pause: Pause::Done,
             is_alone: false,
             is_split: false,
@@ -94,8 +97,8 @@ impl Batch {
             (self.registers.width, self.registers.lane_count) = (tile.width, tile.lanes);
         }
         (self.tile, self.private, self.active, self.is_split) = (tile, private, self.everyone, false);
-        (self.next, self.spins, self.pause, self.is_alone) =
-            (code.entry, 0, Pause::Ready, tile.is_whole_unit());
+        (self.next, self.spins, self.trips, self.pause, self.is_alone) =
+            (code.entry, 0, 0, Pause::Ready, tile.is_whole_unit());
     }
 
     /// Runs until the batch ends or has to let others run.

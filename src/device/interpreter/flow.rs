@@ -12,6 +12,8 @@ use super::register::{Operand, Shape};
 
 /// The trips round a loop that may be waiting, with no lane leaving, after which a batch gives way.
 const PATIENCE: u32 = 4;
+/// The trips after which it does so in any case: lanes may part on each trip without leaving.
+const MOST_TRIPS: u32 = 2 * super::MAX_LANES as u32;
 
 #[derive(Clone, Copy)]
 pub struct Waiting {
@@ -101,8 +103,8 @@ impl Batch {
     }
 
     pub(super) fn has_spun_long_enough(&mut self) -> bool {
-        self.spins = (self.spins + 1) % PATIENCE;
-        self.spins == 0
+        (self.spins, self.trips) = ((self.spins + 1) % PATIENCE, (self.trips + 1) % MOST_TRIPS);
+        self.spins == 0 || self.trips == 0
     }
 
     /// Hands the waiting lanes to another batch. They may hold the lock that the active ones want, or be on

@@ -60,7 +60,7 @@ impl Team {
     fn run_unit(&mut self, code: &Code, environment: &Environment, unit: Unit) -> Result<(), OutOfResources> {
         let traits = &environment.plan.traits;
         let mut started = 0;
-        tile::cut(unit, &environment.launch.grid, traits.uses_sub_groups, code.batch_size, |tile| {
+        tile::cut(unit, &environment.launch.grid, traits.lanes_in_step(), code.batch_size, |tile| {
             let private = self.private_memory(started, environment.plan, tile.lanes)?;
             let batch = self.batch(started, code, environment)?;
             batch.start(code, tile, private);
@@ -81,7 +81,7 @@ impl Team {
         loop {
             count = self.free_waiting_lanes(count, code, environment)?;
             if self.batches[..count].iter().any(|batch| batch.pause == Pause::Regrouping) {
-                self.regroup(count, code);
+                self.regroup(count, code, environment.plan.traits.sub_group_size);
                 count = self.free_waiting_lanes(count, code, environment)?;
             }
             let is_any = |pause| self.batches[..count].iter().any(|batch| batch.pause == pause);
@@ -121,7 +121,7 @@ impl Team {
 
     /// Joins the parts of a batch that wait at the same step, and lets those lanes go on whose sub-groups have
     /// no lane that may still come.
-    fn regroup(&mut self, count: usize, code: &Code) {
+    fn regroup(&mut self, count: usize, code: &Code, size: usize) {
         for (index, later) in (0..count).flat_map(|index| (index + 1..count).map(move |later| (index, later)))
         {
             let [one, other] = self.batches.get_disjoint_mut([index, later]).expect("the indices differ");
@@ -145,7 +145,7 @@ impl Team {
             self.batches[..count]
                 .iter()
                 .filter(may_come)
-                .for_each(|other| held |= other.active.mask.whole_sub_groups());
+                .for_each(|other| held |= other.active.mask.whole_sub_groups(size));
             self.batches[index].release(held);
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::{BitAnd, BitOrAssign, Not};
 
 use super::{CHUNK, MAX_LANES};
-use crate::ir::SUB_GROUP_SIZE;
+use crate::ir::SubGroup;
 
 const WORDS: usize = MAX_LANES / 64;
 
@@ -63,8 +63,8 @@ impl Mask {
     }
 
     /// All lanes of the sub-groups that have a lane here.
-    pub fn whole_sub_groups(&self) -> Mask {
-        let sub_groups = (0..64).step_by(SUB_GROUP_SIZE).map(|start| ((1 << SUB_GROUP_SIZE) - 1) << start);
+    pub fn whole_sub_groups(&self, size: usize) -> Mask {
+        let sub_groups = (0..64).step_by(size).map(|start| SubGroup::full_ballot(size) << start);
         Mask(self.0.map(|word| sub_groups.clone().filter(|lanes| word & lanes != 0).sum()))
     }
 

@@ -23,6 +23,7 @@ mod overhang;
 mod register;
 mod routine;
 mod store;
+mod sub_group;
 mod tile;
 mod translate;
 mod watch;

@@ -10,6 +10,7 @@ use super::mask::Bits;
 use super::register::{Operand, Shape};
 use crate::device::builtins::{MathRoutine, ServiceCall, note_pixels, run_service};
 use crate::device::environment::{Caller, Environment};
+use crate::ir::Service;
 
 impl Batch {
     pub(super) fn math(&mut self, routine: MathRoutine, operands: &[Operand; 3], result: Operand) {
@@ -32,6 +33,9 @@ impl Batch {
     }
 
     pub(super) fn service(&mut self, step: &ServiceStep, environment: &Environment) {
+        if let Service::SubGroup(operation) = step.service {
+            return self.exchange(operation, step, environment.plan.traits.sub_group_size);
+        }
         let operands: SmallVec<[View; 8]> =
             step.operands.iter().map(|&operand| self.registers.view(operand)).collect();
         let results =

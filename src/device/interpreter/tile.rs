@@ -3,7 +3,7 @@
 use super::register::{Affine, Operand, Registers};
 use crate::device::NdRange;
 use crate::device::grid::{Grid, Unit};
-use crate::ir::{SUB_GROUP_SIZE, WorkItem};
+use crate::ir::WorkItem;
 
 /// The work-items of a batch.
 #[derive(Clone, Copy, Debug)]
@@ -30,13 +30,13 @@ enum Layout {
 pub fn cut<E>(
     unit: Unit,
     grid: &Grid,
-    uses_sub_groups: bool,
+    lanes_in_step: usize,
     most: usize,
     mut visit: impl FnMut(Tile) -> Result<(), E>,
 ) -> Result<(), E> {
     let [across, down, deep] = unit.size;
     let (items, group) = (across * down * deep, grid.range.local[0]);
-    let splits_sub_groups = uses_sub_groups && across < items && !across.is_multiple_of(SUB_GROUP_SIZE);
+    let splits_sub_groups = across < items && !across.is_multiple_of(lanes_in_step);
     let has_small_planes = deep > 1 && across * down * 2 <= most;
     if grid.packs_groups && group <= most {
         let step = most / group * group;

@@ -10,7 +10,7 @@ use super::vector::VectorModule;
 use super::vectorise::{SerialLoops, Subject, frequencies, vectorise};
 use super::{WIDEST, passes};
 use crate::ir::analysis::{LoopId, MemoryFacts};
-use crate::ir::{self, Block, InstData, Op, SUB_GROUP_SIZE, Service};
+use crate::ir::{self, Block, InstData, Op, Service};
 
 /// The most instructions, times the registers that each value takes, that are worth clang's time.
 const COMPILE_BUDGET: usize = 40_000;
@@ -38,8 +38,9 @@ pub fn best_module(
 ) -> Result<VectorModule, String> {
     let (traits, target) = (&given.plan.traits, &given.program.settings.target);
     let per_register = target.vector_bytes as usize / 4;
+    let in_step = traits.lanes_in_step();
     let is_possible = |&width: &usize| match given.program.settings.width {
-        _ if traits.uses_sub_groups => width == SUB_GROUP_SIZE || width > SUB_GROUP_SIZE && !traits.gives_way,
+        _ if traits.uses_sub_groups => width == in_step || width > in_step && !traits.gives_way,
         Some(wanted) => width == wanted,
         None => {
             given.row_length().is_none_or(|row| width < 2 * row as usize)
@@ -47,7 +48,7 @@ pub fn best_module(
         }
     };
     let widths: Vec<usize> =
-        (0..=WIDEST.ilog2()).map(|doublings| 1 << doublings).filter(is_possible).collect();
+        (0..=WIDEST.max(in_step).ilog2()).map(|doublings| 1 << doublings).filter(is_possible).collect();
     // Barriers cost nothing in a batch that holds the whole group.
     let holds_group = |&width: &usize| {
         traits.has_barrier

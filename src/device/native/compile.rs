@@ -125,7 +125,11 @@ impl Order<'_> {
         let mut kernel = format!(
             "{:?} {:?}",
             self.assumptions,
-            (self.program.settings.target, self.program.settings.width)
+            (
+                self.program.settings.target,
+                self.program.settings.width,
+                self.prepared.plan.traits.lanes_in_step()
+            )
         );
         self.prepared.plan.routines.iter().for_each(|routine| _ = write!(kernel, "{}", routine.function));
         Key::new(["native", &clang.fingerprint, &CPU, &kernel].map(str::as_bytes))

@@ -25,8 +25,10 @@ pub use self::compile::Stage;
 pub use self::variants::Variants;
 use super::Launch;
 
-/// The most work-items in a batch.
+/// The most work-items in a batch, unless it has to hold a larger sub-group.
 const WIDEST: usize = 32;
+/// The most that it has even then.
+const MOST_LANES: usize = 64;
 
 /// The kernel after each step, assuming as much of this launch as the settings allow.
 pub fn dump(launch: &Launch) -> Result<Vec<Stage>, String> {

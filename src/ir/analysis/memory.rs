@@ -1,7 +1,7 @@
 //! What the passes that move or drop accesses need to know: which may meet, and which are sure to be allowed.
 
 use super::{Interval, Origin, Origins, Ranges, Schedule, Sum};
-use crate::ir::{Block, Function, InstData, Op, Service, Type, Value};
+use crate::ir::{Block, Function, InstData, Op, Type, Value};
 
 /// Up to this size or id, a little more still fits an `int`.
 pub const SMALL: u64 = 1 << 30;
@@ -95,9 +95,7 @@ impl<'f> MemoryFacts<'f> {
             Op::Load { .. } | Op::Store { .. } | Op::Atomic(_) | Op::Fence | Op::Call(_) => {
                 return Touch::Anything;
             }
-            Op::Service(Service::Printf | Service::ReadImage | Service::WriteImage) => {
-                return Touch::Anything;
-            }
+            Op::Service(service) if service.touches_memory() => return Touch::Anything,
             op if op.suspends() => return Touch::Anything,
             _ => return Touch::Nothing,
         };

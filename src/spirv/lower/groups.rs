@@ -6,13 +6,11 @@ use spirv::{BuiltIn, GroupOperation, Op};
 use super::Lowerer;
 use super::probes::Style;
 use crate::ir::Type::{Bool, I32, I64};
-use crate::ir::{self, Arith, SUB_GROUP_SIZE, Service, SubGroup, Value, Values, WorkItem};
+use crate::ir::{self, Arith, Service, SubGroup, Value, Values, WorkItem};
 use crate::spirv::binary::{Id, Words};
 use crate::spirv::error::{Result, refuse};
 use crate::spirv::expand::{Emit, counted_loop};
 use crate::spirv::types::{Run, Type};
-
-const WIDTH: u64 = SUB_GROUP_SIZE as u64;
 
 /// The operation that a reduction or scan joins values with.
 fn joining(op: Op) -> Option<Arith> {
@@ -63,15 +61,16 @@ impl<'m> Lowerer<'_, 'm> {
         }
     }
 
-    fn sub_group(&mut self, operation: SubGroup, args: &[Value]) -> Value {
-        let ty = if operation == SubGroup::Ballot { I32 } else { self.b.type_of(args[0]) };
+    pub(super) fn sub_group(&mut self, operation: SubGroup, args: &[Value]) -> Value {
+        let ty = if operation == SubGroup::Ballot { self.ballot_type() } else { self.b.type_of(args[0]) };
         self.b.emit_one(ir::Op::Service(Service::SubGroup(operation)), args, ty)
     }
 
     fn first_active_lane(&mut self) -> Value {
         let always = self.b.constant(Bool, 1);
         let active = self.sub_group(SubGroup::Ballot, &[always]);
-        self.b.arith(Arith::TrailingZeros, &[active])
+        let first = self.b.arith(Arith::TrailingZeros, &[active]);
+        self.b.resize(first, I32, false)
     }
 
     fn holds_for_all(&mut self, vote: Value) -> Value {
@@ -147,20 +146,28 @@ impl<'m> Lowerer<'_, 'm> {
 
     fn cluster_size(&self, id: Id) -> Result<u64> {
         match self.scope.integer(id)? {
-            size if size.is_power_of_two() => Ok(size.min(WIDTH)),
+            size if size.is_power_of_two() => Ok(size.min(self.lanes())),
             size => refuse!("the cluster size {size} is not a power of two"),
         }
     }
 
+    fn ballot_bits(&mut self, id: Id) -> Result<Value> {
+        let [low, high, _, _] = self.parts(id)?[..] else { refuse!("a ballot has four components") };
+        if self.ballot_type() == I32 {
+            return Ok(low);
+        }
+        let [low, high] = [low, high].map(|half| self.b.resize(half, I64, false));
+        let high = self.b.with_constant(Arith::Shl, high, 32);
+        Ok(self.b.arith(Arith::Or, &[low, high]))
+    }
+
     fn read_ballot(&mut self, op: Op, ty: &Type, words: Words<'m>) -> Result<Value> {
         let counts = op == Op::GroupNonUniformBallotBitCount;
-        let [bits, _, _, _] = self.parts(words.get(counts.into())?)?[..] else {
-            refuse!("a ballot has four components");
-        };
+        let (bits, word) = (self.ballot_bits(words.get(counts.into())?)?, self.ballot_type());
         let lanes = match GroupOperation::from_u32(words.get(0)?).filter(|_| counts) {
             Some(GroupOperation::InclusiveScan) => self.lane_mask(BuiltIn::SubgroupLeMask),
             Some(GroupOperation::ExclusiveScan) => self.lane_mask(BuiltIn::SubgroupLtMask),
-            _ => self.b.constant(I32, (1 << WIDTH) - 1),
+            _ => self.b.constant(word, SubGroup::full_ballot(self.program.sub_group_size)),
         };
         let present = self.b.arith(Arith::And, &[bits, lanes]);
         let number = match op {
@@ -168,11 +175,12 @@ impl<'m> Lowerer<'_, 'm> {
             Op::GroupNonUniformBallotFindLSB => self.b.arith(Arith::TrailingZeros, &[present]),
             Op::GroupNonUniformBallotFindMSB => {
                 let zeros = self.b.arith(Arith::LeadingZeros, &[present]);
-                self.b.with_constant(Arith::Xor, zeros, 31)
+                self.b.with_constant(Arith::Xor, zeros, u64::from(word.bits()) - 1)
             }
             _ => {
                 let lane = words.0.get(1).map(|&index| self.integer(index, I32, false));
                 let lane = lane.unwrap_or_else(|| Ok(self.lane()))?;
+                let lane = self.b.resize(lane, word, false);
                 let shifted = self.b.arith(Arith::UShr, &[bits, lane]);
                 let bit = self.b.with_constant(Arith::And, shifted, 1);
                 return Ok(self.b.with_constant(Arith::Ne, bit, 0));
@@ -190,7 +198,7 @@ impl<'m> Lowerer<'_, 'm> {
     ) -> Result<Values> {
         use GroupOperation::*;
         let (kind, cluster) = match GroupOperation::from_u32(words.get(0)?) {
-            Some(kind @ (Reduce | InclusiveScan | ExclusiveScan)) => (kind, WIDTH),
+            Some(kind @ (Reduce | InclusiveScan | ExclusiveScan)) => (kind, self.lanes()),
             Some(ClusteredReduce) if in_sub_group => (Reduce, self.cluster_size(words.get(2)?)?),
             _ => refuse!("the group operation is not supported"),
         };
@@ -223,7 +231,7 @@ impl<'m> Lowerer<'_, 'm> {
             return self.b.with_constant(Arith::Ne, joined, 0);
         }
         let (ty, scratch, own) = (self.b.type_of(value), self.scratch(), self.sub_group_id());
-        let total = self.across_lanes(op, GroupOperation::Reduce, WIDTH, value);
+        let total = self.across_lanes(op, GroupOperation::Reduce, self.lanes(), value);
         let place = self.b.element_address(scratch, own, 8);
         self.b.store(place, total);
         self.b.emit(ir::Op::Barrier, &[], &[]);
@@ -240,7 +248,7 @@ impl<'m> Lowerer<'_, 'm> {
         if reduces {
             return joined;
         }
-        let scanned = self.across_lanes(op, kind, WIDTH, value);
+        let scanned = self.across_lanes(op, kind, self.lanes(), value);
         self.b.arith(op, &[joined, scanned])
     }
 

@@ -1,6 +1,7 @@
 //! Lowers one function to naive IR. A SPIR-V value becomes a list of scalars, and a variable a slot.
 
 mod atomics;
+mod blocks;
 mod calls;
 mod composites;
 mod control;
@@ -116,6 +117,8 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             Op::AtomicStore | Op::AtomicFlagClear => self.atomic_store(inst.op, words)?,
             Op::ControlBarrier | Op::MemoryBarrier | Op::GroupWaitEvents => self.barrier(inst.op, words)?,
             Op::ImageWrite => self.write_image(words)?,
+            Op::SubgroupBlockWriteINTEL => self.write_block(words)?,
+            Op::SubgroupImageBlockWriteINTEL => self.write_image_block(words)?,
             op => {
                 let Ok(ty) = words.get(0).and_then(|id| self.scope.ty(id)) else {
                     refuse!("the instruction is not supported, or its result has no type");
@@ -163,6 +166,13 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             FunctionCall => self.call(ty, words),
             ExtInst => self.extended(ty, words),
             GroupAsyncCopy => self.async_copy(words),
+            SubgroupShuffleINTEL
+            | SubgroupShuffleXorINTEL
+            | SubgroupShuffleUpINTEL
+            | SubgroupShuffleDownINTEL => self.intel_shuffle(op, words),
+            SubgroupBlockReadINTEL => self.read_block(ty, words),
+            SubgroupImageBlockReadINTEL => self.read_image_block(ty, words),
+            ReadClockKHR => Ok(self.clock(ty)),
             Image
             | ImageRead
             | ImageSampleExplicitLod

@@ -5,15 +5,32 @@ use spirv::BuiltIn;
 
 use super::Lowerer;
 use super::probes::Style;
-use crate::ir::Arith::{Add, And, Mul, Shl, Sub, UMin, UShr, Xor};
+use crate::ir::Arith::{Add, And, Mul, Sub, UMin, UShr, Xor};
 use crate::ir::Type::{I32, I64};
-use crate::ir::{Op, SUB_GROUP_SIZE, Value, Values, WorkItem};
+use crate::ir::{Op, Service, SubGroup, Value, Values, WorkItem};
 use crate::spirv::error::{Result, refuse};
 use crate::spirv::types::Type;
 
-const WIDTH: u64 = SUB_GROUP_SIZE as u64;
-
 impl Lowerer<'_, '_> {
+    /// The work-items of a full sub-group.
+    pub(super) fn lanes(&self) -> u64 {
+        self.program.sub_group_size as u64
+    }
+
+    pub(super) fn ballot_type(&self) -> crate::ir::Type {
+        SubGroup::ballot_type(self.program.sub_group_size)
+    }
+
+    /// One clock serves every scope.
+    pub(super) fn clock(&mut self, ty: &Type) -> Values {
+        let now = self.b.emit_one(Op::Service(Service::Clock), &[], I64);
+        if ty.scalars == 1 { smallvec![now] } else { self.halves_of(now)[..].into() }
+    }
+
+    fn halves_of(&mut self, word: Value) -> [Value; 2] {
+        [word, self.b.with_constant(UShr, word, 32)].map(|half| self.b.resize(half, I32, false))
+    }
+
     pub(super) fn built_in(&mut self, name: BuiltIn, ty: &Type) -> Result<Values> {
         use BuiltIn::*;
         let parts: Values = match name {
@@ -53,7 +70,7 @@ impl Lowerer<'_, '_> {
                 let place = [0, 1, 2].map(|d| self.b.arith(Sub, &[ids[d], offsets[d]]));
                 self.linearize(place, WorkItem::GlobalSize)
             }
-            SubgroupMaxSize => self.b.constant(I64, WIDTH),
+            SubgroupMaxSize => self.b.constant(I64, self.lanes()),
             SubgroupSize => self.sub_group_size(),
             NumSubgroups => self.sub_group_count(WorkItem::LocalSize),
             NumEnqueuedSubgroups => self.sub_group_count(WorkItem::EnqueuedLocalSize),
@@ -92,35 +109,37 @@ impl Lowerer<'_, '_> {
 
     pub(super) fn sub_group_count(&mut self, sizes: fn(u8) -> WorkItem) -> Value {
         let size = self.volume(sizes);
-        let padded = self.b.with_constant(Add, size, WIDTH - 1);
-        self.b.with_constant(UShr, padded, WIDTH.ilog2().into())
+        let padded = self.b.with_constant(Add, size, self.lanes() - 1);
+        self.b.with_constant(UShr, padded, self.lanes().ilog2().into())
     }
 
     pub(super) fn sub_group_id(&mut self) -> Value {
         let id = self.linear_local_id();
-        self.b.with_constant(UShr, id, WIDTH.ilog2().into())
+        self.b.with_constant(UShr, id, self.lanes().ilog2().into())
     }
 
     /// The place in the sub-group, as an `I32`.
     pub(super) fn lane(&mut self) -> Value {
         let id = self.linear_local_id();
         let id = self.b.resize(id, I32, false);
-        self.b.with_constant(And, id, WIDTH - 1)
+        self.b.with_constant(And, id, self.lanes() - 1)
     }
 
     fn sub_group_size(&mut self) -> Value {
         let (id, size) = (self.linear_local_id(), self.group_size());
-        let first = self.b.with_constant(And, id, !(WIDTH - 1));
+        let first = self.b.with_constant(And, id, !(self.lanes() - 1));
         let left = self.b.arith(Sub, &[size, first]);
-        let size = self.b.with_constant(UMin, left, WIDTH);
+        let size = self.b.with_constant(UMin, left, self.lanes());
         self.b.resize(size, I32, false)
     }
 
-    /// A bit for each of the first `count` lanes.
+    /// A bit for each of the first `count` lanes, of which there is at least one.
     fn first_lanes(&mut self, count: Value) -> Value {
-        let one = self.b.constant(I32, 1);
-        let next = self.b.arith(Shl, &[one, count]);
-        self.b.arith(Sub, &[next, one])
+        let ty = self.ballot_type();
+        let [ones, bits] = [ty.all_ones(), ty.bits().into()].map(|number| self.b.constant(ty, number));
+        let count = self.b.resize(count, ty, false);
+        let spare = self.b.arith(Sub, &[bits, count]);
+        self.b.arith(UShr, &[ones, spare])
     }
 
     /// A bit for each lane that the sub-group has.
@@ -132,7 +151,8 @@ impl Lowerer<'_, '_> {
     pub(super) fn lane_mask(&mut self, name: BuiltIn) -> Value {
         let lane = self.lane();
         let next = self.b.with_constant(Add, lane, 1);
-        let (below, up_to, all) = (self.first_lanes(lane), self.first_lanes(next), self.all_lanes());
+        let (up_to, all) = (self.first_lanes(next), self.all_lanes());
+        let below = self.b.with_constant(UShr, up_to, 1);
         match name {
             BuiltIn::SubgroupLtMask => below,
             BuiltIn::SubgroupLeMask => up_to,
@@ -144,6 +164,7 @@ impl Lowerer<'_, '_> {
 
     pub(super) fn ballot_vector(&mut self, mask: Value) -> Values {
         let zero = self.b.constant(I32, 0);
-        smallvec![mask, zero, zero, zero]
+        let [low, high] = if self.ballot_type() == I64 { self.halves_of(mask) } else { [mask, zero] };
+        smallvec![low, high, zero, zero]
     }
 }

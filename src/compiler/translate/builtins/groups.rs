@@ -1,4 +1,4 @@
-//! Work-item functions, barriers, asynchronous copies and collectives.
+//! Work-item functions, clocks, barriers, asynchronous copies and collectives.
 
 use spirv::Op::{self, *};
 use spirv::{BuiltIn, Decoration, GroupOperation, Scope, StorageClass};
@@ -169,9 +169,17 @@ impl Writer<'_> {
         })
     }
 
+    pub(super) fn clock(&self, call: Call<'_>) -> Value {
+        let scopes = [("sub_group", Scope::Subgroup), ("work_group", Scope::Workgroup)];
+        let scope =
+            scopes.into_iter().find(|(end, _)| call.name.ends_with(end)).map_or(Scope::Device, |it| it.1);
+        self.emit(ReadClockKHR, call.result, &[self.scope(None, scope)])
+    }
+
     pub(super) fn collective(&self, call: Call<'_>) -> Option<Value> {
         let (members, name) = call.name.split_once("_group_")?;
-        let scope = self.scope(None, if members == "sub" { Scope::Subgroup } else { Scope::Workgroup });
+        let scope =
+            self.scope(None, if members.ends_with("sub") { Scope::Subgroup } else { Scope::Workgroup });
         let (op, operation) = instruction_of(name).or_else(|| reduction_of(name, call))?;
         let is_logical = name.contains("logical")
             || matches!(op, GroupAll | GroupAny | GroupNonUniformAll | GroupNonUniformAny);

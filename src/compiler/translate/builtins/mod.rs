@@ -1,6 +1,7 @@
 //! OpenCL C's built-in functions as instructions. Each family's module knows the names that the library gives it.
 
 mod atomics;
+mod blocks;
 mod groups;
 mod images;
 mod numbers;
@@ -40,6 +41,8 @@ impl Writer<'_> {
             Family::WorkItem => self.work_item_query(call),
             Family::Synchronization => self.synchronization(call),
             Family::Collective => self.collective(call),
+            Family::Block => self.block_function(call),
+            Family::Clock => Some(self.clock(call)),
             Family::Atomic => self.atomic_function(call),
             Family::Image => self.image_function(call),
         };

@@ -1,6 +1,7 @@
 //! Image reads, writes and queries. Modes and formats are looked at once for a block of lanes, and all
 //! the arithmetic in between is on whole blocks.
 
+pub(super) mod bytes;
 mod format;
 mod inline;
 mod pixels;

@@ -1,7 +1,7 @@
 //! The pixels that a read or write touches, worked out apart from it, so that it pays nothing for this.
 
 use super::sampling::{Mode, Taps, find_taps, layers};
-use super::{BLOCK, PixelFormat, alike, blocks_of, dimensions, image_at};
+use super::{BLOCK, PixelFormat, alike, blocks_of, bytes, dimensions, image_at};
 use crate::device::builtins::{Call, ServiceCall, lanes_of};
 use crate::device::footprint::{Marker, Sheet};
 use crate::device::{Image, Sampler, Use};
@@ -14,6 +14,8 @@ pub(in crate::device) unsafe fn note_pixels(service: Service, call: &ServiceCall
     let how = match service {
         Service::ReadImage => Use::READ,
         Service::WriteImage => Use::WRITE,
+        Service::ReadImageBytes => return note_bytes(call, Use::READ, sheet),
+        Service::WriteImageBytes => return note_bytes(call, Use::WRITE, sheet),
         _ => return,
     };
     while let Some(model) = lanes_of(waiting).next() {
@@ -31,6 +33,14 @@ pub(in crate::device) unsafe fn note_pixels(service: Service, call: &ServiceCall
         } else {
             pen.mark_samples(call, lanes, Sampler(sampler).into());
         }
+    }
+}
+
+fn note_bytes(call: Call<'_>, how: Use, sheet: &mut Sheet) {
+    for address in
+        lanes_of(call.0.active).flat_map(|lane| bytes::addresses(call, lane, how.is_write)).flatten()
+    {
+        sheet.marker(how, address).into_iter().for_each(|mut marker| marker.mark(address, 1));
     }
 }
 

@@ -24,9 +24,11 @@ fn rules(folder: &mut Folder<VectorOp>, op: VectorOp, args: &[Value], result: Ty
         (Arith(op), _) => arith(folder, op, args, result),
         (Splat | Extract | Any | All, Some(bits)) => Some(folder.function.constant(result, bits)),
         (Shuffle, Some(bits)) if args[1] == first => Some(folder.function.constant(result, bits)),
-        (Bits, Some(bits)) => {
-            Some(folder.function.constant(result, bits * ((1 << code.type_of(first).lanes) - 1)))
-        }
+        (Bits, Some(bits)) => Some(
+            folder
+                .function
+                .constant(result, bits * crate::ir::SubGroup::full_ballot(code.type_of(first).lanes)),
+        ),
         (Extract | Any | All, _) if splat.is_some() => splat,
         (Extract, _) => {
             let source = source?;

@@ -3,7 +3,7 @@
 use super::Printer;
 use super::text::{Operand, Spelt, Text, list};
 use crate::device::native::vector::{Ty, VectorOp, constant_lanes};
-use crate::ir::{Arith, Atomic, InstData, Role, Type, Value};
+use crate::ir::{Arith, Atomic, InstData, Role, SubGroup, Type, Value};
 
 impl Printer<'_> {
     pub fn inst(&mut self, inst: &InstData<VectorOp>) {
@@ -108,7 +108,7 @@ impl Printer<'_> {
                 let (bits, lanes) =
                     self.mask_bits(inst.args[0], Some(if inst.op == Any { "or" } else { "and" }));
                 let (test, wanted) =
-                    if inst.op == Any { ("icmp ne", 0) } else { ("icmp eq", (1 << lanes) - 1) };
+                    if inst.op == Any { ("icmp ne", 0) } else { ("icmp eq", SubGroup::full_ballot(lanes)) };
                 self.text.compare(test, &bits, &bits.like(wanted))
             }
             Entry(entry) | EntryAddress(entry) => {
@@ -149,13 +149,8 @@ impl Printer<'_> {
         };
         let lanes = bits.ty.lanes;
         let packed = self.text.assign_untyped(format_args!("bitcast {bits} to i{lanes}"));
-        (
-            self.text.assign(
-                Type::I32,
-                format_args!("{} i{lanes} {packed} to i32", if lanes < 32 { "zext" } else { "bitcast" }),
-            ),
-            lanes,
-        )
+        let (ty, conversion) = (SubGroup::ballot_type(lanes), if lanes < 32 { "zext" } else { "bitcast" });
+        (self.text.assign(ty, format_args!("{conversion} i{lanes} {packed} to i{}", ty.bits())), lanes)
     }
 
     /// Scratch memory is named as such, so that it is addressed from the stack pointer.

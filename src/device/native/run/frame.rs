@@ -10,13 +10,13 @@ use crate::ir::{ImageQuery, Math, Op, Service, SourceLine, Type, WorkItem};
 
 /// Where things are in the scratch memory that code passes to the driver.
 pub mod scratch {
-    use crate::device::native::WIDEST;
+    use crate::device::native::MOST_LANES;
 
-    /// A `u32` with a bit for each active lane, and the base of an access.
+    /// A `u64` with a bit for each active lane, and the base of an access.
     pub const ACTIVE: u64 = 0;
     pub const BASE: u64 = 8;
     /// A slot holds one value for all lanes.
-    pub const SLOT_BYTES: u64 = (WIDEST * size_of::<u64>()) as u64;
+    pub const SLOT_BYTES: u64 = (MOST_LANES * size_of::<u64>()) as u64;
     /// An access has its index in the first slot, and all its values from the second on.
     pub const INDEX: u64 = slot(0);
     pub const VALUES: u64 = slot(1);
@@ -202,8 +202,8 @@ impl Layout {
         self.sites.len() as u32 - 1
     }
 
-    /// The bytes of a region's row: a flag, and then the waiting lanes of each batch, all as `u32`s.
+    /// The bytes of a region's row: a flag, and then the waiting lanes of each batch, all as `u64`s.
     pub fn row_bytes(&self) -> u64 {
-        4 * (self.batches as u64 + 1)
+        8 * (self.batches as u64 + 1)
     }
 }

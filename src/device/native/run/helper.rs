@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::frame::{AccessSite, Entry, Frame, Layout, Task, WindowPart, scratch};
 use crate::device::Region;
 use crate::device::atomic::{Action, AtomicWord};
-use crate::device::builtins::{ServiceCall, run_service};
+use crate::device::builtins::{LANES, ServiceCall, run_service};
 use crate::device::environment::{Attempt, Caller, Culprit, Environment};
 use crate::device::memory::pointer;
 use crate::device::native::specialise::Sweep;
@@ -45,7 +45,9 @@ pub unsafe extern "C" fn helper(frame: Frame, site: u32, scratch: *mut u8) {
         let request = Request { host, frame, scratch, line: site.line };
         match &site.task {
             Task::Access(access) => request.access(access),
-            Task::Service { service, operands, results } => request.service(*service, operands, results),
+            Task::Service { service, operands, results } => (0..host.layout.width)
+                .step_by(LANES)
+                .for_each(|first| request.service(*service, operands, results, first)),
             Task::Math { routine, lanes } => {
                 let [a, b, result] = [0, 1, 2].map(|slot| request.at(scratch::slot(slot)));
                 // SAFETY: the code has put the operands in their slots, and a slot has room for all lanes.
@@ -70,7 +72,7 @@ impl Request<'_> {
     }
 
     fn active_lanes(&self) -> impl Iterator<Item = usize> + Clone {
-        let active: u32 = self.read(scratch::ACTIVE, 0);
+        let active: u64 = self.read(scratch::ACTIVE, 0);
         let rests = std::iter::successors(Some(active), |rest| Some(rest & rest.wrapping_sub(1)));
         rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
     }
@@ -98,17 +100,17 @@ impl Request<'_> {
         Culprit { work_item, line: self.line }
     }
 
-    fn service(&self, service: Service, operand_types: &[Type], result_types: &[Type]) {
-        let slot = |number: usize| self.at(scratch::slot(number));
-        let operands: SmallVec<[_; 8]> =
-            (0..operand_types.len()).map(|number| slot(number).cast_const()).collect();
-        let results: SmallVec<[_; 4]> = (operands.len()..).take(result_types.len()).map(slot).collect();
+    /// Serves as many lanes as one call takes, from `first` on.
+    fn service(&self, service: Service, operand_types: &[Type], result_types: &[Type], first: usize) {
+        let slot = |(number, ty): (usize, &Type)| self.at(scratch::slot(number) + first as u64 * ty.bytes());
+        let operands: SmallVec<[_; 8]> = (0..).zip(operand_types).map(|it| slot(it).cast_const()).collect();
+        let results: SmallVec<[_; 4]> = (operands.len()..).zip(result_types).map(slot).collect();
         let caller = Caller {
             environment: &self.host.environment,
             frames: self.frames(),
-            culprit: &|lane| self.culprit(lane),
+            culprit: &|lane| self.culprit(first + lane),
         };
-        let active = self.read(scratch::ACTIVE, 0);
+        let active = (self.read::<u64>(scratch::ACTIVE, 0) >> first) as u32;
         let call = ServiceCall {
             surroundings: &caller,
             active,

@@ -9,7 +9,7 @@ use crate::ir::Op;
 
 pub struct Rounds {
     /// Two tables of rows, which are all zero between units, and a spare row.
-    words: Vec<u32>,
+    words: Vec<u64>,
     row: usize,
     regions: usize,
 }

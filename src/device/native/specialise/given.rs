@@ -1,13 +1,13 @@
 //! What follows from a list of assumptions: how code sweeps through a unit, and bounds on ids and objects.
 
 use crate::device::MAX_GROUP_SIZE;
-use crate::device::native::WIDEST;
 use crate::device::native::assumptions::{Assumptions, Fact};
+use crate::device::native::{MOST_LANES, WIDEST};
 use crate::device::plan::{Bound, Plan};
 use crate::device::program::Program;
 use crate::device::routines::Routine;
 use crate::ir::analysis::{Interval, Launches, Origin, SMALL};
-use crate::ir::{AddressSpace, Op, RegionOp, SUB_GROUP_SIZE, Type, WorkItem};
+use crate::ir::{AddressSpace, Op, RegionOp, Type, WorkItem};
 
 /// What the positions count that code loops over. Lanes run along the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,8 +34,7 @@ impl<'a> Given<'a> {
         let local = across.zip(down).zip(deep).map(|((across, down), deep)| [across, down, deep]);
         let is_awkward = |[across, down, deep]: [u64; 3]| {
             let is_short = across < 8 || across.is_power_of_two() && across < WIDEST as u64;
-            down * deep > 1
-                && (is_short || plan.traits.uses_sub_groups && !across.is_multiple_of(SUB_GROUP_SIZE as u64))
+            down * deep > 1 && (is_short || !across.is_multiple_of(plan.traits.lanes_in_step() as u64))
         };
         let sweep = match local.map_or(plan.traits.uses_sub_groups, is_awkward) {
             _ if !assumptions.has(Fact::RunsGroups) => Sweep::Range,
@@ -65,7 +64,8 @@ impl<'a> Given<'a> {
     pub fn row_alignment(&self) -> u64 {
         let fact = |fact| self.assumptions.get(fact);
         match fact(Fact::UnitWidth) {
-            _ if self.sweep != Sweep::Range || self.assumptions.has(Fact::EvenRows) => WIDEST as u64,
+            _ if self.sweep != Sweep::Range => MOST_LANES as u64,
+            _ if self.assumptions.has(Fact::EvenRows) => WIDEST as u64,
             Some(width) if Some(width) == fact(Fact::Global(0)) => WIDEST as u64,
             width => 1 << width.map_or(0, u64::trailing_zeros),
         }

@@ -2,7 +2,7 @@
 
 use super::{Ty, VectorCode, VectorOp};
 use crate::device::native::run::Entry;
-use crate::ir::{Arith, Builder, Edge, Type, Value, Values};
+use crate::ir::{Arith, Builder, Edge, SubGroup, Type, Value, Values};
 
 pub type VectorBuilder<'f> = Builder<'f, VectorOp>;
 
@@ -142,17 +142,31 @@ impl VectorBuilder<'_> {
     }
 
     pub fn bits(&mut self, mask: Value) -> Value {
+        let ty = SubGroup::ballot_type(self.lanes_of(mask));
         match self.lanes_of(mask) {
-            lanes if self.is_true(mask) => self.constant(Type::I32, (1 << lanes) - 1),
-            1 => self.resize(mask, Type::I32, false),
-            _ => self.emit_one(VectorOp::Bits, &[mask], Type::I32),
+            lanes if self.is_true(mask) => self.constant(ty, SubGroup::full_ballot(lanes)),
+            1 => self.resize(mask, ty, false),
+            _ => self.emit_one(VectorOp::Bits, &[mask], ty),
         }
     }
 
+    /// The same as an `I64`, which is how the driver takes it.
+    pub fn bits_as_word(&mut self, mask: Value) -> Value {
+        let bits = self.bits(mask);
+        self.resize(bits, Type::I64, false)
+    }
+
+    /// A count of bits, as the `I32` that numbers a lane.
+    fn count_bits(&mut self, op: Arith, bits: Value) -> Value {
+        let count = self.arith(op, &[bits]);
+        self.resize(count, Type::I32, false)
+    }
+
     pub fn mask_of_bits(&mut self, bits: Value, lanes: usize) -> Value {
+        let bits = self.resize(bits, SubGroup::ballot_type(lanes), false);
         let (all, own) = (
             self.splat(bits, lanes),
-            self.numbers(Type::I32, &(0..lanes).map(|lane| 1 << lane).collect::<Vec<_>>()),
+            self.numbers(self.element_of(bits), &(0..lanes).map(|lane| 1 << lane).collect::<Vec<_>>()),
         );
         let picked = self.arith(Arith::And, &[all, own]);
         self.arith(Arith::Eq, &[picked, own])
@@ -161,8 +175,8 @@ impl VectorBuilder<'_> {
     /// The numbers of the first and the last lane of a mask that is not empty.
     pub fn ends(&mut self, mask: Value) -> [Value; 2] {
         let bits = self.bits(mask);
-        let [first, above] = [Arith::TrailingZeros, Arith::LeadingZeros].map(|op| self.arith(op, &[bits]));
-        [first, self.with_constant(Arith::Xor, above, 31)]
+        let [first, above] = [Arith::TrailingZeros, Arith::LeadingZeros].map(|op| self.count_bits(op, bits));
+        [first, self.with_constant(Arith::Xor, above, u64::from(self.element_of(bits).bits()) - 1)]
     }
 
     /// A loop over the lanes of a mask that is not empty. `visit` gets a lane's number, and turns the carried
@@ -188,7 +202,7 @@ impl VectorBuilder<'_> {
         LaneLoop {
             top,
             left: params[0],
-            lane: self.arith(Arith::TrailingZeros, &params[..1]),
+            lane: self.count_bits(Arith::TrailingZeros, params[0]),
             carried: params[1..].into(),
         }
     }

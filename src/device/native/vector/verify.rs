@@ -2,7 +2,7 @@
 
 use super::{AccessKind, Operands, Ty, VectorCode, VectorModule, VectorOp, constant_lanes};
 use crate::ir::Type::{Bool, F32, I16, I32, I64};
-use crate::ir::{InstData, Type, VerifyError, verify_with};
+use crate::ir::{InstData, SubGroup, Type, VerifyError, verify_with};
 
 pub fn verify(module: &VectorModule) -> Result<(), VerifyError> {
     let functions = module.functions.iter().map(|function| &function.code);
@@ -41,7 +41,9 @@ fn has_valid_types(inst: &InstData<VectorOp>, code: &VectorCode, module: &Vector
                 && inst.args[2..].iter().all(is_lane)
         }
         (Interleave, parts, &[pack]) | (Deinterleave, &[pack], parts) => is_pack_of(pack, parts),
-        (Bits, &[mask], &[bits]) => mask.element == Bool && mask.lanes <= 32 && is(bits, I32),
+        (Bits, &[mask], &[bits]) => {
+            mask.element == Bool && mask.lanes <= 64 && is(bits, SubGroup::ballot_type(mask.lanes))
+        }
         (Any | All, &[mask], &[flag]) => mask.element == Bool && is(flag, Bool),
         (Entry(_) | EntryAddress(_) | Scratch(_), [], &[word]) => is(word, I64),
         (Check { from, to }, &[offset, size], &[flag]) => {

@@ -138,8 +138,8 @@ impl Vectoriser<'_, '_> {
             return drop(self.whole_body());
         }
         let row = self.b.entry(Entry::Due);
-        let (place, none) = (self.place_in_row(row), self.b.constant(Type::I32, 0));
-        let due = self.b.load(place, Type::I32);
+        let (place, none) = (self.place_in_row(row), self.b.word(0));
+        let due = self.b.load(place, Type::I64);
         let (is_due, head, run) =
             (self.b.arith(Arith::Ne, &[due, none]), self.b.block, self.b.function.add_block(&[]));
         self.b.block = run;
@@ -158,8 +158,8 @@ impl Vectoriser<'_, '_> {
     /// The address of this batch's lanes in a region's row.
     fn place_in_row(&mut self, row: Value) -> Value {
         let number = self.batch.number.expect("only a kernel with several regions has rows");
-        let place = self.b.indexed(row, number, 4);
-        self.b.plus(place, 4)
+        let place = self.b.indexed(row, number, 8);
+        self.b.plus(place, 8)
     }
 
     pub fn private_memory(&mut self) -> Value {
@@ -213,11 +213,11 @@ impl Vectoriser<'_, '_> {
         let is_barrier = self.layout.waits[next as usize - 1] == Op::Barrier;
         let table = self.b.entry(if is_barrier { Entry::NextRound } else { Entry::ThisRound });
         let row = self.b.plus(table, (self.layout.row_bytes() * u64::from(next)) as i64);
-        let (place, some) = (self.place_in_row(row), self.b.constant(Type::I32, 1));
+        let (place, some) = (self.place_in_row(row), self.b.word(1));
         let mut lanes =
-            if self.subject.shapes.parting == Parting::Never { some } else { self.b.bits(self.mask) };
+            if self.subject.shapes.parting == Parting::Never { some } else { self.b.bits_as_word(self.mask) };
         if self.are_apart() {
-            let others = self.b.load(place, Type::I32);
+            let others = self.b.load(place, Type::I64);
             lanes = self.b.arith(Arith::Or, &[lanes, others]);
         }
         self.b.store(row, some);

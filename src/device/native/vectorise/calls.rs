@@ -99,7 +99,7 @@ impl Vectoriser<'_, '_> {
         }
         let values: Values = inst.args.iter().map(|&arg| self.vector(arg)).collect();
         let (memory, active) =
-            (self.pass(&values, values.len() + inst.results.len()), self.b.bits(self.mask));
+            (self.pass(&values, values.len() + inst.results.len()), self.b.bits_as_word(self.mask));
         self.b.store_at(memory, scratch::ACTIVE as i64, active);
         let [operands, results] =
             [&inst.args, &inst.results].map(|values| function.types_of(values).to_vec());

@@ -152,7 +152,7 @@ impl<'a> Expansion<'a> {
         let (Operands { mask, base, offsets, index, steps, .. }, memory) =
             (self.operands, self.spill_values(b));
         for (place, value) in
-            [(scratch::ACTIVE, b.bits(mask)), (scratch::BASE, base), (scratch::INDEX, index)]
+            [(scratch::ACTIVE, b.bits_as_word(mask)), (scratch::BASE, base), (scratch::INDEX, index)]
         {
             b.store_at(memory, place as i64, value);
         }
