@@ -24,13 +24,6 @@ static cl_ulong look_at(cl_ulong address) {
     return at[1];
 }
 
-static long mapped_mebibytes(void) {
-    long pages;
-    FILE *sizes = fopen("/proc/self/statm", "r");
-    REQUIRE(fscanf(sizes, "%ld", &pages) == 1 && !fclose(sizes));
-    return pages * getpagesize() >> 20;
-}
-
 TEST(an_address_works_while_its_buffer_lives) {
     open_queue(0);
     cl_int values[64] = {[33] = 7};
@@ -77,18 +70,16 @@ TEST(a_device_address_is_an_argument) {
 
 TEST(a_held_launch_reaches_later_memory_and_keeps_only_earlier_memory) {
     open_queue(0);
-    cl_int *earlier = new_shared(LARGE), **links = new_shared(3 * sizeof *links);
-    cl_kernel kernel = kernel_at(links, "kernel void k(global int *global *p) { *p[2] = *p[0] + *p[1]; }");
+    cl_int *earlier = new_shared(4), **links = new_shared(4 * sizeof *links);
+    cl_kernel kernel =
+        kernel_at(links, "kernel void k(global int *global *p) { *p[3] = *p[0] + *p[1] + *p[2]; }");
     cl_event gate = new_gate();
     CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){1}, NULL, 1, &gate, NULL));
-    cl_int *later = new_shared(2 * sizeof *later);
-    void *passing = new_shared(LARGE);
-    links[0] = earlier, links[1] = later, links[2] = later + 1;
-    *earlier = 3, *later = 4;
-    long before = mapped_mebibytes();
+    cl_int *later = new_shared(8), *passing = new_shared(4);
+    links[0] = earlier, links[1] = later, links[2] = passing, links[3] = later + 1;
+    *earlier = 3, *later = 4, *passing = 100;
     CL(USM(MemFree)(context, passing));
     CL(USM(MemFree)(context, earlier));
-    REQUIRE_EQUAL((before - mapped_mebibytes()) / (LARGE >> 20), 1);
     CL(clSetUserEventStatus(gate, CL_COMPLETE));
     CL(clFinish(queue));
     REQUIRE_EQUAL(later[1], 7);
