@@ -6,7 +6,7 @@ static void expect_failure(cl_kernel kernel, size_t items) {
     cl_event done;
     queue = new_queue(0);
     CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &items, 0, NULL, &done));
-    CL(clFinish(queue));
+    REQUIRE_EQUAL(clFinish(queue), repaired ? CL_SUCCESS : CL_OUT_OF_RESOURCES);
     REQUIRE_EQUAL(status_of(done), repaired ? CL_COMPLETE : CL_OUT_OF_RESOURCES);
 }
 
@@ -29,7 +29,7 @@ MISTAKE(write_past_the_end, "memory: kernel clear (", ":3): work-item [60] write
 MISTAKE(read_before_the_start, "memory:", "work-item [0] reads 4 bytes at offset -4 of argument 0 p") {
     expect_failure(with_limit(new_buffer(256, NULL), repaired,
                               "kernel void k(global int *p, int first) {"
-                              "    int i = get_global_id(0); if (i >= first) p[i] = p[i - 1]; }"),
+                              "    int i = get_global_id(0); if (i >= first && p[i - 1]) *p = 0; }"),
                    64);
 }
 
@@ -60,6 +60,41 @@ MISTAKE(return_before_a_barrier, "memory:", ":3)", "only 50 of its group's 64 wo
 
 MISTAKE(half_of_a_large_group_misses_a_barrier, "memory:", "only 512 of its group's 1024") {
     expect_failure(with_limit(new_cell(0), repaired ? 1024 : 512, EARLY_RETURN), 1024);
+}
+
+#define READS_A_CELL "kernel void k(global int *p) { if (*p) p[1] = 1; }"
+
+MISTAKE(coarse_svm_that_was_never_mapped, "uninit:", "decides a branch", "offset 0 of argument 0 p") {
+    queue = new_queue(0);
+    cl_int *cells = clSVMAlloc(context, repaired ? CL_MEM_SVM_FINE_GRAIN_BUFFER : 0, 8, 0);
+    if (repaired) *cells = 1;
+    cl_kernel kernel = new_kernel(READS_A_CELL);
+    CL(clSetKernelArgSVMPointer(kernel, 0, cells));
+    run(queue, kernel, 0, 1, NULL);
+    CL(clFinish(queue));
+}
+
+static void CL_CALLBACK set_first(void *arguments) { **(cl_int **)arguments = 1; }
+
+MISTAKE(buffer_that_no_native_kernel_wrote, "uninit:", "| kernel void k(global int *p)") {
+    queue = new_queue(0);
+    cl_mem cells = CREATE(clCreateBuffer, context, 0, 8, NULL), arguments = cells;
+    const void *place = &arguments;
+    if (repaired)
+        CL(clEnqueueNativeKernel(queue, set_first, &arguments, sizeof arguments, 1, &cells, &place, 0, NULL, NULL));
+    run(queue, kernel_on(cells, READS_A_CELL), 0, 1, NULL);
+    CL(clFinish(queue));
+}
+
+MISTAKE(two_arguments_that_are_one_buffer, "races:", "offset 4 of argument 1 in") {
+    queue = new_queue(0);
+    cl_int zeros[65] = {0};
+    cl_mem out = new_buffer(sizeof zeros, zeros), in = repaired ? new_buffer(sizeof zeros, zeros) : out;
+    cl_kernel kernel = kernel_on(out, "kernel void k(global int *out, global const int *in) {"
+                                      "    int i = get_global_id(0); out[i] = i; if (in[i + 1] < 0) *out = 0; }");
+    SET_ARG(kernel, 1, in);
+    run(queue, kernel, 0, 2, NULL);
+    CL(clFinish(queue));
 }
 
 MISTAKE(user_event_that_is_never_set, "stall: clFinish has made no progress",

@@ -20,16 +20,18 @@ static _Atomic(cl_event) rescue;
 static void CL_CALLBACK hear(const char *text, const void *details, size_t size, void *data) {
     (void)details, (void)size, (void)data;
     if (!strncmp(text, "stall:", 6)) CL(clSetUserEventStatus(rescue, CL_COMPLETE));
-    reports += !strncmp(text, "order:", 6) || !strncmp(text, "memory:", 7) || !strncmp(text, "stall:", 6);
+    const char *checks[] = {"order:", "memory:", "races:", "uninit:", "stall:"};
+    for (int i = 0; i < 5; i++) reports += !strncmp(text, checks[i], strlen(checks[i]));
 }
 
 /* Gives the standard error of a child that runs the program. */
-static const char *run_twin(void (*program)(void), int is_about_leaks) {
+static const char *run_twin(void (*program)(void), const char *checks) {
+    int is_about_leaks = !strcmp(checks, "all");
     FILE *errors = tmpfile();
     if (!fork()) {
         dup2(fileno(errors), STDERR_FILENO);
         unsetenv("WEFTCL_LOG");
-        setenv("WEFTCL_CHECK", is_about_leaks ? "all" : "order,memory,stall", 1);
+        setenv("WEFTCL_CHECK", checks, 1);
         if (!repaired) setenv("WEFTCL_STALL_SECONDS", "0.2", 1);
         open_device();
         CL(clReleaseContext(context));
@@ -50,12 +52,15 @@ static const char *run_twin(void (*program)(void), int is_about_leaks) {
 }
 
 static void check_twins(void (*program)(void), const char **expected) {
-    int is_about_leaks = !strncmp(*expected, "leaks:", 6);
-    const char *text = run_twin(program, is_about_leaks);
+    /* The other programs use buffers that they have not filled. */
+    const char *checks = !strncmp(*expected, "leaks:", 6)    ? "all"
+                         : !strncmp(*expected, "uninit:", 7) ? "order,memory,races,uninit,stall"
+                                                             : "order,memory,races,stall";
+    const char *text = run_twin(program, checks);
     REQUIRE(!strncmp(text, "weftcl: ", 8) && !strstr(text + 1, "weftcl: "));
     for (; *expected; expected++) REQUIRE(strstr(text, *expected) || !printf("it lacks: %s\n", *expected));
     repaired = 1;
-    REQUIRE(!*run_twin(program, is_about_leaks));
+    REQUIRE(!*run_twin(program, checks));
 }
 
 static inline cl_event run(cl_command_queue on, cl_kernel kernel, size_t first, size_t items,

@@ -40,7 +40,7 @@ MISTAKE(write_past_the_end, "memory: kernel produce", "work-item [60] writes 4 b
         "at offset 240 of an allocation of 240 bytes") {
     queue = new_queue(0);
     launch(producer(new_shared(240)), repaired ? 60 : 61);
-    CL(clFinish(queue));
+    REQUIRE_EQUAL(clFinish(queue), repaired ? CL_SUCCESS : CL_OUT_OF_RESOURCES);
 }
 
 MISTAKE(write_after_a_free, "memory: kernel produce", "outside the memory that it may use") {
@@ -50,5 +50,5 @@ MISTAKE(write_after_a_free, "memory: kernel produce", "outside the memory that i
     run(queue, producer(data), 0, 64, gate);
     if (!repaired) CL(USM(MemFree)(context, data));
     CL(clSetUserEventStatus(gate, CL_COMPLETE));
-    CL(clFinish(queue));
+    REQUIRE_EQUAL(clFinish(queue), repaired ? CL_SUCCESS : CL_OUT_OF_RESOURCES);
 }

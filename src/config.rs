@@ -1,5 +1,7 @@
 //! Every setting, in one table. They are read from the environment once, at first use.
 
+mod checks;
+
 use std::fmt::Arguments;
 use std::io::Write;
 use std::num::NonZeroU32;
@@ -7,6 +9,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use once_cell::sync::Lazy;
+
+pub use self::checks::{Check, Checks, Ignored};
 
 /// Of each array, for commands that overlap. A few such chunks fit a second-level cache.
 const CHUNK_BYTES: u64 = 64 << 10;
@@ -51,8 +55,12 @@ settings! {
     /// the whole seconds that a compiler may run
     compile_time: Duration = "WEFTCL_COMPILE_SECONDS", Duration::from_secs(600),
         |text| text.parse::<u32>().ok().filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()));
-    /// order, memory, stall and leaks, separated by commas, or all
+    /// order, memory, races, uninit, stall and leaks, separated by commas, or all
     checks: Checks = "WEFTCL_CHECK", Checks::default(), Checks::parse;
+    /// CHECK:KERNEL, separated by commas
+    ignored: Ignored = "WEFTCL_IGNORE", Ignored::default(), Ignored::parse;
+    /// the MiB that each of races and uninit may take
+    check_bytes: u64 = "WEFTCL_CHECK_SIZE", 2048 << 20, |text| text.parse::<u64>().ok()?.checked_mul(1 << 20);
     /// the seconds without progress after which a wait has stalled
     stall_time: Duration = "WEFTCL_STALL_SECONDS", Duration::from_secs(5),
         |text| Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|time| !time.is_zero());
@@ -64,30 +72,6 @@ settings! {
     trace: Option<PathBuf> = "WEFTCL_TRACE", None, |text| Some(Some(text.into()));
     /// 0.9.8 or 0.9.4
     old_command_buffers: bool = "WEFTCL_COMMAND_BUFFER_ABI", false, |text| choose(text, [("0.9.8", false), ("0.9.4", true)]);
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Checks {
-    pub order: bool,
-    pub memory: bool,
-    pub stall: bool,
-    pub leaks: bool,
-}
-
-impl Checks {
-    pub fn parse(text: &str) -> Option<Checks> {
-        let words: Vec<_> = text.split(',').map(|word| word.trim().to_ascii_lowercase()).collect();
-        let names = ["order", "memory", "stall", "leaks"];
-        let [order, memory, stall, leaks] =
-            names.map(|name| words.iter().any(|word| word == name || word == "all"));
-        let are_known = words.iter().all(|word| word == "all" || names.contains(&word.as_str()));
-        are_known.then_some(Checks { order, memory, stall, leaks })
-    }
-
-    /// Whether programs are built with probes.
-    pub fn look_inside_kernels(self) -> bool {
-        self.memory
-    }
 }
 
 /// When kernels are compiled to native code.

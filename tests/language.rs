@@ -80,11 +80,10 @@ fn check(cl: &Cl, source: &str) {
     assert_eq!(cells[..expected.len()], expected);
 }
 
-/// Does the work in a process for each tier.
+/// Does the work in a process for each tier, and in one whose kernels are built for the checks.
 fn in_both_tiers(test: &str, work: impl FnOnce(&Cl)) {
-    for native in ["off", "always"] {
-        let settings =
-            [("WEFTCL_NATIVE", native), ("WEFTCL_LOG", "perf")].map(|(name, it)| (name, OsStr::new(it)));
+    for tier in [("WEFTCL_NATIVE", "off"), ("WEFTCL_NATIVE", "always"), ("WEFTCL_CHECK", "races,uninit")] {
+        let settings = [tier, ("WEFTCL_LOG", "perf")].map(|(name, it)| (name, OsStr::new(it)));
         let Some(log) = in_child(test, &settings) else { return work(&Cl::open()) };
         assert!(!log.contains("clang failed"), "{log}");
     }

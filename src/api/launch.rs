@@ -153,7 +153,7 @@ pub extern "C" fn clEnqueueNativeKernel(
                     error!(CL_INVALID_VALUE, "the location {location:#x} is not inside args")
                 })?;
                 let buffer = (!buffer.is_null()).then(|| buffer_in(operands, buffer)).transpose()?;
-                *field = buffer.as_ref().map_or(0, |buffer| buffer.address()).to_ne_bytes();
+                *field = buffer.as_ref().map_or(0, |buffer| buffer.lend()).to_ne_bytes();
             }
             let copy = Allocation::new(size, ALIGNMENT, &operands.context().pool)?;
             // SAFETY: the new allocation has the block's size.

@@ -124,7 +124,7 @@ impl<'a> Job<'a> {
 fn arguments(options: &Options) -> Vec<OsString> {
     // No pass runs. The level only makes clang emit the bodies of `inline` functions.
     const FIXED: &str = "-cc1 -triple spir64-unknown-unknown -x cl - -o - -O1 -disable-llvm-passes \
-        -disable-lifetime-markers -relaxed-aliasing -disable-free -disable-llvm-verifier \
+        -relaxed-aliasing -disable-free -disable-llvm-verifier \
         -ffp-contract=on -ferror-limit 20 -nostdsysteminc -fdeclare-opencl-builtins -cl-kernel-arg-info \
         -debug-info-kind=line-tables-only -gno-column-info -dwarf-version=4 -fdebug-compilation-dir=. \
         -U__SPIR__ -U__SPIR64__ -D__IMAGE_SUPPORT__=1 -DCL_VERSION_3_1=310 -D__opencl_subgroup_builtins=1 \
@@ -134,8 +134,10 @@ fn arguments(options: &Options) -> Vec<OsString> {
         "-Wno-error=incompatible-pointer-types -Wno-error=int-conversion -Wno-error=implicit-int";
 
     let mut words: Vec<String> = FIXED.split_whitespace().map(Into::into).collect();
-    // Reports name variables. This also keeps a checked build apart in the cache.
-    words.extend((!settings().checks.look_inside_kernels()).then(|| "-discard-value-names".into()));
+    // The checks need to know variables. This also keeps their builds apart in the cache.
+    if !settings().checks.look_inside_kernels() {
+        words.extend(["-discard-value-names", "-disable-lifetime-markers"].map(Into::into));
+    }
     words.extend(["-dependency-file", "-", "-MT", included::RULE_TARGET].map(Into::into));
     if !options.for_clang.iter().any(|option| option == "-Werror") {
         words.extend(LENIENT.split_whitespace().map(Into::into));

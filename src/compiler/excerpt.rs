@@ -18,7 +18,7 @@ pub struct Excerpts(BTreeMap<(PathBuf, u32), String>);
 impl Excerpts {
     pub fn new(source: &[u8], given: &[Header<'_>], folders: &[PathBuf], included: &[PathBuf]) -> Excerpts {
         let mut excerpts = Excerpts::default();
-        for path in included {
+        for path in included.iter().filter(|path| path.is_file()) {
             excerpts.add(path, &std::fs::read(path).unwrap_or_default());
         }
         for (header, folder) in given.iter().flat_map(|header| folders.iter().map(move |it| (header, it))) {

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use super::allocation::{ALIGNMENT, Allocation, Packer};
 use super::footprint::Sheet;
+use super::interpreter::Prober;
 use super::outcome::FaultSource;
 use super::plan::Plan;
 use super::reach::Reached;
@@ -21,6 +22,8 @@ pub struct Bindings {
     pub reached: RefCell<Reached>,
     /// Blank unless the launch is watched.
     pub sheet: RefCell<Sheet>,
+    /// Only while the interpreter runs a kernel with probes.
+    pub prober: RefCell<Option<Box<Prober>>>,
     /// The faults that this thread has passed on already.
     pub reported: RefCell<Vec<FaultSource>>,
     local_memory: Option<Allocation>,

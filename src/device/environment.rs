@@ -1,7 +1,6 @@
 //! What a running kernel can reach, and what is said when it reaches for more.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::bindings::{Bindings, Object};
 use super::builtins::Surroundings;
@@ -117,38 +116,88 @@ impl Environment<'_> {
         culprit: Culprit,
         describe: impl FnOnce() -> String,
     ) {
-        let (kernel, Culprit { work_item, line }) = (self.launch.kernel(), culprit);
-        let source = FaultSource { kind, kernel: Arc::as_ptr(kernel).addr(), line, object };
+        self.note(kind, object, [culprit.line; 2], || {
+            let place = self.place_of(culprit.line).map(|place| format!(" ({place})")).unwrap_or_default();
+            let quote = self.text_of(culprit.line).map(|text| format!("\n  | {text}")).unwrap_or_default();
+            (place, format!("{} {}{quote}", self.id_of(culprit), describe()))
+        });
+    }
+
+    /// For a fault whose description names its work-items and lines itself.
+    pub fn report_between(
+        &self,
+        kind: FaultKind,
+        object: Option<usize>,
+        lines: [SourceLine; 2],
+        describe: impl FnOnce() -> String,
+    ) {
+        self.note(kind, object, [lines[0].min(lines[1]), lines[0].max(lines[1])], || {
+            (String::new(), describe())
+        });
+    }
+
+    fn note(
+        &self,
+        kind: FaultKind,
+        object: Option<usize>,
+        lines: [SourceLine; 2],
+        describe: impl FnOnce() -> (String, String),
+    ) {
+        let source = FaultSource { kind, kernel: self.launch.kernel().identity(), lines, object };
         let mut reported = self.bindings.reported.borrow_mut();
         if reported.contains(&source) {
             return;
         }
         reported.push(source);
         self.outcome.note_fault(source, || {
-            let file = kernel.program.module.files.get(line.file as usize).filter(|_| line.line > 0);
-            let place = file.map(|file| format!(" ({file}:{})", line.line)).unwrap_or_default();
-            let id = &self.launch.grid.turn(work_item)[..self.launch.range().dimensions as usize];
-            Fault {
-                kind,
-                place: format!("kernel {}{place}", kernel.info().name),
-                what: format!("work-item {id:?} {}", describe()),
-            }
+            let ((place, what), kernel) = (describe(), self.launch.kernel().info().name.clone());
+            Fault { source, place: format!("kernel {}{place}", printable(&kernel)), kernel, what }
         });
     }
 
-    fn name_of(&self, object: usize) -> String {
+    pub fn id_of(&self, culprit: Culprit) -> String {
+        let id = self.launch.grid.turn(culprit.work_item);
+        format!("work-item {:?}", &id[..self.launch.range().dimensions as usize])
+    }
+
+    /// " at FILE:LINE", and then the line's text, as far as they are known.
+    pub fn cite(&self, line: SourceLine) -> String {
+        let place = self.place_of(line).map(|place| format!(" at {place}"));
+        place.into_iter().chain(self.text_of(line).map(|text| format!("\n    | {text}"))).collect()
+    }
+
+    fn place_of(&self, SourceLine { file, line }: SourceLine) -> Option<String> {
+        let name = self.launch.kernel().program.module.files.get(file as usize)?;
+        (line > 0).then(|| format!("{}:{line}", printable(name)))
+    }
+
+    fn text_of(&self, SourceLine { file, line }: SourceLine) -> Option<String> {
+        let text = self.launch.kernel().program.module.texts.get(file as usize)?;
+        let text = text.lines().nth((line as usize).checked_sub(1)?)?.trim();
+        (!text.is_empty()).then(|| printable(text))
+    }
+
+    pub fn name_of(&self, object: usize) -> String {
         let kernel = self.launch.kernel();
         match self.plan.words.get(object) {
             Some(word) => {
                 let name = &kernel.info().parameters[word.parameter].name;
-                format!("argument {} {name}", word.parameter).trim_end().to_owned()
+                format!("argument {} {}", word.parameter, printable(name)).trim_end().to_owned()
             }
             None => {
                 let (id, _) = self.plan.variables[object - self.plan.words.len()];
-                format!("variable {}", kernel.program.module.globals[id].name)
+                // Clang puts the function's name in front of that of a local variable.
+                let name = &kernel.program.module.globals[id].name;
+                let own = name.strip_prefix(&kernel.info().name).and_then(|rest| rest.strip_prefix('.'));
+                format!("variable {}", printable(own.unwrap_or(name)))
             }
         }
     }
+}
+
+/// A program's text must neither steer a terminal nor fill it.
+pub fn printable(text: &str) -> String {
+    text.chars().take(400).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
 }
 
 /// The environment as a service sees it.

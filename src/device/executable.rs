@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::program::Program;
 use super::{Assumes, Isa, Kernel, OutOfResources, Target};
-use crate::config::{self, Native};
+use crate::config::{self, Checks, Native};
 use crate::ir::{AddressSpace, Module};
 
 /// How kernels are run. Results do not depend on it.
@@ -18,6 +18,8 @@ pub struct Settings {
     pub target: Target,
     /// The lanes of a batch of native code, in place of the cost model's choice. It is a power of two.
     pub width: Option<usize>,
+    /// What is done with a module's probes.
+    pub checks: Checks,
 }
 
 impl Settings {
@@ -28,13 +30,14 @@ impl Settings {
             assumes: Assumes::Values,
             target: Target::of(Isa::best()),
             width: None,
+            checks: Checks::default(),
         }
     }
 }
 
 impl Default for Settings {
     fn default() -> Settings {
-        Settings::with_native(config::settings().native)
+        Settings { checks: config::settings().checks, ..Settings::with_native(config::settings().native) }
     }
 }
 
@@ -49,7 +52,10 @@ impl Executable {
         Executable::with_settings(module, Settings::default())
     }
 
-    pub fn with_settings(module: Module, settings: Settings) -> Result<Executable, OutOfResources> {
+    pub fn with_settings(module: Module, mut settings: Settings) -> Result<Executable, OutOfResources> {
+        if module.has_probes {
+            settings.native = Native::Off;
+        }
         let program = Arc::new(Program::new(module, settings)?);
         let variables = program.module.globals.values().filter(|global| global.space == AddressSpace::Global);
         let variable_bytes = variables.map(|global| global.size as usize).sum();

@@ -88,6 +88,11 @@ impl Kernel {
         prepared.as_ref().map_err(Clone::clone)
     }
 
+    /// Tells it from kernels of the same name in other programs.
+    pub fn identity(&self) -> (u64, usize) {
+        (self.program.fingerprint(), self.index)
+    }
+
     /// The optimised IR, as text.
     pub fn dump_ir(&self) -> Result<String, OutOfResources> {
         Ok(self

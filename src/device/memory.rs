@@ -6,16 +6,25 @@ pub struct Region {
     start: u64,
     size: u64,
     writable: bool,
+    intent: Intent,
+}
+
+/// What the application said that kernels would do. Only the memory check holds it to that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Any,
+    ReadOnly,
+    WriteOnly,
 }
 
 impl Region {
-    pub const EMPTY: Region = Region { start: 0, size: 0, writable: false };
+    pub const EMPTY: Region = Region { start: 0, size: 0, writable: false, intent: Intent::Any };
 
     /// # Safety
     /// The bytes must stay allocated (and writable, if said so) whenever a launch that was given the
     /// region runs, and no Rust reference to them may be alive then.
     pub unsafe fn new(start: *mut u8, size: usize, writable: bool) -> Region {
-        Region { start: start.expose_provenance() as u64, size: size as u64, writable }
+        Region { start: start.expose_provenance() as u64, size: size as u64, writable, intent: Intent::Any }
     }
 
     pub fn start(&self) -> u64 {
@@ -28,6 +37,14 @@ impl Region {
 
     pub fn is_writable(&self) -> bool {
         self.writable
+    }
+
+    pub fn intent(&self) -> Intent {
+        self.intent
+    }
+
+    pub fn meant_as(self, intent: Intent) -> Region {
+        Region { intent, ..self }
     }
 
     /// The part at `offset`, or nothing if that is not inside.

@@ -1,64 +1,104 @@
 //! What one submission of a launch leaves behind, besides the memory it wrote.
 
+use std::fmt;
+
 use parking_lot::Mutex;
 
+use super::checks::Inspection;
 use super::{Footprint, PRINTF_BUFFER_SIZE};
+use crate::config::{Check, settings};
 use crate::ir::SourceLine;
 
 /// The most faults of one kind that a submission keeps, so that no kind can hide another.
 const MAX_FAULTS: usize = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum FaultKind {
     Write,
     Read,
     Barrier,
+    Misaligned,
+    /// An access that a buffer's flags rule out.
+    Forbidden,
+    /// An index outside an array that is part of a private variable.
+    Subscript,
+    Division,
+    Race,
+    Unwritten,
     /// Output of `printf` found no room.
     LostOutput,
+    /// The race check has given up on the launch.
+    Unchecked,
 }
 
 /// Something that went wrong in a kernel. The launch went on: a stray read gave zero, a write was dropped.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{place}: {what}")]
+#[derive(Clone, Debug)]
 pub struct Fault {
-    pub kind: FaultKind,
+    pub source: FaultSource,
+    pub kernel: String,
     /// The kernel, and its line if that is known.
     pub place: String,
     pub what: String,
 }
 
+impl fmt::Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: {}", self.place, self.what)
+    }
+}
+
 impl Fault {
-    pub fn is_mistake(&self) -> bool {
-        self.kind != FaultKind::LostOutput
+    /// The check that reports it, unless that is off or silenced.
+    pub fn finding(&self) -> Option<Check> {
+        let is_mistake = !matches!(self.source.kind, FaultKind::LostOutput | FaultKind::Unchecked);
+        self.check().filter(|&check| is_mistake && settings().checks.has(check) && !self.is_ignored())
+    }
+
+    pub fn is_ignored(&self) -> bool {
+        self.check().is_some_and(|check| settings().ignored.covers(check, &self.kernel))
+    }
+
+    fn check(&self) -> Option<Check> {
+        match self.source.kind {
+            FaultKind::LostOutput => None,
+            FaultKind::Race | FaultKind::Unchecked => Some(Check::Races),
+            FaultKind::Unwritten => Some(Check::Uninit),
+            _ => Some(Check::Memory),
+        }
     }
 }
 
 /// Faults that agree in this are one, whichever work-items have them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct FaultSource {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FaultSource {
     pub kind: FaultKind,
-    /// The kernel's address.
-    pub kernel: usize,
-    pub line: SourceLine,
-    pub object: Option<usize>,
+    /// See [`Kernel::identity`](super::Kernel::identity).
+    pub(super) kernel: (u64, usize),
+    /// In rising order. Only a race has two that differ.
+    pub(super) lines: [SourceLine; 2],
+    pub(super) object: Option<usize>,
 }
 
 /// Shared by the threads that run one submission. It allocates only when there is something to keep.
 #[derive(Debug, Default)]
 pub struct Outcome {
     printed: Mutex<Vec<u8>>,
-    faults: Mutex<Vec<(FaultSource, Fault)>>,
-    footprint: Option<Box<Footprint>>,
+    faults: Mutex<Vec<Fault>>,
+    watch: Option<Box<(Footprint, Inspection)>>,
 }
 
 impl Outcome {
-    /// Keeps the launch in the interpreter, which fills in the footprint, and also checks barriers.
+    /// Keeps the launch in the interpreter, which fills in the footprint, checks barriers and runs probes.
     pub fn watched(footprint: Footprint) -> Outcome {
-        Outcome { footprint: Some(Box::new(footprint)), ..Outcome::default() }
+        Outcome { watch: Some(Box::new((footprint, Inspection::default()))), ..Outcome::default() }
     }
 
     pub fn footprint(&self) -> Option<&Footprint> {
-        self.footprint.as_deref()
+        self.watch.as_deref().map(|(footprint, _)| footprint)
+    }
+
+    pub(super) fn inspection(&self) -> Option<&Inspection> {
+        self.watch.as_deref().map(|(_, inspection)| inspection)
     }
 
     /// Keeps the text of one `printf` in one piece, if there is room for it.
@@ -74,12 +114,14 @@ impl Outcome {
 
     pub(super) fn note_fault(&self, source: FaultSource, describe: impl FnOnce() -> Fault) {
         let mut faults = self.faults.lock();
-        let alike = faults.iter().filter(|(known, _)| known.kind == source.kind).count();
-        if alike < MAX_FAULTS && faults.iter().all(|(known, _)| *known != source) {
+        let alike = faults.iter().filter(|known| known.source.kind == source.kind).count();
+        if alike < MAX_FAULTS && faults.iter().all(|known| known.source != source) {
             let mut fault = describe();
-            fault.what +=
-                if alike + 1 == MAX_FAULTS { "; further faults of this kind are not listed" } else { "" };
-            faults.push((source, fault));
+            if alike + 1 == MAX_FAULTS {
+                let end = fault.what.find('\n').unwrap_or(fault.what.len());
+                fault.what.insert_str(end, "; further faults of this kind are not listed");
+            }
+            faults.push(fault);
         }
     }
 
@@ -88,6 +130,6 @@ impl Outcome {
     }
 
     pub fn take_faults(&mut self) -> Vec<Fault> {
-        self.faults.get_mut().drain(..).map(|(_, fault)| fault).collect()
+        std::mem::take(self.faults.get_mut())
     }
 }

@@ -3,6 +3,7 @@
 use cranelift_entity::{EntityRef, EntitySet};
 
 use super::allocation::{ALIGNMENT, Packer};
+use super::checks::ProbeSites;
 use super::private::{PrivateLayout, SlotPlace};
 use super::program::{Program, callees_first};
 use super::routines::{Routine, routines_of};
@@ -10,6 +11,9 @@ use super::{OutOfResources, PRIVATE_MEMORY_SIZE};
 use crate::ir::analysis::{Origin, cost_along};
 use crate::ir::passes::{self, Callees};
 use crate::ir::{AddressSpace, Function, FunctionId, GlobalId, KernelInfo, Op, ParameterKind, Service};
+
+/// The checks take private memory too, which should not make a kernel fail.
+const PROBED_PRIVATE_FACTOR: u64 = 4;
 
 pub struct Plan {
     /// Callees come before their callers, and the kernel's own function last.
@@ -21,6 +25,8 @@ pub struct Plan {
     pub local_memory: Packer,
     pub private_memory: PrivateLayout,
     pub traits: Traits,
+    /// For a program with probes.
+    pub sites: Option<ProbeSites>,
 }
 
 /// Where a value that the kernel's function takes comes from.
@@ -51,6 +57,8 @@ impl Bound {
 pub struct Traits {
     pub has_barrier: bool,
     pub has_loop: bool,
+    /// The race check must know its groups, since its atomics may order accesses.
+    pub passes_messages: bool,
     /// Has a loop that may wait for another work-item.
     pub gives_way: bool,
     pub uses_local_memory: bool,
@@ -74,7 +82,7 @@ pub struct Traits {
 impl Traits {
     /// Whether the work-items of a group depend on each other, so that a batch must keep to one group.
     pub fn cooperates(&self) -> bool {
-        self.has_barrier || self.uses_local_memory || self.uses_sub_groups
+        self.has_barrier || self.uses_local_memory || self.uses_sub_groups || self.passes_messages
     }
 
     /// A batch must start, and hold, a multiple of this many work-items of a group, or else its last ones.
@@ -119,11 +127,14 @@ impl Plan {
             _ => Origin::Unknown,
         });
         let mut routines = routines_of(program, body, origins.collect());
-        let private_memory = place_slots(&mut routines);
+        let has_probes = program.module.has_probes;
+        let private_memory =
+            if has_probes { place_slots_apart(&mut routines) } else { place_slots(&mut routines) };
         let private_bytes = private_memory.bytes_per_item();
-        if private_bytes > PRIVATE_MEMORY_SIZE as u64 {
+        let limit = PRIVATE_MEMORY_SIZE as u64 * if has_probes { PROBED_PRIVATE_FACTOR } else { 1 };
+        if private_bytes > limit {
             return Err(OutOfResources(format!(
-                "kernel {} needs {private_bytes} bytes of private memory, and the limit is {PRIVATE_MEMORY_SIZE}",
+                "kernel {} needs {private_bytes} bytes of private memory, and the limit is {limit}",
                 info.name
             )));
         }
@@ -135,8 +146,14 @@ impl Plan {
             local_memory: Packer::default(),
             private_memory,
             traits,
+            sites: None,
         };
         plan.survey(program);
+        if has_probes {
+            let sites = ProbeSites::new(&plan, program.settings.checks);
+            (plan.traits.passes_messages, plan.traits.can_be_lone) = (sites.passes_messages, false);
+            plan.sites = Some(sites);
+        }
         Ok(plan)
     }
 
@@ -236,6 +253,13 @@ fn place_slots(routines: &mut [Routine]) -> PrivateLayout {
         layouts.push(layout);
     }
     layouts.pop().unwrap_or_default()
+}
+
+/// No two variables share an address, so the checks can tell which one an address is in.
+fn place_slots_apart(routines: &mut [Routine]) -> PrivateLayout {
+    let mut layout = PrivateLayout::default();
+    routines.iter_mut().for_each(|routine| routine.slots = layout.place_apart(&routine.function));
+    layout.doubled()
 }
 
 fn words_of(info: &KernelInfo) -> Vec<Word> {

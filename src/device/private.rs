@@ -7,7 +7,7 @@ use cranelift_entity::{EntitySet, PrimaryMap};
 
 use super::Region;
 use super::allocation::Packer;
-use crate::ir::{Function, Op, Slot};
+use crate::ir::{Function, Op, Slot, SlotData};
 
 /// Lets every row of an interleaved array start on a vector's boundary.
 const ARRAY_ALIGNMENT: u64 = 8;
@@ -47,6 +47,22 @@ impl PrivateLayout {
             SlotPlace { offset, size: data.size }
         });
         places.collect()
+    }
+
+    /// Leaves a gap, so that a pointer that runs out of one variable is not in the next at once.
+    pub fn place_apart(&mut self, function: &Function) -> PrimaryMap<Slot, SlotPlace> {
+        const GAP: u64 = 32;
+        let place = |data: &SlotData| {
+            self.frame.place(GAP, 1);
+            SlotPlace { offset: self.frame.place(data.size, data.align), size: data.size }
+        };
+        function.slots.values().map(place).collect()
+    }
+
+    /// Gives the frame a second half, in which the checks mark what has been written of the first.
+    pub fn doubled(mut self) -> PrivateLayout {
+        self.frame.size = self.frame_stride().saturating_mul(2);
+        self
     }
 
     pub fn align(&self) -> u64 {

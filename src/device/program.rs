@@ -1,5 +1,7 @@
 //! What the kernels of one program share: its IR, its variables and its optimised helper functions.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use once_cell::sync::OnceCell;
 
@@ -16,6 +18,7 @@ pub struct Program {
     /// Each function is optimised when the first kernel needs it.
     /// It comes with whether it sees other work-items' writes.
     optimized: PrimaryMap<FunctionId, OnceCell<(bool, Function)>>,
+    fingerprint: OnceCell<u64>,
     _memory: Allocation,
 }
 
@@ -40,12 +43,28 @@ impl Program {
             initialize(bytes, global, &variables);
         }
         let optimized = module.functions.keys().map(|_| OnceCell::new()).collect();
-        Ok(Program { module, settings, variables, optimized, _memory: memory })
+        Ok(Program { module, settings, variables, optimized, fingerprint: OnceCell::new(), _memory: memory })
+    }
+
+    /// The same for each build of a source, and another for any other program.
+    pub fn fingerprint(&self) -> u64 {
+        *self.fingerprint.get_or_init(|| {
+            let (module, mut hasher) = (&self.module, DefaultHasher::new());
+            (&module.files, &module.texts).hash(&mut hasher);
+            for function in module.functions.values() {
+                function.all_insts().for_each(|inst| (inst.op, &inst.args, inst.line).hash(&mut hasher));
+                function.values.keys().for_each(|value| function.as_constant(value).hash(&mut hasher));
+            }
+            hasher.finish()
+        })
     }
 
     /// A kernel's own function after optimisation. Its callees are then ready for [`Callees::body`].
     pub fn optimize_kernel(&self, kernel: FunctionId) -> Result<Function, TooLarge> {
         let optimize = |id: FunctionId| match self.settings.optimize {
+            _ if self.module.has_probes => {
+                passes::optimize_probed(&self.module.functions[id], self, id == kernel)
+            }
             true => passes::optimize(&self.module.functions[id], self, id == kernel),
             false => passes::legalize(&self.module.functions[id], self),
         };

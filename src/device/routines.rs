@@ -34,7 +34,7 @@ impl Routine {
         let origins = Origins::new(&self.function, &self.schedule.cfg);
         self.function.all_insts().any(|inst| match inst.op {
             Op::Service(Service::Printf | Service::PointsInto(_)) => true,
-            op => op.accesses_memory() && self.resolve(origins.of(inst.args[0])) == Origin::Unknown,
+            op => op.has_address() && self.resolve(origins.of(inst.args[0])) == Origin::Unknown,
         })
     }
 }
@@ -46,7 +46,9 @@ fn resolve(parameters: &[Origin], origin: Origin) -> Origin {
 /// Callees come before their callers, and the kernel last. No slot has its place yet.
 pub fn routines_of(program: &Program, kernel: Function, origins: Vec<Origin>) -> Vec<Routine> {
     let finish = |mut function: Function| {
-        if program.settings.optimize {
+        if program.module.has_probes {
+            passes::hoist_invariants(&mut function);
+        } else if program.settings.optimize {
             passes::finish(&mut function);
         }
         let function = passes::canonicalize(&passes::compact(&function));
@@ -82,11 +84,16 @@ pub fn routines_of(program: &Program, kernel: Function, origins: Vec<Origin>) ->
     let mut copies: Vec<_> = copies.into_iter().enumerate().collect();
     copies.sort_by_key(|(_, (rank, ..))| *rank);
     let places: FxHashMap<usize, usize> = copies.iter().map(|(index, _)| *index).zip(0..).collect();
-    let routines = copies.into_iter().map(|(_, (_, mut function, origins))| {
+    let routines = copies.into_iter().map(|(_, (rank, mut function, mut origins))| {
         for inst in function.insts.values_mut() {
             if let Op::Call(callee) = &mut inst.op {
                 *callee = FunctionId::new(places[&callee.index()]);
             }
+        }
+        if program.module.has_probes {
+            passes::instrument(&mut function, program.settings.checks, rank == order.len());
+            function = passes::canonicalize(&passes::compact(&function));
+            origins.resize(function.params().len(), Origin::Unknown);
         }
         Routine { schedule: Schedule::new(&function), function, origins, slots: PrimaryMap::new() }
     });

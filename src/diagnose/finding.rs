@@ -5,18 +5,18 @@ use std::io::Write;
 use rustc_hash::FxHashSet;
 
 use super::operation::Operation;
-use crate::config::{settings, warn};
+use crate::config::{Check, settings, warn};
 
 #[derive(Default)]
 pub struct Findings {
-    seen: FxHashSet<(&'static str, String)>,
+    seen: FxHashSet<(Check, String)>,
 }
 
 impl Findings {
     /// `key` is the same for the repeats of a mistake.
     pub fn report_once(
         &mut self,
-        check: &'static str,
+        check: Check,
         key: String,
         culprit: &Operation,
         describe: impl FnOnce() -> String,
@@ -29,8 +29,8 @@ impl Findings {
 }
 
 /// Writes to standard error and the file of findings. Gives the whole report.
-pub fn publish(check: &str, text: &str) -> String {
-    let report = format!("{check}: {text}");
+pub fn publish(check: Check, text: &str) -> String {
+    let report = format!("{}: {text}", check.name());
     warn(format_args!("{report}"));
     if let Some(path) = &settings().findings {
         let line = format!("{}\n", report.lines().next().unwrap_or_default());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{finding, state};
-use crate::config::settings;
+use crate::config::{Check, settings};
 use crate::os;
 use crate::runtime::observer::{self, Storage};
 
@@ -22,6 +22,6 @@ pub fn check_leaks(held: impl FnOnce() -> Vec<String>) {
     if !leaks.is_empty() {
         let list: String = counts.iter().map(|(leak, count)| format!("\n  {count} x {leak}")).collect();
         // The program has ended, so its context's callback may be gone.
-        finding::publish("leaks", &format!("these objects were never released{list}"));
+        finding::publish(Check::Leaks, &format!("these objects were never released{list}"));
     }
 }

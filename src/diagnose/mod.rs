@@ -3,6 +3,7 @@
 //! They share one picture of the program, made of [`Operation`]s, behind one lock. The scheduler's lock may
 //! be held when that is taken, never the other way round.
 
+mod contents;
 mod finding;
 mod leaks;
 mod objects;
@@ -26,10 +27,11 @@ use self::order::OrderCheck;
 use self::shuffle::Shuffle;
 use self::stall::StallCheck;
 use self::trace::Trace;
-use crate::config::{Checks, settings};
-use crate::device::{Fault, Footprint};
+use crate::config::{Check, Checks, settings};
+use crate::device::{Fault, Footprint, written};
 use crate::os::{self, PerProcess};
-use crate::runtime::observer::{self, Activity, Gate, Observer, Record, Span, Storage, Submission};
+use crate::runtime::Command;
+use crate::runtime::observer::{self, Activity, Contents, Gate, Observer, Record, Span, Storage, Submission};
 use crate::sys::*;
 
 /// Starts to observe, if a setting asks for it.
@@ -111,13 +113,18 @@ impl Observer for Diagnostics {
         }
     }
 
-    fn ran(&self, record: &Record, footprint: Option<&Footprint>, faults: &[Fault]) {
+    fn ran(&self, record: &Record, command: &Command, footprint: Option<&Footprint>, faults: &[Fault]) {
         let (operation, checks) = (Operation::of(record), settings().checks);
         let touched = footprint.map(Footprint::touched).unwrap_or_default();
         let State { order, objects, findings, .. } = &mut *state();
-        for fault in faults.iter().filter(|fault| checks.memory && fault.is_mistake()) {
-            let place = format!("{}: {:?}", fault.place, fault.kind);
-            findings.report_once("memory", place, &operation, || format!("{fault}\n  {operation} fails"));
+        for (fault, check) in faults.iter().filter_map(|fault| Some((fault, fault.finding()?))) {
+            findings.report_once(check, format!("{:?}", fault.source), &operation, || match check {
+                Check::Memory => format!("{fault}\n  {operation} fails"),
+                _ => format!("{fault}\n  found in {operation}"),
+            });
+        }
+        if checks.uninit {
+            contents::follow(command, objects);
         }
         if checks.order {
             order.ran(&operation, touched, objects, findings);
@@ -160,11 +167,15 @@ impl Observer for Diagnostics {
         Some(Box::new(Ending(occupation)))
     }
 
-    fn allocated(&self, kind: Storage, bytes: Range<u64>) {
+    fn allocated(&self, kind: Storage, bytes: Range<u64>, contents: Contents) {
+        if settings().checks.uninit && contents != Contents::Hidden {
+            written::follow(bytes.clone(), contents == Contents::Given);
+        }
         state().objects.insert(kind, bytes);
     }
 
     fn freed(&self, bytes: Range<u64>) {
+        written::forget(bytes.clone());
         let state = &mut *state();
         state.order.freed(bytes.clone());
         state.objects.remove(bytes);

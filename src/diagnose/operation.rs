@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use crate::config::settings;
 use crate::device::Footprint;
 use crate::os;
 use crate::ranges::Ranges;
@@ -43,6 +44,8 @@ pub struct Label {
     /// The kernel's name, or the kind of command.
     pub name: String,
     pub is_kernel: bool,
+    /// For the order check, what tells the kernel from others of its name.
+    pub kernel: Option<(u64, usize)>,
     /// Its sync point in a command buffer.
     pub step: Option<usize>,
     pub has_event: bool,
@@ -86,6 +89,7 @@ impl Operation {
             queue,
             name: name.into(),
             is_kernel: false,
+            kernel: None,
             step,
             has_event,
             arguments: Vec::new(),
@@ -93,6 +97,7 @@ impl Operation {
         if let Action::Launch(launch) = submission.command.action() {
             let info = launch.kernel().info();
             (label.name, label.is_kernel) = (info.name.clone(), true);
+            label.kernel = settings().checks.order.then(|| launch.kernel().identity());
             for (index, (argument, parameter)) in launch.arguments().iter().zip(&info.parameters).enumerate()
             {
                 label.arguments.extend(Footprint::region_of(argument).map(|region| {

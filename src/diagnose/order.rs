@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 
 use super::finding::Findings;
 use super::objects::Objects;
-use super::operation::{Operation, Past};
+use super::operation::{Label, Operation, Past};
+use crate::config::{Check, settings};
 use crate::device::Use;
 use crate::ranges::Ranges;
 use crate::runtime::{Action, Command, Mapping, Touch};
@@ -156,7 +157,10 @@ impl Access {
         let arguments = label.arguments.iter().filter(|(bytes, _)| bytes.contains(&address));
         let names: Vec<_> = arguments.map(|(_, name)| name.as_str()).collect();
         let path = if names.is_empty() { String::new() } else { format!(" through {}", names.join(" or ")) };
-        (format!("{} {verb} them{manner}{path}", self.operation), format!("{}{path}", label.kind()))
+        (
+            format!("{} {verb} them{manner}{path}", self.operation),
+            format!("{} {:?}{path}", label.kind(), label.kernel),
+        )
     }
 }
 
@@ -218,10 +222,15 @@ impl Judge<'_> {
         remedy: impl FnOnce(&Operation, &Operation) -> String,
     ) {
         let Some(Range { start, end }) = bytes.hull() else { return };
+        let is_ignored =
+            |label: &Label| label.is_kernel && settings().ignored.covers(Check::Order, &label.name);
+        if is_ignored(&first.operation.label) || is_ignored(&second.operation.label) {
+            return;
+        }
         let [(one, one_kind), (other, other_kind)] = [first, second].map(|access| access.describe(start));
         let mut key = [one_kind, other_kind];
         key.sort();
-        self.findings.report_once("order", key.join("\n"), &second.operation, || {
+        self.findings.report_once(Check::Order, key.join("\n"), &second.operation, || {
             let some = if bytes.count() < end - start {
                 format!("{} of the ", bytes.count())
             } else {

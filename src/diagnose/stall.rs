@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::finding::Findings;
 use super::operation::Operation;
 use super::{Doing, Occupation, State, state};
-use crate::config::{settings, warn};
+use crate::config::{Check, settings, warn};
 use crate::os;
 use crate::sys::*;
 
@@ -60,7 +60,7 @@ impl StallCheck {
             let is_late = u128::from(now - watch.progressed_at) >= limit.as_nanos();
             let Some(Blockage { chain, .. }) = blockage.filter(|_| is_late) else { continue };
             let cause = &chain[chain.len() - 1];
-            findings.report_once("stall", cause.label.number.to_string(), cause, || {
+            findings.report_once(Check::Stall, cause.label.number.to_string(), cause, || {
                 let (links, callbacks) = (describe(&chain), self.blocked_callbacks(now));
                 format!("{call} has made no progress for {limit:?}{links}, which has not been set{callbacks}")
             });

@@ -40,7 +40,7 @@ pub struct ValueData<T> {
 }
 
 /// A place in the source. Line zero is unknown.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SourceLine {
     pub file: u32,
     pub line: u32,

@@ -147,6 +147,11 @@ impl Op {
         self.accesses_memory() && !matches!(self, Op::Load { .. } | Op::Atomic(Atomic::Load))
     }
 
+    /// Whether the first operand is the address of an access, or of its probe.
+    pub fn has_address(self) -> bool {
+        self.accesses_memory() || matches!(self, Op::Probe(probe) if probe.has_address())
+    }
+
     /// Whether the first operand is an address that the instruction reads or writes.
     pub fn accesses_memory(self) -> bool {
         matches!(self, Op::Load { .. } | Op::Store { .. } | Op::Atomic(_))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::observer::{Activity, span};
 use crate::compiler::{Binary, BinaryKind, Options, Stage};
+use crate::config::settings;
 use crate::device::Executable;
 use crate::error::{Result, error};
 use crate::sys::*;
@@ -83,7 +84,7 @@ fn load(binary: Binary, options: &Options) -> Step<Product> {
     if size <= spirv::MAX_PROGRAM_BYTES && !os::has_room(size * ROOM_PER_BYTE) {
         return Err(Failure::Shortage(format!("there is too little memory to load {size} bytes of SPIR-V")));
     }
-    let module = binary.link().map_err(|problem| match problem.is_shortage {
+    let module = binary.link_for(settings().checks).map_err(|problem| match problem.is_shortage {
         true => Failure::Shortage(problem.to_string()),
         false => Failure::Refused(format!("error: {problem}\n")),
     })?;

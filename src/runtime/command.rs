@@ -11,7 +11,7 @@ use super::ready::Route;
 use super::watcher::Watcher;
 use super::{Queue, Transfer, waiting};
 use crate::config;
-use crate::device::{Fault, Footprint, Launch, OutOfResources, Outcome, Use};
+use crate::device::{Footprint, Launch, OutOfResources, Outcome, Use};
 use crate::ranges::Ranges;
 use crate::sys::*;
 
@@ -140,7 +140,7 @@ impl Task {
         let checks = config::settings().checks;
         let outcome = match &command.action {
             Action::Launch(launch) if checks.order => Outcome::watched(Footprint::of(launch)),
-            Action::Launch(_) if checks.memory => Outcome::watched(Footprint::default()),
+            Action::Launch(_) if checks.look_inside_kernels() => Outcome::watched(Footprint::default()),
             _ => Outcome::default(),
         };
         Task::job_with(command, queue, outcome, Some(record.clone()))
@@ -208,14 +208,9 @@ impl Work for Task {
         if let Some(record) = &self.record
             && let Some(observer) = observer()
         {
-            observer.ran(record, self.outcome.footprint(), &faults);
+            observer.ran(record, &self.command, self.outcome.footprint(), &faults);
         }
-        let is_finding = |fault: &Fault| fault.is_mistake() && config::settings().checks.memory;
-        for fault in faults.iter().filter(|fault| !is_finding(fault)) {
-            config::warn(format_args!("warning: {fault}"));
-            self.queue.context.report_later(fault.to_string());
-        }
-        if faults.iter().any(is_finding) {
+        if !faults.is_empty() && super::faults::settle(&faults, &self.queue) {
             return CL_OUT_OF_RESOURCES;
         }
         let Some(failure) = self.failure.get() else { return CL_COMPLETE };

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::observer::{Storage, bytes_at, observer};
+use super::observer::{Contents, Storage, bytes_at, observer};
 use super::{ALIGNMENT, Allocation, Context, Destructors, IMAGE_TYPES, Identity, ImageLayout, SharedMemory};
-use crate::config::settings;
-use crate::device::Region;
+use crate::device::{Intent, Region, written};
 use crate::error::{Result, error};
 use crate::sys::*;
 
@@ -81,7 +80,12 @@ impl Memory {
     ) -> Memory {
         if let Some(observer) = observer().filter(|_| backing.is_root()) {
             let kind = if image.is_some() { Storage::Image } else { Storage::Buffer };
-            observer.allocated(kind, bytes_at(backing.address(), size));
+            let contents = match backing {
+                Backing::Own(_) if image.is_none() && flags & CL_MEM_COPY_HOST_PTR == 0 => Contents::Nothing,
+                Backing::Own(_) if image.is_none() => Contents::Given,
+                _ => Contents::Hidden,
+            };
+            observer.allocated(kind, bytes_at(backing.address(), size), contents);
         }
         Memory {
             identity: Identity::default(),
@@ -134,11 +138,23 @@ impl Memory {
     pub(super) fn region(&self) -> Region {
         // Programs do write to buffers that they declared read-only, and GPUs let them. The application's
         // own memory may really be read-only, though.
-        let is_lenient = self.flags & CL_MEM_USE_HOST_PTR == 0 && !settings().checks.memory;
+        let is_lenient = self.flags & CL_MEM_USE_HOST_PTR == 0;
         let is_writable =
             (self.flags & CL_MEM_READ_ONLY == 0 || is_lenient) && self.flags & CL_MEM_IMMUTABLE_EXT == 0;
+        let intent = match self.flags & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY) {
+            CL_MEM_READ_ONLY => Intent::ReadOnly,
+            CL_MEM_WRITE_ONLY => Intent::WriteOnly,
+            _ => Intent::Any,
+        };
         // SAFETY: the bytes live as long as `self`, and nothing makes a reference to them.
         unsafe { Region::new(std::ptr::with_exposed_provenance_mut(self.address), self.size, is_writable) }
+            .meant_as(intent)
+    }
+
+    /// A native kernel gets its address, and may write any of it.
+    pub fn lend(&self) -> usize {
+        written::write(bytes_at(self.address, self.size));
+        self.address
     }
 
     pub fn note_map(&self, address: usize) {

@@ -12,6 +12,7 @@ mod context;
 mod device;
 mod event;
 mod failure;
+mod faults;
 mod followers;
 mod geometry;
 mod graph;

@@ -26,13 +26,13 @@ pub trait Observer: Sync {
     /// Comes before the application can see the status.
     fn reached(&self, record: &Record, status: cl_int);
     /// The command has done its work, and still holds its memory.
-    fn ran(&self, record: &Record, footprint: Option<&Footprint>, faults: &[Fault]);
+    fn ran(&self, record: &Record, command: &Command, footprint: Option<&Footprint>, faults: &[Fault]);
     /// The application has seen this status, or will be called back and has seen none.
     fn asked_about(&self, record: &Record, status: Option<cl_int>);
     /// May replace the records of ended commands by one that stands for them all.
     fn summarize(&self, records: &mut Vec<Record>);
     fn began(&self, activity: Activity<'_>) -> Option<Span>;
-    fn allocated(&self, kind: Storage, bytes: Range<u64>);
+    fn allocated(&self, kind: Storage, bytes: Range<u64>, contents: Contents);
     fn freed(&self, bytes: Range<u64>);
 }
 
@@ -64,6 +64,15 @@ pub enum Storage {
     Image,
     Svm,
     Unified,
+}
+
+/// What new memory holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    Nothing,
+    Given,
+    /// Whatever the host puts there, at any time and with no command.
+    Hidden,
 }
 
 pub struct Gate(pub(super) NodeId);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::observer::Storage;
+use super::observer::{Contents, Storage};
 use super::users::Users;
 use super::{Allocation, Device};
 use crate::device::Region;
@@ -55,6 +55,10 @@ impl SharedMemory {
 
     pub fn storage(&self) -> Storage {
         if self.unified.is_some() { Storage::Unified } else { Storage::Svm }
+    }
+
+    pub(super) fn contents(&self) -> Contents {
+        if self.is_watchable { Contents::Hidden } else { Contents::Nothing }
     }
 
     /// Whoever launches with the region must hold this object.

@@ -136,7 +136,9 @@ impl AllocationTable {
     /// Gives its address.
     pub fn add_shared(&self, memory: SharedMemory) -> usize {
         let (address, region) = (memory.address(), memory.region());
-        observer().inspect(|it| it.allocated(memory.storage(), bytes_at(address, memory.size())));
+        observer().inspect(|it| {
+            it.allocated(memory.storage(), bytes_at(address, memory.size()), memory.contents())
+        });
         self.unified_count.fetch_add(memory.unified.is_some().into(), Relaxed);
         let entries = &mut *self.entries.write();
         entries.generation += 1;

@@ -80,7 +80,7 @@ fn in_sub_groups(mut random: Rng) -> Case {
 }
 
 fn places(run: &Run, kind: FaultKind) -> BTreeSet<&str> {
-    run.faults.iter().filter(|fault| fault.kind == kind).map(|fault| &*fault.place).collect()
+    run.faults.iter().filter(|fault| fault.source.kind == kind).map(|fault| &*fault.place).collect()
 }
 
 fn check(seed: u64, Case { source, range, inputs, is_defined }: Case) {

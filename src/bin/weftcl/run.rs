@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::time::Duration;
 
-use weftcl::config::Checks;
+use weftcl::config::{Checks, Ignored};
 
 use crate::Result;
 use crate::relay::Relay;
@@ -17,9 +17,12 @@ const POLL: Duration = Duration::from_millis(20);
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// Check order, memory, stall and leaks (separated by commas), or all
+    /// Check order, memory, races, uninit, stall and leaks (separated by commas), or all
     #[arg(long, value_name = "CHECKS", num_args = 0..=1, default_missing_value = "all", value_parser = checks)]
     check: Option<String>,
+    /// Keep a check silent about a kernel, or about all whose names start so if it ends in *
+    #[arg(long, value_name = "CHECK:KERNEL", value_parser = ignored)]
+    ignore: Vec<String>,
     /// Run commands in a seeded order; without a seed, one is chosen and shown
     #[arg(long, value_name = "SEED")]
     shuffle: Option<Option<u64>>,
@@ -37,7 +40,12 @@ pub struct Run {
 fn checks(text: &str) -> Result<String> {
     Checks::parse(text)
         .map(|_| text.to_owned())
-        .ok_or("the checks are order, memory, stall, leaks and all".into())
+        .ok_or("the checks are order, memory, races, uninit, stall, leaks and all".into())
+}
+
+fn ignored(text: &str) -> Result<String> {
+    let form = "it takes order, memory, races, uninit or all, then a colon and a kernel's name";
+    Ignored::parse(text).map(|_| text.to_owned()).ok_or(form.into())
 }
 
 impl Run {
@@ -70,6 +78,7 @@ impl Run {
             .env("WEFTCL_FINDINGS", &findings)
             .envs(self.check.iter().map(|checks| ("WEFTCL_CHECK", checks)));
         command.envs(self.gpu.then_some(("WEFTCL_DEVICE_TYPE", "gpu")));
+        command.envs((!self.ignore.is_empty()).then(|| ("WEFTCL_IGNORE", self.ignore.join(","))));
         if let Some(trace) = &self.trace {
             command.env("WEFTCL_TRACE", std::path::absolute(trace)?);
         }

@@ -26,6 +26,10 @@ impl<'m> Body<'_, 'm> {
     pub fn call(&mut self, name: &'m str, ty: Type, operation: &'m Operation<'m>) -> Result<Value> {
         let (w, intrinsic) = (self.w, name.strip_prefix("llvm."));
         w.check_value_type(ty)?;
+        if let Some(variable) = operation.operands.last().filter(|_| name.starts_with("llvm.lifetime.start"))
+        {
+            self.restart(variable);
+        }
         if intrinsic.is_some_and(|name| HINTS.iter().any(|hint| name.starts_with(hint))) {
             return Ok(w.zero(ty));
         }

@@ -10,7 +10,7 @@ use super::memory::Place;
 use super::wide::is_irregular;
 use super::{Id, Section, Symbols, Value, Writer, kernel};
 use crate::compiler::llvm::{
-    Block, Error, Function, Instruction, Kind, Opcode, Operand, Operation, Result, Term, Type,
+    Block, Error, Function, Instruction, Kind, Opcode, Operand, Operation, Result, Space, Term, Type,
 };
 
 /// A switch with more cases goes on in its default block.
@@ -139,17 +139,45 @@ impl<'m> Body<'_, 'm> {
         self.w.align(place, operation.alignment.unwrap_or(1)).map(|()| place)
     }
 
+    /// Tells the checks that a variable's block is entered again.
+    pub fn restart(&self, variable: &Operand<'_>) {
+        if let Some(Local::Variable(place)) = variable.local().and_then(|name| self.locals.get(name))
+            && self.w.is_for_checks
+        {
+            self.w.perform(Op::LifetimeStart, &[place.id, 0]);
+        }
+    }
+
+    /// Clang lowers the alignment of a vector that a cast puts over an array of scalars, but OpenCL C does not.
+    fn alignment(&self, pointer: &Operand<'_>, ty: Type, stated: Option<u32>) -> Option<u32> {
+        let pointee = match pointer.local().and_then(|name| self.locals.get(name)) {
+            Some(Local::Value(value)) if self.w.is_for_checks && ty.lanes.is_some() => value.pointee,
+            _ => None,
+        };
+        let is_declared = matches!(pointer.ty.kind, Kind::Pointer(Space::Local | Space::Private));
+        if is_declared && pointee == Some(ty.element()) && ty.bits() > 8 { None } else { stated }
+    }
+
     fn operation(&mut self, operation: &'m Operation<'m>) -> Result<Value> {
         let (w, is_volatile) = (self.w, operation.is_volatile);
         match (operation.opcode, &operation.operands[..]) {
             (Opcode::Unsupported(what), _) => return Err(Error::unsupported(what)),
             (Opcode::Call(name, ty), _) => return self.call(name, ty, operation),
             (Opcode::Load(ty), [from]) if !operation.is_atomic => {
-                return Ok(w.load_aligned(self.place(from, ty)?, is_volatile, operation.alignment));
+                return Ok(w.load_aligned(
+                    self.place(from, ty)?,
+                    is_volatile,
+                    self.alignment(from, ty, operation.alignment),
+                ));
             }
             (Opcode::Store, [value, to]) if !operation.is_atomic => {
                 let (place, value) = (self.place(to, value.ty)?, self.operand(value)?);
-                return Ok(w.store_aligned(place, value, is_volatile, operation.alignment));
+                return Ok(w.store_aligned(
+                    place,
+                    value,
+                    is_volatile,
+                    self.alignment(to, value.ty, operation.alignment),
+                ));
             }
             (Opcode::ShuffleVector, [first, second, mask]) => return self.shuffle(first, second, mask),
             _ => {}

@@ -139,8 +139,12 @@ impl<'m> Symbols<'m> {
     }
 
     pub fn quote(&self, excerpts: &Excerpts) {
+        let mut room: usize = 4 << 20;
         for (name, (id, lines)) in &self.files {
-            self.writer.source(*id, &excerpts.text(&text_of(name), lines.iter().copied()));
+            let text = excerpts.text(&text_of(name), lines.iter().copied());
+            let Some(left) = room.checked_sub(text.len()) else { return };
+            self.writer.source(*id, &text);
+            room = left;
         }
     }
 

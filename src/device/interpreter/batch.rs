@@ -132,6 +132,7 @@ impl Batch {
                     let Frames { all, stride } = self.private.frames;
                     self.registers.set_affine(*result, self.tile.linear(all.start() + slot.offset, stride));
                 }
+                Step::Probe(step) => self.probe(step, environment),
                 Step::Fence => fence(Ordering::SeqCst),
                 Step::Barrier if self.is_alone && self.waiting.is_empty() => {}
                 Step::Barrier | Step::WatchedBarrier(_) => break Pause::AtBarrier,

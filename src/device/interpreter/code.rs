@@ -9,7 +9,7 @@ use crate::device::environment::Environment;
 use crate::device::plan::Bound;
 use crate::device::private::SlotPlace;
 use crate::ir::analysis::Extension;
-use crate::ir::{Arith, Service, SourceLine, Type, WorkItem};
+use crate::ir::{Arith, Probe, Service, SourceLine, Type, WorkItem};
 
 /// An index into the steps.
 pub type Label = u32;
@@ -49,6 +49,7 @@ pub enum Step {
     },
     Access(Box<Access>),
     Element(Box<Element>),
+    Probe(Box<ProbeStep>),
     Fence,
     Barrier,
     /// One that checks that the whole group arrives.
@@ -82,6 +83,16 @@ pub struct ServiceStep {
     pub results: Vec<Operand>,
     pub result_types: Vec<Type>,
     pub line: SourceLine,
+}
+
+pub struct ProbeStep {
+    pub probe: Probe,
+    /// Its number among the plan's sites.
+    pub site: u32,
+    /// Has the address, if the probe has one. That is then no operand.
+    pub access: Option<Access>,
+    pub operands: Vec<Operand>,
+    pub results: Vec<Operand>,
 }
 
 /// A load, store or atomic at `base + index * scale + displacement`.

@@ -6,9 +6,11 @@ use super::CHUNK;
 use super::batch::{Batch, Pause, PrivateMemory};
 use super::code::{Code, Step};
 use super::mask::Mask;
+use super::probe::{Prober, with_prober};
 use super::{tile, watch};
 use crate::device::allocation::Allocation;
 use crate::device::bindings::Bindings;
+use crate::device::checks::ProbeSites;
 use crate::device::environment::Environment;
 use crate::device::grid::Unit;
 use crate::device::plan::Plan;
@@ -43,8 +45,12 @@ impl Machine {
         self.team.bound = 0;
         outcome.footprint().inspect(|footprint| _ = self.bindings.sheet.replace(footprint.lend()));
         let environment = Environment { launch, plan, bindings: &self.bindings, outcome };
-        let result =
-            launch.grid.units(units).try_for_each(|unit| self.team.run_unit(code, &environment, unit));
+        let result = match &plan.sites {
+            None => {
+                launch.grid.units(units).try_for_each(|unit| self.team.run_unit(code, &environment, unit))
+            }
+            Some(sites) => self.team.run_probed(code, &environment, sites, units),
+        };
         outcome.footprint().inspect(|footprint| footprint.take_back(self.bindings.sheet.take()));
         self.bindings.reached.get_mut().clear();
         result
@@ -57,6 +63,33 @@ impl Machine {
 }
 
 impl Team {
+    #[cold]
+    fn run_probed(
+        &mut self,
+        code: &Code,
+        environment: &Environment,
+        sites: &ProbeSites,
+        units: Range<u64>,
+    ) -> Result<(), OutOfResources> {
+        let unwatched =
+            || OutOfResources("a kernel that was built for the checks is launched without them".into());
+        let (inspection, prober) =
+            (environment.outcome.inspection().ok_or_else(unwatched)?, &environment.bindings.prober);
+        prober.replace(Some(Box::new(Prober::new(inspection.lend(environment, sites)))));
+        let result =
+            environment.launch.grid.units(units.clone()).zip(units).try_for_each(|(unit, number)| {
+                with_prober(environment, |prober| {
+                    prober.unit = number;
+                    prober.inspector.begin_unit(environment, sites, number);
+                });
+                self.run_unit(code, environment, unit)?;
+                with_prober(environment, |prober| prober.inspector.end_unit(environment));
+                Ok(())
+            });
+        prober.take().into_iter().for_each(|prober| inspection.take_back(prober.inspector));
+        result
+    }
+
     fn run_unit(&mut self, code: &Code, environment: &Environment, unit: Unit) -> Result<(), OutOfResources> {
         let traits = &environment.plan.traits;
         let mut started = 0;

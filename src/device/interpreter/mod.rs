@@ -20,6 +20,7 @@ mod machine;
 mod mask;
 mod moves;
 mod overhang;
+mod probe;
 mod register;
 mod routine;
 mod store;
@@ -34,6 +35,7 @@ use once_cell::sync::OnceCell;
 
 use self::code::Code;
 use self::machine::Machine;
+pub use self::probe::Prober;
 use super::plan::Plan;
 use super::workspace::Shelf;
 use super::{Launch, OutOfResources, Outcome};
@@ -46,13 +48,13 @@ const MAX_CHUNKS: usize = MAX_LANES / CHUNK;
 pub struct Interpreter {
     code: Code,
     idle: Shelf<Machine>,
-    /// For launches whose outcome is watched.
+    /// For launches whose outcome is watched. With probes, all are.
     watched: OnceCell<Box<Interpreter>>,
 }
 
 impl Interpreter {
     pub fn new(plan: &Plan) -> Interpreter {
-        Interpreter::of(translate::translate(plan, false))
+        Interpreter::of(translate::translate(plan, plan.sites.is_some()))
     }
 
     fn of(code: Code) -> Interpreter {
@@ -67,10 +69,10 @@ impl Interpreter {
         outcome: &Outcome,
     ) -> Result<(), OutOfResources> {
         let Interpreter { code, idle, .. } = match outcome.footprint() {
-            Some(_) => {
+            Some(_) if plan.sites.is_none() => {
                 self.watched.get_or_init(|| Box::new(Interpreter::of(translate::translate(plan, true))))
             }
-            None => self,
+            _ => self,
         };
         let mut machine = idle.take(|| Ok(Machine::default()))?;
         machine.run(code, launch, plan, units, outcome)?;

@@ -94,6 +94,14 @@ impl Tile {
         self.position(0)
     }
 
+    /// The place of its first lane among the unit's work-items. Those of the others follow.
+    pub fn first_item(&self) -> usize {
+        match (self.layout, self.unit.size) {
+            (Layout::Rectangle([x, y, z]), [across, down, _]) => (z * down + y) * across + x,
+            (Layout::Groups(first) | Layout::Run(first), _) => first,
+        }
+    }
+
     pub fn items_in_unit(&self) -> usize {
         self.unit.size.iter().product()
     }

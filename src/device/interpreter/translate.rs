@@ -4,16 +4,19 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::allocate::{Lifetimes, Pool, Position, representative};
-use super::code::{Access, ArithStep, Code, Edge, Element, Label, Move, ServiceStep, Step};
+use super::code::{Access, ArithStep, Code, Edge, Element, Label, Move, ProbeStep, ServiceStep, Step};
 use super::lanes::{self, Lanes, View, with_word};
 use super::register::Operand;
 use super::{CHUNK, MAX_LANES, atomic, batch, element, load, moves, store};
 use crate::device::atomic::Action;
 use crate::device::builtins::math_routine;
+use crate::device::checks::ProbeSite;
 use crate::device::plan::{Bound, Plan};
 use crate::device::routines::Routine;
 use crate::ir::analysis::{Address, Extension, Origins};
-use crate::ir::{self, Arith, Block, Effect, Formula, FormulaUser, InstData, Op, Terminator, Type, Value};
+use crate::ir::{
+    self, Arith, Block, Effect, Formula, FormulaUser, InstData, Op, Probe, Terminator, Type, Value,
+};
 
 /// The bytes of registers and private memory that a batch should keep to.
 const BATCH_BYTES: u64 = 192 << 10;
@@ -226,7 +229,8 @@ impl Translator<'_> {
             Op::SlotAddress(slot) => Step::SlotAddress { slot: self.routine.slots[slot], result: results[0] },
             Op::Load { .. } | Op::Store { .. } | Op::Atomic(_) => {
                 let access = self.access(inst, results, next_write);
-                if self.is_watched && !matches!(access.bound, Bound::Slot(_)) {
+                let is_wanted = self.plan.sites.as_ref().is_none_or(|sites| sites.checks.order);
+                if self.is_watched && is_wanted && !matches!(access.bound, Bound::Slot(_)) {
                     let note = Access { run: super::watch::note(), values: Vec::new(), ..access };
                     self.steps.push(Step::Access(Box::new(note)));
                 }
@@ -241,13 +245,14 @@ impl Translator<'_> {
                 let offset = self.plan.private_memory.array_offset(&slot, 1);
                 Step::Element(Box::new(Element { run, slot, offset, index, value, line: inst.line }))
             }
+            Op::Probe(probe) => Step::Probe(Box::new(self.probe(probe, inst, results))),
             Op::Fence => Step::Fence,
             Op::Barrier if self.is_watched => Step::WatchedBarrier(inst.line),
             Op::Barrier => Step::Barrier,
             Op::GiveWay => Step::GiveWay,
             Op::Regroup => Step::Regroup(self.needed_registers()),
             Op::Call(callee) => self.call(&self.callables[callee.index()], &inst.args, &results),
-            Op::GlobalAddress(_) | Op::Region(_) | Op::Pixels(_) | Op::Rare | Op::Probe(_) => {
+            Op::GlobalAddress(_) | Op::Region(_) | Op::Pixels(_) | Op::Rare => {
                 unreachable!("{:?} has no step", inst.op)
             }
         };
@@ -279,7 +284,6 @@ impl Translator<'_> {
     }
 
     fn access(&self, inst: &InstData, results: Vec<Operand>, next_write: Position) -> Access {
-        let address = Address::of(&self.routine.function, inst.args[0]);
         let mut values = results;
         values.extend(inst.args[1..].iter().map(|&arg| self.operand(arg)));
         let (ty, mut atomic) = (values[0].ty, None);
@@ -293,23 +297,47 @@ impl Translator<'_> {
             Op::Store { .. } => with_word!(ty.bytes(), T => store::store::<T>()),
             _ => with_word!(ty.bytes(), T => load::load::<T>()),
         };
-        let bound = self.plan.bound_of(self.origins.of(inst.args[0]), self.routine);
-        let is_plain_load = inst.op == Op::Load { volatile: false };
+        let may_borrow = inst.op == Op::Load { volatile: false }
+            && values.len() == 1
+            && self.lifetimes.is_used_up_before(inst.results[0], next_write);
+        Access { run, may_borrow, values, atomic, ..self.watching(inst, size, inst.op.writes_memory()) }
+    }
+
+    fn probe(&self, probe: Probe, inst: &InstData, results: Vec<Operand>) -> ProbeStep {
+        let access = probe.has_address().then(|| match probe {
+            // With a value, it learns of the lanes that are partly inside.
+            Probe::Access(touch) => {
+                Access { values: vec![self.zero()], ..self.watching(inst, touch.size.into(), touch.writes) }
+            }
+            _ => self.watching(inst, 1, false),
+        });
+        let sites = self.plan.sites.as_ref().expect("a plan with probes has their sites");
+        let operands = inst.args[access.is_some().into()..].iter().map(|&arg| self.operand(arg)).collect();
+        ProbeStep {
+            probe,
+            site: sites.number_of(ProbeSite { probe, line: inst.line }),
+            access,
+            operands,
+            results,
+        }
+    }
+
+    /// An access at the instruction's address that only notes its bytes.
+    fn watching(&self, inst: &InstData, size: u64, is_write: bool) -> Access {
+        let address = Address::of(&self.routine.function, inst.args[0]);
         Access {
-            run,
+            run: super::watch::note(),
             base: self.operand(address.base),
             index: address.index.map_or(self.zero(), |index| self.operand(index.value)),
             extension: address.index.map_or(Extension::None, |index| index.extension),
             scale: address.index.map_or(0, |index| index.scale),
             displacement: address.displacement,
-            bound,
+            bound: self.plan.bound_of(self.origins.of(inst.args[0]), self.routine),
             size,
-            is_write: inst.op.writes_memory(),
-            may_borrow: is_plain_load
-                && values.len() == 1
-                && self.lifetimes.is_used_up_before(inst.results[0], next_write),
-            values,
-            atomic,
+            is_write,
+            may_borrow: false,
+            values: Vec::new(),
+            atomic: None,
             line: inst.line,
         }
     }

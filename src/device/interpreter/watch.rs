@@ -7,6 +7,7 @@ use super::access::Target;
 use super::batch::{Batch, Pause};
 use super::code::{Access, Code, Step};
 use super::mask::Bits;
+use super::probe::with_prober;
 use super::register::Affine;
 use crate::device::environment::Environment;
 use crate::device::footprint::Marker;
@@ -93,6 +94,7 @@ pub fn check_barrier(batches: &[Batch], code: &Code, environment: &Environment) 
     let waiting = || batches.iter().filter(|batch| batch.pause == Pause::AtBarrier);
     let Some(first) = waiting().next() else { return };
     let Step::WatchedBarrier(line) = code.steps[first.next as usize - 1] else { return };
+    with_prober(environment, |prober| prober.inspector.open_barrier(environment));
     let arrived: usize =
         waiting().filter(|batch| batch.next == first.next).map(|batch| batch.active.count).sum();
     let all = first.tile.items_in_unit();

@@ -61,7 +61,7 @@ impl Index {
 
 /// What an executor reads for an instruction. An access computes its own address.
 pub fn reads(function: &Function, inst: &InstData) -> Values {
-    if !inst.op.accesses_memory() {
+    if !inst.op.has_address() {
         return inst.args.clone();
     }
     let address = Address::of(function, inst.args[0]);

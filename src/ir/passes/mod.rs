@@ -17,6 +17,7 @@ mod give_way;
 mod hoist;
 mod induction;
 mod inline;
+mod instrument;
 mod interleave;
 mod lone;
 mod neighbours;
@@ -38,6 +39,7 @@ pub use forward::run as forward_values;
 pub use give_way::{regroup, sees_others};
 pub use hoist::run as hoist;
 pub use inline::{Callees, TooLarge};
+pub use instrument::run as instrument;
 pub use lone::run as make_groups_lone;
 pub use neighbours::run as join_neighbours;
 pub use pack::run as pack_narrow_vectors;
@@ -61,6 +63,35 @@ pub fn optimize(source: &Function, callees: &impl Callees, is_kernel: bool) -> R
         simplify(&mut function);
     }
     improve(&mut function);
+    give_way::run(&mut function, callees);
+    Ok(copy::compact(&function))
+}
+
+/// For a function with probes, which keep each access to memory in its place. Only private variables become values,
+/// and no branch becomes a select.
+pub fn optimize_probed(
+    source: &Function,
+    callees: &impl Callees,
+    is_kernel: bool,
+) -> Result<Function, TooLarge> {
+    let tidy_up = |function: &mut Function| {
+        simplify(function);
+        instrument::drop_idle_probes(function);
+        tidy::run(function);
+    };
+    let mut function = copy::compact(source);
+    reducible::run(&mut function);
+    promote::run(&mut function);
+    tidy_up(&mut function);
+    inline::run(&mut function, callees, is_kernel)?;
+    let mut unroll_budget = unroll::FUNCTION_BUDGET;
+    for _ in 0..MAX_ROUNDS {
+        tidy_up(&mut function);
+        if !promote::run(&mut function) && !unroll::run(&mut function, (0, 0), &mut unroll_budget) {
+            break;
+        }
+    }
+    tidy_up(&mut function);
     give_way::run(&mut function, callees);
     Ok(copy::compact(&function))
 }

@@ -10,7 +10,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use super::bytes;
 use super::ssa::{Frontiers, Usage};
 use crate::ir::{
-    Arith, Block, Builder, Cfg, Dialect, Dominators, Function, Inst, InstData, Op, Slot, Type, Value,
+    Arith, Block, Builder, Cfg, Dialect, Dominators, Function, Inst, InstData, Op, Probe, Slot, Type, Value,
 };
 
 /// A load or store of a variable.
@@ -42,6 +42,7 @@ impl Places {
                             places.of[inst.args[0]].map(|(slot, offset)| (slot, offset.wrapping_add(step)));
                         (places.of[inst.results[0]], other_uses) = (moved, &[]);
                     }
+                    (Op::Probe(_), _) if places.probed(function, inst).is_some() => other_uses = &[],
                     _ if places.access(function, inst).is_some() => other_uses = &inst.args[1..],
                     (Op::LoadElement(slot) | Op::StoreElement(slot), _) => _ = places.escaped.insert(slot),
                     _ => {}
@@ -55,6 +56,21 @@ impl Places {
 
     fn escape(&mut self, value: Value) {
         self.escaped.extend(self.of[value].map(|(slot, _)| slot));
+    }
+
+    /// The variable that a probe is about, if that has not escaped and the probe can find no fault.
+    fn probed(&self, function: &Function, inst: &InstData) -> Option<Slot> {
+        let Op::Probe(probe) = inst.op else { return None };
+        let (slot, offset) =
+            self.of[*inst.args.first()?].filter(|&(slot, _)| !self.escaped.contains(slot))?;
+        let is_sound = match probe {
+            Probe::Access(touch) => {
+                offset.is_multiple_of(touch.alignment.into())
+                    && offset.checked_add(touch.size.into())? <= function.slots[slot].size
+            }
+            _ => probe == Probe::Declare,
+        };
+        is_sound.then_some(slot)
     }
 
     /// The access, if the instruction is one that lies inside a variable that has not escaped.
@@ -114,6 +130,10 @@ impl Fragments {
         fragments
     }
 
+    fn of_variable(&self, slot: Slot) -> impl Iterator<Item = usize> {
+        self.starts.range((slot, 0)..(slot, u64::MAX)).map(|(_, &index)| index)
+    }
+
     /// The fragments of one element of an access, each with its offset in the element.
     fn of(&self, access: &Access, element: u64) -> impl Iterator<Item = (u64, usize)> {
         let start = access.offset + element * access.ty.bytes();
@@ -137,18 +157,24 @@ pub fn run_from(function: &mut Function, kept: usize) -> bool {
     let order = dominators.preorder(&cfg);
     let mut places = Places::find(function, &order);
     places.escaped.extend(function.slots.keys().take(kept));
-    let mut accesses = Vec::new();
+    let (mut accesses, mut declarations) = (Vec::new(), Vec::new());
     for &block in &order {
-        accesses.extend(
-            function.insts_of(block).filter_map(|inst| Some((block, places.access(function, inst)?))),
-        );
+        for inst in function.insts_of(block) {
+            if inst.op == Op::Probe(Probe::Declare) {
+                declarations.extend(places.probed(function, inst).map(|slot| (block, slot)));
+            }
+            accesses.extend(places.access(function, inst).map(|access| (block, access)));
+        }
     }
-    if accesses.is_empty() {
+    if accesses.is_empty() && declarations.is_empty() {
         return false;
     }
 
     let fragments = Fragments::cut(&accesses);
     let mut usages = vec![Usage::default(); fragments.types.len()];
+    for &(block, slot) in &declarations {
+        fragments.of_variable(slot).for_each(|fragment| usages[fragment].note(block, true, &dominators));
+    }
     for (block, access) in &accesses {
         for (_, fragment) in (0..access.count).flat_map(|element| fragments.of(access, element)) {
             usages[fragment].note(*block, access.is_write, &dominators);
@@ -189,6 +215,10 @@ impl Renamer<'_> {
         params[block].iter().for_each(|&(fragment, param)| self.writes[fragment].push((block, param)));
         for inst in std::mem::take(&mut builder.function.blocks[block].insts) {
             let access = places.access(builder.function, &builder.function.insts[inst]);
+            if let Some(slot) = places.probed(builder.function, &builder.function.insts[inst]) {
+                self.drop_probe(builder, inst, slot);
+                continue;
+            }
             builder.function.insts[inst]
                 .args
                 .iter_mut()
@@ -204,6 +234,16 @@ impl Renamer<'_> {
             edge.args.extend(params[edge.target].iter().map(|&(fragment, _)| self.read(builder, fragment)));
         }
         builder.terminate(terminator);
+    }
+
+    fn drop_probe(&mut self, builder: &mut Builder, inst: Inst, slot: Slot) {
+        let InstData { op, args, line, .. } = builder.function.insts[inst].clone();
+        builder.line = line;
+        for fragment in self.fragments.of_variable(slot).take_while(|_| op == Op::Probe(Probe::Declare)) {
+            let value =
+                builder.emit_one(Op::Probe(Probe::Unwritten), &args[2..], self.fragments.types[fragment]);
+            self.writes[fragment].push((builder.block, value));
+        }
     }
 
     fn replace(&mut self, builder: &mut Builder, inst: Inst, access: &Access) {

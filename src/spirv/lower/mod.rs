@@ -52,6 +52,8 @@ pub struct Lowerer<'a, 'm> {
     named_classes: FxHashMap<Id, spirv::StorageClass>,
     /// By-value parameters that were not copied. Nothing changes them while the function runs.
     unchanging: FxHashSet<Value>,
+    /// The operands with which probes declare variables.
+    declared: FxHashMap<Id, [Value; 3]>,
     /// For addresses in private arrays. Only probes need them.
     subscripts: FxHashMap<Value, probes::Subscripts>,
 }
@@ -85,6 +87,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             uncast: FxHashMap::default(),
             named_classes: FxHashMap::default(),
             unchanging: FxHashSet::default(),
+            declared: FxHashMap::default(),
             subscripts: FxHashMap::default(),
         }
     }
@@ -109,6 +112,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             }
             Op::NoLine => self.b.line = SourceLine::default(),
             Op::Nop | Op::Phi | Op::LoopMerge | Op::SelectionMerge | Op::AssumeTrueKHR => {}
+            Op::LifetimeStart if self.has_probes() => self.probe_restart(words.get(0)?),
             Op::LifetimeStart | Op::LifetimeStop => {}
             op if is_hint(op) => {}
             Op::ExtInst if self.scope.module.is_debug_info(inst) => {}

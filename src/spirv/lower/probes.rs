@@ -96,7 +96,14 @@ impl Lowerer<'_, '_> {
             self.program.names.push(self.scope.module.debug_name(id).unwrap_or_default());
             let name = self.program.names.len() as u64 - 1;
             let [size, name] = [size, name].map(|number| self.b.constant(I64, number));
-            self.probe(Probe::Declare, &[address, size, name]);
+            self.declared.insert(id, [address, size, name]);
+            self.probe_restart(id);
+        }
+    }
+
+    pub(super) fn probe_restart(&mut self, variable: Id) {
+        if let Some(operands) = self.declared.get(&variable).copied() {
+            self.probe(Probe::Declare, &operands);
         }
     }
 

@@ -1,0 +1,72 @@
+#!/usr/bin/env python3
+"""Runs the kernels of tests/checks under Oclgrind, and counts those that it reports. Needs Debian's oclgrind."""
+
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+KERNELS = Path(__file__).resolve().parent.parent / "tests/checks"
+ARGUMENTS = {
+    "zeros": "<size=4096 int fill=0>",
+    "counting": "<size=4096 int range=0:1:1023>",
+    "unwritten": "<size=4096 int noinit>",
+    "read-only": "<size=4096 int ro fill=0>",
+    "write-only": "<size=4096 int wo fill=0>",
+    "local": "<size=1024>",
+}
+# What Oclgrind's reports say, by the folder of the mistake.
+REPORTS = {
+    "races": "data race|without waiting|invalid event",
+    "uninit": "uninitialized",
+    "memory": "Invalid (read|write)|not aligned|unaligned|exceeds static array|by zero",
+}
+SECONDS = 20
+
+
+def field(source: str, name: str, default: str) -> str:
+    found = re.search(f"^// {name}: (.*)", source, re.MULTILINE)
+    return found[1] if found else default
+
+
+def simulate(path: Path, options: str, wanted: str) -> str:
+    """Gives "reported", "silent" or "cannot run"."""
+    source = path.read_text()
+    sizes = [" ".join([*size.split("x"), "1", "1"][:3]) for size in field(source, "launch", "64 64").split()]
+    words = field(source, "arguments", "zeros counting").split()
+    arguments = [ARGUMENTS.get(word, f"<size=4 int> {word}") for word in words]
+    options = f"{field(source, 'options', '')} {options}".strip()
+    with tempfile.NamedTemporaryFile("w", suffix=".sim") as launch:
+        print(path, "k", *sizes, *arguments, sep="\n", file=launch, flush=True)
+        command = ["oclgrind-kernel", "--data-races", "--uninitialized", "--build-options", options, launch.name]
+        try:
+            done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS, check=False)
+        except subprocess.TimeoutExpired:
+            return "cannot run"
+    if re.search(wanted, done.stderr, re.IGNORECASE):
+        return "reported"
+    return "cannot run" if done.returncode or "FATAL ERROR" in done.stderr else "silent"
+
+
+def main() -> None:
+    """The arguments are further build options, such as -cl-opt-disable."""
+    options, anything = " ".join(sys.argv[1:]), "|".join(REPORTS.values())
+    tallies: dict[str, Counter[str]] = {name: Counter() for name in [*REPORTS, "right"]}
+    for path in sorted(KERNELS.glob("*/*.cl")):
+        folder = path.parent.name
+        runs = {"right": (f"{options} -DFIXED", anything)}
+        if folder in REPORTS:
+            runs[folder] = (options, REPORTS[folder])
+        for kind, run in runs.items():
+            result = simulate(path, *run)
+            tallies[kind][result] += 1
+            if result != ("silent" if kind == "right" else "reported"):
+                print(f"{folder}/{path.stem}, {'right' if kind == 'right' else 'faulty'}: {result}")
+    for kind, tally in tallies.items():
+        print(f"{kind}: {tally.total()} kernels, {dict(tally)}")
+
+
+if __name__ == "__main__":
+    main()

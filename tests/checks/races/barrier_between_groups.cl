@@ -1,0 +1,12 @@
+// launch: 128 64
+// says: different work-groups
+kernel void k(global int *out, global const int *in) {
+    int i = get_global_id(0);
+    out[i] = in[i];
+    barrier(CLK_GLOBAL_MEM_FENCE);
+#ifndef FIXED
+    out[128 + i] = out[i ^ 64];
+#else
+    out[128 + i] = out[i ^ 32];
+#endif
+}

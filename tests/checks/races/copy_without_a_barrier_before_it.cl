@@ -1,0 +1,10 @@
+// says: before the copy
+kernel void k(global int *out, global const int *in) {
+    local int tile[64];
+    tile[get_local_id(0)] = 1;
+#ifdef FIXED
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+    event_t copied = async_work_group_copy(out, tile, 64, 0);
+    wait_group_events(1, &copied);
+}

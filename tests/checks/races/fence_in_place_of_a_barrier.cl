@@ -1,0 +1,11 @@
+kernel void k(global int *out, global const int *in) {
+    local int tile[64];
+    int i = get_local_id(0);
+    tile[i] = in[i];
+#ifndef FIXED
+    mem_fence(CLK_LOCAL_MEM_FENCE);
+#else
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+    out[i] = tile[63 - i];
+}

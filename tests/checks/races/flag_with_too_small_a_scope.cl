@@ -1,0 +1,20 @@
+// options: -cl-std=CL2.0
+// launch: 2 1
+// arguments: zeros zeros
+kernel void k(global int *data, global atomic_int *flag) {
+    if (get_global_id(0) == 0) {
+        data[0] = 5;
+#ifndef FIXED
+        atomic_store_explicit(flag, 1, memory_order_release, memory_scope_work_group);
+#else
+        atomic_store_explicit(flag, 1, memory_order_release, memory_scope_device);
+#endif
+    } else {
+#ifndef FIXED
+        while (!atomic_load_explicit(flag, memory_order_acquire, memory_scope_work_group)) {}
+#else
+        while (!atomic_load_explicit(flag, memory_order_acquire, memory_scope_device)) {}
+#endif
+        data[1] = data[0];
+    }
+}

@@ -1,0 +1,16 @@
+// options: -cl-std=CL2.0
+// launch: 2 1
+// arguments: zeros zeros
+kernel void k(global int *data, global atomic_int *flag) {
+    if (get_global_id(0) == 0) {
+        data[0] = 5;
+        atomic_store_explicit(flag, 1, memory_order_release, memory_scope_device);
+    } else {
+#ifndef FIXED
+        while (!atomic_load_explicit(flag, memory_order_relaxed, memory_scope_device)) {}
+#else
+        while (!atomic_load_explicit(flag, memory_order_acquire, memory_scope_device)) {}
+#endif
+        data[1] = data[0];
+    }
+}

@@ -1,0 +1,8 @@
+// launch: 1024 16
+kernel void k(global int *out, global const int *in) {
+#ifndef FIXED
+    out[get_local_id(0)] = in[get_global_id(0)];
+#else
+    out[get_global_id(0)] = in[get_global_id(0)];
+#endif
+}

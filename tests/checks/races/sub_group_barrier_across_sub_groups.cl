@@ -1,0 +1,12 @@
+// options: -cl-std=CL3.0
+kernel void k(global int *out, global const int *in) {
+    local int tile[64];
+    int i = get_local_id(0);
+    tile[i] = in[i];
+    sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+#ifndef FIXED
+    out[i] = tile[63 - i];
+#else
+    out[i] = tile[i ^ 1];
+#endif
+}

@@ -1,0 +1,7 @@
+// launch: 1024 64
+// arguments: zeros
+kernel void k(volatile global float *sum) {
+    float old;
+    do old = *sum;
+    while (atomic_cmpxchg((volatile global int *)sum, as_int(old), as_int(old + 1)) != as_int(old));
+}

@@ -1,0 +1,7 @@
+// arguments: unwritten
+typedef struct { int first; int second __attribute__((aligned(32))); } item;
+kernel void k(global item *out) {
+    item it;
+    it.first = it.second = 1;
+    out[get_global_id(0)] = it;
+}

@@ -1,0 +1,7 @@
+// arguments: unwritten
+typedef struct { int kind; union { char letter; int numbers[4]; double real; } value; } item;
+kernel void k(global item *out) {
+    item it;
+    it.kind = 0, it.value.letter = 'a';
+    out[get_global_id(0)] = it;
+}

@@ -1,0 +1,9 @@
+// arguments: zeros
+kernel void k(global float4 *out) {
+    float4 v;
+    v.xyz = 1;
+#ifdef FIXED
+    v.w = 0;
+#endif
+    out[get_global_id(0)] = v;
+}

@@ -1,0 +1,9 @@
+// arguments: unwritten 0
+kernel void k(global float *y, int beta) {
+    int i = get_global_id(0);
+#ifndef FIXED
+    y[i] = 1 + beta * y[i];
+#else
+    y[i] = beta ? 1 + beta * y[i] : 1;
+#endif
+}
