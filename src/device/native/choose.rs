@@ -153,8 +153,10 @@ fn profile(subject: Subject) -> (f32, Profile) {
     passes::prepare(&mut module, target, &mut Stages::default()).expect("each pass keeps the rules");
     let (mut totals, mut profile) = (Vec::new(), Profile::new());
     for (index, function) in module.functions.iter().enumerate() {
-        let (cycles, mut by_source) =
-            (Model { target, calls: &totals }.function(function), SecondaryMap::<Block, f32>::new());
+        let (cycles, mut by_source) = (
+            Model::new(target, module.layout.width, &totals).function(function),
+            SecondaryMap::<Block, f32>::new(),
+        );
         for (block, &cycles) in cycles.iter() {
             function.weights[block].source.inspect(|&source| by_source[source] += cycles);
         }

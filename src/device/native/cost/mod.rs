@@ -16,6 +16,8 @@ const SHUFFLE: f32 = 0.6;
 const LOAD: f32 = 0.45;
 const STORE: f32 = 0.9;
 const BRANCH: f32 = 0.6;
+/// Two work-items in general registers run out of them sooner.
+const PAIR: f32 = 2.3;
 
 /// The cycles that an operation adds to a stream, and those until its result is there.
 #[derive(Clone, Copy)]
@@ -31,13 +33,24 @@ fn price(issue: f32, latency: f32) -> Price {
 pub struct Model<'a> {
     pub target: &'a Target,
     /// Of a call of each function that has been estimated.
-    pub calls: &'a [f32],
+    calls: &'a [f32],
+    /// The batch has two lanes, and each is a scalar in the end.
+    pub splits_pairs: bool,
 }
 
-impl Model<'_> {
+impl<'a> Model<'a> {
+    pub fn new(target: &'a Target, width: usize, calls: &'a [f32]) -> Model<'a> {
+        Model { target, calls, splits_pairs: width == 2 }
+    }
+
+    fn is_split(&self, ty: Ty) -> bool {
+        self.splits_pairs && ty.lanes == 2
+    }
+
     /// The vector registers that a value takes.
     pub fn registers(&self, ty: Ty) -> f32 {
         match ty {
+            _ if self.is_split(ty) => 2.0 * self.registers(ty.element.into()),
             Ty { element, lanes: 1 } => f32::from(u8::from(element.is_float())),
             Ty { element: Type::Bool, .. } if self.target.has_masks => 0.0,
             Ty { element: Type::Bool, lanes } => self.registers(Ty::new(Type::I32, lanes)),
@@ -57,6 +70,10 @@ impl Model<'_> {
     /// `from` is the type of the last operand.
     pub fn arith(&self, op: Arith, from: Ty, to: Ty, by_constant: bool) -> Price {
         use Arith::*;
+        if self.is_split(to) {
+            let one = self.arith(op, from.element.into(), to.element.into(), by_constant);
+            return price(PAIR * one.issue, one.latency);
+        }
         let (registers, lanes) = (self.registers(from).max(self.registers(to)).max(1.0), to.lanes as f32);
         let is_long = from.element.bytes() == 8 || to.element.bytes() == 8;
         // Masks came with the instructions that AVX2 has to make of several.
@@ -129,6 +146,10 @@ impl Model<'_> {
             _ if is_shared => {
                 return price(check + each * if access.is_packed { pieces } else { count }, 5.0);
             }
+            _ if self.is_split(code.type_of(mask)) && !access.is_packed => {
+                let masking = if is_partial && access.kind == AccessKind::Write { 2.0 } else { 0.0 };
+                return price(check + PAIR * each * count + masking, 5.0);
+            }
             _ => {}
         }
         let part = Ty::new(access.element, lanes);
@@ -173,6 +194,8 @@ impl Model<'_> {
             }
             Access(access) => self.access(code, &access, &inst.args),
             FromHalf | ToHalf => price(widest, 5.0),
+            Splat | Build if self.is_split(result) => price(0.0, 0.0),
+            Extract | Shuffle | Bits | Any | All if self.is_split(first) => price(SCALAR, 1.0),
             Splat => price(VECTOR, 3.0),
             Build if constant_lanes(code, inst.results[0]).is_some() => price(0.0, 0.0),
             Build => price(SHUFFLE * inst.args.len() as f32, 5.0),

@@ -1,12 +1,14 @@
 //! The passes on the vector IR. The verifier runs after each in tests, and once in releases.
 
 mod expand;
+mod extremes;
 mod hoist_checks;
 mod merge_checks;
 mod order;
 mod pack;
 mod prefetch;
 mod simplify;
+mod split;
 mod versions;
 
 use super::compile::Stages;
@@ -42,9 +44,11 @@ pub fn prepare(module: &mut VectorModule, target: &Target, stages: &mut Stages) 
 pub fn finish(module: &mut VectorModule, target: &Target, stages: &mut Stages) -> Result<(), String> {
     let passes: [(_, Pass); _] = [
         ("prefetch", prefetch::run),
+        ("extremes", extremes::run),
         ("hoist-checks", hoist_checks::run),
         ("merge-checks", merge_checks::run),
         ("expand", expand::run),
+        ("split", split::run),
     ];
     run(&passes, module, target, stages)?;
     expand::drop_unread_entries(module);
@@ -58,7 +62,7 @@ fn run(
     stages: &mut Stages,
 ) -> Result<(), String> {
     for &(name, pass) in passes {
-        let model = Model { target, calls: &[] };
+        let model = Model::new(target, module.layout.width, &[]);
         let mut context =
             Context { model, layout: &mut module.layout, tile_row: module.tile_row, budget: COPY_BUDGET };
         // The kernel's own code comes last, and has the first claim on the budget.

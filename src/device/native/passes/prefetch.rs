@@ -46,7 +46,7 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
                     // A lone work-item walks along a short row, and the next rows usually follow it. The CPU would
                     // fetch them late, because it mispredicts the end of each.
                     [_] => {
-                        is_in_loop && walks_from_a_loaded_place(b.function, first, block, &structure, &loaded)
+                        is_in_loop && walks_a_row_from_memory(b.function, first, block, &structure, &loaded)
                     }
                     // Shuffles fill the CPU's window, so it would not reach the next batch's loads.
                     _ => access.count > 1 && !access.is_packed && pattern[1] == access.bytes() as i64,
@@ -88,21 +88,27 @@ fn ask(b: &mut VectorBuilder, first: Value, lead: Value, pattern: &[i64]) {
     }
 }
 
-/// Whether an address moves with a counter of its loop that starts at a value from memory.
-fn walks_from_a_loaded_place(
+/// Whether an address moves with a counter of its loop that starts or ends at a value from memory.
+fn walks_a_row_from_memory(
     code: &VectorCode,
     address: Value,
     block: Block,
     structure: &Structure,
     loaded: &EntitySet<Value>,
 ) -> bool {
+    let blocks = structure.loops.innermost(block).map_or(&[][..], |id| &structure.loops.all[id].blocks);
+    let leaves = |block: &&Block| code.successors(**block).any(|next| !blocks.contains(&next));
+    let mut tests = blocks.iter().filter(leaves).flat_map(|&block| code.blocks[block].terminator.operands());
+    let has_loaded_end = tests.any(|&test| loaded.contains(test));
     let mut pending = vec![(address, 6)];
     while let Some((value, depth)) = pending.pop() {
         match code.as_arith(value) {
             Some((Arith::Add | Arith::Mul | Arith::SExtend | Arith::UExtend, args)) if depth > 0 => {
                 pending.extend(args.iter().map(|&arg| (arg, depth - 1)));
             }
-            _ if loaded.contains(value) && counter_step(code, value, block, structure).is_some() => {
+            _ if (has_loaded_end || loaded.contains(value))
+                && counter_step(code, value, block, structure).is_some() =>
+            {
                 return true;
             }
             _ => {}

@@ -52,7 +52,7 @@ pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Conte
 }
 
 /// Replaces each instruction for which `write` gives results. That may end in another block.
-fn replace(
+pub(super) fn replace(
     code: &mut VectorCode,
     mut write: impl FnMut(&mut VectorBuilder, &InstData<VectorOp>) -> Option<Values>,
 ) {
@@ -183,17 +183,21 @@ impl<'a> Expansion<'a> {
         (0..self.ty.lanes as i64).map(|lane| lane * self.access.bytes() as i64).collect()
     }
 
-    /// Each lane's address, as a value and a constant. Indices go by way of memory, from where they are read
+    /// Each lane's address, as a value and a constant. More than two indices go by way of memory, from where they are read
     /// more cheaply than from a register.
     fn lane_addresses(&self, b: &mut VectorBuilder) -> Vec<(Value, i64)> {
         if !self.is_scattered {
             let first = self.first_address(b);
             return self.pattern.iter().map(|&offset| (first, offset)).collect();
         }
-        let (memory, element) = (self.scratch(b), b.element_of(self.operands.index));
-        b.store_at(memory, scratch::INDEX as i64, self.operands.index);
+        let (indices, element) = (self.operands.index, b.element_of(self.operands.index));
+        let memory = (self.ty.lanes > 2).then(|| self.scratch(b));
+        memory.inspect(|&memory| b.store_at(memory, scratch::INDEX as i64, indices));
         let address = |(lane, &offset): (u64, &i64)| {
-            let index = b.load_at(memory, (scratch::INDEX + lane * element.bytes()) as i64, element);
+            let index = match memory {
+                Some(memory) => b.load_at(memory, (scratch::INDEX + lane * element.bytes()) as i64, element),
+                None => b.lane(indices, lane as usize),
+            };
             (b.indexed(self.operands.base, index, self.access.scale), offset)
         };
         (0..).zip(&self.pattern).map(address).collect()
