@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use super::dispatch::{TABLE, Table};
 use super::platform::Platform;
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, Result, ensure, error};
 use crate::runtime::{
     self, CommandBuffer, Context, Device, Event, Identity, Kernel, Memory, MutableCommand, Program, Queue,
     Sampler,
@@ -121,15 +121,22 @@ impl<T: Object> Handle<T> {
 
     pub fn get_or(self, code: cl_int) -> Result<Arc<T>> {
         let object = slot_at(self.0).and_then(|slot| lock(&slot.entry).object.as_ref()?.upgrade());
-        let object = object.and_then(|object| object.downcast().ok());
-        object.ok_or_else(|| error!(code, "{:#x} is not a live {}", self.0, T::NAME))
+        object.and_then(|object| object.downcast().ok()).ok_or_else(|| self.dead(code))
     }
 
-    /// The entry of an object that the caller holds, so that nothing is dropped under its lock.
-    fn with_entry<R>(self, change: impl FnOnce(&mut Entry, &Arc<T>) -> R) -> Result<R> {
-        let object = self.get()?;
-        let slot = slot_at(self.0).expect("a live handle has a slot");
-        Ok(change(&mut lock(&slot.entry), &object))
+    #[cold]
+    fn dead(self, code: cl_int) -> Error {
+        error!(code, "{:#x} is not a live {}", self.0, T::NAME)
+    }
+
+    /// Holds the object for longer than the entry's lock, so that nothing is dropped under that.
+    fn with_entry<R>(self, change: impl FnOnce(&mut Entry, &Arc<dyn Any + Send + Sync>) -> R) -> Result<R> {
+        let mut entry = lock(&slot_at(self.0).ok_or_else(|| self.dead(T::INVALID))?.entry);
+        let object = entry.object.as_ref().and_then(Weak::upgrade);
+        let result =
+            object.as_ref().filter(|object| object.is::<T>()).map(|object| change(&mut entry, object));
+        drop(entry);
+        result.ok_or_else(|| self.dead(T::INVALID))
     }
 
     pub fn retain(self) -> Result<()> {

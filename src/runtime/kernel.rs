@@ -62,15 +62,15 @@ impl Value {
 #[derive(Clone)]
 pub struct Arguments {
     values: Vec<Value>,
-    /// The values as the device takes them. Launches share this until a value changes.
-    resolved: Option<Arc<[Argument]>>,
+    /// The latest launch, unless a value has changed since. Loops often ask for the same one again.
+    last_launch: Option<Arc<Launch>>,
 }
 
 impl Arguments {
     pub fn set(&mut self, index: usize, value: Value) {
         if !self.values[index].is_same(&value) {
             self.values[index] = value;
-            self.resolved = None;
+            self.last_launch = None;
         }
     }
 
@@ -114,7 +114,7 @@ pub struct Kernel {
 impl Kernel {
     pub(super) fn new(program: Arc<Program>, codes: Vec<KernelCode>, attachment: Attachment) -> Kernel {
         let values = vec![Value::Unset; codes[0].code.info().parameters.len()];
-        let arguments = Mutex::new(Arguments { values, resolved: None });
+        let arguments = Mutex::new(Arguments { values, last_launch: None });
         Kernel { identity: Identity::default(), program, arguments, codes, attachment }
     }
 
@@ -143,7 +143,7 @@ impl Kernel {
 
     /// Finds the memory of the arguments, if all of them can be used.
     #[inline]
-    fn hold(&self, Arguments { values, resolved }: &mut Arguments) -> Result<Held> {
+    fn hold(&self, Arguments { values, last_launch }: &mut Arguments) -> Result<Held> {
         let (name, mut held) = (&self.info().name, Held::default());
         for (index, value) in values.iter_mut().enumerate() {
             let gone = || {
@@ -165,7 +165,7 @@ impl Kernel {
                     owner.into_iter().for_each(|owner| held.add(owner));
                     let found = found.unwrap_or(Region::EMPTY);
                     if std::mem::replace(region, found) != found {
-                        *resolved = None;
+                        *last_launch = None;
                     }
                 }
                 _ => {}
@@ -186,8 +186,12 @@ impl Kernel {
         arguments: &mut Arguments,
         range: NdRange,
     ) -> Result<Command> {
-        let name = &self.info().name;
         let held = self.hold(arguments)?;
+        let is_same = |last: &&Arc<Launch>| *last.range() == range && Arc::ptr_eq(last.kernel(), code);
+        if let Some(last) = arguments.last_launch.as_ref().filter(is_same) {
+            return Ok(Command { action: Action::Launch(last.clone()), held });
+        }
+        let name = &self.info().name;
         let local_bytes = arguments.local_bytes().saturating_add(code.local_memory_size());
         ensure!(
             local_bytes <= LOCAL_MEMORY_SIZE,
@@ -197,11 +201,11 @@ impl Kernel {
         if range.global.contains(&0) {
             return Ok(Command { action: Action::Nothing, held });
         }
-        let resolved =
-            arguments.resolved.get_or_insert_with(|| arguments.values.iter().map(resolve).collect());
+        let resolved = arguments.values.iter().map(resolve).collect();
         let directory = code.roams().then(|| self.program.context.allocations.clone() as Arc<dyn Directory>);
-        let launch = Launch::new(code.clone(), resolved.clone(), directory, range);
-        let launch = launch.map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{problem}"))?;
+        let launch = Launch::new(code.clone(), resolved, directory, range);
+        let launch = Arc::new(launch.map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{problem}"))?);
+        arguments.last_launch = Some(launch.clone());
         Ok(Command { action: Action::Launch(launch), held })
     }
 }
