@@ -2,7 +2,8 @@
 """Times a driver beside PoCL and Intel's CPU runtime, in turns, and checks that results agree.
 
 Suites: programs (real programs, on their second run), kernels (steady launch time), cold and warm
-(time to the first result, with an empty and a filled kernel cache), runtime (cost of commands).
+(time to the first result, with an empty and a filled kernel cache), runtime (cost of commands),
+chains (commands that follow each other over large arrays).
 A ratio is the driver's time over the faster peer's, so below 1 is ahead. A case fails if any of
 the three does, except that a real program needs only one peer.
 The environment passes through to the driver.
@@ -102,10 +103,10 @@ def cases(suite: str, kernels: Path, peers: Path, scratch: Path) -> dict[str, Co
         scripts = sorted(script for script in (HERE / "programs").glob("*.py") if script.stem != "jobs")
         python = peers / "programs/bin/python"
         return {name: command for script in scripts for name, command in listed([python, "-B", script]).items()}
-    name = "runtime" if suite == "runtime" else "kernel"
+    name = suite if suite in ("runtime", "chains") else "kernel"
     program = scratch / name
     subprocess.run(["cc", "-O2", "-o", program, HERE / f"{name}.c", "-lOpenCL"], check=True)
-    if suite == "runtime":
+    if name == suite:
         return listed([program])
     mode = [] if suite == "kernels" else ["first"]
     return {file.stem: [program, file, *mode] for file in sorted(kernels.glob("*.cl"))}
@@ -113,7 +114,7 @@ def cases(suite: str, kernels: Path, peers: Path, scratch: Path) -> dict[str, Co
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("suite", choices=["programs", "kernels", "cold", "warm", "runtime"])
+    parser.add_argument("suite", choices=["programs", "kernels", "cold", "warm", "runtime", "chains"])
     parser.add_argument("--peers", type=Path, required=True, help="holds the environments pocl, intel and programs")
     parser.add_argument("--library", help="the driver's shared library; without it, the peers alone")
     parser.add_argument("--only", help="names of cases, separated by commas")
