@@ -157,7 +157,7 @@ impl Work for Step {
     fn territory(&self, _: u64) -> Result<Territory, Obstacle> {
         let trail = |array: u64, halo: i64, is_write| {
             let cells = ((array as i64 % 2) << 32..).take(self.size().units as usize);
-            Trail::through(&Vec::from_iter(cells.map(|cell| cell - halo..cell + 1 + halo)), is_write)
+            Trail::through(cells.map(|cell| cell - halo..cell + 1 + halo), is_write)
         };
         let trails = vec![trail(self.number, 1, false), trail(self.number + 1, 0, true)];
         Ok(Territory { trails, is_watched: false })

@@ -46,6 +46,29 @@ static cl_uint state_of(weftcl_command_buffer buffer) {
     return QUERY(cl_uint, api.get_info, buffer, WEFTCL_COMMAND_BUFFER_STATE);
 }
 
+TEST(an_update_changes_one_command_of_many_whatever_its_new_size) {
+    enum { COMMANDS = 200, LARGE = 1 << 20 };
+    open_queue(0);
+    prepare();
+    cl_kernel count = new_kernel("kernel void count(global int *number) { atomic_inc(number); }");
+    SET_ARG(count, 0, number);
+    weftcl_command_buffer buffer = CREATE(api.create, 1, &queue, mutable);
+    weftcl_mutable_command commands[COMMANDS];
+    for (int i = 0; i < COMMANDS; i++)
+        CL(api.nd_range_kernel(buffer, NULL, NULL, count, 1, NULL, &one, NULL, 0, NULL, NULL, &commands[i]));
+    CL(api.finalize(buffer));
+    cl_int total = 0, each_time = COMMANDS;
+    const size_t sizes[] = {5, LARGE, 0, 2};
+    for (int i = 0; i < 4; i++) {
+        weftcl_dispatch_config config = {commands[i * 65], .global_work_size = &sizes[i]};
+        CL(api.update(buffer, 1, &(cl_uint){WEFTCL_STRUCTURE_TYPE_MUTABLE_DISPATCH_CONFIG},
+                      &(const void *){&config}));
+        each_time += (cl_int)sizes[i] - 1;
+        total += each_time;
+        REQUIRE_EQUAL(replay(buffer), total);
+    }
+}
+
 TEST(arguments_are_captured_and_outlive_a_release) {
     open_queue(0);
     prepare();

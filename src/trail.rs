@@ -9,8 +9,17 @@ pub struct Trail {
     step: i64,
     /// No chunk touches anything outside this.
     within: Range<i64>,
+    /// The other chunks touch nothing of it.
+    chunks: Range<u64>,
     pub is_write: bool,
 }
+
+/// A chunk's number, and some bytes that it may touch.
+pub type Piece = (u64, Range<i64>);
+
+/// A piece that lies further than this many steps from its expected place is an exception.
+const TOLERANCE: u64 = 32;
+const MAX_EXCEPTIONS: usize = 4;
 
 impl Trail {
     /// No object is this large, and sums of a few such numbers cannot overflow.
@@ -18,24 +27,47 @@ impl Trail {
 
     /// Every chunk may touch all of `bytes`.
     pub fn still(bytes: Range<i64>, is_write: bool) -> Trail {
-        Trail { first: bytes.clone(), step: 0, within: bytes, is_write }
+        Trail { first: bytes.clone(), step: 0, within: bytes, chunks: 0..u64::MAX, is_write }
     }
 
-    /// The narrowest trail with a typical step that holds each chunk's bytes. There is at least one chunk.
-    pub fn through(chunks: &[Range<i64>], is_write: bool) -> Trail {
-        // The outermost chunks are often cut short, by a clamp or by the end of the range.
-        let inner = if chunks.len() >= 4 { &chunks[1..chunks.len() - 1] } else { chunks };
-        let (distance, steps) = (inner[inner.len() - 1].start - inner[0].start, inner.len() as i64 - 1);
-        let step = (distance + distance.signum() * steps / 2) / steps.max(1);
-        let moved_back = (0..).zip(chunks).map(|(chunk, bytes)| shifted(bytes, -step * chunk));
-        let (first, within) = (moved_back.reduce(hull), chunks.iter().cloned().reduce(hull));
-        Trail { first: first.unwrap_or_default(), step, within: within.unwrap_or_default(), is_write }
+    /// One trail that holds each chunk's bytes. There is at least one chunk.
+    pub fn through(chunks: impl IntoIterator<Item = Range<i64>>, is_write: bool) -> Trail {
+        let pieces: Vec<Piece> = (0..).zip(chunks).collect();
+        Trail::around(&pieces, typical_step(&pieces), is_write)
+    }
+
+    /// Trails that hold all pieces, which are in the order of their chunks, with at least one for each.
+    /// Where a stencil wraps round, a few chunks reach to the far end. They get trails of their own.
+    pub fn fitted(pieces: &[Piece], is_write: bool) -> Vec<Trail> {
+        let (step, count) = (typical_step(pieces), pieces[pieces.len() - 1].0 + 1);
+        let moved_back = |(chunk, bytes): &Piece| shifted(bytes, -step * *chunk as i64);
+        let (usual, slack) =
+            (moved_back(&pieces[pieces.len() / 2]), step.abs() * TOLERANCE.min(count / 4) as i64);
+        let (regular, odd): (Vec<Piece>, Vec<Piece>) = pieces.iter().cloned().partition(|piece| {
+            let own = moved_back(piece);
+            usual.start - slack <= own.start && own.end <= usual.end + slack
+        });
+        let runs: Vec<&[Piece]> = odd.chunk_by(|a, b| b.0 <= a.0 + 1).collect();
+        if runs.len() > MAX_EXCEPTIONS || odd.len() > regular.len() {
+            return vec![Trail::around(pieces, step, is_write)];
+        }
+        let exception = |run: &[Piece]| Trail {
+            chunks: run[0].0..run[run.len() - 1].0 + 1,
+            ..Trail::around(run, 0, is_write)
+        };
+        runs.into_iter().map(exception).chain([Trail::around(&regular, step, is_write)]).collect()
+    }
+
+    fn around(pieces: &[Piece], step: i64, is_write: bool) -> Trail {
+        let first = pieces.iter().map(|(chunk, bytes)| shifted(bytes, -step * *chunk as i64)).reduce(hull);
+        let within = pieces.iter().map(|(_, bytes)| bytes.clone()).reduce(hull);
+        Trail { first: first.unwrap_or_default(), step, ..Trail::still(within.unwrap_or_default(), is_write) }
     }
 
     /// The same from `origin` on, and cut off outside `bounds`.
     pub fn placed(&self, origin: i64, bounds: &Range<i64>) -> Trail {
         let within = common(&shifted(&self.within, origin), bounds);
-        Trail { first: shifted(&self.first, origin), within, ..*self }
+        Trail { first: shifted(&self.first, origin), within, ..self.clone() }
     }
 
     /// One trail for both, if they run side by side.
@@ -43,19 +75,14 @@ impl Trail {
         let first = hull(self.first.clone(), other.first.clone());
         let is_close = length(&first) <= length(&self.first) + length(&other.first) + self.step.abs();
         let within = hull(self.within.clone(), other.within.clone());
-        (self.step == other.step && self.is_write == other.is_write && is_close).then_some(Trail {
-            first,
-            within,
-            ..*self
-        })
-    }
-
-    pub fn all_bytes(&self) -> Range<i64> {
-        self.within.clone()
+        let is_alike =
+            (self.step, &self.chunks, self.is_write) == (other.step, &other.chunks, other.is_write);
+        (is_alike && is_close).then(|| Trail { first, within, ..self.clone() })
     }
 
     pub fn bytes_of(&self, chunk: u64) -> Range<i64> {
-        common(&shifted(&self.first, self.step * chunk as i64), &self.within)
+        let window = || common(&shifted(&self.first, self.step * chunk as i64), &self.within);
+        self.chunks.contains(&chunk).then(window).unwrap_or_default()
     }
 
     /// Whether the order of the two commands can matter.
@@ -72,12 +99,22 @@ impl Trail {
         // The window must have moved by more than the first of these, and by less than the second.
         let (least, most) = (bytes.start - self.first.end, bytes.end - self.first.start);
         let (least, most) = if self.step < 0 { (-most, -least) } else { (least, most) };
-        let cut = |chunk: i64| chunk.clamp(0, count as i64) as u64;
+        let cut = |chunk: i64| (chunk.max(0) as u64).clamp(self.chunks.start, self.chunks.end).min(count);
         match self.step.abs() {
-            0 => 0..count,
+            0 => cut(0)..cut(i64::MAX),
             step => cut(least.div_euclid(step) + 1)..cut((most - 1).div_euclid(step) + 1),
         }
     }
+}
+
+/// The median over pairs that are half the chunks apart, so that neither the ends nor rounding bend it.
+fn typical_step(pieces: &[Piece]) -> i64 {
+    let starts: Vec<i64> = pieces.chunk_by(|a, b| a.0 == b.0).map(|same| same[0].1.start).collect();
+    let apart = starts.len() / 2;
+    let mut distances: Vec<i64> = starts.iter().zip(&starts[apart..]).map(|(from, to)| to - from).collect();
+    let middle = distances.len() / 2;
+    let (distance, steps) = (*distances.select_nth_unstable(middle).1, apart.max(1) as i64);
+    (distance + distance.signum() * steps / 2) / steps
 }
 
 fn length(bytes: &Range<i64>) -> i64 {
@@ -92,7 +129,7 @@ fn common(a: &Range<i64>, b: &Range<i64>) -> Range<i64> {
     a.start.max(b.start)..a.end.min(b.end)
 }
 
-pub fn hull(a: Range<i64>, b: Range<i64>) -> Range<i64> {
+fn hull(a: Range<i64>, b: Range<i64>) -> Range<i64> {
     a.start.min(b.start)..a.end.max(b.end)
 }
 
@@ -109,10 +146,12 @@ mod tests {
                 let start = step * chunk + random.i64(-3..4);
                 start..start + random.i64(1..9)
             }));
-            let trail = Trail::through(&chunks, false);
-            for (chunk, bytes) in (0..).zip(&chunks) {
-                assert_eq!(common(bytes, &trail.bytes_of(chunk)), *bytes, "{chunks:?}");
+            let pieces: Vec<Piece> = (0..).zip(chunks).collect();
+            let trails = Trail::fitted(&pieces, false);
+            for (chunk, bytes) in &pieces {
+                assert!(trails.iter().any(|it| common(bytes, &it.bytes_of(*chunk)) == *bytes), "{pieces:?}");
             }
+            let trail = random.choice(&trails).unwrap();
             let start = random.i64(-60..60);
             let bytes = start..start + random.i64(0..20);
             let touching = (0..count).filter(|&chunk| !common(&trail.bytes_of(chunk), &bytes).is_empty());
@@ -124,6 +163,6 @@ mod tests {
     fn a_clamp_at_the_ends_does_not_bend_the_step() {
         let chunks =
             Vec::from_iter((0..8).map(|chunk| (chunk * 100 - 10).max(0)..(chunk * 100 + 110).min(800)));
-        assert_eq!(Trail::through(&chunks, false).chunks_touching(&(300..400), 8), 2..5);
+        assert_eq!(Trail::through(chunks, false).chunks_touching(&(300..400), 8), 2..5);
     }
 }

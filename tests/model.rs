@@ -133,10 +133,7 @@ impl Work for Probe {
     fn territory(&self, _: u64) -> Result<Territory, Obstacle> {
         let [read, written] = self.record.arrays.ok_or("no stencil")?;
         let trail = |start: i64, length: i64, is_write| {
-            Trail::through(
-                &Vec::from_iter((start..).map(|at| at..at + length).take(self.units as usize)),
-                is_write,
-            )
+            Trail::through((start..).map(|at| at..at + length).take(self.units as usize), is_write)
         };
         Ok(Territory { trails: vec![trail(read - 1, 3, false), trail(written, 1, true)], is_watched: false })
     }

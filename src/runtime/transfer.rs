@@ -129,7 +129,7 @@ impl Transfer {
         let trail = |place: &Place, is_write| {
             let at = |done: usize| (place.row(done / width, height) + done % width) as i64;
             let bytes_of = |start: usize| at(start)..at(self.bytes().min(start + length) - 1) + 1;
-            Trail::through(&Vec::from_iter((0..self.bytes()).step_by(length).map(bytes_of)), is_write)
+            Trail::through((0..self.bytes()).step_by(length).map(bytes_of), is_write)
         };
         let source = if let Source::Memory(source) = &self.source { Some(source) } else { None };
         let places = source.map(|source| (source, false)).into_iter().chain([(&self.target, true)]);

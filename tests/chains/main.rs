@@ -5,6 +5,7 @@ mod bounds;
 mod common;
 mod indices;
 mod random;
+mod reuse;
 #[path = "../tiers/mod.rs"]
 mod tiers;
 mod visible;

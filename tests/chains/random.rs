@@ -38,9 +38,10 @@ KERNEL(grouped) {
     z[I] = part[63 - get_local_id(0)] * 11 + y[get_group_id(0)];
 }
 KERNEL(stencil) { z[ROW * N + I] = AT(-1, 0) + 3 * AT(1, 0) + 5 * AT(0, -1) + 7 * AT(0, (d & 7)); }
+KERNEL(periodic) { z[ROW * N + I] = x[(ROW + 255) % 256 * N + I] + 3 * x[(ROW == 255 ? 0 : ROW + 1) * N + (I + 1) % N]; }
 KERNEL(transposed) { z[I * get_global_size(1) + ROW] = x[ROW * N + I] + d; }
 ";
-const KERNELS: [&str; 10] = [
+const KERNELS: [&str; 11] = [
     "each",
     "shifted",
     "reversed",
@@ -51,6 +52,7 @@ const KERNELS: [&str; 10] = [
     "grouped",
     "stencil",
     "transposed",
+    "periodic",
 ];
 
 struct Run<'a> {
@@ -73,7 +75,7 @@ impl Run<'_> {
         let mut z = Buffer::<u32>::new(self.views[target].get());
         // SAFETY: all ranges are inside, arguments match, and the host's memory is left alone until the end.
         let event = unsafe {
-            match random.u8(..20) {
+            match random.u8(..21) {
                 0 => queue.enqueue_fill_buffer(&mut z, &[random.u32(..)], offset, bytes, &waits),
                 1 | 2 => queue.enqueue_copy_buffer(&self.views[x], &mut z, offset, 0, bytes, &waits),
                 3 => queue.enqueue_write_buffer(&mut z, CL_NON_BLOCKING, 0, &self.host[start..], &waits),
@@ -88,7 +90,7 @@ impl Run<'_> {
                         .zip([target, x, y])
                         .for_each(|(at, view)| kernel.set_arg(at, &self.views[view].get()).unwrap());
                     kernel.set_arg(3, &random.i32(-3_000..3_000)).unwrap();
-                    let is_flat = !matches!(name, "stencil" | "transposed");
+                    let is_flat = !matches!(name, "stencil" | "transposed" | "periodic");
                     let (global, local) =
                         if is_flat { ([WORDS, 1], [64, 1]) } else { ([WIDTH, WORDS / WIDTH], [16, 8]) };
                     let local = if name == "grouped" || random.bool() { local.as_ptr() } else { null() };

@@ -22,6 +22,7 @@ KERNEL(first) { z[I] = I; }
 KERNEL(each) { z[I] = x[I] + 1; }
 KERNEL(cube) { z[I] = AT(1, 0, 0) + AT(0, -1, 0) + AT(0, 0, -1) + AT(0, 0, 1); }
 KERNEL(looped) { int sum = 0; for (int k = 0; k < side / 64; k++) sum += AT(0, k, 0); z[I] = sum; }
+KERNEL(wraps) { z[I] = x[(I + side * side * side - side) % (side * side * side)] + x[(I + side) & (side * side * side - 1)]; }
 KERNEL(profiled) { z[I] = x[I] + 1; }
 KERNEL(watched) { z[I] = x[I] + 1; }
 KERNEL(gathers) { z[I] = x[x[I] & 0xfffff]; }
@@ -29,7 +30,7 @@ KERNEL(counts) { z[I] = atomic_inc(z + I) + x[I]; }
 KERNEL(prints) { z[I] = x[I]; if (side < 0) printf(\"never\"); }
 KERNEL(may_fail) { int table[8192]; table[x[I] & 8191] = 1; z[I] = table[x[I] & 8191 | (side < 0)]; }
 ";
-const OVERLAPPING: [&str; 3] = ["each", "cube", "looped"];
+const OVERLAPPING: [&str; 4] = ["each", "cube", "looped", "wraps"];
 const WHOLE: [(&str, &str); 6] = [
     ("profiled", "its queue is profiled"),
     ("watched", "the host may be watching"),

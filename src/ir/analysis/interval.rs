@@ -63,6 +63,13 @@ impl Interval {
         let are_natural = a.0 >= 0 && b.0 >= 0;
         let natural_top = || [a, b].into_iter().filter(|range| range.0 >= 0).map(|range| range.1).min();
         let truth = |surely: bool, never: bool| Some(Interval(surely.into(), (!never).into()));
+        // The remainders, if all of `a` lies in one period.
+        let modulo = |period: i64| {
+            (a.0.div_euclid(period) == a.1.div_euclid(period))
+                .then(|| Interval(a.0.rem_euclid(period), a.1.rem_euclid(period)))
+        };
+        let mask_period =
+            || b.as_constant()?.checked_add(1).filter(|&period| period > 0 && period & (period - 1) == 0);
         match op {
             Add | Offset => a.plus(b),
             Sub => a.plus(b.scaled(-1)?),
@@ -75,9 +82,11 @@ impl Interval {
             UShr => Some(Interval(0, i64::try_from(ty.all_ones() >> count()?).ok()?)),
             And if ty == Type::Bool => Some(Interval(a.0 & b.0, a.1 & b.1)),
             Or if ty == Type::Bool => Some(Interval(a.0 | b.0, a.1 | b.1)),
-            And => natural_top().map(|most| Interval(0, most)),
+            And => mask_period().and_then(modulo).or_else(|| natural_top().map(|most| Interval(0, most))),
             Or | Xor if are_natural => Some(Interval(0, i64::MAX >> ((a.1 | b.1).leading_zeros() - 1))),
-            URem | SRem if a.0 >= 0 && b.0 > 0 => Some(Interval(0, a.1.min(b.1 - 1))),
+            URem | SRem if a.0 >= 0 && b.0 > 0 => {
+                b.as_constant().and_then(modulo).or(Some(Interval(0, a.1.min(b.1 - 1))))
+            }
             URem if b.0 > 0 => Some(Interval(0, b.1 - 1)),
             SRem if b.0 > 0 => Some(Interval(1 - b.1, b.1 - 1)),
             UDiv | SDiv if a.0 >= 0 && b.0 > 0 => Some(Interval(a.0 / b.1, a.1 / b.0)),

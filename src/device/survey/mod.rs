@@ -1,22 +1,26 @@
 //! Bounds the bytes that each chunk of a launch may touch, so that a later command can start on the rest.
 
+mod known;
+
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use self::known::{Ids, Known};
 use super::plan::{Bound, Plan};
-use super::{Argument, Image, Launch, Region};
-use crate::ir::analysis::{Interval, Origin, Origins, Ranges, Site, sites, steering_parameters};
-use crate::ir::{Definition, Op, ParameterKind, Service, Type, Value, WorkItem};
-use crate::trail::{Trail, hull};
+use super::{Argument, Launch, Region};
+use crate::ir::ParameterKind;
+use crate::ir::analysis::{Origin, Origins, Ranges, Site, sites, steering_parameters};
+use crate::trail::{Piece, Trail};
 
 /// The time of a survey grows with the kernel's size, and the gain from a cache shrinks.
 const MAX_INSTRUCTIONS: usize = 2_000;
 /// With more private memory than this, a launch may well fail for lack of it.
 const MAX_PRIVATE_BYTES: u64 = 16 << 10;
 const MAX_TRAILS_PER_OBJECT: usize = 8;
+const MAX_SPLITS: usize = 64;
 const REMEMBERED_SURVEYS: usize = 16;
 
 /// What a kernel's launches need for their surveys.
@@ -135,26 +139,51 @@ impl Surveyor {
     }
 
     fn survey(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> Survey {
-        let mut bytes = vec![Vec::new(); self.sites.len()];
-        for start in (0..launch.unit_count()).step_by(chunk_units as usize) {
-            let units = start..launch.unit_count().min(start + chunk_units);
-            for (part, ids) in launch.grid.boxes(units).enumerate() {
-                let known = Known { launch, plan, ids };
-                let entry = plan.entry();
-                let ranges = Ranges::given(&entry.function, &entry.schedule, &|value| known.bounds(value));
-                for ((site, object), chunks) in self.sites.iter().zip(&mut bytes) {
-                    let found = known.bytes_of(site, *object, &ranges).unwrap_or(ANYWHERE);
-                    let so_far = if part > 0 { chunks.pop() } else { None };
-                    chunks.push(so_far.into_iter().fold(found, hull));
+        let (entry, count) = (plan.entry(), launch.unit_count().div_ceil(chunk_units));
+        let boxes_of = |chunk: u64| {
+            launch.grid.boxes(chunk * chunk_units..launch.unit_count().min((chunk + 1) * chunk_units))
+        };
+        let bytes_in = |ids: &Ids| {
+            let known = Known { launch, plan, ids };
+            let ranges = Ranges::given(&entry.function, &entry.schedule, &|value| known.bounds(value));
+            let of_site = |(site, object): &(Site, usize)| known.bytes_of(site, *object, &ranges);
+            Vec::from_iter(self.sites.iter().map(|site| of_site(site).unwrap_or(ANYWHERE)))
+        };
+        let usual = boxes_of(count / 2).max_by_key(|ids| ids.iter().map(Range::len).product::<usize>());
+        let usual = usual.map(|ids| bytes_in(&ids)).unwrap_or_default();
+        let (mut pieces, mut splits) = (vec![Vec::<Piece>::new(); self.sites.len()], 0);
+        for chunk in 0..count {
+            let mut pending: Vec<Ids> = boxes_of(chunk).collect();
+            while let Some(ids) = pending.pop() {
+                let found = bytes_in(&ids);
+                // Where an index wraps round, a part of the box reaches to the far end and the rest does not.
+                let is_wide = |(own, usual): (&Range<i64>, &Range<i64>)| {
+                    own.end - own.start > 8 * (usual.end - usual.start)
+                };
+                match halves(&ids).filter(|_| splits < MAX_SPLITS && found.iter().zip(&usual).any(is_wide)) {
+                    Some(halves) => {
+                        pending.extend(halves);
+                        splits += 1;
+                    }
+                    None => pieces.iter_mut().zip(found).for_each(|(all, bytes)| all.push((chunk, bytes))),
                 }
             }
         }
-        let own = (self.sites.iter().zip(&bytes))
-            .map(|((site, object), chunks)| (*object, Trail::through(chunks, site.is_write)));
+        let own = self.sites.iter().zip(&pieces).flat_map(|((site, object), pieces)| {
+            Trail::fitted(pieces, site.is_write).into_iter().map(|trail| (*object, trail))
+        });
         let called =
             self.elsewhere.iter().map(|&(object, is_write)| (object, Trail::still(ANYWHERE, is_write)));
         fewest(own.chain(called)).into()
     }
+}
+
+/// Cuts a box across its slowest dimension.
+fn halves(ids: &Ids) -> Option<[Ids; 2]> {
+    let along = (0..3).rfind(|&d| ids[d].len() > 1)?;
+    let (middle, mut halves) = (ids[along].start.midpoint(ids[along].end), [ids.clone(), ids.clone()]);
+    (halves[0][along].end, halves[1][along].start) = (middle, middle);
+    Some(halves)
 }
 
 const ANYWHERE: Range<i64> = -Trail::FAR..Trail::FAR;
@@ -186,100 +215,5 @@ fn shared_object(launch: &Launch, plan: &Plan, object: usize) -> Option<(u64, Re
         &Argument::Pointer { address, region } => Some((address, region)),
         Argument::Image(image) => Some((image.pixels.start(), image.pixels)),
         _ => None,
-    }
-}
-
-/// What is known in one box of a launch's index space.
-struct Known<'a> {
-    launch: &'a Launch,
-    plan: &'a Plan,
-    /// Without the launch's offset.
-    ids: [Range<usize>; 3],
-}
-
-impl Known<'_> {
-    fn bounds(&self, value: Value) -> Option<Interval> {
-        let function = &self.plan.entry().function;
-        let ty = function.type_of(value);
-        let exactly = |bits| (!ty.is_float()).then(|| Interval::of_constant(ty, bits));
-        let Some(inst) = function.producer(value) else {
-            let (index, argument) = self.argument(value)?;
-            let word = &self.plan.words[index];
-            let is_plain = matches!(word.kind, ParameterKind::Value { .. } | ParameterKind::Sampler);
-            return exactly(argument.bits(ty, word.element)).filter(|_| is_plain);
-        };
-        match inst.op {
-            Op::WorkItem(query) => self.ids_of(query),
-            Op::Service(Service::ImageQuery(query)) => {
-                let is_size = matches!(query, crate::ir::ImageQuery::Extent(_));
-                exactly(self.image(inst.args[0]).filter(|_| is_size)?.answer(query).into())
-            }
-            Op::Load { volatile: false } => exactly(self.field(inst.args[0], ty)?),
-            _ => None,
-        }
-    }
-
-    fn ids_of(&self, query: WorkItem) -> Option<Interval> {
-        let range = self.launch.range();
-        let span = |d: u8| (self.ids[usize::from(d)].start, self.ids[usize::from(d)].end - 1);
-        let (low, high) = match query {
-            WorkItem::GlobalId(d) => {
-                let offset = range.offset[usize::from(d)];
-                (span(d).0.checked_add(offset)?, span(d).1.checked_add(offset)?)
-            }
-            WorkItem::GroupId(d) => {
-                (span(d).0 / range.local[usize::from(d)], span(d).1 / range.local[usize::from(d)])
-            }
-            WorkItem::LocalId(d) => (0, range.local[usize::from(d)] - 1),
-            WorkItem::LocalSize(d) => {
-                let (all, full) = (range.global[usize::from(d)], range.local[usize::from(d)]);
-                (if all.is_multiple_of(full) { full } else { all % full }, full)
-            }
-            _ => range.answer(query).map(|answer| (answer, answer))?,
-        };
-        Some(Interval(low.try_into().ok()?, high.try_into().ok()?))
-    }
-
-    /// The word that a value is, and its argument.
-    fn argument(&self, value: Value) -> Option<(usize, &Argument)> {
-        let function = &self.plan.entry().function;
-        let is_parameter = function.values[value].definition == Definition::Parameter(function.entry());
-        let index = is_parameter.then(|| function.params().iter().position(|&param| param == value))??;
-        Some((index, &self.launch.arguments()[self.plan.words[index].parameter]))
-    }
-
-    fn image(&self, value: Value) -> Option<&Image> {
-        if let Argument::Image(image) = self.argument(value)?.1 { Some(image) } else { None }
-    }
-
-    /// What is at an address in a struct that was passed by value.
-    fn field(&self, address: Value, ty: Type) -> Option<u64> {
-        let place = crate::ir::analysis::Address::of(&self.plan.entry().function, address);
-        let (index, Argument::Bytes(bytes)) = self.argument(place.base)? else { return None };
-        let is_struct = matches!(self.plan.words[index].kind, ParameterKind::Struct { .. });
-        let from = bytes.get(place.displacement as usize..).filter(|_| is_struct && place.index.is_none())?;
-        Some(from.get(..ty.bytes() as usize)?.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
-    }
-
-    fn bytes_of(&self, site: &Site, object: usize, ranges: &Ranges) -> Option<Range<i64>> {
-        let near = |offset: i64| offset.clamp(-Trail::FAR, Trail::FAR);
-        let Some(pixel) = &site.pixel else {
-            let (root, offsets) = ranges.offset_at(site.target, site.block);
-            let is_variable = |inst: &crate::ir::InstData| matches!(inst.op, Op::GlobalAddress(_));
-            let is_object = self.argument(root).is_some_and(|(index, _)| index == object)
-                || self.plan.entry().function.producer(root).is_some_and(is_variable);
-            let Interval(low, high) = offsets.filter(|_| is_object)?;
-            return Some(near(low)..near(high) + site.size as i64);
-        };
-        // Only normalised coordinates wrap round. Others are clamped, or else touch nothing.
-        let is_plain = |sampler| ranges.of(sampler).as_constant().is_some_and(|bits| bits & 1 == 0);
-        let is_whole = self.plan.entry().function.type_of(pixel.row) == Type::I32;
-        let image = self.image(site.target).filter(|_| is_whole && pixel.sampler.is_none_or(is_plain))?;
-        let along = |value, axis: usize, pitch: usize| {
-            let Interval(low, high) = ranges.at(value, site.block);
-            [low, high].map(|index| index.clamp(0, image.extent[axis] as i64 - 1) * pitch as i64)
-        };
-        let (rows, slices) = (along(pixel.row, 1, image.row_pitch), along(pixel.slice, 2, image.slice_pitch));
-        Some(slices[0] + rows[0]..slices[1] + rows[1] + image.row_pitch as i64)
     }
 }
