@@ -51,6 +51,13 @@ add_driver_test(checked.race ${WEFTCL_COMMAND} run --check -- $<TARGET_FILE:miss
 set_tests_properties(checked.race PROPERTIES PASS_REGULAR_EXPRESSION "weftcl: races: .*weftcl: 1 finding")
 add_driver_test(checked.race_repaired ${WEFTCL_COMMAND} run --check -- $<TARGET_FILE:missing_barrier> --repaired)
 add_driver_test(checked.race_ignored ${WEFTCL_COMMAND} run --check --ignore races:rev* -- $<TARGET_FILE:missing_barrier>)
+add_executable(relay relay.c)
+target_include_directories(relay PRIVATE ../examples)
+target_link_libraries(relay WeftCL::WeftCL)
+add_driver_test(checked.relay ${WEFTCL_COMMAND} run --check --strict -- $<TARGET_FILE:relay> --repaired)
+add_driver_test(stats.relay ${WEFTCL_COMMAND} run --stats -- $<TARGET_FILE:relay> --repaired)
+set_tests_properties(stats.relay PROPERTIES PASS_REGULAR_EXPRESSION
+  "kernel twice +1 .*\n#3 write buffer[^\n]*\n#2 user event[^\n]* for the callback of #3\n#4 twice")
 foreach(example events kernel_graph pipeline tiles)
   add_driver_test(checked.${example} ${WEFTCL_COMMAND} run --check -- $<TARGET_FILE:${example}>)
 endforeach()

@@ -1,5 +1,6 @@
 /* Programs that stray, hang or leak, and their repaired twins. */
 #include "twins.h"
+#include <semaphore.h>
 
 /* Runs one work-group. */
 static void expect_failure(cl_kernel kernel, size_t items) {
@@ -106,6 +107,58 @@ MISTAKE(user_event_that_is_never_set, "stall: clFinish has made no progress",
     set_cell(second, cell, 2, set_cell(first, cell, 1, rescue));
     if (repaired) CL(clSetUserEventStatus(rescue, CL_COMPLETE));
     CL(clFinish(second));
+}
+
+static void CL_CALLBACK open_gate(cl_event event, cl_int status, void *gate) {
+    (void)event, (void)status;
+    clSetUserEventStatus(gate, CL_COMPLETE);
+}
+
+/* The first fill waits for `first`, and its callback would let the second go. */
+static cl_event relay_of_two_fills(cl_event first, cl_event second) {
+    cl_command_queue early = new_queue(0);
+    queue = new_queue(0);
+    CL(clSetEventCallback(set_cell(early, new_cell(0), 1, first), CL_COMPLETE, open_gate, second));
+    return set_cell(queue, new_cell(0), 2, second);
+}
+
+MISTAKE(user_event_behind_a_callback, "stall: clFinish", "which waits for user event #2, which has not been set\n"
+        "  a callback that may be meant to set it waits for #3 (fill buffer, queue 1)\n"
+        "  which waits for user event #1, which has not been set") {
+    cl_event first = new_gate(), second = new_gate();
+    rescue = first;
+    relay_of_two_fills(first, second);
+    if (repaired) CL(clSetUserEventStatus(first, CL_COMPLETE));
+    CL(clFinish(queue));
+}
+
+MISTAKE(callbacks_that_wait_for_each_other, "stall:", "user event #1", "user event #2", "they wait in a cycle") {
+    cl_event first = new_gate(), second = new_gate();
+    rescue = first;
+    CL(clSetEventCallback(relay_of_two_fills(first, second), CL_COMPLETE, open_gate, first));
+    if (repaired) CL(clSetUserEventStatus(first, CL_COMPLETE));
+    CL(clFinish(queue));
+}
+
+MISTAKE(polling_behind_a_forgotten_event, "stall: a host that polls", "which waits for user event #1") {
+    rescue = new_gate();
+    cl_event done = set_cell(new_queue(0), new_cell(0), 1, rescue);
+    if (repaired) CL(clSetUserEventStatus(rescue, CL_COMPLETE));
+    AWAIT(status_of(done) == CL_COMPLETE);
+}
+
+static void CL_CALLBACK post(cl_event event, cl_int status, void *future) {
+    (void)event, (void)status;
+    sem_post(future);
+}
+
+MISTAKE(future_behind_a_forgotten_event, "stall: an idle host", "which waits for user event #1") {
+    static sem_t future;
+    sem_init(&future, 0, 0);
+    rescue = new_gate();
+    CL(clSetEventCallback(set_cell(new_queue(0), new_cell(0), 1, rescue), CL_COMPLETE, post, &future));
+    if (repaired) CL(clSetUserEventStatus(rescue, CL_COMPLETE));
+    sem_wait(&future);
 }
 
 static void CL_CALLBACK read_and_release(cl_event event, cl_int status, void *cell) {

@@ -137,6 +137,40 @@ MISTAKE(user_event_set_too_early, "order:", "#2 (kernel consume", "#3 (kernel pr
 
 static atomic_int has_called;
 
+static atomic_int has_heard;
+
+static void CL_CALLBACK note_the_end(cl_event event, cl_int status, void *data) {
+    (void)event, (void)status, (void)data;
+    has_heard = 1;
+}
+
+MISTAKE(callback_that_only_logs, "order:", "kernel produce", "kernel consume") {
+    prepare();
+    CL(clSetEventCallback(run(left, produce, 0, ITEMS, NULL), CL_COMPLETE, note_the_end, NULL));
+    usleep(5000);
+    AWAIT(has_heard || !repaired);
+    run(right, consume, 0, ITEMS, NULL);
+    finish();
+}
+
+MISTAKE(status_that_is_only_logged, "order:", "kernel produce", "kernel consume") {
+    prepare();
+    cl_event produced = run(left, produce, 0, ITEMS, NULL);
+    usleep(5000);
+    AWAIT(status_of(produced) == CL_COMPLETE || !repaired);
+    run(right, consume, 0, ITEMS, NULL);
+    finish();
+}
+
+MISTAKE(chains_that_cross_in_one_queue, "order:", "kernel produce", "kernel consume") {
+    prepare();
+    cl_kernel other = kernel_on(new_buffer(BYTES, NULL), PRODUCE);
+    cl_event own = NULL, foreign = NULL;
+    for (int i = 0; i < 100; i++) own = run(queue, produce, 0, 1, own), foreign = run(queue, other, 0, 1, foreign);
+    run(queue, consume, 0, 1, repaired ? own : foreign);
+    finish();
+}
+
 static void CL_CALLBACK enqueue_consumer(cl_event event, cl_int status, void *data) {
     (void)event, (void)status, (void)data;
     run(right, consume, 0, ITEMS, NULL);

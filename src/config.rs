@@ -66,6 +66,8 @@ settings! {
         |text| Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|time| !time.is_zero());
     /// a file to which each finding of a check adds a line
     findings: Option<PathBuf> = "WEFTCL_FINDINGS", None, |text| Some(Some(text.into()));
+    /// a folder in which each process counts its launches and failed calls
+    tally: Option<PathBuf> = "WEFTCL_TALLY", None, |text| Some(Some(text.into()));
     /// a whole number, which seeds the order of commands
     shuffle: Option<u64> = "WEFTCL_SHUFFLE", None, |text| text.parse().ok().map(Some);
     /// a file for a trace in Chrome's JSON format

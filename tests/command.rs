@@ -42,6 +42,10 @@ fn each_action_answers_or_says_what_is_wrong() {
         (&["timeline", "k.cl"], 2, "k.cl is not a trace"),
         (&["run", "--", "sh", "-c", "cat $OCL_ICD_VENDORS/*.icd; exit 7"], 7, "libweftcl.so"),
         (&["run", "--gpu", "--", "sh", "-c", "echo type $WEFTCL_DEVICE_TYPE"], 0, "type gpu"),
+        (&["run", "--check", "--", "true"], 0, "weftcl: 0 findings, but no kernel ran, 0 failed calls\n"),
+        (&["run", "--check", "--strict", "--", "true"], 1, "no kernel ran"),
+        (&["run", "--stats", "--", "true"], 0, "no command ended"),
+        (&["run", "--ignore", "races", "--", "true"], 2, "then a colon"),
         (&["run", "--", "./absent"], 2, "cannot run ./absent"),
         (&["run", "--check=spelling", "--", "true"], 2, "the checks are"),
     ];
@@ -85,6 +89,27 @@ fn any_name_gives_a_valid_picture() {
     assert!(code == 0 && picture.matches("&lt;a b c &amp;é").count() == 2, "{picture}");
 }
 
+#[test]
+#[ignore = "the next test runs it"]
+fn a_program_whose_second_launch_is_refused() {
+    let cl = common::Cl::open();
+    let kernel = cl.kernel("kernel void k() {}", "");
+    // SAFETY: the kernel takes no arguments.
+    let launch = |local| unsafe { cl.queue.enqueue_nd_range_kernel(kernel.get(), 1, &0, &4, &local, &[]) };
+    assert!(launch(2).is_ok() && launch(3).is_err() && cl.queue.finish().is_ok());
+}
+
+#[test]
+fn a_checked_run_counts_launches_and_failed_calls() {
+    let (folder, program) = (tempfile::tempdir().unwrap(), std::env::current_exe().unwrap());
+    let program = ["--", program.to_str().unwrap(), "--ignored", "a_program_whose_second_launch_is_refused"];
+    for (options, expected) in [(&["run", "--check"][..], 0), (&["run", "--check", "--strict"], 1)] {
+        let (code, text) = weftcl(folder.path(), &[options, &program].concat());
+        let line = "weftcl: 0 findings, 1 launch, 1 failed call; the first was clEnqueueNDRangeKernel";
+        assert!(code == expected && text.contains(line), "{text}");
+    }
+}
+
 /// Runs three kernels in a row behind a user event, then waits for an event that nobody sets.
 #[test]
 #[ignore = "it hangs, and the next test runs it"]
@@ -122,6 +147,8 @@ fn a_stalled_program_is_killed_and_leaves_a_whole_trace() {
         [3, 3, 4, 1]
     );
     assert_eq!(count("s", "dependency"), 5);
+    // The second user event, the last kernel, and the read.
+    assert_eq!(count("b", "stuck"), 3);
 
     let (code, picture) = weftcl(folder.path(), &["timeline", "trace.json"]);
     assert!(code == 0 && picture.starts_with("<svg") && picture.ends_with("</svg>\n"), "{picture}");

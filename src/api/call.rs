@@ -67,6 +67,7 @@ fn report(body: &str, context: Option<Arc<Context>>, error: &Error) {
         words.find(|word| word.strip_prefix("cl").is_some_and(|rest| rest.starts_with(char::is_uppercase)));
     let message = entry_point.map_or_else(|| error.to_string(), |name| format!("{name}: {error}"));
     log(Topic::Errors, format_args!("{message}"));
+    crate::diagnose::note_failed_call(&message);
     if let Some(context) = context {
         context.report(&message);
     }

@@ -6,40 +6,52 @@
 mod contents;
 mod finding;
 mod leaks;
+mod news;
 mod objects;
 mod operation;
 mod order;
+mod past;
 mod shuffle;
 mod stall;
+mod tally;
 mod trace;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rustc_hash::FxHashMap;
-
 use self::finding::Findings;
 pub use self::leaks::check_leaks;
+use self::news::{Channel, News};
 use self::objects::Objects;
+use self::operation::Operation;
 pub use self::operation::command_name;
-use self::operation::{Operation, Past};
 use self::order::OrderCheck;
+use self::past::{Past, Strands};
 use self::shuffle::Shuffle;
 use self::stall::StallCheck;
+use self::tally::Tally;
 use self::trace::Trace;
 use crate::config::{Check, Checks, settings};
 use crate::device::{Fault, Footprint, written};
 use crate::os::{self, PerProcess};
-use crate::runtime::Command;
 use crate::runtime::observer::{self, Activity, Contents, Gate, Observer, Record, Span, Storage, Submission};
+use crate::runtime::{Action, Command};
 use crate::sys::*;
 
 /// Starts to observe, if a setting asks for it.
 pub fn install() {
     let settings = settings();
-    if settings.checks != Checks::default() || settings.shuffle.is_some() || settings.trace.is_some() {
+    let writes_files = settings.trace.is_some() || settings.tally.is_some();
+    if settings.checks != Checks::default() || settings.shuffle.is_some() || writes_files {
         drop(state());
         observer::observe(&Diagnostics);
+    }
+}
+
+/// An entry point has failed. Programs find out what a device has by asking, so queries do not count.
+pub fn note_failed_call(message: &str) {
+    if settings().tally.is_some() && !message.starts_with("clGet") {
+        state().tally.iter_mut().for_each(|tally| tally.count_failure(message));
     }
 }
 
@@ -47,22 +59,24 @@ pub fn install() {
 struct State {
     /// How many operations there have been.
     count: u64,
-    /// The same for each queue. Zero stands for user events.
-    queue_lengths: FxHashMap<u64, u64>,
+    strands: Strands,
     /// What any thread of the host has seen end. Threads may tell each other in ways that no driver sees.
     host: Past,
+    news: News,
     objects: Objects,
     findings: Findings,
     order: OrderCheck,
     stall: StallCheck,
     shuffle: Option<Shuffle>,
     trace: Option<Trace>,
+    tally: Option<Tally>,
 }
 
 fn state() -> MutexGuard<'static, State> {
     static STATE: PerProcess<Mutex<State>> = PerProcess::new(|| {
         let (shuffle, trace) = (settings().shuffle.map(Shuffle::new), settings().trace.as_deref());
-        Mutex::new(State { shuffle, trace: trace.and_then(Trace::create), ..State::default() })
+        let tally = settings().tally.as_deref().and_then(Tally::create);
+        Mutex::new(State { shuffle, tally, trace: trace.and_then(Trace::create), ..State::default() })
     });
     STATE.get().lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -72,8 +86,20 @@ impl State {
     fn learn(&mut self, ended: &[Arc<Operation>]) {
         self.host = Past::union(ended.iter().map(|each| each.past()).chain([self.host.clone()]));
         if self.host.count() == self.count {
+            (self.host, self.strands) = (Past::up_to(self.count), Strands::default());
             self.order.forget_accesses();
         }
+    }
+
+    /// The host wants to hear of its end.
+    fn demand(&mut self, operation: Arc<Operation>) {
+        if let Some(shuffle) = &mut self.shuffle {
+            shuffle.demand(&[operation], self.count);
+        }
+    }
+
+    fn holds_back(&mut self, channel: Channel, ended: &Operation) -> bool {
+        settings().checks.order && self.news.holds_back(channel, ended, &self.host)
     }
 }
 
@@ -86,9 +112,9 @@ impl Observer for Diagnostics {
 
     fn submitted(&self, submission: Submission<'_>) -> Record {
         let state = &mut *state();
-        let length = state.queue_lengths.entry(submission.queue.map_or(0, |queue| queue.number)).or_default();
-        (state.count, *length) = (state.count + 1, *length + 1);
-        let operation = Arc::new(Operation::new(&submission, state.count, *length, state.host.clone()));
+        state.count += 1;
+        let operation =
+            Arc::new(Operation::new(&submission, state.count, &mut state.strands, state.host.clone()));
         if settings().checks.order {
             state.order.submitted(&operation, submission.command);
         }
@@ -116,7 +142,14 @@ impl Observer for Diagnostics {
     fn ran(&self, record: &Record, command: &Command, footprint: Option<&Footprint>, faults: &[Fault]) {
         let (operation, checks) = (Operation::of(record), settings().checks);
         let touched = footprint.map(Footprint::touched).unwrap_or_default();
-        let State { order, objects, findings, .. } = &mut *state();
+        let State { order, objects, findings, tally, trace, .. } = &mut *state();
+        if let Action::Launch(launch) = command.action() {
+            tally.iter_mut().for_each(Tally::count_launch);
+            trace
+                .iter_mut()
+                .filter(|_| footprint.is_none() && launch.is_native())
+                .for_each(|it| it.ran_natively(&operation));
+        }
         for (fault, check) in faults.iter().filter_map(|fault| Some((fault, fault.finding()?))) {
             findings.report_once(check, format!("{:?}", fault.source), &operation, || match check {
                 Check::Memory => format!("{fault}\n  {operation} fails"),
@@ -131,13 +164,35 @@ impl Observer for Diagnostics {
         }
     }
 
-    fn asked_about(&self, record: &Record, status: Option<cl_int>) {
-        let (state, operation) = (&mut *state(), [Operation::of(record)]);
-        if status.is_some_and(|status| status <= CL_COMPLETE) {
-            state.learn(&operation);
-        } else if let Some(shuffle) = &mut state.shuffle {
-            shuffle.demand(&operation, state.count);
+    fn polled(&self, record: &Record, status: cl_int) -> cl_int {
+        let (state, operation) = (&mut *state(), Operation::of(record));
+        if status == CL_COMPLETE && state.holds_back(Channel::Query, &operation) {
+            return CL_RUNNING;
         }
+        if status <= CL_COMPLETE {
+            state.learn(&[operation]);
+        } else {
+            state.stall.polled(&operation);
+            state.demand(operation);
+        }
+        status
+    }
+
+    fn will_call_back(&self, record: &Record) {
+        let (state, operation) = (&mut *state(), Operation::of(record));
+        state.stall.will_call_back(&operation);
+        state.demand(operation);
+    }
+
+    fn calls_back(&self, record: &Record, status: cl_int) {
+        let operation = Operation::of(record);
+        let is_held = status == CL_COMPLETE && state().holds_back(Channel::Callback, &operation);
+        if is_held {
+            news::delay_callback(&operation);
+        }
+        let state = &mut *state();
+        state.stall.calls_back(&operation);
+        if status <= CL_COMPLETE { state.learn(&[operation]) } else { state.demand(operation) }
     }
 
     fn summarize(&self, records: &mut Vec<Record>) {
@@ -198,8 +253,7 @@ struct Occupation {
 
 impl Occupation {
     fn new(doing: Doing) -> Occupation {
-        // SAFETY: the call has no arguments and cannot fail.
-        Occupation { doing, thread: unsafe { libc::gettid() } as u64, start: os::now() }
+        Occupation { doing, thread: os::thread_id(), start: os::now() }
     }
 }
 

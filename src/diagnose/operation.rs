@@ -6,33 +6,13 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use super::past::{Past, Strands};
 use crate::config::settings;
 use crate::device::Footprint;
 use crate::os;
-use crate::ranges::Ranges;
 use crate::runtime::observer::{Record, Submission};
 use crate::runtime::{Action, Context};
 use crate::sys::*;
-
-/// A set of operations. A queue's are numbered in a row, so all that a wait has seen of it is one range.
-#[derive(Clone, Default)]
-pub struct Past(Arc<Ranges>);
-
-impl Past {
-    pub fn union(parts: impl Iterator<Item = Past>) -> Past {
-        let mut parts: Vec<_> = parts.collect();
-        parts.dedup_by(|a, b| Arc::ptr_eq(&a.0, &b.0));
-        Past(Arc::new(parts.iter().flat_map(|part| part.0.iter()).collect()))
-    }
-
-    pub fn has(&self, operation: &Operation) -> bool {
-        self.0.contains(operation.key)
-    }
-
-    pub fn count(&self) -> u64 {
-        self.0.count()
-    }
-}
 
 /// What reports say of an operation.
 #[derive(Clone)]
@@ -58,7 +38,9 @@ pub struct Operation {
     pub context: Weak<Context>,
     pub queued_at: u64,
     /// Its member in a [`Past`].
-    key: u64,
+    pub key: u64,
+    /// The thread that enqueued it.
+    pub thread: u64,
     progress: Mutex<Progress>,
 }
 
@@ -73,7 +55,7 @@ struct Progress {
 }
 
 impl Operation {
-    pub fn new(submission: &Submission<'_>, number: u64, place_in_queue: u64, host: Past) -> Operation {
+    pub fn new(submission: &Submission<'_>, number: u64, strands: &mut Strands, host: Past) -> Operation {
         let queue = submission.queue.map_or(0, |queue| queue.number);
         // The driver also makes events for itself, which have no handle.
         let (step, has_event) =
@@ -109,11 +91,14 @@ impl Operation {
         let mut predecessors: Vec<_> = submission.after.iter().map(Operation::of).collect();
         predecessors.sort_by_key(|earlier| earlier.label.number);
         predecessors.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        let is_loose = submission.queue.is_some_and(|queue| !queue.is_in_order());
+        let chained = is_loose.then(|| strands.next_in_chain(number, &predecessors)).flatten();
         Operation {
             label,
+            thread: os::thread_id(),
             context: Arc::downgrade(submission.context),
             queued_at: os::now(),
-            key: queue << 36 | place_in_queue,
+            key: chained.unwrap_or_else(|| strands.next_in_queue(queue)),
             progress: Mutex::new(Progress { status: CL_QUEUED, predecessors, past: host, end: None }),
         }
     }
@@ -138,7 +123,7 @@ impl Operation {
         if std::mem::replace(&mut progress.status, status) == CL_QUEUED {
             // A user event follows all that the host knows when it sets it.
             let known = if self.is_user_event() { host } else { &progress.past }.clone();
-            let own = Past(Arc::new(std::iter::once(self.key..self.key + 1).collect()));
+            let own = known.only(self.key);
             progress.past = Past::union(predecessors.iter().map(|each| each.past()).chain([known, own]));
         }
         predecessors

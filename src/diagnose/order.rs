@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 
 use super::finding::Findings;
 use super::objects::Objects;
-use super::operation::{Label, Operation, Past};
+use super::operation::{Label, Operation};
+use super::past::Past;
 use crate::config::{Check, settings};
 use crate::device::Use;
 use crate::ranges::Ranges;

@@ -48,6 +48,7 @@ struct Active {
     predecessors: Vec<Arc<Operation>>,
     /// The track and the time.
     start: Option<(u64, u64)>,
+    is_native: bool,
 }
 
 impl Trace {
@@ -86,6 +87,32 @@ impl Trace {
         }
     }
 
+    pub fn ran_natively(&mut self, operation: &Operation) {
+        self.active.entry(operation.label.number).or_default().is_native = true;
+    }
+
+    /// Writes what has not ended of these and of all that they wait for, since the program may now be stopped.
+    pub fn stuck(&mut self, awaited: &[Arc<Operation>]) {
+        self.add(name_event("thread_name", THREADS, FIRST_TRACK, "stuck"));
+        let (mut trail, mut seen, now) = (awaited.to_vec(), FxHashSet::default(), os::now());
+        while let Some(operation) = trail.pop() {
+            let (number, predecessors) = (operation.label.number, operation.predecessors());
+            if operation.has_ended() || !seen.insert(number) {
+                continue;
+            }
+            self.arrow_count += 1;
+            for (phase, time) in [("b", operation.queued_at), ("e", now)] {
+                self.add(
+                    json!({"ph": phase, "cat": "stuck", "name": operation.to_string(), "id": self.arrow_count,
+                    "pid": THREADS, "tid": FIRST_TRACK, "ts": self.time(time),
+                    "args": {"command": number, "after": numbers(&predecessors)}}),
+                );
+            }
+            trail.extend(predecessors);
+        }
+        self.flush();
+    }
+
     /// Gives the operation a track and a time, unless it has them.
     fn started(&mut self, operation: &Operation, time: u64) -> (u64, u64) {
         let (number, queue) = (operation.label.number, operation.label.queue);
@@ -107,7 +134,7 @@ impl Trace {
     fn ended(&mut self, operation: &Operation, status: cl_int, (track, start): (u64, u64)) {
         let (label, end) = (&operation.label, os::now().max(start + 2));
         let (process, number) = (FIRST_QUEUE + label.queue, label.number);
-        let predecessors = self.active.remove(&number).unwrap_or_default().predecessors;
+        let Active { predecessors, is_native, .. } = self.active.remove(&number).unwrap_or_default();
         self.free_tracks.entry(label.queue).or_default().insert(track);
         operation.set_end(track, end);
 
@@ -116,7 +143,12 @@ impl Trace {
             "after": numbers(&predecessors),
             "queued": self.time(operation.queued_at),
             "status": status,
+            // A user event ends on the thread that sets it.
+            "thread": if operation.is_user_event() { os::thread_id() } else { operation.thread },
         });
+        if label.is_kernel {
+            details["native"] = is_native.into();
+        }
         if predecessors.iter().filter_map(|earlier| earlier.end()).any(|(_, time)| time > start + 2) {
             details["overlapped"] = true.into();
         }

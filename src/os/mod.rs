@@ -110,9 +110,24 @@ pub fn is_mapped(address: usize) -> bool {
 
 /// Nanoseconds on `CLOCK_MONOTONIC`, which is both the host's timer and the device's.
 pub fn now() -> u64 {
+    nanos_on(libc::CLOCK_MONOTONIC)
+}
+
+/// The nanoseconds for which the process's threads have computed.
+pub fn cpu_time() -> u64 {
+    nanos_on(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+pub fn thread_id() -> u64 {
+    // SAFETY: the call has no arguments and cannot fail.
+    unsafe { libc::gettid() as u64 }
+}
+
+#[inline]
+fn nanos_on(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 

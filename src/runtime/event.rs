@@ -105,8 +105,7 @@ impl Event {
     /// The status, as the application learns it.
     pub fn poll(&self) -> cl_int {
         let status = self.status();
-        self.observed().inspect(|(observer, record)| observer.asked_about(record, Some(status)));
-        status
+        self.observed().map_or(status, |(observer, record)| observer.polled(record, status))
     }
 
     pub(super) fn record(&self) -> Option<&Record> {
@@ -165,17 +164,18 @@ impl Event {
     fn call(self: &Arc<Event>, callback: Callback, trigger: cl_int, status: cl_int) {
         let event = self.clone();
         callbacks::defer(Box::new(move || {
+            let status = if status < 0 { status } else { trigger };
             let _span = event.observed().and_then(|(observer, record)| {
-                observer.asked_about(record, Some(status));
+                observer.calls_back(record, status);
                 observer.began(Activity::Callback(record))
             });
-            callback(&event, if status < 0 { status } else { trigger });
+            callback(&event, status);
         }));
     }
 
     /// Calls back once, when the status is `trigger` or later.
     pub fn on_status(self: &Arc<Event>, trigger: cl_int, callback: Callback) {
-        self.observed().inspect(|(observer, record)| observer.asked_about(record, None));
+        self.observed().inspect(|(observer, record)| observer.will_call_back(record));
         let mut callbacks = self.callbacks.lock();
         match self.status() {
             status if status <= trigger => self.call(callback, trigger, status),

@@ -27,8 +27,11 @@ pub trait Observer: Sync {
     fn reached(&self, record: &Record, status: cl_int);
     /// The command has done its work, and still holds its memory.
     fn ran(&self, record: &Record, command: &Command, footprint: Option<&Footprint>, faults: &[Fault]);
-    /// The application has seen this status, or will be called back and has seen none.
-    fn asked_about(&self, record: &Record, status: Option<cl_int>);
+    /// The application asks for the status. Gives the one that it is told, which may be the one before.
+    fn polled(&self, record: &Record, status: cl_int) -> cl_int;
+    fn will_call_back(&self, record: &Record);
+    /// Comes with no lock held, and may take a while. The status is that which the callback is told.
+    fn calls_back(&self, record: &Record, status: cl_int);
     /// May replace the records of ended commands by one that stands for them all.
     fn summarize(&self, records: &mut Vec<Record>);
     fn began(&self, activity: Activity<'_>) -> Option<Span>;

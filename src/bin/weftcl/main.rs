@@ -5,6 +5,7 @@ mod dump;
 mod relay;
 mod run;
 mod timeline;
+mod verdict;
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};

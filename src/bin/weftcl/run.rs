@@ -12,6 +12,7 @@ use weftcl::config::{Checks, Ignored};
 
 use crate::Result;
 use crate::relay::Relay;
+use crate::verdict::Verdict;
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -23,6 +24,12 @@ pub struct Run {
     /// Keep a check silent about a kernel, or about all whose names start so if it ends in *
     #[arg(long, value_name = "CHECK:KERNEL", value_parser = ignored)]
     ignore: Vec<String>,
+    /// Also fail if no kernel ran or a call failed
+    #[arg(long, requires = "check")]
+    strict: bool,
+    /// End with a table of where the time went, and the critical path
+    #[arg(long)]
+    stats: bool,
     /// Run commands in a seeded order; without a seed, one is chosen and shown
     #[arg(long, value_name = "SEED")]
     shuffle: Option<Option<u64>>,
@@ -52,22 +59,29 @@ impl Run {
     /// A finding gives 1. Otherwise the program's own status is passed on.
     pub fn run(self) -> Result<ExitCode> {
         let library = crate::library()?;
-        let (status, findings) = self
+        let (status, verdict) = self
             .run_on(&library)
             .map_err(|problem| format!("cannot run {}: {problem}", self.program[0].display()))?;
-        if findings > 0 {
-            eprintln!("weftcl: {findings} finding{}", if findings == 1 { "" } else { "s" });
+        if self.check.is_some() {
+            eprintln!("weftcl: {verdict}");
+        } else if verdict.findings > 0 {
+            eprintln!("weftcl: {}", crate::verdict::counted(verdict.findings, "finding"));
+        }
+        if verdict.findings > 0 || self.strict && verdict.is_doubtful() {
             return Ok(ExitCode::FAILURE);
         }
         Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
     }
 
-    fn run_on(&self, library: &Path) -> io::Result<(ExitStatus, usize)> {
+    fn run_on(&self, library: &Path) -> io::Result<(ExitStatus, Verdict)> {
         let relay = Relay::start();
         let folder = tempfile::Builder::new().prefix("weftcl-").tempdir()?;
         std::fs::write(folder.path().join("weftcl.icd"), [library.as_os_str().as_bytes(), b"\n"].concat())?;
         let findings = folder.path().join("findings");
         std::fs::write(&findings, "")?;
+        let tallies = folder.path().join("tallies");
+        std::fs::create_dir(&tallies)?;
+        let trace = self.trace.clone().or(self.stats.then(|| folder.path().join("trace.json")));
 
         let mut command = Command::new(&self.program[0]);
         command
@@ -79,7 +93,8 @@ impl Run {
             .envs(self.check.iter().map(|checks| ("WEFTCL_CHECK", checks)));
         command.envs(self.gpu.then_some(("WEFTCL_DEVICE_TYPE", "gpu")));
         command.envs((!self.ignore.is_empty()).then(|| ("WEFTCL_IGNORE", self.ignore.join(","))));
-        if let Some(trace) = &self.trace {
+        command.envs(self.check.is_some().then_some(("WEFTCL_TALLY", &tallies)));
+        if let Some(trace) = &trace {
             command.env("WEFTCL_TRACE", std::path::absolute(trace)?);
         }
         if let Some(seed) = self.shuffle {
@@ -90,7 +105,14 @@ impl Run {
             command.env("WEFTCL_SHUFFLE", seed.to_string());
         }
         let status = wait(relay.spawn(&mut command)?, &relay, &findings)?;
-        Ok((status, std::fs::read_to_string(findings)?.lines().count()))
+        if let Some(trace) = trace.filter(|_| self.stats) {
+            let table = crate::timeline::table(&trace);
+            eprint!(
+                "{}",
+                table.unwrap_or_else(|_| "weftcl: no command ended, so there are no figures\n".into())
+            );
+        }
+        Ok((status, Verdict::read(&findings, &tallies)?))
     }
 }
 

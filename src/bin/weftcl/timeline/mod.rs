@@ -1,10 +1,11 @@
 //! Reads a trace's commands, and finds its critical path.
 
+mod stats;
 mod svg;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -39,9 +40,25 @@ struct Span {
     /// Only a command has this time.
     queued: Option<f64>,
     after: Vec<u64>,
+    /// The thread that enqueued a command, or set a user event.
+    thread: Option<u64>,
+    is_native: bool,
 }
 
 impl Span {
+    fn length(&self) -> f64 {
+        self.end - self.start
+    }
+
+    fn is_user_event(&self) -> bool {
+        self.category == "command" && self.name == "user event"
+    }
+
+    /// When the host let it go.
+    fn released(&self) -> Option<f64> {
+        if self.is_user_event() { Some(self.start) } else { self.queued }
+    }
+
     /// Takes in the same thread's next chunk of the same command, if it follows without a break.
     fn absorb(&mut self, next: &Span) -> bool {
         let is_same =
@@ -60,6 +77,8 @@ impl Span {
             start,
             end: start + event["dur"].as_f64()?,
             command: details["command"].as_u64(),
+            thread: details["thread"].as_u64(),
+            is_native: details["native"] == true,
             queued: details["queued"].as_f64(),
             after: details["after"].as_array().into_iter().flatten().filter_map(Value::as_u64).collect(),
         })
@@ -75,6 +94,8 @@ struct Trace {
     /// What threads did meanwhile.
     activities: Vec<Span>,
     track_names: BTreeMap<(u64, u64), String>,
+    /// By thread, the start, end and command of each callback, in their order.
+    callbacks: BTreeMap<u64, Vec<(f64, f64, u64)>>,
 }
 
 impl Trace {
@@ -86,7 +107,15 @@ impl Trace {
         activities.sort_by_key(|span| span.track);
         activities.dedup_by(|next, kept| kept.absorb(next));
         let names = events.iter().filter(|event| event["name"] == "thread_name");
+        let mut callbacks = BTreeMap::<u64, Vec<_>>::new();
+        for span in activities.iter().filter(|span| span.category == "callback") {
+            callbacks
+                .entry(span.track.1)
+                .or_default()
+                .extend(span.command.map(|number| (span.start, span.end, number)));
+        }
         Trace {
+            callbacks,
             commands: commands.into_iter().filter_map(|span| Some((span.command?, span))).collect(),
             activities,
             track_names: names
@@ -95,11 +124,23 @@ impl Trace {
         }
     }
 
-    /// From the command that ended last, back through whatever each had to wait for longest: a predecessor,
-    /// or a command that the host waited for before it enqueued this one.
+    /// The command in whose callback this one was enqueued or set.
+    fn callback_behind(&self, span: &Span) -> Option<u64> {
+        let (own, moment) = (self.callbacks.get(&span.thread?)?, span.released()?);
+        let &(_, end, number) = own[..own.partition_point(|&(start, ..)| start <= moment)].last()?;
+        (moment <= end).then_some(number)
+    }
+
+    /// From the command that ended last, back through whatever each had to wait for longest: a predecessor, the
+    /// command whose callback let it go, or one whose end the host had heard of when it did that.
     fn critical_path(&self) -> Vec<u64> {
-        let mut waits: Vec<_> = self.activities.iter().filter(|span| span.category == "wait").collect();
-        waits.sort_by(|a, b| a.end.total_cmp(&b.end));
+        let news = self.activities.iter().filter_map(|span| match span.category.as_str() {
+            "wait" => Some((span.end, &span.after[..])),
+            "callback" => Some((span.start, span.command.as_slice())),
+            _ => None,
+        });
+        let mut news: Vec<_> = news.collect();
+        news.sort_by(|a, b| a.0.total_cmp(&b.0));
         let latest = |numbers: &mut dyn Iterator<Item = &u64>, before: f64| {
             let spans = numbers.filter_map(|number| Some((*number, self.commands.get(number)?)));
             spans
@@ -109,24 +150,35 @@ impl Trace {
         };
         let cause = |number: &u64| {
             let span = &self.commands[number];
-            let earlier_waits = &waits[..waits.partition_point(|wait| Some(wait.end) <= span.queued)];
-            // The last wait may have been for something that had long ended.
-            let awaited = earlier_waits.iter().rev().take(16).flat_map(|wait| &wait.after);
-            latest(&mut span.after.iter().chain(awaited), span.end)
+            let callback = self.callback_behind(span);
+            let earlier = &news[..news.partition_point(|&(time, _)| Some(time) <= span.released())];
+            // The last news may have been of something that had long ended.
+            let heard =
+                earlier.iter().rev().take(if callback.is_some() { 0 } else { 16 }).flat_map(|it| it.1);
+            latest(&mut span.after.iter().chain(&callback).chain(heard), span.end)
         };
         std::iter::successors(latest(&mut self.commands.keys(), f64::INFINITY), cause).collect()
     }
 }
 
+fn load(path: &Path, wanted: &RangeInclusive<u64>) -> Result<Trace> {
+    let name = path.display();
+    let events: Vec<Value> = serde_json::from_slice(&crate::read(path)?)
+        .map_err(|problem| format!("{name} is not a trace: {problem}"))?;
+    let trace = Trace::parse(&events, wanted);
+    if trace.commands.is_empty() {
+        return Err(format!("{name} has no command to draw"));
+    }
+    Ok(trace)
+}
+
+pub fn table(path: &Path) -> Result<String> {
+    load(path, &(0..=u64::MAX)).map(|trace| stats::table(&trace, &trace.critical_path()))
+}
+
 impl Timeline {
     pub fn draw(&self) -> Result<String> {
-        let name = self.trace.display();
-        let events: Vec<Value> = serde_json::from_slice(&crate::read(&self.trace)?)
-            .map_err(|problem| format!("{name} is not a trace: {problem}"))?;
-        let trace = Trace::parse(&events, &self.commands.clone().unwrap_or(0..=u64::MAX));
-        if trace.commands.is_empty() {
-            return Err(format!("{name} has no command to draw"));
-        }
+        let trace = load(&self.trace, &self.commands.clone().unwrap_or(0..=u64::MAX))?;
         Ok(svg::draw(&trace, &trace.critical_path()))
     }
 }

@@ -37,7 +37,7 @@ struct Picture {
 
 pub fn draw(trace: &Trace, critical_path: &[u64]) -> String {
     let commands = || trace.commands.values();
-    let start = commands().filter_map(|span| span.queued).fold(f64::INFINITY, f64::min);
+    let start = commands().map(|span| span.start).fold(f64::INFINITY, f64::min);
     let end = commands().map(|span| span.end).fold(start + 0.001, f64::max);
     let mut activities: Vec<_> =
         trace.activities.iter().filter(|it| it.end > start && it.start < end).collect();
@@ -140,7 +140,9 @@ impl Picture {
         let number = span.command.map(|number| format!("#{number} ")).unwrap_or_default();
         let title = format!("{number}{}: {:.1} µs", span.name, span.end - span.start);
         self.rectangle([x, y], [width, BAR], [fill, stroke], &title);
-        let mut names = [&span.name[..], span.name.split(' ').next().unwrap_or_default()].into_iter();
+        let word = span.name.split(' ').next().unwrap_or_default();
+        let (whole, short) = (format!("{number}{}", span.name), format!("{number}{word}"));
+        let mut names = [&whole, &short, number.trim_end()].into_iter();
         if let Some(name) =
             names.find(|name| is_command && name.chars().count() as f64 * LETTER_WIDTH < width)
         {
