@@ -150,7 +150,8 @@ TEST(any_pointer_is_an_argument_and_only_allocations_are_reached) {
     }
     CL(clFinish(queue));
     REQUIRE(cells[0] == 0 && cells[1] == 1 && outside == 5);
-    REQUIRE_EQUAL(count_in(messages, "writes 4 bytes"), 2);
+    /* The stray writes are all in one place. */
+    REQUIRE_EQUAL(count_in(messages, "writes 4 bytes"), 1);
 
     REQUIRE_EQUAL(USM(SetKernelArgMemPointer)(NULL, 0, cells), CL_INVALID_KERNEL);
     REQUIRE_EQUAL(USM(SetKernelArgMemPointer)(kernel, 1, cells), CL_INVALID_ARG_INDEX);
