@@ -69,3 +69,18 @@ TEST(a_pointer_from_malloc_is_refused) {
     launch(kernel, 1);
     CL(clFinish(queue));
 }
+
+static long resident_mebibytes(void) {
+    long pages;
+    FILE *sizes = fopen("/proc/self/statm", "r");
+    REQUIRE(fscanf(sizes, "%*d %ld", &pages) == 1 && !fclose(sizes));
+    return pages * getpagesize() >> 20;
+}
+
+TEST(a_free_gives_memory_back_to_the_system) {
+    open_device();
+    void *memory = memset(allocate(64 << 20), 1, 64 << 20);
+    long before = resident_mebibytes();
+    clSVMFree(context, memory);
+    REQUIRE(before - resident_mebibytes() > 48);
+}

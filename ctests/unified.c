@@ -32,7 +32,7 @@ TEST(the_device_has_all_kinds_but_system_memory) {
 TEST(an_allocation_tells_what_it_is_from_any_of_its_bytes) {
     open_device();
     char *host = CREATE(USM(HostMemAlloc), context, FLAGS(CL_MEM_ALLOC_WRITE_COMBINED_INTEL), 100, 0);
-    char *own = CREATE(USM(DeviceMemAlloc), context, device, NULL, 200, 128);
+    char *own = CREATE(USM(DeviceMemAlloc), context, device, NULL, 200, 4096);
     char *shared = CREATE(USM(SharedMemAlloc), context, NULL, FLAGS(ON_HOST), 300, 1);
     REQUIRE_EQUAL(INFO(cl_uint, host + 99, TYPE), CL_MEM_TYPE_HOST_INTEL);
     REQUIRE_EQUAL(INFO(cl_uint, own, TYPE), CL_MEM_TYPE_DEVICE_INTEL);
@@ -41,7 +41,7 @@ TEST(an_allocation_tells_what_it_is_from_any_of_its_bytes) {
     REQUIRE(INFO(cl_device_id, own, DEVICE) == device);
     REQUIRE(!INFO(cl_device_id, host, DEVICE) && !INFO(cl_device_id, shared, DEVICE));
     REQUIRE(INFO(cl_bitfield, shared, FLAGS) == ON_HOST && INFO(cl_bitfield, own, FLAGS) == 0);
-    REQUIRE((size_t)host % 128 == 0 && (size_t)own % 128 == 0);
+    REQUIRE((size_t)host % 128 == 0 && (size_t)own % 4096 == 0);
 
     void *svm = clSVMAlloc(context, 0, 64, 0);
     CL(USM(MemFree)(context, shared));
@@ -70,7 +70,7 @@ TEST(bad_allocations_and_frees_are_refused) {
     REFUSED(CL_INVALID_DEVICE, USM(DeviceMemAlloc), context, NULL, NULL, 4, 0);
     REFUSED(CL_INVALID_DEVICE, USM(SharedMemAlloc), context, whole, NULL, 4, 0);
     REFUSED(CL_INVALID_VALUE, USM(HostMemAlloc), context, NULL, 4, 3);
-    REFUSED(CL_INVALID_VALUE, USM(HostMemAlloc), context, NULL, 4, 256);
+    REFUSED(CL_INVALID_VALUE, USM(HostMemAlloc), context, NULL, 4, 8192);
     REFUSED(CL_INVALID_BUFFER_SIZE, USM(HostMemAlloc), context, NULL, 0, 0);
     REFUSED(CL_INVALID_BUFFER_SIZE, USM(DeviceMemAlloc), context, device, NULL, most + 1, 0);
     REFUSED(CL_INVALID_PROPERTY, USM(HostMemAlloc), context, twice, 4, 0);

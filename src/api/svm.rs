@@ -6,9 +6,18 @@ use super::transfer::{Area, pattern_at, unmap};
 use crate::runtime::observer::Storage;
 use crate::runtime::{Allocation, SharedMemory};
 
-const LARGEST_ALIGNMENT: cl_uint = 4096;
+const LARGEST_ALIGNMENT: usize = 4096;
 
 type FreeCallback = Option<extern "C" fn(Handle<Queue>, cl_uint, *mut usize, UserData)>;
+
+pub fn check_alignment(alignment: usize) -> Result<()> {
+    ensure!(
+        alignment.max(1).is_power_of_two() && alignment <= LARGEST_ALIGNMENT,
+        CL_INVALID_VALUE,
+        "the alignment {alignment} is no power of two up to {LARGEST_ALIGNMENT}"
+    );
+    Ok(())
+}
 
 #[unsafe(no_mangle)]
 pub extern "C" fn clSVMAlloc(
@@ -27,13 +36,9 @@ pub extern "C" fn clSVMAlloc(
             "{flags:#x} are not valid SVM flags"
         );
         check_size(size)?;
-        let is_supported = alignment.max(1).is_power_of_two() && alignment <= LARGEST_ALIGNMENT;
-        ensure!(
-            is_supported,
-            CL_INVALID_VALUE,
-            "the alignment {alignment} is no power of two up to {LARGEST_ALIGNMENT}"
-        );
-        let bytes = Allocation::new(size, alignment as usize, &context.pool)?;
+        check_alignment(alignment as usize)?;
+        // With a pool of its own, which ends here, clSVMFree gives the memory back to the system.
+        let bytes = Allocation::new(size, alignment as usize, &Arc::default())?;
         Ok(context.allocations.add_shared(SharedMemory::svm(bytes, flags)))
     });
     address.unwrap_or(0)

@@ -6,7 +6,7 @@ use super::svm;
 use super::transfer::Area;
 use crate::error::Error;
 use crate::runtime::observer::Storage;
-use crate::runtime::{ALIGNMENT, Allocation, SharedMemory, Unified};
+use crate::runtime::{Allocation, SharedMemory, Unified};
 
 const PLACEMENTS: cl_bitfield =
     CL_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE_INTEL | CL_MEM_ALLOC_INITIAL_PLACEMENT_HOST_INTEL;
@@ -30,11 +30,8 @@ impl Order {
             CL_INVALID_DEVICE,
             "the device is not one of the context's"
         );
-        ensure!(
-            alignment.max(1).is_power_of_two() && alignment <= ALIGNMENT,
-            CL_INVALID_VALUE,
-            "the alignment {alignment} is no power of two up to {ALIGNMENT}"
-        );
+        // The extension stops at the largest type's size, but SYCL passes on whatever its programs ask for.
+        svm::check_alignment(alignment)?;
         let flags = self.flags()?;
         check_size(self.size)?;
         let bytes = Allocation::new(self.size, alignment, &context.pool);
