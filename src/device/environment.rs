@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::bindings::{Bindings, Object};
 use super::builtins::Surroundings;
+use super::checks::variable_name;
 use super::outcome::{FaultKind, FaultSource};
 use super::plan::{Bound, Plan};
 use super::private::Frames;
@@ -80,7 +81,10 @@ impl Environment<'_> {
                 Bound::Object(object) => {
                     format!("at offset {offset} of {} ({} bytes{note})", self.name_of(object), region.size())
                 }
-                Bound::Slot(slot) => format!("at offset {offset} of a variable of {} bytes", slot.size),
+                Bound::Slot(slot) => {
+                    let known = self.plan.sites.as_ref().and_then(|sites| sites.variable_at(slot.offset)?.1);
+                    format!("at offset {offset} of {} ({} bytes)", variable_name(self, known), slot.size)
+                }
                 Bound::Unknown => self.describe_address(address),
             };
             format!("{verb} {size} bytes {place}; the bytes not allowed {remedy}")

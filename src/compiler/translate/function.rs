@@ -149,13 +149,13 @@ impl<'m> Body<'_, 'm> {
     }
 
     /// Clang lowers the alignment of a vector that a cast puts over an array of scalars, but OpenCL C does not.
-    fn alignment(&self, pointer: &Operand<'_>, ty: Type, stated: Option<u32>) -> Option<u32> {
-        let pointee = match pointer.local().and_then(|name| self.locals.get(name)) {
-            Some(Local::Value(value)) if self.w.is_for_checks && ty.lanes.is_some() => value.pointee,
-            _ => None,
-        };
-        let is_declared = matches!(pointer.ty.kind, Kind::Pointer(Space::Local | Space::Private));
-        if is_declared && pointee == Some(ty.element()) && ty.bits() > 8 { None } else { stated }
+    fn alignment(&mut self, pointer: &'m Operand<'m>, ty: Type, stated: Option<u32>) -> Result<Option<u32>> {
+        let may_be_lowered = self.w.is_for_checks
+            && matches!(pointer.ty.kind, Kind::Pointer(Space::Local | Space::Private))
+            && ty.lanes.is_some()
+            && ty.bits() > 8;
+        let is_cast = may_be_lowered && self.operand(pointer)?.pointee == Some(ty.element());
+        Ok(stated.filter(|_| !is_cast))
     }
 
     fn operation(&mut self, operation: &'m Operation<'m>) -> Result<Value> {
@@ -167,7 +167,7 @@ impl<'m> Body<'_, 'm> {
                 return Ok(w.load_aligned(
                     self.place(from, ty)?,
                     is_volatile,
-                    self.alignment(from, ty, operation.alignment),
+                    self.alignment(from, ty, operation.alignment)?,
                 ));
             }
             (Opcode::Store, [value, to]) if !operation.is_atomic => {
@@ -176,7 +176,7 @@ impl<'m> Body<'_, 'm> {
                     place,
                     value,
                     is_volatile,
-                    self.alignment(to, value.ty, operation.alignment),
+                    self.alignment(to, value.ty, operation.alignment)?,
                 ));
             }
             (Opcode::ShuffleVector, [first, second, mask]) => return self.shuffle(first, second, mask),

@@ -2,7 +2,7 @@
 
 use super::zone::{Home, Zone};
 use super::{Column, Scene, Visit};
-use crate::device::environment::printable;
+use crate::device::environment::{Environment, printable};
 use crate::device::{FaultKind, Intent};
 use crate::ir::{Manner, Touch};
 
@@ -43,7 +43,7 @@ fn check_private(scene: &Scene, touch: Touch, Visit { address, lane }: Visit, ba
         scene.sites.variable_at(base).filter(|(place, _)| base.wrapping_sub(place.offset) <= place.size);
     let Some((variable, name)) = own.or_else(|| scene.sites.variable_at(offset)) else { return };
     let offset = offset.wrapping_sub(variable.offset);
-    let place = || format!("offset {} of {}", offset as i64, variable_name(scene, name));
+    let place = || format!("offset {} of {}", offset as i64, variable_name(scene.environment, name));
     if offset >= (variable.size + 1).saturating_sub(touch.size.into()) {
         let kind = if touch.writes { FaultKind::Write } else { FaultKind::Read };
         scene.report(kind, None, lane, || {
@@ -54,8 +54,8 @@ fn check_private(scene: &Scene, touch: Touch, Visit { address, lane }: Visit, ba
     }
 }
 
-pub fn variable_name(scene: &Scene, name: Option<u64>) -> String {
-    let names = &scene.environment.launch.kernel().program.module.names;
+pub fn variable_name(environment: &Environment, name: Option<u64>) -> String {
+    let names = &environment.launch.kernel().program.module.names;
     // Clang's own variables for a parameter and a result.
     match name.and_then(|name| names.get(name as usize)).map(|name| name.trim_end_matches(".addr")) {
         None | Some("") => "a private variable".into(),

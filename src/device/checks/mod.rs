@@ -16,6 +16,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 pub use self::column::Column;
+pub use self::misuse::variable_name;
 use self::races::{RaceCheck, Referee};
 pub use self::sites::{ProbeSite, ProbeSites};
 use self::uninit::Tracker;

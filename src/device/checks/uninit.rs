@@ -198,8 +198,8 @@ pub fn report(scene: &Scene, lane: u32, source: u64, sink: Sink) {
                 format!("offset {} of {}", address - objects[object].region.start(), environment.name_of(object))
             }
             (Some(address), ..) => format!("address {address:#x}"),
-            (.., Some(offset)) => format!("offset {offset} of {}", variable_name(scene, name)),
-            _ => variable_name(scene, name),
+            (.., Some(offset)) => format!("offset {offset} of {}", variable_name(environment, name)),
+            _ => variable_name(environment, name),
         };
         let (user, used, read) = (environment.id_of(culprit), environment.cite(culprit.line), environment.cite(read));
         format!("a value that was never written {effect}\n  {user} uses it{used}\n  it was read from {origin}{read}")

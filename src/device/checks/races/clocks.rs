@@ -2,10 +2,12 @@
 //!
 //! A group's time rises at each of those. Across the launch, each release draws a rising *ticket*, and a work-item
 //! knows the highest that it has acquired. An access precedes it if a release with no higher ticket covers that. This
-//! takes constant room for each release, and errs only towards order: it does not tell two chains of releases apart.
+//! takes constant room for each release, and errs only towards order: it tells two chains of releases apart only
+//! if no work-group takes part in both.
 
 use rustc_hash::FxHashMap;
 
+use super::circles::Circles;
 use super::stamp::Stamp;
 use crate::device::environment::Culprit;
 use crate::ir::{Fence, MemoryOrder, Ordering, SourceLine};
@@ -90,12 +92,16 @@ pub struct Releases {
     /// For each unit, the tickets of those whose scope goes beyond it.
     wide: FxHashMap<u64, Vec<u64>>,
     listed: u64,
+    circles: Circles,
 }
 
 impl Releases {
     /// About.
     pub fn bytes(&self) -> u64 {
-        64 * self.listed + 32 * self.by_address.len() as u64 + 192 * self.by_agent.len() as u64
+        64 * self.listed
+            + 32 * self.by_address.len() as u64
+            + 192 * self.by_agent.len() as u64
+            + self.circles.bytes()
     }
 
     fn add(&mut self, agent: (u64, Agent), before: PerSpace, at: u64) {
@@ -200,6 +206,7 @@ impl Clocks {
         all: &mut Releases,
         writes: impl Iterator<Item = (u32, u64)>,
         ordering: Ordering,
+        is_global: bool,
     ) {
         let now = ordering.order.releases().then(|| [self.tick(false); 2]);
         // OpenCL 1 has no fence for more than a work-group, and programs use the ones that it has.
@@ -215,6 +222,9 @@ impl Clocks {
             }
             has_released = true;
             all.by_address.insert(address, all.ticket);
+            if is_global {
+                all.circles.join(self.unit, address);
+            }
             all.add((self.unit, Agent::Item(place)), before, self.time);
             if item.sub_group_barrier != [0; 2] && last_sub_group.replace(sub_group) != Some(sub_group) {
                 all.add((self.unit, Agent::SubGroup(sub_group)), item.sub_group_barrier, 0);
@@ -231,16 +241,26 @@ impl Clocks {
     }
 
     /// Work-items have read these addresses atomically.
-    pub fn observe(&mut self, all: &Releases, reads: impl Iterator<Item = (u32, u64)>, ordering: Ordering) {
+    pub fn observe(
+        &mut self,
+        all: &mut Releases,
+        reads: impl Iterator<Item = (u32, u64)>,
+        ordering: Ordering,
+        is_global: bool,
+    ) {
         let acquires = ordering.order.acquires() || ordering.order == MemoryOrder::Unstated;
         for (item, address) in reads {
             let (Some(&ticket), item) = (all.by_address.get(&address), &mut self.items[item as usize]) else {
                 continue;
             };
             item.seen = item.seen.max(ticket);
+            if is_global {
+                all.circles.join(self.unit, address);
+            }
             if acquires {
                 item.known = later(item.known, [ticket; 2]);
-                self.known_from_afar = self.known_from_afar.max(if ordering.is_wide { ticket } else { 0 });
+                self.known_from_afar =
+                    self.known_from_afar.max(if ordering.is_wide && is_global { ticket } else { 0 });
             }
         }
     }
@@ -305,6 +325,7 @@ impl Clocks {
             wide.get(wide.partition_point(|&wide| wide < ticket))
                 .is_some_and(|&wide| wide <= self.known_from_afar)
         };
-        ticket <= self.items[item as usize].known[space] && (earlier.unit == self.unit || has_crossed())
+        ticket <= self.items[item as usize].known[space]
+            && (earlier.unit == self.unit || has_crossed() && all.circles.connect(earlier.unit, self.unit))
     }
 }

@@ -4,6 +4,7 @@
 //! barrier or are the work-item's own, which their [`stamp`] shows. The [`clocks`] decide about the others.
 
 mod cells;
+mod circles;
 mod clocks;
 mod report;
 mod stamp;
@@ -129,8 +130,7 @@ impl Referee {
         visits: &[Visit],
     ) {
         let reads = visits.iter().map(|visit| (scene.first_item + visit.lane, visit.address));
-        let ordering = Ordering { is_wide: ordering.is_wide && is_global, ..ordering };
-        self.clocks.observe(&check.releases.lock(), reads, ordering);
+        self.clocks.observe(&mut check.releases.lock(), reads, ordering, is_global);
     }
 
     pub fn access(
@@ -175,7 +175,7 @@ impl Referee {
             let writes = visits.iter().map(|visit| (scene.first_item + visit.lane, visit.address));
             let mut releases = check.releases.lock();
             let before = releases.bytes();
-            self.clocks.release(&mut releases, writes, ordering);
+            self.clocks.release(&mut releases, writes, ordering, space == GLOBAL);
             check.spend(scene.environment, releases.bytes() - before);
             check.check_time(scene.environment, self.clocks.time);
         }

@@ -62,12 +62,37 @@ pub fn is_put_back(function: &Function, store: &InstData, component: usize) -> b
     })
 }
 
+/// These values, and all that arithmetic and edges make them of.
+fn with_inputs(function: &Function, mut pending: Vec<Value>) -> EntitySet<Value> {
+    let (mut passed, mut found) = (SecondaryMap::<Value, Vec<Value>>::new(), EntitySet::new());
+    for edge in function
+        .blocks
+        .values()
+        .flat_map(|block| block.terminator.edges())
+        .take_while(|_| !pending.is_empty())
+    {
+        function.blocks[edge.target]
+            .params
+            .iter()
+            .zip(&edge.args)
+            .for_each(|(&param, &arg)| passed[param].push(arg));
+    }
+    while let Some(value) = pending.pop() {
+        if found.insert(value) {
+            pending.extend(function.as_arith(value).map_or(&passed[value][..], |(_, args)| args));
+        }
+    }
+    found
+}
+
 #[derive(Default)]
 struct Uses {
     all: SecondaryMap<Value, u32>,
     put_back: SecondaryMap<Value, u32>,
     /// The addresses of compare-and-swaps.
     swapped: EntitySet<Value>,
+    /// What they expect, and what that comes from.
+    expected: EntitySet<Value>,
 }
 
 impl Uses {
@@ -78,9 +103,13 @@ impl Uses {
             .keys()
             .flat_map(|block| function.uses_in(block))
             .for_each(|value| uses.all[value] += 1);
+        let mut expected = Vec::new();
         for inst in function.all_insts() {
             match inst.op {
-                Op::Atomic(Atomic::CompareExchange) => _ = uses.swapped.insert(inst.args[0]),
+                Op::Atomic(Atomic::CompareExchange) => {
+                    uses.swapped.insert(inst.args[0]);
+                    expected.push(inst.args[1]);
+                }
                 Op::Store { .. } => {
                     let kept = (0..inst.args.len() - 1).filter(|&index| is_put_back(function, inst, index));
                     kept.for_each(|index| uses.put_back[inst.args[1 + index]] += 1);
@@ -88,14 +117,17 @@ impl Uses {
                 _ => {}
             }
         }
-        uses
+        Uses { expected: with_inputs(function, expected), ..uses }
     }
 
     fn refined(&self, touch: Touch, access: &InstData) -> Touch {
         let manner = match (access.op, &access.results[..]) {
             _ if touch.manner != Manner::Plain => touch.manner,
             // OpenCL 1 has no atomic load, so this is how a loop of compare-and-swaps starts.
-            (Op::Load { .. }, [_]) if self.swapped.contains(access.args[0]) => {
+            (Op::Load { .. }, old)
+                if self.swapped.contains(access.args[0])
+                    && old.iter().any(|&it| self.expected.contains(it)) =>
+            {
                 Manner::Atomic(Ordering { order: MemoryOrder::Relaxed, is_wide: true })
             }
             (Op::Load { .. }, values @ [_, _, ..])

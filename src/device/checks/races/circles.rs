@@ -1,0 +1,48 @@
+//! Which work-groups could have heard of each other: those that have used an atomic in common, directly or not.
+
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Member {
+    Unit(u64),
+    Address(u64),
+}
+
+/// A forest of disjoint sets.
+#[derive(Default)]
+pub struct Circles {
+    parents: FxHashMap<Member, Member>,
+    /// For a root, a bound on its tree's height, which keeps that logarithmic.
+    heights: FxHashMap<Member, u8>,
+}
+
+impl Circles {
+    pub fn join(&mut self, unit: u64, address: u64) {
+        let mut roots = [Member::Address(address), Member::Unit(unit)].map(|member| {
+            let root = self.root(member);
+            (root, self.heights.get(&root).copied().unwrap_or(0))
+        });
+        roots.sort_by_key(|&(_, height)| height);
+        let [(lower, height), (higher, other_height)] = roots;
+        if lower != higher {
+            self.parents.insert(lower, higher);
+            self.heights.insert(higher, other_height.max(height + 1));
+        }
+    }
+
+    pub fn connect(&self, unit: u64, other: u64) -> bool {
+        self.root(Member::Unit(unit)) == self.root(Member::Unit(other))
+    }
+
+    /// About.
+    pub fn bytes(&self) -> u64 {
+        64 * (self.parents.len() + self.heights.len()) as u64
+    }
+
+    fn root(&self, mut member: Member) -> Member {
+        while let Some(&parent) = self.parents.get(&member) {
+            member = parent;
+        }
+        member
+    }
+}
