@@ -17,6 +17,10 @@ output=$("${ranks[@]}" "$2" 2>&1)
 expect 2 'right after 50 steps; threads: 1; CPUs: [0-9]+$'
 expect 1 "CPUs: $(sed -n 's/^rank 0.*CPUs: //p' <<< "$output")\$"
 
-output=$(WEFTCL_THREADS=3 "${ranks[@]}" "$3" run --check -- "$2" 2>&1)
+output=$(WEFTCL_THREADS=3 "${ranks[@]}" "$3" run -- "$2" 2>&1)
 expect 2 'right after 50 steps; threads: 3;'
 expect 2 'found a source .* in the cache'
+
+# The checks need a build of their own.
+output=$("${ranks[@]}" "$3" run --check -- "$2" 2>&1)
+expect 2 ' 0 findings, 150 launches'
