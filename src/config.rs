@@ -12,8 +12,8 @@ use once_cell::sync::Lazy;
 
 pub use self::checks::{Check, Checks, Ignored};
 
-/// Of each array, for commands that overlap. A few such chunks fit a second-level cache.
-const CHUNK_BYTES: u64 = 64 << 10;
+/// Of each array, for commands that overlap. Smaller chunks lose more to their starts than a nearer cache gains.
+const CHUNK_BYTES: u64 = 256 << 10;
 
 macro_rules! settings {
     ($(#[doc = $help:literal] $field:ident: $type:ty = $name:literal, $default:expr, $parse:expr;)*) => {

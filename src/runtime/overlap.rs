@@ -31,10 +31,18 @@ impl Command {
     fn units_per_chunk(&self, queue: &Queue, threads: u64) -> Result<u64, Obstacle> {
         let (bytes, size) = (chunk_bytes(queue)?, self.size());
         let fewest = size.units.div_ceil(MOST_CHUNKS_PER_THREAD * threads);
-        let units = match self.action.undeclared() {
-            Action::Transfer(_) => Transfer::units_in(bytes).max(fewest),
-            Action::Launch(launch) => launch.units_per_chunk(bytes, fewest)?,
-            _ => return Err(UNKNOWN),
+        let units_in = |bytes: u64| match self.action.undeclared() {
+            Action::Transfer(_) => Ok(Transfer::units_in(bytes).max(fewest)),
+            Action::Launch(launch) => launch.units_per_chunk(bytes, fewest),
+            _ => Err(UNKNOWN),
+        };
+        let suits = |units: u64| {
+            size.units / units >= FEWEST_CHUNKS_PER_THREAD * threads
+                && units.saturating_mul(size.nanos_per_unit) <= LONGEST_CHUNK_NANOS
+        };
+        let units = match units_in(bytes)? {
+            units if suits(units) => units,
+            _ => units_in(bytes.div_ceil(4))?,
         };
         match units.saturating_mul(size.nanos_per_unit) {
             _ if size.units / units < FEWEST_CHUNKS_PER_THREAD * threads => Err("it is small"),

@@ -38,10 +38,10 @@ fn rules(folder: &mut Folder<VectorOp>, op: VectorOp, args: &[Value], result: Ty
             match source.op {
                 Build => source.args.get(code.as_constant(args[1])? as usize).copied(),
                 // The vector may then be needed on a rare path only.
-                Arith(crate::ir::Arith::Add) if source.args.iter().any(is_splat) => {
+                Arith(op) if is_step(op) && source.args.iter().any(is_splat) => {
                     let parts =
                         [0, 1].map(|index| folder.make_any(Extract, &[source.args[index], args[1]], result));
-                    Some(folder.make(crate::ir::Arith::Add, &parts, result))
+                    Some(folder.make(op, &parts, result))
                 }
                 _ => None,
             }
@@ -62,6 +62,10 @@ fn rules(folder: &mut Folder<VectorOp>, op: VectorOp, args: &[Value], result: Ty
         }
         _ => None,
     }
+}
+
+fn is_step(op: Arith) -> bool {
+    matches!(op, Arith::Add | Arith::Sub | Arith::SMin | Arith::SMax | Arith::UMin | Arith::UMax)
 }
 
 fn arith(folder: &mut Folder<VectorOp>, op: Arith, args: &[Value], result: Ty) -> Option<Value> {

@@ -107,17 +107,22 @@ impl Runner {
         Ok(())
     }
 
-    fn for_each_stretch(&self, grid: &Grid, numbers: Range<u64>, mut visit: impl FnMut(Stretch)) {
-        let mut units = grid.units(numbers).peekable();
+    fn for_each_stretch(&self, grid: &Grid, mut numbers: Range<u64>, mut visit: impl FnMut(Stretch)) {
+        let mut units = grid.units(numbers.clone());
         while let Some(mut first) = units.next() {
             let (width, is_range) = (first.size[0], self.layout.sweep == Sweep::Range);
-            let joins = |next: &Unit| {
-                self.layout.waits.is_empty()
-                    && next.index[0] > 0
-                    && (is_range || grid.packs_groups || next.size[0] == width)
+            let rest_of_row = grid.range.global[0] - first.start[0];
+            let joined = match (self.layout.waits.is_empty(), is_range || grid.packs_groups) {
+                (false, _) => 1,
+                (true, true) => rest_of_row.div_ceil(width),
+                (true, false) => rest_of_row / width,
             };
-            let length =
-                width + std::iter::from_fn(|| units.next_if(joins)).map(|next| next.size[0]).sum::<usize>();
+            let joined = joined.min((numbers.end - numbers.start) as usize);
+            numbers.start += joined as u64;
+            if joined > 1 {
+                units = grid.units(numbers.clone());
+            }
+            let length = rest_of_row.min(joined * width);
             first.size[0] = if is_range { length } else { width.min(grid.range.local[0]) };
             if grid.packs_groups {
                 first.index[0] = first.start[0] / grid.range.local[0];

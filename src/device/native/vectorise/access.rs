@@ -4,6 +4,7 @@
 
 use super::Vectoriser;
 use super::address::{Addresses, Index};
+use super::clamped::Ends;
 use crate::device::allocation::MARGIN;
 use crate::device::native::run::{Entry, WindowPart};
 use crate::device::native::shape::Pattern;
@@ -336,24 +337,35 @@ impl Vectoriser<'_, '_> {
         let (access, [base, distance], lanes) =
             (&mut draft.access, self.base_of(addresses, window), self.lanes());
         (access.extension, access.scale) = (addresses.extension, addresses.scale);
-        let (lowest, guard) = match range.filter(|_| draft.is_proven) {
-            Some(range) => (self.b.constant(Ty::new(Type::I32, lanes), range.0 as u64), self.b.flag(true)),
-            None => {
+        let ends = Ends::of(&mut self.b, index);
+        let (lowest, guard) = match (range.filter(|_| draft.is_proven), &ends) {
+            (Some(range), _) => {
+                (Some(self.b.constant(Ty::new(Type::I32, lanes), range.0 as u64)), self.b.flag(true))
+            }
+            // This covers idle lanes too.
+            (None, Some(ends)) => {
+                let valid = self.valid_indices(access, distance, window.size);
+                (None, ends.are_within(&mut self.b, valid))
+            }
+            (None, None) => {
                 let [lowest, count] =
                     self.valid_indices(access, distance, window.size).map(|it| self.b.splat(it, lanes));
                 let above = self.b.arith(Sub, &[index, lowest]);
                 let is_inside = self.b.arith(ULt, &[above, count]);
-                (lowest, self.b.all_within(self.mask, is_inside))
+                (Some(lowest), self.b.all_within(self.mask, is_inside))
             }
         };
-        if access.kind == AccessKind::Read {
+        if let Some(lowest) = lowest.filter(|_| access.kind == AccessKind::Read) {
             index = self.b.blend(self.mask, index, lowest);
         }
         let mut operands = self.operands(guard, base, &addresses.offsets, index);
         let may_be_dense = access.scale == access.bytes() as i64
             && window.lane_stride == 0
             && !matches!(access.kind, AccessKind::Atomic(_));
-        if let Some(leaf) = leaf.filter(|_| may_be_dense) {
+        if let Some(ends) = ends.filter(|_| may_be_dense) {
+            let (are_active, are_dense) = (self.b.all(self.mask), ends.are_dense(&mut self.b, lanes));
+            operands.is_dense = self.b.and(are_active, are_dense);
+        } else if let Some(leaf) = leaf.filter(|_| may_be_dense) {
             let leaf = self.vector(leaf);
             let leaf = self.b.resize(leaf, Type::I32, false);
             let (first, ramp) = (self.b.shuffle(leaf, leaf, vec![0; lanes]), self.b.ramp(Type::I32, lanes));

@@ -7,6 +7,7 @@ mod access;
 mod address;
 mod batches;
 mod calls;
+mod clamped;
 mod flow;
 mod frequency;
 mod inst;
