@@ -1,6 +1,6 @@
 //! A kernel with its arguments and index space, cut into units that threads run independently.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
@@ -20,12 +20,25 @@ const WORTH_TIMING_NANOS: u64 = 2_000;
 /// Immutable, so a command buffer may run one launch many times, and several times at once.
 #[derive(Clone)]
 pub struct Launch {
-    kernel: Arc<Kernel>,
+    setup: Arc<Setup>,
     arguments: Arc<[Argument]>,
+}
+
+/// What launches share that differ only in their arguments.
+pub struct Setup {
+    kernel: Arc<Kernel>,
     directory: Option<Arc<dyn Directory>>,
     range: NdRange,
     pub(super) grid: Grid,
     pub(super) groups: Groups,
+}
+
+impl Deref for Launch {
+    type Target = Setup;
+
+    fn deref(&self) -> &Setup {
+        &self.setup
+    }
 }
 
 /// What a scheduler needs to know to size chunks.
@@ -47,28 +60,35 @@ impl Launch {
         range: NdRange,
     ) -> Result<Launch, OutOfResources> {
         let plan = &kernel.prepared(Groups::Any)?.plan;
-        if plan.traits.uses_local_memory {
-            let sizes =
-                arguments.iter().map(|argument| if let Argument::Local(size) = argument { *size } else { 0 });
-            let needed = sizes.fold(kernel.local_memory_size(), usize::saturating_add);
-            if needed > LOCAL_MEMORY_SIZE {
-                let name = &kernel.info().name;
-                return Err(OutOfResources(format!(
-                    "kernel {name} needs {needed} bytes of local memory, and the limit is {LOCAL_MEMORY_SIZE}"
-                )));
-            }
-        }
         let lone = (plan.traits.can_be_lone && range.local == [1; 3]).then(|| kernel.prepared(Groups::Lone));
         let (groups, plan) = match lone {
             Some(Ok(prepared)) => (Groups::Lone, &prepared.plan),
             _ => (Groups::Any, plan),
         };
         let grid = Grid::new(&range, &plan.traits);
-        let launch = Launch { kernel, arguments, directory, range, grid, groups };
-        if launch.kernel.program.settings.native == Native::Always && launch.unit_count() > 0 {
-            launch.prepared().variants.wait_for_code(&launch);
+        Launch { setup: Arc::new(Setup { kernel, directory, range, grid, groups }), arguments }.made_ready()
+    }
+
+    pub fn with_arguments(self, arguments: Arc<[Argument]>) -> Result<Launch, OutOfResources> {
+        Launch { arguments, ..self }.made_ready()
+    }
+
+    fn made_ready(self) -> Result<Launch, OutOfResources> {
+        if self.kernel.prepared(Groups::Any)?.plan.traits.uses_local_memory {
+            let size = |argument: &Argument| if let Argument::Local(size) = argument { *size } else { 0 };
+            let needed =
+                self.arguments.iter().map(size).fold(self.kernel.local_memory_size(), usize::saturating_add);
+            if needed > LOCAL_MEMORY_SIZE {
+                let name = &self.kernel.info().name;
+                return Err(OutOfResources(format!(
+                    "kernel {name} needs {needed} bytes of local memory, and the limit is {LOCAL_MEMORY_SIZE}"
+                )));
+            }
         }
-        Ok(launch)
+        if self.kernel.program.settings.native == Native::Always && self.unit_count() > 0 {
+            self.prepared().variants.wait_for_code(&self);
+        }
+        Ok(self)
     }
 
     pub fn kernel(&self) -> &Arc<Kernel> {

@@ -28,7 +28,7 @@ pub enum Action {
     /// Markers, barriers, maps and migrations only order other commands.
     Nothing,
     Transfer(Transfer),
-    Launch(Arc<Launch>),
+    Launch(Launch),
     /// A function of the application.
     Call(Arc<dyn Fn() + Send + Sync>),
     /// Commands that one thread runs in turn.

@@ -62,15 +62,16 @@ impl Value {
 #[derive(Clone)]
 pub struct Arguments {
     values: Vec<Value>,
-    /// The latest launch, unless a value has changed since. Loops often ask for the same one again.
-    last_launch: Option<Arc<Launch>>,
+    /// Loops often ask for the same launch again, or for one with other values.
+    last_launch: Option<Launch>,
+    have_changed: bool,
 }
 
 impl Arguments {
     pub fn set(&mut self, index: usize, value: Value) {
         if !self.values[index].is_same(&value) {
             self.values[index] = value;
-            self.last_launch = None;
+            self.have_changed = true;
         }
     }
 
@@ -114,7 +115,7 @@ pub struct Kernel {
 impl Kernel {
     pub(super) fn new(program: Arc<Program>, codes: Vec<KernelCode>, attachment: Attachment) -> Kernel {
         let values = vec![Value::Unset; codes[0].code.info().parameters.len()];
-        let arguments = Mutex::new(Arguments { values, last_launch: None });
+        let arguments = Mutex::new(Arguments { values, last_launch: None, have_changed: false });
         Kernel { identity: Identity::default(), program, arguments, codes, attachment }
     }
 
@@ -143,7 +144,7 @@ impl Kernel {
 
     /// Finds the memory of the arguments, if all of them can be used.
     #[inline]
-    fn hold(&self, Arguments { values, last_launch }: &mut Arguments) -> Result<Held> {
+    fn hold(&self, Arguments { values, have_changed, .. }: &mut Arguments) -> Result<Held> {
         let (name, mut held) = (&self.info().name, Held::default());
         for (index, value) in values.iter_mut().enumerate() {
             let gone = || {
@@ -165,7 +166,7 @@ impl Kernel {
                     owner.into_iter().for_each(|owner| held.add(owner));
                     let found = found.unwrap_or(Region::EMPTY);
                     if std::mem::replace(region, found) != found {
-                        *last_launch = None;
+                        *have_changed = true;
                     }
                 }
                 _ => {}
@@ -187,8 +188,10 @@ impl Kernel {
         range: NdRange,
     ) -> Result<Command> {
         let held = self.hold(arguments)?;
-        let is_same = |last: &&Arc<Launch>| *last.range() == range && Arc::ptr_eq(last.kernel(), code);
-        if let Some(last) = arguments.last_launch.as_ref().filter(is_same) {
+        let is_same = |last: &Launch| *last.range() == range && Arc::ptr_eq(last.kernel(), code);
+        if let Some(last) =
+            arguments.last_launch.as_ref().filter(|last| !arguments.have_changed && is_same(last))
+        {
             return Ok(Command { action: Action::Launch(last.clone()), held });
         }
         let name = &self.info().name;
@@ -202,10 +205,13 @@ impl Kernel {
             return Ok(Command { action: Action::Nothing, held });
         }
         let resolved = arguments.values.iter().map(resolve).collect();
-        let directory = code.roams().then(|| self.program.context.allocations.clone() as Arc<dyn Directory>);
-        let launch = Launch::new(code.clone(), resolved, directory, range);
-        let launch = Arc::new(launch.map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{problem}"))?);
-        arguments.last_launch = Some(launch.clone());
+        let directory = || self.program.context.allocations.clone() as Arc<dyn Directory>;
+        let launch = match arguments.last_launch.take().filter(is_same) {
+            Some(last) => last.with_arguments(resolved),
+            None => Launch::new(code.clone(), resolved, code.roams().then(directory), range),
+        };
+        let launch = launch.map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{problem}"))?;
+        (arguments.last_launch, arguments.have_changed) = (Some(launch.clone()), false);
         Ok(Command { action: Action::Launch(launch), held })
     }
 }

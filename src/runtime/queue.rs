@@ -17,6 +17,8 @@ use super::{Command, Context, Device, Editor, Event, Identity, scheduler, waitin
 use crate::error::Result;
 use crate::sys::*;
 
+/// Aligned, so that the count of references, which each command changes, shares no cache line with the fields.
+#[repr(align(64))]
 pub struct Queue {
     pub identity: Identity,
     /// Counts from 1, in the order of creation.
