@@ -30,10 +30,11 @@ use std::sync::{LazyLock, Mutex};
 use std::thread::ThreadId;
 use std::time::Duration;
 
-use job::{Cut, Job, Obstacle, Size, Territory, Work};
+use job::{Cut, Job, Size, Territory, Work};
 use ready::{Priority, Route};
 use scheduler::Scheduler;
-use weftcl::trail::{self, Trail};
+use weftcl::testing::os;
+use weftcl::testing::trail::{self, Obstacle, Trail};
 
 const STEPS: u64 = 8;
 const CHUNKS_PER_WORKER: u64 = 64;
@@ -150,7 +151,7 @@ impl Work for Step {
         Cut {
             threads: self.threads,
             is_ordered: false,
-            units_per_chunk: self.overlaps.then_some(1).ok_or("off"),
+            units_per_chunk: self.overlaps.then_some(1).ok_or(Obstacle::Off),
         }
     }
 

@@ -114,7 +114,8 @@ TEST(memory_released_under_native_code_outlives_the_launch) {
     release_while_a_kernel_reads();
 }
 
-TEST(pending_launches_keep_no_list_of_allocations) {
+#ifdef __linux__
+LINUX_TEST(pending_launches_keep_no_list_of_allocations) {
     open_queue(0);
     cl_ulong *at = new_shared(2 * sizeof *at);
     at[0] = (cl_ulong)at;
@@ -129,3 +130,4 @@ TEST(pending_launches_keep_no_list_of_allocations) {
     CL(clSetUserEventStatus(gate, CL_COMPLETE));
     CL(clFinish(queue));
 }
+#endif

@@ -66,13 +66,13 @@ TEST(a_forbidden_map_is_named_before_a_missing_pitch) {
 TEST(two_pitches_in_one_buffer) {
     open_queue(0);
     cl_mem buffer = new_buffer(4096, NULL);
-    size_t far[] = {2048, 0, 0}, region[] = {8, 2, 1};
+    size_t beyond[] = {2048, 0, 0}, region[] = {8, 2, 1};
     const struct {
         size_t row, slice;
         cl_int status;
     } targets[] = {{32, 64, CL_INVALID_VALUE}, {16, 128, CL_INVALID_VALUE}, {16, 64, CL_SUCCESS}};
     for (int i = 0; i < 3; i++) {
-        REQUIRE_EQUAL(clEnqueueCopyBufferRect(queue, buffer, buffer, zero, far, region, 16, 64,
+        REQUIRE_EQUAL(clEnqueueCopyBufferRect(queue, buffer, buffer, zero, beyond, region, 16, 64,
                                               targets[i].row, targets[i].slice, 0, NULL, NULL),
                       targets[i].status);
     }

@@ -148,3 +148,15 @@ TEST(profiling_times_are_in_order_on_the_host_clock) {
         REQUIRE(previous <= after);
     }
 }
+
+TEST(a_wait_list_need_not_be_aligned) {
+    open_queue(0);
+    cl_event gate = new_gate(), marker;
+    _Alignas(cl_event) char packed[1 + sizeof gate];
+    const void *list = memcpy(packed + 1, &gate, sizeof gate);
+    CL(clEnqueueMarkerWithWaitList(queue, 1, list, &marker));
+    REQUIRE_EQUAL(status_of(marker), CL_QUEUED);
+    CL(clSetUserEventStatus(gate, CL_COMPLETE));
+    CL(clWaitForEvents(1, list));
+    CL(clWaitForEvents(1, &marker));
+}

@@ -1,7 +1,7 @@
 /* A memory object lives until every command that names it has ended. */
 #include "test.h"
 
-enum { SIZE = 4 << 20 };
+enum { BYTES = 4 << 20 };
 
 static atomic_int deletions;
 static cl_event gate;
@@ -33,11 +33,11 @@ static void require_alive_until_the_end(cl_mem memory, cl_int gate_status) {
 
 TEST(a_staging_buffer_may_be_unmapped_and_released_without_waiting) {
     open_queue(0);
-    cl_mem staging = watched(new_buffer(SIZE, NULL)), target = new_buffer(SIZE, NULL);
-    char *mapped = CREATE(clEnqueueMapBuffer, queue, staging, CL_TRUE, CL_MAP_WRITE, 0, SIZE, 0, NULL, NULL);
-    memset(mapped, 7, SIZE);
+    cl_mem staging = watched(new_buffer(BYTES, NULL)), target = new_buffer(BYTES, NULL);
+    char *mapped = CREATE(clEnqueueMapBuffer, queue, staging, CL_TRUE, CL_MAP_WRITE, 0, BYTES, 0, NULL, NULL);
+    memset(mapped, 7, BYTES);
     hold_queue();
-    CL(clEnqueueWriteBuffer(queue, target, CL_FALSE, 0, SIZE, mapped, 0, NULL, NULL));
+    CL(clEnqueueWriteBuffer(queue, target, CL_FALSE, 0, BYTES, mapped, 0, NULL, NULL));
     CL(clEnqueueUnmapMemObject(queue, staging, mapped, 0, NULL, NULL));
     require_alive_until_the_end(staging, CL_COMPLETE);
     REQUIRE_EQUAL(read_cell(target), 0x07070707);
@@ -73,11 +73,11 @@ TEST(commands_that_move_nothing_hold_their_objects) {
 
 TEST(an_unmap_holds_svm_that_is_freed_too_early) {
     open_queue(0);
-    char *memory = clSVMAlloc(context, 0, SIZE, 0);
+    char *memory = clSVMAlloc(context, 0, BYTES, 0);
     hold_queue();
     CL(clEnqueueSVMUnmap(queue, memory, 0, NULL, NULL));
     clSVMFree(context, memory);
-    ((volatile char *)memory)[SIZE - 1] = 1;
+    ((volatile char *)memory)[BYTES - 1] = 1;
     CL(clSetUserEventStatus(gate, CL_COMPLETE));
     CL(clFinish(queue));
 }

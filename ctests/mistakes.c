@@ -177,7 +177,7 @@ MISTAKE(callback_that_waits_for_itself, "stall:", "user event #1, which has not 
     AWAIT(status_of(second) == CL_COMPLETE);
 }
 
-MISTAKE(events_that_are_never_released, "leaks:", "released\n  3 x event (fill buffer)\n") {
+MISTAKE(events_that_are_never_released, "leaks:", "released\n  3 x event (fill buffer)\n    at set_cell (test.h:") {
     queue = new_queue(0);
     cl_mem cell = new_cell(0);
     for (int i = 0; i < 3; i++) {

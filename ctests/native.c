@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <weftcl.h>
 
 enum { ITEMS = 1 << 16, STEPS = 100 };
@@ -33,7 +32,7 @@ static void prepare(const char *native) {
     setenv("WEFTCL_NATIVE", native, 1);
     setenv("WEFTCL_LOG", "perf", 1);
     setenv("WEFTCL_CACHE", in_folder("cache"), 1);
-    stderr = fdopen(dup(STDERR_FILENO), "w");
+    keep_own_errors_apart();
     dup2(open(in_folder("log"), O_CREAT | O_WRONLY | O_APPEND, 0600), STDERR_FILENO);
 }
 
@@ -60,7 +59,8 @@ static void make_kernel(void) {
     open_queue(0);
     kernel = new_kernel("kernel void k(global uint *cells, int steps) {"
                         "  for (int i = 0; i < steps; i++) cells[get_global_id(0)] += get_global_id(0); }");
-    cells = new_buffer(ITEMS * sizeof(cl_uint), calloc(ITEMS, sizeof(cl_uint)));
+    static cl_uint zeros[ITEMS];
+    cells = new_buffer(sizeof zeros, zeros);
     cl_int steps = STEPS;
     SET_ARG(kernel, 0, cells);
     SET_ARG(kernel, 1, steps);
@@ -78,8 +78,7 @@ static void check_cells(void) {
     for (cl_uint i = 0; i < ITEMS; i++) REQUIRE_EQUAL(sums[i], i * STEPS * launches);
 }
 
-/* On a CPU that the tier does not serve, the log says so and there is nothing more to see. */
-static int says(const char *text) { return file_holds("log", text) || file_holds("log", "needs an x86-64 CPU"); }
+static int says(const char *text) { return file_holds("log", text); }
 
 TEST(a_hot_kernel_is_compiled_and_then_found_in_the_cache) {
     prepare("auto");

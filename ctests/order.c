@@ -31,7 +31,8 @@ MISTAKE(read_after_write,
         "order: nothing orders two commands that use bytes 0..4096 of buffer 1 (4096 bytes)",
         "#1 (kernel produce, queue 1) writes them through argument 0 out",
         "#2 (kernel consume, queue 2) reads them through argument 0 in",
-        "add the event of #1 to the wait list of #2") {
+        "add the event of #1 to the wait list of #2", "bytes)\n    at new_buffer (common.h:", "), from prepare (order.c:18)",
+        "0 out\n    at run (twins.h:", "), from read_after_write_program (order.c:37)") {
     prepare();
     run(right, consume, 0, ITEMS, if_repaired(run(left, produce, 0, ITEMS, NULL)));
     finish();
@@ -297,7 +298,7 @@ MISTAKE(scratch_buffer_that_is_shared, "order:", "fill buffer") {
 }
 
 MISTAKE(missing_sync_point, "order:", "kernel produce, step 1 of a command buffer",
-        "add the sync point of step 1 to the wait list of step 2") {
+        "add the sync point of step 1 to the wait list of step 2", "0 out\n    at missing_sync_point_program (order.c:308)") {
     prepare();
     weftcl_command_buffer_functions api;
     weftcl_sync_point produced;

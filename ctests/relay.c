@@ -24,6 +24,7 @@ int main(int count, char **arguments) {
     cl_event loaded = CREATE(clCreateUserEvent, context), inspected = CREATE(clCreateUserEvent, context), written;
     CL(clEnqueueWriteBuffer(transfers, buffer, CL_FALSE, 0, sizeof values, values, 1, &loaded, &written));
     CL(clSetEventCallback(written, CL_COMPLETE, inspect, inspected));
+    CL(clFlush(transfers));
     CL(clEnqueueNDRangeKernel(compute, twice, 1, NULL, &items, NULL, 1, &inspected, NULL));
     if (count > 1 && !strcmp(arguments[1], "--repaired")) CL(clSetUserEventStatus(loaded, CL_COMPLETE));
     CL(clEnqueueReadBuffer(compute, buffer, CL_TRUE, 0, sizeof values, values, 0, NULL, NULL));

@@ -2,11 +2,7 @@
  */
 #include "test.h"
 #include <CL/cl_ext.h>
-#include <dirent.h>
-#include <dlfcn.h>
-#include <malloc.h>
 #include <pthread.h>
-#include <sched.h>
 
 static atomic_int running, most_running, finished, is_open;
 static int finish_order[3];
@@ -98,44 +94,6 @@ TEST(a_long_kernel_does_not_starve_a_copy) {
     REQUIRE_EQUAL(status_of(event), CL_RUNNING);
 }
 
-static int running_threads(void) {
-    int count = 0;
-    DIR *tasks = opendir("/proc/self/task");
-    for (struct dirent *task; (task = readdir(tasks));) {
-        char path[300], state = 0;
-        snprintf(path, sizeof path, "/proc/self/task/%s/stat", task->d_name);
-        FILE *file = task->d_name[0] == '.' ? NULL : fopen(path, "r");
-        if (file && fscanf(file, "%*d (%*[^)]) %c", &state) == 1) count += state == 'R';
-        if (file) fclose(file);
-    }
-    closedir(tasks);
-    return count;
-}
-
-TEST(idle_workers_go_to_sleep) {
-    open_queue(0);
-    call(queue, note_turn, 0);
-    CL(clFinish(queue));
-    AWAIT(running_threads() == 1);
-}
-
-static size_t heap_in_use(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; }
-
-TEST(finished_commands_leave_no_memory_behind) {
-    open_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-    cl_mem cell = new_cell(0);
-    /* The queue never drains, and is never finished. */
-    set_cell(queue, cell, 0, new_gate());
-    size_t start = heap_in_use();
-    for (int i = 0; i < 300000; i++) {
-        cl_event done = set_cell(queue, cell, i, NULL);
-        CL(clWaitForEvents(1, &done));
-        CL(clReleaseEvent(done));
-        CL(clReleaseEvent(new_gate()));
-    }
-    REQUIRE(heap_in_use() < start + (1 << 20));
-}
-
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static cl_mem shared_cell;
 
@@ -186,6 +144,50 @@ TEST(native_kernels_may_make_blocking_calls_on_every_thread) {
     REQUIRE_EQUAL(most_running, 2);
 }
 
+#ifdef __linux__
+#include <dirent.h>
+#include <dlfcn.h>
+#include <malloc.h>
+#include <sched.h>
+
+static int running_threads(void) {
+    int count = 0;
+    DIR *tasks = opendir("/proc/self/task");
+    for (struct dirent *task; (task = readdir(tasks));) {
+        char path[300], state = 0;
+        snprintf(path, sizeof path, "/proc/self/task/%s/stat", task->d_name);
+        FILE *file = task->d_name[0] == '.' ? NULL : fopen(path, "r");
+        if (file && fscanf(file, "%*d (%*[^)]) %c", &state) == 1) count += state == 'R';
+        if (file) fclose(file);
+    }
+    closedir(tasks);
+    return count;
+}
+
+LINUX_TEST(idle_workers_go_to_sleep) {
+    open_queue(0);
+    call(queue, note_turn, 0);
+    CL(clFinish(queue));
+    AWAIT(running_threads() == 1);
+}
+
+static size_t heap_in_use(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+
+LINUX_TEST(finished_commands_leave_no_memory_behind) {
+    open_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    cl_mem cell = new_cell(0);
+    /* The queue never drains, and is never finished. */
+    set_cell(queue, cell, 0, new_gate());
+    size_t start = heap_in_use();
+    for (int i = 0; i < 300000; i++) {
+        cl_event done = set_cell(queue, cell, i, NULL);
+        CL(clWaitForEvents(1, &done));
+        CL(clReleaseEvent(done));
+        CL(clReleaseEvent(new_gate()));
+    }
+    REQUIRE(heap_in_use() < start + (1 << 20));
+}
+
 static cpu_set_t workers_cpus;
 
 static void note_cpus(void *unused) {
@@ -217,11 +219,11 @@ static void require_workers_on_all_cpus(int pins_another_thread) {
     REQUIRE(CPU_EQUAL(&workers_cpus, &all));
 }
 
-TEST(a_thread_that_pins_itself_later_does_not_confine_the_workers) { require_workers_on_all_cpus(0); }
+LINUX_TEST(a_thread_that_pins_itself_later_does_not_confine_the_workers) { require_workers_on_all_cpus(0); }
 
-TEST(a_pinned_thread_may_be_the_first_to_call) { require_workers_on_all_cpus(1); }
+LINUX_TEST(a_pinned_thread_may_be_the_first_to_call) { require_workers_on_all_cpus(1); }
 
-TEST(openmp_may_pin_the_only_thread) {
+LINUX_TEST(openmp_may_pin_the_only_thread) {
     cpu_set_t all, one;
     REQUIRE(!sched_getaffinity(0, sizeof all, &all));
     setenv("OMP_PLACES", "threads", 1);
@@ -231,9 +233,10 @@ TEST(openmp_may_pin_the_only_thread) {
     REQUIRE(CPU_EQUAL(&workers_cpus, &all));
 }
 
-TEST(a_pinned_process_stays_pinned) {
+LINUX_TEST(a_pinned_process_stays_pinned) {
     cpu_set_t one;
     use_the_device_while_pinned(&one);
     REQUIRE(CPU_EQUAL(&workers_cpus, &one));
     REQUIRE_EQUAL(QUERY(cl_uint, clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
 }
+#endif

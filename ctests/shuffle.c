@@ -1,6 +1,5 @@
 /* WEFTCL_SHUFFLE. */
 #include "test.h"
-#include <sys/wait.h>
 
 static cl_kernel append;
 static cl_mem number;
@@ -24,30 +23,29 @@ static cl_event append_digit(cl_int digit, cl_event after) {
     return done;
 }
 
-/* The order in which a child runs six commands, of which 2 waits for 1. */
-static cl_int order_with(int seed) {
-    int ends[2], status;
-    cl_int digits;
-    REQUIRE(!pipe(ends));
-    if (!fork()) {
-        prepare(seed);
-        append_digit(2, append_digit(1, NULL));
-        for (int digit = 3; digit <= 6; digit++) append_digit(digit, NULL);
-        CL(clFinish(queue));
-        digits = read_cell(number);
-        exit(write(ends[1], &digits, sizeof digits) != sizeof digits);
-    }
-    REQUIRE(wait(&status) > 0 && !status && read(ends[0], &digits, sizeof digits) == sizeof digits);
-    return digits;
+/* Six commands print their order. 2 waits for 1. They share no buffer, so no order is favoured. */
+static void print_order(int seed) {
+    prepare(seed);
+    append = new_kernel("kernel void say(int unused, int digit) { printf(\"%d\", digit); }");
+    SET_ARG(append, 0, seed);
+    append_digit(2, append_digit(1, NULL));
+    for (int digit = 3; digit <= 6; digit++) append_digit(digit, NULL);
+    CL(clFinish(queue));
+}
+
+static int order_with(int seed) {
+    FILE *output = tmpfile();
+    dup2(fileno(output), STDOUT_FILENO);
+    REQUIRE_EQUAL(run_child(print_order, seed), 0);
+    const char *text = text_of(output);
+    REQUIRE(strlen(text) == 6 && strchr(text, '1') < strchr(text, '2'));
+    return atoi(text);
 }
 
 TEST(a_seed_gives_one_legal_order) {
     int changes = 0;
-    for (cl_int seed = 0, previous = 0; seed < 8; seed++) {
-        cl_int order = order_with(seed);
-        char text[16];
-        REQUIRE_EQUAL(snprintf(text, sizeof text, "%d", order), 6);
-        REQUIRE(strchr(text, '1') < strchr(text, '2'));
+    for (int seed = 0, previous = 0; seed < 8; seed++) {
+        int order = order_with(seed);
         REQUIRE_EQUAL(order_with(seed), order);
         changes += order != previous;
         previous = order;

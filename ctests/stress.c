@@ -35,7 +35,7 @@ static _Atomic(cl_mem) shared_buffers[PLACES];
 static _Atomic(cl_event) shared_events[PLACES];
 static atomic_int callbacks_due;
 
-static unsigned below(thread *t, unsigned bound) { return rand_r(&t->seed) % bound; }
+static unsigned below(thread *t, unsigned bound) { return ((t->seed = t->seed * 1103515245 + 12345) >> 12) % bound; }
 
 static void CL_CALLBACK on_event(cl_event event, cl_int status, void *data) {
     (void)data;

@@ -70,6 +70,7 @@ TEST(a_pointer_from_malloc_is_refused) {
     CL(clFinish(queue));
 }
 
+#ifdef __linux__
 static long resident_mebibytes(void) {
     long pages;
     FILE *sizes = fopen("/proc/self/statm", "r");
@@ -77,10 +78,11 @@ static long resident_mebibytes(void) {
     return pages * getpagesize() >> 20;
 }
 
-TEST(a_free_gives_memory_back_to_the_system) {
+LINUX_TEST(a_free_gives_memory_back_to_the_system) {
     open_device();
     void *memory = memset(allocate(64 << 20), 1, 64 << 20);
     long before = resident_mebibytes();
     clSVMFree(context, memory);
     REQUIRE(before - resident_mebibytes() > 48);
 }
+#endif

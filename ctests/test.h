@@ -2,10 +2,8 @@
 #ifndef TEST_H
 #define TEST_H
 
-#include "common.h"
+#include "system.h"
 #include <stdatomic.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 static struct {
     const char *name;
@@ -20,6 +18,9 @@ static int case_count;
         cases[case_count++].run = id;                              \
     }                                                              \
     static void id(void)
+
+/* It stands inside `#ifdef __linux__`, and CMake knows it by this name. */
+#define LINUX_TEST TEST
 
 /* For a call that returns an object, and must fail. */
 #define REFUSED(code, function, ...)                                \
@@ -95,35 +96,18 @@ static inline void require_working_context(void) {
     REQUIRE_EQUAL(read_cell(cell), 42);
 }
 
-/* The driver's messages go to the file that this returns. The test's own still go to standard error. */
+/* The driver's messages go to the file that this returns. */
 static inline FILE *capture_messages(void) {
     FILE *file = tmpfile();
-    stderr = fdopen(dup(STDERR_FILENO), "w");
-    REQUIRE(file && dup2(fileno(file), STDERR_FILENO) == STDERR_FILENO);
+    keep_own_errors_apart();
+    REQUIRE(file && dup2(fileno(file), STDERR_FILENO) >= 0);
     return file;
 }
 
 static inline int count_in(FILE *file, const char *word) {
-    char text[16384] = "";
     int count = 0;
-    REQUIRE(pread(fileno(file), text, sizeof text - 1, 0) >= 0);
-    for (char *at = text; (at = strstr(at, word)); at++) count++;
+    for (char *at = text_of(file); (at = strstr(at, word)); at++) count++;
     return count;
-}
-
-static inline void set_limit(int resource, rlim_t value) {
-    struct rlimit limit;
-    getrlimit(resource, &limit);
-    limit.rlim_cur = value < limit.rlim_max ? value : limit.rlim_max;
-    REQUIRE(!setrlimit(resource, &limit));
-}
-
-/* Lets the process map this much more than it has now. */
-static inline void cap_memory(size_t more) {
-    size_t pages;
-    FILE *sizes = fopen("/proc/self/statm", "r");
-    REQUIRE(fscanf(sizes, "%zu", &pages) == 1 && !fclose(sizes));
-    set_limit(RLIMIT_AS, pages * getpagesize() + more);
 }
 
 /* Opens a context of two sub-devices of two threads each, and a queue on the first. */
@@ -138,6 +122,7 @@ static inline void open_halves(cl_device_id halves[2]) {
 }
 
 int main(int count, char **arguments) {
+    if (count == 4 && !strcmp(arguments[1], "--child")) run_as_child(arguments + 2);
     for (int i = 0; i < case_count; i++) {
         if (count == 2 && !strcmp(arguments[1], cases[i].name)) return cases[i].run(), 0;
     }

@@ -58,6 +58,7 @@ int main(void) {
     static sem_t done;
     sem_init(&done, 0, 0);
     CL(clSetEventCallback(enqueue_sum(5), CL_COMPLETE, on_read, &done));
+    CL(clFlush(queue));
     sem_wait(&done);
     check_sum(5, "a callback");
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 use once_cell::sync::Lazy;
 
 pub use self::checks::{Check, Checks, Ignored};
+use crate::cpu::{self, Isa};
 
 /// Of each array, for commands that overlap. Smaller chunks lose more to their starts than a nearer cache gains.
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -37,6 +38,9 @@ settings! {
     /// off, auto or always
     native: Native = "WEFTCL_NATIVE", Native::Auto,
         |text| choose(text, [("off", Native::Off), ("auto", Native::Auto), ("always", Native::Always)]);
+    /// sse2, sse4, avx2 or avx512 on x86-64, and neon or lse on AArch64
+    isa: Option<Isa> = "WEFTCL_ISA", None,
+        |text| cpu::LEVELS.iter().copied().find(|level| level.name().eq_ignore_ascii_case(text)).map(Some);
     /// cpu or gpu
     poses_as_gpu: bool = "WEFTCL_DEVICE_TYPE", false, |text| choose(text, [("cpu", false), ("gpu", true)]);
     /// on, off, or the bytes of a chunk
@@ -55,7 +59,7 @@ settings! {
     /// the whole seconds that a compiler may run
     compile_time: Duration = "WEFTCL_COMPILE_SECONDS", Duration::from_secs(600),
         |text| text.parse::<u32>().ok().filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()));
-    /// order, memory, races, uninit, stall and leaks, separated by commas, or all
+    /// order, memory, races, uninit, stall, leaks or all of those, and portability, separated by commas
     checks: Checks = "WEFTCL_CHECK", Checks::default(), Checks::parse;
     /// CHECK:KERNEL, separated by commas
     ignored: Ignored = "WEFTCL_IGNORE", Ignored::default(), Ignored::parse;

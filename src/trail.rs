@@ -14,6 +14,41 @@ pub struct Trail {
     pub is_write: bool,
 }
 
+/// Why a command does not overlap with its neighbours in the graph.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Obstacle {
+    #[error("it prints")]
+    Prints,
+    #[error("it may wait for other work-items")]
+    MayWait,
+    #[error("it may fail for lack of private memory")]
+    MayFail,
+    #[error("it is too large to be analysed")]
+    TooLarge,
+    #[error("it has atomic or volatile accesses")]
+    Signals,
+    #[error("it follows a pointer of unknown origin")]
+    Roams,
+    #[error("it is small")]
+    Small,
+    #[error("its time does not seem to go into memory")]
+    Computes,
+    #[error("it is a native kernel, or a run of small recorded commands")]
+    Opaque,
+    #[error("WEFTCL_OVERLAP is off")]
+    Off,
+    #[error("its queue is profiled")]
+    Profiled,
+    #[error("a check is on")]
+    Checked,
+    #[error("it writes memory that the host may be watching")]
+    Watched,
+    #[error("it waits for a command that runs whole")]
+    FollowsWhole,
+    #[error("a part of it may clash with much of an earlier command")]
+    WideClash,
+}
+
 /// A chunk's number, and some bytes that it may touch.
 pub type Piece = (u64, Range<i64>);
 

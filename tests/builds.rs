@@ -12,8 +12,7 @@ use std::time::{Duration, Instant};
 use common::{Cl, in_child};
 use opencl3::kernel::{ExecuteKernel, Kernel};
 use opencl3::program::Program;
-use weftcl::compiler::{Options, Stage};
-use weftcl::device::NdRange;
+use weftcl::kernels::{NdRange, Options, Stage};
 
 const KERNEL: &str = "\nkernel void k(global int *out) { *out = VALUE; }";
 
@@ -43,7 +42,7 @@ fn in_empty_folder(test: &str, script: Option<&str>, work: impl FnOnce(&Cl)) {
         return work(&Cl::open());
     }
     let folder = tempfile::tempdir().unwrap();
-    let clang = weftcl::toolchain::clang().unwrap();
+    let clang = weftcl::host::clang().unwrap();
     let (cache, wrapper) = (folder.path().join("cache"), folder.path().join("clang"));
     let mut settings = vec![
         (FOLDER, folder.path().as_os_str()),
@@ -146,13 +145,13 @@ fn a_killed_clang_leaves_nothing_in_the_cache_though_the_host_ignores_children()
         unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
         let (source, range) = ("kernel void k(global int *out) { *out = 7; }", [1; 3]);
         let options = Options::parse(b"", Stage::Build).unwrap();
-        let log = weftcl::compiler::compile(source.as_bytes(), &[], &options).err().unwrap().to_string();
+        let log = weftcl::kernels::compile(source.as_bytes(), &[], &options).err().unwrap().to_string();
         assert!(log.contains("before its output was complete"), "{log}");
         let module = tiers::compile(source, "");
         let range = NdRange { dimensions: 1, offset: [0; 3], global: range, local: range };
-        let settings = weftcl::device::Settings::with_native(weftcl::config::Native::Always);
+        let settings = weftcl::kernels::Settings::with_native(weftcl::kernels::Native::Always);
         let is_native =
             || tiers::run(&module, settings, range, &[tiers::Input::Buffer(vec![0; 4])]).is_native;
-        assert_eq!([is_native(), is_native()], [false, tiers::has_native_tier()]);
+        assert_eq!([is_native(), is_native()], [false, true]);
     });
 }

@@ -36,6 +36,7 @@ fn each_action_answers_or_says_what_is_wrong() {
             "third",
         ),
         (&["dump", "ir", "k.cl"], 0, "Store"),
+        (&["dump", "native", "k.cl"], 0, "fmul"),
         (&["dump", "ir", "k.cl", "--kernel", "other"], 2, "are [\"k\"]"),
         (&["dump", "ir", "bad.cl"], 2, "nonsense"),
         (&["dump", "native", "k.cl", "--local", "0"], 2, "a work-group has"),
@@ -52,9 +53,6 @@ fn each_action_answers_or_says_what_is_wrong() {
     for &(arguments, code, text) in cases {
         let answer = weftcl(folder.path(), arguments);
         assert!(answer.0 == code && answer.1.contains(text), "{arguments:?} gave {answer:?}");
-    }
-    if weftcl::device::Isa::best() != weftcl::device::Isa::Baseline {
-        assert!(weftcl(folder.path(), &["dump", "native", "k.cl"]).1.contains("fmul"));
     }
 }
 
@@ -75,6 +73,63 @@ fn a_signal_stops_the_program_too() {
         assert_eq!(std::io::read_to_string(output).unwrap(), "");
         assert!(code.is_none() || scratch.path().read_dir().unwrap().next().is_none());
     }
+}
+
+#[test]
+fn a_long_pause_is_cut_from_the_picture_and_narrow_bars_have_names() {
+    let folder = tempfile::tempdir().unwrap();
+    let command = |number: u64, start: u64, length: u64| {
+        let details = serde_json::json!({"command": number, "queued": 0});
+        serde_json::json!({"ph": "X", "cat": "kernel", "name": "k", "pid": 1, "tid": number, "ts": start, "dur": length, "args": details})
+    };
+    let trace = Value::from_iter([command(1, 0, 1), command(2, 9000, 1000)]);
+    std::fs::write(folder.path().join("trace.json"), trace.to_string()).unwrap();
+    let picture = weftcl(folder.path(), &["timeline", "trace.json"]).1;
+    for text in [">9.0 ms idle</text>", ">#1 k</text>", "width='755.8'"] {
+        assert!(picture.contains(text), "no {text} in {picture}");
+    }
+}
+
+#[test]
+#[ignore = "the next test runs it"]
+fn a_program_with_slow_kernels() {
+    let cl = common::Cl::open();
+    let (source, buffer) = ("
+        kernel void gather(global int *p) { int i = get_global_id(0); p[i] = p[1024 + i * i % 1024]; }
+        kernel void lonely(global int *p) { int i = get_global_id(0); if (i % 32 == 0) while (p[i] < 99) p[i]++; }
+        kernel void plain(global int *p) { p[get_global_id(0)] += 1; }", cl.buffer(&[0; 2048]));
+    for kernel in opencl3::kernel::create_program_kernels(&cl.build(source, "").unwrap()).unwrap() {
+        // SAFETY: each kernel takes one buffer, and stays inside it.
+        unsafe {
+            kernel.set_arg(0, &opencl3::memory::ClMem::get(&buffer)).unwrap();
+            cl.queue.enqueue_nd_range_kernel(kernel.get(), 1, &0, &1024, &64, &[]).unwrap();
+        }
+    }
+    cl.queue.finish().unwrap();
+}
+
+#[test]
+fn the_table_says_why_a_kernel_is_slow() {
+    let (folder, program) = (tempfile::tempdir().unwrap(), std::env::current_exe().unwrap());
+    let run = [
+        "run",
+        "--stats",
+        "--",
+        "env",
+        "WEFTCL_NATIVE=off",
+        program.to_str().unwrap(),
+        "--ignored",
+        "a_program_with_slow_kernels",
+    ];
+    let text = weftcl(folder.path(), &run).1;
+    let reasons = |kernel: &str| -> Vec<&str> {
+        let below = text.lines().skip_while(|line| !line.starts_with(&format!("kernel {kernel} "))).skip(1);
+        below.map_while(|line| Some(line.strip_prefix("    ")?.split_once(':')?.0)).collect()
+    };
+    assert_eq!(reasons("gather"), ["not compiled", "gathers"], "{text}");
+    assert_eq!(reasons("lonely"), ["not compiled", "few active lanes"], "{text}");
+    assert_eq!(reasons("plain"), ["not compiled"], "{text}");
+    assert!(text.contains("at a_program_with_slow_kernels (command.rs:"), "{text}");
 }
 
 #[test]

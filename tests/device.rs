@@ -5,9 +5,7 @@ mod tiers;
 use std::sync::Arc;
 
 use tiers::Input;
-use weftcl::config::Native;
-use weftcl::device::{Argument, Executable, Launch, NdRange, Outcome, Region, Settings};
-use weftcl::ir::Module;
+use weftcl::kernels::{Argument, Executable, Launch, Module, Native, NdRange, Outcome, Region, Settings};
 
 fn line(items: usize, local: usize) -> NdRange {
     NdRange { dimensions: 1, offset: [0; 3], global: [items, 1, 1], local: [local, 1, 1] }
@@ -30,7 +28,7 @@ fn native_code_takes_over_within_a_launch() {
     let launch = launch(tiers::compile(source, ""), Native::Auto, &mut cells, line(64 << 40, 64)).unwrap();
     let (mut groups, mut native_turns) = (0, 0);
     while native_turns < 3 {
-        native_turns += usize::from(launch.is_native() || !tiers::has_native_tier());
+        native_turns += usize::from(launch.is_native());
         launch.run(groups..groups + 1, &Outcome::default()).unwrap();
         groups += 1;
     }

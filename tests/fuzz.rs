@@ -9,7 +9,8 @@ mod tiers;
 use std::path::Path;
 
 use fastrand::Rng;
-use weftcl::compiler::{Binary, BinaryKind, Options, Stage, Unit, llvm_text};
+use weftcl::kernels::{Binary, BinaryKind, Options, Stage, Unit};
+use weftcl::testing::llvm_text;
 
 fn run(
     name: &str,

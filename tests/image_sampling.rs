@@ -2,10 +2,10 @@
 
 use std::cell::RefCell;
 
-use cl_sys::{CL_FLOAT, CL_R, CL_RGBA, CL_UNORM_INT8};
-use weftcl::device::builtins::{ServiceCall, Surroundings, run_service};
-use weftcl::device::{Argument, Image, Region};
-use weftcl::ir::{AddressSpace, ImageShape, Service, Type};
+use opencl_sys::{CL_FLOAT, CL_R, CL_RGBA, CL_UNORM_INT8};
+use weftcl::kernels::{AddressSpace, Argument, Image, ImageShape, Region};
+use weftcl::testing::ir::{Service, Type};
+use weftcl::testing::{ServiceCall, Surroundings, run_service};
 
 const NORMALIZED: u32 = 1;
 const EDGE: u32 = 2;

@@ -19,9 +19,7 @@ mod tiers;
 use std::path::{Path, PathBuf};
 
 use tiers::Input;
-use weftcl::config::Native;
-use weftcl::device::{Assumes, Isa, NdRange, Settings, Target};
-use weftcl::ir::Module;
+use weftcl::kernels::{Assumes, Isa, Module, Native, NdRange, Settings, Target};
 
 #[derive(Default)]
 struct Case {
@@ -174,7 +172,7 @@ fn check(file: &Path, pick: usize) {
                 assert_eq!(show(ty, got), show(ty, want), "{tier}: element {element} of argument {index}");
             }
         }
-        assert_eq!(run.is_native, tiers::is_native(&settings), "{tier}");
+        assert_eq!(run.is_native, settings.native == Native::Always, "{tier}");
         assert_eq!(run.printed, case.printed, "{tier}");
         assert_eq!(run.faults.is_empty(), case.faults.is_empty(), "{tier}: {:?}", run.faults);
         // What is known of a stray access may differ without the optimiser.

@@ -2,8 +2,8 @@
 //!
 //! `MATH_SAMPLES=4000000 cargo test --release --test math -- --nocapture` prints the worst errors.
 
-use weftcl::device::builtins::math_routine;
-use weftcl::ir::{Lane, Math, Rounding, Type};
+use weftcl::testing::ir::{Lane, Math, Rounding, Type};
+use weftcl::testing::math_routine;
 
 const LANES: usize = 32;
 

@@ -65,11 +65,12 @@ use std::sync::{Arc, Mutex};
 
 use agenda::{COMPLETE, PREDECESSOR_BROKE, PREDECESSOR_FAILED, RUNNING};
 use graph::{Doom, Edge, NodeId};
-use job::{Cut, Job, Obstacle, Size, Territory, Work};
+use job::{Cut, Job, Size, Territory, Work};
 use order::{Fence, Order};
 use ready::{Priority, Route, Share};
 use scheduler::Scheduler;
-use weftcl::trail::{self, Trail};
+use weftcl::testing::os;
+use weftcl::testing::trail::{self, Obstacle, Trail};
 
 const THREADS: usize = 2;
 
@@ -126,12 +127,12 @@ impl Work for Probe {
         Cut {
             threads: THREADS,
             is_ordered: false,
-            units_per_chunk: self.record.arrays.map(|_| 1).ok_or("no stencil"),
+            units_per_chunk: self.record.arrays.map(|_| 1).ok_or(Obstacle::Opaque),
         }
     }
 
     fn territory(&self, _: u64) -> Result<Territory, Obstacle> {
-        let [read, written] = self.record.arrays.ok_or("no stencil")?;
+        let [read, written] = self.record.arrays.ok_or(Obstacle::Opaque)?;
         let trail = |start: i64, length: i64, is_write| {
             Trail::through((start..).map(|at| at..at + length).take(self.units as usize), is_write)
         };

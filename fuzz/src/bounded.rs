@@ -3,13 +3,12 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use weftcl::config::Native;
-use weftcl::device::{
-    Argument, Executable, Image, Kernel, Launch, NdRange, Outcome, Region, Sampler, Settings,
+use weftcl::kernels::{
+    AddressSpace, Argument, Executable, Image, Kernel, Launch, Module, Native, NdRange, Outcome,
+    ParameterKind, Region, Sampler, Settings,
 };
-use weftcl::ir::{
-    self, AddressSpace, Arith, Block, Builder, Cfg, Edge, Function, Global, GlobalId, Module, Op,
-    ParameterKind, Terminator, Type,
+use weftcl::testing::ir::{
+    self, Arith, Block, Builder, Cfg, Edge, Function, Global, GlobalId, Op, Terminator, Type,
 };
 
 pub fn interpreted() -> Settings {

@@ -3,75 +3,58 @@
 
 use super::prelude::*;
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreatePipe(
+#[entry_point]
+fn clCreatePipe(
     context: Handle<Context>,
     _flags: cl_mem_flags,
     _packet_size: cl_uint,
     _packets: cl_uint,
     _properties: In<u64>,
-    errcode: Out<cl_int>,
-) -> Handle<Memory> {
-    create(context, errcode, || {
-        context.get().and(Err(error!(CL_INVALID_OPERATION, "the device has no pipes")))
-    })
+) -> Result<Memory> {
+    context.get().and(Err(error!(CL_INVALID_OPERATION, "the device has no pipes")))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetPipeInfo(
-    pipe: Handle<Memory>,
-    _name: cl_uint,
-    _room: usize,
-    _value: Out<u8>,
-    _size: Out<usize>,
-) -> cl_int {
-    status(pipe, || bail!(CL_INVALID_MEM_OBJECT, "the device has no pipes"))
+#[entry_point]
+fn clGetPipeInfo(_pipe: Handle<Memory>, _name: cl_uint, _reply: Reply) -> Result<()> {
+    bail!(CL_INVALID_MEM_OBJECT, "the device has no pipes")
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clSetDefaultDeviceCommandQueue(
+#[entry_point]
+fn clSetDefaultDeviceCommandQueue(
     context: Handle<Context>,
     _device: Handle<Device>,
     _queue: Handle<Queue>,
-) -> cl_int {
-    status(context, || {
-        context.get().and(Err(error!(CL_INVALID_OPERATION, "the device has no device-side queues")))
-    })
+) -> Result<()> {
+    context.get().and(Err(error!(CL_INVALID_OPERATION, "the device has no device-side queues")))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clSetProgramReleaseCallback(
-    program: Handle<Program>,
-    _callback: usize,
-    _data: UserData,
-) -> cl_int {
-    status(program, || program.get().and(Err(error!(CL_INVALID_OPERATION, "programs have no destructors"))))
+#[entry_point]
+fn clSetProgramReleaseCallback(program: Handle<Program>, _callback: usize, _data: UserData) -> Result<()> {
+    program.get().and(Err(error!(CL_INVALID_OPERATION, "programs have no destructors")))
 }
 
 /// OpenCL 1.1 withdrew this call.
-#[unsafe(no_mangle)]
-pub extern "C" fn clSetCommandQueueProperty(
+#[entry_point]
+fn clSetCommandQueueProperty(
     queue: Handle<Queue>,
     _flags: cl_bitfield,
     _enable: cl_bool,
     _old: Out<cl_bitfield>,
-) -> cl_int {
-    status(queue, || {
-        queue
-            .get()
-            .and(Err(error!(CL_INVALID_OPERATION, "a queue's properties are fixed when it is created")))
-    })
+) -> Result<()> {
+    queue.get().and(Err(error!(CL_INVALID_OPERATION, "a queue's properties are fixed when it is created")))
 }
 
 /// Stands in for any call that returns a status. In the C calling convention it may ignore the arguments.
-pub extern "C" fn refuse() -> cl_int {
+#[entry_point(unexported)]
+fn refuse() -> cl_int {
     CL_INVALID_OPERATION
 }
 
 /// Stands in for calls that make an object. The name counts the arguments before `errcode_ret`.
 macro_rules! refusing_creators {
     ($($name:ident($($ignored:tt)*);)*) => {$(
-        pub extern "C" fn $name($($ignored: usize,)* errcode: Out<cl_int>) -> usize {
+        #[entry_point(unexported)]
+        fn $name($($ignored: usize,)* errcode: Out<cl_int>) -> usize {
             errcode.set(CL_INVALID_CONTEXT);
             0
         }

@@ -21,12 +21,13 @@ fn new_context(
     data: UserData,
     devices: impl FnOnce() -> Result<Vec<Arc<Device>>>,
 ) -> Result<Context> {
-    let properties =
-        properties.properties(&[CL_CONTEXT_PLATFORM, CL_CONTEXT_INTEROP_USER_SYNC], CL_INVALID_PROPERTY)?;
-    if let Some(platform) = properties.get(CL_CONTEXT_PLATFORM) {
+    let [platform, user_sync] =
+        [CL_CONTEXT_PLATFORM, CL_CONTEXT_INTEROP_USER_SYNC].map(|name| name as cl_uint);
+    let properties = properties.properties(&[platform, user_sync], CL_INVALID_PROPERTY)?;
+    if let Some(platform) = properties.get(platform) {
         Handle::<Platform>::from_address(platform as usize).get()?;
     }
-    let user_sync = properties.get(CL_CONTEXT_INTEROP_USER_SYNC).unwrap_or(0);
+    let user_sync = properties.get(user_sync).unwrap_or(0);
     ensure!(
         user_sync <= 1,
         CL_INVALID_PROPERTY,
@@ -42,73 +43,58 @@ fn new_context(
     Ok(Context::new(devices()?, properties.0, notify))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateContext(
+#[entry_point]
+fn clCreateContext(
     properties: In<u64>,
-    count: cl_uint,
-    devices: In<Handle<Device>>,
+    devices: List<Handle<Device>>,
     notify: Notify,
     data: UserData,
-    errcode: Out<cl_int>,
-) -> Handle<Context> {
-    create(Handle::<Context>::NULL, errcode, || {
-        new_context(properties, notify, data, || {
-            let mut distinct = Vec::new();
-            for device in devices.non_empty_list(count, "devices")? {
-                let device = device.get()?;
-                if !distinct.iter().any(|known| Arc::ptr_eq(known, &device)) {
-                    distinct.push(device);
-                }
+) -> Result<Context> {
+    new_context(properties, notify, data, || {
+        let mut distinct = Vec::new();
+        for device in devices.required("devices")? {
+            let device = device.get()?;
+            if !distinct.iter().any(|known| Arc::ptr_eq(known, &device)) {
+                distinct.push(device);
             }
-            Ok(distinct)
-        })
+        }
+        Ok(distinct)
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateContextFromType(
+#[entry_point]
+fn clCreateContextFromType(
     properties: In<u64>,
     kind: cl_device_type,
     notify: Notify,
     data: UserData,
-    errcode: Out<cl_int>,
-) -> Handle<Context> {
-    create(Handle::<Context>::NULL, errcode, || {
-        new_context(properties, notify, data, || {
-            check_device_type(kind)?;
-            Ok(vec![platform()?.device.clone()])
-        })
+) -> Result<Context> {
+    new_context(properties, notify, data, || {
+        check_device_type(kind)?;
+        Ok(vec![platform()?.device.clone()])
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clRetainContext(context: Handle<Context>) -> cl_int {
-    retain(context)
+#[entry_point]
+fn clRetainContext(context: Handle<Context>) -> Result<()> {
+    context.retain()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clReleaseContext(context: Handle<Context>) -> cl_int {
-    release(context)
+#[entry_point]
+fn clReleaseContext(context: Handle<Context>) -> Result<()> {
+    context.release()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetContextInfo(
-    handle: Handle<Context>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    status(handle, || {
-        let (context, reply) = (handle.get()?, Reply(room, value, size));
-        match name {
-            CL_CONTEXT_REFERENCE_COUNT => reply.uint(handle.references()?),
-            CL_CONTEXT_NUM_DEVICES => reply.uint(context.devices.len() as cl_uint),
-            CL_CONTEXT_DEVICES => reply.handles(&context.devices),
-            CL_CONTEXT_PROPERTIES => reply.list(&context.properties),
-            _ => reply.unknown(name),
-        }
-    })
+#[entry_point]
+fn clGetContextInfo(handle: Handle<Context>, name: cl_uint, reply: Reply) -> Result<()> {
+    let context = handle.get()?;
+    match name {
+        CL_CONTEXT_REFERENCE_COUNT => reply.uint(handle.references()?),
+        CL_CONTEXT_NUM_DEVICES => reply.uint(context.devices.len() as cl_uint),
+        CL_CONTEXT_DEVICES => reply.handles(&context.devices),
+        CL_CONTEXT_PROPERTIES => reply.list(&context.properties),
+        _ => reply.unknown(name),
+    }
 }
 
 pub fn add_destructor<T: Object>(
@@ -122,13 +108,13 @@ pub fn add_destructor<T: Object>(
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clSetContextDestructorCallback(
+#[entry_point]
+fn clSetContextDestructorCallback(
     context: Handle<Context>,
     callback: ObjectCallback<Context>,
     data: UserData,
-) -> cl_int {
-    status(context, || add_destructor(&context.get()?.destructors, context, callback, data))
+) -> Result<()> {
+    add_destructor(&context.get()?.destructors, context, callback, data)
 }
 
 /// A device that may be used with the context.

@@ -26,60 +26,55 @@ pub fn check_device_type(kind: cl_device_type) -> Result<()> {
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetDeviceIDs(
+#[entry_point]
+fn clGetDeviceIDs(
     platform: Handle<Platform>,
     kind: cl_device_type,
     room: cl_uint,
     devices: Out<Handle<Device>>,
     count: Out<cl_uint>,
-) -> cl_int {
-    status(platform, || {
-        let platform = platform_or_default(platform)?;
-        check_listing(room, devices.is_null(), count.is_null())?;
-        count.set(0);
-        check_device_type(kind)?;
-        devices.set(platform.device.handle());
-        count.set(1);
-        Ok(())
-    })
+) -> Result<()> {
+    let platform = platform_or_default(platform)?;
+    check_listing(room, devices.is_null(), count.is_null())?;
+    count.set(0);
+    check_device_type(kind)?;
+    devices.set(platform.device.handle());
+    count.set(1);
+    Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clRetainDevice(device: Handle<Device>) -> cl_int {
-    status(device, || if device.get()?.parent.is_some() { device.retain() } else { Ok(()) })
+#[entry_point]
+fn clRetainDevice(device: Handle<Device>) -> Result<()> {
+    if device.get()?.parent.is_some() { device.retain() } else { Ok(()) }
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clReleaseDevice(device: Handle<Device>) -> cl_int {
-    status(device, || if device.get()?.parent.is_some() { device.release() } else { Ok(()) })
+#[entry_point]
+fn clReleaseDevice(device: Handle<Device>) -> Result<()> {
+    if device.get()?.parent.is_some() { device.release() } else { Ok(()) }
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateSubDevices(
+#[entry_point]
+fn clCreateSubDevices(
     device: Handle<Device>,
     properties: In<u64>,
     room: cl_uint,
     devices: Out<Handle<Device>>,
     count: Out<cl_uint>,
-) -> cl_int {
-    status(device, || {
-        let device = device.get()?;
-        let (partition, sizes) = partition(properties, device.compute_units)?;
-        ensure!(
-            devices.is_null() || room as usize >= sizes.len(),
-            CL_INVALID_VALUE,
-            "there is room for {room} of {} sub-devices",
-            sizes.len()
-        );
-        count.set(sizes.len() as cl_uint);
-        if !devices.is_null() {
-            let parts =
-                sizes.into_iter().map(|size| Arc::new(device.part(size, partition.clone())).publish());
-            devices.set_all(parts.collect::<Result<Vec<_>>>()?);
-        }
-        Ok(())
-    })
+) -> Result<()> {
+    let device = device.get()?;
+    let (partition, sizes) = partition(properties, device.compute_units)?;
+    ensure!(
+        devices.is_null() || room as usize >= sizes.len(),
+        CL_INVALID_VALUE,
+        "there is room for {room} of {} sub-devices",
+        sizes.len()
+    );
+    count.set(sizes.len() as cl_uint);
+    if !devices.is_null() {
+        let parts = sizes.into_iter().map(|size| Arc::new(device.part(size, partition.clone())).publish());
+        devices.set_all(parts.collect::<Result<Vec<_>>>()?);
+    }
+    Ok(())
 }
 
 /// The properties in full, and the size of each part.
@@ -87,7 +82,7 @@ fn partition(properties: In<u64>, units: usize) -> Result<(Vec<u64>, Vec<usize>)
     let mut words = properties.terminated(1);
     let scheme = words.first().copied().unwrap_or(0);
     ensure!(units > 1, CL_INVALID_VALUE, "a device of one compute unit cannot be partitioned");
-    let sizes = if scheme == u64::from(CL_DEVICE_PARTITION_EQUALLY) {
+    let sizes = if scheme == CL_DEVICE_PARTITION_EQUALLY as u64 {
         ensure!(words.len() == 3, CL_INVALID_VALUE, "CL_DEVICE_PARTITION_EQUALLY takes one size above zero");
         let size = words[1] as usize;
         ensure!(
@@ -101,7 +96,7 @@ fn partition(properties: In<u64>, units: usize) -> Result<(Vec<u64>, Vec<usize>)
             "a part of {size} compute units would be the whole device"
         );
         vec![size; units / size]
-    } else if scheme == u64::from(CL_DEVICE_PARTITION_BY_COUNTS) {
+    } else if scheme == CL_DEVICE_PARTITION_BY_COUNTS as u64 {
         let sizes: Vec<usize> = words[1..words.len() - 1].iter().map(|&size| size as usize).collect();
         let total = sizes.iter().copied().fold(0, usize::saturating_add);
         ensure!(
@@ -117,27 +112,21 @@ fn partition(properties: In<u64>, units: usize) -> Result<(Vec<u64>, Vec<usize>)
     Ok((words, sizes))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetDeviceAndHostTimer(
-    device: Handle<Device>,
-    device_time: Out<u64>,
-    host_time: Out<u64>,
-) -> cl_int {
-    status(device, || {
-        device.get()?;
-        ensure!(
-            !device_time.is_null() && !host_time.is_null(),
-            CL_INVALID_VALUE,
-            "a timestamp's pointer is null"
-        );
-        let now = os::now();
-        device_time.set(now);
-        host_time.set(now);
-        Ok(())
-    })
+#[entry_point]
+fn clGetDeviceAndHostTimer(device: Handle<Device>, device_time: Out<u64>, host_time: Out<u64>) -> Result<()> {
+    device.get()?;
+    ensure!(
+        !device_time.is_null() && !host_time.is_null(),
+        CL_INVALID_VALUE,
+        "a timestamp's pointer is null"
+    );
+    let now = os::now();
+    device_time.set(now);
+    host_time.set(now);
+    Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetHostTimer(device: Handle<Device>, host_time: Out<u64>) -> cl_int {
+#[entry_point]
+fn clGetHostTimer(device: Handle<Device>, host_time: Out<u64>) -> Result<()> {
     clGetDeviceAndHostTimer(device, host_time, host_time)
 }

@@ -42,15 +42,9 @@ const FLOAT_ATOMICS: cl_bitfield = CL_DEVICE_GLOBAL_FP_ATOMIC_ADD_EXT
     | CL_DEVICE_LOCAL_FP_ATOMIC_ADD_EXT
     | CL_DEVICE_LOCAL_FP_ATOMIC_MIN_MAX_EXT;
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetDeviceInfo(
-    device: Handle<Device>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    status(device, || describe(&*device.get()?, name, Reply(room, value, size)))
+#[entry_point]
+fn clGetDeviceInfo(device: Handle<Device>, name: cl_uint, reply: Reply) -> Result<()> {
+    describe(&*device.get()?, name, reply)
 }
 
 fn describe(device: &Device, name: cl_uint, reply: Reply) -> Result<()> {
@@ -121,7 +115,7 @@ fn describe(device: &Device, name: cl_uint, reply: Reply) -> Result<()> {
         CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => reply.flag(has("__opencl_c_generic_address_space")),
         CL_DEVICE_EXECUTION_CAPABILITIES => reply.ulong(CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => reply.ulong(QUEUE_FLAGS),
-        CL_DEVICE_PROFILING_TIMER_RESOLUTION => reply.size(1),
+        CL_DEVICE_PROFILING_TIMER_RESOLUTION => reply.size(crate::os::CLOCK_RESOLUTION as usize),
         CL_DEVICE_PRINTF_BUFFER_SIZE => reply.size(PRINTF_BUFFER_SIZE),
         CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => reply.flag(true),
 
@@ -199,9 +193,8 @@ fn describe(device: &Device, name: cl_uint, reply: Reply) -> Result<()> {
         CL_DEVICE_PARTITION_MAX_SUB_DEVICES => {
             reply.uint(if can_split { device.compute_units as cl_uint } else { 0 })
         }
-        CL_DEVICE_PARTITION_PROPERTIES if can_split => {
-            reply.list(&[CL_DEVICE_PARTITION_EQUALLY, CL_DEVICE_PARTITION_BY_COUNTS].map(u64::from))
-        }
+        CL_DEVICE_PARTITION_PROPERTIES if can_split => reply
+            .list(&[CL_DEVICE_PARTITION_EQUALLY, CL_DEVICE_PARTITION_BY_COUNTS].map(isize::cast_unsigned)),
         CL_DEVICE_PARTITION_PROPERTIES | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => reply.ulong(0),
         CL_DEVICE_PARTITION_TYPE => reply.list(&device.partition),
 

@@ -9,7 +9,7 @@ use crate::sys::CL_ICD2_TAG_KHR;
 pub type Function = (&'static str, *const c_void);
 
 macro_rules! functions {
-    ($($module:ident::$name:ident,)*) => { &[$((stringify!($name), $module::$name as *const c_void)),*] };
+    ($($module:ident::$name:ident,)*) => { &[$((stringify!($name), $module::$name::entry as *const c_void)),*] };
 }
 
 pub(super) use functions;

@@ -13,7 +13,11 @@ pub fn check_context<T: Object>(object: &Arc<T>, context: &Arc<Context>) -> Resu
     Ok(())
 }
 
-pub fn events_in(context: &Arc<Context>, handles: &[Handle<Event>], code: cl_int) -> Result<Events> {
+pub fn events_in(
+    context: &Arc<Context>,
+    handles: impl Iterator<Item = Handle<Event>>,
+    code: cl_int,
+) -> Result<Events> {
     let mut events = Events::new();
     for handle in handles {
         let event = handle.get_or(code)?;
@@ -36,12 +40,11 @@ pub struct Enqueue {
 impl Enqueue {
     pub fn new(
         queue: Handle<Queue>,
-        waits: cl_uint,
-        wait_list: In<Handle<Event>>,
+        wait_list: List<Handle<Event>>,
         event: Out<Handle<Event>>,
     ) -> Result<Enqueue> {
         let queue = queue.get()?;
-        let handles = wait_list.list(waits, CL_INVALID_EVENT_WAIT_LIST, "the wait list")?;
+        let handles = wait_list.optional(CL_INVALID_EVENT_WAIT_LIST, "the wait list")?;
         let wait_list = events_in(&queue.context, handles, CL_INVALID_EVENT_WAIT_LIST)?;
         Ok(Enqueue {
             queue,

@@ -53,6 +53,7 @@ pub trait Object: Any + Send + Sync + Sized {
         let object: Weak<Self> = Arc::downgrade(self);
         lock(&slot.entry).object = Some(object);
         self.identity().assign(std::ptr::from_ref(slot).expose_provenance(), retire);
+        crate::diagnose::note_handle(self.handle().0);
         Ok(self.handle())
     }
 }
@@ -100,6 +101,12 @@ impl<T> Clone for Handle<T> {
 }
 impl<T> Copy for Handle<T> {}
 
+impl<T: Object> Default for Handle<T> {
+    fn default() -> Self {
+        Handle::NULL
+    }
+}
+
 impl<T: Object> Handle<T> {
     pub const NULL: Handle<T> = Handle(0, PhantomData);
 
@@ -122,6 +129,11 @@ impl<T: Object> Handle<T> {
     pub fn get_or(self, code: cl_int) -> Result<Arc<T>> {
         let object = slot_at(self.0).and_then(|slot| lock(&slot.entry).object.as_ref()?.upgrade());
         object.and_then(|object| object.downcast().ok()).ok_or_else(|| self.dead(code))
+    }
+
+    /// Whose callback hears of errors in calls on it.
+    pub fn owner(self) -> Option<Arc<Context>> {
+        self.get().ok()?.owner().cloned()
     }
 
     #[cold]
@@ -198,12 +210,13 @@ pub fn is_handle(address: usize) -> bool {
 }
 
 fn slot_at(address: usize) -> Option<&'static Slot> {
-    let is_inside = |(start, slots): (usize, usize)| address.wrapping_sub(start) < slots * size_of::<Slot>();
-    let is_slot = address.is_multiple_of(size_of::<Slot>()) && segments().any(is_inside);
-    // SAFETY: segments are arrays of initialised slots, aligned to a slot's size and never freed.
+    let is_place = |offset: usize, slots: usize| {
+        offset.is_multiple_of(size_of::<Slot>()) && offset / size_of::<Slot>() < slots
+    };
+    let is_slot = segments().any(|(start, slots)| is_place(address.wrapping_sub(start), slots));
+    // SAFETY: segments are arrays of initialised slots, and are never freed.
     is_slot.then(|| unsafe { &*std::ptr::with_exposed_provenance::<Slot>(address) })
 }
-const _: () = assert!(size_of::<Slot>() == align_of::<Slot>());
 
 fn take_slot() -> Result<&'static Slot> {
     let mut free = lock(&FREE_SLOTS);
@@ -245,8 +258,7 @@ fn hold_free_slots_across_forks() {
     extern "C" fn after() {
         let _ = HELD.try_with(Cell::take);
     }
-    // SAFETY: the handlers are plain functions, and the library is never unloaded.
-    unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
+    crate::os::on_fork(Some(before), Some(after), Some(after));
 }
 
 fn retire(handle: usize) {
@@ -256,10 +268,10 @@ fn retire(handle: usize) {
     }
 }
 
-/// The objects of which the application holds a reference.
-pub fn held() -> Vec<Arc<dyn Any + Send + Sync>> {
+/// The objects of which the application holds a reference, each after its handle.
+pub fn held() -> Vec<(usize, Arc<dyn Any + Send + Sync>)> {
     let addresses = segments().flat_map(|(start, slots)| (start..).step_by(size_of::<Slot>()).take(slots));
-    addresses.filter_map(|address| lock(&slot_at(address)?.entry).held.clone()).collect()
+    addresses.filter_map(|address| Some((address, lock(&slot_at(address)?.entry).held.clone()?))).collect()
 }
 
 /// Puts the loader's pointer into these handles, and into all future ones.

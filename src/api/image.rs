@@ -179,30 +179,27 @@ fn new_image(
     image.publish()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateImageWithProperties(
+#[entry_point]
+fn clCreateImageWithProperties(
     context: Handle<Context>,
     properties: In<u64>,
     flags: cl_mem_flags,
     format: In<Format>,
     description: In<cl_image_desc>,
     host: In<u8>,
-    errcode: Out<cl_int>,
-) -> Handle<Memory> {
-    guard(context, errcode, || new_image(context, properties, flags, format, description.get(), host))
-        .unwrap_or(Handle::NULL)
+) -> Result<Handle<Memory>> {
+    new_image(context, properties, flags, format, description.get(), host)
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateImage(
+#[entry_point]
+fn clCreateImage(
     context: Handle<Context>,
     flags: cl_mem_flags,
     format: In<Format>,
     description: In<cl_image_desc>,
     host: In<u8>,
-    errcode: Out<cl_int>,
-) -> Handle<Memory> {
-    clCreateImageWithProperties(context, In::NULL, flags, format, description, host, errcode)
+) -> Result<Handle<Memory>> {
+    clCreateImageWithProperties(context, In::NULL, flags, format, description, host)
 }
 
 /// The calls of OpenCL 1.0 have no descriptor, so its faults count as faults of size.
@@ -235,8 +232,8 @@ fn new_old_image(
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateImage2D(
+#[entry_point]
+fn clCreateImage2D(
     context: Handle<Context>,
     flags: cl_mem_flags,
     format: In<Format>,
@@ -244,16 +241,12 @@ pub extern "C" fn clCreateImage2D(
     height: usize,
     row_pitch: usize,
     host: In<u8>,
-    errcode: Out<cl_int>,
-) -> Handle<Memory> {
-    let create = || {
-        new_old_image(context, flags, format, CL_MEM_OBJECT_IMAGE2D, [width, height, 1], [row_pitch, 0], host)
-    };
-    guard(context, errcode, create).unwrap_or(Handle::NULL)
+) -> Result<Handle<Memory>> {
+    new_old_image(context, flags, format, CL_MEM_OBJECT_IMAGE2D, [width, height, 1], [row_pitch, 0], host)
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateImage3D(
+#[entry_point]
+fn clCreateImage3D(
     context: Handle<Context>,
     flags: cl_mem_flags,
     format: In<Format>,
@@ -263,72 +256,55 @@ pub extern "C" fn clCreateImage3D(
     row_pitch: usize,
     slice_pitch: usize,
     host: In<u8>,
-    errcode: Out<cl_int>,
-) -> Handle<Memory> {
-    let create = || {
-        ensure!(depth > 1, CL_INVALID_IMAGE_SIZE, "the depth is {depth}, and must be above 1");
-        new_old_image(
-            context,
-            flags,
-            format,
-            CL_MEM_OBJECT_IMAGE3D,
-            [width, height, depth],
-            [row_pitch, slice_pitch],
-            host,
-        )
-    };
-    guard(context, errcode, create).unwrap_or(Handle::NULL)
+) -> Result<Handle<Memory>> {
+    ensure!(depth > 1, CL_INVALID_IMAGE_SIZE, "the depth is {depth}, and must be above 1");
+    new_old_image(
+        context,
+        flags,
+        format,
+        CL_MEM_OBJECT_IMAGE3D,
+        [width, height, depth],
+        [row_pitch, slice_pitch],
+        host,
+    )
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetSupportedImageFormats(
+#[entry_point]
+fn clGetSupportedImageFormats(
     context: Handle<Context>,
     flags: cl_mem_flags,
     object_type: cl_mem_object_type,
     room: cl_uint,
     formats: Out<Format>,
     count: Out<cl_uint>,
-) -> cl_int {
-    status(context, || {
-        context.get()?;
-        check_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
-        let shape = shape_of(object_type, CL_INVALID_VALUE)?;
-        ensure!(formats.is_null() || room > 0, CL_INVALID_VALUE, "num_entries is zero");
-        let supported = || FORMATS.iter().copied().filter(|format| format.is_supported(shape, flags));
-        formats.set_all(supported().take(room as usize));
-        count.set(supported().count() as cl_uint);
-        Ok(())
-    })
+) -> Result<()> {
+    context.get()?;
+    check_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
+    let shape = shape_of(object_type, CL_INVALID_VALUE)?;
+    ensure!(formats.is_null() || room > 0, CL_INVALID_VALUE, "num_entries is zero");
+    let supported = || FORMATS.iter().copied().filter(|format| format.is_supported(shape, flags));
+    formats.set_all(supported().take(room as usize));
+    count.set(supported().count() as cl_uint);
+    Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetImageInfo(
-    image: Handle<Memory>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
+#[entry_point]
+fn clGetImageInfo(image: Handle<Memory>, name: cl_uint, reply: Reply) -> Result<()> {
     use ImageShape::{LineArray, Plane, PlaneArray, Volume};
-    status(image, || {
-        let (image, reply) = (image.get()?, Reply(room, value, size));
-        let layout = layout_of(&image)?;
-        let for_shapes =
-            |shapes: &[ImageShape], value| if shapes.contains(&layout.shape) { value } else { 0 };
-        match name {
-            CL_IMAGE_FORMAT => reply.value(layout.format),
-            CL_IMAGE_ELEMENT_SIZE => reply.size(layout.pixel_size),
-            CL_IMAGE_ROW_PITCH => reply.size(layout.row_pitch),
-            CL_IMAGE_SLICE_PITCH => reply.size(if layout.has_slices() { layout.slice_pitch } else { 0 }),
-            CL_IMAGE_WIDTH => reply.size(layout.extent[0]),
-            CL_IMAGE_HEIGHT => reply.size(for_shapes(&[Plane, PlaneArray, Volume], layout.extent[1])),
-            CL_IMAGE_DEPTH => reply.size(for_shapes(&[Volume], layout.extent[2])),
-            CL_IMAGE_ARRAY_SIZE => reply.size(for_shapes(&[LineArray, PlaneArray], layout.extent[2])),
-            CL_IMAGE_BUFFER => {
-                reply.value(Handle::of(image.parent().filter(|parent| parent.image.is_none())))
-            }
-            CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES => reply.uint(0),
-            _ => reply.unknown(name),
-        }
-    })
+    let image = image.get()?;
+    let layout = layout_of(&image)?;
+    let for_shapes = |shapes: &[ImageShape], value| if shapes.contains(&layout.shape) { value } else { 0 };
+    match name {
+        CL_IMAGE_FORMAT => reply.value(layout.format),
+        CL_IMAGE_ELEMENT_SIZE => reply.size(layout.pixel_size),
+        CL_IMAGE_ROW_PITCH => reply.size(layout.row_pitch),
+        CL_IMAGE_SLICE_PITCH => reply.size(if layout.has_slices() { layout.slice_pitch } else { 0 }),
+        CL_IMAGE_WIDTH => reply.size(layout.extent[0]),
+        CL_IMAGE_HEIGHT => reply.size(for_shapes(&[Plane, PlaneArray, Volume], layout.extent[1])),
+        CL_IMAGE_DEPTH => reply.size(for_shapes(&[Volume], layout.extent[2])),
+        CL_IMAGE_ARRAY_SIZE => reply.size(for_shapes(&[LineArray, PlaneArray], layout.extent[2])),
+        CL_IMAGE_BUFFER => reply.value(Handle::of(image.parent().filter(|parent| parent.image.is_none()))),
+        CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES => reply.uint(0),
+        _ => reply.unknown(name),
+    }
 }

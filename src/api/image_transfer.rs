@@ -3,8 +3,8 @@
 use super::memory::{self, memory_in};
 use super::prelude::*;
 use super::transfer::{Area, Triple, buffer_in, extent_of, tight_pitches};
+use crate::cpu::DefaultFloatMode;
 use crate::device::builtins::PixelFormat;
-use crate::float_mode::DefaultFloatMode;
 use crate::ir::ImageShape;
 use crate::runtime::ImageLayout;
 
@@ -135,8 +135,8 @@ pub fn fill(
     area.fill(&format.pack(color)[..layout.pixel_size])
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueReadImage(
+#[entry_point]
+fn clEnqueueReadImage(
     queue: Handle<Queue>,
     image: Handle<Memory>,
     blocking: cl_bool,
@@ -145,20 +145,17 @@ pub extern "C" fn clEnqueueReadImage(
     row_pitch: usize,
     slice_pitch: usize,
     host: In<u8>,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        enqueue.run(CL_COMMAND_READ_IMAGE, |operands| {
-            exchange(operands, CL_MAP_READ, (image, origin), region, [row_pitch, slice_pitch], host)
-        })
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?.blocking(blocking);
+    enqueue.run(CL_COMMAND_READ_IMAGE, |operands| {
+        exchange(operands, CL_MAP_READ, (image, origin), region, [row_pitch, slice_pitch], host)
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueWriteImage(
+#[entry_point]
+fn clEnqueueWriteImage(
     queue: Handle<Queue>,
     image: Handle<Memory>,
     blocking: cl_bool,
@@ -167,97 +164,82 @@ pub extern "C" fn clEnqueueWriteImage(
     row_pitch: usize,
     slice_pitch: usize,
     host: In<u8>,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        enqueue.run(CL_COMMAND_WRITE_IMAGE, |operands| {
-            exchange(operands, CL_MAP_WRITE, (image, origin), region, [row_pitch, slice_pitch], host)
-        })
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?.blocking(blocking);
+    enqueue.run(CL_COMMAND_WRITE_IMAGE, |operands| {
+        exchange(operands, CL_MAP_WRITE, (image, origin), region, [row_pitch, slice_pitch], host)
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueCopyImage(
+#[entry_point]
+fn clEnqueueCopyImage(
     queue: Handle<Queue>,
     source: Handle<Memory>,
     target: Handle<Memory>,
     source_origin: Triple,
     target_origin: Triple,
     region: Triple,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_COPY_IMAGE, |operands| {
-            copy(operands, (source, source_origin), (target, target_origin), region)
-        })
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    enqueue.run(CL_COMMAND_COPY_IMAGE, |operands| {
+        copy(operands, (source, source_origin), (target, target_origin), region)
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueCopyImageToBuffer(
+#[entry_point]
+fn clEnqueueCopyImageToBuffer(
     queue: Handle<Queue>,
     image: Handle<Memory>,
     buffer: Handle<Memory>,
     origin: Triple,
     region: Triple,
     offset: usize,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_COPY_IMAGE_TO_BUFFER, |operands| {
-            copy_to_buffer(operands, (image, origin), (buffer, offset), region)
-        })
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    enqueue.run(CL_COMMAND_COPY_IMAGE_TO_BUFFER, |operands| {
+        copy_to_buffer(operands, (image, origin), (buffer, offset), region)
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueCopyBufferToImage(
+#[entry_point]
+fn clEnqueueCopyBufferToImage(
     queue: Handle<Queue>,
     buffer: Handle<Memory>,
     image: Handle<Memory>,
     offset: usize,
     origin: Triple,
     region: Triple,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_COPY_BUFFER_TO_IMAGE, |operands| {
-            copy_from_buffer(operands, (buffer, offset), (image, origin), region)
-        })
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    enqueue.run(CL_COMMAND_COPY_BUFFER_TO_IMAGE, |operands| {
+        copy_from_buffer(operands, (buffer, offset), (image, origin), region)
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueFillImage(
+#[entry_point]
+fn clEnqueueFillImage(
     queue: Handle<Queue>,
     image: Handle<Memory>,
     color: In<u32>,
     origin: Triple,
     region: Triple,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?
-            .run(CL_COMMAND_FILL_IMAGE, |operands| fill(operands, (image, origin), color, region))
-    })
+) -> Result<()> {
+    Enqueue::new(queue, wait_list, event)?
+        .run(CL_COMMAND_FILL_IMAGE, |operands| fill(operands, (image, origin), color, region))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueMapImage(
+#[entry_point]
+fn clEnqueueMapImage(
     queue: Handle<Queue>,
     image: Handle<Memory>,
     blocking: cl_bool,
@@ -266,22 +248,17 @@ pub extern "C" fn clEnqueueMapImage(
     region: Triple,
     row_pitch: Out<usize>,
     slice_pitch: Out<usize>,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-    errcode: Out<cl_int>,
-) -> usize {
-    let address = guard(queue, errcode, || {
-        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        memory::map(&enqueue, CL_COMMAND_MAP_IMAGE, flags, |operands| {
-            let Pixels { image, layout, area } = pixels(operands, (image, origin), region)?;
-            memory::check_map(&image, flags, &area)?;
-            let lacks_pitch = row_pitch.is_null() || (layout.has_slices() && slice_pitch.is_null());
-            ensure!(!lacks_pitch, CL_INVALID_VALUE, "the pointer for a pitch of this image is null");
-            row_pitch.set(layout.row_pitch);
-            slice_pitch.set(if layout.has_slices() { layout.slice_pitch } else { 0 });
-            Ok((image, area))
-        })
-    });
-    address.unwrap_or(0)
+) -> Result<usize> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?.blocking(blocking);
+    memory::map(&enqueue, CL_COMMAND_MAP_IMAGE, flags, |operands| {
+        let Pixels { image, layout, area } = pixels(operands, (image, origin), region)?;
+        memory::check_map(&image, flags, &area)?;
+        let lacks_pitch = row_pitch.is_null() || (layout.has_slices() && slice_pitch.is_null());
+        ensure!(!lacks_pitch, CL_INVALID_VALUE, "the pointer for a pitch of this image is null");
+        row_pitch.set(layout.row_pitch);
+        slice_pitch.set(if layout.has_slices() { layout.slice_pitch } else { 0 });
+        Ok((image, area))
+    })
 }

@@ -16,11 +16,30 @@ impl Plain for Format {}
 impl<T> Plain for Handle<T> {}
 
 /// Where an answer goes: the last three arguments of a query.
-pub struct Reply(pub usize, pub Out<u8>, pub Out<usize>);
+pub struct Reply(usize, Out<u8>, Out<usize>);
 
 impl Reply {
+    /// # Safety
+    /// `value` must be null, or have that much room.
+    pub unsafe fn new(room: &usize, value: &Out<u8>, size: &Out<usize>) -> Reply {
+        Reply(*room, *value, *size)
+    }
+
+    /// The bytes that the value may have, if it is wanted.
+    pub fn room(&self) -> Option<usize> {
+        (!self.1.is_null()).then_some(self.0)
+    }
+
+    /// For a query whose value is a list of places, which the application has put there.
+    pub fn places(self, count: usize) -> Result<Vec<Out<u8>>> {
+        self.reserve(count * size_of::<usize>())?;
+        let places = self.1.cast().as_input();
+        // SAFETY: there is room for that many.
+        Ok(unsafe { List::new(&places, count) }.iter().collect())
+    }
+
     /// Reports the size, and checks that there is room if the value is wanted.
-    pub fn reserve(&self, size: usize) -> Result<()> {
+    fn reserve(&self, size: usize) -> Result<()> {
         let Reply(room, value, size_ret) = *self;
         ensure!(
             value.is_null() || room >= size,

@@ -4,60 +4,50 @@ use super::prelude::*;
 use crate::ir::{AddressSpace, ImageAccess, Parameter, ParameterKind};
 use crate::runtime::{PointerRule, Sampler, Value};
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateKernel(
-    program: Handle<Program>,
-    name: In<u8>,
-    errcode: Out<cl_int>,
-) -> Handle<Kernel> {
-    create(program, errcode, || {
-        let program = program.get()?;
-        let name = String::from_utf8_lossy(
-            name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "kernel_name is null"))?,
-        );
-        let kernel = program.kernels(|known| known == name)?.pop();
-        kernel.ok_or_else(|| error!(CL_INVALID_KERNEL_NAME, "the program has no kernel named {name}"))?
-    })
+#[entry_point]
+fn clCreateKernel(program: Handle<Program>, name: In<u8>) -> Result<Kernel> {
+    let program = program.get()?;
+    let name =
+        String::from_utf8_lossy(name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "kernel_name is null"))?);
+    let kernel = program.kernels(|known| known == name)?.pop();
+    kernel.ok_or_else(|| error!(CL_INVALID_KERNEL_NAME, "the program has no kernel named {name}"))?
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateKernelsInProgram(
+#[entry_point]
+fn clCreateKernelsInProgram(
     program: Handle<Program>,
     room: cl_uint,
     kernels: Out<Handle<Kernel>>,
     count: Out<cl_uint>,
-) -> cl_int {
-    status(program, || {
-        let all: Vec<_> = program.get()?.kernels(|_| true)?.into_iter().flatten().collect();
-        ensure!(
-            kernels.is_null() || room as usize >= all.len(),
-            CL_INVALID_VALUE,
-            "there is room for {room} of {} kernels",
-            all.len()
-        );
-        count.set(all.len() as cl_uint);
-        if !kernels.is_null() {
-            kernels.set_all(
-                all.into_iter().map(|kernel| Arc::new(kernel).publish()).collect::<Result<Vec<_>>>()?,
-            );
-        }
-        Ok(())
-    })
+) -> Result<()> {
+    let all: Vec<_> = program.get()?.kernels(|_| true)?.into_iter().flatten().collect();
+    ensure!(
+        kernels.is_null() || room as usize >= all.len(),
+        CL_INVALID_VALUE,
+        "there is room for {room} of {} kernels",
+        all.len()
+    );
+    count.set(all.len() as cl_uint);
+    if !kernels.is_null() {
+        kernels
+            .set_all(all.into_iter().map(|kernel| Arc::new(kernel).publish()).collect::<Result<Vec<_>>>()?);
+    }
+    Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCloneKernel(kernel: Handle<Kernel>, errcode: Out<cl_int>) -> Handle<Kernel> {
-    create(kernel, errcode, || Ok(kernel.get()?.duplicate()))
+#[entry_point]
+fn clCloneKernel(kernel: Handle<Kernel>) -> Result<Kernel> {
+    Ok(kernel.get()?.duplicate())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clRetainKernel(kernel: Handle<Kernel>) -> cl_int {
-    retain(kernel)
+#[entry_point]
+fn clRetainKernel(kernel: Handle<Kernel>) -> Result<()> {
+    kernel.retain()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clReleaseKernel(kernel: Handle<Kernel>) -> cl_int {
-    release(kernel)
+#[entry_point]
+fn clReleaseKernel(kernel: Handle<Kernel>) -> Result<()> {
+    kernel.release()
 }
 
 pub fn parameter(kernel: &Kernel, index: cl_uint) -> Result<&Parameter> {
@@ -74,7 +64,8 @@ pub fn parameter(kernel: &Kernel, index: cl_uint) -> Result<&Parameter> {
 }
 
 /// Checks an argument as `clSetKernelArg` takes it.
-pub fn argument(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> Result<Value> {
+pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result<Value> {
+    let (size, value) = (bytes.count(), bytes.start());
     let name = format_args!("argument {index} of {}", kernel.info().name);
     let check_size = |expected: usize| {
         ensure!(size == expected, CL_INVALID_ARG_SIZE, "{name} has {expected} bytes, not {size}");
@@ -88,7 +79,7 @@ pub fn argument(kernel: &Kernel, index: cl_uint, size: usize, value: In<u8>) -> 
     };
     match parameter(kernel, index)?.kind {
         ParameterKind::Value { size: expected, .. } | ParameterKind::Struct { size: expected } => {
-            let bytes = value.slice(size).ok_or_else(|| missing(CL_INVALID_ARG_VALUE))?;
+            let bytes = bytes.bytes().ok_or_else(|| missing(CL_INVALID_ARG_VALUE))?;
             check_size(expected)?;
             Ok(Value::Bytes(smallvec::SmallVec::from_slice(bytes)))
         }
@@ -178,11 +169,12 @@ pub fn svm_argument(kernel: &Kernel, index: cl_uint, address: usize) -> Result<V
 }
 
 /// Every launch may reach all of its context's allocations, so there is nothing to keep.
-pub fn check_exec_info(kernel: &Kernel, name: cl_uint, size: usize, value: In<u8>) -> Result<()> {
+pub fn check_exec_info(kernel: &Kernel, name: cl_uint, bytes: SizeThenBytes) -> Result<()> {
+    let (size, value) = (bytes.count(), bytes.start());
     let addresses = || {
         let is_valid = size.is_multiple_of(size_of::<usize>()) && (size == 0 || !value.is_null());
         ensure!(is_valid, CL_INVALID_VALUE, "the list of {size} bytes is null, or not made of pointers");
-        Ok(value.cast::<usize>().slice(size / size_of::<usize>()).unwrap_or_default())
+        Ok(bytes.bytes().unwrap_or_default().as_chunks().0.iter().copied().map(usize::from_ne_bytes))
     };
     let flag = || {
         ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "a cl_bool does not have {size} bytes");
@@ -190,7 +182,7 @@ pub fn check_exec_info(kernel: &Kernel, name: cl_uint, size: usize, value: In<u8
     };
     match name {
         CL_KERNEL_EXEC_INFO_SVM_PTRS => {
-            for &address in addresses()? {
+            for address in addresses()? {
                 ensure!(
                     address == 0 || kernel.program.context.allocations.shared_around(address).is_some(),
                     CL_INVALID_VALUE,
@@ -210,64 +202,40 @@ pub fn check_exec_info(kernel: &Kernel, name: cl_uint, size: usize, value: In<u8
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clSetKernelArg(
-    kernel: Handle<Kernel>,
-    index: cl_uint,
-    size: usize,
-    value: In<u8>,
-) -> cl_int {
-    status(kernel, || {
-        let kernel = kernel.get()?;
-        argument(&kernel, index, size, value).map(|value| kernel.arguments.lock().set(index as usize, value))
-    })
+#[entry_point]
+fn clSetKernelArg(kernel: Handle<Kernel>, index: cl_uint, value: SizeThenBytes) -> Result<()> {
+    let kernel = kernel.get()?;
+    argument(&kernel, index, value).map(|value| kernel.arguments.lock().set(index as usize, value))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clSetKernelArgSVMPointer(kernel: Handle<Kernel>, index: cl_uint, address: usize) -> cl_int {
-    status(kernel, || {
-        let kernel = kernel.get()?;
-        svm_argument(&kernel, index, address).map(|value| kernel.arguments.lock().set(index as usize, value))
-    })
+#[entry_point]
+fn clSetKernelArgSVMPointer(kernel: Handle<Kernel>, index: cl_uint, address: usize) -> Result<()> {
+    let kernel = kernel.get()?;
+    svm_argument(&kernel, index, address).map(|value| kernel.arguments.lock().set(index as usize, value))
 }
 
-pub extern "C" fn clSetKernelArgMemPointerINTEL(
-    kernel: Handle<Kernel>,
-    index: cl_uint,
-    address: u64,
-) -> cl_int {
-    status(kernel, || {
-        let kernel = kernel.get()?;
-        check_is_pointer(&kernel, index)?;
-        kernel.arguments.lock().set(index as usize, Value::address(address, PointerRule::Any));
-        Ok(())
-    })
+#[entry_point(unexported)]
+fn clSetKernelArgMemPointerINTEL(kernel: Handle<Kernel>, index: cl_uint, address: u64) -> Result<()> {
+    let kernel = kernel.get()?;
+    check_is_pointer(&kernel, index)?;
+    kernel.arguments.lock().set(index as usize, Value::address(address, PointerRule::Any));
+    Ok(())
 }
 
-pub extern "C" fn clSetKernelArgDevicePointerEXT(
-    kernel: Handle<Kernel>,
-    index: cl_uint,
-    address: u64,
-) -> cl_int {
-    status(kernel, || {
-        let kernel = kernel.get()?;
-        ensure!(
-            parameter(&kernel, index)?.kind == ParameterKind::Pointer(AddressSpace::Global),
-            CL_INVALID_ARG_INDEX,
-            "argument {index} of {} is no global pointer",
-            kernel.info().name
-        );
-        kernel.arguments.lock().set(index as usize, Value::address(address, PointerRule::Any));
-        Ok(())
-    })
+#[entry_point(unexported)]
+fn clSetKernelArgDevicePointerEXT(kernel: Handle<Kernel>, index: cl_uint, address: u64) -> Result<()> {
+    let kernel = kernel.get()?;
+    ensure!(
+        parameter(&kernel, index)?.kind == ParameterKind::Pointer(AddressSpace::Global),
+        CL_INVALID_ARG_INDEX,
+        "argument {index} of {} is no global pointer",
+        kernel.info().name
+    );
+    kernel.arguments.lock().set(index as usize, Value::address(address, PointerRule::Any));
+    Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clSetKernelExecInfo(
-    kernel: Handle<Kernel>,
-    name: cl_uint,
-    size: usize,
-    value: In<u8>,
-) -> cl_int {
-    status(kernel, || check_exec_info(&*kernel.get()?, name, size, value))
+#[entry_point]
+fn clSetKernelExecInfo(kernel: Handle<Kernel>, name: cl_uint, value: SizeThenBytes) -> Result<()> {
+    check_exec_info(&*kernel.get()?, name, value)
 }

@@ -7,14 +7,28 @@ use crate::runtime::{ALIGNMENT, Allocation, Geometry};
 
 /// The sizes of a launch, as the application passes them.
 #[derive(Clone, Copy)]
-pub struct Sizes {
-    pub dimensions: cl_uint,
-    pub offset: In<usize>,
-    pub global: In<usize>,
-    pub local: In<usize>,
+pub struct Sizes<'call> {
+    dimensions: cl_uint,
+    offset: List<'call, usize>,
+    global: List<'call, usize>,
+    pub local: List<'call, usize>,
 }
 
-impl Sizes {
+impl<'call> Sizes<'call> {
+    /// # Safety
+    /// Each pointer must be null, or have a size for each dimension.
+    pub unsafe fn new(
+        dimensions: &cl_uint,
+        offset: &'call In<usize>,
+        global: &'call In<usize>,
+        local: &'call In<usize>,
+    ) -> Self {
+        // SAFETY: as the caller promises.
+        let [offset, global, local] =
+            [offset, global, local].map(|sizes| unsafe { List::after_count(dimensions, sizes) });
+        Sizes { dimensions: *dimensions, offset, global, local }
+    }
+
     pub fn geometry(self) -> Result<Geometry> {
         let dimensions = self.dimensions;
         ensure!(
@@ -29,9 +43,9 @@ impl Sizes {
 
     /// Replaces those parts of a geometry that are not null here.
     pub fn applied_to(self, old: Geometry) -> Geometry {
-        let read = |sizes: In<usize>, unused| {
-            let sizes = sizes.slice(old.dimensions as usize)?;
-            Some(std::array::from_fn(|index| sizes.get(index).copied().unwrap_or(unused)))
+        let read = |sizes: List<usize>, unused| {
+            let mut items = sizes.iter();
+            (!sizes.is_null()).then(|| [(); 3].map(|()| items.next().unwrap_or(unused)))
         };
         Geometry {
             dimensions: old.dimensions,
@@ -61,108 +75,90 @@ fn launch(
     enqueue.command(command_type, command)
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueNDRangeKernel(
+#[entry_point]
+fn clEnqueueNDRangeKernel(
     queue: Handle<Queue>,
     kernel: Handle<Kernel>,
-    dimensions: cl_uint,
-    offset: In<usize>,
-    global: In<usize>,
-    local: In<usize>,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    sizes: Sizes,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        let geometry = Sizes { dimensions, offset, global, local }.geometry();
-        launch(&Enqueue::new(queue, waits, wait_list, event)?, CL_COMMAND_NDRANGE_KERNEL, kernel, geometry)
-    })
+) -> Result<()> {
+    launch(&Enqueue::new(queue, wait_list, event)?, CL_COMMAND_NDRANGE_KERNEL, kernel, sizes.geometry())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueTask(
+#[entry_point]
+fn clEnqueueTask(
     queue: Handle<Queue>,
     kernel: Handle<Kernel>,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        let geometry = Geometry { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
-        launch(&Enqueue::new(queue, waits, wait_list, event)?, CL_COMMAND_TASK, kernel, Ok(geometry))
-    })
+) -> Result<()> {
+    let geometry = Geometry { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
+    launch(&Enqueue::new(queue, wait_list, event)?, CL_COMMAND_TASK, kernel, Ok(geometry))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetKernelSuggestedLocalWorkSize(
+#[entry_point]
+fn clGetKernelSuggestedLocalWorkSize(
     queue: Handle<Queue>,
     kernel: Handle<Kernel>,
     dimensions: cl_uint,
     offset: In<usize>,
     global: In<usize>,
     suggested: Out<usize>,
-) -> cl_int {
-    status(queue, || {
-        let queue = queue.get()?;
-        let kernel = kernel_in(&queue.context, kernel)?;
-        let code = kernel.on(&queue.device)?;
-        let geometry = Sizes { dimensions, offset, global, local: In::NULL }.geometry()?;
-        ensure!(
-            !geometry.global.contains(&0),
-            CL_INVALID_GLOBAL_WORK_SIZE,
-            "the global size is null or has a zero"
-        );
-        ensure!(!suggested.is_null(), CL_INVALID_VALUE, "suggested_local_work_size is null");
-        kernel.check_arguments()?;
-        suggested.set_all(code.range(&geometry)?.local.into_iter().take(dimensions as usize));
-        Ok(())
-    })
+) -> Result<()> {
+    let queue = queue.get()?;
+    let kernel = kernel_in(&queue.context, kernel)?;
+    let code = kernel.on(&queue.device)?;
+    // SAFETY: the application passes a size for each dimension.
+    let geometry = unsafe { Sizes::new(&dimensions, &offset, &global, &In::NULL) }.geometry()?;
+    ensure!(
+        !geometry.global.contains(&0),
+        CL_INVALID_GLOBAL_WORK_SIZE,
+        "the global size is null or has a zero"
+    );
+    ensure!(!suggested.is_null(), CL_INVALID_VALUE, "suggested_local_work_size is null");
+    kernel.check_arguments()?;
+    suggested.set_all(code.range(&geometry)?.local.into_iter().take(dimensions as usize));
+    Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueNativeKernel(
+#[entry_point]
+fn clEnqueueNativeKernel(
     queue: Handle<Queue>,
     function: Option<extern "C" fn(usize)>,
-    arguments: In<u8>,
-    size: usize,
-    buffer_count: cl_uint,
-    buffers: In<Handle<Memory>>,
+    arguments: BytesThenSize,
+    buffers: List<Handle<Memory>>,
     locations: In<usize>,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_NATIVE_KERNEL, |operands| {
-            let function = function.ok_or_else(|| error!(CL_INVALID_VALUE, "user_func is null"))?;
-            ensure!(
-                arguments.is_null() == (size == 0),
-                CL_INVALID_VALUE,
-                "args does not agree with its size {size}"
-            );
-            check_room(size)?;
-            let mut block = arguments.slice(size).unwrap_or_default().to_vec();
-            let locations = locations.list(buffer_count, CL_INVALID_VALUE, "args_mem_loc")?;
-            for (&buffer, location) in
-                buffers.list(buffer_count, CL_INVALID_VALUE, "mem_list")?.iter().zip(locations)
-            {
-                let field = block
-                    .get_mut(location.wrapping_sub(arguments.address())..)
-                    .and_then(<[u8]>::first_chunk_mut);
-                let field = field.ok_or_else(|| {
-                    error!(CL_INVALID_VALUE, "the location {location:#x} is not inside args")
-                })?;
-                let buffer = (!buffer.is_null()).then(|| buffer_in(operands, buffer)).transpose()?;
-                *field = buffer.as_ref().map_or(0, |buffer| buffer.lend()).to_ne_bytes();
-            }
-            let copy = Allocation::new(size, ALIGNMENT, &operands.context().pool)?;
-            // SAFETY: the new allocation has the block's size.
-            unsafe {
-                block.as_ptr().copy_to(std::ptr::with_exposed_provenance_mut(copy.address()), block.len())
-            };
-            Ok(Action::Call(Arc::new(move || {
-                function(if size == 0 { 0 } else { copy.address() });
-            })))
-        })
+) -> Result<()> {
+    Enqueue::new(queue, wait_list, event)?.run(CL_COMMAND_NATIVE_KERNEL, |operands| {
+        let size = arguments.count();
+        let function = function.ok_or_else(|| error!(CL_INVALID_VALUE, "user_func is null"))?;
+        ensure!(
+            arguments.is_null() == (size == 0),
+            CL_INVALID_VALUE,
+            "args does not agree with its size {size}"
+        );
+        check_room(size)?;
+        let mut block = arguments.bytes().unwrap_or_default().to_vec();
+        // SAFETY: the application passes a location for each buffer.
+        let locations =
+            unsafe { List::new(&locations, buffers.count()) }.optional(CL_INVALID_VALUE, "args_mem_loc")?;
+        for (buffer, location) in buffers.optional(CL_INVALID_VALUE, "mem_list")?.zip(locations) {
+            let field = block
+                .get_mut(location.wrapping_sub(arguments.start().address())..)
+                .and_then(<[u8]>::first_chunk_mut);
+            let field = field
+                .ok_or_else(|| error!(CL_INVALID_VALUE, "the location {location:#x} is not inside args"))?;
+            let buffer = (!buffer.is_null()).then(|| buffer_in(operands, buffer)).transpose()?;
+            *field = buffer.as_ref().map_or(0, |buffer| buffer.lend()).to_ne_bytes();
+        }
+        let copy = Allocation::new(size, ALIGNMENT, &operands.context().pool)?;
+        // SAFETY: the new allocation has the block's size.
+        unsafe { block.as_ptr().copy_to(std::ptr::with_exposed_provenance_mut(copy.address()), block.len()) };
+        Ok(Action::Call(Arc::new(move || {
+            function(if size == 0 { 0 } else { copy.address() });
+        })))
     })
 }

@@ -7,15 +7,11 @@ use super::prelude::*;
 use crate::diagnose;
 use crate::runtime::{CommandBuffer, Sampler};
 
-/// A library's finalisers run after the program's exit handlers and static destructors, which often release.
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static AT_EXIT: extern "C" fn() = {
-    extern "C" fn at_exit() {
-        diagnose::check_leaks(|| handle::held().iter().filter_map(|object| describe(&**object)).collect());
-    }
-    at_exit
-};
+pub fn report() {
+    diagnose::check_leaks(|| {
+        handle::held().iter().filter_map(|(handle, object)| Some((*handle, describe(&**object)?))).collect()
+    });
+}
 
 fn describe(object: &dyn Any) -> Option<String> {
     fn plain<T: Object>(object: &dyn Any) -> Option<String> {

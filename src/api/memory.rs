@@ -137,20 +137,17 @@ pub fn map(
     Ok(area.address())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueUnmapMemObject(
+#[entry_point]
+fn clEnqueueUnmapMemObject(
     queue: Handle<Queue>,
     memory: Handle<Memory>,
     mapped: usize,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_UNMAP_MEM_OBJECT, |operands| {
-            let memory = memory_in(operands, memory)?;
-            memory.note_unmap(mapped).map(|()| unmap(mapped))
-        })
+) -> Result<()> {
+    Enqueue::new(queue, wait_list, event)?.run(CL_COMMAND_UNMAP_MEM_OBJECT, |operands| {
+        let memory = memory_in(operands, memory)?;
+        memory.note_unmap(mapped).map(|()| unmap(mapped))
     })
 }
 
@@ -161,77 +158,63 @@ pub fn migration(flags: cl_mem_migration_flags) -> Result<Action> {
     Ok(Action::Nothing)
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueMigrateMemObjects(
+#[entry_point]
+fn clEnqueueMigrateMemObjects(
     queue: Handle<Queue>,
-    count: cl_uint,
-    objects: In<Handle<Memory>>,
+    objects: List<Handle<Memory>>,
     flags: cl_mem_migration_flags,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_MIGRATE_MEM_OBJECTS, |operands| {
-            for &object in objects.non_empty_list(count, "mem_objects")? {
-                memory_in(operands, object)?;
-            }
-            migration(flags)
-        })
+) -> Result<()> {
+    Enqueue::new(queue, wait_list, event)?.run(CL_COMMAND_MIGRATE_MEM_OBJECTS, |operands| {
+        for object in objects.required("mem_objects")? {
+            memory_in(operands, object)?;
+        }
+        migration(flags)
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clRetainMemObject(memory: Handle<Memory>) -> cl_int {
-    retain(memory)
+#[entry_point]
+fn clRetainMemObject(memory: Handle<Memory>) -> Result<()> {
+    memory.retain()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clReleaseMemObject(memory: Handle<Memory>) -> cl_int {
-    release(memory)
+#[entry_point]
+fn clReleaseMemObject(memory: Handle<Memory>) -> Result<()> {
+    memory.release()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clSetMemObjectDestructorCallback(
+#[entry_point]
+fn clSetMemObjectDestructorCallback(
     memory: Handle<Memory>,
     callback: ObjectCallback<Memory>,
     data: UserData,
-) -> cl_int {
-    status(memory, || add_destructor(&memory.get()?.destructors, memory, callback, data))
+) -> Result<()> {
+    add_destructor(&memory.get()?.destructors, memory, callback, data)
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetMemObjectInfo(
-    handle: Handle<Memory>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    status(handle, || {
-        let (memory, reply) = (handle.get()?, Reply(room, value, size));
-        match name {
-            CL_MEM_TYPE => reply.uint(memory.object_type()),
-            CL_MEM_FLAGS => reply.ulong(memory.flags),
-            CL_MEM_SIZE => reply.size(memory.size()),
-            CL_MEM_HOST_PTR => {
-                reply.size(if memory.flags & CL_MEM_USE_HOST_PTR != 0 { memory.address() } else { 0 })
-            }
-            CL_MEM_MAP_COUNT => reply.uint(memory.map_count() as cl_uint),
-            CL_MEM_REFERENCE_COUNT => reply.uint(handle.references()?),
-            CL_MEM_CONTEXT => reply.value(memory.context.handle()),
-            CL_MEM_ASSOCIATED_MEMOBJECT => reply.value(Handle::of(memory.parent())),
-            CL_MEM_OFFSET => {
-                reply.size(memory.parent().map_or(0, |parent| memory.address() - parent.address()))
-            }
-            CL_MEM_USES_SVM_POINTER => reply.flag(memory.is_in_svm()),
-            CL_MEM_PROPERTIES => reply.list(&memory.properties),
-            CL_MEM_DEVICE_ADDRESS_EXT => {
-                reply.list(&vec![device_address(&memory)?; memory.context.devices.len()])
-            }
-            _ => reply.unknown(name),
+#[entry_point]
+fn clGetMemObjectInfo(handle: Handle<Memory>, name: cl_uint, reply: Reply) -> Result<()> {
+    let memory = handle.get()?;
+    match name {
+        CL_MEM_TYPE => reply.uint(memory.object_type()),
+        CL_MEM_FLAGS => reply.ulong(memory.flags),
+        CL_MEM_SIZE => reply.size(memory.size()),
+        CL_MEM_HOST_PTR => {
+            reply.size(if memory.flags & CL_MEM_USE_HOST_PTR != 0 { memory.address() } else { 0 })
         }
-    })
+        CL_MEM_MAP_COUNT => reply.uint(memory.map_count() as cl_uint),
+        CL_MEM_REFERENCE_COUNT => reply.uint(handle.references()?),
+        CL_MEM_CONTEXT => reply.value(memory.context.handle()),
+        CL_MEM_ASSOCIATED_MEMOBJECT => reply.value(Handle::of(memory.parent())),
+        CL_MEM_OFFSET => reply.size(memory.parent().map_or(0, |parent| memory.address() - parent.address())),
+        CL_MEM_USES_SVM_POINTER => reply.flag(memory.is_in_svm()),
+        CL_MEM_PROPERTIES => reply.list(&memory.properties),
+        CL_MEM_DEVICE_ADDRESS_EXT => {
+            reply.list(&vec![device_address(&memory)?; memory.context.devices.len()])
+        }
+        _ => reply.unknown(name),
+    }
 }
 
 /// Every buffer has a fixed address, but only one that asked for it, or a part of that, may tell.

@@ -1,7 +1,7 @@
 //! The C surface. An entry point checks its arguments, turns pointers into values and calls the runtime.
 //!
-//! Entry points are safe functions: their pointer arguments have the types of [`pointer`] and [`handle`],
-//! which only a C caller can make, and which stand for that caller's promises.
+//! Entry points are safe functions, for which `#[entry_point]` writes the C functions. Their pointer arguments have
+//! the types of [`pointer`], [`list`] and [`handle`], which stand for a C caller's promises.
 
 #![allow(non_snake_case, non_upper_case_globals, clippy::too_many_arguments)]
 
@@ -23,6 +23,7 @@ mod kernel;
 mod kernel_info;
 mod launch;
 mod leaks;
+mod list;
 mod memory;
 mod platform;
 mod pointer;
@@ -37,10 +38,12 @@ mod unified;
 mod prelude {
     pub use std::sync::Arc;
 
-    pub use super::call::{create, guard, release, retain, status};
+    pub use weftcl_macros::entry_point;
+
     pub use super::enqueue::{Enqueue, check_context};
     pub use super::handle::{Handle, Object};
     pub use super::info::Reply;
+    pub use super::list::{BytesThenSize, List, SizeThenBytes};
     pub use super::pointer::{In, Out, UserData};
     pub use crate::error::Result;
     pub(crate) use crate::error::{bail, ensure, error};

@@ -3,9 +3,10 @@
 use once_cell::sync::OnceCell;
 
 use super::prelude::*;
-use super::{dispatch, handle};
+use super::{dispatch, handle, leaks};
 use crate::compiler::features::{self, Named};
 use crate::config::settings;
+use crate::os;
 use crate::runtime::Identity;
 
 pub const NAME: &str = "WeftCL";
@@ -21,6 +22,7 @@ pub fn platform() -> Result<&'static Arc<Platform>> {
     static PLATFORM: OnceCell<Arc<Platform>> = OnceCell::new();
     PLATFORM.get_or_try_init(|| {
         crate::diagnose::install();
+        os::at_exit(leaks::report);
         let platform =
             Arc::new(Platform { identity: Identity::default(), device: Arc::new(Device::whole()) });
         platform.name()?;
@@ -67,18 +69,12 @@ pub fn extensions() -> impl Iterator<Item = Named> {
     [features::EXTENSIONS, OF_THE_API, command_buffers].into_iter().flatten().copied()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetPlatformIDs(
-    room: cl_uint,
-    platforms: Out<Handle<Platform>>,
-    count: Out<cl_uint>,
-) -> cl_int {
-    status(Handle::<Platform>::NULL, || {
-        check_listing(room, platforms.is_null(), count.is_null())?;
-        platforms.set(platform()?.handle());
-        count.set(1);
-        Ok(())
-    })
+#[entry_point]
+fn clGetPlatformIDs(room: cl_uint, platforms: Out<Handle<Platform>>, count: Out<cl_uint>) -> Result<()> {
+    check_listing(room, platforms.is_null(), count.is_null())?;
+    platforms.set(platform()?.handle());
+    count.set(1);
+    Ok(())
 }
 
 /// The rules of a call that lists objects or counts them.
@@ -88,80 +84,65 @@ pub fn check_listing(room: cl_uint, list_is_null: bool, count_is_null: bool) -> 
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clIcdGetPlatformIDsKHR(
+#[entry_point]
+fn clIcdGetPlatformIDsKHR(
     room: cl_uint,
     platforms: Out<Handle<Platform>>,
     count: Out<cl_uint>,
-) -> cl_int {
+) -> Result<()> {
     clGetPlatformIDs(room, platforms, count)
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetPlatformInfo(
-    platform: Handle<Platform>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    status(platform, || {
-        platform_or_default(platform)?;
-        let reply = Reply(room, value, size);
-        match name {
-            CL_PLATFORM_PROFILE => reply.text("FULL_PROFILE"),
-            CL_PLATFORM_VERSION => reply.text(version_text()),
-            CL_PLATFORM_NUMERIC_VERSION => reply.uint(NUMERIC_VERSION),
-            CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => reply.text(NAME),
-            CL_PLATFORM_EXTENSIONS => reply.names(extensions()),
-            CL_PLATFORM_EXTENSIONS_WITH_VERSION => reply.versioned(extensions()),
-            CL_PLATFORM_HOST_TIMER_RESOLUTION => reply.ulong(1),
-            CL_PLATFORM_ICD_SUFFIX_KHR => reply.text("WEFT"),
-            CL_PLATFORM_COMMAND_BUFFER_CAPABILITIES_KHR if !settings().old_command_buffers => reply.ulong(
-                CL_COMMAND_BUFFER_PLATFORM_UNIVERSAL_SYNC_KHR
-                    | CL_COMMAND_BUFFER_PLATFORM_REMAP_QUEUES_KHR
-                    | CL_COMMAND_BUFFER_PLATFORM_AUTOMATIC_REMAP_KHR,
-            ),
-            _ => reply.unknown(name),
-        }
-    })
+#[entry_point]
+fn clGetPlatformInfo(platform: Handle<Platform>, name: cl_uint, reply: Reply) -> Result<()> {
+    platform_or_default(platform)?;
+    match name {
+        CL_PLATFORM_PROFILE => reply.text("FULL_PROFILE"),
+        CL_PLATFORM_VERSION => reply.text(version_text()),
+        CL_PLATFORM_NUMERIC_VERSION => reply.uint(NUMERIC_VERSION),
+        CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => reply.text(NAME),
+        CL_PLATFORM_EXTENSIONS => reply.names(extensions()),
+        CL_PLATFORM_EXTENSIONS_WITH_VERSION => reply.versioned(extensions()),
+        CL_PLATFORM_HOST_TIMER_RESOLUTION => reply.ulong(os::CLOCK_RESOLUTION),
+        CL_PLATFORM_ICD_SUFFIX_KHR => reply.text("WEFT"),
+        CL_PLATFORM_COMMAND_BUFFER_CAPABILITIES_KHR if !settings().old_command_buffers => reply.ulong(
+            CL_COMMAND_BUFFER_PLATFORM_UNIVERSAL_SYNC_KHR
+                | CL_COMMAND_BUFFER_PLATFORM_REMAP_QUEUES_KHR
+                | CL_COMMAND_BUFFER_PLATFORM_AUTOMATIC_REMAP_KHR,
+        ),
+        _ => reply.unknown(name),
+    }
 }
 
 /// The compiler is another process, so there is nothing to unload.
-#[unsafe(no_mangle)]
-pub extern "C" fn clUnloadPlatformCompiler(platform: Handle<Platform>) -> cl_int {
-    status(platform, || platform.get().map(drop))
+#[entry_point]
+fn clUnloadPlatformCompiler(platform: Handle<Platform>) -> Result<()> {
+    platform.get().map(drop)
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clUnloadCompiler() -> cl_int {
-    CL_SUCCESS
+#[entry_point]
+fn clUnloadCompiler() -> Result<()> {
+    Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetExtensionFunctionAddress(name: In<u8>) -> *const c_void {
+#[entry_point]
+fn clGetExtensionFunctionAddress(name: In<u8>) -> *const c_void {
     name.text().and_then(dispatch::find).unwrap_or(std::ptr::null())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetExtensionFunctionAddressForPlatform(
-    platform: Handle<Platform>,
-    name: In<u8>,
-) -> *const c_void {
+#[entry_point]
+fn clGetExtensionFunctionAddressForPlatform(platform: Handle<Platform>, name: In<u8>) -> *const c_void {
     platform.get().map_or(std::ptr::null(), |_| clGetExtensionFunctionAddress(name))
 }
 
-pub extern "C" fn clIcdGetFunctionAddressForPlatformKHR(
-    platform: Handle<Platform>,
-    name: In<u8>,
-) -> *const c_void {
+#[entry_point(unexported)]
+fn clIcdGetFunctionAddressForPlatformKHR(platform: Handle<Platform>, name: In<u8>) -> *const c_void {
     clGetExtensionFunctionAddressForPlatform(platform, name)
 }
 
-pub extern "C" fn clIcdSetPlatformDispatchDataKHR(platform: Handle<Platform>, data: usize) -> cl_int {
-    status(platform, || {
-        let platform = platform.get()?;
-        handle::set_dispatch_data(data, [&platform.identity, &platform.device.identity]);
-        Ok(())
-    })
+#[entry_point(unexported)]
+fn clIcdSetPlatformDispatchDataKHR(platform: Handle<Platform>, data: usize) -> Result<()> {
+    let platform = platform.get()?;
+    handle::set_dispatch_data(data, [&platform.identity, &platform.device.identity]);
+    Ok(())
 }

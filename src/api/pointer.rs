@@ -69,29 +69,17 @@ impl<T> In<T> {
         self.get().ok_or_else(|| error!(CL_INVALID_VALUE, "{name} is null"))
     }
 
-    /// The result must not be kept beyond the call.
-    pub fn slice<'a>(self, count: usize) -> Option<&'a [T]> {
-        let is_valid =
-            !self.is_null() && self.0.is_aligned() && count <= isize::MAX as usize / size_of::<T>();
-        // SAFETY: the caller's promise.
-        is_valid.then(|| unsafe { std::slice::from_raw_parts(self.0, count) })
-    }
-
-    /// A list that is either null with a count of zero, or neither.
-    pub fn list<'a>(self, count: cl_uint, code: cl_int, name: &str) -> Result<&'a [T]> {
-        ensure!(self.is_null() == (count == 0), code, "{name} is {:?} and its count is {count}", self.0);
-        Ok(self.slice(count as usize).unwrap_or_default())
-    }
-
-    pub fn non_empty_list<'a>(self, count: cl_uint, name: &str) -> Result<&'a [T]> {
-        let list = self.slice(count as usize).filter(|list| !list.is_empty());
-        list.ok_or_else(|| error!(CL_INVALID_VALUE, "{name} is null or empty"))
+    /// # Safety
+    /// The pointer must have more than `index` items behind it.
+    pub unsafe fn item(self, index: usize) -> T {
+        // SAFETY: as the caller promises. These are plain C values, so a copy owns nothing.
+        unsafe { self.0.add(index).read_unaligned() }
     }
 }
 
 impl In<u8> {
     /// A C string, without its terminator.
-    pub fn text<'a>(self) -> Option<&'a [u8]> {
+    pub fn text(&self) -> Option<&[u8]> {
         // SAFETY: the caller's promise.
         (!self.is_null()).then(|| unsafe { CStr::from_ptr(self.0.cast()) }.to_bytes())
     }

@@ -1,6 +1,6 @@
 //! Programs.
 
-use super::call::check_room;
+use super::call::{check_room, status};
 use super::context::{ObjectCallback, check_user_data};
 use super::prelude::*;
 use crate::compiler::{Binary, BinaryKind, Header};
@@ -21,45 +21,44 @@ fn device_among(all: &[Arc<Device>], device: Handle<Device>) -> Result<Arc<Devic
 }
 
 /// The listed devices, or `all` if the list is empty.
-fn chosen_devices(
-    all: &[Arc<Device>],
-    count: cl_uint,
-    devices: In<Handle<Device>>,
-) -> Result<Vec<Arc<Device>>> {
-    match devices.list(count, CL_INVALID_VALUE, "device_list")? {
-        [] => Ok(all.to_vec()),
-        listed => listed.iter().map(|&device| device_among(all, device)).collect(),
+fn chosen_devices(all: &[Arc<Device>], devices: List<Handle<Device>>) -> Result<Vec<Arc<Device>>> {
+    let listed = devices.optional(CL_INVALID_VALUE, "device_list")?;
+    if listed.len() == 0 {
+        Ok(all.to_vec())
+    } else {
+        listed.map(|device| device_among(all, device)).collect()
     }
 }
 
-fn programs_in(context: &Arc<Context>, handles: &[Handle<Program>]) -> Result<Vec<Arc<Program>>> {
-    let programs = handles.iter().map(|program| program.get()).collect::<Result<Vec<_>>>()?;
+fn programs_in(
+    context: &Arc<Context>,
+    handles: impl Iterator<Item = Handle<Program>>,
+) -> Result<Vec<Arc<Program>>> {
+    let programs = handles.map(Handle::get).collect::<Result<Vec<_>>>()?;
     programs.iter().try_for_each(|program| check_context(program, context))?;
     Ok(programs)
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateProgramWithSource(
+#[entry_point]
+fn clCreateProgramWithSource(
     context: Handle<Context>,
-    count: cl_uint,
-    strings: In<In<u8>>,
+    strings: List<In<u8>>,
     lengths: In<usize>,
-    errcode: Out<cl_int>,
-) -> Handle<Program> {
-    create(context, errcode, || {
-        let context = context.get()?;
-        let lengths = lengths.slice(count as usize);
-        let mut fragments = Vec::new();
-        for (index, string) in strings.non_empty_list(count, "strings")?.iter().enumerate() {
-            let text = match lengths.map_or(0, |lengths| lengths[index]) {
-                0 => string.text(),
-                length => string.slice(length),
-            };
-            fragments.push(clean(text.ok_or_else(|| error!(CL_INVALID_VALUE, "string {index} is null"))?));
-        }
-        check_size(fragments.iter().map(|fragment| fragment.len()).sum())?;
-        Ok(Program::new(context.clone(), context.devices.clone(), Origin::Source(fragments.concat())))
-    })
+) -> Result<Program> {
+    let context = context.get()?;
+    let strings: Vec<_> = strings.required("strings")?.collect();
+    // SAFETY: the application passes no lengths, or one for each string.
+    let (mut lengths, mut fragments) = (unsafe { List::new(&lengths, strings.len()) }.iter(), Vec::new());
+    for (index, string) in strings.iter().enumerate() {
+        let text = match lengths.next().unwrap_or(0) {
+            0 => string.text(),
+            // SAFETY: and that is the string's.
+            length => unsafe { List::new(string, length) }.bytes(),
+        };
+        fragments.push(clean(text.ok_or_else(|| error!(CL_INVALID_VALUE, "string {index} is null"))?));
+    }
+    check_size(fragments.iter().map(|fragment| fragment.len()).sum())?;
+    Ok(Program::new(context.clone(), context.devices.clone(), Origin::Source(fragments.concat())))
 }
 
 /// Of code that is about to be copied.
@@ -74,85 +73,72 @@ fn clean(fragment: &[u8]) -> &[u8] {
     &fragment[..fragment.iter().rposition(|byte| ![0, 0x1a].contains(byte)).map_or(0, |last| last + 1)]
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateProgramWithIL(
-    context: Handle<Context>,
-    il: In<u8>,
-    length: usize,
-    errcode: Out<cl_int>,
-) -> Handle<Program> {
-    create(context, errcode, || {
-        let context = context.get()?;
-        let il = il.slice(length).ok_or_else(|| error!(CL_INVALID_VALUE, "il is null"))?;
-        check_size(length)?;
-        // Other faults are left to the build, which has a log to explain them in.
-        ensure!(spirv::is_framed(il), CL_INVALID_VALUE, "these {length} bytes are not a whole SPIR-V module");
-        Ok(Program::new(context.clone(), context.devices.clone(), Origin::Il(il.into())))
-    })
+#[entry_point]
+fn clCreateProgramWithIL(context: Handle<Context>, il: BytesThenSize) -> Result<Program> {
+    let context = context.get()?;
+    let length = il.count();
+    let il = il.bytes().ok_or_else(|| error!(CL_INVALID_VALUE, "il is null"))?;
+    check_size(length)?;
+    // Other faults are left to the build, which has a log to explain them in.
+    ensure!(spirv::is_framed(il), CL_INVALID_VALUE, "these {length} bytes are not a whole SPIR-V module");
+    Ok(Program::new(context.clone(), context.devices.clone(), Origin::Il(il.into())))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateProgramWithBinary(
+#[entry_point]
+fn clCreateProgramWithBinary(
     context: Handle<Context>,
-    count: cl_uint,
-    devices: In<Handle<Device>>,
+    devices: List<Handle<Device>>,
     lengths: In<usize>,
     binaries: In<In<u8>>,
     statuses: Out<cl_int>,
-    errcode: Out<cl_int>,
-) -> Handle<Program> {
-    create(context, errcode, || {
-        let context = context.get()?;
-        devices.non_empty_list(count, "device_list")?;
-        let devices = chosen_devices(&context.devices, count, devices)?;
-        let inputs =
-            binaries.non_empty_list(count, "binaries")?.iter().zip(lengths.non_empty_list(count, "lengths")?);
-        let decode = |(bytes, &length): (&In<u8>, &usize)| {
-            let bytes = bytes.slice(length).filter(|bytes| !bytes.is_empty());
-            let bytes = bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "a binary is null or empty"))?;
-            check_room(length).and_then(|()| Binary::decode(bytes))
-        };
-        let decoded: Vec<Result<Binary>> = inputs.map(decode).collect();
-        statuses.set_all(
-            decoded.iter().map(|binary| binary.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS)),
-        );
-        let binaries = decoded.into_iter().map(|binary| binary.map(Arc::new)).collect::<Result<_>>()?;
-        Ok(Program::new(context, devices, Origin::Binaries(binaries)))
-    })
+) -> Result<Program> {
+    let context = context.get()?;
+    let count = devices.required("device_list")?.len();
+    let devices = chosen_devices(&context.devices, devices)?;
+    // SAFETY: the application passes a binary and its length for each device.
+    let (binaries, lengths) = unsafe { (List::new(&binaries, count), List::new(&lengths, count)) };
+    let inputs = binaries.required("binaries")?.zip(lengths.required("lengths")?);
+    let decode = |(start, length)| {
+        // SAFETY: as above.
+        let bytes = unsafe { List::new(&start, length) }.bytes().filter(|bytes| !bytes.is_empty());
+        let bytes = bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "a binary is null or empty"))?;
+        check_room(length).and_then(|()| Binary::decode(bytes))
+    };
+    let decoded: Vec<Result<Binary>> = inputs.map(decode).collect();
+    statuses.set_all(
+        decoded.iter().map(|binary| binary.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS)),
+    );
+    let binaries = decoded.into_iter().map(|binary| binary.map(Arc::new)).collect::<Result<_>>()?;
+    Ok(Program::new(context, devices, Origin::Binaries(binaries)))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateProgramWithBuiltInKernels(
+#[entry_point]
+fn clCreateProgramWithBuiltInKernels(
     context: Handle<Context>,
-    count: cl_uint,
-    devices: In<Handle<Device>>,
+    devices: List<Handle<Device>>,
     _names: In<u8>,
-    errcode: Out<cl_int>,
-) -> Handle<Program> {
-    create(context, errcode, || {
-        chosen_devices(&context.get()?.devices, count, devices)?;
-        bail!(CL_INVALID_VALUE, "the device has no built-in kernels")
-    })
+) -> Result<Program> {
+    chosen_devices(&context.get()?.devices, devices)?;
+    bail!(CL_INVALID_VALUE, "the device has no built-in kernels")
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clRetainProgram(program: Handle<Program>) -> cl_int {
-    retain(program)
+#[entry_point]
+fn clRetainProgram(program: Handle<Program>) -> Result<()> {
+    program.retain()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clReleaseProgram(program: Handle<Program>) -> cl_int {
-    release(program)
+#[entry_point]
+fn clReleaseProgram(program: Handle<Program>) -> Result<()> {
+    program.release()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clSetProgramSpecializationConstant(
+#[entry_point]
+fn clSetProgramSpecializationConstant(
     program: Handle<Program>,
     id: cl_uint,
-    size: usize,
-    value: In<u8>,
-) -> cl_int {
-    status(program, || program.get()?.specialize(id, value.slice(size).unwrap_or_default()))
+    value: SizeThenBytes,
+) -> Result<()> {
+    program.get()?.specialize(id, value.bytes().unwrap_or_default())
 }
 
 /// Builds are done when the call returns. The callback hears of every one that was attempted.
@@ -165,169 +151,149 @@ fn notify_after(result: Result<()>, program: Handle<Program>, notify: Notify, da
     result
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clBuildProgram(
+#[entry_point]
+fn clBuildProgram(
     handle: Handle<Program>,
-    count: cl_uint,
-    devices: In<Handle<Device>>,
+    devices: List<Handle<Device>>,
     options: In<u8>,
     notify: Notify,
     data: UserData,
-) -> cl_int {
-    status(handle, || {
-        let program = handle.get()?;
-        let devices = chosen_devices(&program.devices, count, devices)?;
-        check_user_data(notify.is_some(), data)?;
-        notify_after(program.build(&devices, options.text().unwrap_or_default()), handle, notify, data)
-    })
+) -> Result<()> {
+    let program = handle.get()?;
+    let devices = chosen_devices(&program.devices, devices)?;
+    check_user_data(notify.is_some(), data)?;
+    notify_after(program.build(&devices, options.text().unwrap_or_default()), handle, notify, data)
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCompileProgram(
+#[entry_point]
+fn clCompileProgram(
     handle: Handle<Program>,
-    count: cl_uint,
-    devices: In<Handle<Device>>,
+    devices: List<Handle<Device>>,
     options: In<u8>,
-    header_count: cl_uint,
-    headers: In<Handle<Program>>,
+    headers: List<Handle<Program>>,
     header_names: In<In<u8>>,
     notify: Notify,
     data: UserData,
-) -> cl_int {
-    status(handle, || {
-        let program = handle.get()?;
-        let devices = chosen_devices(&program.devices, count, devices)?;
-        check_user_data(notify.is_some(), data)?;
-        let names = header_names.list(header_count, CL_INVALID_VALUE, "header_include_names")?;
-        let headers = headers.list(header_count, CL_INVALID_VALUE, "input_headers")?;
-        let headers = programs_in(&program.context, headers)?;
-        let headers = headers.iter().zip(names).map(|(header, name)| {
-            let Origin::Source(source) = &header.origin else {
-                bail!(CL_INVALID_OPERATION, "a header has no source")
-            };
-            Ok(Header {
-                name: name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "a header's name is null"))?,
-                source,
-            })
-        });
-        let headers = headers.collect::<Result<Vec<_>>>()?;
-        notify_after(
-            program.compile(&devices, options.text().unwrap_or_default(), &headers),
-            handle,
-            notify,
-            data,
-        )
-    })
+) -> Result<()> {
+    let program = handle.get()?;
+    let devices = chosen_devices(&program.devices, devices)?;
+    check_user_data(notify.is_some(), data)?;
+    // SAFETY: the application passes a name for each header.
+    let names = unsafe { List::new(&header_names, headers.count()) };
+    let names: Vec<_> = names.optional(CL_INVALID_VALUE, "header_include_names")?.collect();
+    let headers = headers.optional(CL_INVALID_VALUE, "input_headers")?;
+    let headers = programs_in(&program.context, headers)?;
+    let headers = headers.iter().zip(&names).map(|(header, name)| {
+        let Origin::Source(source) = &header.origin else {
+            bail!(CL_INVALID_OPERATION, "a header has no source")
+        };
+        Ok(Header {
+            name: name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "a header's name is null"))?,
+            source,
+        })
+    });
+    let headers = headers.collect::<Result<Vec<_>>>()?;
+    notify_after(
+        program.compile(&devices, options.text().unwrap_or_default(), &headers),
+        handle,
+        notify,
+        data,
+    )
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clLinkProgram(
+#[entry_point]
+fn clLinkProgram(
     context: Handle<Context>,
-    count: cl_uint,
-    devices: In<Handle<Device>>,
+    devices: List<Handle<Device>>,
     options: In<u8>,
-    input_count: cl_uint,
-    inputs: In<Handle<Program>>,
+    inputs: List<Handle<Program>>,
     notify: Notify,
     data: UserData,
     errcode: Out<cl_int>,
 ) -> Handle<Program> {
     let mut handle = Handle::NULL;
-    guard(context, errcode, || {
-        let context = context.get()?;
-        let devices = chosen_devices(&context.devices, count, devices)?;
-        check_user_data(notify.is_some(), data)?;
-        let inputs = inputs.non_empty_list(input_count, "input_programs")?;
-        let inputs = programs_in(&context, inputs)?;
-        let has_source = inputs.iter().any(|input| input.has_source());
-        let program = Arc::new(Program::new(context, devices, Origin::Link { has_source }));
-        let result = program.link(options.text().unwrap_or_default(), &inputs);
-        if result.as_ref().is_err_and(|error| error.code != CL_LINK_PROGRAM_FAILURE) {
-            return result;
-        }
-        // A failed link gives a program too, for its log.
-        handle = program.publish()?;
-        notify_after(result, handle, notify, data)
-    });
+    errcode.set(status(
+        "clLinkProgram",
+        || context.owner(),
+        || {
+            let context = context.get()?;
+            let devices = chosen_devices(&context.devices, devices)?;
+            check_user_data(notify.is_some(), data)?;
+            let inputs = inputs.required("input_programs")?;
+            let inputs = programs_in(&context, inputs)?;
+            let has_source = inputs.iter().any(|input| input.has_source());
+            let program = Arc::new(Program::new(context, devices, Origin::Link { has_source }));
+            let result = program.link(options.text().unwrap_or_default(), &inputs);
+            if result.as_ref().is_err_and(|error| error.code != CL_LINK_PROGRAM_FAILURE) {
+                return result;
+            }
+            // A failed link gives a program too, for its log.
+            handle = program.publish()?;
+            notify_after(result, handle, notify, data)
+        },
+    ));
     handle
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetProgramInfo(
-    handle: Handle<Program>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    status(handle, || {
-        let (program, reply) = (handle.get()?, Reply(room, value, size));
-        let binary = |device: &Arc<Device>| match program.binary_on(device) {
-            Some(binary) => check_room(2 * binary.spirv_bytes()).map(|()| binary.encode()),
-            None => Ok(Vec::new()),
-        };
-        let devices = program.devices.len();
-        match (name, &program.origin) {
-            (CL_PROGRAM_REFERENCE_COUNT, _) => reply.uint(handle.references()?),
-            (CL_PROGRAM_CONTEXT, _) => reply.value(program.context.handle()),
-            (CL_PROGRAM_NUM_DEVICES, _) => reply.uint(devices as cl_uint),
-            (CL_PROGRAM_DEVICES, _) => reply.handles(&program.devices),
-            (CL_PROGRAM_SOURCE, Origin::Source(source)) => reply.text(source),
-            (CL_PROGRAM_SOURCE, _) => reply.text(""),
-            (CL_PROGRAM_IL, Origin::Il(il)) => reply.list(il),
-            (CL_PROGRAM_IL, _) => reply.empty(),
-            (CL_PROGRAM_BINARY_SIZES, _) => {
-                let sizes = program.devices.iter().map(|device| Ok(binary(device)?.len()));
-                reply.list(&sizes.collect::<Result<Vec<_>>>()?)
-            }
-            (CL_PROGRAM_BINARIES, _) => {
-                reply.reserve(devices * size_of::<usize>())?;
-                let targets = value.cast::<Out<u8>>().as_input().slice(devices).unwrap_or_default();
-                for (target, device) in targets.iter().zip(&program.devices) {
-                    target.set_all(binary(device)?);
-                }
-                Ok(())
-            }
-            (CL_PROGRAM_NUM_KERNELS, _) => reply.size(program.kernel_names()?.len()),
-            (CL_PROGRAM_KERNEL_NAMES, _) => reply.text(program.kernel_names()?.join(";")),
-            (CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, _) => {
-                program.kernel_names().and_then(|_| reply.flag(false))
-            }
-            _ => reply.unknown(name),
+#[entry_point]
+fn clGetProgramInfo(handle: Handle<Program>, name: cl_uint, reply: Reply) -> Result<()> {
+    let program = handle.get()?;
+    let binary = |device: &Arc<Device>| match program.binary_on(device) {
+        Some(binary) => check_room(2 * binary.spirv_bytes()).map(|()| binary.encode()),
+        None => Ok(Vec::new()),
+    };
+    let devices = program.devices.len();
+    match (name, &program.origin) {
+        (CL_PROGRAM_REFERENCE_COUNT, _) => reply.uint(handle.references()?),
+        (CL_PROGRAM_CONTEXT, _) => reply.value(program.context.handle()),
+        (CL_PROGRAM_NUM_DEVICES, _) => reply.uint(devices as cl_uint),
+        (CL_PROGRAM_DEVICES, _) => reply.handles(&program.devices),
+        (CL_PROGRAM_SOURCE, Origin::Source(source)) => reply.text(source),
+        (CL_PROGRAM_SOURCE, _) => reply.text(""),
+        (CL_PROGRAM_IL, Origin::Il(il)) => reply.list(il),
+        (CL_PROGRAM_IL, _) => reply.empty(),
+        (CL_PROGRAM_BINARY_SIZES, _) => {
+            let sizes = program.devices.iter().map(|device| Ok(binary(device)?.len()));
+            reply.list(&sizes.collect::<Result<Vec<_>>>()?)
         }
-    })
+        (CL_PROGRAM_BINARIES, _) => {
+            for (target, device) in reply.places(devices)?.into_iter().zip(&program.devices) {
+                target.set_all(binary(device)?);
+            }
+            Ok(())
+        }
+        (CL_PROGRAM_NUM_KERNELS, _) => reply.size(program.kernel_names()?.len()),
+        (CL_PROGRAM_KERNEL_NAMES, _) => reply.text(program.kernel_names()?.join(";")),
+        (CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, _) => {
+            program.kernel_names().and_then(|_| reply.flag(false))
+        }
+        _ => reply.unknown(name),
+    }
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetProgramBuildInfo(
+#[entry_point]
+fn clGetProgramBuildInfo(
     program: Handle<Program>,
     device: Handle<Device>,
     name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    status(program, || {
-        let (program, reply) = (program.get()?, Reply(room, value, size));
-        let device = device_among(&program.devices, device)?;
-        let build = program.build_on(&device);
-        let build = build.as_ref();
-        match name {
-            CL_PROGRAM_BUILD_STATUS => reply.value(build.map_or(CL_BUILD_NONE, |build| build.status)),
-            CL_PROGRAM_BUILD_OPTIONS => reply.text(build.map_or(&[][..], |build| &build.options)),
-            CL_PROGRAM_BUILD_LOG => reply.text(build.map_or("", |build| &build.log)),
-            CL_PROGRAM_BINARY_TYPE => {
-                reply.uint(match program.binary_on(&device).map(|binary| binary.kind) {
-                    None => CL_PROGRAM_BINARY_TYPE_NONE,
-                    Some(BinaryKind::Object) => CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
-                    Some(BinaryKind::Library) => CL_PROGRAM_BINARY_TYPE_LIBRARY,
-                    Some(BinaryKind::Executable) => CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
-                } as cl_uint)
-            }
-            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => reply.size(
-                build.and_then(|build| build.built()).map_or(0, |built| built.executable.variable_bytes()),
-            ),
-            _ => reply.unknown(name),
-        }
-    })
+    reply: Reply,
+) -> Result<()> {
+    let program = program.get()?;
+    let device = device_among(&program.devices, device)?;
+    let build = program.build_on(&device);
+    let build = build.as_ref();
+    match name {
+        CL_PROGRAM_BUILD_STATUS => reply.value(build.map_or(CL_BUILD_NONE, |build| build.status)),
+        CL_PROGRAM_BUILD_OPTIONS => reply.text(build.map_or(&[][..], |build| &build.options)),
+        CL_PROGRAM_BUILD_LOG => reply.text(build.map_or("", |build| &build.log)),
+        CL_PROGRAM_BINARY_TYPE => reply.uint(match program.binary_on(&device).map(|binary| binary.kind) {
+            None => CL_PROGRAM_BINARY_TYPE_NONE,
+            Some(BinaryKind::Object) => CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
+            Some(BinaryKind::Library) => CL_PROGRAM_BINARY_TYPE_LIBRARY,
+            Some(BinaryKind::Executable) => CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
+        } as cl_uint),
+        CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => reply
+            .size(build.and_then(|build| build.built()).map_or(0, |built| built.executable.variable_bytes())),
+        _ => reply.unknown(name),
+    }
 }

@@ -6,93 +6,74 @@ use crate::runtime::Priority;
 
 pub const QUEUE_FLAGS: cl_bitfield = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateCommandQueue(
+#[entry_point]
+fn clCreateCommandQueue(
     context: Handle<Context>,
     device: Handle<Device>,
     flags: cl_bitfield,
-    errcode: Out<cl_int>,
-) -> Handle<Queue> {
-    create(context, errcode, || {
-        let context = context.get()?;
-        let device = device_in(&context, device)?;
-        ensure!(flags & !QUEUE_FLAGS == 0, CL_INVALID_VALUE, "{flags:#x} are not valid queue properties");
-        Ok(Queue::new(context, device, flags, Priority::Medium, Vec::new()))
-    })
+) -> Result<Queue> {
+    let context = context.get()?;
+    let device = device_in(&context, device)?;
+    ensure!(flags & !QUEUE_FLAGS == 0, CL_INVALID_VALUE, "{flags:#x} are not valid queue properties");
+    Ok(Queue::new(context, device, flags, Priority::Medium, Vec::new()))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateCommandQueueWithProperties(
+#[entry_point]
+fn clCreateCommandQueueWithProperties(
     context: Handle<Context>,
     device: Handle<Device>,
     properties: In<u64>,
-    errcode: Out<cl_int>,
-) -> Handle<Queue> {
-    create(context, errcode, || {
-        let context = context.get()?;
-        let device = device_in(&context, device)?;
-        let properties = properties
-            .properties(&[CL_QUEUE_PROPERTIES, CL_QUEUE_SIZE, CL_QUEUE_PRIORITY_KHR], CL_INVALID_VALUE)?;
-        let flags = properties.get(CL_QUEUE_PROPERTIES).unwrap_or(0);
-        let on_device = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-        let is_on_device = flags & !(CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE_DEFAULT) == on_device;
-        ensure!(!is_on_device, CL_INVALID_QUEUE_PROPERTIES, "the device has no device-side queues");
-        ensure!(flags & !QUEUE_FLAGS == 0, CL_INVALID_VALUE, "{flags:#x} are not valid queue properties");
-        ensure!(
-            properties.get(CL_QUEUE_SIZE).is_none(),
-            CL_INVALID_VALUE,
-            "only a device-side queue has a size"
-        );
-        let priority = match properties.get(CL_QUEUE_PRIORITY_KHR) {
-            Some(CL_QUEUE_PRIORITY_HIGH_KHR) => Priority::High,
-            Some(CL_QUEUE_PRIORITY_MED_KHR) | None => Priority::Medium,
-            Some(CL_QUEUE_PRIORITY_LOW_KHR) => Priority::Low,
-            Some(other) => bail!(CL_INVALID_VALUE, "{other:#x} is not a priority"),
-        };
-        Ok(Queue::new(context, device, flags, priority, properties.0))
-    })
+) -> Result<Queue> {
+    let context = context.get()?;
+    let device = device_in(&context, device)?;
+    let properties = properties
+        .properties(&[CL_QUEUE_PROPERTIES, CL_QUEUE_SIZE, CL_QUEUE_PRIORITY_KHR], CL_INVALID_VALUE)?;
+    let flags = properties.get(CL_QUEUE_PROPERTIES).unwrap_or(0);
+    let on_device = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    let is_on_device = flags & !(CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE_DEFAULT) == on_device;
+    ensure!(!is_on_device, CL_INVALID_QUEUE_PROPERTIES, "the device has no device-side queues");
+    ensure!(flags & !QUEUE_FLAGS == 0, CL_INVALID_VALUE, "{flags:#x} are not valid queue properties");
+    ensure!(properties.get(CL_QUEUE_SIZE).is_none(), CL_INVALID_VALUE, "only a device-side queue has a size");
+    let priority = match properties.get(CL_QUEUE_PRIORITY_KHR) {
+        Some(CL_QUEUE_PRIORITY_HIGH_KHR) => Priority::High,
+        Some(CL_QUEUE_PRIORITY_MED_KHR) | None => Priority::Medium,
+        Some(CL_QUEUE_PRIORITY_LOW_KHR) => Priority::Low,
+        Some(other) => bail!(CL_INVALID_VALUE, "{other:#x} is not a priority"),
+    };
+    Ok(Queue::new(context, device, flags, priority, properties.0))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clRetainCommandQueue(queue: Handle<Queue>) -> cl_int {
-    retain(queue)
+#[entry_point]
+fn clRetainCommandQueue(queue: Handle<Queue>) -> Result<()> {
+    queue.retain()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clReleaseCommandQueue(queue: Handle<Queue>) -> cl_int {
-    release(queue)
+#[entry_point]
+fn clReleaseCommandQueue(queue: Handle<Queue>) -> Result<()> {
+    clFlush(queue).and_then(|()| queue.release())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetCommandQueueInfo(
-    handle: Handle<Queue>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    status(handle, || {
-        let (queue, reply) = (handle.get()?, Reply(room, value, size));
-        match name {
-            CL_QUEUE_CONTEXT => reply.value(queue.context.handle()),
-            CL_QUEUE_DEVICE => reply.value(queue.device.handle()),
-            CL_QUEUE_REFERENCE_COUNT => reply.uint(handle.references()?),
-            CL_QUEUE_PROPERTIES => reply.ulong(queue.flags),
-            CL_QUEUE_PROPERTIES_ARRAY => reply.list(&queue.properties),
-            CL_QUEUE_DEVICE_DEFAULT => reply.value(Handle::<Queue>::NULL),
-            CL_QUEUE_SIZE => bail!(CL_INVALID_COMMAND_QUEUE, "only a device-side queue has a size"),
-            _ => reply.unknown(name),
-        }
-    })
+#[entry_point]
+fn clGetCommandQueueInfo(handle: Handle<Queue>, name: cl_uint, reply: Reply) -> Result<()> {
+    let queue = handle.get()?;
+    match name {
+        CL_QUEUE_CONTEXT => reply.value(queue.context.handle()),
+        CL_QUEUE_DEVICE => reply.value(queue.device.handle()),
+        CL_QUEUE_REFERENCE_COUNT => reply.uint(handle.references()?),
+        CL_QUEUE_PROPERTIES => reply.ulong(queue.flags),
+        CL_QUEUE_PROPERTIES_ARRAY => reply.list(&queue.properties),
+        CL_QUEUE_DEVICE_DEFAULT => reply.value(Handle::<Queue>::NULL),
+        CL_QUEUE_SIZE => bail!(CL_INVALID_COMMAND_QUEUE, "only a device-side queue has a size"),
+        _ => reply.unknown(name),
+    }
 }
 
-/// Commands start without it.
-#[unsafe(no_mangle)]
-pub extern "C" fn clFlush(queue: Handle<Queue>) -> cl_int {
-    status(queue, || queue.get().map(drop))
+#[entry_point]
+fn clFlush(queue: Handle<Queue>) -> Result<()> {
+    queue.get().map(|queue| queue.flush())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clFinish(queue: Handle<Queue>) -> cl_int {
-    status(queue, || queue.get()?.finish())
+#[entry_point]
+fn clFinish(queue: Handle<Queue>) -> Result<()> {
+    queue.get()?.finish()
 }

@@ -22,69 +22,52 @@ fn new_sampler(
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateSampler(
+#[entry_point]
+fn clCreateSampler(
     context: Handle<Context>,
     normalized: cl_bool,
     addressing: cl_addressing_mode,
     filter: cl_filter_mode,
-    errcode: Out<cl_int>,
-) -> Handle<Sampler> {
-    create(context, errcode, || {
-        new_sampler(context.get()?, [normalized, addressing, filter].map(u64::from), Vec::new())
-    })
+) -> Result<Sampler> {
+    new_sampler(context.get()?, [normalized, addressing, filter].map(u64::from), Vec::new())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clCreateSamplerWithProperties(
-    context: Handle<Context>,
-    properties: In<u64>,
-    errcode: Out<cl_int>,
-) -> Handle<Sampler> {
+#[entry_point]
+fn clCreateSamplerWithProperties(context: Handle<Context>, properties: In<u64>) -> Result<Sampler> {
     const DEFAULTS: [(cl_uint, cl_uint); 3] = [
         (CL_SAMPLER_NORMALIZED_COORDS, CL_TRUE),
         (CL_SAMPLER_ADDRESSING_MODE, CL_ADDRESS_CLAMP),
         (CL_SAMPLER_FILTER_MODE, CL_FILTER_NEAREST),
     ];
-    create(context, errcode, || {
-        let context = context.get()?;
-        let properties = properties.properties(&DEFAULTS.map(|(name, _)| name), CL_INVALID_VALUE)?;
-        new_sampler(
-            context,
-            DEFAULTS.map(|(name, default)| properties.get(name).unwrap_or(default.into())),
-            properties.0,
-        )
-    })
+    let context = context.get()?;
+    let properties = properties.properties(&DEFAULTS.map(|(name, _)| name), CL_INVALID_VALUE)?;
+    new_sampler(
+        context,
+        DEFAULTS.map(|(name, default)| properties.get(name).unwrap_or(default.into())),
+        properties.0,
+    )
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clRetainSampler(sampler: Handle<Sampler>) -> cl_int {
-    retain(sampler)
+#[entry_point]
+fn clRetainSampler(sampler: Handle<Sampler>) -> Result<()> {
+    sampler.retain()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clReleaseSampler(sampler: Handle<Sampler>) -> cl_int {
-    release(sampler)
+#[entry_point]
+fn clReleaseSampler(sampler: Handle<Sampler>) -> Result<()> {
+    sampler.release()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clGetSamplerInfo(
-    handle: Handle<Sampler>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    status(handle, || {
-        let (sampler, reply) = (handle.get()?, Reply(room, value, size));
-        match name {
-            CL_SAMPLER_REFERENCE_COUNT => reply.uint(handle.references()?),
-            CL_SAMPLER_CONTEXT => reply.value(sampler.context.handle()),
-            CL_SAMPLER_NORMALIZED_COORDS => reply.flag(sampler.is_normalized),
-            CL_SAMPLER_ADDRESSING_MODE => reply.uint(sampler.addressing),
-            CL_SAMPLER_FILTER_MODE => reply.uint(sampler.filter),
-            CL_SAMPLER_PROPERTIES => reply.list(&sampler.properties),
-            _ => reply.unknown(name),
-        }
-    })
+#[entry_point]
+fn clGetSamplerInfo(handle: Handle<Sampler>, name: cl_uint, reply: Reply) -> Result<()> {
+    let sampler = handle.get()?;
+    match name {
+        CL_SAMPLER_REFERENCE_COUNT => reply.uint(handle.references()?),
+        CL_SAMPLER_CONTEXT => reply.value(sampler.context.handle()),
+        CL_SAMPLER_NORMALIZED_COORDS => reply.flag(sampler.is_normalized),
+        CL_SAMPLER_ADDRESSING_MODE => reply.uint(sampler.addressing),
+        CL_SAMPLER_FILTER_MODE => reply.uint(sampler.filter),
+        CL_SAMPLER_PROPERTIES => reply.list(&sampler.properties),
+        _ => reply.unknown(name),
+    }
 }

@@ -19,67 +19,58 @@ pub fn check_alignment(alignment: usize) -> Result<()> {
     Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clSVMAlloc(
+#[entry_point(no_errcode)]
+fn clSVMAlloc(
     context: Handle<Context>,
     flags: cl_svm_mem_flags,
     size: usize,
     alignment: cl_uint,
-) -> usize {
-    let address = guard(context, Out::NULL, || {
-        let context = context.get()?;
-        check_flags(flags & KERNEL_ACCESS)?;
-        let grains = [0, CL_MEM_SVM_FINE_GRAIN_BUFFER, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS];
-        ensure!(
-            grains.contains(&(flags & !KERNEL_ACCESS)),
-            CL_INVALID_VALUE,
-            "{flags:#x} are not valid SVM flags"
-        );
-        check_size(size)?;
-        check_alignment(alignment as usize)?;
-        // With a pool of its own, which ends here, clSVMFree gives the memory back to the system.
-        let bytes = Allocation::new(size, alignment as usize, &Arc::default())?;
-        Ok(context.allocations.add_shared(SharedMemory::svm(bytes, flags)))
-    });
-    address.unwrap_or(0)
+) -> Result<usize> {
+    let context = context.get()?;
+    check_flags(flags & KERNEL_ACCESS)?;
+    let grains = [0, CL_MEM_SVM_FINE_GRAIN_BUFFER, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS];
+    ensure!(
+        grains.contains(&(flags & !KERNEL_ACCESS)),
+        CL_INVALID_VALUE,
+        "{flags:#x} are not valid SVM flags"
+    );
+    check_size(size)?;
+    check_alignment(alignment as usize)?;
+    // With a pool of its own, which ends here, clSVMFree gives the memory back to the system.
+    let bytes = Allocation::new(size, alignment as usize, &Arc::default())?;
+    Ok(context.allocations.add_shared(SharedMemory::svm(bytes, flags)))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clSVMFree(context: Handle<Context>, address: usize) {
-    status(context, || {
-        ensure!(
-            address == 0 || context.get()?.allocations.free(address, Storage::Svm),
-            CL_INVALID_VALUE,
-            "{address:#x} is not an SVM allocation"
-        );
-        Ok(())
-    });
+#[entry_point]
+fn clSVMFree(context: Handle<Context>, address: usize) -> Result<()> {
+    ensure!(
+        address == 0 || context.get()?.allocations.free(address, Storage::Svm),
+        CL_INVALID_VALUE,
+        "{address:#x} is not an SVM allocation"
+    );
+    Ok(())
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueSVMFree(
+#[entry_point]
+fn clEnqueueSVMFree(
     queue: Handle<Queue>,
-    count: cl_uint,
-    addresses: In<usize>,
+    addresses: List<usize>,
     callback: FreeCallback,
     data: UserData,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_SVM_FREE, |operands| {
-            let (addresses, context) = (
-                addresses.list(count, CL_INVALID_VALUE, "svm_pointers")?.to_vec(),
-                operands.context().clone(),
-            );
-            Ok(Action::Call(Arc::new(move || match callback {
-                Some(callback) => callback(queue, count, addresses.clone().as_mut_ptr(), data),
-                None => {
-                    addresses.iter().for_each(|&address| _ = context.allocations.free(address, Storage::Svm))
-                }
-            })))
-        })
+) -> Result<()> {
+    Enqueue::new(queue, wait_list, event)?.run(CL_COMMAND_SVM_FREE, |operands| {
+        let (addresses, context) = (
+            addresses.optional(CL_INVALID_VALUE, "svm_pointers")?.collect::<Vec<_>>(),
+            operands.context().clone(),
+        );
+        Ok(Action::Call(Arc::new(move || match callback {
+            Some(callback) => {
+                callback(queue, addresses.len() as cl_uint, addresses.clone().as_mut_ptr(), data)
+            }
+            None => addresses.iter().for_each(|&address| _ = context.allocations.free(address, Storage::Svm)),
+        })))
     })
 }
 
@@ -90,113 +81,89 @@ pub fn copy(operands: &mut Operands<'_>, target: In<u8>, source: In<u8>, size: u
 pub fn fill(
     operands: &mut Operands<'_>,
     target: In<u8>,
-    pattern: In<u8>,
-    pattern_size: usize,
+    pattern: BytesThenSize,
     size: usize,
 ) -> Result<Action> {
-    Area::linear_at_pointer(operands, target, size)?.fill(pattern_at(
-        pattern,
-        pattern_size,
-        target.address(),
-    )?)
+    Area::linear_at_pointer(operands, target, size)?.fill(pattern_at(pattern, target.address())?)
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueSVMMemcpy(
+#[entry_point]
+fn clEnqueueSVMMemcpy(
     queue: Handle<Queue>,
     blocking: cl_bool,
     target: In<u8>,
     source: In<u8>,
     size: usize,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        enqueue.run(CL_COMMAND_SVM_MEMCPY, |operands| copy(operands, target, source, size))
-    })
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?.blocking(blocking);
+    enqueue.run(CL_COMMAND_SVM_MEMCPY, |operands| copy(operands, target, source, size))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueSVMMemFill(
+#[entry_point]
+fn clEnqueueSVMMemFill(
     queue: Handle<Queue>,
     target: In<u8>,
-    pattern: In<u8>,
-    pattern_size: usize,
+    pattern: BytesThenSize,
     size: usize,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_SVM_MEMFILL, |operands| fill(operands, target, pattern, pattern_size, size))
-    })
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    enqueue.run(CL_COMMAND_SVM_MEMFILL, |operands| fill(operands, target, pattern, size))
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueSVMMap(
+#[entry_point]
+fn clEnqueueSVMMap(
     queue: Handle<Queue>,
     blocking: cl_bool,
     flags: cl_map_flags,
     pointer: In<u8>,
     size: usize,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking).run(CL_COMMAND_SVM_MAP, |operands| {
-            check_map_flags(flags)?;
-            ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
-            Area::linear_at_pointer(operands, pointer, size).map(|area| area.map(flags))
-        })
+) -> Result<()> {
+    Enqueue::new(queue, wait_list, event)?.blocking(blocking).run(CL_COMMAND_SVM_MAP, |operands| {
+        check_map_flags(flags)?;
+        ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
+        Area::linear_at_pointer(operands, pointer, size).map(|area| area.map(flags))
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueSVMUnmap(
+#[entry_point]
+fn clEnqueueSVMUnmap(
     queue: Handle<Queue>,
     pointer: In<u8>,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_SVM_UNMAP, |operands| {
-            Area::linear_at_pointer(operands, pointer, 0).map(|area| unmap(area.address()))
-        })
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    enqueue.run(CL_COMMAND_SVM_UNMAP, |operands| {
+        Area::linear_at_pointer(operands, pointer, 0).map(|area| unmap(area.address()))
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn clEnqueueSVMMigrateMem(
+#[entry_point]
+fn clEnqueueSVMMigrateMem(
     queue: Handle<Queue>,
-    count: cl_uint,
-    pointers: In<In<u8>>,
+    pointers: List<In<u8>>,
     sizes: In<usize>,
     flags: cl_mem_migration_flags,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_SVM_MIGRATE_MEM, |operands| {
-            for (index, &pointer) in pointers.non_empty_list(count, "svm_pointers")?.iter().enumerate() {
-                ensure!(
-                    operands.context().allocations.shared_around(pointer.address()).is_some(),
-                    CL_INVALID_VALUE,
-                    "pointer {index} is not in SVM"
-                );
-                Area::linear_at_pointer(
-                    operands,
-                    pointer,
-                    sizes.slice(count as usize).map_or(0, |sizes| sizes[index]),
-                )?;
-            }
-            migration(flags)
-        })
+) -> Result<()> {
+    Enqueue::new(queue, wait_list, event)?.run(CL_COMMAND_SVM_MIGRATE_MEM, |operands| {
+        // SAFETY: the application passes no sizes, or one for each pointer.
+        let mut sizes = unsafe { List::new(&sizes, pointers.count()) }.iter();
+        for (index, pointer) in pointers.required("svm_pointers")?.enumerate() {
+            ensure!(
+                operands.context().allocations.shared_around(pointer.address()).is_some(),
+                CL_INVALID_VALUE,
+                "pointer {index} is not in SVM"
+            );
+            Area::linear_at_pointer(operands, pointer, sizes.next().unwrap_or(0))?;
+        }
+        migration(flags)
     })
 }

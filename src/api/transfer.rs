@@ -278,26 +278,22 @@ pub fn copy_rect(
     from.copy_to(to)
 }
 
-pub fn pattern_at<'a>(pattern: In<u8>, size: usize, offset: usize) -> Result<&'a [u8]> {
+pub fn pattern_at(pattern: BytesThenSize<'_>, offset: usize) -> Result<&[u8]> {
+    let size = pattern.count();
     ensure!(
         offset.is_multiple_of(size),
         CL_INVALID_VALUE,
         "a fill starts at {offset:#x}, which is no multiple of its pattern's {size} bytes"
     );
-    pattern.slice(size).ok_or_else(|| error!(CL_INVALID_VALUE, "the pattern is null"))
+    pattern.bytes().ok_or_else(|| error!(CL_INVALID_VALUE, "the pattern is null"))
 }
 
 pub fn fill(
     operands: &mut Operands<'_>,
     buffer: Handle<Memory>,
-    pattern: In<u8>,
-    pattern_size: usize,
+    pattern: BytesThenSize,
     offset: usize,
     size: usize,
 ) -> Result<Action> {
-    Area::linear(&buffer_in(operands, buffer)?, offset, size)?.fill(pattern_at(
-        pattern,
-        pattern_size,
-        offset,
-    )?)
+    Area::linear(&buffer_in(operands, buffer)?, offset, size)?.fill(pattern_at(pattern, offset)?)
 }

@@ -55,41 +55,41 @@ impl Order {
     }
 }
 
-pub extern "C" fn clHostMemAllocINTEL(
+#[entry_point(unexported)]
+fn clHostMemAllocINTEL(
     context: Handle<Context>,
     properties: In<u64>,
     size: usize,
     alignment: cl_uint,
-    errcode: Out<cl_int>,
-) -> usize {
+) -> Result<usize> {
     let order = Order { kind: CL_MEM_TYPE_HOST_INTEL, context, device: None, properties, size, alignment };
-    guard(context, errcode, || order.allocate()).unwrap_or(0)
+    order.allocate()
 }
 
-pub extern "C" fn clDeviceMemAllocINTEL(
+#[entry_point(unexported)]
+fn clDeviceMemAllocINTEL(
     context: Handle<Context>,
     device: Handle<Device>,
     properties: In<u64>,
     size: usize,
     alignment: cl_uint,
-    errcode: Out<cl_int>,
-) -> usize {
+) -> Result<usize> {
     let order =
         Order { kind: CL_MEM_TYPE_DEVICE_INTEL, context, device: Some(device), properties, size, alignment };
-    guard(context, errcode, || order.allocate()).unwrap_or(0)
+    order.allocate()
 }
 
-pub extern "C" fn clSharedMemAllocINTEL(
+#[entry_point(unexported)]
+fn clSharedMemAllocINTEL(
     context: Handle<Context>,
     device: Handle<Device>,
     properties: In<u64>,
     size: usize,
     alignment: cl_uint,
-    errcode: Out<cl_int>,
-) -> usize {
+) -> Result<usize> {
     let device = Some(device).filter(|device| !device.is_null());
     let order = Order { kind: CL_MEM_TYPE_SHARED_INTEL, context, device, properties, size, alignment };
-    guard(context, errcode, || order.allocate()).unwrap_or(0)
+    order.allocate()
 }
 
 fn free(context: &Context, address: usize) -> Result<()> {
@@ -101,122 +101,106 @@ fn free(context: &Context, address: usize) -> Result<()> {
     Ok(())
 }
 
-pub extern "C" fn clMemFreeINTEL(context: Handle<Context>, address: usize) -> cl_int {
-    status(context, || free(&*context.get()?, address))
+#[entry_point(unexported)]
+fn clMemFreeINTEL(context: Handle<Context>, address: usize) -> Result<()> {
+    free(&*context.get()?, address)
 }
 
-pub extern "C" fn clMemBlockingFreeINTEL(context: Handle<Context>, address: usize) -> cl_int {
-    status(context, || {
-        let context = context.get()?;
-        context.allocations.wait_for_users(address, "clMemBlockingFreeINTEL");
-        free(&context, address)
-    })
+#[entry_point(unexported)]
+fn clMemBlockingFreeINTEL(context: Handle<Context>, address: usize) -> Result<()> {
+    let context = context.get()?;
+    context.allocations.wait_for_users(address, "clMemBlockingFreeINTEL");
+    free(&context, address)
 }
 
-pub extern "C" fn clGetMemAllocInfoINTEL(
+#[entry_point(unexported)]
+fn clGetMemAllocInfoINTEL(
     context: Handle<Context>,
     address: usize,
     name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    status(context, || {
-        let memory = context.get()?.allocations.shared_at(address).filter(|memory| memory.unified.is_some());
-        let (unified, reply) = (memory.as_ref().and_then(|it| it.unified.as_ref()), Reply(room, value, size));
-        match name {
-            CL_MEM_ALLOC_TYPE_INTEL => reply.uint(unified.map_or(CL_MEM_TYPE_UNKNOWN_INTEL, |it| it.kind)),
-            CL_MEM_ALLOC_BASE_PTR_INTEL => reply.size(memory.as_deref().map_or(0, SharedMemory::address)),
-            CL_MEM_ALLOC_SIZE_INTEL => reply.size(memory.as_deref().map_or(0, SharedMemory::size)),
-            CL_MEM_ALLOC_DEVICE_INTEL => reply.value(Handle::of(unified.and_then(|it| it.device.as_ref()))),
-            CL_MEM_ALLOC_FLAGS_INTEL => reply.ulong(unified.map_or(0, |it| it.flags)),
-            _ => reply.unknown(name),
-        }
-    })
+    reply: Reply,
+) -> Result<()> {
+    let memory = context.get()?.allocations.shared_at(address).filter(|memory| memory.unified.is_some());
+    let unified = memory.as_ref().and_then(|it| it.unified.as_ref());
+    match name {
+        CL_MEM_ALLOC_TYPE_INTEL => reply.uint(unified.map_or(CL_MEM_TYPE_UNKNOWN_INTEL, |it| it.kind)),
+        CL_MEM_ALLOC_BASE_PTR_INTEL => reply.size(memory.as_deref().map_or(0, SharedMemory::address)),
+        CL_MEM_ALLOC_SIZE_INTEL => reply.size(memory.as_deref().map_or(0, SharedMemory::size)),
+        CL_MEM_ALLOC_DEVICE_INTEL => reply.value(Handle::of(unified.and_then(|it| it.device.as_ref()))),
+        CL_MEM_ALLOC_FLAGS_INTEL => reply.ulong(unified.map_or(0, |it| it.flags)),
+        _ => reply.unknown(name),
+    }
 }
 
-pub extern "C" fn clEnqueueMemFillINTEL(
+#[entry_point(unexported)]
+fn clEnqueueMemFillINTEL(
     queue: Handle<Queue>,
     target: In<u8>,
-    pattern: In<u8>,
-    pattern_size: usize,
+    pattern: BytesThenSize,
     size: usize,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        let enqueue = Enqueue::new(queue, waits, wait_list, event)?;
-        enqueue.run(CL_COMMAND_MEMFILL_INTEL, |operands| {
-            svm::fill(operands, target, pattern, pattern_size, size)
-        })
-    })
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?;
+    enqueue.run(CL_COMMAND_MEMFILL_INTEL, |operands| svm::fill(operands, target, pattern, size))
 }
 
 /// The extension's first form of a fill, which Intel's headers still declare.
-pub extern "C" fn clEnqueueMemsetINTEL(
+#[entry_point(unexported)]
+fn clEnqueueMemsetINTEL(
     queue: Handle<Queue>,
     target: In<u8>,
     value: cl_int,
     size: usize,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_MEMFILL_INTEL, |operands| {
-            Area::linear_at_pointer(operands, target, size)?.fill(&[value as u8])
-        })
+) -> Result<()> {
+    Enqueue::new(queue, wait_list, event)?.run(CL_COMMAND_MEMFILL_INTEL, |operands| {
+        Area::linear_at_pointer(operands, target, size)?.fill(&[value as u8])
     })
 }
 
-pub extern "C" fn clEnqueueMemcpyINTEL(
+#[entry_point(unexported)]
+fn clEnqueueMemcpyINTEL(
     queue: Handle<Queue>,
     blocking: cl_bool,
     target: In<u8>,
     source: In<u8>,
     size: usize,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        let enqueue = Enqueue::new(queue, waits, wait_list, event)?.blocking(blocking);
-        enqueue.run(CL_COMMAND_MEMCPY_INTEL, |operands| svm::copy(operands, target, source, size))
-    })
+) -> Result<()> {
+    let enqueue = Enqueue::new(queue, wait_list, event)?.blocking(blocking);
+    enqueue.run(CL_COMMAND_MEMCPY_INTEL, |operands| svm::copy(operands, target, source, size))
 }
 
-pub extern "C" fn clEnqueueMigrateMemINTEL(
+#[entry_point(unexported)]
+fn clEnqueueMigrateMemINTEL(
     queue: Handle<Queue>,
     pointer: In<u8>,
     size: usize,
     flags: cl_mem_migration_flags,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_MIGRATEMEM_INTEL, |operands| {
-            Area::linear_at_pointer(operands, pointer, size)?;
-            migration(flags)
-        })
+) -> Result<()> {
+    Enqueue::new(queue, wait_list, event)?.run(CL_COMMAND_MIGRATEMEM_INTEL, |operands| {
+        Area::linear_at_pointer(operands, pointer, size)?;
+        migration(flags)
     })
 }
 
-pub extern "C" fn clEnqueueMemAdviseINTEL(
+#[entry_point(unexported)]
+fn clEnqueueMemAdviseINTEL(
     queue: Handle<Queue>,
     pointer: In<u8>,
     size: usize,
     advice: cl_uint,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(queue, || {
-        Enqueue::new(queue, waits, wait_list, event)?.run(CL_COMMAND_MEMADVISE_INTEL, |operands| {
-            Area::linear_at_pointer(operands, pointer, size)?;
-            ensure!(advice == 0, CL_INVALID_VALUE, "the extension defines no advice {advice:#x}");
-            Ok(Action::Nothing)
-        })
+) -> Result<()> {
+    Enqueue::new(queue, wait_list, event)?.run(CL_COMMAND_MEMADVISE_INTEL, |operands| {
+        Area::linear_at_pointer(operands, pointer, size)?;
+        ensure!(advice == 0, CL_INVALID_VALUE, "the extension defines no advice {advice:#x}");
+        Ok(Action::Nothing)
     })
 }

@@ -1,7 +1,6 @@
 //! The lines of a program's files that reports may quote.
 
 use std::collections::BTreeMap;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Header;
@@ -22,7 +21,7 @@ impl Excerpts {
             excerpts.add(path, &std::fs::read(path).unwrap_or_default());
         }
         for (header, folder) in given.iter().flat_map(|header| folders.iter().map(move |it| (header, it))) {
-            excerpts.add(&folder.join(std::ffi::OsStr::from_bytes(header.name)), header.source);
+            excerpts.add(&folder.join(crate::os::path_from_bytes(header.name)), header.source);
         }
         excerpts.add(Path::new("<stdin>"), source);
         excerpts

@@ -1,13 +1,12 @@
 //! The headers given to `clCompileProgram`. Clang sees each in every folder that it searches, in place of
-//! any real file of that name, and nothing is written to disk.
+//! any real file of that name.
 
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::toolchain::MemoryFile;
+use crate::os::{ToolFile, path_from_bytes};
 
 pub struct Header<'a> {
     pub name: &'a [u8],
@@ -17,7 +16,7 @@ pub struct Header<'a> {
 #[derive(Default)]
 pub struct Overlay {
     /// The headers, and then the map of clang's virtual file system.
-    pub files: Vec<MemoryFile>,
+    pub files: Vec<ToolFile>,
     /// Which of the files is seen at each path.
     places: BTreeMap<PathBuf, usize>,
 }
@@ -26,14 +25,14 @@ impl Overlay {
     pub fn new(headers: &[Header<'_>], folders: &[PathBuf]) -> io::Result<Overlay> {
         let mut overlay = Overlay::default();
         for (index, header) in headers.iter().enumerate() {
-            overlay.files.push(MemoryFile::new(header.source)?);
+            overlay.files.push(ToolFile::new(header.source)?);
             for folder in folders {
                 // Of two headers with one name the first counts.
-                overlay.places.entry(plain(&folder.join(OsStr::from_bytes(header.name)))?).or_insert(index);
+                overlay.places.entry(plain(&folder.join(path_from_bytes(header.name)))?).or_insert(index);
             }
         }
         if !headers.is_empty() {
-            overlay.files.push(MemoryFile::new(&overlay.map())?);
+            overlay.files.push(ToolFile::new(&overlay.map())?);
         }
         Ok(overlay)
     }
@@ -51,19 +50,23 @@ impl Overlay {
     fn map(&self) -> Vec<u8> {
         let mut map = b"{version: 0, use-external-names: false, roots: [\n".to_vec();
         for (place, &index) in &self.places {
-            let file = self.files[index].path();
-            map.extend(format!("{{type: file, external-contents: \"{file}\", name: \"").bytes());
-            for &byte in place.as_os_str().as_bytes() {
-                match byte {
-                    b'"' | b'\\' | ..b' ' => map.extend(format!("\\x{byte:02x}").bytes()),
-                    _ => map.push(byte),
-                }
-            }
-            map.extend(b"\"},\n");
+            let [file, name] = [&self.files[index].path(), place].map(|path| escaped(path));
+            map.extend(
+                [&b"{type: file, external-contents: \""[..], &file, b"\", name: \"", &name, b"\"},\n"]
+                    .concat(),
+            );
         }
         map.extend(b"]}");
         map
     }
+}
+
+fn escaped(path: &Path) -> Vec<u8> {
+    let escape = |&byte: &u8| match byte {
+        b'"' | b'\\' | ..b' ' => format!("\\x{byte:02x}").into_bytes(),
+        _ => vec![byte],
+    };
+    path.as_os_str().as_encoded_bytes().iter().flat_map(escape).collect()
 }
 
 /// Absolute and without dots, as clang looks paths up.

@@ -1,14 +1,11 @@
 //! The files that clang says it read, so that a cache entry is used only while they are unchanged.
 
 use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
-use std::fs::Metadata;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::wire::{Reader, Writer};
+use crate::os::{last_change, path_from_bytes};
 use crate::spirv::MAX_PROGRAM_BYTES;
 
 /// The target of the Make rule with which clang ends its output.
@@ -39,7 +36,7 @@ impl Watched {
 
     pub fn write(&self, entry: &mut Writer) {
         entry.list(&self.0, |entry, (path, hash)| {
-            entry.bytes(path.as_os_str().as_bytes());
+            entry.bytes(path.as_os_str().as_encoded_bytes());
             entry.bytes(hash);
         });
     }
@@ -47,17 +44,10 @@ impl Watched {
     /// Reads a written list, and gives nothing if a file has changed.
     pub fn check(entry: &mut Reader<'_>) -> Option<()> {
         let is_same = |entry: &mut Reader<'_>| {
-            (hash_of(Path::new(OsStr::from_bytes(entry.bytes()?))) == entry.bytes()?).then_some(())
+            (hash_of(&path_from_bytes(entry.bytes()?)) == entry.bytes()?).then_some(())
         };
         entry.list(is_same).map(drop)
     }
-}
-
-/// Unlike the time of modification, no program can set this one back.
-fn last_change(file: &Metadata) -> SystemTime {
-    // Some file systems round down to two seconds.
-    let rounding = if file.ctime_nsec() == 0 { 2 } else { 0 };
-    SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64 + rounding, file.ctime_nsec() as u32)
 }
 
 /// Not a device or pipe, which might never end, nor a file larger than any program.
@@ -92,7 +82,7 @@ fn parse_rule(mut rule: &[u8]) -> Vec<PathBuf> {
         let (byte, rest) = match rule {
             [] => break,
             [b'\\', byte @ (b' ' | b'#'), rest @ ..] | [b'$', byte @ b'$', rest @ ..] => (Some(*byte), rest),
-            [b'\\', b'\n', rest @ ..] | [b' ' | b'\n', rest @ ..] => (None, rest),
+            [b'\\', b'\n' | b'\r', rest @ ..] | [b' ' | b'\n' | b'\r', rest @ ..] => (None, rest),
             [byte, rest @ ..] => (Some(*byte), rest),
         };
         match (byte, words.last_mut()) {
@@ -101,7 +91,7 @@ fn parse_rule(mut rule: &[u8]) -> Vec<PathBuf> {
         }
         rule = rest;
     }
-    words.into_iter().filter(|word| !word.is_empty()).map(|word| OsString::from_vec(word).into()).collect()
+    words.into_iter().filter(|word| !word.is_empty()).map(|word| path_from_bytes(&word)).collect()
 }
 
 #[cfg(test)]

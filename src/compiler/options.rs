@@ -1,7 +1,5 @@
 //! Build options. Only those listed here reach clang, so none can load a plugin or write a file.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use crate::error::{Result, bail, ensure, error};
@@ -85,7 +83,7 @@ impl Options {
                     let value = value.filter(|value| !value.is_empty());
                     let value = value.ok_or_else(|| error!(code, "{name} needs a value"))?;
                     if name.starts_with("-I") {
-                        options.include_folders.push(OsString::from_vec(value).into());
+                        options.include_folders.push(crate::os::path_from_bytes(&value));
                     } else {
                         options.directives.extend(directive(name.starts_with("-D"), &value));
                     }

@@ -1,6 +1,5 @@
 //! Compiles OpenCL C, or finds the result in the cache.
 
-use std::os::unix::ffi::OsStrExt;
 use std::time::SystemTime;
 
 use super::clang::Job;
@@ -46,7 +45,7 @@ pub fn translate_llvm(text: &[u8]) -> Result<Vec<u8>, llvm::Error> {
 fn key(job: &Job<'_>, given: &[Header<'_>]) -> Key {
     let tools = [job.clang.fingerprint.as_bytes(), toolchain::driver_fingerprint().as_bytes()];
     let counts = [job.arguments.len(), given.len()].map(usize::to_le_bytes);
-    let arguments = job.arguments.iter().map(|word| word.as_bytes());
+    let arguments = job.arguments.iter().map(|word| word.as_encoded_bytes());
     let headers = given.iter().flat_map(|header| [header.name, header.source]);
     let texts = [b"source", counts.as_flattened(), job.source, &job.options.directives];
     Key::new(texts.into_iter().chain(tools).chain(arguments).chain(headers))

@@ -8,14 +8,22 @@ pub enum Check {
     Uninit,
     Stall,
     Leaks,
+    Portability,
 }
 
 impl Check {
-    const ALL: [Check; 6] =
-        [Check::Order, Check::Memory, Check::Races, Check::Uninit, Check::Stall, Check::Leaks];
+    const ALL: [Check; 7] = [
+        Check::Order,
+        Check::Memory,
+        Check::Races,
+        Check::Uninit,
+        Check::Stall,
+        Check::Leaks,
+        Check::Portability,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["order", "memory", "races", "uninit", "stall", "leaks"][self as usize]
+        ["order", "memory", "races", "uninit", "stall", "leaks", "portability"][self as usize]
     }
 }
 
@@ -27,20 +35,25 @@ pub struct Checks {
     pub uninit: bool,
     pub stall: bool,
     pub leaks: bool,
+    pub portability: bool,
 }
 
 impl Checks {
     pub fn parse(text: &str) -> Option<Checks> {
         let words: Vec<_> = text.split(',').map(|word| word.trim().to_ascii_lowercase()).collect();
-        let names = |word: &String, check: Check| word == check.name() || word == "all";
-        let [order, memory, races, uninit, stall, leaks] =
+        // A program that is not portable is still right here.
+        let names = |word: &String, check: Check| {
+            word == check.name() || word == "all" && check != Check::Portability
+        };
+        let [order, memory, races, uninit, stall, leaks, portability] =
             Check::ALL.map(|check| words.iter().any(|word| names(word, check)));
         let are_known = words.iter().all(|word| Check::ALL.iter().any(|&check| names(word, check)));
-        are_known.then_some(Checks { order, memory, races, uninit, stall, leaks })
+        are_known.then_some(Checks { order, memory, races, uninit, stall, leaks, portability })
     }
 
     pub fn has(self, check: Check) -> bool {
-        [self.order, self.memory, self.races, self.uninit, self.stall, self.leaks][check as usize]
+        [self.order, self.memory, self.races, self.uninit, self.stall, self.leaks, self.portability]
+            [check as usize]
     }
 
     /// Whether programs are built with probes.

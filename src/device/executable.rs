@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::program::Program;
-use super::{Assumes, Isa, Kernel, OutOfResources, Target};
+use super::{Assumes, Kernel, OutOfResources, Target};
 use crate::config::{self, Checks, Native};
+use crate::cpu::Isa;
 use crate::ir::{AddressSpace, Module};
 
 /// How kernels are run. Results do not depend on it.
@@ -28,7 +29,7 @@ impl Settings {
             optimize: true,
             native,
             assumes: Assumes::Values,
-            target: Target::of(Isa::best()),
+            target: Target::of(Isa::current()),
             width: None,
             checks: Checks::default(),
         }

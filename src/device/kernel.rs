@@ -9,11 +9,13 @@ use super::interpreter::Interpreter;
 use super::native::{Questions, Variants};
 use super::plan::{Groups, Plan};
 use super::program::{Program, callees_first};
+use super::remarks::LaneUse;
 use super::survey::Surveyor;
 use super::{MAX_GROUP_SIZE, NdRange, OutOfResources, grid};
 use crate::config::{Topic, log};
-use crate::float_mode::DefaultFloatMode;
+use crate::cpu::DefaultFloatMode;
 use crate::ir::{AddressSpace, GlobalId, KernelInfo, Op};
+use crate::trail::Obstacle;
 
 /// The private memory of a work-group whose work-items are all alive at once.
 const GROUP_PRIVATE_MEMORY: u64 = 1 << 30;
@@ -32,8 +34,10 @@ pub(super) struct Prepared {
     pub interpreter: Interpreter,
     pub variants: Variants,
     questions: OnceCell<Questions>,
-    surveyor: OnceCell<Result<Surveyor, &'static str>>,
+    surveyor: OnceCell<Result<Surveyor, Obstacle>>,
     pub picos_per_item: AtomicU64,
+    /// Kept only for a trace.
+    pub lane_use: LaneUse,
 }
 
 impl Prepared {
@@ -41,7 +45,7 @@ impl Prepared {
         self.questions.get_or_init(|| Questions::new(&self.plan))
     }
 
-    pub fn surveyor(&self) -> Result<&Surveyor, &'static str> {
+    pub fn surveyor(&self) -> Result<&Surveyor, Obstacle> {
         self.surveyor.get_or_init(|| Surveyor::new(&self.plan)).as_ref().map_err(|obstacle| *obstacle)
     }
 
@@ -83,6 +87,7 @@ impl Kernel {
                 surveyor: OnceCell::new(),
                 plan,
                 picos_per_item: AtomicU64::new(guess),
+                lane_use: LaneUse::default(),
             })
         });
         prepared.as_ref().map_err(Clone::clone)

@@ -7,12 +7,12 @@ use std::time::Instant;
 
 use super::grid::Grid;
 use super::kernel::Prepared;
-use super::native::{self, Stage};
+use super::native::{self, NoCode, Stage};
 use super::plan::Groups;
 use super::{Argument, Directory, Kernel, LOCAL_MEMORY_SIZE, NdRange, OutOfResources, Outcome};
 use crate::config::Native;
-use crate::float_mode::DefaultFloatMode;
-use crate::trail::Trail;
+use crate::cpu::DefaultFloatMode;
+use crate::trail::{Obstacle, Trail};
 
 /// Reading the clock would be a noticeable part of a shorter run.
 const WORTH_TIMING_NANOS: u64 = 2_000;
@@ -112,7 +112,7 @@ impl Launch {
     }
 
     /// What each stage of the native tier makes of this launch, or why it would not.
-    pub fn dump_native(&self) -> Result<Vec<Stage>, String> {
+    pub fn dump_native(&self) -> Result<Vec<Stage>, NoCode> {
         native::dump(self)
     }
 
@@ -133,14 +133,14 @@ impl Launch {
 
     /// The units that go through about `bytes` of each array, and at least about `fewest`.
     /// The error says why the launch must run whole.
-    pub fn units_per_chunk(&self, bytes: u64, fewest: u64) -> Result<u64, &'static str> {
+    pub fn units_per_chunk(&self, bytes: u64, fewest: u64) -> Result<u64, Obstacle> {
         let prepared = self.prepared();
         let per_unit = prepared.surveyor()?.bytes_per_unit(self, &prepared.plan);
         Ok(self.grid.rounded((bytes / per_unit).max(fewest)))
     }
 
     /// All that it may read and write, in chunks of so many units.
-    pub fn trails(&self, units_per_chunk: u64) -> Result<Vec<Trail>, &'static str> {
+    pub fn trails(&self, units_per_chunk: u64) -> Result<Vec<Trail>, Obstacle> {
         let prepared = self.prepared();
         Ok(prepared.surveyor()?.trails(self, &prepared.plan, units_per_chunk))
     }

@@ -22,6 +22,7 @@ mod private;
 mod program;
 mod range;
 mod reach;
+mod remarks;
 mod reserve;
 mod routines;
 mod survey;
@@ -33,14 +34,14 @@ pub use checks::written;
 pub use executable::{Executable, Settings};
 pub use footprint::{Footprint, Use};
 pub use kernel::Kernel;
-pub use launch::{Cost, Launch};
+pub use launch::Launch;
 pub use memory::{Intent, Region};
-pub use native::{Assumes, Stage};
+pub use native::Assumes;
 pub use outcome::{Fault, FaultKind, FaultSource, Outcome};
 pub use range::NdRange;
 pub use reach::{Directory, Lease};
 pub use reserve::{Spare, empty_reserve};
-pub use target::{Isa, Target};
+pub use target::Target;
 
 /// The most work-items in a work-group: as on GPUs, since programs tend to use the most they are offered.
 pub const MAX_GROUP_SIZE: usize = 1024;

@@ -77,6 +77,8 @@ pub struct Traits {
     pub private_bytes: u64,
     /// What memory costs with lanes along each dimension.
     pub axis_costs: [u64; 3],
+    /// And the share of the accesses whose lanes are then far apart.
+    pub scattered_percent: [u8; 3],
 }
 
 impl Traits {
@@ -183,7 +185,8 @@ impl Plan {
             traits.has_loop |= !routine.schedule.loops.all.is_empty();
             traits.roams |= routine.roams();
             traits.size += routine.function.size();
-            traits.axis_costs = [0, 1, 2].map(|d| cost_along(&routine.function, &routine.schedule, d));
+            let costs = [0, 1, 2].map(|d| cost_along(&routine.function, &routine.schedule, d));
+            (traits.axis_costs, traits.scattered_percent) = (costs.map(|it| it.0), costs.map(|it| it.1));
         }
         self.variables.sort_unstable();
         self.variables.dedup();

@@ -1,43 +1,7 @@
-//! The CPU that kernels run on, as the interpreter and the native tier see it.
+//! What native code is made for.
 
-use once_cell::sync::Lazy;
+use crate::cpu::Isa;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Isa {
-    /// What every CPU of the architecture has: SSE2, or NEON.
-    Baseline,
-    Avx2,
-    Avx512,
-}
-
-impl Isa {
-    pub fn best() -> Isa {
-        static BEST: Lazy<Isa> = Lazy::new(Isa::detect);
-        *BEST
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    fn detect() -> Isa {
-        macro_rules! has {
-            ($($feature:tt)*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
-        }
-        match (
-            has!("avx2" "fma" "bmi1" "bmi2" "lzcnt" "popcnt" "f16c" "movbe"),
-            has!("avx512f" "avx512bw" "avx512dq" "avx512vl" "avx512cd"),
-        ) {
-            (true, true) => Isa::Avx512,
-            (true, false) => Isa::Avx2,
-            (false, _) => Isa::Baseline,
-        }
-    }
-
-    #[cfg(not(target_arch = "x86_64"))]
-    fn detect() -> Isa {
-        Isa::Baseline
-    }
-}
-
-/// What native code is made for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     /// The instructions that clang may use.
@@ -51,47 +15,32 @@ pub struct Target {
 impl Target {
     pub fn of(isa: Isa) -> Target {
         let (vector_bytes, registers) = match isa {
-            Isa::Baseline => (16, 16),
+            Isa::Sse2 | Isa::Sse4 => (16, 16),
             Isa::Avx2 => (32, 16),
             Isa::Avx512 => (64, 32),
+            Isa::Neon | Isa::Lse => (16, 32),
         };
         Target { isa, vector_bytes, registers, has_masks: isa == Isa::Avx512 }
     }
 
-    /// Clang's name for the instruction set, if native code can be made for it.
-    pub fn architecture(&self) -> Option<&'static str> {
+    /// The code asks nothing of the system, so every system gets the same object file. Not all of them leave the
+    /// bytes below the stack pointer alone.
+    pub fn clang_flags(&self) -> String {
+        let x86 = |level: &str| {
+            let bits = self.vector_bytes * 8;
+            format!(
+                "--target=x86_64-unknown-linux-gnu -march={level} -mtune=native -mprefer-vector-width={bits} -mno-red-zone"
+            )
+        };
+        let arm =
+            |level: &str| format!("--target=aarch64-unknown-linux-gnu -march={level} -mno-outline-atomics");
         match self.isa {
-            Isa::Baseline => None,
-            Isa::Avx2 => Some("x86-64-v3"),
-            Isa::Avx512 => Some("x86-64-v4"),
+            Isa::Sse2 => x86("x86-64"),
+            Isa::Sse4 => x86("x86-64-v2"),
+            Isa::Avx2 => x86("x86-64-v3"),
+            Isa::Avx512 => x86("x86-64-v4"),
+            Isa::Neon => arm("armv8-a"),
+            Isa::Lse => arm("armv8-a+lse"),
         }
     }
 }
-
-/// Compiles an unsafe function once for each [`Isa`]. The name then gives the version for this CPU.
-macro_rules! per_isa {
-    ($(#[$doc:meta])* $visibility:vis unsafe fn $name:ident<$($generic:ident: $bound:path),*>($($arg:ident: $ty:ty),* $(,)?)
-        $(-> $output:ty)? $body:block) => {
-        $(#[$doc])*
-        $visibility fn $name<$($generic: $bound),*>() -> unsafe fn($($ty),*) $(-> $output)? {
-            unsafe fn baseline<$($generic: $bound),*>($($arg: $ty),*) $(-> $output)? $body
-
-            #[cfg(target_arch = "x86_64")]
-            {
-                #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
-                unsafe fn avx2<$($generic: $bound),*>($($arg: $ty),*) $(-> $output)? $body
-
-                #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512cd,fma,bmi1,bmi2,lzcnt,popcnt")]
-                unsafe fn avx512<$($generic: $bound),*>($($arg: $ty),*) $(-> $output)? $body
-
-                match $crate::device::Isa::best() {
-                    $crate::device::Isa::Avx512 => return avx512::<$($generic),*>,
-                    $crate::device::Isa::Avx2 => return avx2::<$($generic),*>,
-                    $crate::device::Isa::Baseline => {}
-                }
-            }
-            baseline::<$($generic),*>
-        }
-    };
-}
-pub(crate) use per_isa;

@@ -5,13 +5,17 @@
 
 mod contents;
 mod finding;
+mod host_memory;
 mod leaks;
 mod news;
 mod objects;
 mod operation;
 mod order;
 mod past;
+mod portability;
+mod rivals;
 mod shuffle;
+mod site;
 mod stall;
 mod tally;
 mod trace;
@@ -19,15 +23,20 @@ mod trace;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rustc_hash::FxHashMap;
+
 use self::finding::Findings;
-pub use self::leaks::check_leaks;
+use self::host_memory::HostMemory;
+pub use self::leaks::{check_leaks, note_handle};
 use self::news::{Channel, News};
 use self::objects::Objects;
 use self::operation::Operation;
 pub use self::operation::command_name;
 use self::order::OrderCheck;
 use self::past::{Past, Strands};
+use self::portability::PortabilityCheck;
 use self::shuffle::Shuffle;
+use self::site::Site;
 use self::stall::StallCheck;
 use self::tally::Tally;
 use self::trace::Trace;
@@ -35,7 +44,7 @@ use crate::config::{Check, Checks, settings};
 use crate::device::{Fault, Footprint, written};
 use crate::os::{self, PerProcess};
 use crate::runtime::observer::{self, Activity, Contents, Gate, Observer, Record, Span, Storage, Submission};
-use crate::runtime::{Action, Command};
+use crate::runtime::{Action, Command, Mapping, Queue};
 use crate::sys::*;
 
 /// Starts to observe, if a setting asks for it.
@@ -64,8 +73,12 @@ struct State {
     host: Past,
     news: News,
     objects: Objects,
+    /// For the check for leaks, where each handle was last given out.
+    handles: FxHashMap<usize, Arc<Site>>,
     findings: Findings,
     order: OrderCheck,
+    host_memory: HostMemory,
+    portability: PortabilityCheck,
     stall: StallCheck,
     shuffle: Option<Shuffle>,
     trace: Option<Trace>,
@@ -85,17 +98,28 @@ impl State {
     /// The host has seen that these have ended.
     fn learn(&mut self, ended: &[Arc<Operation>]) {
         self.host = Past::union(ended.iter().map(|each| each.past()).chain([self.host.clone()]));
+        self.host_memory.learnt(&self.host, &mut self.findings);
         if self.host.count() == self.count {
             (self.host, self.strands) = (Past::up_to(self.count), Strands::default());
             self.order.forget_accesses();
         }
     }
 
-    /// The host wants to hear of its end.
-    fn demand(&mut self, operation: Arc<Operation>) {
-        if let Some(shuffle) = &mut self.shuffle {
-            shuffle.demand(&[operation], self.count);
+    fn check_order(&mut self, operation: &Arc<Operation>, submission: &Submission<'_>) {
+        let State { order, host_memory, objects, findings, .. } = self;
+        order.submitted(operation, submission.command);
+        if let Action::Declared(declared) = submission.command.action()
+            && let Some(Mapping::Ends(address)) = declared.1.mapping
+            && let Some(object) = objects.at(address as u64)
+        {
+            host_memory.hand_over(object.bytes.clone(), findings);
         }
+        host_memory.submitted(
+            operation,
+            submission,
+            |bytes| !objects.overlap(bytes) || order.has_lent(bytes),
+            findings,
+        );
     }
 
     fn holds_back(&mut self, channel: Channel, ended: &Operation) -> bool {
@@ -110,14 +134,31 @@ impl Observer for Diagnostics {
         settings().shuffle.is_some()
     }
 
+    fn site(&self) -> Record {
+        let site = Site::here();
+        // The trace will need it while other threads wait.
+        if settings().trace.is_some() {
+            site.text();
+        }
+        site
+    }
+
+    fn flushed(&self, queue: &Queue) {
+        state().portability.flushed(queue.number);
+    }
+
     fn submitted(&self, submission: Submission<'_>) -> Record {
         let state = &mut *state();
         state.count += 1;
         let operation =
             Arc::new(Operation::new(&submission, state.count, &mut state.strands, state.host.clone()));
         if settings().checks.order {
-            state.order.submitted(&operation, submission.command);
+            state.check_order(&operation, &submission);
         }
+        if settings().checks.portability {
+            state.portability.submitted(&operation, &submission, &state.host, &mut state.findings);
+        }
+        state.shuffle.iter_mut().for_each(|shuffle| shuffle.submitted(&operation, submission.command));
         operation
     }
 
@@ -130,6 +171,7 @@ impl Observer for Diagnostics {
     fn reached(&self, record: &Record, status: cl_int) {
         let (state, operation) = (&mut *state(), Operation::of(record));
         let predecessors = operation.advance(status, &state.host);
+        state.host_memory.reached(&operation, status, &mut state.findings);
         if let Some(trace) = &mut state.trace {
             trace.reached(&operation, status, &predecessors);
         }
@@ -139,21 +181,22 @@ impl Observer for Diagnostics {
         }
     }
 
+    fn has_lost_memory(&self, record: &Record) -> bool {
+        Operation::of(record).lost_memory.get().is_some()
+    }
+
     fn ran(&self, record: &Record, command: &Command, footprint: Option<&Footprint>, faults: &[Fault]) {
         let (operation, checks) = (Operation::of(record), settings().checks);
         let touched = footprint.map(Footprint::touched).unwrap_or_default();
         let State { order, objects, findings, tally, trace, .. } = &mut *state();
         if let Action::Launch(launch) = command.action() {
             tally.iter_mut().for_each(Tally::count_launch);
-            trace
-                .iter_mut()
-                .filter(|_| footprint.is_none() && launch.is_native())
-                .for_each(|it| it.ran_natively(&operation));
+            trace.iter_mut().for_each(|trace| trace.launched(&operation, launch, footprint.is_some()));
         }
         for (fault, check) in faults.iter().filter_map(|fault| Some((fault, fault.finding()?))) {
             findings.report_once(check, format!("{:?}", fault.source), &operation, || match check {
-                Check::Memory => format!("{fault}\n  {operation} fails"),
-                _ => format!("{fault}\n  found in {operation}"),
+                Check::Memory => format!("{fault}\n  {operation} fails{}", operation.site.line()),
+                _ => format!("{fault}\n  found in {operation}{}", operation.site.line()),
             });
         }
         if checks.uninit {
@@ -166,6 +209,13 @@ impl Observer for Diagnostics {
 
     fn polled(&self, record: &Record, status: cl_int) -> cl_int {
         let (state, operation) = (&mut *state(), Operation::of(record));
+        if status >= CL_COMPLETE
+            && settings().checks.portability
+            && !state.host.has(&operation)
+            && state.portability.withholds_status(&operation, state.count, &mut state.findings)
+        {
+            return CL_QUEUED;
+        }
         if status == CL_COMPLETE && state.holds_back(Channel::Query, &operation) {
             return CL_RUNNING;
         }
@@ -173,7 +223,7 @@ impl Observer for Diagnostics {
             state.learn(&[operation]);
         } else {
             state.stall.polled(&operation);
-            state.demand(operation);
+            state.shuffle.iter_mut().for_each(|shuffle| shuffle.polled(&operation, state.count));
         }
         status
     }
@@ -181,7 +231,7 @@ impl Observer for Diagnostics {
     fn will_call_back(&self, record: &Record) {
         let (state, operation) = (&mut *state(), Operation::of(record));
         state.stall.will_call_back(&operation);
-        state.demand(operation);
+        state.shuffle.iter_mut().for_each(|shuffle| _ = shuffle.wish(&operation));
     }
 
     fn calls_back(&self, record: &Record, status: cl_int) {
@@ -192,7 +242,9 @@ impl Observer for Diagnostics {
         }
         let state = &mut *state();
         state.stall.calls_back(&operation);
-        if status <= CL_COMPLETE { state.learn(&[operation]) } else { state.demand(operation) }
+        if status <= CL_COMPLETE {
+            state.learn(&[operation]);
+        }
     }
 
     fn summarize(&self, records: &mut Vec<Record>) {
@@ -216,6 +268,12 @@ impl Observer for Diagnostics {
                 shuffle.wait_inside(awaited);
             }
         }
+        match &occupation.doing {
+            _ if !settings().checks.portability => {}
+            Doing::Wait(call, awaited) => state.portability.began_to_wait(call, awaited, &mut state.findings),
+            Doing::Callback(owner) => portability::note_callback(Some(owner.clone())),
+            _ => {}
+        }
         if settings().checks.stall {
             state.stall.began(&occupation);
         }
@@ -226,13 +284,16 @@ impl Observer for Diagnostics {
         if settings().checks.uninit && contents != Contents::Hidden {
             written::follow(bytes.clone(), contents == Contents::Given);
         }
-        state().objects.insert(kind, bytes);
+        let (site, state) = (Site::here(), &mut *state());
+        state.host_memory.hand_over(bytes.clone(), &mut state.findings);
+        state.objects.insert(kind, bytes, site);
     }
 
     fn freed(&self, bytes: Range<u64>) {
         written::forget(bytes.clone());
         let state = &mut *state();
         state.order.freed(bytes.clone());
+        state.portability.freed(&bytes);
         state.objects.remove(bytes);
     }
 }
@@ -262,8 +323,13 @@ struct Ending(Arc<Occupation>);
 impl Drop for Ending {
     fn drop(&mut self) {
         let state = &mut *state();
-        if let Doing::Wait(_, awaited) = &self.0.doing {
-            state.learn(awaited);
+        match &self.0.doing {
+            Doing::Wait(call, awaited) => {
+                state.portability.waited(call, awaited, &mut state.findings);
+                state.learn(awaited);
+            }
+            Doing::Callback(_) => portability::note_callback(None),
+            _ => {}
         }
         state.stall.ended(&self.0);
         if let Some(trace) = &mut state.trace {

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::site::Site;
 use crate::runtime::observer::Storage;
 
 #[derive(Default)]
@@ -15,14 +17,15 @@ pub struct Objects {
 pub struct Object {
     pub kind: Storage,
     pub bytes: Range<u64>,
+    pub site: Arc<Site>,
     /// Counts from 1, in the order of creation.
     number: u64,
 }
 
 impl Objects {
-    pub fn insert(&mut self, kind: Storage, bytes: Range<u64>) {
+    pub fn insert(&mut self, kind: Storage, bytes: Range<u64>, site: Arc<Site>) {
         self.count += 1;
-        self.by_start.insert(bytes.start, Object { kind, bytes, number: self.count });
+        self.by_start.insert(bytes.start, Object { kind, bytes, site, number: self.count });
     }
 
     pub fn remove(&mut self, bytes: Range<u64>) {
@@ -31,6 +34,10 @@ impl Objects {
 
     pub fn at(&self, address: u64) -> Option<&Object> {
         self.by_start.range(..=address).next_back().map(|(_, it)| it).filter(|it| address < it.bytes.end)
+    }
+
+    pub fn overlap(&self, bytes: &Range<u64>) -> bool {
+        self.by_start.range(..bytes.end).next_back().is_some_and(|(_, it)| bytes.start < it.bytes.end)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Object> {

@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 
 use super::past::{Past, Strands};
+use super::site::Site;
 use crate::config::settings;
 use crate::device::Footprint;
 use crate::os;
@@ -36,11 +37,16 @@ pub struct Label {
 pub struct Operation {
     pub label: Label,
     pub context: Weak<Context>,
+    pub site: Arc<Site>,
+    /// When it was made, it may have been waiting for a user event, directly or not.
+    pub is_gated: bool,
     pub queued_at: u64,
     /// Its member in a [`Past`].
     pub key: u64,
     /// The thread that enqueued it.
     pub thread: u64,
+    /// Set if it must not run, since what was the host's memory may now be anything.
+    pub lost_memory: OnceLock<()>,
     progress: Mutex<Progress>,
 }
 
@@ -48,7 +54,8 @@ struct Progress {
     status: cl_int,
     /// Kept until they have all ended.
     predecessors: Vec<Arc<Operation>>,
-    /// At first what the host knew. Once it is ready, all that precedes it, and itself.
+    /// At first what the host knew, and for the shuffle all that it is known to follow. Once it is ready, all that
+    /// precedes it, and itself.
     past: Past,
     /// Where it ended in the trace: the track and the time.
     end: Option<(u64, u64)>,
@@ -93,13 +100,22 @@ impl Operation {
         predecessors.dedup_by(|a, b| Arc::ptr_eq(a, b));
         let is_loose = submission.queue.is_some_and(|queue| !queue.is_in_order());
         let chained = is_loose.then(|| strands.next_in_chain(number, &predecessors)).flatten();
+        let key = chained.unwrap_or_else(|| strands.next_in_queue(queue));
+        let past = match settings().shuffle {
+            Some(_) => Past::union(predecessors.iter().map(|each| each.past()).chain([host.only(key), host])),
+            None => host,
+        };
         Operation {
             label,
+            site: Site::of(submission.site),
+            is_gated: queue == 0
+                || predecessors.iter().any(|earlier| earlier.is_gated && earlier.status() == CL_QUEUED),
+            lost_memory: OnceLock::new(),
             thread: os::thread_id(),
             context: Arc::downgrade(submission.context),
             queued_at: os::now(),
-            key: chained.unwrap_or_else(|| strands.next_in_queue(queue)),
-            progress: Mutex::new(Progress { status: CL_QUEUED, predecessors, past: host, end: None }),
+            key,
+            progress: Mutex::new(Progress { status: CL_QUEUED, predecessors, past, end: None }),
         }
     }
 
@@ -112,8 +128,15 @@ impl Operation {
         let last = ended.iter().max_by_key(|each| each.end().map(|(_, time)| time))?;
         let past = Past::union(ended.iter().map(|each| each.past()));
         let progress = Progress { status: CL_COMPLETE, predecessors: Vec::new(), past, end: last.end() };
-        let (label, context) = (last.label.clone(), last.context.clone());
-        Some(Arc::new(Operation { label, context, progress: Mutex::new(progress), ..**last }))
+        let (label, context, site) = (last.label.clone(), last.context.clone(), last.site.clone());
+        Some(Arc::new(Operation {
+            label,
+            context,
+            site,
+            lost_memory: OnceLock::new(),
+            progress: Mutex::new(progress),
+            ..**last
+        }))
     }
 
     /// Gives the predecessors when the operation stops waiting for them.

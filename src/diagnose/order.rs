@@ -121,6 +121,11 @@ impl OrderCheck {
         self.loans.retain(|loan| loan.unmap != Some(number) && !is_void(loan));
     }
 
+    /// Whether the host has them mapped.
+    pub fn has_lent(&self, bytes: &Range<u64>) -> bool {
+        self.loans.iter().any(|loan| loan.unmap.is_none() && loan.map.touch.bytes.covers(bytes.clone()))
+    }
+
     /// The addresses may now go to something else.
     pub fn freed(&mut self, bytes: Range<u64>) {
         self.loans.retain(|loan| !bytes.contains(&(loan.address as u64)));
@@ -159,7 +164,7 @@ impl Access {
         let names: Vec<_> = arguments.map(|(_, name)| name.as_str()).collect();
         let path = if names.is_empty() { String::new() } else { format!(" through {}", names.join(" or ")) };
         (
-            format!("{} {verb} them{manner}{path}", self.operation),
+            format!("{} {verb} them{manner}{path}{}", self.operation, self.operation.site.line()),
             format!("{} {:?}{path}", label.kind(), label.kernel),
         )
     }
@@ -238,7 +243,12 @@ impl Judge<'_> {
                 String::new()
             };
             let place = match self.objects.at(start) {
-                Some(it) => format!("bytes {}..{} of {it}", start - it.bytes.start, end - it.bytes.start),
+                Some(it) => format!(
+                    "bytes {}..{} of {it}{}",
+                    start - it.bytes.start,
+                    end - it.bytes.start,
+                    it.site.line()
+                ),
                 None => format!("bytes {start:#x}..{end:#x} of host memory"),
             };
             format!(

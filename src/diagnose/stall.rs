@@ -209,13 +209,18 @@ fn callbacks_to_come(listened: &[Arc<Operation>], stalled: &[Arc<Operation>]) ->
 
 fn describe(subject: &str, chain: &[Arc<Operation>]) -> String {
     let hidden = SHOWN_LINKS..chain.len().saturating_sub(SHOWN_LINKS);
-    let link = |(index, operation): (usize, &Arc<Operation>)| match index {
-        0 => format!("\n  {subject} waits for {operation}"),
-        _ if !hidden.contains(&index) => format!("\n  which waits for {operation}"),
-        SHOWN_LINKS => format!("\n  ... {} more ...", hidden.len()),
-        _ => String::new(),
+    let link = |(index, operation): (usize, &Arc<Operation>)| {
+        let state = if index + 1 == chain.len() { ", which has not been set" } else { "" };
+        match index {
+            0 => format!("\n  {subject} waits for {operation}{state}{}", operation.site.line()),
+            _ if !hidden.contains(&index) => {
+                format!("\n  which waits for {operation}{state}{}", operation.site.line())
+            }
+            SHOWN_LINKS => format!("\n  ... {} more ...", hidden.len()),
+            _ => String::new(),
+        }
     };
-    chain.iter().enumerate().map(link).collect::<String>() + ", which has not been set"
+    chain.iter().enumerate().map(link).collect()
 }
 
 fn patrol() {

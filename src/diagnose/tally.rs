@@ -1,7 +1,6 @@
 //! Counts launches and failed calls in a file, so that a run in which nothing happened does not look clean.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use crate::config::warn;
@@ -40,6 +39,6 @@ impl Tally {
     /// The text never gets shorter. Counts that cannot be written err towards a run in which nothing happened.
     fn write(&self) {
         let text = format!("{} {} {}", self.launches, self.failures, self.first_failure);
-        let _ = os::without_signals(|| self.file.write_all_at(text.as_bytes(), 0));
+        let _ = os::write_at(&self.file, text.as_bytes(), 0);
     }
 }

@@ -7,7 +7,6 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,13 +16,14 @@ use serde_json::{Value, json};
 use super::operation::Operation;
 use super::{Doing, Occupation};
 use crate::config::warn;
+use crate::device::Launch;
 use crate::os;
 use crate::sys::*;
 
 const THREADS: u64 = 1;
 /// The process of queue 0, which stands for user events.
 const FIRST_QUEUE: u64 = 2;
-/// Tracks of queues are numbered above all of Linux's thread ids.
+/// Tracks of queues are numbered above the usual ids of threads.
 const FIRST_TRACK: u64 = 1 << 23;
 const END: &str = "\n]\n";
 
@@ -49,6 +49,7 @@ struct Active {
     /// The track and the time.
     start: Option<(u64, u64)>,
     is_native: bool,
+    remarks: Vec<String>,
 }
 
 impl Trace {
@@ -87,8 +88,9 @@ impl Trace {
         }
     }
 
-    pub fn ran_natively(&mut self, operation: &Operation) {
-        self.active.entry(operation.label.number).or_default().is_native = true;
+    pub fn launched(&mut self, operation: &Operation, launch: &Launch, is_watched: bool) {
+        let active = self.active.entry(operation.label.number).or_default();
+        (active.is_native, active.remarks) = (!is_watched && launch.is_native(), launch.remarks(is_watched));
     }
 
     /// Writes what has not ended of these and of all that they wait for, since the program may now be stopped.
@@ -105,7 +107,7 @@ impl Trace {
                 self.add(
                     json!({"ph": phase, "cat": "stuck", "name": operation.to_string(), "id": self.arrow_count,
                     "pid": THREADS, "tid": FIRST_TRACK, "ts": self.time(time),
-                    "args": {"command": number, "after": numbers(&predecessors)}}),
+                    "args": {"command": number, "after": numbers(&predecessors), "site": operation.site.text()}}),
                 );
             }
             trail.extend(predecessors);
@@ -134,7 +136,7 @@ impl Trace {
     fn ended(&mut self, operation: &Operation, status: cl_int, (track, start): (u64, u64)) {
         let (label, end) = (&operation.label, os::now().max(start + 2));
         let (process, number) = (FIRST_QUEUE + label.queue, label.number);
-        let Active { predecessors, is_native, .. } = self.active.remove(&number).unwrap_or_default();
+        let Active { predecessors, is_native, remarks, .. } = self.active.remove(&number).unwrap_or_default();
         self.free_tracks.entry(label.queue).or_default().insert(track);
         operation.set_end(track, end);
 
@@ -143,11 +145,13 @@ impl Trace {
             "after": numbers(&predecessors),
             "queued": self.time(operation.queued_at),
             "status": status,
+            "site": operation.site.text(),
             // A user event ends on the thread that sets it.
             "thread": if operation.is_user_event() { os::thread_id() } else { operation.thread },
         });
         if label.is_kernel {
             details["native"] = is_native.into();
+            details["remarks"] = remarks.into();
         }
         if predecessors.iter().filter_map(|earlier| earlier.end()).any(|(_, time)| time > start + 2) {
             details["overlapped"] = true.into();
@@ -219,10 +223,10 @@ impl Trace {
     fn flush(&mut self) {
         let text = std::mem::take(&mut self.unwritten) + END;
         let Some(file) = &self.file else { return };
-        if let Err(problem) = os::without_signals(|| file.write_all_at(text.as_bytes(), self.length)) {
+        if let Err(problem) = os::write_at(file, text.as_bytes(), self.length) {
             warn(format_args!("the trace ends here: {problem}"));
             let close =
-                || file.set_len(self.length).and_then(|()| file.write_all_at(END.as_bytes(), self.length));
+                || file.set_len(self.length).and_then(|()| os::write_at(file, END.as_bytes(), self.length));
             let _ = os::without_signals(close);
             self.file = None;
         }

@@ -121,14 +121,6 @@ impl Dominators {
         cfg.predecessors(block).iter().any(|&from| is_retreating(from) && !self.dominates(block, from))
     }
 
-    /// The nearest block that dominates both.
-    pub fn common(&self, mut a: Block, b: Block) -> Block {
-        while !self.dominates(a, b) {
-            a = self.parent[a].expect("the entry dominates every block");
-        }
-        a
-    }
-
     /// Whether every path to the reachable block `inner` passes through `outer`, which may be itself.
     pub fn dominates(&self, outer: Block, inner: Block) -> bool {
         (self.span[outer].0..self.span[outer].1).contains(&self.span[inner].0)

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use crate::device::{Spare, empty_reserve};
 use crate::error::{Result, error};
+use crate::os::Pages;
 use crate::sys::CL_MEM_OBJECT_ALLOCATION_FAILURE;
 
 /// The size of the largest OpenCL type, `long16`.
@@ -40,7 +41,7 @@ impl Pool {
     }
 
     fn keep(&self, pages: Pages) {
-        let (length, spare) = (pages.length, Spare::empty());
+        let (length, spare) = (pages.length(), Spare::empty());
         spare.keep(pages, length as u64);
         let mut blocks = self.0.lock();
         blocks.push((length, spare));
@@ -76,8 +77,8 @@ impl Allocation {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let skew = (COUNT.fetch_add(1, Ordering::Relaxed) % 8 * SKEW).next_multiple_of(alignment);
         let length = size + 8 * SKEW + HUGE_PAGE;
-        let pages = pool.take(length).or_else(|| Pages::map(length))?;
-        let address = pages.start.next_multiple_of(HUGE_PAGE) + skew;
+        let pages = pool.take(length).or_else(|| Pages::new(length).ok())?;
+        let address = pages.start().next_multiple_of(HUGE_PAGE) + skew;
         Some(Allocation { address, size, block: Block::Large(Some(pages), Arc::downgrade(pool)) })
     }
 
@@ -101,30 +102,5 @@ impl Drop for Allocation {
                 pool.upgrade().zip(pages.take()).map_or((), |(pool, pages)| pool.keep(pages))
             }
         }
-    }
-}
-
-struct Pages {
-    start: usize,
-    length: usize,
-}
-
-impl Pages {
-    fn map(length: usize) -> Option<Pages> {
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: a new anonymous mapping touches no other memory.
-        let block = unsafe { libc::mmap(std::ptr::null_mut(), length, access, kind, -1, 0) };
-        (block != libc::MAP_FAILED).then(|| {
-            // SAFETY: advice changes no contents.
-            unsafe { libc::madvise(block, length, libc::MADV_HUGEPAGE) };
-            Pages { start: block.expose_provenance(), length }
-        })
-    }
-}
-
-impl Drop for Pages {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping, and whoever uses it holds this value.
-        unsafe { libc::munmap(std::ptr::with_exposed_provenance_mut(self.start), self.length) };
     }
 }

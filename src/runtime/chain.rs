@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use super::chunks::Chunks;
-use super::job::{Job, Obstacle, TURN_NANOS, Work};
-use crate::trail::Trail;
+use super::job::{Job, TURN_NANOS, Work};
+use crate::trail::{Obstacle, Trail};
 
 /// A chunk that waits for more chunks of one job than this would not find their data in a cache.
 const MAX_SPREAD: u64 = 64;
@@ -48,7 +48,7 @@ impl<'a, W: Work> Chain<'a, W> {
         let (mut chain, mut trails) = (Chain { members: Vec::new() }, Vec::<Vec<Trail>>::new());
         for job in jobs {
             // Nothing may overtake work that could touch anything.
-            let Ok(territory) = job.territory().inspect_err(|obstacle| job.work.note_obstacle(obstacle))
+            let Ok(territory) = job.territory().inspect_err(|&obstacle| job.work.note_obstacle(obstacle))
             else {
                 break;
             };
@@ -64,10 +64,10 @@ impl<'a, W: Work> Chain<'a, W> {
                 }
             }
             let chunks = match territory.is_watched && !trails.is_empty() {
-                true => Err("it writes memory that the host may be watching"),
+                true => Err(Obstacle::Watched),
                 false => job.chunks().and_then(|chunks| chain.check_start(chunks, &waits)),
             };
-            let chunks = chunks.inspect_err(|obstacle| job.work.note_obstacle(obstacle)).ok();
+            let chunks = chunks.inspect_err(|&obstacle| job.work.note_obstacle(obstacle)).ok();
             for Clash { other, own_trail, other_trail } in waits.iter().filter(|_| chunks.is_some()) {
                 let (own_trail, other_trail) = (other_trail.clone(), own_trail.clone());
                 chain.members[*other].releases.push(Clash { other: trails.len(), own_trail, other_trail });
@@ -85,8 +85,8 @@ impl<'a, W: Work> Chain<'a, W> {
             let count = self.members[clash.other].chunks.map_or(1, |chunks| chunks.count);
             match clash.met_by(chunks.count / 2, count) {
                 Some(met) if met.is_empty() || met.end - met.start < count => {}
-                _ if count == 1 => return Err("it waits for a command that runs whole"),
-                _ => return Err("a part of it may clash with much of an earlier command"),
+                _ if count == 1 => return Err(Obstacle::FollowsWhole),
+                _ => return Err(Obstacle::WideClash),
             }
         }
         Ok(chunks)

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
-use super::job::{Cut, Job, Obstacle, Size, Territory, Work};
+use super::job::{Cut, Job, Size, Territory, Work};
 use super::observer::{Activity, Record, observer};
 use super::operands::Held;
 use super::ready::Route;
@@ -14,6 +14,7 @@ use crate::config;
 use crate::device::{Footprint, Launch, OutOfResources, Outcome, Use};
 use crate::ranges::Ranges;
 use crate::sys::*;
+use crate::trail::Obstacle;
 
 /// Immutable, so a command buffer can run it many times. It keeps the memory that it uses alive: see
 /// [`Operands`](super::Operands).
@@ -110,7 +111,14 @@ impl Action {
             Action::Transfer(transfer) => transfer.run(units),
             Action::Launch(launch) => launch.run(units, outcome)?,
             Action::Call(function) => function(),
-            Action::Declared(declared) => declared.0.run(units, outcome)?,
+            Action::Declared(declared) => match &**declared {
+                (Action::Transfer(transfer), Declaration { touches, .. })
+                    if config::settings().checks.order && touches.iter().any(|touch| touch.is_by_pointer) =>
+                {
+                    transfer.run_warily(units).then_some(()).ok_or_else(lost_memory)?
+                }
+                (action, _) => action.run(units, outcome)?,
+            },
             Action::Sequence { commands, .. } => {
                 commands
                     .iter()
@@ -119,6 +127,10 @@ impl Action {
         }
         Ok(())
     }
+}
+
+fn lost_memory() -> OutOfResources {
+    OutOfResources("the host's memory for a transfer is not there".into())
 }
 
 /// One submission of a command.
@@ -192,6 +204,10 @@ impl Work for Task {
     }
 
     fn run(&self, units: Range<u64>) -> bool {
+        if self.record.as_ref().is_some_and(|record| observer().is_some_and(|it| it.has_lost_memory(record)))
+        {
+            self.failure.get_or_init(lost_memory);
+        }
         if self.failure.get().is_some() {
             return false;
         }
@@ -203,7 +219,10 @@ impl Work for Task {
     }
 
     fn finish(mut self) -> i32 {
-        print(&self.outcome.take_printed());
+        let printed = self.outcome.take_printed();
+        if !printed.is_empty() {
+            crate::os::write_to_c_stdout(&printed);
+        }
         let faults = self.outcome.take_faults();
         if let Some(record) = &self.record
             && let Some(observer) = observer()
@@ -218,19 +237,5 @@ impl Work for Task {
         config::warn(format_args!("a command failed: {failure}"));
         self.queue.context.report_later(format!("a command failed: {failure}"));
         CL_OUT_OF_RESOURCES
-    }
-}
-
-/// Writes through C's `stdout`, so that a kernel's lines keep their place among the host's.
-fn print(text: &[u8]) {
-    unsafe extern "C" {
-        static stdout: *mut libc::FILE;
-    }
-    if !text.is_empty() {
-        // SAFETY: the stream is the C library's, which locks it, and `text` is readable.
-        crate::os::without_signals(|| unsafe {
-            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
-            libc::fflush(stdout);
-        });
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::observer::observer;
 use super::plan::{Plan, Predecessors, Step};
 use super::{Arguments, Command, Context, Device, Event, Geometry, Identity, Kernel, Memory, Queue, Request};
 use crate::error::{Result, bail, ensure};
@@ -207,7 +208,7 @@ impl CommandBuffer {
         } else {
             order.unfenced.push(step);
         }
-        contents.steps.push(Step { command, queue, predecessors });
+        contents.steps.push(Step { command, queue, predecessors, site: observer().map(|it| it.site()) });
         Ok(step)
     }
 

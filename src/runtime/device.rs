@@ -1,6 +1,5 @@
 //! The device and its sub-devices, and the facts about this machine that they report.
 
-use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
 use once_cell::sync::Lazy;
@@ -8,6 +7,7 @@ use once_cell::sync::Lazy;
 use super::Identity;
 use super::ready::Share;
 use crate::config::settings;
+use crate::os;
 
 pub struct Device {
     pub identity: Identity,
@@ -59,12 +59,14 @@ pub struct Machine {
 pub fn machine() -> &'static Machine {
     static MACHINE: Lazy<Machine> = Lazy::new(|| {
         // Asked in any case, because that fixes the CPUs on which the driver's threads run.
-        let cpus = crate::os::cpu_count();
+        let cpus = os::cpu_count();
         let threads = settings().threads.unwrap_or(cpus);
-        Machine { threads, memory_bytes: crate::os::memory_bytes() }
+        Machine { threads, memory_bytes: os::memory_bytes() }
     });
     &MACHINE
 }
+
+static FACTS: Lazy<os::CpuFacts> = Lazy::new(os::cpu_facts);
 
 impl Machine {
     /// The size of the largest memory object.
@@ -73,24 +75,16 @@ impl Machine {
     }
 
     pub fn cache_bytes(&self) -> u64 {
-        let size = |index| {
-            std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size")).ok()
-        };
-        let kibibytes =
-            (0..4).filter_map(|index| size(index)?.trim().strip_suffix('K')?.parse::<u64>().ok()).max();
-        kibibytes.unwrap_or(1024) << 10
+        FACTS.cache_bytes.unwrap_or(1 << 20)
     }
 
     pub fn cpu_name(&self) -> &'static str {
-        static NAME: Lazy<String> = Lazy::new(|| cpu_fact("model name").unwrap_or_else(|| "CPU".into()));
-        &NAME
+        FACTS.name.as_deref().unwrap_or("CPU")
     }
 
     /// The PCI id of the CPU's maker, or zero for one that is not known here.
     pub fn vendor_id(&self) -> u32 {
-        static MAKER: Lazy<Option<String>> =
-            Lazy::new(|| cpu_fact("vendor_id").or_else(|| cpu_fact("CPU implementer")));
-        match MAKER.as_deref() {
+        match FACTS.maker.as_deref() {
             Some("GenuineIntel") => 0x8086,
             Some("AuthenticAMD") => 0x1022,
             Some("HygonGenuine") => 0x1D94,
@@ -100,17 +94,11 @@ impl Machine {
     }
 
     pub fn megahertz(&self) -> u32 {
-        static SPEED: Lazy<Option<f64>> = Lazy::new(|| cpu_fact("cpu MHz")?.parse().ok());
-        SPEED.map_or(0, |speed| speed as u32)
+        FACTS.megahertz.unwrap_or(0)
     }
 
     /// The width of the widest vector registers.
     pub fn vector_bytes(&self) -> u32 {
-        crate::device::Target::of(crate::device::Isa::best()).vector_bytes as u32
+        crate::device::Target::of(crate::cpu::Isa::current()).vector_bytes as u32
     }
-}
-
-fn cpu_fact(name: &str) -> Option<String> {
-    let lines = BufReader::new(std::fs::File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);
-    lines.take(64).find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim().to_owned()))
 }

@@ -73,6 +73,9 @@ impl Event {
                 command: &Command::marker(),
                 step: None,
                 event: None,
+                site: &observer.site(),
+                is_blocking: false,
+                wait_list: &[],
                 after: Vec::new(),
             }));
         }
@@ -108,7 +111,7 @@ impl Event {
         self.observed().map_or(status, |(observer, record)| observer.polled(record, status))
     }
 
-    pub(super) fn record(&self) -> Option<&Record> {
+    pub fn record(&self) -> Option<&Record> {
         self.record.get()
     }
 

@@ -61,12 +61,7 @@ const KEPT_NODES: usize = 1 << 16;
 #[cold]
 fn grow_on_huge_pages<T>(list: &mut Vec<T>) {
     list.reserve(list.len());
-    // SAFETY: advice changes no contents, so it may cover the whole pages around the list.
-    unsafe {
-        let skew = list.as_ptr().addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
-        let start = list.as_mut_ptr().wrapping_byte_sub(skew);
-        libc::madvise(start.cast(), skew + list.capacity() * size_of::<T>(), libc::MADV_HUGEPAGE);
-    }
+    crate::os::prefer_huge_pages(list.as_ptr().addr(), list.capacity() * size_of::<T>());
 }
 
 impl<P> Graph<P> {

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::chunks::Chunks;
 use super::portions::Portions;
 use super::ready::Route;
-use crate::trail::Trail;
+use crate::trail::{Obstacle, Trail};
 
 /// Work below this is not worth another thread's cache misses.
 pub const SMALL_NANOS: u64 = 20_000;
@@ -35,9 +35,6 @@ impl Size {
         self.units <= 1 || (self.is_bounded && self.nanos() <= SMALL_NANOS)
     }
 }
-
-/// Why work does not overlap with its neighbours in the graph, as the end of a sentence.
-pub type Obstacle = &'static str;
 
 /// How work that is not whole is divided.
 pub struct Cut {
@@ -116,7 +113,7 @@ impl<W: Work> Job<W> {
 
     pub fn chunks(&self) -> Result<&Chunks, Obstacle> {
         match self.size.is_whole() {
-            true => Err("it is small"),
+            true => Err(Obstacle::Small),
             false => self.division().chunks.as_ref().map_err(|obstacle| *obstacle),
         }
     }

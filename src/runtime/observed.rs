@@ -87,19 +87,35 @@ struct Placer<'a, 'g> {
     observer: &'static dyn Observer,
     graph: &'a mut Editor<'g>,
     request: &'a Request<'a>,
+    site: &'a Record,
+    /// It goes with the first command.
+    wait_list: &'a [Arc<Event>],
 }
 
 impl Placer<'_, '_> {
     fn place(
         &mut self,
-        (queue, command, step): (&Arc<Queue>, Command, Option<usize>),
+        (queue, command, step): (&Arc<Queue>, Command, Option<(usize, &Record)>),
         after: Vec<Record>,
         watcher: Option<Watcher>,
     ) -> Placed {
-        let (observer, &Request { command_type, event, .. }) = (self.observer, self.request);
+        let (observer, &Request { command_type, event, is_blocking, .. }) = (self.observer, self.request);
         let context = &queue.context;
-        let submission =
-            Submission { context, queue: Some(queue), command_type, command: &command, step, event, after };
+        let (site, wait_list) =
+            (step.map_or(self.site, |(_, site)| site), std::mem::take(&mut self.wait_list));
+        let step = step.map(|(point, _)| point);
+        let submission = Submission {
+            context,
+            queue: Some(queue),
+            command_type,
+            command: &command,
+            step,
+            event,
+            site,
+            is_blocking,
+            wait_list,
+            after,
+        };
         let record = observer.submitted(submission);
         let reporter =
             |role| Some(Watcher::Observer(Box::new(Reporter { observer, record: record.clone(), role })));
@@ -117,7 +133,7 @@ impl Placer<'_, '_> {
     /// Places a command that waits for others of the same enqueue.
     fn place_after(
         &mut self,
-        what: (&Arc<Queue>, Command, Option<usize>),
+        what: (&Arc<Queue>, Command, Option<(usize, &Record)>),
         earlier: &[&Placed],
         watcher: Option<Watcher>,
     ) -> Placed {
@@ -161,8 +177,9 @@ pub fn enqueue(
     request: &Request<'_>,
     event: Option<&Arc<Event>>,
 ) {
+    let site = &observer.site();
     let placed = scheduler().edit(|graph| {
-        let mut placer = Placer { observer, graph, request };
+        let mut placer = Placer { observer, graph, request, site, wait_list: request.wait_list };
         let after = placer.predecessors(&[queue]);
         let watcher = Watcher::of_end(Watcher::Whole, event, queue, true);
         let placed = placer.place((queue, command, None), after, watcher);
@@ -182,8 +199,9 @@ pub fn submit(observer: &'static dyn Observer, steps: &[Step], queues: &[Arc<Que
     distinct.sort_by_key(|queue| queue.number);
     distinct.dedup_by_key(|queue| queue.number);
     let watcher = |kind: fn(_) -> Watcher| request.event.cloned().map(kind);
+    let site = &observer.site();
     scheduler().edit(|graph| {
-        let mut placer = Placer { observer, graph, request };
+        let mut placer = Placer { observer, graph, request, site, wait_list: request.wait_list };
         let after = placer.predecessors(&distinct);
         let head = placer.place((&queues[0], Command::marker(), None), after, watcher(Watcher::Ready));
         let (mut placed, mut is_last) = (Vec::<Placed>::new(), vec![true; steps.len()]);
@@ -191,7 +209,11 @@ pub fn submit(observer: &'static dyn Observer, steps: &[Step], queues: &[Arc<Que
             step.predecessors.iter().for_each(|&earlier| is_last[earlier] = false);
             let earlier = step.predecessors.iter().map(|&earlier| &placed[earlier]);
             let earlier: Vec<_> = earlier.chain(step.predecessors.is_empty().then_some(&head)).collect();
-            let what = (&queues[step.queue], step.command.clone(), Some(index + 1));
+            let what = (
+                &queues[step.queue],
+                step.command.clone(),
+                Some((index + 1, step.site.as_ref().unwrap_or(site))),
+            );
             placed.push(placer.place_after(
                 what,
                 &earlier,

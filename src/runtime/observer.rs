@@ -20,11 +20,16 @@ pub type Span = Box<dyn Any>;
 pub trait Observer: Sync {
     /// Whether a ready command waits until the observer opens its [`Gate`].
     fn holds_commands(&self) -> bool;
+    /// Its notes on the application's call that this thread is in. Comes with none of the scheduler's locks held.
+    fn site(&self) -> Record;
+    fn flushed(&self, queue: &Queue);
     fn submitted(&self, submission: Submission<'_>) -> Record;
     /// All predecessors have ended.
     fn held(&self, record: &Record, gate: Gate);
     /// Comes before the application can see the status.
     fn reached(&self, record: &Record, status: cl_int);
+    /// Whether the host has taken back memory that the command would use.
+    fn has_lost_memory(&self, record: &Record) -> bool;
     /// The command has done its work, and still holds its memory.
     fn ran(&self, record: &Record, command: &Command, footprint: Option<&Footprint>, faults: &[Fault]);
     /// The application asks for the status. Gives the one that it is told, which may be the one before.
@@ -48,6 +53,10 @@ pub struct Submission<'a> {
     /// Its sync point, if it comes from a command buffer.
     pub step: Option<usize>,
     pub event: Option<&'a Arc<Event>>,
+    /// The call that enqueued or recorded it.
+    pub site: &'a Record,
+    pub is_blocking: bool,
+    pub wait_list: &'a [Arc<Event>],
     /// What it directly waits for, ended or not.
     pub after: Vec<Record>,
 }

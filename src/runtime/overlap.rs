@@ -3,10 +3,11 @@
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
-use super::job::{Cut, Obstacle, Territory};
+use super::job::{Cut, Territory};
 use super::{Action, Command, Queue, Transfer, machine};
 use crate::config::{Checks, Topic, log, logs, settings};
 use crate::os::PerProcess;
+use crate::trail::Obstacle;
 
 /// With fewer chunks for each thread, their own caches hold the data anyway.
 const FEWEST_CHUNKS_PER_THREAD: u64 = 4;
@@ -34,7 +35,7 @@ impl Command {
         let units_in = |bytes: u64| match self.action.undeclared() {
             Action::Transfer(_) => Ok(Transfer::units_in(bytes).max(fewest)),
             Action::Launch(launch) => launch.units_per_chunk(bytes, fewest),
-            _ => Err(UNKNOWN),
+            _ => Err(Obstacle::Opaque),
         };
         let suits = |units: u64| {
             size.units / units >= FEWEST_CHUNKS_PER_THREAD * threads
@@ -45,9 +46,9 @@ impl Command {
             _ => units_in(bytes.div_ceil(4))?,
         };
         match units.saturating_mul(size.nanos_per_unit) {
-            _ if size.units / units < FEWEST_CHUNKS_PER_THREAD * threads => Err("it is small"),
+            _ if size.units / units < FEWEST_CHUNKS_PER_THREAD * threads => Err(Obstacle::Small),
             ..=LONGEST_CHUNK_NANOS => Ok(units),
-            _ => Err("its time does not seem to go into memory"),
+            _ => Err(Obstacle::Computes),
         }
     }
 
@@ -57,7 +58,7 @@ impl Command {
             Action::Nothing => Vec::new(),
             Action::Transfer(transfer) => transfer.trails(units_per_chunk),
             Action::Launch(launch) => launch.trails(units_per_chunk)?,
-            _ => return Err(UNKNOWN),
+            _ => return Err(Obstacle::Opaque),
         };
         let is_watched = trails.iter().any(|trail| trail.is_write && self.held.is_watchable(trail));
         Ok(Territory { trails, is_watched })
@@ -82,13 +83,11 @@ impl Command {
     }
 }
 
-const UNKNOWN: Obstacle = "it is a native kernel, or a run of small recorded commands";
-
 fn chunk_bytes(queue: &Queue) -> Result<u64, Obstacle> {
     match settings().chunk_bytes {
-        None => Err("WEFTCL_OVERLAP is off"),
-        _ if queue.is_profiled() => Err("its queue is profiled"),
-        _ if settings().checks != Checks::default() || settings().shuffle.is_some() => Err("a check is on"),
+        None => Err(Obstacle::Off),
+        _ if queue.is_profiled() => Err(Obstacle::Profiled),
+        _ if settings().checks != Checks::default() || settings().shuffle.is_some() => Err(Obstacle::Checked),
         Some(bytes) => Ok(bytes),
     }
 }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::command::Task;
 use super::graph::{Edge, NodeId};
-use super::observer::observer;
+use super::observer::{Record, observer};
 use super::operands::Held;
 use super::watcher::Watcher;
 use super::{Action, Command, Fence, Queue, Request, observed, scheduler};
@@ -24,6 +24,8 @@ pub struct Step {
     pub command: Command,
     pub queue: usize,
     pub predecessors: Predecessors,
+    /// An observer's notes on the call that recorded it.
+    pub site: Option<Record>,
 }
 
 impl Step {
@@ -174,7 +176,7 @@ fn merge_chains(steps: Vec<Step>) -> (Vec<Place>, Vec<Step>) {
     let successors = successor_counts(&steps);
     let mut chains: Vec<Chain> = Vec::new();
     let mut places: Vec<Place> = Vec::with_capacity(steps.len());
-    for Step { command, queue, predecessors } in steps {
+    for Step { command, queue, predecessors, .. } in steps {
         let size = command.size();
         let nanos = size.is_whole().then(|| size.nanos());
         if let [earlier] = predecessors[..]
@@ -202,7 +204,7 @@ fn merge_chains(steps: Vec<Step>) -> (Vec<Place>, Vec<Step>) {
                 Command { action, held: Held::default() }
             }
         };
-        Step { command, queue, predecessors }
+        Step { command, queue, predecessors, site: None }
     };
     (places, chains.into_iter().map(step).collect())
 }
@@ -212,8 +214,12 @@ mod tests {
     use super::*;
 
     fn plan(predecessors: &[&[usize]]) -> Vec<Vec<usize>> {
-        let step =
-            |list: &&[usize]| Step { command: Command::marker(), queue: 0, predecessors: (*list).into() };
+        let step = |list: &&[usize]| Step {
+            command: Command::marker(),
+            queue: 0,
+            predecessors: (*list).into(),
+            site: None,
+        };
         Plan::new(predecessors.iter().map(step).collect())
             .steps
             .iter()

@@ -116,6 +116,11 @@ impl Queue {
         self.order.lock().append(graph, first, last, fence);
     }
 
+    /// Commands start without it.
+    pub fn flush(&self) {
+        observer().inspect(|observer| observer.flushed(self));
+    }
+
     /// Waits for the commands enqueued so far.
     pub fn finish(&self) -> Result<()> {
         let _span = observer().and_then(|observer| {

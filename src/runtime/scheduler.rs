@@ -223,7 +223,7 @@ impl<W: Work> Scheduler<W> {
         let arrivals = self.arrivals.0.load(Relaxed);
         drop(state);
 
-        obstacle.filter(|_| is_obstructed).inspect(|obstacle| head.1.work.note_obstacle(obstacle));
+        obstacle.filter(|_| is_obstructed).inspect(|&obstacle| head.1.work.note_obstacle(obstacle));
         // A job that has just arrived may be able to follow.
         let is_outdated = || obstacle.is_none() && self.arrivals.0.load(Relaxed) != arrivals;
         work_on(&head.1, &followers, *seat, is_outdated);

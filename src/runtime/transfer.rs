@@ -141,6 +141,23 @@ impl Transfer {
     }
 
     pub(super) fn run(&self, units: Range<u64>) {
+        // SAFETY: the pieces are readable and writable.
+        self.run_with(units, |source, target, length| unsafe { copy(source, target, length) });
+    }
+
+    /// Survives a host that has freed its memory, and tells whether all was there.
+    pub(super) fn run_warily(&self, units: Range<u64>) -> bool {
+        let mut was_there = true;
+        self.run_with(units, |source, target, length| {
+            // SAFETY: the application has given the target for this.
+            was_there &= unsafe { crate::os::copy_warily(source, target, length) }
+        });
+        was_there
+    }
+
+    /// `copy` gets pieces of the two boxes.
+    #[inline(always)]
+    fn run_with(&self, units: Range<u64>, mut copy: impl FnMut(*const u8, *mut u8, usize)) {
         let [width, height, _] = self.extent;
         let mut done = units.start as usize * UNIT_BYTES;
         let end = self.bytes().min(units.end as usize * UNIT_BYTES);
@@ -149,12 +166,10 @@ impl Transfer {
             let length = (width - column).min(end - done);
             let at =
                 |place: &Place| std::ptr::with_exposed_provenance_mut::<u8>(place.row(row, height) + column);
-            // SAFETY: the constructors' callers vouch for the boxes, and this piece of a row lies inside them.
-            unsafe {
-                match &self.source {
-                    Source::Memory(source) => copy(at(source), at(&self.target), length),
-                    Source::Pattern(pattern) => repeat(pattern, at(&self.target), length),
-                }
+            match &self.source {
+                Source::Memory(source) => copy(at(source), at(&self.target), length),
+                // SAFETY: the constructor's caller vouches for the box, and this piece of a row lies inside it.
+                Source::Pattern(pattern) => unsafe { repeat(pattern, at(&self.target), length) },
             }
             done += length;
         }

@@ -2,15 +2,15 @@
 //!
 //! An entry is a file that ends in a checksum and appears by a rename. Whatever goes wrong is a miss.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use once_cell::sync::Lazy;
 
 use crate::config::{CacheFolder, settings};
+use crate::os;
 
 /// Entries are spread over this many folders, each trimmed by itself, so that a store lists few files.
 const SHARDS: u8 = 16;
@@ -37,13 +37,10 @@ pub struct Cache {
 /// The user's cache, unless it is turned off or cannot be trusted.
 pub fn user_cache() -> Option<&'static Cache> {
     static CACHE: Lazy<Option<Cache>> = Lazy::new(|| {
-        let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let folder = match &settings().cache {
             CacheFolder::Off => return None,
             CacheFolder::At(folder) => std::path::absolute(folder).ok()?,
-            CacheFolder::Default => {
-                absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("weftcl")
-            }
+            CacheFolder::Default => os::user_cache_folder()?.join("weftcl"),
         };
         Cache::open(folder, settings().cache_bytes)
     });
@@ -51,14 +48,18 @@ pub fn user_cache() -> Option<&'static Cache> {
 }
 
 impl Cache {
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     fn open(folder: PathBuf, capacity: u64) -> Option<Cache> {
-        make_folder(&folder).ok()?;
-        is_private(&folder.metadata().ok()?).then_some(Cache { folder, capacity })
+        os::private_folders().create(&folder).ok()?;
+        os::is_private(&os::open_folder(&folder).ok()?).then_some(Cache { folder, capacity })
     }
 
     pub fn get(&self, key: Key) -> Option<Vec<u8>> {
-        let mut file = File::open(self.path(key)).ok()?;
-        let metadata = file.metadata().ok().filter(is_private)?;
+        let mut file = File::open(self.path(key)).ok().filter(os::is_private)?;
+        let metadata = file.metadata().ok()?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
         let checksum = bytes.split_off(bytes.len().checked_sub(blake3::OUT_LEN)?);
@@ -66,7 +67,10 @@ impl Cache {
             return None;
         }
         if metadata.modified().ok()?.elapsed().is_ok_and(|age| age > Duration::from_secs(60)) {
-            let _ = file.set_modified(SystemTime::now());
+            let _ = File::options()
+                .write(true)
+                .open(self.path(key))
+                .and_then(|it| it.set_modified(SystemTime::now()));
         }
         Some(bytes)
     }
@@ -80,7 +84,7 @@ impl Cache {
         let (share, size) = (self.capacity / u64::from(SHARDS), (bytes.len() + blake3::OUT_LEN) as u64);
         let room = share.checked_sub(size).ok_or(io::ErrorKind::FileTooLarge)?;
         let shard = self.shard(key);
-        make_folder(&shard)?;
+        os::private_folders().create(&shard)?;
         // Listing thousands of small entries costs as much as a build. So the key draws lots for a trim, about
         // once for each hundredth of the share that is stored, and the trim leaves a tenth free.
         let lot = u64::from_le_bytes(key.0.as_bytes().as_chunks().0[1]) % share;
@@ -103,15 +107,6 @@ impl Cache {
     }
 }
 
-fn make_folder(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
-}
-
-fn is_private(file: &fs::Metadata) -> bool {
-    // SAFETY: the call has no preconditions.
-    file.uid() == unsafe { libc::geteuid() } && file.mode() & 0o022 == 0
-}
-
 /// Deletes the least recently used files until the rest fit into `room`.
 fn trim(shard: &Path, room: u64) -> io::Result<()> {
     let describe = |entry: fs::DirEntry| {
@@ -132,8 +127,6 @@ fn trim(shard: &Path, room: u64) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use super::*;
 
     fn key(number: u32) -> Key {
@@ -165,7 +158,9 @@ mod tests {
     #[test]
     fn a_folder_that_others_may_write_is_refused() {
         let folder = tempfile::tempdir().unwrap();
-        fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o777)).unwrap();
+        assert!(
+            std::process::Command::new("chmod").arg("777").arg(folder.path()).status().unwrap().success()
+        );
         assert!(Cache::open(folder.path().into(), 1 << 20).is_none());
     }
 }

@@ -1,13 +1,13 @@
 //! Finds clang by its file name alone: asking one for its version would cost a process.
 
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::env::consts::EXE_SUFFIX;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use once_cell::sync::Lazy;
 
 use crate::config::settings;
+use crate::os;
 
 const VERSIONS: std::ops::RangeInclusive<u32> = 15..=40;
 
@@ -44,7 +44,11 @@ pub fn driver_fingerprint() -> &'static str {
 
 impl Tool {
     fn at(path: PathBuf) -> Option<Tool> {
-        path.metadata().ok().filter(|file| file.is_file() && file.mode() & 0o111 != 0)?;
+        let mut suffixed = path.clone();
+        suffixed.as_mut_os_string().push(EXE_SUFFIX);
+        let path = [suffixed, path]
+            .into_iter()
+            .find(|path| path.metadata().is_ok_and(|file| os::is_program(&file)))?;
         let real_path = path.canonicalize().ok()?;
         let version = version_in(&path).or_else(|| version_in(&real_path));
         let fingerprint = format!("{} {}", real_path.display(), size_and_date(&path)?);
@@ -53,26 +57,16 @@ impl Tool {
 
     /// Zig holds a whole clang, as one of its commands.
     pub(super) fn command(&self) -> Option<&'static OsStr> {
-        self.path.ends_with("zig").then_some(OsStr::new("clang"))
+        self.path.file_stem().is_some_and(|name| name == "zig").then_some(OsStr::new("clang"))
     }
 }
 
 fn size_and_date(path: &Path) -> Option<String> {
-    path.metadata().ok().map(|file| format!("{} {}.{}", file.size(), file.mtime(), file.mtime_nsec()))
+    path.metadata().ok().map(|file| format!("{} {:?}", file.len(), file.modified().ok()))
 }
 
-/// The driver's library, or the program that this code is linked into.
 fn own_file() -> Option<PathBuf> {
-    // SAFETY: zero is a valid `Dl_info`. The name that the call gives lives as long as this code is loaded.
-    let name = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        let is_found =
-            libc::dladdr(own_file as *const libc::c_void, &mut info) != 0 && !info.dli_fname.is_null();
-        is_found.then(|| CStr::from_ptr(info.dli_fname))?
-    };
-    let path = Path::new(OsStr::from_bytes(name.to_bytes()));
-    // A program is known only by the name that it was started with.
-    if path.to_string_lossy().contains(".so") { path.canonicalize() } else { std::env::current_exe() }.ok()
+    os::own_module()?.path.canonicalize().ok()
 }
 
 /// The wheel's files are in `weftcl/lib` and `weftcl/bin`, and its extra is the package `ziglang`.

@@ -5,4 +5,4 @@ mod find;
 mod process;
 
 pub use find::{NO_CLANG, Tool, clang, driver_fingerprint};
-pub use process::{Failure, MemoryFile, Output};
+pub use process::{Failure, Output};

@@ -1,9 +1,7 @@
 //! The trails of random kernels must hold every byte that the interpreter sees them touch.
 
 use fastrand::Rng;
-use weftcl::config::Native;
-use weftcl::device::{Footprint, NdRange, Outcome, Settings};
-use weftcl::ir::ImageShape;
+use weftcl::kernels::{Footprint, ImageShape, Native, NdRange, Outcome, Settings};
 
 use crate::indices::index;
 use crate::tiers::{self, Bound, Input};

@@ -1,10 +1,9 @@
 //! Kernels that read and write images of random formats, through random samplers, in and around their edges.
 
-use cl_sys::*;
 use fastrand::Rng;
-use weftcl::device::NdRange;
-use weftcl::device::builtins::PixelFormat;
-use weftcl::ir::ImageShape;
+use opencl_sys::*;
+use weftcl::kernels::{ImageShape, NdRange};
+use weftcl::testing::PixelFormat;
 
 use super::{Case, Input};
 

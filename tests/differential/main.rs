@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use generator::{Generator, INPUT_WORDS, OUTPUT_WORDS, SHARED_WORDS};
 use tiers::{Input, Run};
-use weftcl::device::{FaultKind, NdRange};
+use weftcl::kernels::{FaultKind, NdRange};
 
 struct Case {
     source: String,
@@ -104,7 +104,11 @@ fn check(seed: u64, Case { source, range, inputs, is_defined }: Case) {
                 assert_eq!(difference, None, "argument {argument} differs at (work-item, word); {context}");
             }
         }
-        assert_eq!(run.is_native, settings.iter().any(tiers::is_native), "{context}");
+        assert_eq!(
+            run.is_native,
+            settings.iter().any(|it| it.native == weftcl::kernels::Native::Always),
+            "{context}"
+        );
         // Each tier drops the reads that nothing needs, and a full list leaves some faults out.
         let [reads, writes] =
             [FaultKind::Read, FaultKind::Write].map(|kind| [&run, &reference].map(|run| places(run, kind)));

@@ -1,13 +1,13 @@
 //! Malformed and cut modules get an error, and never a panic.
 
-use weftcl::compiler::{self, Options, Stage};
+use weftcl::kernels::{Options, Stage};
 
 use crate::{Source, assemble, assert_refused, link};
 
 /// Real compiler output, with something of each kind of instruction.
 fn sample() -> Vec<u8> {
     let options = Options::parse(b"-cl-std=CL3.0", Stage::Build).unwrap();
-    compiler::compile(include_bytes!("sample.cl"), &[], &options).unwrap().bytes
+    weftcl::kernels::compile(include_bytes!("sample.cl"), &[], &options).unwrap().bytes
 }
 
 #[test]

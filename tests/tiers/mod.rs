@@ -4,12 +4,11 @@
 
 use std::sync::Arc;
 
-use weftcl::compiler::{self, Options, Stage};
-use weftcl::config::Native;
-use weftcl::device::{
-    Argument, Assumes, Executable, Fault, Image, Launch, NdRange, Outcome, Region, Sampler, Settings, Target,
+use weftcl::kernels::{
+    Argument, Assumes, Executable, Fault, Image, ImageShape, Launch, Module, Native, NdRange, Options,
+    Outcome, Region, Sampler, Settings, Stage, Target,
 };
-use weftcl::{ir, spirv};
+use weftcl::testing::spirv::{self};
 
 /// The reference comes first. `pick` chooses a further form of native code: what it assumes, how wide it is, and
 /// whether its masks are bits as with AVX-512.
@@ -38,7 +37,7 @@ pub enum Input {
     /// The buffer that is this earlier input.
     Same(usize),
     /// Its pixels, shape, extent, and channel order and type.
-    Image(Vec<u8>, ir::ImageShape, [usize; 3], [u32; 2]),
+    Image(Vec<u8>, ImageShape, [usize; 3], [u32; 2]),
     Sampler(u32),
 }
 
@@ -61,24 +60,14 @@ pub fn use_own_cache() {
 pub fn translate(source: &str, options: &str) -> Vec<u8> {
     use_own_cache();
     let options = Options::parse(options.as_bytes(), Stage::Build).unwrap();
-    compiler::compile(source.as_bytes(), &[], &options).unwrap_or_else(|log| panic!("{log}")).bytes
+    weftcl::kernels::compile(source.as_bytes(), &[], &options).unwrap_or_else(|log| panic!("{log}")).bytes
 }
 
-pub fn compile(source: &str, options: &str) -> ir::Module {
+pub fn compile(source: &str, options: &str) -> Module {
     let module = spirv::Module::decode(&translate(source, options)).unwrap();
     let fast_math = Options::parse(options.as_bytes(), Stage::Build).unwrap().fast_math;
     let link_options = spirv::LinkOptions { fast_math, probes: false };
     spirv::link(&[spirv::Unit { module: &module, specializations: &[] }], &link_options).unwrap()
-}
-
-/// Whether the native tier runs here. Where it does, tests insist that it is used.
-pub fn has_native_tier() -> bool {
-    weftcl::device::Isa::best() != weftcl::device::Isa::Baseline
-}
-
-/// Whether a launch with these settings must run as native code.
-pub fn is_native(settings: &Settings) -> bool {
-    settings.native == Native::Always && has_native_tier()
 }
 
 /// The margins keep a stray access from landing in another buffer.
@@ -130,19 +119,19 @@ impl Bound {
     }
 
     /// Of the kernel named `k`.
-    pub fn launch(&self, module: &ir::Module, settings: Settings, range: NdRange) -> Launch {
+    pub fn launch(&self, module: &Module, settings: Settings, range: NdRange) -> Launch {
         let executable = Executable::with_settings(module.clone(), settings).unwrap();
         let kernel = executable.kernels().iter().find(|kernel| kernel.info().name == "k").unwrap();
         Launch::new(kernel.clone(), self.arguments.clone(), None, range).unwrap()
     }
 }
 
-pub fn run(module: &ir::Module, settings: Settings, range: NdRange, inputs: &[Input]) -> Run {
+pub fn run(module: &Module, settings: Settings, range: NdRange, inputs: &[Input]) -> Run {
     run_in_turns(module, &[settings], range, inputs)
 }
 
 /// Two threads take a few units at a time, and run them with each of the settings in turn.
-pub fn run_in_turns(module: &ir::Module, settings: &[Settings], range: NdRange, inputs: &[Input]) -> Run {
+pub fn run_in_turns(module: &Module, settings: &[Settings], range: NdRange, inputs: &[Input]) -> Run {
     let bound = Bound::new(inputs);
     let launches: Vec<Launch> =
         settings.iter().map(|&settings| bound.launch(module, settings, range)).collect();

@@ -45,21 +45,20 @@ pub fn entry_points() -> impl Iterator<Item = &'static Function> {
 }
 
 /// Fills the table of `weftcl.h`, always with the current form.
-extern "C" fn clGetCommandBufferFunctionsWEFT(size: usize, table: Out<*const c_void>) -> cl_int {
-    status(Handle::<Context>::NULL, || {
-        let count = size / size_of::<usize>();
-        ensure!(
-            !table.is_null() && count <= CURRENT.len(),
-            CL_INVALID_VALUE,
-            "the table is null, or from a newer weftcl.h"
-        );
-        table.set_all(CURRENT[..count].iter().map(|&(_, address)| address));
-        Ok(())
-    })
+#[entry_point(unexported)]
+fn clGetCommandBufferFunctionsWEFT(size: usize, table: Out<*const c_void>) -> Result<()> {
+    let count = size / size_of::<usize>();
+    ensure!(
+        !table.is_null() && count <= CURRENT.len(),
+        CL_INVALID_VALUE,
+        "the table is null, or from a newer weftcl.h"
+    );
+    table.set_all(CURRENT[..count].iter().map(|&(_, address)| address));
+    Ok(())
 }
 
-fn queues_of_one_context(handles: &[Handle<Queue>]) -> Result<Vec<Arc<Queue>>> {
-    let queues = handles.iter().map(|queue| queue.get()).collect::<Result<Vec<_>>>()?;
+fn queues_of_one_context(handles: impl Iterator<Item = Handle<Queue>>) -> Result<Vec<Arc<Queue>>> {
+    let queues = handles.map(Handle::get).collect::<Result<Vec<_>>>()?;
     queues.iter().try_for_each(|queue| check_context(queue, &queues[0].context))?;
     Ok(queues)
 }
@@ -74,102 +73,90 @@ fn check_asserts(asserts: Option<u64>) -> Result<cl_bitfield> {
     Ok(asserts)
 }
 
-extern "C" fn clCreateCommandBufferKHR(
-    count: cl_uint,
-    queues: In<Handle<Queue>>,
-    properties: In<u64>,
-    errcode: Out<cl_int>,
-) -> Handle<CommandBuffer> {
-    create(queues.get().filter(|_| count > 0).unwrap_or(Handle::NULL), errcode, || {
-        let queues = queues_of_one_context(queues.non_empty_list(count, "queues")?)?;
-        let properties = properties.properties(
-            &[CL_COMMAND_BUFFER_FLAGS_KHR, CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR],
-            CL_INVALID_VALUE,
-        )?;
-        let flags = properties.get(CL_COMMAND_BUFFER_FLAGS_KHR).unwrap_or(0);
-        let known = CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR
-            | CL_COMMAND_BUFFER_MUTABLE_KHR
-            | CL_COMMAND_BUFFER_DEVICE_SIDE_SYNC_KHR;
-        ensure!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} are not valid command-buffer flags");
-        let asserts = check_asserts(properties.get(CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR))?;
-        Ok(CommandBuffer::new(queues, flags, asserts, properties.0))
-    })
+#[entry_point(unexported)]
+fn clCreateCommandBufferKHR(queues: List<Handle<Queue>>, properties: In<u64>) -> Result<CommandBuffer> {
+    let queues = queues_of_one_context(queues.required("queues")?)?;
+    let properties = properties.properties(
+        &[CL_COMMAND_BUFFER_FLAGS_KHR, CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR],
+        CL_INVALID_VALUE,
+    )?;
+    let flags = properties.get(CL_COMMAND_BUFFER_FLAGS_KHR).unwrap_or(0);
+    let known = CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR
+        | CL_COMMAND_BUFFER_MUTABLE_KHR
+        | CL_COMMAND_BUFFER_DEVICE_SIDE_SYNC_KHR;
+    ensure!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} are not valid command-buffer flags");
+    let asserts = check_asserts(properties.get(CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR))?;
+    Ok(CommandBuffer::new(queues, flags, asserts, properties.0))
 }
 
-extern "C" fn clRetainCommandBufferKHR(buffer: Handle<CommandBuffer>) -> cl_int {
-    retain(buffer)
+#[entry_point(unexported)]
+fn clRetainCommandBufferKHR(buffer: Handle<CommandBuffer>) -> Result<()> {
+    buffer.retain()
 }
 
-extern "C" fn clReleaseCommandBufferKHR(buffer: Handle<CommandBuffer>) -> cl_int {
-    release(buffer)
+#[entry_point(unexported)]
+fn clReleaseCommandBufferKHR(buffer: Handle<CommandBuffer>) -> Result<()> {
+    buffer.release()
 }
 
-extern "C" fn clFinalizeCommandBufferKHR(buffer: Handle<CommandBuffer>) -> cl_int {
-    status(buffer, || buffer.get()?.finalize())
+#[entry_point(unexported)]
+fn clFinalizeCommandBufferKHR(buffer: Handle<CommandBuffer>) -> Result<()> {
+    buffer.get()?.finalize()
 }
 
-extern "C" fn clEnqueueCommandBufferKHR(
-    count: cl_uint,
-    queues: In<Handle<Queue>>,
+#[entry_point(unexported)]
+fn clEnqueueCommandBufferKHR(
+    queues: List<Handle<Queue>>,
     buffer: Handle<CommandBuffer>,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    status(buffer, || {
-        let buffer = buffer.get()?;
-        let substitutes = queues_of_one_context(queues.list(count, CL_INVALID_VALUE, "queues")?)?;
-        let queues = if substitutes.is_empty() { &buffer.queues } else { &substitutes };
+) -> Result<()> {
+    let buffer = buffer.get()?;
+    let substitutes = queues_of_one_context(queues.optional(CL_INVALID_VALUE, "queues")?)?;
+    let queues = if substitutes.is_empty() { &buffer.queues } else { &substitutes };
+    ensure!(
+        queues.len() == buffer.queues.len(),
+        CL_INVALID_VALUE,
+        "the command buffer has {} queues, not {}",
+        buffer.queues.len(),
+        queues.len()
+    );
+    for (queue, recorded) in substitutes.iter().zip(&buffer.queues) {
+        check_context(queue, &recorded.context)?;
         ensure!(
-            queues.len() == buffer.queues.len(),
-            CL_INVALID_VALUE,
-            "the command buffer has {} queues, not {count}",
-            buffer.queues.len()
+            Arc::ptr_eq(&queue.device, &recorded.device),
+            CL_INVALID_DEVICE,
+            "a queue has another device than the one it replaces"
         );
-        for (queue, recorded) in substitutes.iter().zip(&buffer.queues) {
-            check_context(queue, &recorded.context)?;
-            ensure!(
-                Arc::ptr_eq(&queue.device, &recorded.device),
-                CL_INVALID_DEVICE,
-                "a queue has another device than the one it replaces"
-            );
-        }
-        // The event has profiling times only if all queues ask for them.
-        let owner = queues.iter().find(|queue| !queue.is_profiled()).unwrap_or(&queues[0]);
-        let is_tracked = settings().old_command_buffers;
-        let mut enqueue = Enqueue::new(owner.handle(), waits, wait_list, event)?;
-        enqueue.has_several_queues = queues.len() > 1;
-        let unified = UnifiedUse::Anywhere(&owner.context.allocations);
-        enqueue.submit(CL_COMMAND_COMMAND_BUFFER_KHR, is_tracked, unified, |request| {
-            request.event.filter(|_| is_tracked).inspect(|event| buffer.track(event));
-            buffer.submit(queues, request)
-        })
+    }
+    // The event has profiling times only if all queues ask for them.
+    let owner = queues.iter().find(|queue| !queue.is_profiled()).unwrap_or(&queues[0]);
+    let is_tracked = settings().old_command_buffers;
+    let mut enqueue = Enqueue::new(owner.handle(), wait_list, event)?;
+    enqueue.has_several_queues = queues.len() > 1;
+    let unified = UnifiedUse::Anywhere(&owner.context.allocations);
+    enqueue.submit(CL_COMMAND_COMMAND_BUFFER_KHR, is_tracked, unified, |request| {
+        request.event.filter(|_| is_tracked).inspect(|event| buffer.track(event));
+        buffer.submit(queues, request)
     })
 }
 
-extern "C" fn clGetCommandBufferInfoKHR(
-    handle: Handle<CommandBuffer>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    status(handle, || {
-        let (buffer, reply) = (handle.get()?, Reply(room, value, size));
-        match name {
-            CL_COMMAND_BUFFER_NUM_QUEUES_KHR => reply.uint(buffer.queues.len() as cl_uint),
-            CL_COMMAND_BUFFER_QUEUES_KHR => reply.handles(&buffer.queues),
-            CL_COMMAND_BUFFER_REFERENCE_COUNT_KHR => reply.uint(handle.references()?),
-            CL_COMMAND_BUFFER_PROPERTIES_ARRAY_KHR => reply.list(&buffer.properties),
-            CL_COMMAND_BUFFER_CONTEXT_KHR => reply.value(buffer.context().handle()),
-            CL_COMMAND_BUFFER_STATE_KHR => reply.uint(match buffer.stage() {
-                Stage::Recording => CL_COMMAND_BUFFER_STATE_RECORDING_KHR,
-                Stage::Incomplete => CL_COMMAND_BUFFER_STATE_FINALIZED_KHR,
-                Stage::Executable => CL_COMMAND_BUFFER_STATE_EXECUTABLE_KHR,
-            }),
-            _ => reply.unknown(name),
-        }
-    })
+#[entry_point(unexported)]
+fn clGetCommandBufferInfoKHR(handle: Handle<CommandBuffer>, name: cl_uint, reply: Reply) -> Result<()> {
+    let buffer = handle.get()?;
+    match name {
+        CL_COMMAND_BUFFER_NUM_QUEUES_KHR => reply.uint(buffer.queues.len() as cl_uint),
+        CL_COMMAND_BUFFER_QUEUES_KHR => reply.handles(&buffer.queues),
+        CL_COMMAND_BUFFER_REFERENCE_COUNT_KHR => reply.uint(handle.references()?),
+        CL_COMMAND_BUFFER_PROPERTIES_ARRAY_KHR => reply.list(&buffer.properties),
+        CL_COMMAND_BUFFER_CONTEXT_KHR => reply.value(buffer.context().handle()),
+        CL_COMMAND_BUFFER_STATE_KHR => reply.uint(match buffer.stage() {
+            Stage::Recording => CL_COMMAND_BUFFER_STATE_RECORDING_KHR,
+            Stage::Incomplete => CL_COMMAND_BUFFER_STATE_FINALIZED_KHR,
+            Stage::Executable => CL_COMMAND_BUFFER_STATE_EXECUTABLE_KHR,
+        }),
+        _ => reply.unknown(name),
+    }
 }
 
 fn command_of(
@@ -186,42 +173,37 @@ fn command_of(
     Ok(command)
 }
 
-extern "C" fn clRemapCommandBufferKHR(
+#[entry_point(unexported)]
+fn clRemapCommandBufferKHR(
     buffer: Handle<CommandBuffer>,
     automatic: cl_bool,
-    count: cl_uint,
-    queues: In<Handle<Queue>>,
-    handle_count: cl_uint,
-    handles: In<Handle<MutableCommand>>,
+    queues: List<Handle<Queue>>,
+    handles: List<Handle<MutableCommand>>,
     new_handles: Out<Handle<MutableCommand>>,
-    errcode: Out<cl_int>,
-) -> Handle<CommandBuffer> {
-    let copy = guard(buffer, errcode, || {
-        let buffer = buffer.get()?;
-        let queues = queues_of_one_context(queues.non_empty_list(count, "queues")?)?;
-        check_context(&queues[0], buffer.context())?;
-        ensure!(
-            automatic != CL_FALSE || queues.len() == buffer.queues.len(),
-            CL_INVALID_VALUE,
-            "the command buffer has {} queues, not {count}",
-            buffer.queues.len()
-        );
-        ensure!(
-            new_handles.is_null() == (handle_count == 0),
-            CL_INVALID_VALUE,
-            "handles_ret does not agree with its count {handle_count}"
-        );
-        let handles = handles.list(handle_count, CL_INVALID_VALUE, "handles")?;
-        let commands = handles
-            .iter()
-            .map(|&handle| command_of(&buffer, handle, CL_INVALID_VALUE))
-            .collect::<Result<Vec<_>>>()?;
-        let (copy, commands) = buffer.remap(queues, &commands)?;
-        let name = |command: &Arc<MutableCommand>| {
-            if command.handle().is_null() { command.name() } else { Ok(command.handle()) }
-        };
-        new_handles.set_all(commands.iter().map(name).collect::<Result<Vec<_>>>()?);
-        copy.publish()
-    });
-    copy.unwrap_or(Handle::NULL)
+) -> Result<Handle<CommandBuffer>> {
+    let buffer = buffer.get()?;
+    let queues = queues_of_one_context(queues.required("queues")?)?;
+    check_context(&queues[0], buffer.context())?;
+    ensure!(
+        automatic != CL_FALSE || queues.len() == buffer.queues.len(),
+        CL_INVALID_VALUE,
+        "the command buffer has {} queues, not {}",
+        buffer.queues.len(),
+        queues.len()
+    );
+    ensure!(
+        new_handles.is_null() == (handles.count() == 0),
+        CL_INVALID_VALUE,
+        "handles_ret does not agree with its count {}",
+        handles.count()
+    );
+    let handles = handles.optional(CL_INVALID_VALUE, "handles")?;
+    let commands =
+        handles.map(|handle| command_of(&buffer, handle, CL_INVALID_VALUE)).collect::<Result<Vec<_>>>()?;
+    let (copy, commands) = buffer.remap(queues, &commands)?;
+    let name = |command: &Arc<MutableCommand>| {
+        if command.handle().is_null() { command.name() } else { Ok(command.handle()) }
+    };
+    new_handles.set_all(commands.iter().map(name).collect::<Result<Vec<_>>>()?);
+    copy.publish()
 }

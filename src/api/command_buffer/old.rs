@@ -29,34 +29,28 @@ pub const FUNCTIONS: &[Function] = functions![
     mutable::clCommandNDRangeKernelKHR,
 ];
 
-extern "C" fn clEnqueueCommandBufferKHR(
-    count: cl_uint,
-    queues: In<Handle<Queue>>,
+#[entry_point(unexported)]
+fn clEnqueueCommandBufferKHR(
+    queues: List<Handle<Queue>>,
     buffer: Handle<CommandBuffer>,
-    waits: cl_uint,
-    wait_list: In<Handle<Event>>,
+    wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
-) -> cl_int {
-    if buffer
-        .get()
-        .is_ok_and(|buffer| buffer.flags & CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR == 0 && buffer.is_pending())
-    {
-        return status(buffer, || {
-            bail!(CL_INVALID_OPERATION, "the command buffer is pending, and not for simultaneous use")
-        });
-    }
-    super::clEnqueueCommandBufferKHR(count, queues, buffer, waits, wait_list, event)
+) -> Result<()> {
+    let is_busy = |buffer: Arc<CommandBuffer>| {
+        buffer.flags & CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR == 0 && buffer.is_pending()
+    };
+    ensure!(
+        !buffer.get().is_ok_and(is_busy),
+        CL_INVALID_OPERATION,
+        "the command buffer is pending, and not for simultaneous use"
+    );
+    super::clEnqueueCommandBufferKHR(queues, buffer, wait_list, event)
 }
 
-extern "C" fn clGetCommandBufferInfoKHR(
-    buffer: Handle<CommandBuffer>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
+#[entry_point(unexported)]
+fn clGetCommandBufferInfoKHR(buffer: Handle<CommandBuffer>, name: cl_uint, reply: Reply) -> Result<()> {
     if name == CL_COMMAND_BUFFER_STATE_KHR && buffer.get().is_ok_and(|buffer| buffer.is_pending()) {
-        return status(buffer, || Reply(room, value, size).uint(CL_COMMAND_BUFFER_STATE_PENDING_KHR));
+        return reply.uint(CL_COMMAND_BUFFER_STATE_PENDING_KHR);
     }
-    super::clGetCommandBufferInfoKHR(buffer, name, room, value, size)
+    super::clGetCommandBufferInfoKHR(buffer, name, reply)
 }

@@ -13,19 +13,19 @@ enum Kind {
 }
 
 /// Where in a command buffer a command goes.
-pub struct Position<'a> {
+pub struct Position<'call> {
     pub buffer: Arc<CommandBuffer>,
     pub queue: usize,
-    pub sync_points: &'a [cl_uint],
+    /// They are read last, so that a call in the old form is refused first.
+    pub sync_points: List<'call, cl_uint>,
 }
 
-impl<'a> Position<'a> {
+impl<'call> Position<'call> {
     pub fn new(
         buffer: Handle<CommandBuffer>,
         queue: Handle<Queue>,
-        waits: cl_uint,
-        wait_list: In<cl_uint>,
-    ) -> Result<Position<'a>> {
+        wait_list: List<'call, cl_uint>,
+    ) -> Result<Self> {
         let buffer = buffer.get()?;
         let queue = if queue.is_null() {
             ensure!(
@@ -42,9 +42,8 @@ impl<'a> Position<'a> {
                 error!(CL_INVALID_COMMAND_QUEUE, "the command buffer was not created with this queue")
             })?
         };
-        let sync_points =
-            wait_list.list(waits, CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, "the list of sync points")?;
-        Ok(Position { buffer, queue, sync_points })
+        wait_list.optional(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, "the list of sync points").map(drop)?;
+        Ok(Position { buffer, queue, sync_points: wait_list })
     }
 
     /// Gives the sync point.
@@ -58,37 +57,42 @@ impl<'a> Position<'a> {
         properties.properties(&[], CL_INVALID_VALUE)?;
         ensure!(mutable.is_null(), CL_INVALID_VALUE, "only a kernel command has a mutable handle");
         let command = Operands::command(self.buffer.context(), make)?;
-        self.buffer.record(self.queue, command, self.sync_points, kind == Kind::Barrier)
+        self.buffer.record(
+            self.queue,
+            command,
+            &Vec::from_iter(self.sync_points.iter()),
+            kind == Kind::Barrier,
+        )
     }
 }
 
 /// Defines each function with the parameters that all share around its own, and again in the module
-/// `without_properties` as it was up to version 0.9.4. `sized` names a pointer that gets a size if a
+/// `without_properties` as it was up to version 0.9.4. `sized` is the address in a pointer that gets a size if a
 /// caller confuses the two forms.
 macro_rules! recorders {
-    ($($name:ident($($parameter:ident: $type:ty),*) as $kind:ident $(, sized $sized:ident)? => $make:expr;)*) => {
-        $(pub extern "C" fn $name(
+    ($($name:ident($($parameter:ident: $type:ty),*) as $kind:ident $(, sized $sized:expr)? => $make:expr;)*) => {
+        $(#[entry_point(unexported)]
+        fn $name(
             buffer: Handle<CommandBuffer>, queue: Handle<Queue>, properties: In<u64>, $($parameter: $type,)*
-            waits: cl_uint, wait_list: In<cl_uint>, point: Out<cl_uint>, mutable: Out<Handle<MutableCommand>>,
-        ) -> cl_int {
-            status(buffer, || {
-                shifted::check_properties(buffer, properties, &[$($sized)?])?;
-                if Kind::$kind == Kind::Barrier && properties.is_null() && waits == 0 && point.is_null() {
-                    shifted::suspect_barrier(wait_list, mutable);
-                }
-                let position = Position::new(buffer, queue, waits, wait_list)?;
-                position.record(properties, mutable, Kind::$kind, $make).map(|new| point.set(new))
-            })
+            wait_list: List<cl_uint>, point: Out<cl_uint>, mutable: Out<Handle<MutableCommand>>,
+        ) -> Result<()> {
+            shifted::check_properties(buffer, properties, &[$($sized)?])?;
+            if Kind::$kind == Kind::Barrier && properties.is_null() && wait_list.count() == 0 && point.is_null() {
+                shifted::suspect_barrier(wait_list, mutable);
+            }
+            let position = Position::new(buffer, queue, wait_list)?;
+            position.record(properties, mutable, Kind::$kind, $make).map(|new| point.set(new))
         })*
 
         pub mod without_properties {
             use super::*;
 
-            $(pub extern "C" fn $name(
+            $(#[entry_point(unexported)]
+            fn $name(
                 buffer: Handle<CommandBuffer>, queue: Handle<Queue>, $($parameter: $type,)*
-                waits: cl_uint, wait_list: In<cl_uint>, point: Out<cl_uint>, mutable: Out<Handle<MutableCommand>>,
-            ) -> cl_int {
-                super::$name(buffer, queue, In::NULL, $($parameter,)* waits, wait_list, point, mutable)
+                wait_list: List<cl_uint>, point: Out<cl_uint>, mutable: Out<Handle<MutableCommand>>,
+            ) -> Result<()> {
+                super::$name(buffer, queue, In::NULL, $($parameter,)* wait_list, point, mutable)
             })*
         }
     };
@@ -130,16 +134,16 @@ recorders! {
         as Transfer => |operands| image_transfer::copy_to_buffer(operands, (image, origin), (target, offset), region);
 
     clCommandFillBufferKHR(
-        target: Handle<Memory>, pattern: In<u8>, pattern_size: usize, offset: usize, size: usize
+        target: Handle<Memory>, pattern: BytesThenSize, offset: usize, size: usize
     )
-        as Transfer => |operands| transfer::fill(operands, target, pattern, pattern_size, offset, size);
+        as Transfer => |operands| transfer::fill(operands, target, pattern, offset, size);
 
     clCommandFillImageKHR(image: Handle<Memory>, color: In<u32>, origin: Triple, region: Triple)
         as Transfer => |operands| image_transfer::fill(operands, (image, origin), color, region);
 
     clCommandSVMMemcpyKHR(target: In<u8>, source: In<u8>, size: usize)
-        as Transfer, sized source => |operands| svm::copy(operands, target, source, size);
+        as Transfer, sized source.address() => |operands| svm::copy(operands, target, source, size);
 
-    clCommandSVMMemFillKHR(target: In<u8>, pattern: In<u8>, pattern_size: usize, size: usize)
-        as Transfer, sized pattern => |operands| svm::fill(operands, target, pattern, pattern_size, size);
+    clCommandSVMMemFillKHR(target: In<u8>, pattern: BytesThenSize, size: usize)
+        as Transfer, sized pattern.start().address() => |operands| svm::fill(operands, target, pattern, size);
 }

@@ -30,7 +30,7 @@ fn refuse<T>(symptom: &str) -> Result<T> {
 
 /// In the old form, the place of `properties` has a memory object, a count or an SVM command's target, and
 /// the places of the `sized` pointers have sizes.
-pub fn check_properties(buffer: Handle<CommandBuffer>, properties: In<u64>, sized: &[In<u8>]) -> Result<()> {
+pub fn check_properties(buffer: Handle<CommandBuffer>, properties: In<u64>, sized: &[usize]) -> Result<()> {
     if properties.is_null() {
         return Ok(());
     }
@@ -40,7 +40,7 @@ pub fn check_properties(buffer: Handle<CommandBuffer>, properties: In<u64>, size
     }
     let is_in_svm =
         || buffer.get().is_ok_and(|buffer| buffer.context().allocations.shared_at(address).is_some());
-    if sized.iter().any(|pointer| is_in_svm() || !(pointer.is_null() || os::is_mapped(pointer.address()))) {
+    if sized.iter().any(|&address| is_in_svm() || !(address == 0 || os::is_mapped(address))) {
         return refuse("properties is the command's target");
     }
     Ok(())
@@ -48,7 +48,7 @@ pub fn check_properties(buffer: Handle<CommandBuffer>, properties: In<u64>, size
 
 /// An old barrier without sync points looks like a current one with a mistake, and gets that mistake's error.
 /// If it shows none, it means the same in both forms.
-pub fn suspect_barrier(wait_list: In<cl_uint>, mutable: Out<Handle<MutableCommand>>) {
+pub fn suspect_barrier(wait_list: List<cl_uint>, mutable: Out<Handle<MutableCommand>>) {
     if !wait_list.is_null() || !mutable.is_null() {
         advise();
     }
@@ -56,7 +56,7 @@ pub fn suspect_barrier(wait_list: In<cl_uint>, mutable: Out<Handle<MutableComman
 
 /// The old `clUpdateMutableCommandsKHR` has a pointer in the place of the count, and nothing after it.
 pub fn checked_count(register: usize) -> Result<cl_uint> {
-    // Linux maps nothing this low, so a usual count costs no system call.
+    // Systems map nothing this low, so a usual count costs no system call.
     if register >= 4096 && os::is_mapped(register) {
         return refuse("num_configs is a pointer");
     }

@@ -1,13 +1,12 @@
 //! Looks at all that the driver needs of this machine.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use weftcl::compiler::{Binary, BinaryKind};
-use weftcl::config::{CacheFolder, Native, SETTINGS, settings};
-use weftcl::device::{Argument, Executable, Isa, Launch, NdRange, Outcome, Region, Settings};
-use weftcl::ir::Module;
-use weftcl::toolchain::{self, cache};
+use weftcl::host::os::vendors;
+use weftcl::host::{CacheFolder, NO_CLANG, SETTINGS, clang, settings, user_cache};
+use weftcl::kernels::{
+    Argument, Binary, BinaryKind, Executable, Isa, Launch, Module, Native, NdRange, Outcome, Region, Settings,
+};
 
 use crate::Result;
 
@@ -18,7 +17,7 @@ pub fn examine() -> Result<ExitCode> {
     let facts = [
         ("driver", crate::library().map(|path| path.display().to_string())),
         ("loader", loader()),
-        ("vendors", Ok(vendors())),
+        ("vendors", Ok(registration())),
         ("compiler", compiler()),
         ("CPU", Ok(cpu())),
         ("kernels", kernels()),
@@ -34,29 +33,21 @@ pub fn examine() -> Result<ExitCode> {
 }
 
 fn loader() -> Result<String> {
-    // SAFETY: the name is a C string, and loading the ICD loader calls no driver.
-    if unsafe { libc::dlopen(c"libOpenCL.so.1".as_ptr(), libc::RTLD_LAZY) }.is_null() {
-        return Err("libOpenCL.so.1; install an ICD loader, such as Debian's ocl-icd-libopencl1".into());
-    }
-    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
-    let path =
-        maps.lines().filter_map(|line| line.get(line.find('/')?..)).find(|path| path.contains("libOpenCL"));
-    Ok(path.unwrap_or("libOpenCL.so.1").to_owned())
+    vendors::loader().map(|path| path.display().to_string()).map_err(|problem| problem.to_string())
 }
 
-fn vendors() -> String {
-    let place = PathBuf::from(std::env::var_os("OCL_ICD_VENDORS").unwrap_or("/etc/OpenCL/vendors".into()));
-    let listed = place.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let files = listed.chain([place.clone()]).filter(|path| path.extension().is_some_and(|it| it == "icd"));
-    let mut entries = files.filter_map(|file| Some((std::fs::read_to_string(&file).ok()?, file)));
-    match entries.find(|(library, _)| library.contains("libweftcl")) {
-        Some((library, file)) => format!("{} names {}", file.display(), library.trim()),
-        None => format!("{} does not name this driver, so only `weftcl run` finds it", place.display()),
+fn registration() -> String {
+    let (place, libraries) = vendors::registered();
+    match libraries.iter().find(|library| {
+        library.rsplit(std::path::is_separator).next().is_some_and(|it| it.contains("weftcl"))
+    }) {
+        Some(library) => format!("{place} names {library}"),
+        None => format!("{place} does not name this driver, so only `weftcl run` finds it"),
     }
 }
 
 fn compiler() -> Result<String> {
-    let clang = toolchain::clang().ok_or(toolchain::NO_CLANG)?.path.display();
+    let clang = clang().ok_or(NO_CLANG)?.path.display();
     crate::dump::compile(SOURCE, "").map_err(|log| format!("a compiler that works; {clang} gave:\n{log}"))?;
     Ok(clang.to_string())
 }
@@ -67,9 +58,6 @@ fn kernels() -> Result<String> {
     let module = binary.link().map_err(|problem| problem.to_string())?;
     try_kernel(module.clone(), Native::Off)
         .map_err(|problem| format!("an interpreter that works: {problem}"))?;
-    if Isa::best() == Isa::Baseline {
-        return Ok("one ran in the interpreter".into());
-    }
     try_kernel(module, Native::Always).map_err(|problem| format!("native code that works: {problem}"))?;
     Ok("one ran in the interpreter and as native code".into())
 }
@@ -96,24 +84,16 @@ fn try_kernel(module: Module, native: Native) -> Result<()> {
 }
 
 fn cpu() -> String {
-    let features = match Isa::best() {
-        Isa::Avx512 => "AVX-512",
-        Isa::Avx2 => "AVX2 and FMA",
-        Isa::Baseline => "no AVX2, so kernels stay in the interpreter",
-    };
     let usable = std::thread::available_parallelism().map_or(1, usize::from);
-    format!("{}, {usable} usable, with {features}", std::env::consts::ARCH)
+    format!("{}, {usable} usable, with {}", std::env::consts::ARCH, Isa::current().name())
 }
 
 fn cache() -> String {
-    match (&settings().cache, cache::user_cache()) {
+    match (&settings().cache, user_cache()) {
         (CacheFolder::Off, _) => "off".into(),
         (_, None) => "not used: its folder cannot be made, or another user may write to it".into(),
-        (CacheFolder::At(folder), _) => {
-            format!("{}, up to {} MiB", folder.display(), settings().cache_bytes >> 20)
-        }
-        (CacheFolder::Default, _) => {
-            format!("weftcl in $XDG_CACHE_HOME or ~/.cache, up to {} MiB", settings().cache_bytes >> 20)
+        (_, Some(cache)) => {
+            format!("{}, up to {} MiB", cache.folder().display(), settings().cache_bytes >> 20)
         }
     }
 }

@@ -3,12 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use weftcl::compiler::{self, Binary, BinaryKind, Options, Stage, Unit};
-use weftcl::config::Native;
-use weftcl::device::{
-    Argument, Assumes, Executable, Kernel, Launch, MAX_GROUP_SIZE, NdRange, Region, Settings,
+use weftcl::kernels::{
+    self, AddressSpace, Argument, Assumes, Binary, BinaryKind, Executable, Kernel, Launch, MAX_GROUP_SIZE,
+    Native, NdRange, Options, ParameterKind, Region, Settings, Stage, Unit,
 };
-use weftcl::ir::{AddressSpace, ParameterKind};
 
 use crate::Result;
 
@@ -50,7 +48,7 @@ pub fn compile(input: &[u8], options: &str) -> Result<Unit> {
     let options = Options::parse(options.as_bytes(), Stage::Build).map_err(|error| error.message)?;
     let spirv = match input.starts_with(&spirv::MAGIC_NUMBER.to_le_bytes()) {
         true => input.into(),
-        false => compiler::compile(input, &[], &options).map_err(|log| log.to_string())?.bytes.into(),
+        false => kernels::compile(input, &[], &options).map_err(|log| log.to_string())?.bytes.into(),
     };
     Ok(Unit { spirv, specializations: Vec::new(), fast_math: options.fast_math, uniform_groups: false })
 }
@@ -59,7 +57,7 @@ impl Dump {
     pub fn text(&self) -> Result<String> {
         let unit = compile(&crate::read(&self.file)?, &self.options)?;
         if self.form == Form::Spirv {
-            return weftcl::spirv::listing(&unit.spirv).map_err(|problem| format!("bad SPIR-V: {problem}"));
+            return kernels::listing(&unit.spirv).map_err(|problem| format!("bad SPIR-V: {problem}"));
         }
         let binary = Binary { kind: BinaryKind::Executable, units: vec![unit] };
         let module = binary.link().map_err(|problem| problem.to_string())?;
@@ -102,8 +100,10 @@ impl Dump {
         });
         let launch =
             Launch::new(kernel.clone(), arguments.collect(), None, range).map_err(|problem| problem.0)?;
-        let (stages, last) =
-            (launch.dump_native()?, if self.form == Form::Vector { "merge-checks" } else { "llvm" });
+        let (stages, last) = (
+            launch.dump_native().map_err(|problem| problem.to_string())?,
+            if self.form == Form::Vector { "merge-checks" } else { "llvm" },
+        );
         let wanted = self.after.as_deref().unwrap_or(last);
         let names: Vec<_> = stages.iter().map(|stage| stage.name).collect();
         let stage = stages.into_iter().find(|stage| stage.name == wanted);

@@ -2,16 +2,17 @@
 
 mod doctor;
 mod dump;
-mod relay;
 mod run;
 mod timeline;
 mod verdict;
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
+use weftcl::host::os::vendors;
 
 /// An error is a sentence for the user.
 type Result<T> = std::result::Result<T, String>;
@@ -24,6 +25,12 @@ enum Action {
     Run(run::Run),
     /// Show the loader, compiler, CPU, cache and settings, and say what is missing
     Doctor,
+    /// Make the ICD loader show this driver to all programs, which takes an administrator
+    Register {
+        /// Undo that
+        #[arg(long)]
+        remove: bool,
+    },
     /// Print a kernel's SPIR-V, IR or native code
     Dump(dump::Dump),
     /// Draw a trace as an SVG picture, with the critical path marked
@@ -34,6 +41,7 @@ fn main() -> ExitCode {
     let result = match Action::parse() {
         Action::Run(run) => run.run(),
         Action::Doctor => doctor::examine(),
+        Action::Register { remove } => register(remove),
         Action::Dump(dump) => dump.text().and_then(|text| print(&text)),
         Action::Timeline(timeline) => timeline.draw().and_then(|text| print(&text)),
     };
@@ -41,6 +49,13 @@ fn main() -> ExitCode {
         eprintln!("weftcl: {problem}");
         ExitCode::from(2)
     })
+}
+
+fn register(remove: bool) -> Result<ExitCode> {
+    let result = if remove { vendors::unregister() } else { vendors::register(&library()?) };
+    result
+        .map(|()| ExitCode::SUCCESS)
+        .map_err(|problem| format!("cannot change the list of drivers: {problem}"))
 }
 
 fn print(text: &str) -> Result<ExitCode> {
@@ -58,10 +73,8 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 fn library() -> Result<PathBuf> {
     let command =
         std::env::current_exe().map_err(|problem| format!("cannot find this command: {problem}"))?;
-    let multiarch = format!("../lib/{}-linux-gnu", std::env::consts::ARCH);
-    let folders = ["deps", ".", "../lib", "../lib64", &multiarch];
-    let found = folders
-        .iter()
-        .find_map(|folder| command.parent()?.join(folder).join("libweftcl.so").canonicalize().ok());
-    found.ok_or_else(|| format!("libweftcl.so is neither beside {} nor in ../lib", command.display()))
+    let name = format!("{DLL_PREFIX}weftcl{DLL_SUFFIX}");
+    let in_folder = |folder: String| dunce::canonicalize(command.parent()?.join(folder).join(&name)).ok();
+    let found = vendors::library_folders().into_iter().find_map(in_folder);
+    found.ok_or_else(|| format!("{name} is neither beside {} nor in ../lib", command.display()))
 }

@@ -1,24 +1,22 @@
-//! Runs a program with a vendors folder that holds only this driver.
+//! Runs a program on this driver.
 
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::time::Duration;
 
-use weftcl::config::{Checks, Ignored};
+use weftcl::host::os::{Relay, exit_code, vendors};
+use weftcl::host::{Checks, Ignored};
 
 use crate::Result;
-use crate::relay::Relay;
 use crate::verdict::Verdict;
 
 const POLL: Duration = Duration::from_millis(20);
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// Check order, memory, races, uninit, stall and leaks (separated by commas), or all
+    /// Check order, memory, races, uninit, stall, leaks or all of those, and portability (separated by commas)
     #[arg(long, value_name = "CHECKS", num_args = 0..=1, default_missing_value = "all", value_parser = checks)]
     check: Option<String>,
     /// Keep a check silent about a kernel, or about all whose names start so if it ends in *
@@ -47,7 +45,7 @@ pub struct Run {
 fn checks(text: &str) -> Result<String> {
     Checks::parse(text)
         .map(|_| text.to_owned())
-        .ok_or("the checks are order, memory, races, uninit, stall, leaks and all".into())
+        .ok_or("the checks are order, memory, races, uninit, stall, leaks, portability and all".into())
 }
 
 fn ignored(text: &str) -> Result<String> {
@@ -70,13 +68,13 @@ impl Run {
         if verdict.findings > 0 || self.strict && verdict.is_doubtful() {
             return Ok(ExitCode::FAILURE);
         }
-        Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
+        // An `ExitCode` has only eight bits.
+        std::process::exit(exit_code(status))
     }
 
     fn run_on(&self, library: &Path) -> io::Result<(ExitStatus, Verdict)> {
         let relay = Relay::start();
         let folder = tempfile::Builder::new().prefix("weftcl-").tempdir()?;
-        std::fs::write(folder.path().join("weftcl.icd"), [library.as_os_str().as_bytes(), b"\n"].concat())?;
         let findings = folder.path().join("findings");
         std::fs::write(&findings, "")?;
         let tallies = folder.path().join("tallies");
@@ -84,10 +82,7 @@ impl Run {
         let trace = self.trace.clone().or(self.stats.then(|| folder.path().join("trace.json")));
 
         let mut command = Command::new(&self.program[0]);
-        command
-            .args(&self.program[1..])
-            .env("OCL_ICD_VENDORS", folder.path())
-            .env_remove("OCL_ICD_FILENAMES");
+        vendors::choose(command.args(&self.program[1..]), library, folder.path())?;
         command
             .env("WEFTCL_FINDINGS", &findings)
             .envs(self.check.iter().map(|checks| ("WEFTCL_CHECK", checks)));

@@ -9,6 +9,7 @@ pub(super) use image::{InlineImage, note_pixels};
 pub use math::{math_formula, math_routine};
 
 use super::{Argument, Region};
+use crate::cpu::native_abi;
 use crate::ir::{AddressSpace, Lane, Service, Type};
 
 /// The lanes of each operand and result of a service.
@@ -17,7 +18,7 @@ pub(super) const LANES: usize = 32;
 /// Computes `lanes` results from arrays of as many operands. The arrays of missing operands are not read,
 /// and `results` overlaps no operand. `lanes` is 1, 8, 16, 32 or 64, and a lane's result does not depend on it.
 pub type MathRoutine =
-    unsafe extern "C" fn(results: *mut u8, a: *const u8, b: *const u8, c: *const u8, lanes: usize);
+    native_abi!(fn(results: *mut u8, a: *const u8, b: *const u8, c: *const u8, lanes: usize));
 
 /// What a service may ask of the launch that calls it.
 pub trait Surroundings {

@@ -1,13 +1,14 @@
-//! OpenCL C's `printf`. The format is parsed here, and the C library only ever sees a single number.
+//! OpenCL C's `printf`. The format is parsed here, and a crate spells each number, whatever the host's locale.
 
-use std::ffi::{CString, c_int};
-use std::ptr::{null_mut, with_exposed_provenance};
+use std::ptr::with_exposed_provenance;
+
+use fish_printf::{Arg, printf_c_locale};
 
 use super::math::half::from_half;
 use super::{Call, LANES, lanes_of};
 use crate::ir::Type;
 
-/// The largest width or precision. The C library takes stack in proportion to them.
+/// The largest width or precision.
 const MAX_FIELD: usize = 4096;
 
 pub fn run(call: Call<'_>) {
@@ -117,50 +118,21 @@ impl<'f> Conversion<'f> {
 
     fn number(&self, ty: Type, bits: u64, text: &mut Vec<u8>) -> Option<()> {
         let integer = self.length.unwrap_or(ty).min(ty.as_integer());
-        let (length, number) = match (self.letter, ty) {
-            (b'd' | b'i', _) => ("ll", Number::Integer(integer.sign_extend(bits) as u64)),
-            (b'o' | b'u' | b'x' | b'X', _) => ("ll", Number::Integer(bits & integer.all_ones())),
+        let number = match (self.letter, ty) {
+            (b'd' | b'i', _) => Arg::SInt(integer.sign_extend(bits), 64),
+            (b'o' | b'u' | b'x' | b'X', _) => Arg::UInt(bits & integer.all_ones()),
             (letter, _) if !b"aAeEfFgG".contains(&letter) => return None,
-            (_, Type::I16) => ("", Number::Float(from_half(bits as u16).into())),
-            (_, Type::I64 | Type::F64) => ("", Number::Float(f64::from_bits(bits))),
-            _ => ("", Number::Float(f32::from_bits(bits as u32).into())),
+            (_, Type::I16) => Arg::Float(from_half(bits as u16).into()),
+            (_, Type::I64 | Type::F64) => Arg::Float(f64::from_bits(bits)),
+            _ => Arg::Float(f32::from_bits(bits as u32).into()),
         };
-        let format =
-            CString::new([b"%", self.flags, b"*.*", length.as_bytes(), &[self.letter]].concat()).ok()?;
-        let (width, precision) = (self.width as c_int, self.precision.map_or(-1, |digits| digits as c_int));
-        // Room for the largest double's digits besides.
-        let mut field = vec![0u8; self.width + self.precision.unwrap_or(0) + 330];
-        let (start, room) = (field.as_mut_ptr().cast(), field.len());
-        // SAFETY: the format takes just these three arguments, and `room` bytes at `start` are writable.
-        let written = in_c_locale(|| unsafe {
-            match number {
-                Number::Integer(it) => libc::snprintf(start, room, format.as_ptr(), width, precision, it),
-                Number::Float(it) => libc::snprintf(start, room, format.as_ptr(), width, precision, it),
-            }
-        });
-        text.extend_from_slice(field.get(..usize::try_from(written).ok()?)?);
+        let (format, mut field) =
+            (format!("%{}*.*{}", self.flags.escape_ascii(), char::from(self.letter)), String::new());
+        let [width, precision] = [self.width as i64, self.precision.map_or(-1, |digits| digits as i64)]
+            .map(|it| Arg::SInt(it, 64));
+        printf_c_locale(&mut field, format.as_str(), &mut [width, precision, number]).ok()?;
+        text.extend(field.bytes());
         Some(())
-    }
-}
-
-enum Number {
-    Integer(u64),
-    Float(f64),
-}
-
-/// The host may have chosen a locale with a decimal comma.
-fn in_c_locale<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: the name is a C string. The locale is freed only once this thread has stopped using it, and
-    // a null one leaves the thread's locale as it is.
-    unsafe {
-        let locale = libc::newlocale(libc::LC_ALL_MASK, c"C".as_ptr(), null_mut());
-        let previous = libc::uselocale(locale);
-        let result = work();
-        libc::uselocale(previous);
-        if !locale.is_null() {
-            libc::freelocale(locale);
-        }
-        result
     }
 }
 

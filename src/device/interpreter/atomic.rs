@@ -3,10 +3,10 @@
 use super::MAX_LANES;
 use super::batch::Batch;
 use super::code::Access;
+use crate::cpu::per_isa;
 use crate::device::atomic::AtomicWord;
 use crate::device::environment::Environment;
 use crate::device::memory::pointer;
-use crate::device::target::per_isa;
 use crate::ir::{Arith, Atomic};
 
 per_isa! {

@@ -9,11 +9,11 @@ use super::mask::{Active, Mask};
 use super::overhang::Overhang;
 use super::register::{Registers, Shape};
 use super::tile::Tile;
+use crate::cpu::per_isa;
 use crate::device::OutOfResources;
 use crate::device::environment::{Culprit, Environment};
 use crate::device::grid::turn_query;
 use crate::device::private::Frames;
-use crate::device::target::per_isa;
 use crate::ir::SourceLine;
 
 /// Why a batch stopped.
@@ -55,6 +55,8 @@ pub struct Batch {
     /// Some of the lanes that it started with are in another batch now.
     pub(super) is_split: bool,
     pub(super) overhangs: Vec<Overhang>,
+    /// See [`LaneUse`](crate::device::remarks::LaneUse).
+    pub(super) lane_use: [u64; 2],
 }
 
 per_isa! {
@@ -84,6 +86,7 @@ impl Batch {
             is_alone: false,
             is_split: false,
             overhangs: Vec::new(),
+            lane_use: [0; 2],
         })
     }
 

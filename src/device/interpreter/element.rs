@@ -8,9 +8,9 @@ use super::load::copy_lanes;
 use super::mask::Bits;
 use super::register::Shape;
 use super::store::store_consecutive;
+use crate::cpu::per_isa;
 use crate::device::environment::Environment;
 use crate::device::memory::pointer;
-use crate::device::target::per_isa;
 
 per_isa! {
     /// The element must be a `T`.

@@ -35,6 +35,9 @@ impl Batch {
 
     #[inline(always)]
     pub(super) fn branch(&mut self, condition: Operand, edges: &[Edge; 2]) -> Label {
+        self.lane_use[0] += self.active.count as u64;
+        self.lane_use[1] +=
+            (self.active.chunks.count_ones() as usize * super::CHUNK).min(self.tile.lanes) as u64;
         let register = self.registers.get(condition);
         if register.shape == Shape::Uniform {
             return if register.affine.base != 0 { self.follow(&edges[0]) } else { self.follow(&edges[1]) };

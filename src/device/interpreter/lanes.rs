@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, Not};
 
 use super::mask::{Bits, Mask};
 use super::{CHUNK, MAX_CHUNKS, MAX_LANES};
-use crate::device::target::per_isa;
+use crate::cpu::{low_bits, per_isa};
 use crate::ir::{Formula, Lane};
 
 /// Room for the lanes of one value of any type.
@@ -181,22 +181,4 @@ pub unsafe fn true_lanes(condition: View) -> Mask {
         let halves = unsafe { condition.start.cast::<[[u8; 16]; 2]>().add(chunk).read() };
         low_bits(halves[0]) | low_bits(halves[1]) << 16
     })
-}
-
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn low_bits(bytes: [u8; 16]) -> u32 {
-    use std::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8, _mm_slli_epi16};
-    // SAFETY: every x86-64 has SSE2, and the load reads the sixteen bytes.
-    unsafe { _mm_movemask_epi8(_mm_slli_epi16(_mm_loadu_si128(bytes.as_ptr().cast()), 7)) as u32 }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-#[inline(always)]
-fn low_bits(bytes: [u8; 16]) -> u32 {
-    // The product gathers the low bit of each byte in its top byte.
-    let gather =
-        |half: u64| ((half & 0x0101_0101_0101_0101).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u32;
-    let bytes = u128::from_le_bytes(bytes);
-    gather(bytes as u64) | gather((bytes >> 64) as u64) << 8
 }

@@ -7,9 +7,9 @@ use super::lanes::Word;
 use super::mask::Active;
 use super::register::Affine;
 use super::{CHUNK, MAX_LANES};
+use crate::cpu::per_isa;
 use crate::device::environment::Environment;
 use crate::device::memory::pointer;
-use crate::device::target::per_isa;
 use crate::ir::MAX_ACCESS_VALUES;
 
 per_isa! {

@@ -8,6 +8,7 @@ use super::code::{Code, Step};
 use super::mask::Mask;
 use super::probe::{Prober, with_prober};
 use super::{tile, watch};
+use crate::config::settings;
 use crate::device::allocation::Allocation;
 use crate::device::bindings::Bindings;
 use crate::device::checks::ProbeSites;
@@ -53,6 +54,10 @@ impl Machine {
         };
         outcome.footprint().inspect(|footprint| footprint.take_back(self.bindings.sheet.take()));
         self.bindings.reached.get_mut().clear();
+        if settings().trace.is_some() {
+            let counts = self.team.batches.iter_mut().map(|batch| std::mem::take(&mut batch.lane_use));
+            counts.for_each(|counts| launch.prepared().lane_use.add(counts));
+        }
         result
     }
 

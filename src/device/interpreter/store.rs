@@ -8,9 +8,9 @@ use super::lanes::{View, Word};
 use super::load::copy_lanes;
 use super::mask::Bits;
 use super::register::Affine;
+use crate::cpu::per_isa;
 use crate::device::environment::Environment;
 use crate::device::memory::pointer;
-use crate::device::target::per_isa;
 use crate::ir::MAX_ACCESS_VALUES;
 
 per_isa! {

@@ -9,10 +9,10 @@ use super::code::{Access, Code, Step};
 use super::mask::Bits;
 use super::probe::with_prober;
 use super::register::Affine;
+use crate::cpu::per_isa;
 use crate::device::environment::Environment;
 use crate::device::footprint::Marker;
 use crate::device::plan::Bound;
-use crate::device::target::per_isa;
 use crate::device::{FaultKind, Use};
 
 per_isa! {

@@ -8,7 +8,7 @@ use super::shape::{Parting, Shape, Shapes};
 use super::specialise::{Blueprint, Body, Given, Specialised, View};
 use super::vector::VectorModule;
 use super::vectorise::{SerialLoops, Subject, frequencies, vectorise};
-use super::{WIDEST, passes};
+use super::{NoCode, WIDEST, passes};
 use crate::ir::analysis::{LoopId, MemoryFacts};
 use crate::ir::{self, Block, InstData, Op, Service};
 
@@ -35,7 +35,7 @@ pub fn best_module(
     given: &Given,
     specialised: &Specialised,
     stages: &mut Stages,
-) -> Result<VectorModule, String> {
+) -> Result<VectorModule, NoCode> {
     let (traits, target) = (&given.plan.traits, &given.program.settings.target);
     let per_register = target.vector_bytes as usize / 4;
     let in_step = traits.lanes_in_step();
@@ -75,7 +75,7 @@ pub fn best_module(
     );
     // Narrower code is smaller, so wider code must be worth it.
     let score = |trial: &Trial| trial.cycles_per_item * (1.0 + 0.015 * trial.width.ilog2() as f32);
-    let best = trials.iter().min_by(|a, b| score(a).total_cmp(&score(b))).ok_or("no width suits it")?;
+    let best = trials.iter().min_by(|a, b| score(a).total_cmp(&score(b))).ok_or(NoCode::NoWidth)?;
     let blueprint = blueprints[usize::from(best.keeps_barriers)].as_ref().expect("a trial was made of it");
     stages.note("regions", blueprint.bodies.iter().map(|body| &body.function));
     with_facts(given, blueprint, |facts| {

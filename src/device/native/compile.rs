@@ -2,13 +2,11 @@
 
 use std::fmt::{Display, Write};
 
-use once_cell::sync::Lazy;
-
 use super::assumptions::Assumptions;
 use super::profile::Effort;
 use super::run::{Layout, LoadedCode, Runner};
 use super::specialise::{Given, Specialised};
-use super::{choose, passes, print};
+use super::{NoCode, choose, passes, print};
 use crate::config::settings;
 use crate::device::kernel::Prepared;
 use crate::device::program::Program;
@@ -56,9 +54,8 @@ pub fn generate(
     prepared: &Prepared,
     assumptions: &Assumptions,
     stages: &mut Stages,
-) -> Result<Source, String> {
+) -> Result<Source, NoCode> {
     let target = &program.settings.target;
-    let architecture = target.architecture().ok_or("native code needs an x86-64 CPU with AVX2")?;
     let given = Given::new(program, &prepared.plan, assumptions);
     let specialised = Specialised::new(&given, stages);
     let mut module = choose::best_module(&given, &specialised, stages)?;
@@ -69,9 +66,8 @@ pub fn generate(
     let level = if size > WORTH_OPTIMISING { "-O0" } else { "-O2" };
     // The IR is optimised already, and LLVM's own passes would turn masks into slower vectors of bits.
     let line = format!(
-        "-x ir -c {level} -march={architecture} -mtune=native -mprefer-vector-width={} -fPIC -ffp-contract=off \
-         -Wno-override-module -Xclang -disable-llvm-passes - -o -",
-        target.vector_bytes * 8
+        "-x ir -c {level} {} -fPIC -ffp-contract=off -Wno-override-module -Xclang -disable-llvm-passes - -o -",
+        target.clang_flags()
     );
     Ok(Source { text, arguments: line.split(' ').map(str::to_owned).collect(), layout: module.layout })
 }
@@ -87,7 +83,7 @@ impl Order<'_> {
     /// Gives the code and where it came from, or nothing if it is not in the cache and may not be compiled.
     ///
     /// An entry is found without generating anything. It starts with a hash of the text that it was made from.
-    pub fn fill(&self, effort: Effort) -> Result<Option<(Runner, &'static str)>, String> {
+    pub fn fill(&self, effort: Effort) -> Result<Option<(Runner, &'static str)>, NoCode> {
         let clang = toolchain::clang();
         let place = user_cache().zip(clang.map(|clang| self.key(clang)));
         let entry = place.and_then(|(cache, key)| cache.get(key));
@@ -106,14 +102,8 @@ impl Order<'_> {
             (Some(object), _) => load(object, "taken from the cache"),
             (None, Effort::CacheOnly) => Ok(None),
             (None, Effort::Compile) => {
-                let output = clang.ok_or("there is no clang")?.run(
-                    &arguments,
-                    text.as_bytes(),
-                    settings().compile_time,
-                );
-                let object = output
-                    .map_err(|failure| format!("clang failed: {}", failure.to_string().trim_end()))?
-                    .bytes;
+                let clang = clang.ok_or(NoCode::NoClang)?;
+                let object = clang.run(&arguments, text.as_bytes(), settings().compile_time)?.bytes;
                 let loaded = load(&object, "compiled")?;
                 place.inspect(|&(cache, key)| cache.put(key, &[seal.as_bytes(), &object[..]].concat()));
                 Ok(loaded)
@@ -127,20 +117,12 @@ impl Order<'_> {
             self.assumptions,
             (
                 self.program.settings.target,
+                crate::cpu::model(),
                 self.program.settings.width,
                 self.prepared.plan.traits.lanes_in_step()
             )
         );
         self.prepared.plan.routines.iter().for_each(|routine| _ = write!(kernel, "{}", routine.function));
-        Key::new(["native", &clang.fingerprint, &CPU, &kernel].map(str::as_bytes))
+        Key::new(["native", &clang.fingerprint, &kernel].map(str::as_bytes))
     }
 }
-
-/// The CPU's model, which `-mtune=native` goes by.
-static CPU: Lazy<String> = Lazy::new(|| {
-    #[cfg(target_arch = "x86_64")]
-    let words = [std::arch::x86_64::__cpuid(0).ebx, std::arch::x86_64::__cpuid(1).eax];
-    #[cfg(not(target_arch = "x86_64"))]
-    let words = std::env::consts::ARCH;
-    format!("{words:x?}")
-});

@@ -6,13 +6,14 @@ use std::time::Instant;
 
 use crossbeam_channel::Sender;
 
+use super::NoCode;
 use super::assumptions::{Assumes, Assumptions};
 use super::compile::Order;
 use super::profile::Effort;
 use crate::config::{Topic, log};
+use crate::cpu::DefaultFloatMode;
 use crate::device::plan::Groups;
 use crate::device::{Kernel, Launch};
-use crate::float_mode::DefaultFloatMode;
 use crate::os::{self, PerProcess};
 
 /// A kernel with more instructions than this waits in a line of its own, and so holds up no small one.
@@ -57,7 +58,7 @@ impl Job {
         let order = Order { program: &kernel.program, prepared, assumptions: &self.assumptions };
         let outcome = catch_unwind(AssertUnwindSafe(|| order.fill(self.effort)));
         let purpose = if self.assumptions.level() == Assumes::Values { " for its sizes" } else { "" };
-        match outcome.unwrap_or_else(|_| Err("the code generator failed".into())).transpose()? {
+        match outcome.unwrap_or(Err(NoCode::Panic)).transpose()? {
             Ok((runner, origin)) => {
                 let (lanes, ran, took) =
                     (runner.layout.width, prepared.variants.milliseconds(), start.elapsed().as_millis());
@@ -70,7 +71,8 @@ impl Job {
                 );
             }
             Err(reason) => {
-                log(Topic::Perf, format_args!("kernel {name} stays in the interpreter{purpose}: {reason}"))
+                log(Topic::Perf, format_args!("kernel {name} stays in the interpreter{purpose}: {reason}"));
+                let _ = prepared.variants.refusal.set(reason);
             }
         }
         Some(())

@@ -8,6 +8,7 @@ mod assumptions;
 mod choose;
 mod compile;
 mod cost;
+mod error;
 mod jobs;
 mod passes;
 mod print;
@@ -22,6 +23,7 @@ mod vectorise;
 use self::assumptions::Assumptions;
 pub use self::assumptions::{Assumes, Questions};
 pub use self::compile::Stage;
+pub use self::error::NoCode;
 pub use self::variants::Variants;
 use super::Launch;
 
@@ -31,7 +33,7 @@ const WIDEST: usize = 32;
 const MOST_LANES: usize = 64;
 
 /// The kernel after each step, assuming as much of this launch as the settings allow.
-pub fn dump(launch: &Launch) -> Result<Vec<Stage>, String> {
+pub fn dump(launch: &Launch) -> Result<Vec<Stage>, NoCode> {
     let assumptions = Assumptions::of(launch).up_to(launch.kernel().program.settings.assumes);
     let mut stages = compile::Stages::kept();
     compile::generate(&launch.kernel().program, launch.prepared(), &assumptions, &mut stages)?;

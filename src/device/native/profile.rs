@@ -11,7 +11,7 @@ use super::assumptions::{Assumes, Assumptions, Fact};
 pub const SAMPLE_NANOS: u64 = 1_000_000;
 /// After this many samples it pays to look for code in the cache, and after this many to run clang.
 const WORTH_LOOKING: u64 = 3;
-const WORTH_COMPILING: u64 = 60;
+pub const WORTH_COMPILING: u64 = 60;
 /// A fact with more values than this keeps changing.
 const MAX_VALUES: usize = 3;
 /// The most variants that are asked for at each level. Those that assume only the layout are never refused.

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use super::NoCode;
 use super::assumptions::{Assumes, Assumptions};
 use super::jobs::Job;
-use super::profile::{Effort, Profile, SAMPLE_NANOS};
+use super::profile::{Effort, Profile, SAMPLE_NANOS, WORTH_COMPILING};
 use super::run::Runner;
 use crate::device::Launch;
 use crate::os;
@@ -21,6 +22,8 @@ pub struct Variants {
     profile: Mutex<Profile>,
     /// Held while a launch waits for its code.
     waiting: Mutex<()>,
+    /// The first reason for which some code could not be made.
+    pub(super) refusal: OnceCell<NoCode>,
 }
 
 pub struct Variant {
@@ -55,6 +58,17 @@ impl Variants {
         let mut place = &self.first;
         while let Err((taken, back)) = place.try_insert(new) {
             (place, new) = (&taken.next, back);
+        }
+    }
+
+    /// Why a launch has no code.
+    pub fn excuse(&self) -> String {
+        match self.refusal.get() {
+            Some(reason) => reason.to_string(),
+            None if self.nanos.load(Relaxed) < WORTH_COMPILING * SAMPLE_NANOS => {
+                "it ran too briefly to be worth it".into()
+            }
+            None => "its code was not ready yet".into(),
         }
     }
 

@@ -13,7 +13,7 @@ use super::plan::{Bound, Plan};
 use super::{Argument, Launch, Region};
 use crate::ir::ParameterKind;
 use crate::ir::analysis::{Origin, Origins, Ranges, Site, sites, steering_parameters};
-use crate::trail::{Piece, Trail};
+use crate::trail::{Obstacle, Piece, Trail};
 
 /// The time of a survey grows with the kernel's size, and the gain from a cache shrinks.
 const MAX_INSTRUCTIONS: usize = 2_000;
@@ -39,13 +39,13 @@ type Survey = Arc<[(usize, Trail)]>;
 
 impl Surveyor {
     /// The error says why the kernel's launches must run whole.
-    pub fn new(plan: &Plan) -> Result<Surveyor, &'static str> {
+    pub fn new(plan: &Plan) -> Result<Surveyor, Obstacle> {
         let traits = &plan.traits;
         let obstacles = [
-            (traits.prints, "it prints"),
-            (traits.gives_way, "it may wait for other work-items"),
-            (traits.private_bytes > MAX_PRIVATE_BYTES, "it may fail for lack of private memory"),
-            (traits.size > MAX_INSTRUCTIONS, "it is too large to be analysed"),
+            (traits.prints, Obstacle::Prints),
+            (traits.gives_way, Obstacle::MayWait),
+            (traits.private_bytes > MAX_PRIVATE_BYTES, Obstacle::MayFail),
+            (traits.size > MAX_INSTRUCTIONS, Obstacle::TooLarge),
         ];
         if let Some((_, reason)) = obstacles.into_iter().find(|(applies, _)| *applies) {
             return Err(reason);
@@ -62,10 +62,10 @@ impl Surveyor {
                 };
                 match bound {
                     _ if plan.is_exclusive(bound) => {}
-                    _ if site.is_signal => return Err("it has atomic or volatile accesses"),
+                    _ if site.is_signal => return Err(Obstacle::Signals),
                     Bound::Object(object) if is_entry => own.push((site, object)),
                     Bound::Object(object) => elsewhere.push((object, site.is_write)),
-                    _ => return Err("it follows a pointer of unknown origin"),
+                    _ => return Err(Obstacle::Roams),
                 }
             }
         }

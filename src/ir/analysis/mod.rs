@@ -13,7 +13,7 @@ mod sum;
 
 pub use address::{Address, Extension, Index, reads};
 pub use interval::Interval;
-pub use loops::{Loop, LoopId, Loops};
+pub use loops::{LoopId, Loops};
 pub use memory::{AnyLaunch, Launches, MemoryFacts, PlainAccess, SMALL, Touch};
 pub use origin::{Origin, Origins};
 pub use range::Ranges;

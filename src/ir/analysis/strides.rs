@@ -27,10 +27,11 @@ impl Stride {
     }
 }
 
-/// The cache lines that a kernel's accesses touch for a row of work-items along `dimension`, in some unit.
-pub fn cost_along(function: &Function, schedule: &Schedule, dimension: u8) -> u64 {
+/// The cache lines that a kernel's accesses touch for a row of work-items along `dimension`, in some unit,
+/// and the percentage of those accesses that are scattered.
+pub fn cost_along(function: &Function, schedule: &Schedule, dimension: u8) -> (u64, u8) {
     let mut strides = SecondaryMap::<Value, Stride>::with_default(Stride::ZERO);
-    let mut cost = 0;
+    let (mut cost, mut accesses, mut scattered) = (0, 0, 0);
     for &block in &schedule.order {
         let weight = 1 << (3 * schedule.loops.depth(block).min(4));
         for inst in function.insts_of(block) {
@@ -46,13 +47,14 @@ pub fn cost_along(function: &Function, schedule: &Schedule, dimension: u8) -> u6
             if inst.op.accesses_memory() {
                 let values = inst.args[1..].iter().chain(&inst.results);
                 let bytes: u64 = values.map(|&value| function.type_of(value).bytes()).sum();
-                cost += weight
-                    * match strides[inst.args[0]] {
-                        Stride::ZERO if !inst.op.writes_memory() => 0,
-                        Stride::Constant(stride) if stride != 0 && stride.unsigned_abs() <= bytes => 1,
-                        Stride::Constant(-64..=64) => 3,
-                        _ => 8,
-                    };
+                let lines = match strides[inst.args[0]] {
+                    Stride::ZERO if !inst.op.writes_memory() => 0,
+                    Stride::Constant(stride) if stride != 0 && stride.unsigned_abs() <= bytes => 1,
+                    Stride::Constant(-64..=64) => 3,
+                    _ => 8,
+                };
+                (cost, accesses) = (cost + weight * lines, accesses + weight);
+                scattered += if lines == 8 && strides[inst.args[0]] != Stride::ZERO { weight } else { 0 };
             }
         }
         // What a loop passes back is left out: most loops add the same in all work-items.
@@ -63,7 +65,7 @@ pub fn cost_along(function: &Function, schedule: &Schedule, dimension: u8) -> u6
             }
         }
     }
-    cost
+    (cost, (100 * scattered / accesses.max(1)) as u8)
 }
 
 fn of_arith(function: &Function, op: Arith, args: &[Value], strides: &SecondaryMap<Value, Stride>) -> Stride {

@@ -1,5 +1,6 @@
 //! Small pieces of IR that many lowerings need.
 
+use crate::cpu::Isa;
 use crate::ir::{Arith, Builder, Edge, Math, Op, Rounding, Type, Value, Values};
 
 use super::formula;
@@ -68,7 +69,11 @@ impl Emit for Builder<'_> {
     }
 
     fn multiply_add(&mut self, x: Value, y: Value, z: Value) -> Value {
-        if has_fma() { formula!(self, Fma(x, y, z)) } else { formula!(self, FAdd(FMul(x, y), z)) }
+        if Isa::current().has_fma_and_halves() {
+            formula!(self, Fma(x, y, z))
+        } else {
+            formula!(self, FAdd(FMul(x, y), z))
+        }
     }
 
     fn bits_of(&mut self, value: Value) -> Value {
@@ -103,13 +108,6 @@ impl Emit for Builder<'_> {
             formula!(self, Offset(start, Mul(index, [size])))
         }
     }
-}
-
-fn has_fma() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return std::arch::is_x86_feature_detected!("fma");
-    #[cfg(not(target_arch = "x86_64"))]
-    true
 }
 
 /// Runs `body` for an unsigned index from `first` to below `end`. The body turns the carried values into

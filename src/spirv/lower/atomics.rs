@@ -91,7 +91,10 @@ impl<'m> Lowerer<'_, 'm> {
 
     pub(super) fn barrier(&mut self, op: Op, words: Words<'m>) -> Result<()> {
         let (fences, wait) = match op {
-            Op::MemoryBarrier => (self.reaches_other_groups(words.get(0)?), None),
+            // Programs count on `mem_fence` between groups, which it need not order, and x86 does anyway.
+            Op::MemoryBarrier => {
+                (crate::cpu::IS_WEAKLY_ORDERED || self.reaches_other_groups(words.get(0)?), None)
+            }
             Op::GroupWaitEvents => (false, Some(ir::Op::Barrier)),
             _ if self.is_sub_group(words.get(0)?)? => {
                 (self.reaches_other_groups(words.get(1)?), Some(ir::Op::Regroup))

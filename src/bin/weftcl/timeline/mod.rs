@@ -1,5 +1,6 @@
 //! Reads a trace's commands, and finds its critical path.
 
+mod scale;
 mod stats;
 mod svg;
 
@@ -43,6 +44,10 @@ struct Span {
     /// The thread that enqueued a command, or set a user event.
     thread: Option<u64>,
     is_native: bool,
+    /// Why a kernel is slow.
+    remarks: Vec<String>,
+    /// Where in the program a command was enqueued.
+    site: String,
 }
 
 impl Span {
@@ -79,6 +84,14 @@ impl Span {
             command: details["command"].as_u64(),
             thread: details["thread"].as_u64(),
             is_native: details["native"] == true,
+            remarks: details["remarks"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str)
+                .map(Into::into)
+                .collect(),
+            site: details["site"].as_str().unwrap_or_default().into(),
             queued: details["queued"].as_f64(),
             after: details["after"].as_array().into_iter().flatten().filter_map(Value::as_u64).collect(),
         })

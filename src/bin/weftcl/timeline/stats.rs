@@ -9,10 +9,12 @@ use crate::verdict::counted;
 const SHOWN_STEPS: usize = 12;
 
 #[derive(Default)]
-struct Row {
+struct Row<'a> {
     count: u64,
     native: u64,
     time: f64,
+    /// Those of the last launch, by when most is known.
+    remarks: &'a [String],
 }
 
 pub fn table(trace: &Trace, critical_path: &[u64]) -> String {
@@ -25,13 +27,14 @@ pub fn table(trace: &Trace, critical_path: &[u64]) -> String {
             count: row.count + 1,
             native: row.native + u64::from(span.is_native),
             time: row.time + span.length(),
+            remarks: &span.remarks,
         };
     }
     let total: f64 = rows.values().map(|row| row.time).sum();
     let mut rows: Vec<_> = rows.into_iter().collect();
     rows.sort_by(|(a, one), (b, other)| a.0.cmp(&b.0).then(other.time.total_cmp(&one.time)));
     let mut text = format!("{:32} {:>8} {:>12} {:>6}  tier\n", "", "count", "time", "share");
-    for ((group, name), Row { count, native, time }) in rows {
+    for ((group, name), Row { count, native, time, remarks }) in rows {
         let (name, tier) = match group {
             0 if native == 0 => (format!("kernel {name}"), "interpreter".into()),
             0 if native == count => (format!("kernel {name}"), "native".into()),
@@ -40,6 +43,7 @@ pub fn table(trace: &Trace, critical_path: &[u64]) -> String {
         };
         let share = 100.0 * time / total.max(f64::MIN_POSITIVE);
         text += format!("{:32} {count:8} {} {share:5.1}%  {tier}", plain(&name), millis(time)).trim_end();
+        text.extend(remarks.iter().map(|remark| format!("\n    {}", plain(remark))));
         text += "\n";
     }
     text + &path(trace, critical_path)
@@ -66,6 +70,7 @@ fn path(trace: &Trace, critical_path: &[u64]) -> String {
     for (span, running, waiting) in steps {
         text += &line(&format!("#{} {}", span.command.unwrap_or(0), span.name), running, waiting);
         text.extend(trace.callback_behind(span).map(|number| format!("  for the callback of #{number}")));
+        text.extend((!span.site.is_empty()).then(|| format!("\n    at {}", plain(&span.site))));
         text += "\n";
     }
     text + &line(&all, running, waiting) + "\n"

@@ -1,18 +1,22 @@
 //! Draws a row for each track, a bar for each span and a line for each dependency.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
+use super::scale::Scale;
 use super::{Span, Trace};
 
 const WIDTH: f64 = 880.0;
 const LEFT: f64 = 84.0;
 const RIGHT: f64 = WIDTH - 24.0;
-const TOP: f64 = 40.0;
+const TOP: f64 = 52.0;
+const LEGEND: f64 = 18.0;
 const ROW: f64 = 30.0;
 const BAR: f64 = 20.0;
 /// Sets the threads apart from the queues.
 const GAP: f64 = 14.0;
 const LETTER_WIDTH: f64 = 6.2;
+const MARGIN: f64 = 4.0;
 
 const INK: &str = "#24292f";
 const FAINT: &str = "#8c959f";
@@ -28,17 +32,16 @@ const KINDS: [(&str, &str, &str); 5] = [
 
 struct Picture {
     text: String,
-    /// The times at the left and right edges.
-    start: f64,
-    end: f64,
+    scale: Scale,
     /// The middle of each track's row.
     rows: BTreeMap<(u64, u64), f64>,
 }
 
 pub fn draw(trace: &Trace, critical_path: &[u64]) -> String {
     let commands = || trace.commands.values();
-    let start = commands().map(|span| span.start).fold(f64::INFINITY, f64::min);
-    let end = commands().map(|span| span.end).fold(start + 0.001, f64::max);
+    let callbacks = trace.activities.iter().filter(|span| span.category == "callback");
+    let scale = Scale::new(commands().chain(callbacks).map(|span| span.start..span.end).collect());
+    let Range { start, end } = scale.whole;
     let mut activities: Vec<_> =
         trace.activities.iter().filter(|it| it.end > start && it.start < end).collect();
     // A waiting thread works too, and that goes on top.
@@ -50,7 +53,7 @@ pub fn draw(trace: &Trace, critical_path: &[u64]) -> String {
     let rows = queues.iter().chain(&threads).enumerate().map(|(row, &track)| (track, middle(row))).collect();
     let bottom = TOP + (queues.len() + threads.len()) as f64 * ROW + GAP;
 
-    let mut picture = Picture { text: String::new(), start, end, rows };
+    let mut picture = Picture { text: String::new(), scale, rows };
     picture.axis(bottom);
     for (track, y) in picture.rows.clone() {
         picture.label(LEFT - 10.0, y, "end", trace.track_names.get(&track).map_or("", String::as_str));
@@ -71,6 +74,14 @@ pub fn draw(trace: &Trace, critical_path: &[u64]) -> String {
     for pair in critical_path.windows(2) {
         picture.link(&trace.commands[&pair[1]], &trace.commands[&pair[0]], CRITICAL);
     }
+    for &track in &queues {
+        picture.name_bars(commands().filter(|span| span.track == track).collect());
+    }
+    for &track in &threads {
+        picture.name_bars(
+            activities.iter().copied().filter(|it| it.track == track && it.category == "callback").collect(),
+        );
+    }
     picture.legend(&commands().chain(activities).map(|span| span.category.as_str()).collect());
 
     let height = bottom + 30.0;
@@ -83,7 +94,7 @@ pub fn draw(trace: &Trace, critical_path: &[u64]) -> String {
 
 impl Picture {
     fn x(&self, time: f64) -> f64 {
-        LEFT + ((time - self.start) / (self.end - self.start)).clamp(0.0, 1.0) * (RIGHT - LEFT)
+        LEFT + self.scale.place(time) * (RIGHT - LEFT)
     }
 
     fn label(&mut self, x: f64, middle: f64, anchor: &str, text: &str) {
@@ -109,19 +120,39 @@ impl Picture {
         );
     }
 
-    /// Ticks fall on 1, 2 or 5 times a power of ten.
+    /// Ticks fall on 1, 2 or 5 times a power of ten. A grey band stands for a pause.
     fn axis(&mut self, bottom: f64) {
-        let length = self.end - self.start;
+        let (length, origin) = (self.scale.shown, self.scale.whole.start);
         let power = 10f64.powf((length / 10.0).log10().floor());
         let step =
             [1.0, 2.0, 5.0].into_iter().find(|factor| length / (factor * power) <= 10.0).unwrap_or(10.0)
                 * power;
-        let (unit, scale) = if length >= 1e3 { ("ms", 1e3) } else { ("µs", 1.0) };
-        let decimals = (-(step / scale).log10().floor()).max(0.0) as usize;
-        for time in (0..=10).map(|tick| f64::from(tick) * step).filter(|&time| time <= length) {
-            let x = self.x(self.start + time);
+        let (unit, size) = if self.scale.whole.end - origin >= 1e3 { ("ms", 1e3) } else { ("µs", 1.0) };
+        let (decimals, mut free) = ((-(step / size).log10().floor()).max(0.0) as usize, 0.0);
+        let ticks = |part: Range<f64>| {
+            let first = ((part.start - origin) / step).ceil();
+            (0..=10)
+                .map(move |tick| (first + f64::from(tick)) * step)
+                .filter(move |time| origin + time <= part.end)
+        };
+        for time in self.scale.parts().flat_map(ticks).collect::<Vec<_>>() {
+            let (x, text) = (self.x(origin + time), format!("{:.decimals$} {unit}", time / size));
             self.line([x, TOP], [x, bottom], "#e4e8ec");
-            self.label(x, bottom + 12.0, "middle", &format!("{:.decimals$} {unit}", time / scale));
+            if x - width_of(&text) / 2.0 > free {
+                self.label(x, bottom + 12.0, "middle", &text);
+                free = x + width_of(&text) / 2.0;
+            }
+        }
+        for cut in self.scale.cuts.clone() {
+            let (left, right) = (self.x(cut.start), self.x(cut.end));
+            let text = format!("{:.1} {unit} idle", (cut.end - cut.start) / size);
+            self.rectangle(
+                [left, TOP.midpoint(bottom)],
+                [right - left, bottom - TOP],
+                ["#d0d7de", "none"],
+                &text,
+            );
+            self.label(left.midpoint(right), TOP - 9.0, "middle", &text);
         }
     }
 
@@ -138,15 +169,36 @@ impl Picture {
             "none"
         };
         let number = span.command.map(|number| format!("#{number} ")).unwrap_or_default();
-        let title = format!("{number}{}: {:.1} µs", span.name, span.end - span.start);
+        let site = if span.site.is_empty() { String::new() } else { format!(", at {}", span.site) };
+        let title = format!("{number}{}: {:.1} µs{site}", span.name, span.length());
         self.rectangle([x, y], [width, BAR], [fill, stroke], &title);
-        let word = span.name.split(' ').next().unwrap_or_default();
-        let (whole, short) = (format!("{number}{}", span.name), format!("{number}{word}"));
-        let mut names = [&whole, &short, number.trim_end()].into_iter();
-        if let Some(name) =
-            names.find(|name| is_command && name.chars().count() as f64 * LETTER_WIDTH < width)
-        {
-            self.label(x + width / 2.0, y, "middle", name);
+    }
+
+    /// Puts the longest name that fits inside each bar of a track, or else in the room after it or before it.
+    fn name_bars(&mut self, mut spans: Vec<&Span>) {
+        spans.sort_by(|a, b| a.start.total_cmp(&b.start));
+        let mut free = LEFT;
+        for (index, span) in spans.iter().enumerate() {
+            let (left, right, y) = (self.x(span.start), self.x(span.end), self.rows[&span.track]);
+            let next = spans.get(index + 1).map_or(WIDTH, |next| self.x(next.start));
+            let (number, word) =
+                (format!("#{}", span.command.unwrap_or(0)), span.name.split(' ').next().unwrap_or_default());
+            let names = [format!("{number} {}", span.name), format!("{number} {word}"), number];
+            let places = |name: &String| {
+                let width = width_of(name) + MARGIN;
+                let starts = [
+                    (left.midpoint(right) - width / 2.0, width <= right - left),
+                    (right, right + width <= next),
+                    (left - width, left - width >= free),
+                ];
+                starts
+                    .into_iter()
+                    .find(|&(_, fits)| fits)
+                    .map(|(start, _)| (start + width / 2.0, start + width))
+            };
+            let found = names.iter().find_map(|name| Some((name, places(name)?)));
+            free = found.map_or(right, |(_, (_, end))| right.max(end));
+            found.inspect(|&(name, (middle, _))| self.label(middle, y, "middle", name));
         }
     }
 
@@ -163,11 +215,15 @@ impl Picture {
             KINDS.iter().filter(|kind| categories.contains(kind.0)).map(|kind| (kind.1, [kind.2, FAINT]));
         let mut x = LEFT;
         for (name, colours) in kinds.chain([("critical path", ["white", CRITICAL])]) {
-            self.rectangle([x, TOP / 2.0], [14.0, 10.0], colours, name);
-            self.label(x + 20.0, TOP / 2.0, "start", name);
-            x += 42.0 + name.len() as f64 * LETTER_WIDTH;
+            self.rectangle([x, LEGEND], [14.0, 10.0], colours, name);
+            self.label(x + 20.0, LEGEND, "start", name);
+            x += 42.0 + width_of(name);
         }
     }
+}
+
+fn width_of(text: &str) -> f64 {
+    text.chars().count() as f64 * LETTER_WIDTH
 }
 
 fn escape(text: &str) -> String {

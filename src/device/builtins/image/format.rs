@@ -1,7 +1,7 @@
 //! How a pixel's bytes hold its channels. Everything works on blocks of lanes, a channel at a time.
 
-use cl_sys::*;
 use once_cell::sync::Lazy;
+use opencl_sys::*;
 
 use super::repeat;
 use crate::device::builtins::each;

@@ -8,8 +8,6 @@ mod pixels;
 mod sampling;
 mod touched;
 
-use multiversion::multiversion;
-
 pub use self::format::PixelFormat;
 use self::format::Quad;
 pub(in crate::device) use self::inline::InlineImage;
@@ -17,6 +15,7 @@ use self::pixels::{Pixels, Places};
 use self::sampling::{Addressing, Mode, Taps, find_taps, layers};
 pub(in crate::device) use self::touched::note_pixels;
 use super::{Call, LANES, each, lanes_of, mask_where};
+use crate::cpu::vectorised;
 use crate::device::{Argument, Image, Sampler};
 use crate::ir::{ImageQuery, ImageShape, Lane, Type};
 
@@ -103,8 +102,10 @@ struct Read<'a> {
     are_floats: bool,
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
-pub fn read(call: Call<'_>) {
+vectorised!(pub fn read(call: Call<'_>) = read_lanes);
+
+#[inline(always)]
+fn read_lanes(call: Call<'_>) {
     let (are_floats, mut waiting) = (call.0.operand_types[2] == Type::F32, call.0.active);
     while let Some(model) = lanes_of(waiting).next() {
         let ((index, same_image), (sampler, same_sampler)) = (alike(call, 0, model), alike(call, 1, model));
@@ -202,8 +203,10 @@ fn filtered(pixels: &Pixels, origin: Places, taps: &[Taps], first: usize) -> Qua
     sums
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
-pub fn write(call: Call<'_>) {
+vectorised!(pub fn write(call: Call<'_>) = write_lanes);
+
+#[inline(always)]
+fn write_lanes(call: Call<'_>) {
     let mut waiting = call.0.active;
     while let Some(model) = lanes_of(waiting).next() {
         let (index, same_image) = alike(call, 0, model);

@@ -1,8 +1,7 @@
 //! Which pixels a coordinate stands for, along one axis, as OpenCL's addressing and filter modes say.
 
-use multiversion::multiversion;
-
 use super::BLOCK;
+use crate::cpu::vectorised;
 use crate::device::Sampler;
 use crate::device::builtins::{LANES, each};
 
@@ -70,10 +69,13 @@ fn to_index(whole: f32) -> i32 {
     unsafe { near.to_int_unchecked() }
 }
 
-/// Kept out of line, where its plain loops over all lanes vectorise well.
-#[multiversion(targets("x86_64+avx2+fma"))]
-#[inline(never)]
-pub fn find_taps(taps: &mut Taps, mode: Mode, coordinates: &[u32; LANES], are_floats: bool, size: i32) {
+vectorised! {
+    /// Kept out of line, where its plain loops over all lanes vectorise well.
+    pub fn find_taps(taps: &mut Taps, mode: Mode, coordinates: &[u32; LANES], are_floats: bool, size: i32) = fill_taps
+}
+
+#[inline(always)]
+fn fill_taps(taps: &mut Taps, mode: Mode, coordinates: &[u32; LANES], are_floats: bool, size: i32) {
     let Taps { indices: [first, second], shares } = taps;
     if are_floats {
         let scale = if mode.is_normalized { size as f32 } else { 1.0 };

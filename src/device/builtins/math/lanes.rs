@@ -1,5 +1,6 @@
 //! Turns a function of one lane into a routine over arrays, compiled for each kind of CPU.
 
+use crate::cpu::native_abi;
 use crate::device::builtins::MathRoutine;
 use crate::ir::Lane;
 
@@ -117,11 +118,13 @@ impl<F: Function> Arrays<F> {
 /// Defines a [`MathRoutine`] whose body has its `Arrays` and its number of lanes.
 macro_rules! math_routine {
     ($(#[$attribute:meta])* $name:ident = |$arrays:ident, $lanes:ident| $body:expr) => {
-        $(#[$attribute])*
-        unsafe extern "C" fn $name<F: Function>(out: *mut u8, a: *const u8, b: *const u8, _: *const u8, $lanes: usize) {
-            let $arrays = Arrays::<F>::new(out, a, b);
-            // SAFETY: the caller's arrays hold that many lanes, and `routine` has checked the CPU.
-            unsafe { $body }
+        native_abi! {
+            $(#[$attribute])*
+            unsafe fn $name<F: Function>(out: *mut u8, a: *const u8, b: *const u8, _: *const u8, $lanes: usize) {
+                let $arrays = Arrays::<F>::new(out, a, b);
+                // SAFETY: the caller's arrays hold that many lanes, and `routine` has checked the CPU.
+                unsafe { $body }
+            }
         }
     };
 }
@@ -134,13 +137,13 @@ math_routine!(portable = |arrays, lanes| arrays.quickly(lanes));
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use super::{Arrays, Function, MathRoutine, one_by_one};
-    use crate::device::Isa;
+    use crate::cpu::{Isa, native_abi};
 
     pub fn routine<F: Function>() -> MathRoutine {
-        match Isa::best() {
-            Isa::Baseline => one_by_one::<F>,
+        match Isa::current() {
             Isa::Avx2 => avx2::<F>,
             Isa::Avx512 => avx512::<F>,
+            _ => one_by_one::<F>,
         }
     }
 

@@ -11,6 +11,7 @@ mod simplify;
 mod split;
 mod versions;
 
+use super::NoCode;
 use super::compile::Stages;
 use super::cost::Model;
 use super::run::Layout;
@@ -31,7 +32,7 @@ struct Context<'a> {
 type Pass = fn(&mut VectorFunction, &mut Context);
 
 /// Brings a module to the form that the cost model judges.
-pub fn prepare(module: &mut VectorModule, target: &Target, stages: &mut Stages) -> Result<(), String> {
+pub fn prepare(module: &mut VectorModule, target: &Target, stages: &mut Stages) -> Result<(), NoCode> {
     let passes: [(_, Pass); _] = [
         ("vectorise", |function, _| simplify::run(&mut function.code)),
         ("pack", pack::run),
@@ -41,7 +42,7 @@ pub fn prepare(module: &mut VectorModule, target: &Target, stages: &mut Stages) 
 }
 
 /// Leaves only operations that can be printed.
-pub fn finish(module: &mut VectorModule, target: &Target, stages: &mut Stages) -> Result<(), String> {
+pub fn finish(module: &mut VectorModule, target: &Target, stages: &mut Stages) -> Result<(), NoCode> {
     let passes: [(_, Pass); _] = [
         ("prefetch", prefetch::run),
         ("extremes", extremes::run),
@@ -52,7 +53,7 @@ pub fn finish(module: &mut VectorModule, target: &Target, stages: &mut Stages) -
     ];
     run(&passes, module, target, stages)?;
     expand::drop_unread_entries(module);
-    verify(module).map_err(|error| error.to_string())
+    verify(module).map_err(|error| NoCode::BrokenRule("the last pass", error))
 }
 
 fn run(
@@ -60,7 +61,7 @@ fn run(
     module: &mut VectorModule,
     target: &Target,
     stages: &mut Stages,
-) -> Result<(), String> {
+) -> Result<(), NoCode> {
     for &(name, pass) in passes {
         let model = Model::new(target, module.layout.width, &[]);
         let mut context =
@@ -69,7 +70,7 @@ fn run(
         module.functions.iter_mut().rev().for_each(|function| pass(function, &mut context));
         stages.note(name, &module.functions);
         if cfg!(debug_assertions) {
-            verify(module).map_err(|error| format!("after {name}: {error}"))?;
+            verify(module).map_err(|error| NoCode::BrokenRule(name, error))?;
         }
     }
     Ok(())

@@ -11,6 +11,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use self::text::{Operand, Spelt, Text, list};
 use super::run::{Entry, Layout};
 use super::vector::{Ty, VectorCode, VectorModule, VectorOp};
+use crate::cpu::Isa;
 use crate::device::Target;
 use crate::ir::{Block, Cfg, Edge, Terminator, Type, Value};
 
@@ -46,19 +47,23 @@ pub fn module(module: &mut VectorModule, target: &Target) -> String {
         printer.function(index < called, &mut out);
     }
     let helper = layout.index_of(Entry::Helper);
-    // It keeps every register, so that a rare call costs the code around it nothing. LLVM would clear the
-    // vectors' upper halves after it has restored them.
+    // On x86-64 it keeps every register, so that a rare call costs the code around it nothing. LLVM would clear
+    // the vectors' upper halves after it has restored them.
+    let (mut features, mut clearing) = ("", "");
+    if matches!(target.isa, Isa::Avx2 | Isa::Avx512) {
+        (features, clearing) = (r#""target-features"="-vzeroupper""#, "call void @llvm.x86.avx.vzeroupper()");
+        text.declarations.insert("declare void @llvm.x86.avx.vzeroupper()".into());
+    }
     let _ = write!(
         out,
         "define internal void @driver(ptr %frame, i32 %site, i64 %scratch) nounwind noinline \
-         \"no_caller_saved_registers\" \"target-features\"=\"-vzeroupper\" {{
+         \"no_caller_saved_registers\" {features} {{
   %place = getelementptr i64, ptr %frame, i64 {helper}
   %helper = load ptr, ptr %place
-  call void @llvm.x86.avx.vzeroupper()
+  {clearing}
   call void %helper(ptr %frame, i32 %site, i64 %scratch)
   ret void
 }}
-declare void @llvm.x86.avx.vzeroupper()
 !0 = !{{!\"branch_weights\", i32 4000, i32 1}}
 !1 = !{{!\"branch_weights\", i32 1, i32 4000}}
 !2 = !{{}}

@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use smallvec::SmallVec;
 
 use super::frame::{AccessSite, Entry, Frame, Layout, Task, WindowPart, scratch};
+use crate::cpu::native_abi;
 use crate::device::Region;
 use crate::device::atomic::{Action, AtomicWord};
 use crate::device::builtins::{LANES, ServiceCall, run_service};
@@ -35,9 +36,19 @@ struct Request<'a> {
     line: SourceLine,
 }
 
+native_abi! {
+    /// # Safety
+    /// Only the code that was made with the frame's layout may call it.
+    pub unsafe fn helper(frame: Frame, site: u32, scratch: *mut u8) {
+        // SAFETY: as the caller promises.
+        unsafe { help(frame, site, scratch) }
+    }
+}
+
 /// # Safety
-/// Only the code that was made with the frame's layout may call it.
-pub unsafe extern "C" fn helper(frame: Frame, site: u32, scratch: *mut u8) {
+/// As for [`helper`].
+#[inline(always)]
+unsafe fn help(frame: Frame, site: u32, scratch: *mut u8) {
     // SAFETY: the runner put its host there, and keeps it alive while the code runs.
     let host = unsafe { &*pointer::<Host>(frame.get(Entry::Host)) };
     let serve = || {

@@ -1,74 +1,45 @@
 //! Maps an object file's code into memory.
 //!
-//! The code refers to nothing but its own functions and constants, so this needs no linker, no `dlopen`
+//! The code refers to little but its own functions and constants, so this needs no linker, no `dlopen`
 //! and no file that may be executed.
 
-use std::ptr::NonNull;
-
-use object::read::elf::ElfFile64;
+use object::read::elf::{ElfFile64, ElfSymbol64};
 use object::{
-    Architecture, Endianness, Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget,
-    SectionIndex, SectionKind,
+    Architecture, Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
+    SectionIndex, SectionKind, elf,
 };
 use rustc_hash::FxHashMap;
 
 use super::frame::Frame;
+use crate::cpu::{library_function, native_abi};
 use crate::device::allocation::Packer;
+use crate::device::native::NoCode;
+use crate::os::CodePages;
 
-pub type RegionCode = unsafe extern "C" fn(Frame);
+pub type RegionCode = native_abi!(fn(Frame));
+
+/// x86-64's jump to the address that follows it.
+const FAR_JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
 
 pub struct LoadedCode {
-    start: NonNull<libc::c_void>,
-    size: usize,
+    pages: CodePages,
     /// The offset of each function that was asked for.
     entries: Vec<usize>,
 }
 
-// SAFETY: the mapping is read-only, and is unmapped only on drop.
-unsafe impl Send for LoadedCode {}
-// SAFETY: as above.
-unsafe impl Sync for LoadedCode {}
-
 impl LoadedCode {
-    pub fn new(bytes: &[u8], names: impl Iterator<Item = String>) -> Result<LoadedCode, String> {
-        let file = ElfFile64::<Endianness>::parse(bytes)
-            .map_err(|error| format!("clang's output is not an object file: {error}"))?;
-        let (image, entries) = link(&file, names).ok_or("clang's output needs a real linker")?;
-        // SAFETY: a new private mapping, which is made executable only after it has been written.
-        unsafe {
-            let start = libc::mmap(
-                std::ptr::null_mut(),
-                image.len(),
-                libc::PROT_READ | libc::PROT_WRITE,
-                libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-                -1,
-                0,
-            );
-            let start = NonNull::new(start)
-                .filter(|start| start.as_ptr() != libc::MAP_FAILED)
-                .ok_or("there is no memory for the code")?;
-            let code = LoadedCode { start, size: image.len(), entries };
-            start.as_ptr().cast::<u8>().copy_from_nonoverlapping(image.as_ptr(), image.len());
-            match libc::mprotect(start.as_ptr(), image.len(), libc::PROT_READ | libc::PROT_EXEC) {
-                0 => Ok(code),
-                _ => Err(format!("the system forbids new code: {}", std::io::Error::last_os_error())),
-            }
-        }
+    pub fn new(bytes: &[u8], names: impl Iterator<Item = String>) -> Result<LoadedCode, NoCode> {
+        let (image, entries) = link(&ElfFile64::parse(bytes)?, names).ok_or(NoCode::NeedsLinker)?;
+        Ok(LoadedCode { pages: CodePages::new(&image)?, entries })
     }
 
     pub fn region(&self, number: usize) -> RegionCode {
         // SAFETY: the offset is that of a function that was emitted with this signature.
-        unsafe { std::mem::transmute(self.start.as_ptr().byte_add(self.entries[number])) }
+        unsafe { std::mem::transmute(self.pages.at(self.entries[number])) }
     }
 }
 
-impl Drop for LoadedCode {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and whoever runs the code borrows it.
-        unsafe { libc::munmap(self.start.as_ptr(), self.size) };
-    }
-}
-
+/// The image may start on any page.
 fn link(file: &ElfFile64<Endianness>, names: impl Iterator<Item = String>) -> Option<(Vec<u8>, Vec<usize>)> {
     let is_wanted = |kind| matches!(kind, SectionKind::Text | SectionKind::ReadOnlyData);
     let sections =
@@ -81,24 +52,57 @@ fn link(file: &ElfFile64<Endianness>, names: impl Iterator<Item = String>) -> Op
         image.resize(start as usize, 0);
         image.extend(section.data().ok()?);
     }
-    let offset_of = |symbol: object::read::elf::ElfSymbol64| {
-        Some(starts.get(&symbol.section_index()?)? + symbol.address())
+    let mut jumps = FxHashMap::default();
+    for symbol in file.symbols().filter(|symbol| symbol.is_undefined()) {
+        jumps.insert(symbol.index(), image.len() as u64);
+        image.extend(FAR_JUMP.into_iter().chain(library_function(symbol.name().ok()?)?.to_le_bytes()));
+    }
+    let offset_of = |symbol: ElfSymbol64| match symbol.section_index() {
+        Some(section) => Some(starts.get(&section)? + symbol.address()),
+        None => jumps.get(&symbol.index()).copied(),
     };
     for section in sections() {
         for (offset, relocation) in section.relocations() {
-            let is_relative =
-                matches!(relocation.kind(), RelocationKind::Relative | RelocationKind::PltRelative)
-                    && relocation.size() == 32;
-            let (RelocationTarget::Symbol(symbol), true) = (relocation.target(), is_relative) else {
-                return None;
-            };
-            let (place, target) =
-                (starts[&section.index()] + offset, offset_of(file.symbol_by_index(symbol).ok()?)?);
-            let distance = i32::try_from(target as i64 + relocation.addend() - place as i64).ok()?;
-            image.get_mut(place as usize..place as usize + 4)?.copy_from_slice(&distance.to_le_bytes());
+            let RelocationTarget::Symbol(symbol) = relocation.target() else { return None };
+            let target = offset_of(file.symbol_by_index(symbol).ok()?)? as i64 + relocation.addend();
+            let place = starts[&section.index()] + offset;
+            let word = image.get_mut(place as usize..)?.first_chunk_mut()?;
+            let bits = relocated_bits(file.architecture(), relocation.flags(), place as i64, target)?;
+            *word = (u32::from_le_bytes(*word) | bits).to_le_bytes();
         }
     }
     let entries =
         names.map(|name| Some(offset_of(file.symbol_by_name(&name)?)? as usize)).collect::<Option<_>>()?;
-    (file.architecture() == Architecture::X86_64).then_some((image, entries))
+    Some((image, entries))
+}
+
+/// What the word at `place` lacks to refer to `target`.
+fn relocated_bits(
+    architecture: Architecture,
+    flags: RelocationFlags,
+    place: i64,
+    target: i64,
+) -> Option<u32> {
+    use Architecture::{Aarch64, X86_64};
+    let RelocationFlags::Elf { r_type } = flags else { return None };
+    let signed = |number: i64, bits: u32| {
+        (-1..=0).contains(&(number >> (bits - 1))).then_some(number as u32 & u32::MAX >> (32 - bits))
+    };
+    // In units of so many bytes. Pages count as 4 KiB here, whatever their size.
+    let within_page = |bytes: u32| Some(((target as u32 & 0xfff) / bytes) << 10);
+    match (architecture, r_type) {
+        (X86_64, elf::R_X86_64_PC32 | elf::R_X86_64_PLT32) | (Aarch64, elf::R_AARCH64_PREL32) => {
+            signed(target - place, 32)
+        }
+        (Aarch64, elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26) => signed((target - place) / 4, 26),
+        (Aarch64, elf::R_AARCH64_ADR_PREL_PG_HI21) => {
+            signed((target >> 12) - (place >> 12), 21).map(|pages| (pages & 3) << 29 | pages >> 2 << 5)
+        }
+        (Aarch64, elf::R_AARCH64_ADD_ABS_LO12_NC | elf::R_AARCH64_LDST8_ABS_LO12_NC) => within_page(1),
+        (Aarch64, elf::R_AARCH64_LDST16_ABS_LO12_NC) => within_page(2),
+        (Aarch64, elf::R_AARCH64_LDST32_ABS_LO12_NC) => within_page(4),
+        (Aarch64, elf::R_AARCH64_LDST64_ABS_LO12_NC) => within_page(8),
+        (Aarch64, elf::R_AARCH64_LDST128_ABS_LO12_NC) => within_page(16),
+        _ => None,
+    }
 }

@@ -7,6 +7,7 @@ use super::frame::{Entry, Frame, Layout};
 use super::helper::{Host, helper};
 use super::loader::LoadedCode;
 use super::rounds::Rounds;
+use crate::cpu;
 use crate::device::allocation::Allocation;
 use crate::device::bindings::Bindings;
 use crate::device::builtins::math_routine;
@@ -16,6 +17,7 @@ use crate::device::native::specialise::Sweep;
 use crate::device::plan::Plan;
 use crate::device::workspace::Shelf;
 use crate::device::{Argument, Launch, OutOfResources, Outcome};
+use crate::os::Stack;
 
 pub struct Runner {
     pub layout: Layout,
@@ -29,7 +31,7 @@ struct Workspace {
     frame: Vec<u64>,
     arena: Allocation,
     /// Code runs on this, because a thread that waits for a kernel may have little stack of its own.
-    stack: Allocation,
+    stack: Stack,
     rounds: Rounds,
 }
 
@@ -71,7 +73,9 @@ impl Runner {
                 bindings: Bindings::default(),
                 frame: Vec::new(),
                 arena: new_arena()?,
-                stack: Allocation::new(layout.stack_bytes, 4096, "a native stack")?,
+                stack: Stack::new(layout.stack_bytes as usize).map_err(|problem| {
+                    OutOfResources(format!("cannot allocate a native stack: {problem}"))
+                })?,
                 rounds: Rounds::new(layout),
             })
         })?;
@@ -96,8 +100,8 @@ impl Runner {
                 self.run_stretch(frame, rounds, stretch)
             })
         };
-        // SAFETY: the stack is aligned and large enough, and `helper` lets no panic out.
-        unsafe { psm::on_stack(stack.start(), stack.size() as usize, work) };
+        cpu::before_new_code();
+        corosensei::on_stack(stack, work);
         if let Some(panic) = host.panic.take() {
             std::panic::resume_unwind(panic);
         }

@@ -5,6 +5,7 @@ mod inline;
 mod substitute;
 
 pub use self::given::{Given, Sweep, View};
+use super::NoCode;
 use super::compile::Stages;
 use crate::device::routines::Routine;
 use crate::ir::analysis::{Interval, LoopId, Schedule};
@@ -111,7 +112,7 @@ impl Specialised {
     }
 
     /// With `keeps_barriers` the kernel stays whole, for a batch that holds an entire work-group.
-    pub fn blueprint<'a>(&self, given: &'a Given, keeps_barriers: bool) -> Result<Blueprint<'a>, String> {
+    pub fn blueprint<'a>(&self, given: &'a Given, keeps_barriers: bool) -> Result<Blueprint<'a>, NoCode> {
         let (mut functions, entry) = (self.functions.clone(), given.plan.entry());
         let mut kernel = functions.pop().expect("a plan holds the kernel's function");
         let regions = match keeps_barriers {
@@ -127,7 +128,7 @@ impl Specialised {
             }
         };
         let Regions { functions: regions, waits, cells, turns } =
-            regions.ok_or_else(|| format!("it has more than {MAX_SIZE} instructions"))?;
+            regions.ok_or(NoCode::TooLarge(MAX_SIZE))?;
         let routines = given.plan.routines.iter().chain(std::iter::repeat(entry));
         let bodies = functions.into_iter().chain(regions).zip(routines).map(|(mut function, routine)| {
             passes::hoist_invariants(&mut function);

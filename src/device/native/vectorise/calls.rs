@@ -72,6 +72,7 @@ impl Vectoriser<'_, '_> {
     pub fn math(&mut self, math: Math, inst: &InstData) -> Value {
         let (ty, shape) = (self.body.function.type_of(inst.args[0]), self.shape(inst.results[0]));
         match (math, ty) {
+            _ if !self.subject.given.program.settings.target.isa.has_fma_and_halves() => {}
             (Math::FromHalf, _) => return self.lanewise(VectorOp::FromHalf, inst),
             (Math::ToHalf(Rounding::NearestEven), Type::F32) => return self.lanewise(VectorOp::ToHalf, inst),
             _ => {}

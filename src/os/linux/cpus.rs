@@ -8,7 +8,7 @@ use std::thread;
 use libc::{cpu_set_t, pid_t};
 use once_cell::sync::Lazy;
 
-use super::PerProcess;
+use crate::os::{PerProcess, on_large_stack};
 
 /// Those that any thread could use at the first look. A limit on the whole process, as from `taskset`, stays.
 static OF_PROCESS: PerProcess<Option<cpu_set_t>> = PerProcess::new(|| {
@@ -65,7 +65,7 @@ fn mask_of(thread: pid_t) -> Option<cpu_set_t> {
 }
 
 /// Wraps the work of a new thread, so that it may run on all CPUs of the process.
-pub(super) fn unpinned<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+pub fn unpinned<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
     let cpus = OF_PROCESS.get();
     move || {
         if let Some(cpus) = cpus {
@@ -84,7 +84,7 @@ pub fn cpu_count() -> usize {
         let masks = OF_PROCESS.get().zip(mask_of(CALLER));
         // SAFETY: it only compares the sets.
         let is_pinned = masks.is_some_and(|(all, own)| unsafe { !libc::CPU_EQUAL(&all, &own) });
-        is_pinned.then(|| super::on_large_stack(count).ok()).flatten().unwrap_or_else(count)
+        is_pinned.then(|| on_large_stack(count).ok()).flatten().unwrap_or_else(count)
     });
     *COUNT
 }
