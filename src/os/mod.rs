@@ -2,10 +2,10 @@
 //!
 //! Each system's folder has the same functions. `unix/` holds what Linux and macOS share.
 
+#[cfg(not(target_os = "linux"))]
+mod named_file;
 mod pages;
 mod per_process;
-#[cfg(not(target_os = "linux"))]
-mod plain_child;
 mod threads;
 #[cfg(unix)]
 mod unix;

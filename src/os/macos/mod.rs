@@ -1,19 +1,19 @@
 //! macOS. This compiles, and has never run.
 
+mod child;
+
 use std::ffi::{CStr, c_int};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-pub use super::plain_child::{Child, ToolFile};
+pub use self::child::Child;
+pub use super::named_file::ToolFile;
 pub use super::unix::{copy_if_mapped as copy_warily, physical_memory as memory_bytes, *};
 use super::{CpuFacts, Module};
-
-pub const TOOL_VARIABLES: &[&str] = &["PATH", "TMPDIR"];
 
 pub fn create_scratch_file(path: &Path) -> io::Result<File> {
     File::options()
@@ -23,15 +23,6 @@ pub fn create_scratch_file(path: &Path) -> io::Result<File> {
         .mode(0o600)
         .open(path)
         .and_then(above_standard_streams)
-}
-
-pub fn spawn_tool(command: &mut Command) -> io::Result<std::process::Child> {
-    command.spawn()
-}
-
-/// May return early.
-pub fn await_end(_: &std::process::Child, patience: Duration) {
-    std::thread::sleep(patience.min(Duration::from_millis(1)));
 }
 
 /// There is no way to ask for that.

@@ -1,59 +1,133 @@
-//! Child processes that die with this one, since they are in a job whose only handle it holds.
+//! A compiler as a child process.
+//!
+//! The standard library cannot start a process inside a job, and one that is put there afterwards would be left
+//! behind, suspended, by a host that ends in between. Nor can it keep the host's other handles from the child.
 
+use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
-use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
-use std::os::windows::process::CommandExt;
-use std::process::{Child, Command, ExitStatus};
-use std::time::Duration;
+use std::os::windows::ffi::OsStrExt;
+use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::path::Path;
+use std::ptr::{null, null_mut};
+use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
-use windows_sys::Win32::Foundation::{
-    ERROR_COMMITMENT_LIMIT, ERROR_NO_SYSTEM_RESOURCES, ERROR_TOO_MANY_OPEN_FILES,
-};
-use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
-use windows_sys::Win32::System::JobObjects::*;
-use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, INFINITE, WaitForSingleObject};
-use windows_sys::core::BOOL;
+use windows_sys::Win32::Foundation::*;
+use windows_sys::Win32::System::Threading::*;
 
-pub const TOOL_VARIABLES: &[&str] = &["PATH", "SystemRoot", "TEMP", "TMP"];
+use super::job::Job;
+use super::{ToolFile, checked};
+use crate::os::End;
 
-struct Job(OwnedHandle);
+/// Killed when dropped, unless it has ended.
+pub struct Child(OwnedHandle);
 
-impl Job {
-    fn new(flags: JOB_OBJECT_LIMIT) -> io::Result<Job> {
-        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
-        limits.BasicLimitInformation.LimitFlags = flags | JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
-        // SAFETY: the new handle is ours alone, and the limits have the type and size that are named.
+impl Child {
+    /// It opens no window, does not outlive the host, and finds the further files by their paths.
+    pub fn spawn(
+        program: &Path,
+        arguments: &[&OsStr],
+        streams: [&ToolFile; 3],
+        _: &[ToolFile],
+    ) -> io::Result<Child> {
+        static TOOLS: OnceCell<Job> = OnceCell::new();
+        let job = [TOOLS.get_or_try_init(|| Job::new(0))?.as_raw_handle()];
+        let streams = streams.map(|stream| stream.file().as_raw_handle());
+        let name: Vec<u16> = program.as_os_str().encode_wide().chain([0]).collect();
+        let mut line = command_line([program.as_os_str()].iter().chain(arguments).copied());
+        let (environment, mut attributes) = (environment(), [0usize; 32]);
+
+        let mut start =
+            STARTUPINFOEXW { lpAttributeList: attributes.as_mut_ptr().cast(), ..Default::default() };
+        let (info, list) = (&mut start.StartupInfo, start.lpAttributeList);
+        (info.cb, info.dwFlags) = (size_of::<STARTUPINFOEXW>() as u32, STARTF_USESTDHANDLES);
+        [info.hStdInput, info.hStdOutput, info.hStdError] = streams;
+        let flags = CREATE_NO_WINDOW | CREATE_UNICODE_ENVIRONMENT | EXTENDED_STARTUPINFO_PRESENT;
+        // SAFETY: the texts end in zeros, the list has room for two attributes, and their handles stay open until
+        // the process exists. The two new handles are ours alone.
         unsafe {
-            let job = HandleOrNull::from_raw_handle(CreateJobObjectW(std::ptr::null(), std::ptr::null()));
-            let job = OwnedHandle::try_from(job).map_err(|_| io::Error::last_os_error())?;
-            let (kind, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
-            match SetInformationJobObject(job.as_raw_handle(), kind, (&raw const limits).cast(), size) {
-                0 => Err(io::Error::last_os_error()),
-                _ => Ok(Job(job)),
+            for stream in streams {
+                checked(SetHandleInformation(stream, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT))?;
             }
+            checked(InitializeProcThreadAttributeList(list, 2, 0, &mut size_of_val(&attributes)))?;
+            for (kind, handles) in
+                [(PROC_THREAD_ATTRIBUTE_JOB_LIST, &job[..]), (PROC_THREAD_ATTRIBUTE_HANDLE_LIST, &streams)]
+            {
+                let (value, size) = (handles.as_ptr().cast(), size_of_val(handles));
+                checked(UpdateProcThreadAttribute(list, 0, kind as usize, value, size, null_mut(), null()))?;
+            }
+            let (mut new, variables) = (PROCESS_INFORMATION::default(), environment.as_ptr().cast());
+            let (name, line, start) = (name.as_ptr(), line.as_mut_ptr(), (&raw const start).cast());
+            let result = checked(CreateProcessW(
+                name,
+                line,
+                null(),
+                null(),
+                TRUE,
+                flags,
+                variables,
+                null(),
+                start,
+                &mut new,
+            ));
+            DeleteProcThreadAttributeList(list);
+            result?;
+            CloseHandle(new.hThread);
+            Ok(Child(OwnedHandle::from_raw_handle(new.hProcess)))
         }
     }
 
-    fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        let child = command.spawn()?;
-        // SAFETY: both handles are open. The call fails for a child that has ended already.
-        unsafe { AssignProcessToJobObject(self.0.as_raw_handle(), child.as_raw_handle()) };
-        Ok(child)
+    pub fn wait(&mut self, deadline: Instant) -> End {
+        if !ends_within(&self.0, deadline.saturating_duration_since(Instant::now())) {
+            return End::TimedOut;
+        }
+        let mut code = 0;
+        // SAFETY: the handle is open, and `code` is writable.
+        checked(unsafe { GetExitCodeProcess(self.0.as_raw_handle(), &mut code) })
+            .map_or(End::Unknown, |()| End::Exited(code as i32))
     }
 }
 
-/// A host without a console would otherwise get a window for each.
-pub fn spawn_tool(command: &mut Command) -> io::Result<Child> {
-    static TOOLS: OnceCell<Job> = OnceCell::new();
-    TOOLS.get_or_try_init(|| Job::new(0))?.spawn(command.creation_flags(CREATE_NO_WINDOW))
+impl Drop for Child {
+    fn drop(&mut self) {
+        // SAFETY: the handle is open. The call fails for a process that has ended.
+        unsafe { TerminateProcess(self.0.as_raw_handle(), 1) };
+    }
 }
 
-/// May return early.
-pub fn await_end(child: &Child, patience: Duration) {
-    let milliseconds = (patience.as_millis() + 1).min((INFINITE - 1).into()) as u32;
+pub fn ends_within(process: &impl AsRawHandle, patience: Duration) -> bool {
+    let milliseconds = patience.as_millis().min((INFINITE - 1).into()) as u32;
     // SAFETY: the handle is open.
-    unsafe { WaitForSingleObject(child.as_raw_handle(), milliseconds) };
+    unsafe { WaitForSingleObject(process.as_raw_handle(), milliseconds) == WAIT_OBJECT_0 }
+}
+
+/// Each word stands in quotes. Backslashes are special only before a quote.
+fn command_line<'a>(words: impl Iterator<Item = &'a OsStr>) -> Vec<u16> {
+    let ([quote, backslash, space], mut line) = (b"\"\\ ".map(u16::from), Vec::new());
+    for word in words {
+        line.push(quote);
+        for unit in word.encode_wide().map(Some).chain([None]) {
+            if unit.is_none_or(|unit| unit == quote) {
+                let before = line.iter().rev().take_while(|&&earlier| earlier == backslash).count();
+                line.extend(std::iter::repeat_n(backslash, before + usize::from(unit.is_some())));
+            }
+            line.push(unit.unwrap_or(quote));
+        }
+        line.push(space);
+    }
+    line.push(0);
+    line
+}
+
+/// Clang takes options and include paths from some variables, which no cache key would show.
+fn environment() -> Vec<u16> {
+    let mut block = Vec::new();
+    for name in ["PATH", "SystemRoot", "TEMP", "TMP"] {
+        let value = std::env::var_os(name).unwrap_or_default();
+        block.extend(name.encode_utf16().chain([b'='.into()]).chain(value.encode_wide()).chain([0]));
+    }
+    block.push(0);
+    block
 }
 
 /// Whether memory, handles or disk ran out.
@@ -61,32 +135,4 @@ pub fn is_shortage(error: &io::Error) -> bool {
     let codes = [ERROR_COMMITMENT_LIMIT, ERROR_NO_SYSTEM_RESOURCES, ERROR_TOO_MANY_OPEN_FILES];
     matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
         || error.raw_os_error().is_some_and(|code| codes.contains(&(code as u32)))
-}
-
-/// Makes stopping `weftcl run` like stopping the program itself.
-pub struct Relay(OnceCell<Job>);
-
-impl Relay {
-    /// The console tells the program of Ctrl+C too, so from here on this process lets it decide.
-    pub fn start() -> Relay {
-        extern "system" fn ignore(_event: u32) -> BOOL {
-            true.into()
-        }
-        // SAFETY: the handler does nothing.
-        unsafe { SetConsoleCtrlHandler(Some(ignore), true.into()) };
-        Relay(OnceCell::new())
-    }
-
-    /// The program also dies if this process is killed outright. Its own children stay out of that.
-    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        self.0.get_or_try_init(|| Job::new(JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK))?.spawn(command)
-    }
-
-    pub fn pass_on(&self, child: &Child, patience: Duration) {
-        await_end(child, patience);
-    }
-}
-
-pub fn exit_code(status: ExitStatus) -> i32 {
-    status.code().unwrap_or(1)
 }

@@ -29,10 +29,21 @@ pub fn prefer_huge_pages(_start: usize, _length: usize) {}
 
 /// Whether the process has any memory at an address. It need not be readable.
 pub fn is_mapped(address: usize) -> bool {
-    let mut region = MEMORY_BASIC_INFORMATION::default();
-    // SAFETY: the call only looks at the page tables, and writes no more than the answer's size.
-    unsafe { VirtualQuery(without_provenance(address), &mut region, size_of_val(&region)) };
-    region.State == MEM_COMMIT
+    are_mapped(address, 1)
+}
+
+fn are_mapped(start: usize, length: usize) -> bool {
+    let (mut region, mut next) = (MEMORY_BASIC_INFORMATION::default(), start);
+    while next - start < length {
+        // SAFETY: the call only looks at the page tables, and writes no more than the answer's size.
+        if unsafe { VirtualQuery(without_provenance(next), &mut region, size_of_val(&region)) } == 0
+            || region.State != MEM_COMMIT
+        {
+            return false;
+        }
+        next = region.BaseAddress.addr() + region.RegionSize;
+    }
+    true
 }
 
 /// Copies bytes that may have gone, and tells whether all were there.
@@ -40,8 +51,13 @@ pub fn is_mapped(address: usize) -> bool {
 /// # Safety
 /// Whatever is at `target` may be overwritten.
 pub unsafe fn copy_warily(source: *const u8, target: *mut u8, length: usize) -> bool {
+    // Wine would read pages that it has merely reserved.
+    let is_there = are_mapped(source.addr(), length) && are_mapped(target.addr(), length);
     // SAFETY: the system checks both sides.
-    unsafe { ReadProcessMemory(GetCurrentProcess(), source.cast(), target.cast(), length, null_mut()) != 0 }
+    is_there
+        && unsafe {
+            ReadProcessMemory(GetCurrentProcess(), source.cast(), target.cast(), length, null_mut()) != 0
+        }
 }
 
 /// A stack above pages that cannot be touched. The usual kind grows only for code that probes each page in turn.

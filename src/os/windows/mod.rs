@@ -3,6 +3,7 @@
 mod child;
 mod facts;
 mod files;
+mod job;
 mod memory;
 pub mod vendors;
 
@@ -18,12 +19,13 @@ use windows_sys::Win32::System::LibraryLoader::{
 };
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetCurrentThreadId, GetProcessTimes};
 
-pub use self::child::{Relay, TOOL_VARIABLES, await_end, exit_code, is_shortage, spawn_tool};
+pub use self::child::{Child, is_shortage};
 pub use self::facts::{cpu_count, cpu_facts};
 pub use self::files::*;
+pub use self::job::{Relay, exit_code};
 pub use self::memory::{Stack, copy_warily, is_mapped, memory_bytes, prefer_huge_pages};
 use super::Module;
-pub use super::plain_child::{Child, ToolFile};
+pub use super::named_file::ToolFile;
 
 // The C runtime's.
 unsafe extern "C" {
@@ -31,6 +33,11 @@ unsafe extern "C" {
     fn __acrt_iob_func(stream: c_uint) -> *mut c_void;
     fn fwrite(items: *const c_void, size: usize, count: usize, stream: *mut c_void) -> usize;
     fn fflush(stream: *mut c_void) -> c_int;
+}
+
+/// For a call that gives zero if it fails.
+fn checked(success: windows_sys::core::BOOL) -> std::io::Result<()> {
+    if success == 0 { Err(std::io::Error::last_os_error()) } else { Ok(()) }
 }
 
 /// Of [`now`], in nanoseconds.

@@ -3,6 +3,7 @@
 mod expand;
 mod extremes;
 mod hoist_checks;
+mod look_ahead;
 mod merge_checks;
 mod order;
 mod pack;
@@ -45,6 +46,7 @@ pub fn prepare(module: &mut VectorModule, target: &Target, stages: &mut Stages) 
 pub fn finish(module: &mut VectorModule, target: &Target, stages: &mut Stages) -> Result<(), NoCode> {
     let passes: [(_, Pass); _] = [
         ("prefetch", prefetch::run),
+        ("look-ahead", look_ahead::run),
         ("extremes", extremes::run),
         ("hoist-checks", hoist_checks::run),
         ("merge-checks", merge_checks::run),

@@ -118,7 +118,7 @@ fn walks_a_row_from_memory(
 }
 
 /// What each trip of the block's loop adds to one of its parameters.
-fn counter_step(code: &VectorCode, value: Value, block: Block, structure: &Structure) -> Option<u64> {
+pub fn counter_step(code: &VectorCode, value: Value, block: Block, structure: &Structure) -> Option<u64> {
     let header = structure.loops.all[structure.loops.innermost(block)?].header;
     let place = code.blocks[header].params.iter().position(|&param| param == value)?;
     let latch = &code.blocks[*structure.cfg.predecessors(header).last()?];
@@ -127,7 +127,7 @@ fn counter_step(code: &VectorCode, value: Value, block: Block, structure: &Struc
 }
 
 /// How much an integer grows when those that `moves` knows do, as far as sums and products tell.
-fn step_of(
+pub fn step_of(
     b: &mut VectorBuilder,
     value: Value,
     moves: &dyn Fn(&VectorCode, Value) -> Option<u64>,

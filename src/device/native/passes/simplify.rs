@@ -38,7 +38,12 @@ fn rules(folder: &mut Folder<VectorOp>, op: VectorOp, args: &[Value], result: Ty
             match source.op {
                 Build => source.args.get(code.as_constant(args[1])? as usize).copied(),
                 // The vector may then be needed on a rare path only.
-                Arith(op) if is_step(op) && source.args.iter().any(is_splat) => {
+                Arith(op)
+                    if is_step(op)
+                        && source.args.iter().any(is_splat)
+                        && (matches!(op, crate::ir::Arith::Add | crate::ir::Arith::Sub)
+                            || is_formula(code, first)) =>
+                {
                     let parts =
                         [0, 1].map(|index| folder.make_any(Extract, &[source.args[index], args[1]], result));
                     Some(folder.make(op, &parts, result))
@@ -66,6 +71,23 @@ fn rules(folder: &mut Folder<VectorOp>, op: VectorOp, args: &[Value], result: Ty
 
 fn is_step(op: Arith) -> bool {
     matches!(op, Arith::Add | Arith::Sub | Arith::SMin | Arith::SMax | Arith::UMin | Arith::UMax)
+}
+
+/// Whether each lane can be worked out without the vector.
+fn is_formula(code: &VectorCode, vector: Value) -> bool {
+    let mut pending = vec![vector];
+    for _ in 0..16 {
+        let Some(value) = pending.pop() else { return true };
+        match code.producer(value) {
+            Some(inst) if matches!(inst.op, VectorOp::Arith(op) if is_step(op)) => {
+                pending.extend(inst.args.iter().copied())
+            }
+            Some(inst) if matches!(inst.op, VectorOp::Splat | VectorOp::Build) => {}
+            _ if code.as_constant(value).is_some() => {}
+            _ => return false,
+        }
+    }
+    false
 }
 
 fn arith(folder: &mut Folder<VectorOp>, op: Arith, args: &[Value], result: Ty) -> Option<Value> {

@@ -17,12 +17,13 @@ impl Expansion<'_> {
         if self.access.may_read_idle {
             return self.read_pattern(b, &self.pattern);
         }
-        let (first, wide) = (
-            self.first_address(b),
-            b.shuffle(mask, mask, (0..self.ty.lanes * count).map(|place| place / count)),
-        );
-        let pack =
-            b.emit_one(VectorOp::Load, &[first, wide], Ty::new(self.ty.element, self.ty.lanes * count));
+        let (first, ty) = (self.first_address(b), Ty::new(self.ty.element, self.ty.lanes * count));
+        // Some CPUs have no masked load, and others fetch nothing ahead for one. Most masks turn out to be full.
+        let is_full = b.all(mask);
+        let pack = b.either(is_full, |b, is_full| {
+            let wide = (!is_full).then(|| b.shuffle(mask, mask, (0..ty.lanes).map(|place| place / count)));
+            b.emit(VectorOp::Load, &Values::from_iter([first].into_iter().chain(wide)), &[ty])
+        })[0];
         if self.access.is_packed {
             Values::from_elem(pack, 1)
         } else {
