@@ -17,7 +17,6 @@ use std::marker::PhantomData;
 use self::lanes::{Function, routine};
 use self::real::Number;
 use super::MathRoutine;
-use crate::cpu::Isa;
 use crate::ir::{self, Math, Rounding, Type};
 
 /// The routine for this CPU, for types that [`Math::accepts`].
@@ -27,10 +26,7 @@ pub fn math_routine(math: Math, operands: &[Type]) -> MathRoutine {
 
 /// The routine's quick formula as a function of one block, which gives the result and whether that holds.
 pub fn math_formula(math: Math, operands: &[Type]) -> Option<ir::Function> {
-    if !Isa::current().has_fma_and_halves() {
-        // The routine does not use it either.
-        None
-    } else if operands.first() == Some(&Type::F64) {
+    if operands.first() == Some(&Type::F64) {
         quick_formula::<true>(math)
     } else {
         quick_formula::<false>(math)

@@ -57,7 +57,11 @@ fn rarely(builder: &mut Builder, inst: &InstData) -> Values {
     builder.emit(inst.op, &inst.args, &builder.function.types_of(&inst.results))
 }
 
-pub fn math(function: &mut Function) {
+pub fn math(function: &mut Function, given: &Given) {
+    // Without fused multiply-add, the routines do not use the formulas either.
+    if !given.program.settings.target.isa.has_fma_and_halves() {
+        return;
+    }
     let blocks = hottest_first(function);
     rewrite(function, &blocks, |builder, inst| {
         let Op::Math(math) = inst.op else { return None };

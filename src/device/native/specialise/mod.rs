@@ -62,7 +62,7 @@ const PASSES: &[(&str, Pass)] = &[
             inline::images(function, given);
         }
         passes::hoist_invariants(function);
-        inline::math(function);
+        inline::math(function, given);
         decide(function, view);
     }),
     ("forward", |function, _, view, _| {
