@@ -72,7 +72,22 @@ pub fn draw(trace: &Trace, critical_path: &[u64]) -> String {
             .for_each(|it| picture.link(it, span, FAINT));
     }
     for pair in critical_path.windows(2) {
-        picture.link(&trace.commands[&pair[1]], &trace.commands[&pair[0]], CRITICAL);
+        let (earlier, later) = (&trace.commands[&pair[1]], &trace.commands[&pair[0]]);
+        let is_between = |span: &&&Span| {
+            let is_running = later.released().is_some_and(|time| (span.start..=span.end).contains(&time));
+            span.category == "callback"
+                && span.command == Some(pair[1])
+                && Some(span.track.1) == later.thread
+                && is_running
+        };
+        match activities.iter().find(is_between) {
+            Some(callback) => {
+                picture.bar(callback, "callback", true);
+                picture.link(earlier, callback, CRITICAL);
+                picture.link(callback, later, CRITICAL);
+            }
+            None => picture.link(earlier, later, CRITICAL),
+        }
     }
     for &track in &queues {
         picture.name_bars(commands().filter(|span| span.track == track).collect());
