@@ -15,8 +15,8 @@ use crate::ir::{Function, InstData, Op, Terminator, Value};
 pub const FUNCTION_BUDGET: usize = 24_000;
 /// The most trips and instructions of an unrolled loop.
 pub const PLAIN_LIMITS: (usize, usize) = (16, 320);
-/// The same where unrolling may turn a private array into values.
-const ARRAY_LIMITS: (usize, usize) = (80, 6_000);
+/// The same where unrolling may turn a private array into values. An initialiser's loop visits each of its words.
+const ARRAY_LIMITS: (usize, usize) = (MAX_ARRAY_BYTES as usize / 4, 6_000);
 /// A larger array is better left in memory.
 const MAX_ARRAY_BYTES: u64 = 512;
 
