@@ -13,6 +13,8 @@ const MISPREDICTION: f32 = 3.0;
 const UNEVEN_END: f32 = 10.0;
 /// The part of a spill that shows, since loads and stores have ports of their own beside the arithmetic.
 const SPILL_SHARE: f32 = 0.3;
+/// The registers that a trip needs beside those that its loop carries.
+const WORKING_REGISTERS: f32 = 6.0;
 /// How far the core looks ahead, in the cycles that it takes to issue that much.
 const WINDOW: f32 = 50.0;
 
@@ -107,6 +109,13 @@ impl Model<'_> {
                 spills[block] +=
                     made * (1.0 - available / live.max(available)) * (LOAD + STORE) * SPILL_SHARE;
             }
+        }
+        // A carried value that has no register goes through memory on every trip, and all of that shows.
+        for (_, data) in structure.loops.all.iter().filter(|&(id, _)| structure.loops.is_innermost(id)) {
+            let params = code.blocks[data.header].params.iter();
+            let carried: f32 = params.map(|&param| self.registers(code.type_of(param))).sum();
+            let lost = carried + WORKING_REGISTERS - self.target.registers as f32;
+            spills[data.header] += lost.max(0.0) * (LOAD + STORE);
         }
         spills
     }
