@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::copy::Renaming;
 use crate::ir::{Block, Cfg, Edge, Function, FunctionId, Inst, Op, Terminator, Value};
 
-/// A callee this small is no larger than the code that calls it.
+/// A callee with so many instructions, beside one for each value that is passed, is no larger than its call.
 const TINY: usize = 16;
 /// The instructions that inlining may add to a helper function, and to a kernel.
 const FUNCTION_BUDGET: usize = 4_000;
@@ -35,9 +35,10 @@ pub struct TooLarge(String);
 /// Returns whether anything was inlined.
 pub fn run(function: &mut Function, callees: &impl Callees, is_kernel: bool) -> Result<bool, TooLarge> {
     let mut budget = if is_kernel { KERNEL_BUDGET } else { FUNCTION_BUDGET };
-    inline_chosen(function, callees, |size, calls| {
+    inline_chosen(function, callees, |callee, calls| {
+        let (size, passed) = (callee.size(), callee.params().len() + callee.returns.len());
         // A kernel is often a wrapper around the function of the same name.
-        let is_free = size <= TINY || is_kernel && calls == 1;
+        let is_free = size <= TINY + passed || is_kernel && calls == 1;
         let is_affordable = size * calls <= budget && (is_kernel || size <= LARGE);
         if is_affordable && !is_free {
             budget -= size * calls;
@@ -53,7 +54,7 @@ pub fn only_suspending(function: &mut Function, callees: &impl Callees) -> Resul
 fn inline_chosen(
     function: &mut Function,
     callees: &impl Callees,
-    mut is_worthwhile: impl FnMut(usize, usize) -> bool,
+    mut is_worthwhile: impl FnMut(&Function, usize) -> bool,
 ) -> Result<bool, TooLarge> {
     let mut calls: FxHashMap<FunctionId, usize> = FxHashMap::default();
     function.callees().for_each(|callee| *calls.entry(callee).or_default() += 1);
@@ -65,7 +66,7 @@ fn inline_chosen(
     for (size, calls, id) in candidates {
         let suspends = callees.body(id).all_insts().any(|inst| inst.op.suspends());
         forced += if suspends { size * calls } else { 0 };
-        if suspends || is_worthwhile(size, calls) {
+        if suspends || is_worthwhile(callees.body(id), calls) {
             chosen.insert(id);
         }
     }
