@@ -44,19 +44,19 @@ static int file_holds(const char *name, const char *text) {
     return strstr(contents, text) != NULL;
 }
 
-/* A clang that compiles OpenCL C as usual, and runs `action` in place of making native code. */
+/* A clang that compiles OpenCL C as usual, and runs `action` in place of making native code. `real` is the true one. */
 static void use_clang_that(const char *action) {
     FILE *script = fopen(in_folder("clang"), "w");
-    fputs("#!/bin/sh\n[ \"$1\" = -cc1 ] && for clang in $(seq -f clang-%g 40 -1 15) clang; do\n"
-          "command -v $clang > /dev/null && exec $clang \"$@\"; done\n", script);
+    fputs("#!/bin/sh\nreal() { for clang in $(seq -f clang-%g 40 -1 15) clang; do\n"
+          "command -v $clang > /dev/null && exec $clang \"$@\"; done; }\n[ \"$1\" = -cc1 ] && real \"$@\"\n", script);
     fprintf(script, "cd %s\n%s\n", folder, action);
     fclose(script);
     chmod(in_folder("clang"), 0700);
     setenv("WEFTCL_CLANG", in_folder("clang"), 1);
 }
 
-static void make_kernel(void) {
-    open_queue(0);
+static void make_kernel(cl_command_queue_properties properties) {
+    open_queue(properties);
     kernel = new_kernel("kernel void k(global uint *cells, int steps) {"
                         "  for (int i = 0; i < steps; i++) cells[get_global_id(0)] += get_global_id(0); }");
     static cl_uint zeros[ITEMS];
@@ -83,7 +83,7 @@ static int says(const char *text) { return file_holds("log", text); }
 TEST(a_hot_kernel_is_compiled_and_then_found_in_the_cache) {
     prepare("auto");
     for (const char **origin = (const char *[]){": compiled", ": taken from the cache", NULL}; *origin; origin++) {
-        make_kernel();
+        make_kernel(0);
         for (launches = 0; !says(*origin);) run_once();
         run_once();
         check_cells();
@@ -92,7 +92,7 @@ TEST(a_hot_kernel_is_compiled_and_then_found_in_the_cache) {
 
 TEST(a_recorded_launch_becomes_native) {
     prepare("auto");
-    make_kernel();
+    make_kernel(0);
     weftcl_command_buffer_functions calls;
     CL(weftcl_load_command_buffers(platform, &calls));
     size_t items = ITEMS;
@@ -107,10 +107,20 @@ TEST(a_recorded_launch_becomes_native) {
     check_cells();
 }
 
+TEST(a_profiled_launch_waits_for_code_that_is_being_made) {
+    prepare("auto");
+    use_clang_that("echo started > mark; sleep 1; real \"$@\"");
+    make_kernel(CL_QUEUE_PROFILING_ENABLE);
+    while (!file_holds("mark", "started")) run_once();
+    run_once();
+    REQUIRE(says("is native"));
+    check_cells();
+}
+
 static void runs_in_the_interpreter(const char *action, const char *reason) {
     prepare("always");
     use_clang_that(action);
-    make_kernel();
+    make_kernel(0);
     run_once();
     check_cells();
     REQUIRE(file_holds("log", "stays in the interpreter") && says(reason));
@@ -132,7 +142,7 @@ TEST(launches_do_not_wait_for_clang_and_it_ends_with_the_host) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t host = fork();
     if (host == 0) {
-        make_kernel();
+        make_kernel(0);
         while (!file_holds("mark", "started") && !says("is native")) run_once();
         run_once();
         check_cells();

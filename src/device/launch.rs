@@ -116,6 +116,11 @@ impl Launch {
         native::dump(self)
     }
 
+    /// Waits for native code that is being made in the background. It asks for none.
+    pub fn wait_for_coming_code(&self) {
+        self.prepared().variants.wait_for_coming_code(self);
+    }
+
     pub fn is_native(&self) -> bool {
         self.prepared().variants.best_for(self).is_some()
     }

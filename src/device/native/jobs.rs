@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use crossbeam_channel::Sender;
+use crossbeam_channel::{Receiver, Sender};
 
 use super::NoCode;
 use super::assumptions::{Assumes, Assumptions};
@@ -20,13 +20,16 @@ use crate::os::{self, PerProcess};
 const SLOW_TO_COMPILE: usize = 3_000;
 
 /// Each thread starts when it is first needed, and never ends, so clang dies only with the host.
-static QUICK_JOBS: PerProcess<Sender<Job>> = PerProcess::new(start_thread);
-static SLOW_JOBS: PerProcess<Sender<Job>> = PerProcess::new(start_thread);
+static QUICK_JOBS: PerProcess<Line> = PerProcess::new(start_thread);
+static SLOW_JOBS: PerProcess<Line> = PerProcess::new(start_thread);
 
-fn start_thread() -> Sender<Job> {
-    let (sender, jobs) = crossbeam_channel::unbounded::<Job>();
+/// Each job comes with a channel that closes when it is done.
+type Line = Sender<(Job, Sender<()>)>;
+
+fn start_thread() -> Line {
+    let (sender, jobs) = crossbeam_channel::unbounded::<(Job, _)>();
     // Without the thread, kernels stay in the interpreter.
-    let _ = os::spawn("weftcl-native", move || jobs.into_iter().for_each(|job| _ = job.run()));
+    let _ = os::spawn("weftcl-native", move || jobs.into_iter().for_each(|(job, _done)| _ = job.run()));
     sender
 }
 
@@ -44,9 +47,12 @@ impl Job {
         Job { kernel, groups: launch.groups, size, assumptions, effort }
     }
 
-    pub fn send(self) {
+    /// Gives a channel that closes when the job is done.
+    pub fn send(self) -> Receiver<()> {
         let line = if self.size > SLOW_TO_COMPILE { &SLOW_JOBS } else { &QUICK_JOBS };
-        let _ = line.get().send(self);
+        let (done, end) = crossbeam_channel::bounded(0);
+        let _ = line.get().send((self, done));
+        end
     }
 
     /// Gives nothing if there was nothing to do.

@@ -1,7 +1,9 @@
 //! A kernel's native code: one variant for each list of assumptions that was worth it.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
+use crossbeam_channel::Receiver;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
@@ -13,6 +15,9 @@ use super::run::Runner;
 use crate::device::Launch;
 use crate::os;
 
+/// The longest wait for code that is on its way. After a fork it never comes.
+const PATIENCE: Duration = Duration::from_secs(20);
+
 #[derive(Default)]
 pub struct Variants {
     /// A list that only grows, so that launches read it without a lock.
@@ -20,6 +25,8 @@ pub struct Variants {
     /// The time spent in the interpreter, and in code that could assume more.
     nanos: AtomicU64,
     profile: Mutex<Profile>,
+    /// The end of the last job that the interpreter asked for, until somebody waits for it.
+    coming: Mutex<Option<Receiver<()>>>,
     /// Held while a launch waits for its code.
     waiting: Mutex<()>,
     /// The first reason for which some code could not be made.
@@ -96,8 +103,19 @@ impl Variants {
             if running.is_none_or(|variant| variant.assumptions.facts().len() < wanted.facts().len())
                 && let Some(effort) = profile.wish(&wanted, samples, most)
             {
-                Job::new(launch, wanted, effort).send();
+                let end = Job::new(launch, wanted, effort).send();
+                if let (None, Some(mut coming)) = (running, self.coming.try_lock()) {
+                    *coming = Some(end);
+                }
             }
+        }
+    }
+
+    /// Waits for the code that has been asked for, if the launch would run in the interpreter.
+    pub fn wait_for_coming_code(&self, launch: &Launch) {
+        let end = self.coming.try_lock().and_then(|mut coming| coming.take());
+        if let Some(end) = end.filter(|_| self.best_for(launch).is_none()) {
+            let _ = end.recv_timeout(PATIENCE);
         }
     }
 
