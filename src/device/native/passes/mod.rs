@@ -3,6 +3,7 @@
 mod expand;
 mod extremes;
 mod hoist_checks;
+mod late_terms;
 mod look_ahead;
 mod merge_checks;
 mod order;
@@ -52,6 +53,7 @@ pub fn finish(module: &mut VectorModule, target: &Target, stages: &mut Stages) -
         ("merge-checks", merge_checks::run),
         ("expand", expand::run),
         ("split", split::run),
+        ("late-terms", late_terms::run),
     ];
     run(&passes, module, target, stages)?;
     expand::drop_unread_entries(module);
