@@ -9,6 +9,7 @@ mod merge_checks;
 mod order;
 mod pack;
 mod prefetch;
+mod shield;
 mod simplify;
 mod split;
 mod versions;
@@ -54,6 +55,7 @@ pub fn finish(module: &mut VectorModule, target: &Target, stages: &mut Stages) -
         ("expand", expand::run),
         ("split", split::run),
         ("late-terms", late_terms::run),
+        ("shield", shield::run),
     ];
     run(&passes, module, target, stages)?;
     expand::drop_unread_entries(module);

@@ -64,6 +64,7 @@ impl Printer<'_> {
         let spelt = Spelt(ty);
         match inst.op {
             Arith(op) => self.arith(op, inst, args),
+            HiddenZero => self.text.assign(ty, format_args!(r#"call {spelt} asm "", "=r,0"({spelt} 0)"#)),
             FromHalf | ToHalf => {
                 let (half, casts) = (
                     Text::foreign(&args[0], "half"),

@@ -21,6 +21,8 @@ pub enum VectorOp {
     /// Between `F32` and the bits of a half, to the nearest.
     FromHalf,
     ToHalf,
+    /// `() -> integer`: zero, but not to LLVM's knowledge.
+    HiddenZero,
     /// `(scalar) -> vector`
     Splat,
     /// `(scalar...) -> vector`

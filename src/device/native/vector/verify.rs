@@ -22,6 +22,7 @@ fn has_valid_types(inst: &InstData<VectorOp>, code: &VectorCode, module: &Vector
             let elements: Vec<Type> = args.iter().map(|arg| arg.element).collect();
             args.iter().all(|arg| arg.lanes == result.lanes) && op.accepts(&elements, result.element)
         }
+        (HiddenZero, [], [zero]) => zero.lanes == 1 && zero.element.is_integer(),
         (FromHalf, &[half], &[float]) | (ToHalf, &[float], &[half]) => {
             (half.element, float) == (I16, Ty::new(F32, half.lanes))
         }
