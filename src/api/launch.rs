@@ -76,7 +76,7 @@ fn launch(
     if enqueue.queue.is_profiled()
         && let Action::Launch(launch) = command.action()
     {
-        launch.wait_for_coming_code();
+        launch.hasten_native_code();
     }
     enqueue.command(command_type, command)
 }

@@ -116,9 +116,9 @@ impl Launch {
         native::dump(self)
     }
 
-    /// Waits for native code that is being made in the background. It asks for none.
-    pub fn wait_for_coming_code(&self) {
-        self.prepared().variants.wait_for_coming_code(self);
+    /// Waits for native code, unless the kernel has hardly run.
+    pub fn hasten_native_code(&self) {
+        self.prepared().variants.hasten(self);
     }
 
     pub fn is_native(&self) -> bool {

@@ -17,6 +17,8 @@ use crate::os;
 
 /// The longest wait for code that is on its way. After a fork it never comes.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// In nanoseconds. A program may judge a kernel by its second launch, and by a single trip of a loop.
+const WORTH_HASTENING: u64 = 100_000;
 
 #[derive(Default)]
 pub struct Variants {
@@ -111,10 +113,18 @@ impl Variants {
         }
     }
 
-    /// Waits for the code that has been asked for, if the launch would run in the interpreter.
-    pub fn wait_for_coming_code(&self, launch: &Launch) {
-        let end = self.coming.try_lock().and_then(|mut coming| coming.take());
-        if let Some(end) = end.filter(|_| self.best_for(launch).is_none()) {
+    /// Has code made for a launch that would run in the interpreter, unless the kernel has hardly run, and waits for it.
+    pub fn hasten(&self, launch: &Launch) {
+        if self.nanos.load(Relaxed) < WORTH_HASTENING || self.best_for(launch).is_some() {
+            return;
+        }
+        let level = launch.kernel().program.settings.assumes.min(Assumes::Structure);
+        let asked = self.profile.try_lock().and_then(|mut profile| {
+            let wanted = profile.steady(&Assumptions::of(launch), level);
+            let effort = profile.wish(&wanted, WORTH_COMPILING, Effort::Compile)?;
+            Some(Job::new(launch, wanted, effort).send())
+        });
+        if let Some(end) = asked.or_else(|| self.coming.try_lock()?.take()) {
             let _ = end.recv_timeout(PATIENCE);
         }
     }
