@@ -9,6 +9,7 @@
 //! | `fault TEXT` | the launch must report a fault with this text; without such lines it must report none |
 //! | `prints TEXT` | the next line of its output |
 //! | `after STEP: TEXT`, `gone STEP: TEXT` | what a step of the native tier brings into its code, and takes out of it |
+//! | `never STEP: TEXT` | what is in the code neither before that step nor after it |
 //! | `assume structure`, `width 8` | for those steps: no sizes or arguments are known; a batch has so many lanes |
 //! | `ir TEXT`, `no-ir TEXT` | what the optimised IR must and must not hold |
 //!
@@ -30,8 +31,8 @@ struct Case {
     expected: Vec<(usize, String, Vec<u8>)>,
     faults: Vec<String>,
     printed: String,
-    /// The step, the text, and whether it comes in.
-    steps: Vec<(String, String, bool)>,
+    /// The step, the text, and whether it is there before and after.
+    steps: Vec<(String, String, [bool; 2])>,
     assumes_structure: bool,
     width: Option<usize>,
     ir: Vec<(String, bool)>,
@@ -96,8 +97,9 @@ impl Case {
                 "scratch" => case.inputs.push(Input::Local(rest.parse().unwrap())),
                 "fault" => case.faults.push(rest.into()),
                 "prints" => case.printed += &format!("{rest}\n"),
-                "after" | "gone" => {
-                    case.steps.push((ty.trim_end_matches(':').into(), values.into(), keyword == "after"))
+                "after" | "gone" | "never" => {
+                    let wanted = [keyword == "gone", keyword == "after"];
+                    case.steps.push((ty.trim_end_matches(':').into(), values.into(), wanted))
                 }
                 "assume" => case.assumes_structure = true,
                 "width" => case.width = rest.parse().ok(),
@@ -143,13 +145,13 @@ fn check_steps(case: &Case, module: &Module) {
     };
     let stages =
         tiers::Bound::new(&case.inputs).launch(module, settings, case.range()).dump_native().unwrap();
-    for (step, text, comes_in) in &case.steps {
+    for (step, text, wanted) in &case.steps {
         let place = stages.iter().position(|stage| stage.name == step).unwrap();
         let (before, after) = (&stages[place - 1], &stages[place]);
         let holds = [before, after].map(|stage| stage.text.contains(text));
         assert_eq!(
             holds,
-            [!comes_in, *comes_in],
+            *wanted,
             "{text} before and after {step}:\n{}\n{}",
             before.text,
             after.text

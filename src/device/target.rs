@@ -38,7 +38,7 @@ impl Target {
             Isa::Sse2 => x86("x86-64"),
             Isa::Sse4 => x86("x86-64-v2"),
             Isa::Avx2 => x86("x86-64-v3"),
-            Isa::Avx512 => x86("x86-64-v4"),
+            Isa::Avx512 => x86("x86-64-v4 -mprfchw"),
             Isa::Neon => arm("armv8-a"),
             Isa::Lse => arm("armv8-a+lse"),
         }

@@ -1,6 +1,7 @@
 // Near the end of `where`, the load for a later work-item must not leave it.
 //! global 64
 //! width 1
+//! assume structure
 //! after look-ahead: Prefetch
 //! buffer uint 0*4 => 16*4
 //! buffer uint 0..64

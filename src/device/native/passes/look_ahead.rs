@@ -17,11 +17,17 @@ const LEAD: i64 = 12;
 /// The most instructions that are looked at for one address.
 const MAX_STEPS: usize = 32;
 const MAX_ADDRESSES: usize = 4;
+/// A table of so many bytes stays in the cache, where asking early only takes its lines from other threads.
+const SMALL_TABLE: u64 = 64 << 10;
 
 pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, context: &mut Context) {
-    let is_shared_atomic =
-        |op| matches!(op, VectorOp::Access(Access { kind: AccessKind::Atomic(_), is_exclusive: false, .. }));
-    let atomics = code.all_insts().filter(|inst| context.layout.width == 1 && is_shared_atomic(inst.op));
+    let may_miss = |op| match op {
+        VectorOp::Access(Access { kind: AccessKind::Atomic(_), is_exclusive: false, bound, .. }) => {
+            bound.object().and_then(|object| context.rooms[object]).is_none_or(|room| room > SMALL_TABLE)
+        }
+        _ => false,
+    };
+    let atomics = code.all_insts().filter(|inst| context.layout.width == 1 && may_miss(inst.op));
     let addresses: Vec<Value> =
         atomics.map(|inst| Operands::of(&inst.args).base).take(MAX_ADDRESSES).collect();
     if addresses.is_empty() {

@@ -28,6 +28,7 @@ struct Context<'a> {
     model: Model<'a>,
     layout: &'a mut Layout,
     tile_row: Option<u64>,
+    rooms: &'a [Option<u64>],
     /// The instructions that may still be copied.
     budget: usize,
 }
@@ -70,8 +71,13 @@ fn run(
 ) -> Result<(), NoCode> {
     for &(name, pass) in passes {
         let model = Model::new(target, module.layout.width, &[]);
-        let mut context =
-            Context { model, layout: &mut module.layout, tile_row: module.tile_row, budget: COPY_BUDGET };
+        let mut context = Context {
+            model,
+            layout: &mut module.layout,
+            tile_row: module.tile_row,
+            rooms: &module.rooms,
+            budget: COPY_BUDGET,
+        };
         // The kernel's own code comes last, and has the first claim on the budget.
         module.functions.iter_mut().rev().for_each(|function| pass(function, &mut context));
         stages.note(name, &module.functions);

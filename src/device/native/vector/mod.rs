@@ -41,6 +41,8 @@ pub struct VectorModule {
     pub functions: Vec<VectorFunction>,
     /// The length of a work-group's rows, if it has several.
     pub tile_row: Option<u64>,
+    /// The bytes of each object that may be written, as far as they are known.
+    pub rooms: Vec<Option<u64>>,
     pub layout: Layout,
 }
 

@@ -121,7 +121,9 @@ pub fn vectorise(subject: Subject, serial_loops: &[SerialLoops]) -> VectorModule
     let functions = functions.collect();
     let tile_row =
         given.local.filter(|local| local[1] > 1 && given.group_extent().is_some()).map(|local| local[0]);
-    VectorModule { functions, tile_row, layout }
+    let objects = 0..given.plan.words.len() + given.plan.variables.len();
+    let rooms = objects.map(|object| given.room_in(object, true)).collect();
+    VectorModule { functions, tile_row, rooms, layout }
 }
 
 impl Vectoriser<'_, '_> {
