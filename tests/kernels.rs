@@ -149,13 +149,7 @@ fn check_steps(case: &Case, module: &Module) {
         let place = stages.iter().position(|stage| stage.name == step).unwrap();
         let (before, after) = (&stages[place - 1], &stages[place]);
         let holds = [before, after].map(|stage| stage.text.contains(text));
-        assert_eq!(
-            holds,
-            *wanted,
-            "{text} before and after {step}:\n{}\n{}",
-            before.text,
-            after.text
-        );
+        assert_eq!(holds, *wanted, "{text} before and after {step}:\n{}\n{}", before.text, after.text);
     }
 }
 
