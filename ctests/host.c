@@ -1,6 +1,7 @@
 /* The driver works inside unusual processes, and leaves them as it found them. */
 #include "test.h"
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <fenv.h>
 #include <locale.h>
@@ -171,6 +172,28 @@ TEST(signal_handlers_and_rounding_are_left_alone) {
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
         REQUIRE(signal(signals[i], SIG_DFL) == ignore);
     REQUIRE_EQUAL(fegetround(), FE_UPWARD);
+}
+
+/* Like ThreadSanitizer, this program wraps two functions, and takes each call for one that changes the host. */
+static atomic_int wrapped_calls;
+
+int clone(int (*run)(void *), void *stack, int flags, void *argument, ...) {
+    int (*next)(int (*)(void *), void *, int, void *, ...);
+    *(void **)&next = dlsym(RTLD_NEXT, "clone");
+    wrapped_calls++;
+    return next(run, stack, flags, argument);
+}
+
+sighandler_t signal(int number, sighandler_t handler) {
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART}, before;
+    wrapped_calls++;
+    return sigaction(number, &action, &before) ? SIG_ERR : before.sa_handler;
+}
+
+TEST(a_sanitiser_sees_no_fork_and_no_change_of_signals) {
+    REQUIRE((uintptr_t)dlsym(RTLD_DEFAULT, "clone") == (uintptr_t)clone);
+    open_and_compile();
+    REQUIRE_EQUAL(wrapped_calls, 0);
 }
 
 TEST(builds_work_when_children_are_ignored) {

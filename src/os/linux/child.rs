@@ -63,6 +63,19 @@ struct Start<'a> {
     error: c_int,
 }
 
+unsafe extern "C" {
+    /// ThreadSanitizer wraps the name `clone`, takes every call for a fork, and then ends the host.
+    #[cfg_attr(target_env = "gnu", link_name = "__clone")]
+    #[cfg_attr(not(target_env = "gnu"), link_name = "clone")]
+    fn unwrapped_clone(
+        run: extern "C" fn(*mut c_void) -> c_int,
+        stack: *mut c_void,
+        flags: c_int,
+        argument: *mut c_void,
+        ...
+    ) -> c_int;
+}
+
 impl Child {
     /// It does not outlive the calling thread.
     pub fn spawn(
@@ -100,7 +113,7 @@ impl Child {
         // SAFETY: this thread sleeps until the child has called `execve` or ended, so the stack and `start`
         // outlive their use. No signal handler can run on the borrowed memory.
         let id = with_signals_blocked(|| unsafe {
-            libc::clone(become_tool, stack_top.cast(), flags, (&raw mut start).cast())
+            unwrapped_clone(become_tool, stack_top.cast(), flags, (&raw mut start).cast())
         });
         if id < 0 {
             return Err(io::Error::last_os_error());
@@ -151,7 +164,8 @@ impl Drop for Child {
     }
 }
 
-/// Runs in the child, on the parent's memory.
+/// Runs in the child, on the parent's memory. Descriptors and signals change by bare system calls, since a
+/// host that wraps those functions would take the changes for its own.
 extern "C" fn become_tool(start: *mut c_void) -> c_int {
     // SAFETY: `start` is the sleeping parent's `Start`. These calls neither lock nor allocate.
     unsafe {
@@ -161,16 +175,17 @@ extern "C" fn become_tool(start: *mut c_void) -> c_int {
             return 127;
         }
         for (target, &stream) in (0..).zip(&start.streams) {
-            libc::dup2(stream, target);
+            libc::syscall(libc::SYS_dup3, stream, target, 0);
         }
         libc::syscall(libc::SYS_close_range, 3, c_int::MAX, libc::CLOSE_RANGE_CLOEXEC);
         for file in start.files {
-            libc::fcntl(file.0.as_raw_fd(), libc::F_SETFD, 0);
+            libc::syscall(libc::SYS_fcntl, file.0.as_raw_fd(), libc::F_SETFD, 0usize);
         }
+        let (default_action, no_signals, unread) = ([0usize; 4], 0u64, std::ptr::null_mut::<c_void>());
         for signal in 1..=libc::SIGRTMAX() {
-            libc::signal(signal, libc::SIG_DFL);
+            libc::syscall(libc::SYS_rt_sigaction, signal, &default_action, unread, size_of::<u64>());
         }
-        libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &no_signals, unread, size_of::<u64>());
         libc::execve(*start.arguments, start.arguments, start.environment);
         start.error = *libc::__errno_location();
     }
