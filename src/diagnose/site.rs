@@ -55,10 +55,7 @@ impl Site {
                 .skip_while(|(_, module)| is_loader(module))
                 .flat_map(|(address, module)| functions_at(address, &module));
             let mut shown = Vec::new();
-            for function in functions
-                .skip_while(|it| BINDINGS.iter().any(|name| it.starts_with(name)))
-                .take(SHOWN_FUNCTIONS)
-            {
+            for function in functions.skip_while(|it| is_binding(it)).take(SHOWN_FUNCTIONS) {
                 let is_last = function.starts_with("main (");
                 shown.push(function.replace(char::is_control, " "));
                 if is_last {
@@ -77,6 +74,11 @@ impl Site {
 
 fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn is_binding(function: &str) -> bool {
+    // Rust's newer mangling writes a method as `<Type>::name`.
+    BINDINGS.iter().any(|name| function.trim_start_matches('<').starts_with(name))
 }
 
 fn is_loader(module: &Module) -> bool {
