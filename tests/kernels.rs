@@ -192,7 +192,7 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 
 /// `KERNELS=text` picks the files whose path holds the text, and `FORMS=30` tries more forms of native code.
 #[test]
-fn every_file_gives_what_it_expects() {
+fn every_kernel_gives_what_it_expects() {
     let filter = std::env::var("KERNELS").unwrap_or_default();
     let mut files = files_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kernels"));
     files.retain(|file| {

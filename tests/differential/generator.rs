@@ -1,4 +1,4 @@
-//! Writes random kernels that end, have no data race and depend on no NaN's payload.
+//! Writes random kernels that end, and whose results depend on no race and on no NaN's payload.
 
 use fastrand::Rng;
 
