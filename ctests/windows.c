@@ -26,7 +26,7 @@ static char *mark_path(void) {
 
 /* As a compiler, this program notes its number and whether it shares the host's console, and never ends. */
 __attribute__((constructor)) static void pose_as_clang(void) {
-    if (!strstr(GetCommandLineA(), " -cc1 ")) return;
+    if (!strstr(GetCommandLineA(), "-cc1")) return;
     FILE *mark = fopen(mark_path(), "w");
     fprintf(mark, "%lu %d\n", GetCurrentProcessId(), GetConsoleWindow() != NULL);
     fclose(mark);
