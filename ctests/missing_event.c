@@ -9,7 +9,7 @@ int main(int count, char **arguments) {
     open_device();
     cl_command_queue transfers = new_queue(0), compute = new_queue(0);
     cl_kernel twice = new_kernel("kernel void twice(global int *values) { values[get_global_id(0)] *= 2; }");
-    cl_mem buffer = new_buffer(ITEMS * sizeof(cl_int), NULL);
+    cl_mem buffer = new_buffer(ITEMS * sizeof(cl_int), (cl_int[ITEMS]){0});
     SET_ARG(twice, 0, buffer);
 
     cl_int values[ITEMS] = {21};
