@@ -52,10 +52,14 @@ if(WEFTCL_TESTS)
   endif()
 
   # A test that runs COMMAND on the built driver.
+  set(test_seconds 120)
+  if(WEFTCL_TEST_WRAPPER)
+    set(test_seconds 600)
+  endif()
   function(add_driver_test name)
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES
-      TIMEOUT 120
+      TIMEOUT ${test_seconds}
       ENVIRONMENT "OCL_ICD_VENDORS=${WEFTCL_VENDORS};WEFTCL_CACHE=${PROJECT_BINARY_DIR}/cache;WEFTCL_LOG=errors")
   endfunction()
 

@@ -99,6 +99,7 @@ TEST(binaries_stay_with_their_device_and_have_no_attributes) {
     REQUIRE_EQUAL(clBuildProgram(half, 1, &halves[1], NULL, NULL, NULL), CL_INVALID_DEVICE);
     REQUIRE_EQUAL(clGetProgramBuildInfo(half, halves[1], CL_PROGRAM_BUILD_LOG, 0, NULL, sizes),
                   CL_INVALID_DEVICE);
+    for (int i = 0; i < 2; i++) free((void *)binaries[i]);
 }
 
 TEST(a_link_takes_each_devices_objects) {

@@ -68,6 +68,7 @@ TEST(a_pointer_from_malloc_is_refused) {
     CL(clSetKernelArgSVMPointer(kernel, 0, NULL));
     launch(kernel, 1);
     CL(clFinish(queue));
+    free(plain);
 }
 
 #ifdef __linux__
