@@ -51,11 +51,12 @@ if(WEFTCL_TESTS)
     add_link_options(-static)
   endif()
 
-  # A test that runs COMMAND on the built driver.
   set(test_seconds 120)
   if(WEFTCL_TEST_WRAPPER)
     set(test_seconds 600)
   endif()
+
+  # A test that runs COMMAND on the built driver.
   function(add_driver_test name)
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES
