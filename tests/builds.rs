@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use common::{Cl, in_child};
+use nix::sys::signal::{SIGCHLD, SIGKILL, SigHandler, kill, raise, signal};
+use nix::unistd::{ForkResult, fork};
 use opencl3::kernel::{ExecuteKernel, Kernel};
 use opencl3::program::Program;
 use weftcl::kernels::{NdRange, Options, Stage};
@@ -104,17 +106,20 @@ fn given_headers_win_over_all_files() {
 
 #[test]
 fn a_build_does_not_wait_for_forked_children() {
-    const LIFE: u32 = 60;
+    const LIFE: Duration = Duration::from_secs(60);
     in_empty_folder("a_build_does_not_wait_for_forked_children", None, |cl| {
         let (start, is_done) = (Instant::now(), AtomicBool::new(false));
         let fork_workers = || {
             let mut workers = Vec::new();
             while workers.len() < 400 && !is_done.load(Ordering::Relaxed) {
                 // SAFETY: the child only sleeps and ends.
-                match unsafe { libc::fork() } {
-                    // SAFETY: as above.
-                    0 => unsafe { libc::_exit(libc::sleep(LIFE) as i32) },
-                    id => workers.extend((id > 0).then_some(id)),
+                match unsafe { fork() } {
+                    Ok(ForkResult::Child) => {
+                        std::thread::sleep(LIFE);
+                        raise(SIGKILL).unwrap();
+                    }
+                    Ok(ForkResult::Parent { child }) => workers.push(child),
+                    Err(_) => {}
                 }
                 std::thread::sleep(Duration::from_micros(200));
             }
@@ -125,12 +130,11 @@ fn a_build_does_not_wait_for_forked_children() {
             let values = [1, 2, 3, 4].map(|value| value_after(cl, &format!("#define VALUE {value}")));
             is_done.store(true, Ordering::Relaxed);
             for id in forking.join().unwrap() {
-                // SAFETY: the process is our child.
-                unsafe { libc::kill(id, libc::SIGKILL) };
+                kill(id, SIGKILL).unwrap();
             }
             assert_eq!(values, [1, 2, 3, 4]);
         });
-        assert!(start.elapsed().as_secs() < LIFE.into());
+        assert!(start.elapsed() < LIFE);
     });
 }
 
@@ -142,7 +146,7 @@ fn a_killed_clang_leaves_nothing_in_the_cache_though_the_host_ignores_children()
     let test = "a_killed_clang_leaves_nothing_in_the_cache_though_the_host_ignores_children";
     in_empty_folder(test, Some(script), |_| {
         // SAFETY: no handler is installed, and this process runs only this test.
-        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+        unsafe { signal(SIGCHLD, SigHandler::SigIgn) }.unwrap();
         let (source, range) = ("kernel void k(global int *out) { *out = 7; }", [1; 3]);
         let options = Options::parse(b"", Stage::Build).unwrap();
         let log = weftcl::kernels::compile(source.as_bytes(), &[], &options).err().unwrap().to_string();

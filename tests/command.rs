@@ -7,6 +7,8 @@ use std::io::Read;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use nix::sys::signal::{SIGKILL, SIGTERM, kill};
+use nix::unistd::Pid;
 use opencl3::event::{create_user_event, set_user_event_status};
 use serde_json::Value;
 
@@ -58,7 +60,7 @@ fn each_action_answers_or_says_what_is_wrong() {
 
 #[test]
 fn a_signal_stops_the_program_too() {
-    for (signal, code) in [(libc::SIGTERM, Some(128 + libc::SIGTERM)), (libc::SIGKILL, None)] {
+    for (signal, code) in [(SIGTERM, Some(128 + SIGTERM as i32)), (SIGKILL, None)] {
         let mut command = Command::new(env!("CARGO_BIN_EXE_weftcl"));
         command.args(["run", "--", "sh", "-c", "echo; read line; echo survived"]);
         let scratch = tempfile::tempdir().unwrap();
@@ -66,8 +68,7 @@ fn a_signal_stops_the_program_too() {
         let mut child = command.spawn().unwrap();
         let (input, mut output) = (child.stdin.take(), child.stdout.take().unwrap());
         output.read_exact(&mut [0]).unwrap();
-        // SAFETY: the child has not been reaped, so the number is its own.
-        unsafe { libc::kill(child.id() as libc::pid_t, signal) };
+        kill(Pid::from_raw(child.id() as i32), signal).unwrap();
         assert_eq!(child.wait().unwrap().code(), code);
         drop(input);
         assert_eq!(std::io::read_to_string(output).unwrap(), "");
