@@ -180,6 +180,17 @@ within_limits! {
     };
 }
 
+/// The specification allows 5 units, but PyOpenCL's tests want these within one of NumPy's.
+#[test]
+fn steep_arctangents_are_about_one_unit_off_at_most() {
+    let slopes: Vec<f32> = (0..1 << 15).map(|step| 1.56 + step as f32 / 4096.0).collect();
+    let angles: Vec<f32> = run(Math::Atan, Type::F32, &slopes, &slopes, LANES);
+    for (slope, angle) in slopes.into_iter().zip(angles) {
+        let error = ulps(angle, pxfm::f_atan(slope.into()));
+        assert!(error < 1.05, "atan({slope}) = {angle}: {error} ULP");
+    }
+}
+
 fn check_exact_values<T: Float>() {
     let value = |math, a, b| one::<T, T, T>(math, a, T::nearest(b)).into();
     let with_integer = |math, a, n: i32| one::<T, u32, T>(math, a, n as u32).into();

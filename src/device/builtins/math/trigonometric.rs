@@ -117,9 +117,11 @@ pub fn acos<T: Real>(x: T) -> Quick<T> {
 pub fn atan2<T: Real>(y: T, x: T) -> Quick<T> {
     let is_steep = x.abs().is_below(y.abs());
     let ratio = T::pick(is_steep, x.abs(), y.abs()) / T::pick(is_steep, y.abs(), x.abs());
-    let z = ratio * ratio;
-    let arc = (ratio * z).fma(z.polynomial(&ATAN), ratio);
-    let arc = T::pick(is_steep, T::of(FRAC_PI_2) - arc, arc);
+    let (z, (high, low)) = (ratio * ratio, WIDE_PI.parts::<T>());
+    let (cube, series) = (ratio * z, z.polynomial(&ATAN));
+    // Without the low part of pi, all steep angles would lean the same way.
+    let steep = high * T::of(0.5) - (ratio + cube.fma(series, low * T::of(-0.5)));
+    let arc = T::pick(is_steep, steep, cube.fma(series, ratio));
     let arc = T::pick(x.is_negative(), T::of(PI) - arc, arc);
     (arc.copysign(y), ratio.equals(ratio))
 }
