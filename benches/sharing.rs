@@ -148,11 +148,15 @@ impl Work for Step {
     }
 
     fn cut(&self) -> Cut {
-        Cut {
-            threads: self.threads,
-            is_ordered: false,
-            units_per_chunk: self.overlaps.then_some(1).ok_or(Obstacle::Off),
-        }
+        Cut { threads: self.threads, is_ordered: false }
+    }
+
+    fn units_per_chunk(&self, _: usize) -> Result<u64, Obstacle> {
+        self.overlaps.then_some(1).ok_or(Obstacle::Off)
+    }
+
+    fn can_run_here() -> bool {
+        true
     }
 
     fn territory(&self, _: u64) -> Result<Territory, Obstacle> {

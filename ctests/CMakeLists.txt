@@ -1,12 +1,12 @@
 set(WEFTCL_TEST_WRAPPER "" CACHE STRING "A command, as a list, under which the cases of the C tests run")
 
 set(files addresses arguments builds command_buffers errors events exposure host_memory images lifetimes memory mistakes
-          old_headers order portability scheduling shuffle sources stress sub_groups svm unified unified_mistakes)
-set(macros "TEST|TEST_IN_BOTH_TIERS|MISTAKE|EXPOSED")
+          old_headers order portability reach scheduling shuffle sources stress sub_groups svm unified unified_mistakes)
+set(macros "TEST|TEST_IN_BOTH_TIERS|TEST_AT_ALL_SIZES|MISTAKE|EXPOSED")
 if(WIN32)
   list(APPEND files windows)
 else()
-  list(APPEND files failures host limits native shortage)
+  list(APPEND files failures host limits native shortage stacks)
   string(APPEND macros "|LINUX_TEST")
 endif()
 

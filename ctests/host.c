@@ -30,19 +30,49 @@ static void open_and_compile(void) {
     compute();
 }
 
+/* The waiting thread runs so small a launch itself. */
+static void compute_here(void) {
+    for (int i = 0; i < 10; i++) require_working_context();
+}
+
 static void compute_at_exit(void) {
     compute();
+    compute_here();
     CL(clReleaseCommandQueue(queue));
     CL(clReleaseContext(context));
     _exit(0);
 }
 
-TEST(calls_work_in_an_exit_handler) {
+static void exit_handler(void) {
     atexit(compute_at_exit);
-    open_queue(0);
     compute();
+    compute_here();
     exit(1);
 }
+TEST_IN_BOTH_TIERS(calls_work_in_an_exit_handler, exit_handler)
+
+static pthread_key_t key;
+
+/* Setting the key again brings another round, after all other destructors have run. */
+static void compute_in_destructor(void *rounds) {
+    compute_here();
+    if (--*(int *)rounds) pthread_setspecific(key, rounds);
+}
+
+static void *compute_and_end(void *rounds) {
+    compute_here();
+    pthread_setspecific(key, rounds);
+    return NULL;
+}
+
+static void thread_destructor(void) {
+    int rounds = 3;
+    pthread_t thread;
+    REQUIRE(!pthread_key_create(&key, compute_in_destructor));
+    REQUIRE(!pthread_create(&thread, NULL, compute_and_end, &rounds) && !pthread_join(thread, NULL));
+    REQUIRE_EQUAL(rounds, 0);
+}
+TEST_IN_BOTH_TIERS(calls_work_in_a_threads_destructor, thread_destructor)
 
 TEST(a_forked_child_can_compute) {
     open_queue(0);

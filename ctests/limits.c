@@ -146,3 +146,33 @@ TEST(output_of_printf) {
     REQUIRE_EQUAL(lseek(STDOUT_FILENO, 0, SEEK_END), 16 << 20);
     AWAIT(strstr(last_message, "prints past the 16 MiB"));
 }
+
+static size_t resident_mib(void) {
+    size_t pages;
+    FILE *sizes = fopen("/proc/self/statm", "r");
+    REQUIRE(fscanf(sizes, "%*u %zu", &pages) == 1 && !fclose(sizes));
+    return pages * getpagesize() >> 20;
+}
+
+TEST(the_local_memory_of_idle_kernels_stays_under_the_cap) {
+    enum { LOCAL_BYTES = 240 << 10, ROOM_FOR_CODE_MIB = 150 };
+    size_t cap_mib = 256 + 32 * sysconf(_SC_NPROCESSORS_ONLN), count = 2 * (cap_mib + ROOM_FOR_CODE_MIB) * 1024 / 240;
+    setenv("WEFTCL_NATIVE", "off", 1);
+    open_queue(0);
+    char *source = malloc(count * 32 + 512), *end = source;
+    end += sprintf(end, "void fill(local int *tile) { for (int i = 0; i < %d; i += 1024) tile[i] = i; }\n"
+                        "#define K(n) kernel void k##n(local int *tile) { fill(tile); }\n", LOCAL_BYTES / 4);
+    for (size_t i = 0; i < count; i++) end += sprintf(end, "K(%zu)\n", i);
+    cl_program program = new_program(source);
+    CL(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
+    cl_kernel *kernels = malloc(count * sizeof *kernels);
+    CL(clCreateKernelsInProgram(program, count, kernels, NULL));
+    size_t before = resident_mib();
+    for (size_t i = 0; i < count; i++) {
+        CL(clSetKernelArg(kernels[i], 0, LOCAL_BYTES, NULL));
+        launch(kernels[i], 1);
+        CL(clFinish(queue));
+    }
+    REQUIRE(resident_mib() < before + cap_mib + ROOM_FOR_CODE_MIB);
+    free(kernels), free(source);
+}

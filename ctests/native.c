@@ -135,6 +135,32 @@ TEST(a_stuck_clang_leaves_the_interpreter) {
     runs_in_the_interpreter("exec sleep 100", "was stopped");
 }
 
+TEST(a_compile_that_lacked_descriptors_is_tried_again) {
+    prepare("auto");
+    make_kernel(0);
+    FILE *log = fopen(in_folder("log"), "r");
+    set_limit(RLIMIT_NOFILE, 0);
+    while (!count_in(log, "stays in the interpreter")) run_once();
+    set_limit(RLIMIT_NOFILE, 1024);
+    while (!says("is native")) run_once();
+    check_cells();
+}
+
+TEST(a_compile_that_a_fork_has_lost_is_tried_again) {
+    prepare("auto");
+    use_clang_that("[ -e mark ] && real \"$@\"; echo started > mark; exec sleep 100");
+    make_kernel(0);
+    while (!file_holds("mark", "started")) run_once();
+    pid_t child = fork();
+    if (child == 0) {
+        while (!says("is native")) run_once();
+        check_cells();
+        _exit(0);
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
 TEST(launches_do_not_wait_for_clang_and_it_ends_with_the_host) {
     prepare("auto");
     use_clang_that("echo started > mark; exec sleep 100");

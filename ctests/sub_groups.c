@@ -9,15 +9,13 @@ enum { WORDS = 4096 };
 
 static const size_t sizes[] = {4, 8, 16, 32, 64};
 
-static void check_all_sizes(void (*check)(size_t size), int is_native) {
-    setenv("WEFTCL_NATIVE", is_native ? "always" : "off", 1);
-    open_queue(0);
-    for (int i = 0; i < 5; i++) fprintf(stderr, "native %d, size %zu\n", is_native, sizes[i]), check(sizes[i]);
+static void check_all_sizes(void (*check)(size_t size)) {
+    for (int i = 0; i < 5; i++) fprintf(stderr, "size %zu\n", sizes[i]), check(sizes[i]);
 }
 
-#define TEST_IN_BOTH_TIERS(id, check)                                           \
-    static void id##_in_a_tier(int is_native) { check_all_sizes(check, is_native); } \
-    TEST(id) { REQUIRE(!run_child(id##_in_a_tier, 0) && !run_child(id##_in_a_tier, 1)); }
+#define TEST_AT_ALL_SIZES(id, check)                                \
+    static void id##_at_all_sizes(void) { check_all_sizes(check); } \
+    TEST_IN_BOTH_TIERS(id, id##_at_all_sizes)
 
 /* The body's Nth CHECK sets `*failed` to N if it does not hold. */
 static cl_kernel checker(size_t size, const char *parameters, const char *body) {
@@ -74,7 +72,7 @@ static void collectives(size_t size) {
     run_group(kernel, new_words(), 10, 17);
 }
 
-TEST_IN_BOTH_TIERS(collectives_follow_the_required_size, collectives)
+TEST_AT_ALL_SIZES(collectives_follow_the_required_size, collectives)
 
 static void shuffles(size_t size) {
     run_group(
@@ -91,7 +89,7 @@ static void shuffles(size_t size) {
         new_words(), 128, 1);
 }
 
-TEST_IN_BOTH_TIERS(shuffles_take_one_source_or_two, shuffles)
+TEST_AT_ALL_SIZES(shuffles_take_one_source_or_two, shuffles)
 
 static void blocks(size_t size) {
     run_group(checker(size, "global uint *words",
@@ -111,7 +109,7 @@ static void blocks(size_t size) {
               new_words(), 128, 1);
 }
 
-TEST_IN_BOTH_TIERS(the_components_of_a_block_lie_a_sub_group_apart, blocks)
+TEST_AT_ALL_SIZES(the_components_of_a_block_lie_a_sub_group_apart, blocks)
 
 static void image_blocks(size_t size) {
     cl_image_format format = {CL_R, CL_UNSIGNED_INT32};
@@ -131,7 +129,7 @@ static void image_blocks(size_t size) {
         CREATE(clCreateImage, context, 0, &format, &shape, NULL), size, 1);
 }
 
-TEST_IN_BOTH_TIERS(a_block_of_an_image_counts_bytes_and_repeats_the_edge, image_blocks)
+TEST_AT_ALL_SIZES(a_block_of_an_image_counts_bytes_and_repeats_the_edge, image_blocks)
 
 /* Each sub-group waits for the one after it. */
 static void turns(size_t size) {
@@ -142,7 +140,7 @@ static void turns(size_t size) {
               new_words(), 256, 1);
 }
 
-TEST_IN_BOTH_TIERS(sub_groups_make_progress_independently, turns)
+TEST_AT_ALL_SIZES(sub_groups_make_progress_independently, turns)
 
 static void clocks(size_t size) {
     cl_ulong times[3];
@@ -158,7 +156,7 @@ static void clocks(size_t size) {
     REQUIRE(times[0] < times[1] && times[1] < times[2]);
 }
 
-TEST_IN_BOTH_TIERS(a_kernels_clock_is_the_hosts, clocks)
+TEST_AT_ALL_SIZES(a_kernels_clock_is_the_hosts, clocks)
 
 TEST(kernels_of_different_sizes_share_a_function) {
     open_queue(0);

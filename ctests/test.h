@@ -19,6 +19,16 @@ static int case_count;
     }                                                              \
     static void id(void)
 
+/* Runs `check` with an open queue in two processes: one interprets kernels, and the other compiles them at once. */
+#define TEST_IN_BOTH_TIERS(id, check)                             \
+    static void id##_in_a_tier(int is_native) {                   \
+        printf("%s\n", is_native ? "native" : "interpreted");     \
+        setenv("WEFTCL_NATIVE", is_native ? "always" : "off", 1); \
+        open_queue(0);                                            \
+        check();                                                  \
+    }                                                             \
+    TEST(id) { REQUIRE(!run_child(id##_in_a_tier, 0) && !run_child(id##_in_a_tier, 1)); }
+
 /* It stands inside `#ifdef __linux__`, and CMake knows it by this name. */
 #define LINUX_TEST TEST
 

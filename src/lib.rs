@@ -25,7 +25,7 @@ pub mod kernels {
     pub use crate::cpu::Isa;
     pub use crate::device::{
         Argument, Assumes, Executable, Fault, FaultKind, Footprint, Image, Kernel, Launch, MAX_GROUP_SIZE,
-        NdRange, Outcome, Region, Sampler, Settings, Target,
+        NdRange, Outcome, Reach, Region, Sampler, Settings, Target,
     };
     pub use crate::ir::{AddressSpace, ImageShape, Module, ParameterKind};
     pub use crate::spirv::listing;

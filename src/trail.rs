@@ -27,8 +27,10 @@ pub enum Obstacle {
     TooLarge,
     #[error("it has atomic or volatile accesses")]
     Signals,
-    #[error("it follows a pointer of unknown origin")]
+    #[error("it follows a pointer that may lead to any allocation")]
     Roams,
+    #[error("its analysis failed, through an internal error in the driver")]
+    Panic,
     #[error("it is small")]
     Small,
     #[error("its time does not seem to go into memory")]
@@ -103,6 +105,10 @@ impl Trail {
     pub fn placed(&self, origin: i64, bounds: &Range<i64>) -> Trail {
         let within = common(&shifted(&self.within, origin), bounds);
         Trail { first: shifted(&self.first, origin), within, ..self.clone() }
+    }
+
+    pub fn stays_in(&self, bytes: &Range<i64>) -> bool {
+        self.within.is_empty() || common(&self.within, bytes) == self.within
     }
 
     /// One trail for both, if they run side by side.

@@ -15,7 +15,7 @@ fn launch(module: Module, native: Native, cells: &mut [u32], range: NdRange) -> 
     let executable = Executable::with_settings(module, Settings::with_native(native)).unwrap();
     // SAFETY: each test keeps its cells, and leaves them alone, while it runs the launch.
     let region = unsafe { Region::new(cells.as_mut_ptr().cast(), size_of_val(cells), true) };
-    let arguments = Arc::from([Argument::Pointer { address: region.start(), region }]);
+    let arguments = Arc::from([Argument::pointer_to(region)]);
     Launch::new(executable.kernels()[0].clone(), arguments, None, range).map_err(|error| error.0)
 }
 

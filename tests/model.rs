@@ -124,11 +124,15 @@ impl Work for Probe {
     }
 
     fn cut(&self) -> Cut {
-        Cut {
-            threads: THREADS,
-            is_ordered: false,
-            units_per_chunk: self.record.arrays.map(|_| 1).ok_or(Obstacle::Opaque),
-        }
+        Cut { threads: THREADS, is_ordered: false }
+    }
+
+    fn units_per_chunk(&self, _: usize) -> Result<u64, Obstacle> {
+        self.record.arrays.map(|_| 1).ok_or(Obstacle::Opaque)
+    }
+
+    fn can_run_here() -> bool {
+        true
     }
 
     fn territory(&self, _: u64) -> Result<Territory, Obstacle> {

@@ -33,7 +33,7 @@ impl Memory {
     }
 
     pub fn as_argument(&self) -> Argument {
-        Argument::Pointer { address: self.region().start(), region: self.region() }
+        Argument::pointer_to(self.region())
     }
 
     pub fn into_bytes(self) -> Vec<u8> {

@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::ir::{AddressSpace, ImageAccess, Parameter, ParameterKind};
-use crate::runtime::{PointerRule, Sampler, Value};
+use crate::runtime::{Arguments, PointerRule, Sampler, Value};
 
 #[entry_point]
 fn clCreateKernel(program: Handle<Program>, name: In<u8>) -> Result<Kernel> {
@@ -168,8 +168,13 @@ pub fn svm_argument(kernel: &Kernel, index: cl_uint, address: usize) -> Result<V
     Ok(Value::address(address as u64, if is_shared { PointerRule::Svm } else { PointerRule::NotSvm }))
 }
 
-/// Every launch may reach all of its context's allocations, so there is nothing to keep.
-pub fn check_exec_info(kernel: &Kernel, name: cl_uint, bytes: SizeThenBytes) -> Result<()> {
+/// A launch may reach all of its context's allocations, so only the fact that some were declared is kept.
+pub fn set_exec_info(
+    kernel: &Kernel,
+    arguments: &mut Arguments,
+    name: cl_uint,
+    bytes: SizeThenBytes,
+) -> Result<()> {
     let (size, value) = (bytes.count(), bytes.start());
     let addresses = || {
         let is_valid = size.is_multiple_of(size_of::<usize>()) && (size == 0 || !value.is_null());
@@ -180,7 +185,7 @@ pub fn check_exec_info(kernel: &Kernel, name: cl_uint, bytes: SizeThenBytes) -> 
         ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "a cl_bool does not have {size} bytes");
         value.cast::<cl_bool>().require("param_value")
     };
-    match name {
+    let declares_some = match name {
         CL_KERNEL_EXEC_INFO_SVM_PTRS => {
             for address in addresses()? {
                 ensure!(
@@ -189,15 +194,20 @@ pub fn check_exec_info(kernel: &Kernel, name: cl_uint, bytes: SizeThenBytes) -> 
                     "{address:#x} is not from clSVMAlloc in this context, and the device has no system SVM"
                 );
             }
+            size > 0
         }
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
-            ensure!(flag()? == CL_FALSE, CL_INVALID_OPERATION, "the device has no system SVM")
+            ensure!(flag()? == CL_FALSE, CL_INVALID_OPERATION, "the device has no system SVM");
+            false
         }
-        CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL | CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => _ = addresses()?,
+        CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL | CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => addresses()?.len() > 0,
         CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL
         | CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL
-        | CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => _ = flag()?,
+        | CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => flag()? != CL_FALSE,
         _ => bail!(CL_INVALID_VALUE, "{name:#x} is not a kind of execution information"),
+    };
+    if declares_some {
+        arguments.declare_indirect_access();
     }
     Ok(())
 }
@@ -237,5 +247,6 @@ fn clSetKernelArgDevicePointerEXT(kernel: Handle<Kernel>, index: cl_uint, addres
 
 #[entry_point]
 fn clSetKernelExecInfo(kernel: Handle<Kernel>, name: cl_uint, value: SizeThenBytes) -> Result<()> {
-    check_exec_info(&*kernel.get()?, name, value)
+    let kernel = kernel.get()?;
+    set_exec_info(&kernel, &mut kernel.arguments.lock(), name, value)
 }

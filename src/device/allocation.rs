@@ -54,6 +54,11 @@ impl Allocation {
         self.size as u64
     }
 
+    /// The bytes that it takes from the heap, with its margins.
+    pub fn footprint(&self) -> u64 {
+        self.layout.size() as u64
+    }
+
     /// # Safety
     /// The allocation must outlive every use of the region.
     pub unsafe fn region(&self) -> Region {

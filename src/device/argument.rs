@@ -2,17 +2,18 @@
 
 use smallvec::SmallVec;
 
-use super::Region;
+use super::{Reach, Region};
 use crate::ir::{ImageQuery, ImageShape, Type};
 
 #[derive(Clone, Debug)]
 pub enum Argument {
     /// A scalar, vector or struct.
     Bytes(SmallVec<[u8; 16]>),
-    /// An address, and the memory that may be reached from it. Null has [`Region::EMPTY`].
+    /// An address, and the object that it points into. Null has [`Region::EMPTY`].
     Pointer {
         address: u64,
         region: Region,
+        reach: Reach,
     },
     /// This many bytes of local memory.
     Local(usize),
@@ -21,6 +22,24 @@ pub enum Argument {
 }
 
 impl Argument {
+    /// A pointer to the start of an object, which leads nowhere else.
+    pub fn pointer_to(region: Region) -> Argument {
+        Argument::Pointer { address: region.start(), region, reach: Reach::Object }
+    }
+
+    /// The buffer, allocation or pixels that it gives a kernel.
+    pub fn region(&self) -> Option<Region> {
+        match self {
+            Argument::Pointer { region, .. } => Some(*region),
+            Argument::Image(image) => Some(image.pixels),
+            _ => None,
+        }
+    }
+
+    pub fn reach(&self) -> Reach {
+        if let Argument::Pointer { reach, .. } = self { *reach } else { Reach::Object }
+    }
+
     /// An element of a scalar or vector, or a sampler's bits.
     pub fn bits(&self, ty: Type, element: usize) -> u64 {
         match self {

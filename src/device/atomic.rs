@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use parking_lot::Mutex;
 
 use super::memory::pointer;
+use super::partial::PartialAccess;
 use crate::ir::{Arith, Atomic, Formula, FormulaUser, Lane, Type};
 use crate::os::PerProcess;
 
-/// No instruction is safe for a word that is not aligned, so all such atomics take turns.
-static MISALIGNED_TURN: PerProcess<Mutex<()>> = PerProcess::new(Mutex::default);
+/// No instruction is safe for a word that is not aligned or not whole, so all such atomics take turns.
+static BYTEWISE_TURN: PerProcess<Mutex<()>> = PerProcess::new(Mutex::default);
 
 /// An atomic operation at one type.
 #[derive(Clone, Copy)]
@@ -56,26 +57,31 @@ impl Action {
         // SAFETY: as the caller promises.
         unsafe {
             match self.kind {
-                _ if !pointer::<T>(address).is_aligned() => self.run_misaligned(pointer(address), operands),
+                _ if !pointer::<T>(address).is_aligned() => {
+                    self.run_bytewise(&PartialAccess { address, inside: 0..size_of::<T>() }, operands)
+                }
                 Atomic::Update(Arith::Add) => T::fetch_add(address, operands[0]),
                 _ => T::update(address, |old| self.apply(old, operands)),
             }
         }
     }
 
+    /// The same for a word at any address. Its bytes that are not allowed read as zero, and are not written.
+    ///
     /// # Safety
-    /// As for [`Action::run`].
+    /// The allowed bytes must be readable, and writable if the operation changes them.
     #[cold]
-    unsafe fn run_misaligned<T: AtomicWord>(&self, cell: *mut T, operands: [T; 2]) -> T {
-        let _turn = MISALIGNED_TURN.get().lock();
-        // SAFETY: as the caller promises. A load changes nothing, and so writes nothing.
-        unsafe {
-            let old = cell.read_unaligned();
-            Some(self.apply(old, operands))
-                .filter(|&new| new != old)
-                .inspect(|&new| cell.write_unaligned(new));
-            old
+    pub unsafe fn run_bytewise<T: AtomicWord>(&self, word: &PartialAccess, operands: [T; 2]) -> T {
+        let (_turn, mut old) = (BYTEWISE_TURN.get().lock(), [0; 8]);
+        // SAFETY: as the caller promises, and no `T` is larger than the array.
+        unsafe { word.load(0, size_of::<T>(), old.as_mut_ptr()) };
+        let result = T::from_word(u64::from_le_bytes(old));
+        let new = self.apply(result, operands).to_word().to_le_bytes();
+        for byte in (0..size_of::<T>()).filter(|&byte| new[byte] != old[byte]) {
+            // SAFETY: as the caller promises.
+            unsafe { word.store(byte, 1, &new[byte]) };
         }
+        result
     }
 }
 

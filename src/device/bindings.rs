@@ -71,7 +71,7 @@ impl Bindings {
                     let region = unsafe { Region::new(bytes.as_ptr().cast_mut(), bytes.len(), false) };
                     self.push_object(region.start(), region, AddressSpace::Private);
                 }
-                (&ParameterKind::Pointer(space), &Argument::Pointer { address, region }) => {
+                (&ParameterKind::Pointer(space), &Argument::Pointer { address, region, .. }) => {
                     self.push_object(address, region, space);
                 }
                 (ParameterKind::Pointer(_), &Argument::Local(size)) => {
@@ -105,6 +105,10 @@ impl Bindings {
             self.push_object(region.start(), region, global.space);
         }
         Ok(())
+    }
+
+    pub fn footprint(&self) -> u64 {
+        self.local_memory.as_ref().map_or(0, Allocation::footprint)
     }
 
     fn reserve_local_memory(&mut self, launch: &Launch, plan: &Plan) -> Result<Region, OutOfResources> {

@@ -8,7 +8,7 @@ use super::checks::variable_name;
 use super::outcome::{FaultKind, FaultSource};
 use super::plan::{Bound, Plan};
 use super::private::Frames;
-use super::{Argument, Fault, Launch, Outcome, PRINTF_BUFFER_SIZE, Region};
+use super::{Argument, Fault, Launch, Outcome, PRINTF_BUFFER_SIZE, Reach, Region};
 use crate::ir::{AddressSpace, SourceLine};
 
 #[derive(Clone, Copy)]
@@ -42,19 +42,40 @@ impl Environment<'_> {
     #[inline(always)]
     pub fn region_for(&self, attempt: &Attempt) -> Region {
         match attempt.bound {
-            Bound::Object(object) => self.bindings.objects[object].region,
+            Bound::Object(object) => match self.bindings.objects[object].region {
+                own if own.allows(attempt.address, attempt.size, attempt.is_write) => own,
+                own => self.beyond(object, attempt.address).unwrap_or(own),
+            },
             Bound::Slot(slot) => attempt.frame.part(slot.offset, slot.size),
             Bound::Unknown => self.find(attempt).map_or(Region::EMPTY, |(region, _)| region),
         }
     }
 
+    pub fn reach_of(&self, object: usize) -> Reach {
+        self.plan
+            .words
+            .get(object)
+            .map_or(Reach::Object, |word| self.launch.arguments()[word.parameter].reach())
+    }
+
+    /// Where an access goes that has left its object.
+    #[inline(never)]
+    fn beyond(&self, object: usize, address: u64) -> Option<Region> {
+        match self.reach_of(object) {
+            Reach::Object => None,
+            Reach::Parent(parent) => Some(parent),
+            Reach::Allocations { .. } => self.allocation_at(address),
+        }
+    }
+
+    fn allocation_at(&self, address: u64) -> Option<Region> {
+        self.bindings.reached.borrow_mut().find(address, &**self.launch.directory()?)
+    }
+
     /// For an address of unknown origin: the memory that allows this access.
     fn find(&self, attempt: &Attempt) -> Option<(Region, AddressSpace)> {
         let program = &self.launch.kernel().program;
-        let allocation =
-            self.launch.directory().into_iter().filter_map(|directory| {
-                self.bindings.reached.borrow_mut().find(attempt.address, &**directory)
-            });
+        let allocation = std::iter::once_with(|| self.allocation_at(attempt.address)).flatten();
         let mut candidates = std::iter::once((attempt.frame, AddressSpace::Private))
             .chain(self.bindings.objects.iter().map(|&Object { region, space, .. }| (region, space)))
             .chain(allocation.map(|region| (region, AddressSpace::Global)))
@@ -65,11 +86,17 @@ impl Environment<'_> {
     /// Reports an access that is not allowed, and gives those of its bytes that still move: programs for
     /// GPUs load a whole vector at the end of a buffer, and then ignore its tail.
     #[cold]
-    pub fn refuse(&self, attempt: &Attempt, culprit: Culprit) -> Range<u64> {
+    pub fn refuse(&self, attempt: &Attempt, culprit: Culprit) -> Range<usize> {
         let Attempt { address, size, is_write, bound, .. } = *attempt;
-        let ends = [address, address.wrapping_add(size - 1)];
-        let regions = ends.map(|address| self.region_for(&Attempt { address, size: 1, ..*attempt }));
-        let region = regions[usize::from(regions[0].size() == 0)];
+        let inside = |region: Region| {
+            let offset = |end: u64| end.saturating_sub(address).min(size);
+            offset(region.start())..offset(region.start() + region.valid_offsets(1, is_write))
+        };
+        // An access of unknown origin belongs to the memory that holds its first byte, or else its last.
+        let parts = [(address, size), (address, 1), (address.wrapping_add(size - 1), 1)];
+        let regions = parts.map(|(address, size)| self.region_for(&Attempt { address, size, ..*attempt }));
+        let inside = regions.into_iter().map(inside).find(|bytes| !bytes.is_empty()).unwrap_or(0..0);
+        let region = bound.object().map_or(regions[0], |object| self.bindings.objects[object].region);
         let (kind, verb, remedy) = match is_write {
             true => (FaultKind::Write, "writes", "were dropped"),
             false => (FaultKind::Read, "reads", "gave zero"),
@@ -89,8 +116,7 @@ impl Environment<'_> {
             };
             format!("{verb} {size} bytes {place}; the bytes not allowed {remedy}")
         });
-        let offset = |end: u64| end.saturating_sub(address).min(size);
-        offset(region.start())..offset(region.start() + region.valid_offsets(1, is_write))
+        inside.start as usize..inside.end as usize
     }
 
     /// An address just behind an allocation most likely came from that.

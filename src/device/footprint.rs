@@ -53,8 +53,8 @@ struct Marks {
 
 impl Footprint {
     pub fn of(launch: &Launch) -> Footprint {
-        let arguments = launch.arguments().iter().filter_map(Footprint::region_of);
-        // A stored pointer may lead from a sub-buffer into the rest of its parent.
+        let arguments = launch.arguments().iter().filter_map(Argument::region);
+        // A pointer may lead from a sub-buffer into the rest of its parent.
         let whole = |part: Region| Some(launch.directory()?.lease(part.start())?.region);
         let regions = arguments.flat_map(|region| [Some(region), whole(region)]).flatten();
         let mut areas: Vec<_> =
@@ -67,15 +67,6 @@ impl Footprint {
             overlaps
         });
         Footprint { areas, directory: launch.directory().cloned(), idle: Mutex::default() }
-    }
-
-    /// The shared memory that an argument gives a kernel.
-    pub fn region_of(argument: &Argument) -> Option<Region> {
-        match argument {
-            Argument::Pointer { region, .. } => Some(*region),
-            Argument::Image(image) => Some(image.pixels),
-            _ => None,
-        }
     }
 
     pub(super) fn lend(&self) -> Sheet {

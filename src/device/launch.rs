@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::grid::Grid;
 use super::kernel::Prepared;
-use super::native::{self, NoCode, Stage};
+use super::native::{self, NoCode, Stage, Variant};
 use super::plan::Groups;
 use super::{Argument, Directory, Kernel, LOCAL_MEMORY_SIZE, NdRange, OutOfResources, Outcome};
 use crate::config::Native;
@@ -51,8 +51,8 @@ pub struct Cost {
 }
 
 impl Launch {
-    /// `arguments` match the kernel's parameters. `directory` has what pointers stored in memory
-    /// may reach besides the arguments.
+    /// `arguments` match the kernel's parameters. `directory` has what pointers
+    /// may reach besides the arguments' objects.
     pub fn new(
         kernel: Arc<Kernel>,
         arguments: Arc<[Argument]>,
@@ -147,7 +147,7 @@ impl Launch {
     /// All that it may read and write, in chunks of so many units.
     pub fn trails(&self, units_per_chunk: u64) -> Result<Vec<Trail>, Obstacle> {
         let prepared = self.prepared();
-        Ok(prepared.surveyor()?.trails(self, &prepared.plan, units_per_chunk))
+        prepared.surveyor()?.trails(self, &prepared.plan, units_per_chunk)
     }
 
     pub fn cost(&self) -> Cost {
@@ -156,7 +156,7 @@ impl Launch {
         Cost { nanos_per_unit: (picos / 1000).max(1), is_bounded: !prepared.plan.traits.has_loop }
     }
 
-    /// Runs some units on this thread. It needs little stack, and keeps the floating-point mode.
+    /// Runs some units on this thread. It keeps to the thread's stack, and keeps its floating-point mode.
     pub fn run(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
         let units = units.start..units.end.min(self.unit_count());
         if units.is_empty() {
@@ -171,10 +171,10 @@ impl Launch {
         let is_trivial = cost.is_bounded && self.grid.items_per_unit() == 1 && native != Native::Always;
         let may_be_native = native != Native::Off && !is_trivial && outcome.footprint().is_none();
         let variant = may_be_native.then(|| prepared.variants.best_for(self)).flatten();
-        match variant {
-            Some(variant) => variant.runner.run(self, &prepared.plan, units, outcome)?,
-            None => prepared.interpreter.run(self, &prepared.plan, units, outcome)?,
-        }
+        // A waiting thread with a small stack leaves native code to the workers, but may have begun before it came.
+        let run_natively = |it: &Variant| it.runner.try_run(self, &prepared.plan, units.clone(), outcome);
+        let interpret = || prepared.interpreter.run(self, &prepared.plan, units.clone(), outcome);
+        variant.and_then(run_natively).unwrap_or_else(interpret)?;
         if let Some(start) = start {
             nanos = start.elapsed().as_nanos() as u64;
             prepared.note_speed(nanos * 1000 / (count * self.grid.items_per_unit()));

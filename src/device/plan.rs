@@ -38,6 +38,17 @@ pub struct Word {
     pub element: usize,
 }
 
+impl Word {
+    /// Whether it leads to the application's memory, which other arguments may lead to as well.
+    pub fn is_shared(&self) -> bool {
+        match self.kind {
+            ParameterKind::Pointer(space) => space != AddressSpace::Local,
+            ParameterKind::Image { .. } => true,
+            ParameterKind::Value { .. } | ParameterKind::Struct { .. } | ParameterKind::Sampler => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bound {
     /// One of the launch's objects.
@@ -169,7 +180,7 @@ impl Plan {
             for inst in routine.function.all_insts() {
                 match inst.op {
                     Op::Barrier => traits.has_barrier = true,
-                    Op::Atomic(_) | Op::Load { volatile: true } | Op::Fence => traits.sees_others = true,
+                    op if op.polls() || op == Op::Fence => traits.sees_others = true,
                     Op::GiveWay => traits.gives_way = true,
                     Op::WorkItem(query) => traits.observes_groups |= query.observes_groups(),
                     Op::Service(Service::SubGroup(_)) | Op::Regroup => traits.uses_sub_groups = true,

@@ -1,4 +1,4 @@
-//! The memory that a launch reaches through addresses that no argument gave it.
+//! The memory that a launch reaches beyond the objects that its arguments name.
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -6,6 +6,28 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use super::Region;
+
+/// What an access may still reach when it leaves the object that its pointer argument was given for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Nothing: the access is a stray one.
+    Object,
+    /// The buffer that the object is a sub-buffer of. That is a mistake, but it works on other drivers.
+    Parent(Region),
+    /// Any allocation in the launch's [`Directory`]. The application should declare that it means this.
+    Allocations { is_declared: bool },
+}
+
+impl Reach {
+    /// All that a pointer to the object `own` may lead to, unless that is any allocation.
+    pub fn extent(self, own: Region) -> Option<Region> {
+        match self {
+            Reach::Object => Some(own),
+            Reach::Parent(parent) => Some(parent),
+            Reach::Allocations { .. } => None,
+        }
+    }
+}
 
 /// Knows the allocations that are alive.
 pub trait Directory: Debug + Send + Sync {

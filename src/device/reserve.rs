@@ -30,15 +30,21 @@ impl<T: Send + 'static> Spare<T> {
         self.0.try_lock().is_some_and(|contents| contents.1.is_none())
     }
 
-    /// One thing may take half of the reserve at most.
-    pub fn keep(self: &Arc<Self>, thing: T, bytes: u64) {
-        let Some(mut contents) = self.0.try_lock().filter(|_| bytes <= *CAP / 2) else { return };
+    /// Gives the thing back if the place is taken. One that would fill over half of the reserve is dropped.
+    pub fn keep(self: &Arc<Self>, thing: T, bytes: u64) -> Result<(), T> {
+        let Some(mut contents) = self.0.try_lock().filter(|contents| contents.0.is_none()) else {
+            return Err(thing);
+        };
+        if bytes > *CAP / 2 {
+            return Ok(());
+        }
         contents.0 = Some(thing);
         if contents.1.as_ref().is_none_or(|lease| lease.bytes != bytes) {
             contents.1 = Some(Lease::new(bytes, Arc::downgrade(self) as Weak<dyn Tenant>));
             drop(contents);
             shrink_to(*CAP);
         }
+        Ok(())
     }
 }
 
@@ -107,9 +113,9 @@ mod tests {
     #[test]
     fn the_oldest_things_make_room() {
         let spares = [(); 4].map(|()| Spare::empty());
-        spares.iter().zip(0..).for_each(|(spare, number)| spare.keep(number, *CAP / 5 * 2));
+        spares.iter().zip(0..).for_each(|(spare, number)| spare.keep(number, *CAP / 5 * 2).unwrap());
         assert_eq!(spares.each_ref().map(|spare| spare.take()), [None, None, Some(2), Some(3)]);
-        spares[0].keep(4, *CAP);
+        spares[0].keep(4, *CAP).unwrap();
         assert_eq!(spares[0].take(), None);
     }
 }

@@ -9,7 +9,7 @@ use super::private::SlotPlace;
 use super::program::{Program, callees_first};
 use crate::ir::analysis::{Origin, Origins, Schedule};
 use crate::ir::passes::{self, Callees};
-use crate::ir::{Cfg, Function, FunctionId, Op, Service, Slot};
+use crate::ir::{Cfg, Function, FunctionId, MemoryUse, Op, Service, Slot};
 
 /// The instructions that second and further copies may have together.
 const COPY_BUDGET: usize = 8_000;
@@ -33,7 +33,8 @@ impl Routine {
     pub fn roams(&self) -> bool {
         let origins = Origins::new(&self.function, &self.schedule.cfg);
         self.function.all_insts().any(|inst| match inst.op {
-            Op::Service(Service::Printf | Service::PointsInto(_)) => true,
+            Op::Service(Service::PointsInto(_)) => true,
+            op if op.memory_use() == MemoryUse::Strings => true,
             op => op.has_address() && self.resolve(origins.of(inst.args[0])) == Origin::Unknown,
         })
     }

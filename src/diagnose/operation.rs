@@ -9,7 +9,6 @@ use parking_lot::Mutex;
 use super::past::{Past, Strands};
 use super::site::Site;
 use crate::config::settings;
-use crate::device::Footprint;
 use crate::os;
 use crate::runtime::observer::{Record, Submission};
 use crate::runtime::{Action, Context};
@@ -89,7 +88,7 @@ impl Operation {
             label.kernel = settings().checks.order.then(|| launch.kernel().identity());
             for (index, (argument, parameter)) in launch.arguments().iter().zip(&info.parameters).enumerate()
             {
-                label.arguments.extend(Footprint::region_of(argument).map(|region| {
+                label.arguments.extend(argument.region().map(|region| {
                     let name = format!("argument {index} {}", parameter.name).trim_end().to_owned();
                     (region.start()..region.start() + region.size(), name)
                 }));

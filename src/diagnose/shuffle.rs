@@ -9,9 +9,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, Sender};
 use rustc_hash::FxHashSet;
 
 use super::operation::Operation;
@@ -57,7 +57,7 @@ pub struct Shuffle {
     inner_waits: Vec<Vec<Arc<Operation>>>,
     demands: VecDeque<Demand>,
     /// Wakes the thread that opens gates, once there is one.
-    bell: Option<Sender<()>>,
+    bell: Option<SyncSender<()>>,
 }
 
 impl Shuffle {
@@ -141,8 +141,8 @@ impl Shuffle {
 
     fn ring(&mut self) {
         let bell = self.bell.get_or_insert_with(|| {
-            let (bell, rung) = crossbeam_channel::bounded(1);
-            if let Err(problem) = os::spawn("weftcl-shuffle", move || conduct(&rung)) {
+            let (bell, rung) = sync_channel(1);
+            if let Err(problem) = os::spawn("shuffle", move || conduct(&rung)) {
                 warn(format_args!("no command will run, since the shuffle has no thread: {problem}"));
             }
             bell

@@ -93,7 +93,7 @@ impl StallCheck {
 
     fn start_patrol(&mut self) {
         if !std::mem::replace(&mut self.has_thread, true)
-            && let Err(problem) = os::spawn("weftcl-stall", patrol)
+            && let Err(problem) = os::spawn("stall", patrol)
         {
             warn(format_args!("the stall check has no thread: {problem}"));
         }

@@ -181,8 +181,7 @@ impl Trace {
     pub fn occupied(&mut self, occupation: &Occupation) {
         let end = os::now();
         if self.known_threads.insert(occupation.thread) {
-            let thread = std::thread::current();
-            let role = thread.name().and_then(|name| name.strip_prefix("weftcl-")).unwrap_or("host");
+            let role = os::thread_role().unwrap_or("host");
             self.add(name_event("thread_name", THREADS, occupation.thread, role));
         }
         let (title, details) = match &occupation.doing {

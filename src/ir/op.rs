@@ -1,6 +1,6 @@
 //! What an instruction can do, and what the passes may assume of it.
 
-use super::{Arith, Dialect, FunctionId, GlobalId, Math, Probe, Service, Slot, Type};
+use super::{Arith, Dialect, Effect, FunctionId, GlobalId, Math, Probe, Service, Slot, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -108,53 +108,10 @@ pub enum Atomic {
     Update(Arith),
 }
 
-/// How freely an instruction may be moved, merged or dropped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effect {
-    /// The results depend on the operands and the work-item alone.
-    None,
-    /// The results also depend on memory, or on which lanes are active. Unused, it may be dropped.
-    Reads,
-    /// It changes or orders something.
-    Writes,
-}
-
 impl Op {
-    pub fn effect(self) -> Effect {
-        match self {
-            Op::Arith(_) | Op::Math(_) | Op::WorkItem(_) | Op::SlotAddress(_) | Op::GlobalAddress(_) => {
-                Effect::None
-            }
-            Op::Pixels(_) => Effect::None,
-            Op::Service(service) => service.effect(),
-            Op::Probe(probe) => probe.effect(),
-            Op::Load { volatile: false } | Op::LoadElement(_) | Op::Region(RegionOp::Restore(_)) => {
-                Effect::Reads
-            }
-            Op::Load { volatile: true } | Op::Store { .. } | Op::StoreElement(_) => Effect::Writes,
-            Op::Atomic(_) | Op::Fence | Op::Call(_) | Op::Region(_) | Op::Rare => Effect::Writes,
-            Op::Barrier | Op::GiveWay | Op::Regroup => Effect::Writes,
-        }
-    }
-
     /// Whether a work-item may stop here while others go on. Only a kernel's own body can do that.
     pub fn suspends(self) -> bool {
         matches!(self, Op::Barrier | Op::GiveWay | Op::Regroup)
-    }
-
-    /// Whether it writes at the address that is its first operand.
-    pub fn writes_memory(self) -> bool {
-        self.accesses_memory() && !matches!(self, Op::Load { .. } | Op::Atomic(Atomic::Load))
-    }
-
-    /// Whether the first operand is the address of an access, or of its probe.
-    pub fn has_address(self) -> bool {
-        self.accesses_memory() || matches!(self, Op::Probe(probe) if probe.has_address())
-    }
-
-    /// Whether the first operand is an address that the instruction reads or writes.
-    pub fn accesses_memory(self) -> bool {
-        matches!(self, Op::Load { .. } | Op::Store { .. } | Op::Atomic(_))
     }
 }
 
@@ -184,7 +141,7 @@ impl Dialect for Op {
     }
 
     fn is_plain_read(self) -> bool {
-        matches!(self, Op::Load { volatile: false } | Op::LoadElement(_))
+        self.access().is_some() && self.image_access().is_none() && self.effect() == Effect::Reads
     }
 
     fn slot_mut(&mut self) -> Option<&mut Slot> {

@@ -4,7 +4,7 @@
 //! check wants, and gives the others the *shadows* of their values: a mask of the bits that were never written, and
 //! an `I64` *source* that tells where those came from. A source is zero exactly if the mask is.
 
-use super::{Effect, Type};
+use super::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Probe {
@@ -121,10 +121,6 @@ impl Manner {
 }
 
 impl Probe {
-    pub fn effect(self) -> Effect {
-        if matches!(self, Probe::Unwritten | Probe::Read) { Effect::Reads } else { Effect::Writes }
-    }
-
     /// Whether the first operand is an address that the work-item uses.
     pub fn has_address(self) -> bool {
         matches!(self, Probe::Access(_) | Probe::Observed(_))

@@ -1,6 +1,6 @@
 //! Built-in functions that see the launch, or the other lanes of a sub-group.
 
-use super::{AddressSpace, Arith, Effect, Type};
+use super::{AddressSpace, Arith, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Service {
@@ -93,21 +93,6 @@ impl SubGroup {
 }
 
 impl Service {
-    pub fn effect(self) -> Effect {
-        match self {
-            Service::PointsInto(_) | Service::ImageQuery(_) => Effect::None,
-            Service::SubGroup(_) | Service::ReadImage | Service::ReadImageBytes => Effect::Reads,
-            Service::Printf | Service::WriteImage | Service::WriteImageBytes | Service::Clock => {
-                Effect::Writes
-            }
-        }
-    }
-
-    pub fn touches_memory(self) -> bool {
-        use Service::*;
-        matches!(self, Printf | ReadImage | WriteImage | ReadImageBytes | WriteImageBytes)
-    }
-
     /// Whether the function exists with these types.
     pub fn accepts(self, operands: &[Type], results: &[Type]) -> bool {
         use Type::{Bool, F32, I32, I64};

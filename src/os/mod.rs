@@ -6,6 +6,7 @@
 mod named_file;
 mod pages;
 mod per_process;
+mod stack;
 mod threads;
 #[cfg(unix)]
 mod unix;
@@ -19,13 +20,14 @@ use std::path::PathBuf;
 
 pub use self::pages::{CodePages, Pages, has_room};
 pub use self::per_process::{PerProcess, fork_depth};
+pub use self::stack::{has_stack_room, reserve_stack};
 pub use self::system::{
-    CLOCK_RESOLUTION, Child, Relay, Stack, ToolFile, above_standard_streams, at_exit, copy_warily, cpu_count,
+    CLOCK_RESOLUTION, Child, Relay, ToolFile, above_standard_streams, at_exit, copy_warily, cpu_count,
     cpu_facts, cpu_time, exit_code, is_mapped, is_private, is_program, is_shortage, last_change,
     memory_bytes, module_at, now, on_fork, open_folder, path_from_bytes, prefer_huge_pages, private_folders,
     thread_id, user_cache_folder, vendors, without_signals, write_at, write_to_c_stdout,
 };
-pub use self::threads::{on_large_stack, spawn};
+pub use self::threads::{STACK_SIZE, on_large_stack, spawn, thread_role};
 
 /// How a [`Child`] ended.
 pub enum End {

@@ -38,6 +38,8 @@ pub struct Waiter {
     ticket: u64,
     /// It waits inside work. If it kept to its turn, each command ahead might block one more worker.
     is_inside: bool,
+    /// Its stack is large enough for it to run work.
+    can_help: bool,
 }
 
 /// A job that a thread has taken, or joined if it is not whole.
@@ -105,10 +107,10 @@ impl<W: Work> Agenda<W> {
     }
 
     /// Marks all that a thread needs to have ended.
-    pub fn begin_wait(&mut self, target: NodeId, is_inside: bool) -> Waiter {
+    pub fn begin_wait(&mut self, target: NodeId, is_inside: bool, can_help: bool) -> Waiter {
         self.last_ticket += 1;
         self.graph.mark_wanted(target, self.last_ticket);
-        Waiter { ticket: self.last_ticket, is_inside }
+        Waiter { ticket: self.last_ticket, is_inside, can_help }
     }
 
     pub fn ask_for_news_of(&mut self, id: NodeId) {
@@ -163,7 +165,7 @@ impl<W: Work> Agenda<W> {
 
     /// A waiter gets only work that it waits for.
     pub fn claim(&mut self, waiter: Option<Waiter>) -> Option<Claim<W>> {
-        self.first_ready()?;
+        self.first_ready().filter(|_| waiter.is_none_or(|waiter| waiter.can_help))?;
         let accepts = |id| {
             let Some(node) = self.graph.get(id) else { return false };
             let Some(job) = &node.payload.job else { return false };

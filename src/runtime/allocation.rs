@@ -13,6 +13,9 @@ use crate::sys::CL_MEM_OBJECT_ALLOCATION_FAILURE;
 
 /// The size of the largest OpenCL type, `long16`.
 pub const ALIGNMENT: usize = 128;
+/// Unused bytes after each allocation. Some heaps leave none, and then a pointer to the end of one allocation, or an
+/// access that runs over it, would belong to the next.
+const GAP: usize = ALIGNMENT;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Bytes that are only ever reached through raw addresses. They are zero, or what the same context left there.
@@ -42,7 +45,7 @@ impl Pool {
 
     fn keep(&self, pages: Pages) {
         let (length, spare) = (pages.length(), Spare::empty());
-        spare.keep(pages, length as u64);
+        let _ = spare.keep(pages, length as u64);
         let mut blocks = self.0.lock();
         blocks.push((length, spare));
         blocks.retain(|(_, spare)| !spare.is_evicted());
@@ -52,7 +55,7 @@ impl Pool {
 impl Allocation {
     /// `alignment` is a power of two of at most a page.
     pub fn new(size: usize, alignment: usize, pool: &Arc<Pool>) -> Result<Allocation> {
-        let layout = Layout::from_size_align(size.max(1), alignment.max(ALIGNMENT)).ok();
+        let layout = Layout::from_size_align(size.saturating_add(GAP), alignment.max(ALIGNMENT)).ok();
         let attempt = || match layout? {
             layout if size < HUGE_PAGE => Allocation::small(size, layout),
             layout => Allocation::large(size, layout.align(), pool),

@@ -74,7 +74,7 @@ impl Caller {
     }
 
     fn start_thread(&'static self, line: &mut Line) {
-        if os::spawn("weftcl-callback", || self.serve()).is_ok() {
+        if os::spawn("callback", || self.serve()).is_ok() {
             line.alert += 1;
             line.has_thread = true;
         }

@@ -11,7 +11,7 @@ use super::ready::Route;
 use super::watcher::Watcher;
 use super::{Queue, Transfer, waiting};
 use crate::config;
-use crate::device::{Footprint, Launch, OutOfResources, Outcome, Use};
+use crate::device::{Footprint, Launch, OutOfResources, Outcome, Use, stack_suits_native_code};
 use crate::ranges::Ranges;
 use crate::sys::*;
 use crate::trail::Obstacle;
@@ -170,6 +170,14 @@ impl Task {
         }
         Some(Job::new(Task { command, queue: queue.clone(), outcome, failure: OnceLock::new(), record }))
     }
+
+    /// Tells whether the step went well. An error or a panic fails the command, and leaves the thread alive.
+    #[inline(always)]
+    fn attempt(&self, step: impl FnOnce() -> Result<(), OutOfResources>) -> bool {
+        let result = catch_unwind(AssertUnwindSafe(step));
+        let result = result.unwrap_or_else(|_| Err(OutOfResources("internal error in the driver".into())));
+        result.map_err(|failure| self.failure.set(failure)).is_ok()
+    }
 }
 
 impl Work for Task {
@@ -191,6 +199,10 @@ impl Work for Task {
         self.command.cut(&self.queue)
     }
 
+    fn units_per_chunk(&self, threads: usize) -> Result<u64, Obstacle> {
+        self.command.units_per_chunk(&self.queue, threads as u64)
+    }
+
     fn territory(&self, units_per_chunk: u64) -> Result<Territory, Obstacle> {
         self.command.territory(&self.queue, units_per_chunk)
     }
@@ -203,6 +215,10 @@ impl Work for Task {
         matches!(self.command.action, Action::Call(_))
     }
 
+    fn can_run_here() -> bool {
+        stack_suits_native_code()
+    }
+
     fn run(&self, units: Range<u64>) -> bool {
         if self.record.as_ref().is_some_and(|record| observer().is_some_and(|it| it.has_lost_memory(record)))
         {
@@ -213,9 +229,7 @@ impl Work for Task {
         }
         let _span = self.record.as_ref().and_then(|record| observer()?.began(Activity::Work(record)));
         let _hosting = self.needs_worker().then(|| waiting::Hosting::begin(self.route()));
-        let result = catch_unwind(AssertUnwindSafe(|| self.command.action.run(units, &self.outcome)));
-        let result = result.unwrap_or_else(|_| Err(OutOfResources("internal error in the driver".into())));
-        result.map_err(|failure| self.failure.set(failure)).is_ok()
+        self.attempt(|| self.command.action.run(units, &self.outcome))
     }
 
     fn finish(mut self) -> i32 {
@@ -227,7 +241,10 @@ impl Work for Task {
         if let Some(record) = &self.record
             && let Some(observer) = observer()
         {
-            observer.ran(record, &self.command, self.outcome.footprint(), &faults);
+            self.attempt(|| {
+                observer.ran(record, &self.command, self.outcome.footprint(), &faults);
+                Ok(())
+            });
         }
         if !faults.is_empty() && super::faults::settle(&faults, &self.queue) {
             return CL_OUT_OF_RESOURCES;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use super::chunks::Chunks;
@@ -41,7 +42,6 @@ pub struct Cut {
     pub threads: usize,
     /// Units must be handed out in rising order.
     pub is_ordered: bool,
-    pub units_per_chunk: Result<u64, Obstacle>,
 }
 
 #[derive(Clone)]
@@ -61,15 +61,25 @@ pub trait Work: Send + Sync + 'static {
     fn size(&self) -> Size;
     /// The scheduler's lock is held.
     fn cut(&self) -> Cut;
+    /// The same.
+    fn units_per_chunk(&self, threads: usize) -> Result<u64, Obstacle>;
     fn territory(&self, units_per_chunk: u64) -> Result<Territory, Obstacle>;
     /// Hears that it is part of a chain, and runs whole all the same.
     fn note_obstacle(&self, obstacle: Obstacle);
     /// It calls the application, so it must not run on the stack of a waiting thread.
     fn needs_worker(&self) -> bool;
+    /// Whether the calling thread, which is about to wait, has the stack to run work meanwhile.
+    fn can_run_here() -> bool;
     /// Tells whether it went well.
     fn run(&self, units: Range<u64>) -> bool;
     /// Gives the final status, after all units have run.
     fn finish(self) -> i32;
+}
+
+/// Chains only save time, so a panic in their analysis must cost no more than that. Left alone, it would end the
+/// thread, and its command would never complete.
+pub fn analyse<T>(analysis: impl FnOnce() -> T) -> Result<T, Obstacle> {
+    catch_unwind(AssertUnwindSafe(analysis)).map_err(|_| Obstacle::Panic)
 }
 
 pub struct Job<W> {
@@ -94,7 +104,8 @@ impl<W: Work> Job<W> {
 
     fn division(&self) -> &Division {
         self.division.get_or_init(|| {
-            let Cut { threads, is_ordered, units_per_chunk } = self.work.cut();
+            let Cut { threads, is_ordered } = self.work.cut();
+            let units_per_chunk = analyse(|| self.work.units_per_chunk(threads)).flatten();
             let pieces = self.size.units.div_ceil(units_per_chunk.unwrap_or(1));
             let length = if is_ordered { pieces } else { pieces.div_ceil(threads as u64) };
             let portions = Portions::new(pieces, length);
@@ -121,10 +132,11 @@ impl<W: Work> Job<W> {
     /// A job without chunks counts as one.
     pub fn territory(&self) -> Result<Cow<'_, Territory>, Obstacle> {
         if self.size.is_whole() {
-            return self.work.territory(self.size.units).map(Cow::Owned);
+            return analyse(|| self.work.territory(self.size.units))?.map(Cow::Owned);
         }
         let units = self.chunks().map_or(self.size.units, |chunks| chunks.units_each);
-        let territory = self.division().territory.get_or_init(|| self.work.territory(units));
+        let territory =
+            self.division().territory.get_or_init(|| analyse(|| self.work.territory(units)).flatten());
         territory.as_ref().map(Cow::Borrowed).map_err(|obstacle| *obstacle)
     }
 

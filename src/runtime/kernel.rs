@@ -9,7 +9,7 @@ use super::operands::Held;
 use super::program::Attachment;
 use super::table::Owner;
 use super::{Action, Command, Device, Identity, Memory, Program};
-use crate::device::{self, Argument, Directory, Image, LOCAL_MEMORY_SIZE, Launch, NdRange, Region};
+use crate::device::{self, Argument, Directory, Image, LOCAL_MEMORY_SIZE, Launch, NdRange, Reach, Region};
 use crate::error::{Result, bail, ensure, error};
 use crate::ir::KernelInfo;
 use crate::sys::*;
@@ -62,6 +62,8 @@ impl Value {
 #[derive(Clone)]
 pub struct Arguments {
     values: Vec<Value>,
+    /// Whether the application has declared that the kernel uses allocations that no argument points into.
+    declares_indirect_access: bool,
     /// Loops often ask for the same launch again, or for one with other values.
     last_launch: Option<Launch>,
     have_changed: bool,
@@ -73,6 +75,10 @@ impl Arguments {
             self.values[index] = value;
             self.have_changed = true;
         }
+    }
+
+    pub fn declare_indirect_access(&mut self) {
+        self.have_changed |= !std::mem::replace(&mut self.declares_indirect_access, true);
     }
 
     pub fn are_all_set(&self) -> bool {
@@ -115,7 +121,12 @@ pub struct Kernel {
 impl Kernel {
     pub(super) fn new(program: Arc<Program>, codes: Vec<KernelCode>, attachment: Attachment) -> Kernel {
         let values = vec![Value::Unset; codes[0].code.info().parameters.len()];
-        let arguments = Mutex::new(Arguments { values, last_launch: None, have_changed: false });
+        let arguments = Mutex::new(Arguments {
+            values,
+            declares_indirect_access: false,
+            last_launch: None,
+            have_changed: false,
+        });
         Kernel { identity: Identity::default(), program, arguments, codes, attachment }
     }
 
@@ -204,11 +215,14 @@ impl Kernel {
         if range.global.contains(&0) {
             return Ok(Command { action: Action::Nothing, held });
         }
-        let resolved = arguments.values.iter().map(resolve).collect();
+        let resolved: Arc<[Argument]> =
+            arguments.values.iter().map(|value| resolve(value, arguments.declares_indirect_access)).collect();
+        let needs_directory = code.roams() || resolved.iter().any(|it| it.reach() != Reach::Object);
         let directory = || self.program.context.allocations.clone() as Arc<dyn Directory>;
-        let launch = match arguments.last_launch.take().filter(is_same) {
+        let is_reusable = |last: &Launch| is_same(last) && last.directory().is_some() == needs_directory;
+        let launch = match arguments.last_launch.take().filter(is_reusable) {
             Some(last) => last.with_arguments(resolved),
-            None => Launch::new(code.clone(), resolved, code.roams().then(directory), range),
+            None => Launch::new(code.clone(), resolved, needs_directory.then(directory), range),
         };
         let launch = launch.map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{problem}"))?;
         (arguments.last_launch, arguments.have_changed) = (Some(launch.clone()), false);
@@ -216,16 +230,25 @@ impl Kernel {
     }
 }
 
-fn resolve(value: &Value) -> Argument {
-    let null = Argument::Pointer { address: 0, region: Region::EMPTY };
+fn resolve(value: &Value, is_declared: bool) -> Argument {
+    let null = Argument::pointer_to(Region::EMPTY);
     match value {
-        Value::Unset => null,
+        Value::Unset | Value::Address { address: 0, .. } => null,
         Value::Bytes(bytes) => Argument::Bytes(bytes.clone()),
         Value::Local(size) => Argument::Local(*size),
-        Value::Address { address, region, .. } => Argument::Pointer { address: *address, region: *region },
+        &Value::Address { address, rule, region } => {
+            // An SVM pointer has to lie in its allocation, so leaving that is more likely an overrun than meant.
+            let is_open = rule == PointerRule::Any || is_declared;
+            let reach = if is_open { Reach::Allocations { is_declared } } else { Reach::Object };
+            Argument::Pointer { address, region, reach }
+        }
         Value::Sampler(sampler) => Argument::Sampler(*sampler),
         Value::Memory(memory) => memory.upgrade().map_or(null, |memory| match memory.image {
-            None => Argument::Pointer { address: memory.address() as u64, region: memory.region() },
+            None => Argument::Pointer {
+                address: memory.address() as u64,
+                region: memory.region(),
+                reach: memory.reach(),
+            },
             Some(layout) => Argument::Image(Box::new(Image {
                 pixels: memory.region(),
                 shape: layout.shape,

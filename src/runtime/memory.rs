@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::observer::{Contents, Storage, bytes_at, observer};
 use super::{ALIGNMENT, Allocation, Context, Destructors, IMAGE_TYPES, Identity, ImageLayout, SharedMemory};
-use crate::device::{Intent, Region, written};
+use crate::device::{Intent, Reach, Region, written};
 use crate::error::{Result, error};
 use crate::sys::*;
 
@@ -149,6 +149,15 @@ impl Memory {
         // SAFETY: the bytes live as long as `self`, and nothing makes a reference to them.
         unsafe { Region::new(std::ptr::with_exposed_provenance_mut(self.address), self.size, is_writable) }
             .meant_as(intent)
+    }
+
+    /// What a kernel's accesses reach when they leave this buffer. A sub-buffer's own flags still decide about writes.
+    pub(super) fn reach(&self) -> Reach {
+        match self.parent().map(|parent| parent.region()) {
+            None => Reach::Object,
+            Some(parent) if self.region().is_writable() => Reach::Parent(parent),
+            Some(parent) => Reach::Parent(parent.read_only()),
+        }
     }
 
     /// A native kernel gets its address, and may write any of it.

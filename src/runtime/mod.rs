@@ -35,6 +35,8 @@ mod scheduler;
 mod shared;
 mod sync;
 mod table;
+#[cfg(test)]
+mod tests;
 mod transfer;
 mod users;
 mod waiting;

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::table::{Generation, Owner};
 use super::{Action, AllocationTable, Command, Context, Memory, SharedMemory, UnifiedUse};
+use crate::device::{Reach, Region};
 use crate::error::{Result, ensure};
 use crate::sys::CL_INVALID_CONTEXT;
 use crate::trail::Trail;
@@ -31,7 +32,11 @@ impl Held {
     pub(super) fn is_watchable(&self, trail: &Trail) -> bool {
         let meets =
             |start: usize, size| trail.clashes_with(&Trail::still(start as i64..(start + size) as i64, true));
-        self.memory.iter().any(|memory| memory.is_watchable() && meets(memory.address(), memory.size()))
+        let is_watched = |memory: &Arc<Memory>| {
+            let whole = memory.parent().unwrap_or(memory);
+            memory.is_watchable() && meets(whole.address(), whole.size())
+        };
+        self.memory.iter().any(is_watched)
             || self.shared.iter().any(|memory| memory.is_watchable && meets(memory.address(), memory.size()))
     }
 
@@ -41,12 +46,23 @@ impl Held {
 }
 
 impl Command {
-    /// For a command that is enqueued, and not recorded: it takes hold of what stored pointers may lead it to.
+    /// For a command that is enqueued, and not recorded: it takes hold of what its pointers may lead it to.
     #[inline]
     pub fn claim_memory<'a>(&mut self, table: &'a Arc<AllocationTable>) -> UnifiedUse<'a> {
-        if matches!(&self.action, Action::Launch(launch) if launch.directory().is_some()) {
-            self.held.generation = table.hold_generation().map(Arc::new);
-            return UnifiedUse::Anywhere(table);
+        if let Action::Launch(launch) = &self.action
+            && launch.directory().is_some()
+        {
+            let open =
+                || launch.arguments().iter().filter(|it| matches!(it.reach(), Reach::Allocations { .. }));
+            let roams = launch.kernel().roams();
+            if roams || open().next().is_some() {
+                self.held.generation = table.hold_generation().map(Arc::new);
+            }
+            // A pointer into an allocation names that one. A blocking free of another does not have to wait,
+            // since the generation keeps its bytes.
+            if roams || open().any(|pointer| pointer.region() == Some(Region::EMPTY)) {
+                return UnifiedUse::Anywhere(table);
+            }
         }
         UnifiedUse::Of(self.held.shared.iter().filter(|memory| memory.unified.is_some()).cloned().collect())
     }

@@ -26,10 +26,10 @@ impl Command {
     pub(super) fn cut(&self, queue: &Queue) -> Cut {
         let threads = queue.route.threads(machine().threads);
         let is_ordered = matches!(self.action.undeclared(), Action::Launch(launch) if launch.is_ordered());
-        Cut { threads, is_ordered, units_per_chunk: self.units_per_chunk(queue, threads as u64) }
+        Cut { threads, is_ordered }
     }
 
-    fn units_per_chunk(&self, queue: &Queue, threads: u64) -> Result<u64, Obstacle> {
+    pub(super) fn units_per_chunk(&self, queue: &Queue, threads: u64) -> Result<u64, Obstacle> {
         let (bytes, size) = (chunk_bytes(queue)?, self.size());
         let fewest = size.units.div_ceil(MOST_CHUNKS_PER_THREAD * threads);
         let units_in = |bytes: u64| match self.action.undeclared() {

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::agenda::{Agenda, Claim, Editor, Waiter};
 use super::chain::Chain;
 use super::graph::NodeId;
-use super::job::{Job, SMALL_NANOS, TURN_NANOS, Work};
+use super::job::{Job, SMALL_NANOS, TURN_NANOS, Work, analyse};
 use super::ready::Route;
 use super::sync::{self, AtomicU64, Condvar, Mutex, MutexGuard};
 
@@ -119,6 +119,7 @@ impl<W: Work> Scheduler<W> {
         inside: Option<&Route>,
         change: impl FnOnce(&mut Editor<'_, W>) -> Option<NodeId>,
     ) {
+        let can_help = W::can_run_here();
         let mut state = self.state.lock();
         let Some(target) = change(&mut Editor(&mut state.agenda)) else { return self.unlock(state) };
         if let Some(route) = inside {
@@ -126,7 +127,8 @@ impl<W: Work> Scheduler<W> {
             state.busy -= 1;
             state.blocked_workers += 1;
         }
-        state = self.wait_for(state, target, inside.is_some());
+        let waiter = state.agenda.begin_wait(target, inside.is_some(), can_help);
+        state = self.wait_for(state, target, waiter);
         if let Some(route) = inside {
             route.occupy();
             state.busy += 1;
@@ -141,9 +143,8 @@ impl<W: Work> Scheduler<W> {
         &'static self,
         mut state: Guard<'static, W>,
         target: NodeId,
-        is_inside: bool,
+        waiter: Waiter,
     ) -> Guard<'static, W> {
-        let waiter = state.agenda.begin_wait(target, is_inside);
         let (mut polls, mut seat) = (0, state.waiter_seat);
         while state.agenda.is_pending(target) {
             if let Some(claimed) = self.claim(&mut state, Some(waiter)) {
@@ -370,12 +371,16 @@ impl<W: Work> Scheduler<W> {
 /// Runs a part of a large job, and of those that can follow it.
 fn work_on<W: Work>(job: &Job<W>, followers: &[Claim<W>], seat: usize, is_outdated: impl Fn() -> bool) {
     let jobs = std::iter::once(job).chain(followers.iter().map(|(_, job)| &**job));
-    let chain = if followers.is_empty() { None } else { Chain::new(jobs) };
+    let mut chain = if followers.is_empty() { None } else { analyse(|| Chain::new(jobs)).ok().flatten() };
     let (mut spent, mut home) = (0, seat);
-    while let Some(nanos) = match &chain {
-        Some(chain) => chain.run_some(&mut home),
-        None => job.run_some(&mut home),
-    } {
+    let mut run_some = || match chain.as_ref().map(|chain| analyse(|| chain.run_some(&mut home))) {
+        Some(Ok(nanos)) => nanos,
+        Some(Err(_)) | None => {
+            chain = None;
+            job.run_some(&mut home)
+        }
+    };
+    while let Some(nanos) = run_some() {
         spent += nanos;
         if spent >= TURN_NANOS || is_outdated() {
             break;

@@ -36,5 +36,5 @@ pub fn wait<'a, T>(signal: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a,
 }
 
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> bool {
-    crate::os::spawn("weftcl-worker", work).is_ok()
+    crate::os::spawn("worker", work).is_ok()
 }

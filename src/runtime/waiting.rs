@@ -1,15 +1,23 @@
 //! Blocking calls, which the application may also make from its native kernels.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use super::graph::NodeId;
 use super::ready::Route;
 use super::{Editor, scheduler};
 use crate::os;
 
+/// The route of the command whose function a thread is in, and the fork depth at which it began.
+type Hosted = Option<(Route, u64)>;
+
 thread_local! {
-    /// The route of the command whose function this thread is in, and the fork depth at which it began.
-    static HOSTED: RefCell<Option<(Route, u64)>> = const { RefCell::new(None) };
+    /// It is empty when the thread ends. Without a destructor, it also serves exit handlers.
+    static HOSTED: RefCell<ManuallyDrop<Hosted>> = const { RefCell::new(ManuallyDrop::new(None)) };
+}
+
+fn set_hosted(hosted: Hosted) -> Hosted {
+    ManuallyDrop::into_inner(HOSTED.replace(ManuallyDrop::new(hosted)))
 }
 
 /// While this lives, the thread runs a function of the application as a command.
@@ -17,30 +25,29 @@ pub struct Hosting(());
 
 impl Hosting {
     pub fn begin(route: &Route) -> Hosting {
-        HOSTED.set(Some((route.clone(), os::fork_depth())));
+        set_hosted(Some((route.clone(), os::fork_depth())));
         Hosting(())
     }
 }
 
 impl Drop for Hosting {
     fn drop(&mut self) {
-        HOSTED.set(None);
+        set_hosted(None);
     }
 }
 
 /// Whether this thread runs a function of the application as a command.
 pub fn is_inside_command() -> bool {
-    HOSTED.try_with(|hosted| hosted.borrow().is_some()).unwrap_or(false)
+    HOSTED.with_borrow(|hosted| hosted.is_some())
 }
 
 /// Changes the graph, then waits for the node that `change` gives.
 #[inline]
 pub fn edit_and_wait(change: impl FnOnce(&mut Editor<'_>) -> Option<NodeId>) {
-    // Exit handlers may call after the thread's variables are gone.
-    let Ok(Some(hosted)) = HOSTED.try_with(RefCell::take) else {
+    let Some(hosted) = set_hosted(None) else {
         return scheduler().edit_and_wait(None, change);
     };
     // A forked child has a scheduler of its own, in which the command holds no place.
     scheduler().edit_and_wait((hosted.1 == os::fork_depth()).then_some(&hosted.0), change);
-    HOSTED.set(Some(hosted));
+    set_hosted(Some(hosted));
 }

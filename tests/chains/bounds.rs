@@ -6,22 +6,53 @@ use weftcl::kernels::{Footprint, ImageShape, Native, NdRange, Outcome, Settings}
 use crate::indices::index;
 use crate::tiers::{self, Bound, Input};
 
-const KERNELS_PER_SEED: usize = 4;
+const KERNELS_PER_SEED: usize = 5;
 
-fn statement(random: &mut Rng) -> String {
+/// The kinds of [`access`] that chains refuse to bound, because others may be watching or the place is unknown.
+const UNBOUNDED_KINDS: std::ops::Range<usize> = 19..KINDS;
+const KINDS: usize = 27;
+
+/// One statement for each way in which a kernel can touch memory.
+fn access(kind: usize, a: &str, b: &str) -> String {
+    match kind {
+        0 => format!("sum += in[{a}];"),
+        1 => format!("out[{a}] = sum;"),
+        2 => format!("vstore4((int4)sum, {a}, out);"),
+        3 => format!("sum += ((global const uchar *)in)[{a}];"),
+        4 => format!("for (global const int *p = in + {a}, *end = p + 3; p < end; p++) sum += *p;"),
+        5 => format!("sum += read_imagei(picture, sampler, (int2)({a}, {b})).x;"),
+        6 => format!("sum += read_imagei(picture, (int2)({a} & 7, {b})).x;"),
+        7 => format!("sum += read_imagei(picture, sampler, (float2)({a}, {b})).x;"),
+        8 => format!("write_imagei(canvas, (int2)({a} & 7, {b}), sum);"),
+        9 => format!("sum += intel_sub_group_block_read2(picture, (int2)({a} & 28, {b})).y;"),
+        10 => format!("intel_sub_group_block_write2(canvas, (int2)({a} & 28, {b}), (uint2)sum);"),
+        11 => format!("sum += intel_sub_group_block_read2((global const uint *)in + {a}).y;"),
+        12 => format!("intel_sub_group_block_write((global uint *)out + {a}, sum);"),
+        13 => format!("vstore_half(vload_half({a}, (global const half *)in), {b}, (global half *)out);"),
+        14 => format!("((global Sizes *)out)[{a}] = ((global const Sizes *)in)[{b}];"),
+        15 => format!("remquo(sum, 3.0f, out + {a});"),
+        16 => format!(
+            "async_work_group_copy(tile, in + {a}, 8, 0); async_work_group_copy(out + {b}, tile, 8, 0);"
+        ),
+        17 => format!("own[{a} & 15] = sum; sum += own[{b} & 15];"),
+        18 => format!("sum += called(out, {a});"),
+        19 => format!("sum += ((volatile global const int *)in)[{a}];"),
+        20 => format!("((volatile global int *)out)[{a}] = sum;"),
+        21 => format!("sum += atomic_load((global atomic_int *)out + {a});"),
+        22 => format!("atomic_xchg(out + {a}, sum);"),
+        23 => format!("atomic_cmpxchg(out + {a}, 0, sum);"),
+        24 => format!("atomic_add(out + {a}, sum);"),
+        25 => format!("printf(\"%d\", in[{a}]);"),
+        _ => format!("sum += *(global const int *)((ulong)in ^ ({a} & 4) ^ places[0] / 4000);"),
+    }
+}
+
+fn statement(random: &mut Rng, kind: usize) -> String {
     let [a, b, c] = [(); 3].map(|()| {
         let depth = random.u32(..4);
         index(random, depth)
     });
-    let access = match random.u8(..9) {
-        0 | 1 => format!("sum += in[{a}];"),
-        2 | 3 => format!("out[{a}] = sum;"),
-        4 => format!("vstore4((int4)sum, {a}, out);"),
-        5 => format!("sum += ((global const uchar *)in)[{a}];"),
-        6 => format!("for (global const int *p = in + {a}, *end = p + 3; p < end; p++) sum += *p;"),
-        7 => format!("sum += read_imagei(picture, sampler, (int2)({a}, {b})).x;"),
-        _ => format!("write_imagei(canvas, (int2)({a} & 7, {b}), sum);"),
-    };
+    let access = access(kind, &a, &b);
     match random.u8(..6) {
         0 => format!("if ({b} {} {c}) {{ {access} }}", random.choice(["<", "==", "!=", ">="]).unwrap()),
         1 => format!("for (int k = -2; k <= n; k++) {{ {access} }}"),
@@ -30,13 +61,17 @@ fn statement(random: &mut Rng) -> String {
     }
 }
 
-fn check(random: &mut Rng) -> (u64, u64) {
-    let body: String = (0..random.usize(1..4)).map(|_| statement(random) + "\n").collect();
+/// Checks a kernel that has an access of this kind among others. Gives the bytes that it touched, and that it may.
+fn check(random: &mut Rng, kind: usize) -> (u64, u64) {
+    let others = Vec::from_iter((0..random.usize(..3)).map(|_| random.usize(..UNBOUNDED_KINDS.start)));
+    let body: String = others.into_iter().chain([kind]).map(|kind| statement(random, kind) + "\n").collect();
     let source = format!(
         "typedef struct {{ int unused, rows; }} Sizes;
+        __attribute__((noinline)) int called(global int *cells, int i) {{ return cells[i]++; }}
         kernel void k(global int *out, global const int *in, global const int *places, int n, Sizes sizes,
                       read_only image2d_t picture, write_only image2d_t canvas, sampler_t sampler) {{
-            int sum = 0, k = 1;\n{body}out[get_global_linear_id()] = sum;
+            local int tile[8];
+            int sum = 0, k = 1, own[16] = {{0}};\n{body}out[get_global_linear_id()] = sum;
         }}"
     );
     let module = tiers::compile(&source, "-cl-std=CL3.0 -w");
@@ -66,7 +101,11 @@ fn check(random: &mut Rng) -> (u64, u64) {
             NdRange { dimensions: 3, offset: [random.usize(..3), random.usize(..2), 0], global, local };
         let launch = bound.launch(&module, Settings::with_native(Native::Off), range);
         let length = random.u64(1..=launch.unit_count().div_ceil(3));
-        let trails = launch.trails(length).unwrap_or_else(|obstacle| panic!("{obstacle}\n{source}"));
+        let trails = match launch.trails(length) {
+            Ok(trails) => trails,
+            Err(_) if UNBOUNDED_KINDS.contains(&kind) => continue,
+            Err(obstacle) => panic!("{obstacle}\n{source}"),
+        };
         for chunk in 0..launch.unit_count().div_ceil(length) {
             let outcome = Outcome::watched(Footprint::of(&launch));
             launch.run(chunk * length..(chunk + 1) * length, &outcome).unwrap();
@@ -90,7 +129,8 @@ fn trails_hold_every_byte_that_random_kernels_touch() {
     for seed in crate::seeds(0..12) {
         println!("seed {seed}");
         let mut random = Rng::with_seed(seed);
-        let sums = (0..KERNELS_PER_SEED).map(|_| check(&mut random));
+        let sums = (0..KERNELS_PER_SEED)
+            .map(|turn| check(&mut random, (seed as usize * KERNELS_PER_SEED + turn) % KINDS));
         tight += sums.filter(|(touched, allowed)| touched * 2 > *allowed).count();
     }
     assert!(tight > 0, "the analysis never bounds anything");

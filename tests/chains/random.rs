@@ -8,7 +8,7 @@ use opencl3::event::{CL_COMPLETE, Event, create_user_event, set_user_event_statu
 use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, ClMem};
 use opencl3::program::Program;
-use opencl3::types::CL_NON_BLOCKING;
+use opencl3::types::{CL_NON_BLOCKING, cl_mem};
 
 use crate::common::{Cl, in_child};
 
@@ -37,11 +37,15 @@ KERNEL(grouped) {
     barrier(CLK_LOCAL_MEM_FENCE);
     z[I] = part[63 - get_local_id(0)] * 11 + y[get_group_id(0)];
 }
+KERNEL(blocks) {
+    int first = I - get_sub_group_local_id();
+    intel_sub_group_block_write(z + first, intel_sub_group_block_read(x + N - 16 - first) + d);
+}
 KERNEL(stencil) { z[ROW * N + I] = AT(-1, 0) + 3 * AT(1, 0) + 5 * AT(0, -1) + 7 * AT(0, (d & 7)); }
 KERNEL(periodic) { z[ROW * N + I] = x[(ROW + 255) % 256 * N + I] + 3 * x[(ROW == 255 ? 0 : ROW + 1) * N + (I + 1) % N]; }
 KERNEL(transposed) { z[I * get_global_size(1) + ROW] = x[ROW * N + I] + d; }
 ";
-const KERNELS: [&str; 11] = [
+const KERNELS: [&str; 12] = [
     "each",
     "shifted",
     "reversed",
@@ -50,6 +54,7 @@ const KERNELS: [&str; 11] = [
     "counted",
     "window",
     "grouped",
+    "blocks",
     "stencil",
     "transposed",
     "periodic",
@@ -58,6 +63,8 @@ const KERNELS: [&str; 11] = [
 struct Run<'a> {
     program: &'a Program,
     views: Vec<Buffer<u32>>,
+    /// For each view, what kernels get in its place. It may be only the start, from which they reach the rest.
+    arguments: Vec<cl_mem>,
     /// Transfers read and write it.
     host: Vec<u32>,
 }
@@ -75,7 +82,7 @@ impl Run<'_> {
         let mut z = Buffer::<u32>::new(self.views[target].get());
         // SAFETY: all ranges are inside, arguments match, and the host's memory is left alone until the end.
         let event = unsafe {
-            match random.u8(..21) {
+            match random.u8(..22) {
                 0 => queue.enqueue_fill_buffer(&mut z, &[random.u32(..)], offset, bytes, &waits),
                 1 | 2 => queue.enqueue_copy_buffer(&self.views[x], &mut z, offset, 0, bytes, &waits),
                 3 => queue.enqueue_write_buffer(&mut z, CL_NON_BLOCKING, 0, &self.host[start..], &waits),
@@ -88,12 +95,16 @@ impl Run<'_> {
                     let kernel = Kernel::create(self.program, name).unwrap();
                     (0..)
                         .zip([target, x, y])
-                        .for_each(|(at, view)| kernel.set_arg(at, &self.views[view].get()).unwrap());
+                        .for_each(|(at, view)| kernel.set_arg(at, &self.arguments[view]).unwrap());
                     kernel.set_arg(3, &random.i32(-3_000..3_000)).unwrap();
                     let is_flat = !matches!(name, "stencil" | "transposed" | "periodic");
                     let (global, local) =
                         if is_flat { ([WORDS, 1], [64, 1]) } else { ([WIDTH, WORDS / WIDTH], [16, 8]) };
-                    let local = if name == "grouped" || random.bool() { local.as_ptr() } else { null() };
+                    let local = if matches!(name, "grouped" | "blocks") || random.bool() {
+                        local.as_ptr()
+                    } else {
+                        null()
+                    };
                     queue.enqueue_nd_range_kernel(kernel.get(), 2, null(), global.as_ptr(), local, &waits)
                 }
             }
@@ -112,7 +123,14 @@ fn run_chain(cl: &Cl, program: &Program, seed: u64, one_at_a_time: bool) -> (Vec
     let part = |start| unsafe { parent.create_sub_buffer(0, start, WORDS) }.unwrap();
     let mut views = vec![part(0)];
     views.extend((2..VIEWS).map(|_| cl.buffer(&noise(WORDS))).chain([part(SHIFT_WORDS)]));
-    let mut run = Run { program, views, host: noise(WORDS) };
+    let host = noise(WORDS);
+    // SAFETY: as above.
+    let stub = unsafe { views[1].create_sub_buffer(0, 0, 32) }.unwrap();
+    let mut arguments = Vec::from_iter(views.iter().map(Buffer::get));
+    if random.bool() {
+        arguments[1] = stub.get();
+    }
+    let mut run = Run { program, views, arguments, host };
     let flags = [0, 0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE];
     let queues = flags.map(|flags| CommandQueue::create_default(&cl.context, flags).unwrap());
     let (mut events, mut gates, mut queue) = (Vec::<Event>::new(), Vec::new(), 0);

@@ -92,10 +92,7 @@ impl Bound {
         };
         for input in inputs {
             arguments.push(match *input {
-                Input::Buffer(ref bytes) => {
-                    let region = place(bytes);
-                    Argument::Pointer { address: region.start(), region }
-                }
+                Input::Buffer(ref bytes) => Argument::pointer_to(place(bytes)),
                 Input::Image(ref bytes, shape, extent, [channel_order, channel_type]) => {
                     let (pixels, slice_pitch) = (place(bytes), bytes.len() / extent[2]);
                     let row_pitch = slice_pitch / extent[1];

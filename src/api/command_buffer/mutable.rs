@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::record::Position;
 use super::{check_asserts, command_of, shifted};
 use crate::api::device_info::MUTABLE_FIELDS;
-use crate::api::kernel::{argument, check_exec_info, svm_argument};
+use crate::api::kernel::{argument, set_exec_info, svm_argument};
 use crate::api::launch::{Sizes, kernel_in};
 use crate::api::prelude::*;
 use crate::runtime::{CommandBuffer, Dispatch, Geometry, MutableCommand, Stage};
@@ -168,7 +168,9 @@ impl Config {
                 .set(new.index as usize, svm_argument(&dispatch.kernel, new.index, new.value.address())?);
         }
         let mut exec_infos = exec_infos.optional(CL_INVALID_VALUE, "exec_info_list")?;
-        exec_infos.try_for_each(|new| check_exec_info(&dispatch.kernel, new.index, new.bytes()))
+        exec_infos.try_for_each(|new| {
+            set_exec_info(&dispatch.kernel, &mut dispatch.arguments, new.index, new.bytes())
+        })
     }
 }
 

@@ -70,7 +70,7 @@ fn try_kernel(module: Module, native: Native) -> Result<()> {
     // SAFETY: the array is left alone until the launch has run.
     let region = unsafe { Region::new(cells.as_mut_ptr().cast(), size_of_val(&cells), true) };
     let range = NdRange { dimensions: 1, offset: [0; 3], global: [ITEMS, 1, 1], local: [ITEMS, 1, 1] };
-    let arguments = [Argument::Pointer { address: region.start(), region }];
+    let arguments = [Argument::pointer_to(region)];
     let launch = Launch::new(executable.kernels()[0].clone(), arguments.into(), None, range)
         .map_err(|problem| problem.0)?;
     launch.run(0..launch.unit_count(), &Outcome::default()).map_err(|problem| problem.0)?;

@@ -96,7 +96,7 @@ impl Dump {
             ParameterKind::Value { size, .. } | ParameterKind::Struct { size } => {
                 Argument::Bytes(vec![0; size].into())
             }
-            _ => Argument::Pointer { address: 0, region: Region::EMPTY },
+            _ => Argument::pointer_to(Region::EMPTY),
         });
         let launch =
             Launch::new(kernel.clone(), arguments.collect(), None, range).map_err(|problem| problem.0)?;

@@ -3,7 +3,7 @@
 use super::zone::{Home, Zone};
 use super::{Column, Scene, Visit};
 use crate::device::environment::{Environment, printable};
-use crate::device::{FaultKind, Intent};
+use crate::device::{FaultKind, Intent, Reach};
 use crate::ir::{Manner, Touch};
 
 /// Whether the flags of a buffer allow the access.
@@ -32,6 +32,29 @@ pub fn check(scene: &Scene, zone: &Zone, touch: Touch, visits: &[Visit], bases: 
     let loose_bits = u64::from(touch.alignment) - 1;
     if let Some(visit) = visits.iter().find(|visit| (visit.address - zone.region.start()) & loose_bits != 0) {
         scene.report(FaultKind::Misaligned, zone.object, visit.lane, || misaligned(touch, &place(visit)));
+    }
+}
+
+/// Reports an access that leaves its argument's object and takes effect all the same.
+pub fn check_reach(scene: &Scene, object: usize, touch: Touch, visits: &[Visit]) {
+    let landing = match scene.environment.reach_of(object) {
+        Reach::Object | Reach::Allocations { is_declared: true } => return,
+        Reach::Parent(_) => "in the parent of that sub-buffer",
+        Reach::Allocations { is_declared: false } => {
+            "in an allocation that clSetKernelExecInfo has not declared"
+        }
+    };
+    let own = scene.environment.bindings.objects[object].region;
+    if let Some(visit) = visits.iter().find(|visit| !own.contains(visit.address, touch.size.into())) {
+        let kind = if touch.writes { FaultKind::Write } else { FaultKind::Read };
+        scene.report(kind, Some(object), visit.lane, || {
+            let (name, offset) = (scene.environment.name_of(object), visit.address.wrapping_sub(own.start()));
+            let place = match own.size() {
+                0 => format!("{:#x} through {name}", visit.address),
+                size => format!("offset {} of {name} ({size} bytes)", offset as i64),
+            };
+            format!("{} at {place}, which is {landing}", action(touch))
+        });
     }
 }
 

@@ -150,7 +150,7 @@ impl Inspector {
     pub fn is_idle(&self, bound: Bound, touch: Touch) -> bool {
         let Bound::Object(object) = bound else { return false };
         let zone = self.zones.of_object(object);
-        let is_quiet = !zone.is_contested && !self.tracker.follows(zone);
+        let is_quiet = zone.is_closed && !zone.is_contested && !self.tracker.follows(zone);
         is_quiet && touch.manner != Manner::Unused && misuse::is_intended(zone, touch)
     }
 
@@ -180,6 +180,9 @@ impl Inspector {
         payload: Payload,
     ) {
         let Probe::Access(touch) = scene.site().probe else { return };
+        if let Some(object) = bound.object().filter(|_| scene.sites.checks.memory) {
+            misuse::check_reach(scene, object, touch, visits);
+        }
         self.zones.split(scene, bound, visits, |zone, visits| {
             if scene.sites.checks.memory {
                 misuse::check(scene, zone, touch, visits, bases);

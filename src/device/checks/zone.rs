@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::written::{self, Record};
 use super::{ProbeSites, Scene, Visit};
-use crate::device::Region;
 use crate::device::environment::{Attempt, Environment};
 use crate::device::plan::Bound;
+use crate::device::{Reach, Region};
 use crate::ir::{AddressSpace, ImageAccess, ParameterKind};
 
 pub struct Zone {
@@ -16,6 +16,8 @@ pub struct Zone {
     pub object: Option<usize>,
     /// The race check is on, and the launch may write here.
     pub is_contested: bool,
+    /// Accesses through its pointer stay inside it.
+    pub is_closed: bool,
 }
 
 pub enum Home {
@@ -51,17 +53,21 @@ impl Zone {
         object: Option<usize>,
     ) -> Zone {
         let reaches_it = |bound: &Bound| match *bound {
-            Bound::Object(other) => environment.bindings.objects[other].region.overlaps(&region),
+            Bound::Object(other) => {
+                let extent = environment.reach_of(other).extent(environment.bindings.objects[other].region);
+                extent.map_or(matches!(home, Home::Global(_)), |extent| extent.overlaps(&region))
+            }
             Bound::Slot(_) => false,
             Bound::Unknown => region.is_writable(),
         };
         let is_contested = sites.checks.races && sites.written.iter().any(reaches_it);
-        Zone { region, home, object, is_contested }
+        let is_closed = object.is_none_or(|object| environment.reach_of(object) == Reach::Object);
+        Zone { region, home, object, is_contested, is_closed }
     }
 
     fn private(scene: &Scene) -> Zone {
         let region = scene.frames.all;
-        Zone { region, home: Home::Private, object: None, is_contested: false }
+        Zone { region, home: Home::Private, object: None, is_contested: false, is_closed: true }
     }
 
     /// For a report.
@@ -106,10 +112,14 @@ impl Zones {
         mut rest: &[Visit],
         mut visit: impl FnMut(&Zone, &[Visit]),
     ) {
+        let holds_all =
+            |zone: &Zone| zone.is_closed || rest.iter().all(|it| zone.region.contains(it.address, 1));
         match bound {
-            Bound::Object(object) => return visit(&self.objects[object], rest),
+            Bound::Object(object) if holds_all(&self.objects[object]) => {
+                return visit(&self.objects[object], rest);
+            }
             Bound::Slot(_) => return visit(&Zone::private(scene), rest),
-            Bound::Unknown => {}
+            Bound::Object(_) | Bound::Unknown => {}
         }
         let private = Zone::private(scene);
         while let Some(first) = rest.first() {

@@ -9,6 +9,7 @@ use super::overhang::Overhang;
 use super::register::{Affine, Shape};
 use crate::device::Region;
 use crate::device::environment::{Attempt, Environment};
+use crate::device::partial::PartialAccess;
 use crate::device::plan::Bound;
 use crate::device::private::Frames;
 use crate::ir::Type;
@@ -56,10 +57,11 @@ impl Batch {
             lane_stride: stride,
         };
         let region = match access.bound {
-            Bound::Object(object) => environment.bindings.objects[object].region,
             Bound::Slot(slot) => return in_frames(slot.offset, slot.size),
             Bound::Unknown if all.contains(address, 1) => return in_frames(0, stride),
-            Bound::Unknown => environment.region_for(&attempt(access, address, Region::EMPTY)),
+            Bound::Object(_) | Bound::Unknown => {
+                environment.region_for(&attempt(access, address, Region::EMPTY))
+            }
         };
         Window {
             start: region.start(),
@@ -256,8 +258,8 @@ impl Batch {
         let attempt = attempt(access, address, self.private.frames.of_lane(lane));
         let inside = environment.refuse(&attempt, self.culprit(environment, lane, access.line));
         // A step without values only watches.
-        if access.atomic.is_none() && !access.values.is_empty() && !inside.is_empty() {
-            self.overhangs.push(Overhang { lane, address, inside });
+        if !access.values.is_empty() && !inside.is_empty() {
+            self.overhangs.push(Overhang { lane, part: PartialAccess { address, inside } });
         }
     }
 

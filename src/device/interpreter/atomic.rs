@@ -3,6 +3,7 @@
 use super::MAX_LANES;
 use super::batch::Batch;
 use super::code::Access;
+use super::overhang::Overhang;
 use crate::cpu::per_isa;
 use crate::device::atomic::AtomicWord;
 use crate::device::environment::Environment;
@@ -75,6 +76,9 @@ unsafe fn run<T: AtomicWord>(batch: &mut Batch, environment: &Environment, acces
                 }
                 false => action.run(cell.expose_provenance() as u64, operands(lane)),
             })
+        }
+        for Overhang { lane, part } in batch.overhangs.drain(..) {
+            set_result(lane, action.run_bytewise(&part, operands(lane)));
         }
     }
 }

@@ -62,8 +62,10 @@ impl Machine {
     }
 
     pub fn footprint(&self) -> u64 {
-        let registers = self.team.batches.iter().map(|batch| batch.registers.footprint());
-        registers.chain(self.team.private_memory.iter().map(Allocation::size)).sum()
+        let registers =
+            self.team.batches.iter().map(|batch| size_of::<Batch>() as u64 + batch.registers.footprint());
+        let private_memory = self.team.private_memory.iter().map(Allocation::footprint);
+        registers.chain(private_memory).sum::<u64>() + self.bindings.footprint()
     }
 }
 

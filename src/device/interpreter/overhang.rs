@@ -1,20 +1,17 @@
 //! Finishes the accesses that hang over the edge of their memory.
 
-use std::ops::Range;
-
 use super::batch::Batch;
 use super::code::Access;
-use crate::device::memory::pointer;
+use crate::device::partial::PartialAccess;
 
-/// A lane whose access failed its check, but has these bytes inside.
+/// A lane whose access failed its check, but has some bytes inside.
 pub struct Overhang {
     pub lane: usize,
-    pub address: u64,
-    pub inside: Range<u64>,
+    pub part: PartialAccess,
 }
 
 impl Batch {
-    /// Moves the bytes that are inside, after the access has dealt with all other lanes.
+    /// Moves the bytes that are inside, after a load or store has dealt with all other lanes.
     #[inline(always)]
     pub fn finish_overhangs(&mut self, access: &Access) {
         if !self.overhangs.is_empty() {
@@ -25,19 +22,17 @@ impl Batch {
     #[cold]
     fn move_overhanging_bytes(&mut self, access: &Access) {
         let size = access.values[0].ty.bytes() as usize;
-        for Overhang { lane, address, inside } in std::mem::take(&mut self.overhangs) {
-            for byte in inside {
-                let view = self.registers.view(access.values[byte as usize / size]);
-                let own = view.start.wrapping_add((lane & view.lane_mask) * size + byte as usize % size);
-                let memory = pointer::<u8>(address.wrapping_add(byte));
-                // SAFETY: the byte was found to be allowed. A load's results are in their own storage.
+        for Overhang { lane, part } in std::mem::take(&mut self.overhangs) {
+            for (index, &value) in access.values.iter().enumerate() {
+                let view = self.registers.view(value);
+                let own = view.start.wrapping_add((lane & view.lane_mask) * size);
+                // SAFETY: the bytes were found to be allowed. A load's results are in their own storage.
                 unsafe {
-                    if access.is_write {
-                        memory.write(own.read())
-                    } else {
-                        own.cast_mut().write(memory.read())
+                    match access.is_write {
+                        true => part.store(index, size, own),
+                        false => part.load(index, size, own.cast_mut()),
                     }
-                };
+                }
             }
         }
     }

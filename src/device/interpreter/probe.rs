@@ -111,9 +111,10 @@ impl Batch {
         };
         let bases = (access.bound == Bound::Unknown).then(|| self.column(access.base));
         inspector.access(scene, access.bound, visits, bases, payload);
-        for Overhang { lane, address, inside } in overhangs.into_iter().filter(|_| touch.writes) {
-            let visit = Visit { address: address.wrapping_add(inside.start), lane: lane as u32 };
-            inspector.write_part(scene, access.bound, visit, inside.end - inside.start);
+        for Overhang { lane, part } in overhangs.into_iter().filter(|_| touch.writes) {
+            let visit =
+                Visit { address: part.address.wrapping_add(part.inside.start as u64), lane: lane as u32 };
+            inspector.write_part(scene, access.bound, visit, part.inside.len() as u64);
         }
     }
 

@@ -13,7 +13,7 @@ use crate::cpu::per_isa;
 use crate::device::environment::Environment;
 use crate::device::footprint::Marker;
 use crate::device::plan::Bound;
-use crate::device::{FaultKind, Use};
+use crate::device::{FaultKind, Reach, Use};
 
 per_isa! {
     /// Runs before the access itself, which may overwrite the registers of its address.
@@ -30,9 +30,11 @@ fn note_bytes(batch: &mut Batch, environment: &Environment, access: &Access) {
     let inside = match (regular, access.bound) {
         (_, Bound::Slot(_)) => return,
         (Some(address), _) => address.at(batch.active.corner),
-        (None, Bound::Object(object)) => environment.bindings.objects[object].region.start(),
+        (None, Bound::Object(object)) if environment.reach_of(object) == Reach::Object => {
+            environment.bindings.objects[object].region.start()
+        }
         // Each lane may be in another object.
-        (None, Bound::Unknown) => {
+        (None, _) => {
             return batch.visit_lanes(environment, access, &mut |_, address| {
                 let found = address.and_then(|address| Some((sheet.marker(how, address)?, address)));
                 found.into_iter().for_each(|(mut marker, address)| marker.mark(address, size));

@@ -4,7 +4,7 @@ use cranelift_entity::EntitySet;
 
 use super::WIDEST;
 use crate::device::plan::{Bound, Plan};
-use crate::device::{Argument, Footprint, Launch, Region};
+use crate::device::{Argument, Launch, Region};
 use crate::ir::analysis::{Origins, SMALL};
 use crate::ir::{Arith, Definition, Function, ImageQuery, Op, ParameterKind, Type, Value};
 
@@ -33,7 +33,7 @@ pub enum Fact {
     NoOffset,
     SmallIds,
     SmallObjects,
-    /// No memory that is written is also reached through another argument.
+    /// No memory that is written is also reached through another argument. The value is a [`Distinct`].
     Distinct,
     /// Every row of a unit starts and ends on a multiple of the widest batch.
     EvenRows,
@@ -50,6 +50,14 @@ pub enum Fact {
         is_write: bool,
     },
     Image(usize, ImageQuery),
+}
+
+/// Which accesses through different arguments are sure to touch different bytes.
+#[derive(Clone, Copy)]
+pub enum Distinct {
+    Always = 1,
+    /// Only those inside their own objects, since a pointer may [reach](crate::device::Reach) another's.
+    InBounds,
 }
 
 /// The facts that a plan's code could gain from.
@@ -77,7 +85,7 @@ impl Fact {
         let (plan, grid) = (&launch.prepared().plan, &launch.grid);
         let (range, holds) = (&grid.range, |truth: bool| truth.then_some(1));
         let argument = |word: usize| &launch.arguments()[plan.words[word].parameter];
-        let region = |word: usize| Footprint::region_of(argument(word)).unwrap_or(Region::EMPTY);
+        let region = |word: usize| argument(word).region().unwrap_or(Region::EMPTY);
         let image = |word: usize| match argument(word) {
             Argument::Image(image) => Some(image).filter(|image| image.pixels.size() <= SMALL),
             _ => None,
@@ -95,12 +103,15 @@ impl Fact {
                 holds(questions.memory.iter().all(|&(word, _)| region(word).size() <= SMALL))
             }
             Fact::Distinct => {
-                holds(questions.memory.iter().filter(|(_, is_written)| *is_written).all(|&(word, _)| {
-                    questions
-                        .memory
-                        .iter()
-                        .all(|&(other, _)| other == word || !region(other).overlaps(&region(word)))
-                }))
+                let extent = |word: usize| argument(word).reach().extent(region(word));
+                let mut level = Distinct::Always;
+                for (written, other) in questions.aliasing_pairs() {
+                    if extent(written).zip(extent(other)).is_none_or(|(a, b)| a.overlaps(&b)) {
+                        holds(!region(written).overlaps(&region(other)))?;
+                        level = Distinct::InBounds;
+                    }
+                }
+                Some(level as u64)
             }
             Fact::EvenRows | Fact::ShortRows | Fact::UnitWidth if runs_groups => None,
             Fact::EvenRows => {
@@ -130,7 +141,7 @@ impl Fact {
                         bytes.len() as u64
                     }
                 }
-                Argument::Pointer { address, region } => region.room_after(address, is_write),
+                Argument::Pointer { address, region, .. } => region.room_after(address, is_write),
                 _ => region(object).valid_offsets(1, is_write),
             }),
         }
@@ -176,12 +187,19 @@ impl Questions {
             }
             let uses = [false, true].into_iter().filter(|&is_write| written[index] || !is_write);
             facts.extend(uses.map(|is_write| Fact::Room { object: index, is_write }));
-            memory.push((index, written[index]));
+            memory.extend(word.is_shared().then_some((index, written[index])));
         }
         if plan.traits.size > LARGE_KERNEL {
             facts.retain(|&fact| fact.level() < Assumes::Values && fact != Fact::EvenRows);
         }
         Questions { facts, memory }
+    }
+
+    /// Each word through which the kernel may write, with each other one that points to the application's memory.
+    fn aliasing_pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+        let written = self.memory.iter().filter(|(_, is_written)| *is_written);
+        let pairs = written.flat_map(|&(word, _)| self.memory.iter().map(move |&(other, _)| (word, other)));
+        pairs.filter(|(word, other)| word != other)
     }
 }
 

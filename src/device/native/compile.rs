@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 
 use super::assumptions::Assumptions;
-use super::profile::Effort;
+use super::request::Effort;
 use super::run::{Layout, LoadedCode, Runner};
 use super::specialise::{Given, Specialised};
 use super::{NoCode, choose, passes, print};
@@ -69,7 +69,8 @@ pub fn generate(
         "-x ir -c {level} {} -fPIC -ffp-contract=off -Wno-override-module -Xclang -disable-llvm-passes - -o -",
         target.clang_flags()
     );
-    Ok(Source { text, arguments: line.split(' ').map(str::to_owned).collect(), layout: module.layout })
+    let arguments = line.split(' ').chain(["-fstack-size-section"]).map(str::to_owned).collect();
+    Ok(Source { text, arguments, layout: module.layout })
 }
 
 /// Code that is wanted.

@@ -1,15 +1,14 @@
 //! The threads that make native code in the background.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Weak};
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Instant;
-
-use crossbeam_channel::{Receiver, Sender};
 
 use super::NoCode;
 use super::assumptions::{Assumes, Assumptions};
 use super::compile::Order;
-use super::profile::Effort;
+use super::request::Request;
 use crate::config::{Topic, log};
 use crate::cpu::DefaultFloatMode;
 use crate::device::plan::Groups;
@@ -20,17 +19,12 @@ use crate::os::{self, PerProcess};
 const SLOW_TO_COMPILE: usize = 3_000;
 
 /// Each thread starts when it is first needed, and never ends, so clang dies only with the host.
-static QUICK_JOBS: PerProcess<Line> = PerProcess::new(start_thread);
-static SLOW_JOBS: PerProcess<Line> = PerProcess::new(start_thread);
+static QUICK_JOBS: PerProcess<Mutex<Option<Sender<Job>>>> = PerProcess::new(Mutex::default);
+static SLOW_JOBS: PerProcess<Mutex<Option<Sender<Job>>>> = PerProcess::new(Mutex::default);
 
-/// Each job comes with a channel that closes when it is done.
-type Line = Sender<(Job, Sender<()>)>;
-
-fn start_thread() -> Line {
-    let (sender, jobs) = crossbeam_channel::unbounded::<(Job, _)>();
-    // Without the thread, kernels stay in the interpreter.
-    let _ = os::spawn("weftcl-native", move || jobs.into_iter().for_each(|(job, _done)| _ = job.run()));
-    sender
+fn start_thread() -> std::io::Result<Sender<Job>> {
+    let (sender, jobs) = channel::<Job>();
+    os::spawn("native", move || jobs.into_iter().for_each(|job| job.run())).map(|()| sender)
 }
 
 pub struct Job {
@@ -38,49 +32,65 @@ pub struct Job {
     groups: Groups,
     size: usize,
     assumptions: Assumptions,
-    effort: Effort,
+    request: Arc<Request>,
 }
 
 impl Job {
-    pub fn new(launch: &Launch, assumptions: Assumptions, effort: Effort) -> Job {
+    pub fn new(launch: &Launch, assumptions: Assumptions, request: Arc<Request>) -> Job {
         let (kernel, size) = (Arc::downgrade(launch.kernel()), launch.prepared().plan.traits.size);
-        Job { kernel, groups: launch.groups, size, assumptions, effort }
+        Job { kernel, groups: launch.groups, size, assumptions, request }
     }
 
-    /// Gives a channel that closes when the job is done.
-    pub fn send(self) -> Receiver<()> {
+    pub fn run_in_background(self) {
         let line = if self.size > SLOW_TO_COMPILE { &SLOW_JOBS } else { &QUICK_JOBS };
-        let (done, end) = crossbeam_channel::bounded(0);
-        let _ = line.get().send((self, done));
-        end
+        let mut line = line.get().lock().unwrap_or_else(PoisonError::into_inner);
+        match line.take().map_or_else(start_thread, Ok) {
+            Ok(sender) => _ = line.insert(sender).send(self),
+            Err(problem) => self.end(Err(NoCode::NoThread(problem)), Instant::now()),
+        }
     }
 
-    /// Gives nothing if there was nothing to do.
-    pub fn run(self) -> Option<()> {
-        let kernel = self.kernel.upgrade()?;
-        let prepared =
-            kernel.prepared(self.groups).ok().filter(|it| !it.variants.covers(&self.assumptions))?;
-        let (name, start, _mode) = (&kernel.info().name, Instant::now(), DefaultFloatMode::enter());
-        let order = Order { program: &kernel.program, prepared, assumptions: &self.assumptions };
-        let outcome = catch_unwind(AssertUnwindSafe(|| order.fill(self.effort)));
-        let purpose = if self.assumptions.level() == Assumes::Values { " for its sizes" } else { "" };
-        match outcome.unwrap_or(Err(NoCode::Panic)).transpose()? {
-            Ok((runner, origin)) => {
-                let (lanes, ran, took) =
-                    (runner.layout.width, prepared.variants.milliseconds(), start.elapsed().as_millis());
-                prepared.variants.add(self.assumptions, runner);
-                log(
-                    Topic::Perf,
-                    format_args!(
-                        "kernel {name} is native{purpose} with {lanes} lanes after {ran} ms: {origin} in {took} ms"
-                    ),
-                );
-            }
-            Err(reason) => {
-                log(Topic::Perf, format_args!("kernel {name} stays in the interpreter{purpose}: {reason}"));
-                let _ = prepared.variants.refusal.set(reason);
-            }
+    pub fn run_now(self) {
+        if let Err(problem) = os::on_large_stack(|| self.run()) {
+            self.end(Err(NoCode::NoThread(problem)), Instant::now());
         }
-        Some(())
+    }
+
+    fn run(&self) {
+        let (start, _mode) = (Instant::now(), DefaultFloatMode::enter());
+        let result = catch_unwind(AssertUnwindSafe(|| self.make_code(start)));
+        self.end(result.unwrap_or(Err(NoCode::Panic)), start);
+    }
+
+    fn make_code(&self, start: Instant) -> Result<(), NoCode> {
+        let Some(kernel) = self.kernel.upgrade() else { return Ok(()) };
+        let prepared = kernel.prepared(self.groups).ok().filter(|it| !it.variants.covers(&self.assumptions));
+        let Some(prepared) = prepared else { return Ok(()) };
+        let order = Order { program: &kernel.program, prepared, assumptions: &self.assumptions };
+        let Some((runner, origin)) = order.fill(self.request.effort)? else { return Ok(()) };
+        let (name, purpose, lanes) = (&kernel.info().name, self.purpose(), runner.layout.width);
+        let (ran, took) = (prepared.variants.milliseconds(), start.elapsed().as_millis());
+        prepared.variants.add(self.assumptions.clone(), runner);
+        log(
+            Topic::Perf,
+            format_args!(
+                "kernel {name} is native{purpose} with {lanes} lanes after {ran} ms: {origin} in {took} ms"
+            ),
+        );
+        Ok(())
+    }
+
+    fn end(&self, result: Result<(), NoCode>, start: Instant) {
+        let may_succeed_later = result.as_ref().is_err_and(NoCode::may_pass);
+        if let (Err(reason), Some(kernel)) = (result, self.kernel.upgrade()) {
+            let (name, purpose) = (&kernel.info().name, self.purpose());
+            log(Topic::Perf, format_args!("kernel {name} stays in the interpreter{purpose}: {reason}"));
+            let _ = kernel.prepared(self.groups).map(|prepared| prepared.variants.refusal.set(reason));
+        }
+        self.request.end(may_succeed_later.then(|| start.elapsed()));
+    }
+
+    fn purpose(&self) -> &'static str {
+        if self.assumptions.level() == Assumes::Values { " for its sizes" } else { "" }
     }
 }

@@ -13,6 +13,7 @@ mod jobs;
 mod passes;
 mod print;
 mod profile;
+mod request;
 mod run;
 mod shape;
 mod specialise;
@@ -24,7 +25,8 @@ use self::assumptions::Assumptions;
 pub use self::assumptions::{Assumes, Questions};
 pub use self::compile::Stage;
 pub use self::error::NoCode;
-pub use self::variants::Variants;
+pub use self::run::stack_suits_native_code;
+pub use self::variants::{Variant, Variants};
 use super::Launch;
 
 /// The most work-items in a batch, unless it has to hold a larger sub-group.

@@ -1,21 +1,21 @@
 //! A kernel's native code: one variant for each list of assumptions that was worth it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use crossbeam_channel::Receiver;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::NoCode;
 use super::assumptions::{Assumes, Assumptions};
 use super::jobs::Job;
-use super::profile::{Effort, Profile, SAMPLE_NANOS, WORTH_COMPILING};
+use super::profile::{Profile, SAMPLE_NANOS, WORTH_COMPILING};
+use super::request::{Effort, Request};
 use super::run::Runner;
 use crate::device::Launch;
-use crate::os;
 
-/// The longest wait for code that is on its way. After a fork it never comes.
+/// The longest wait for code that is on its way.
 const PATIENCE: Duration = Duration::from_secs(20);
 /// In nanoseconds. A program may judge a kernel by its second launch, and by a single trip of a loop.
 const WORTH_HASTENING: u64 = 100_000;
@@ -27,8 +27,8 @@ pub struct Variants {
     /// The time spent in the interpreter, and in code that could assume more.
     nanos: AtomicU64,
     profile: Mutex<Profile>,
-    /// The end of the last job that the interpreter asked for, until somebody waits for it.
-    coming: Mutex<Option<Receiver<()>>>,
+    /// The last request that the interpreter made, until somebody waits for it.
+    coming: Mutex<Option<Arc<Request>>>,
     /// Held while a launch waits for its code.
     waiting: Mutex<()>,
     /// The first reason for which some code could not be made.
@@ -103,11 +103,11 @@ impl Variants {
                 if may_compile { Effort::Compile } else { Effort::CacheOnly },
             );
             if running.is_none_or(|variant| variant.assumptions.facts().len() < wanted.facts().len())
-                && let Some(effort) = profile.wish(&wanted, samples, most)
+                && let Some(request) = profile.wish(&wanted, samples, most)
             {
-                let end = Job::new(launch, wanted, effort).send();
+                Job::new(launch, wanted, request.clone()).run_in_background();
                 if let (None, Some(mut coming)) = (running, self.coming.try_lock()) {
-                    *coming = Some(end);
+                    *coming = Some(request);
                 }
             }
         }
@@ -121,11 +121,12 @@ impl Variants {
         let level = launch.kernel().program.settings.assumes.min(Assumes::Structure);
         let asked = self.profile.try_lock().and_then(|mut profile| {
             let wanted = profile.steady(&Assumptions::of(launch), level);
-            let effort = profile.wish(&wanted, WORTH_COMPILING, Effort::Compile)?;
-            Some(Job::new(launch, wanted, effort).send())
+            let request = profile.wish(&wanted, WORTH_COMPILING, Effort::Compile)?;
+            Job::new(launch, wanted, request.clone()).run_in_background();
+            Some(request)
         });
-        if let Some(end) = asked.or_else(|| self.coming.try_lock()?.take()) {
-            let _ = end.recv_timeout(PATIENCE);
+        if let Some(request) = asked.or_else(|| self.coming.try_lock()?.take()) {
+            request.wait(PATIENCE);
         }
     }
 
@@ -139,8 +140,8 @@ impl Variants {
         let level = if self.first.get().is_none() { most } else { most.min(Assumes::Structure) };
         let mut profile = self.profile.lock();
         let wanted = profile.steady(&Assumptions::of(launch), level);
-        if let Some(effort) = profile.wish(&wanted, u64::MAX, Effort::Compile) {
-            let _ = os::on_large_stack(|| Job::new(launch, wanted, effort).run());
+        if let Some(request) = profile.wish(&wanted, WORTH_COMPILING, Effort::Compile) {
+            Job::new(launch, wanted, request).run_now();
         }
     }
 }

@@ -101,7 +101,8 @@ impl Known<'_> {
             let Interval(low, high) = ranges.at(value, site.block);
             [low, high].map(|index| index.clamp(0, image.extent[axis] as i64 - 1) * pitch as i64)
         };
-        let (rows, slices) = (along(pixel.row, 1, image.row_pitch), along(pixel.slice, 2, image.slice_pitch));
+        let rows = along(pixel.row, 1, image.row_pitch);
+        let slices = pixel.slice.map_or([0; 2], |slice| along(slice, 2, image.slice_pitch));
         Some(slices[0] + rows[0]..slices[1] + rows[1] + image.row_pitch as i64)
     }
 }

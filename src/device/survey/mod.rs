@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use self::known::{Ids, Known};
 use super::plan::{Bound, Plan};
-use super::{Argument, Launch, Region};
+use super::{Argument, Launch, Reach, Region};
 use crate::ir::ParameterKind;
 use crate::ir::analysis::{Origin, Origins, Ranges, Site, sites, steering_parameters};
 use crate::trail::{Obstacle, Piece, Trail};
@@ -78,7 +78,7 @@ impl Surveyor {
     /// A guess for the array that a launch goes through fastest. It is not zero.
     pub fn bytes_per_unit(&self, launch: &Launch, plan: &Plan) -> u64 {
         let of_object = |object: usize| {
-            let (_, region) = shared_object(launch, plan, object)?;
+            let (_, region, _) = shared_object(launch, plan, object)?;
             // A launch may use a small part of a large buffer.
             let sizes = self.sites.iter().filter(|(_, own)| *own == object).map(|(site, _)| site.size);
             let most = sizes.sum::<u64>() * launch.grid.items_per_unit();
@@ -93,7 +93,7 @@ impl Surveyor {
     }
 
     /// The trails of a launch in chunks of so many units, in real addresses.
-    pub fn trails(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> Vec<Trail> {
+    pub fn trails(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> Result<Vec<Trail>, Obstacle> {
         let key = self.key(launch, plan, chunk_units);
         // After a fork the lock may never come free.
         let known = self.recent.try_lock().and_then(|recent| {
@@ -108,9 +108,14 @@ impl Surveyor {
             survey
         });
         let placed = survey.iter().filter_map(|(object, trail)| {
-            let (address, region) = shared_object(launch, plan, *object)?;
-            let start = region.start() as i64;
-            Some(trail.placed(address as i64, &(start..start + region.size() as i64)))
+            let (address, region, reach) = shared_object(launch, plan, *object)?;
+            let bytes = |region: Region| region.start() as i64..(region.start() + region.size()) as i64;
+            let placed =
+                trail.placed(address as i64, &reach.extent(region).map_or(i64::MIN..i64::MAX, bytes));
+            // Nothing tells whether the host is watching another allocation.
+            let is_lost =
+                reach.extent(region).is_none() && placed.is_write && !placed.stays_in(&bytes(region));
+            Some(if is_lost { Err(Obstacle::Roams) } else { Ok(placed) })
         });
         placed.collect()
     }
@@ -205,15 +210,15 @@ fn fewest(trails: impl Iterator<Item = (usize, Trail)>) -> Vec<(usize, Trail)> {
     kept
 }
 
-/// The kernel's pointer to an object that other commands can see, and what may be reached from it.
-fn shared_object(launch: &Launch, plan: &Plan, object: usize) -> Option<(u64, Region)> {
+/// The kernel's pointer to an object that other commands can see, the object, and what else the pointer may reach.
+fn shared_object(launch: &Launch, plan: &Plan, object: usize) -> Option<(u64, Region, Reach)> {
     let Some(word) = plan.words.get(object) else {
         let region = launch.kernel().program.variables[plan.variables[object - plan.words.len()].0];
-        return Some((region.start(), region));
+        return Some((region.start(), region, Reach::Object));
     };
     match &launch.arguments()[word.parameter] {
-        &Argument::Pointer { address, region } => Some((address, region)),
-        Argument::Image(image) => Some((image.pixels.start(), image.pixels)),
+        &Argument::Pointer { address, region, reach } => Some((address, region, reach)),
+        Argument::Image(image) => Some((image.pixels.start(), image.pixels, Reach::Object)),
         _ => None,
     }
 }

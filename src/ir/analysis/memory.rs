@@ -1,7 +1,7 @@
 //! What the passes that move or drop accesses need to know: which may meet, and which are sure to be allowed.
 
 use super::{Interval, Origin, Origins, Ranges, Schedule, Sum};
-use crate::ir::{Block, Function, InstData, Op, Type, Value};
+use crate::ir::{Block, Function, InstData, Location, MemoryAccess, MemoryUse, Op, Type, Value, Visibility};
 
 /// Up to this size or id, a little more still fits an `int`.
 pub const SMALL: u64 = 1 << 30;
@@ -12,8 +12,9 @@ pub trait Launches {
     fn range_of(&self, op: Op) -> Option<Interval>;
     /// The bytes that may surely be read, or written, from the address that is the origin.
     fn size_of(&self, origin: Origin, is_write: bool) -> Option<u64>;
-    /// Whether a write through one of two different origins may be seen through the other.
-    fn may_overlap(&self, a: Origin, b: Origin) -> bool;
+    /// Whether a write through one of two different origins may be seen through the other. `are_in_bounds` says that
+    /// both accesses stay inside their own objects.
+    fn may_overlap(&self, a: Origin, b: Origin, are_in_bounds: bool) -> bool;
     /// Whether no object is larger than [`SMALL`] bytes, so that an index near a wrap is outside of it.
     fn has_small_objects(&self) -> bool;
 }
@@ -30,7 +31,7 @@ impl Launches for AnyLaunch {
         None
     }
 
-    fn may_overlap(&self, _: Origin, _: Origin) -> bool {
+    fn may_overlap(&self, _: Origin, _: Origin, _: bool) -> bool {
         true
     }
 
@@ -89,16 +90,20 @@ impl<'f> MemoryFacts<'f> {
     }
 
     pub fn touch(&self, inst: &InstData, block: Block) -> Touch {
-        let (values, is_write) = match inst.op {
-            Op::Load { volatile: false } => (&inst.results[..], false),
-            Op::Store { volatile: false } => (&inst.args[1..], true),
-            Op::Load { .. } | Op::Store { .. } | Op::Atomic(_) | Op::Fence | Op::Call(_) => {
+        let is_write = match inst.op.memory_use() {
+            MemoryUse::None(_) | MemoryUse::Access(MemoryAccess { location: Location::Element, .. }) => {
+                return Touch::Nothing;
+            }
+            MemoryUse::Access(MemoryAccess {
+                location: Location::Address,
+                visibility: Visibility::Plain,
+                is_write,
+            }) => is_write,
+            MemoryUse::Access(_) | MemoryUse::Strings | MemoryUse::Orders | MemoryUse::Call => {
                 return Touch::Anything;
             }
-            Op::Service(service) if service.touches_memory() => return Touch::Anything,
-            op if op.suspends() => return Touch::Anything,
-            _ => return Touch::Nothing,
         };
+        let values = if is_write { &inst.args[1..] } else { &inst.results[..] };
         let (address, element) = (inst.args[0], self.function.type_of(values[0]));
         Touch::Plain(PlainAccess {
             origin: self.origins.of(address),
@@ -134,21 +139,21 @@ impl<'f> MemoryFacts<'f> {
             || self.function.params().contains(&value)
     }
 
-    /// Whether accesses with these origins can have bytes in common.
-    pub fn may_share(&self, a: Origin, b: Origin) -> bool {
-        match (a, b) {
-            _ if a == b => true,
+    /// Whether two accesses can have bytes in common, each at any time that it runs.
+    pub fn may_share(&self, a: &PlainAccess, b: &PlainAccess) -> bool {
+        match (a.origin, b.origin) {
+            _ if a.origin == b.origin => true,
             (Origin::Unknown, _) | (_, Origin::Unknown) => true,
             (Origin::Slot(_) | Origin::Global(_), Origin::Slot(_) | Origin::Global(_)) => false,
-            _ => self.launches.may_overlap(a, b),
+            _ => self.launches.may_overlap(a.origin, b.origin, a.is_allowed && b.is_allowed),
         }
     }
 
-    /// The same for two accesses, with the values that their addresses have at one time.
+    /// The same, with the values that their addresses have at one time.
     pub fn may_meet(&self, a: &PlainAccess, b: &PlainAccess) -> bool {
         match a.address.distance_to(&b.address) {
             Some(distance) => distance < a.bytes() as i64 && distance > -(b.bytes() as i64),
-            None => self.may_share(a.origin, b.origin),
+            None => self.may_share(a, b),
         }
     }
 }

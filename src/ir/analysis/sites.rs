@@ -3,7 +3,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Schedule;
-use crate::ir::{Block, Function, Op, Service, Value, Values};
+use crate::ir::{Block, Function, ImageOperands, Location, MemoryAccess, Value, Values, Visibility};
 
 pub struct Site {
     pub block: Block,
@@ -21,36 +21,29 @@ pub struct Pixel {
     pub sampler: Option<Value>,
     pub row: Value,
     /// Or an array's layer.
-    pub slice: Value,
+    pub slice: Option<Value>,
 }
 
 pub fn sites<'f>(function: &'f Function, schedule: &'f Schedule) -> impl Iterator<Item = Site> + 'f {
     let insts = schedule.order.iter().flat_map(|&block| function.insts_of(block).map(move |it| (block, it)));
     insts.filter_map(|(block, inst)| {
-        let args = &inst.args;
-        let pixel = match inst.op {
-            Op::Service(Service::ReadImage) => {
-                Some(Pixel { sampler: Some(args[1]), row: args[3], slice: args[4] })
+        let (args, MemoryAccess { location, is_write, visibility }) = (&inst.args, inst.op.access()?);
+        let (pixel, data) = match location {
+            Location::Element => return None,
+            Location::Address => (None, 1),
+            Location::Image(ImageOperands { sampler, row, slice, data }) => {
+                let [sampler, slice] = [sampler, slice].map(|operand| operand.map(|index| args[index]));
+                (Some(Pixel { sampler, row: args[row], slice }), data)
             }
-            Op::Service(Service::WriteImage) => Some(Pixel { sampler: None, row: args[2], slice: args[3] }),
-            op if op.accesses_memory() => None,
-            _ => return None,
         };
-        let values = match inst.op {
-            Op::Store { .. } => &args[1..],
-            Op::Service(Service::WriteImage) => &args[4..],
-            _ => &inst.results[..],
-        };
+        let values = if inst.results.is_empty() { &args[data..] } else { &inst.results[..] };
         Some(Site {
             block,
             target: args[0],
             pixel,
             size: values.iter().map(|&value| function.type_of(value).bytes()).sum(),
-            is_write: inst.op.writes_memory() || inst.op == Op::Service(Service::WriteImage),
-            is_signal: matches!(
-                inst.op,
-                Op::Atomic(_) | Op::Load { volatile: true } | Op::Store { volatile: true }
-            ),
+            is_write,
+            is_signal: visibility != Visibility::Plain,
         })
     })
 }
@@ -60,7 +53,7 @@ pub fn steering_parameters<'a>(function: &Function, sites: impl Iterator<Item = 
     let (mut pending, mut incoming) = (Vec::new(), SecondaryMap::<Value, Values>::new());
     for site in sites {
         pending.push(site.target);
-        pending.extend(site.pixel.iter().flat_map(|it| [it.row, it.slice].into_iter().chain(it.sampler)));
+        pending.extend(site.pixel.iter().flat_map(|it| [Some(it.row), it.slice, it.sampler]).flatten());
     }
     for block in function.blocks.values() {
         pending.extend(block.terminator.operands());

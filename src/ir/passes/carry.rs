@@ -130,7 +130,7 @@ impl Finder<'_> {
         }
         let may_meet = |other: &PlainAccess| match step {
             0 => self.facts.may_meet(access, other),
-            _ => self.facts.may_share(access.origin, other.origin),
+            _ => self.facts.may_share(access, other),
         };
         let others: Vec<&Found> =
             all.iter().filter(|&&(inst, _, other)| inst != load && may_meet(other)).collect();

@@ -16,7 +16,7 @@ pub fn sees_others(function: &Function, callees: &impl Callees) -> bool {
 
 fn is_shared_read(inst: &InstData, callees: &impl Callees, origin: impl Fn(Value) -> Origin) -> bool {
     match inst.op {
-        Op::Load { volatile: true } | Op::Atomic(_) => !matches!(origin(inst.args[0]), Origin::Slot(_)),
+        op if op.polls() => !matches!(origin(inst.args[0]), Origin::Slot(_)),
         Op::Call(callee) => callees.sees_others(callee),
         op => op == Op::Fence,
     }

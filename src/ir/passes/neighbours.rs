@@ -90,7 +90,7 @@ fn find_run(
         let is_in_the_way = |&(other, is_joined): &(&PlainAccess, bool)| {
             (is_write || other.is_write)
                 && (facts.may_meet(other, access)
-                    || is_joined && !other.is_write && facts.may_share(other.origin, access.origin))
+                    || is_joined && !other.is_write && facts.may_share(other, access))
         };
         let distance = first.address.distance_to(&access.address);
         match distance.filter(|_| is_joinable(inst, access) && !passed.iter().any(is_in_the_way)) {

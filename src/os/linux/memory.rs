@@ -2,6 +2,8 @@
 
 use std::fs::read_to_string;
 use std::io;
+use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::path::Path;
 
 use crate::os::unix::{copy_if_mapped, page_size, physical_memory};
@@ -29,6 +31,19 @@ fn group_limit(root: &Path, groups: &str) -> Option<u64> {
         Path::new(path.trim_start_matches('/')).ancestors().filter_map(limit).min()
     };
     groups.lines().filter_map(of_group).min()
+}
+
+/// The usable addresses of the calling thread's stack. For the main thread, the C library has to open a file.
+#[cold]
+pub fn stack_bounds() -> Option<Range<usize>> {
+    let (mut attributes, mut lowest, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+    // SAFETY: the first call fills in the attributes if it succeeds, and only then are they read and destroyed.
+    unsafe {
+        (libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0).then_some(())?;
+        libc::pthread_attr_getstack(attributes.as_ptr(), &mut lowest, &mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    Some(lowest.addr()..lowest.addr() + size)
 }
 
 /// It covers the whole pages around the bytes.

@@ -25,6 +25,16 @@ pub fn create_scratch_file(path: &Path) -> io::Result<File> {
         .and_then(above_standard_streams)
 }
 
+/// The usable addresses of the calling thread's stack.
+pub fn stack_bounds() -> Option<std::ops::Range<usize>> {
+    // SAFETY: the calls only read the record of a thread that is alive.
+    let (end, size) = unsafe {
+        let thread = libc::pthread_self();
+        (libc::pthread_get_stackaddr_np(thread).addr(), libc::pthread_get_stacksize_np(thread))
+    };
+    Some(end.checked_sub(size)?..end)
+}
+
 /// There is no way to ask for that.
 pub fn die_with_parent() {}
 

@@ -7,8 +7,6 @@ pub mod vendors;
 
 use std::io;
 
-pub use corosensei::stack::DefaultStack as Stack;
-
 pub use self::files::*;
 pub use self::relay::{Relay, exit_code};
 pub use self::signals::{with_signals_blocked, without_signals};
@@ -63,6 +61,9 @@ pub unsafe fn copy_if_mapped(source: *const u8, target: *mut u8, length: usize) 
     // SAFETY: the pages are there, and the caller may overwrite the target.
     is_there.then(|| unsafe { source.copy_to(target, length) }).is_some()
 }
+
+/// A stack grows to wherever it is touched.
+pub fn commit_stack(_bytes: std::ops::Range<usize>) {}
 
 type ForkHandler = Option<extern "C" fn()>;
 

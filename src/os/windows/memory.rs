@@ -1,14 +1,14 @@
 //! How much memory there is, and what Windows can do with it.
 
-use std::io;
-use std::ptr::{null, null_mut, without_provenance, without_provenance_mut};
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr::{null_mut, without_provenance};
 
-use corosensei::stack::{StackPointer, StackTebFields};
 use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
 use windows_sys::Win32::System::JobObjects::*;
 use windows_sys::Win32::System::Memory::*;
 use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
-use windows_sys::Win32::System::Threading::GetCurrentProcess;
+use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetCurrentThreadStackLimits};
 
 /// The memory that this process may use, within the limits of its job.
 pub fn memory_bytes() -> u64 {
@@ -60,54 +60,20 @@ pub unsafe fn copy_warily(source: *const u8, target: *mut u8, length: usize) -> 
         }
 }
 
-/// A stack above pages that cannot be touched. The usual kind grows only for code that probes each page in turn.
-pub struct Stack {
-    start: StackPointer,
-    length: usize,
+/// The usable addresses of the calling thread's stack.
+pub fn stack_bounds() -> Option<Range<usize>> {
+    /// Windows keeps the last pages of a stack for reporting its overflow.
+    const GUARD_BYTES: usize = 32 << 10;
+    let (mut lowest, mut end) = (0, 0);
+    // SAFETY: the call writes the two numbers.
+    unsafe { GetCurrentThreadStackLimits(&mut lowest, &mut end) };
+    Some(lowest + GUARD_BYTES..end)
 }
 
-const GUARD_BYTES: usize = 64 << 10;
-
-impl Stack {
-    pub fn new(size: usize) -> io::Result<Stack> {
-        let length = GUARD_BYTES + size.next_multiple_of(GUARD_BYTES);
-        // SAFETY: the calls only touch the new reservation.
-        unsafe {
-            let start = VirtualAlloc(null(), length, MEM_RESERVE, PAGE_NOACCESS);
-            let stack = StackPointer::new(start.addr()).map(|start| Stack { start, length });
-            let stack = stack.ok_or_else(io::Error::last_os_error)?;
-            let usable =
-                VirtualAlloc(start.byte_add(GUARD_BYTES), length - GUARD_BYTES, MEM_COMMIT, PAGE_READWRITE);
-            if usable.is_null() { Err(io::Error::last_os_error()) } else { Ok(stack) }
-        }
+/// A stack grows only when its next page is touched, so this touches each in turn.
+pub fn commit_stack(bytes: Range<usize>) {
+    for address in bytes.rev().step_by(4096) {
+        // SAFETY: the address is inside the thread's stack, at most a page below what has been touched.
+        unsafe { std::ptr::with_exposed_provenance::<MaybeUninit<u8>>(address).read_volatile() };
     }
-}
-
-impl Drop for Stack {
-    fn drop(&mut self) {
-        // SAFETY: the reservation is ours, and whoever runs on it borrows it.
-        unsafe { VirtualFree(without_provenance_mut(self.start.get()), 0, MEM_RELEASE) };
-    }
-}
-
-// SAFETY: it is aligned, and has a guard at its lower end, which `limit` includes.
-unsafe impl corosensei::stack::Stack for Stack {
-    fn base(&self) -> StackPointer {
-        self.start.saturating_add(self.length)
-    }
-
-    fn limit(&self) -> StackPointer {
-        self.start
-    }
-
-    fn teb_fields(&self) -> StackTebFields {
-        StackTebFields {
-            StackBase: self.base().get(),
-            StackLimit: self.start.get() + GUARD_BYTES,
-            DeallocationStack: self.start.get(),
-            GuaranteedStackBytes: 0,
-        }
-    }
-
-    fn update_teb_fields(&mut self, _limit: usize, _guaranteed: usize) {}
 }

@@ -5,19 +5,17 @@ use super::{BLOCK, PixelFormat, alike, blocks_of, bytes, dimensions, image_at};
 use crate::device::builtins::{Call, ServiceCall, lanes_of};
 use crate::device::footprint::{Marker, Sheet};
 use crate::device::{Image, Sampler, Use};
-use crate::ir::{Service, Type};
+use crate::ir::{Op, Service, Type};
 
 /// # Safety
 /// As for [`crate::device::builtins::run_service`].
 pub(in crate::device) unsafe fn note_pixels(service: Service, call: &ServiceCall<'_>, sheet: &mut Sheet) {
     let (call, mut waiting) = (Call(call), call.active);
-    let how = match service {
-        Service::ReadImage => Use::READ,
-        Service::WriteImage => Use::WRITE,
-        Service::ReadImageBytes => return note_bytes(call, Use::READ, sheet),
-        Service::WriteImageBytes => return note_bytes(call, Use::WRITE, sheet),
-        _ => return,
-    };
+    let Some((_, is_write)) = Op::Service(service).image_access() else { return };
+    let how = Use { is_write, is_atomic: false };
+    if matches!(service, Service::ReadImageBytes | Service::WriteImageBytes) {
+        return note_bytes(call, how, sheet);
+    }
     while let Some(model) = lanes_of(waiting).next() {
         let (index, same_image) = alike(call, 0, model);
         let (sampler, same_sampler) = if how.is_write { (0, u32::MAX) } else { alike(call, 1, model) };

@@ -15,9 +15,6 @@ use crate::cpu::Isa;
 use crate::device::Target;
 use crate::ir::{Block, Cfg, Edge, Terminator, Type, Value};
 
-/// The stack that the driver's helpers and the built-ins may use.
-const HELPER_STACK: u64 = 512 << 10;
-
 pub fn region_name(number: usize) -> String {
     format!("region{number}")
 }
@@ -35,11 +32,10 @@ struct Printer<'a> {
     incoming: SecondaryMap<Block, Vec<(Vec<Operand>, String)>>,
 }
 
-/// Also fills in the layout's table and stack.
+/// Also fills in the layout's table.
 pub fn module(module: &mut VectorModule, target: &Target) -> String {
     let (mut out, mut text, layout) = (String::new(), Text::default(), &mut module.layout);
     let called = module.functions.len() - layout.waits.len() - 1;
-    layout.stack_bytes = HELPER_STACK;
     for (index, function) in module.functions.iter().enumerate() {
         let (code, (values, bits, incoming)) = (&function.code, Default::default());
         let printer =
@@ -116,9 +112,6 @@ impl Printer<'_> {
             .all_insts()
             .filter_map(|inst| if let VectorOp::Scratch(bytes) = inst.op { Some(bytes) } else { None })
             .max();
-        // Each value might be spilled, with a few temporaries.
-        let spills = self.values.values().flatten().map(|value| 4 * value.ty.bytes().max(16));
-        self.layout.stack_bytes += (scratch.unwrap_or(0) + spills.sum::<u64>()).next_multiple_of(4096) + 4096;
         let params = code.params().iter().map(|&param| format!(", {}", self.operand(param)));
         let head = results.map_or("void".into(), |results| format!("internal fastcc {results}"));
         let frame =

@@ -179,8 +179,6 @@ pub struct Layout {
     pub batches: usize,
     /// The bytes of private memory and cells of one batch.
     pub batch_bytes: u64,
-    /// The most stack that the code could need.
-    pub stack_bytes: u64,
     /// The words after the fixed ones, and where in the frame each is.
     pub table: Vec<Entry>,
     pub indices: rustc_hash::FxHashMap<Entry, usize>,

@@ -14,6 +14,7 @@ use crate::device::environment::{Attempt, Caller, Culprit, Environment};
 use crate::device::memory::pointer;
 use crate::device::native::specialise::Sweep;
 use crate::device::native::vector::{Access, AccessKind};
+use crate::device::partial::PartialAccess;
 use crate::device::plan::Bound;
 use crate::device::private::Frames;
 use crate::ir::analysis::Extension;
@@ -130,7 +131,7 @@ impl Request<'_> {
             results: &results,
             result_types,
         };
-        // SAFETY: the types were verified, and each pointer is to a slot of its own, on the workspace's zeroed stack.
+        // SAFETY: the types were verified, and each pointer is to a slot of its own.
         unsafe { run_service(service, &call) };
     }
 
@@ -139,7 +140,7 @@ impl Request<'_> {
         let (size, lanes) = (element.bytes() as usize, if site.has_values { site.offsets.len() } else { 1 });
         let mut was_refused = false;
         for lane in self.active_lanes() {
-            let (address, allowed) = self.allowed_bytes(site, lane);
+            let access = self.allowed_bytes(site, lane);
             let value = |index: usize| {
                 let place =
                     if is_packed { lane % lanes * count + index } else { index * lanes + lane % lanes };
@@ -147,32 +148,18 @@ impl Request<'_> {
             };
             // A value that the lanes share is zero if any of them may not read it.
             let is_settled = was_refused && !site.has_values;
-            was_refused |= allowed.len() < size * count;
+            was_refused |= access.inside.len() < size * count;
             // SAFETY: only bytes that were found to be allowed are touched, and the site has room for its values.
             unsafe {
                 match kind {
                     AccessKind::Read if is_settled => {}
-                    AccessKind::Read | AccessKind::Write => (0..count).for_each(|index| {
-                        let part = allowed.start.max(index * size)..allowed.end.min((index + 1) * size);
-                        let (memory, own) = (
-                            pointer::<u8>(address).wrapping_add(part.start),
-                            value(index).wrapping_add(part.start % size),
-                        );
-                        if kind == AccessKind::Read {
-                            value(index).write_bytes(0, size);
-                        }
-                        match (kind, part.is_empty()) {
-                            (_, true) => {}
-                            (AccessKind::Read, _) => own.copy_from_nonoverlapping(memory, part.len()),
-                            _ => memory.copy_from_nonoverlapping(own, part.len()),
-                        }
-                    }),
-                    AccessKind::Atomic(_) if allowed.len() < size => value(0).write_bytes(0, size),
+                    AccessKind::Read => (0..count).for_each(|index| access.load(index, size, value(index))),
+                    AccessKind::Write => (0..count).for_each(|index| access.store(index, size, value(index))),
                     AccessKind::Atomic(kind) if size == 4 => {
-                        run_atomic::<u32>(kind, element, address, [value(0), value(1)])
+                        run_atomic::<u32>(kind, element, &access, [value(0), value(1)])
                     }
                     AccessKind::Atomic(kind) => {
-                        run_atomic::<u64>(kind, element, address, [value(0), value(1)])
+                        run_atomic::<u64>(kind, element, &access, [value(0), value(1)])
                     }
                 }
             }
@@ -180,7 +167,7 @@ impl Request<'_> {
     }
 
     /// A lane's address, and the bytes from there that it may move.
-    fn allowed_bytes(&self, site: &AccessSite, lane: usize) -> (u64, std::ops::Range<usize>) {
+    fn allowed_bytes(&self, site: &AccessSite, lane: usize) -> PartialAccess {
         let (Host { environment, layout, .. }, access) = (self.host, &site.access);
         let (number, step) = (if site.has_indices { lane } else { 0 }, site.steps[lane]);
         let narrow = || self.read::<u32>(scratch::INDEX, number).wrapping_add(step as u32);
@@ -196,17 +183,16 @@ impl Request<'_> {
             if site.offsets.len() < layout.width { self.frame.get(Entry::Lane) as usize } else { lane };
         if let (Bound::Slot(slot), true) = (access.bound, access.is_element) {
             if index < slot.size / size {
-                return (address, 0..size as usize);
+                return PartialAccess { address, inside: 0..size as usize };
             }
             environment.refuse_element(index as u32, slot.size / size, is_write, self.culprit(lane));
-            return (address, 0..0);
+            return PartialAccess { address, inside: 0..0 };
         }
         let frames = self.frames();
         let attempt = Attempt { address, size, is_write, bound: access.bound, frame: frames.of_lane(lane) };
         let region = environment.region_for(&attempt);
         if !region.allows(address, size, is_write) {
-            let inside = environment.refuse(&attempt, self.culprit(lane));
-            return (address, inside.start as usize..inside.end as usize);
+            return PartialAccess { address, inside: environment.refuse(&attempt, self.culprit(lane)) };
         }
         if let Some(window) = access.window {
             let is_frame = region == attempt.frame;
@@ -217,19 +203,22 @@ impl Request<'_> {
                 self.frame.set_if_used(layout, Entry::Window(window, part), word);
             }
         }
-        (address, 0..size as usize)
+        PartialAccess { address, inside: 0..size as usize }
     }
 }
 
 /// Leaves the old value in the place of the first operand.
 ///
 /// # Safety
-/// The address must be allowed for the operation, and the two places must have room for a `T` each.
-unsafe fn run_atomic<T: AtomicWord>(kind: Atomic, ty: Type, address: u64, operands: [*mut u8; 2]) {
+/// The word's allowed bytes must be allowed for the operation, and the two places must have room for a `T` each.
+unsafe fn run_atomic<T: AtomicWord>(kind: Atomic, ty: Type, word: &PartialAccess, places: [*mut u8; 2]) {
+    let (action, places) = (Action::new(kind, ty), places.map(|place| place.cast::<T>()));
     // SAFETY: as the caller promises.
     unsafe {
-        operands[0]
-            .cast::<T>()
-            .write(Action::new(kind, ty).run(address, operands.map(|place| place.cast::<T>().read())))
+        let operands = places.map(|place| place.read());
+        places[0].write(match word.inside.len() == size_of::<T>() {
+            true => action.run(word.address, operands),
+            false => action.run_bytewise(word, operands),
+        });
     }
 }

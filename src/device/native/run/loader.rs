@@ -3,10 +3,12 @@
 //! The code refers to little but its own functions and constants, so this needs no linker, no `dlopen`
 //! and no file that may be executed.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use object::read::elf::{ElfFile64, ElfSymbol64};
 use object::{
-    Architecture, Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
-    SectionIndex, SectionKind, elf,
+    Architecture, Bytes, Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
+    SectionIndex, SectionKind, SymbolKind, elf,
 };
 use rustc_hash::FxHashMap;
 
@@ -14,29 +16,65 @@ use super::frame::Frame;
 use crate::cpu::{library_function, native_abi};
 use crate::device::allocation::Packer;
 use crate::device::native::NoCode;
-use crate::os::CodePages;
+use crate::os::{self, CodePages};
 
 pub type RegionCode = native_abi!(fn(Frame));
 
 /// x86-64's jump to the address that follows it.
 const FAR_JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
 
+/// The stack that the driver's helpers may use when native code calls them.
+const HELPER_STACK_BYTES: usize = 48 << 10;
+/// Beyond its frame, a function may use this much for a return address, alignment and the red zone.
+const FRAME_SLACK_BYTES: usize = 256;
+/// What a worker can spare of its stack.
+const MAX_STACK_BYTES: usize = os::STACK_SIZE - (1 << 20);
+
+static LARGEST_STACK_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether this thread's stack is large enough for all native code that has been loaded.
+#[inline]
+pub fn stack_suits_native_code() -> bool {
+    let bytes = LARGEST_STACK_BYTES.load(Relaxed);
+    // The code starts some calls further down.
+    bytes == 0 || os::has_stack_room(bytes + (16 << 10))
+}
+
 pub struct LoadedCode {
     pages: CodePages,
     /// The offset of each function that was asked for.
     entries: Vec<usize>,
+    /// The most stack that a call of one of them needs.
+    pub stack_bytes: usize,
 }
 
 impl LoadedCode {
     pub fn new(bytes: &[u8], names: impl Iterator<Item = String>) -> Result<LoadedCode, NoCode> {
-        let (image, entries) = link(&ElfFile64::parse(bytes)?, names).ok_or(NoCode::NeedsLinker)?;
-        Ok(LoadedCode { pages: CodePages::new(&image)?, entries })
+        let file = ElfFile64::parse(bytes)?;
+        let (image, entries) = link(&file, names).ok_or(NoCode::NeedsLinker)?;
+        let stack_bytes = frame_bytes(&file).ok_or(NoCode::NoStackSizes)?.saturating_add(HELPER_STACK_BYTES);
+        if stack_bytes > MAX_STACK_BYTES {
+            return Err(NoCode::DeepStack(stack_bytes));
+        }
+        LARGEST_STACK_BYTES.fetch_max(stack_bytes, Relaxed);
+        Ok(LoadedCode { pages: CodePages::new(&image)?, entries, stack_bytes })
     }
 
     pub fn region(&self, number: usize) -> RegionCode {
         // SAFETY: the offset is that of a function that was emitted with this signature.
         unsafe { std::mem::transmute(self.pages.at(self.entries[number])) }
     }
+}
+
+/// The sum of all functions' frames, which bounds any chain of calls since there is no recursion. For each function,
+/// LLVM lists an address of eight bytes and then the frame's size as a ULEB128.
+fn frame_bytes(file: &ElfFile64<Endianness>) -> Option<usize> {
+    let (mut records, mut frames) = (Bytes(file.section_by_name(".stack_sizes")?.data().ok()?), Vec::new());
+    while records.skip(8).is_ok() {
+        frames.push(records.read_uleb128().ok()? as usize + FRAME_SLACK_BYTES);
+    }
+    let functions = file.symbols().filter(|it| it.kind() == SymbolKind::Text && it.is_definition());
+    (functions.count() == frames.len()).then(|| frames.iter().sum())
 }
 
 /// The image may start on any page.

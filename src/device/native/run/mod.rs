@@ -7,5 +7,5 @@ mod rounds;
 mod runner;
 
 pub use frame::{AccessSite, Entry, Layout, Task, WindowPart, scratch};
-pub use loader::LoadedCode;
+pub use loader::{LoadedCode, stack_suits_native_code};
 pub use runner::Runner;

@@ -20,6 +20,10 @@ impl Rounds {
         Rounds { words: vec![0; (2 * regions + 1) * row], row, regions }
     }
 
+    pub fn footprint(&self) -> u64 {
+        size_of_val(&self.words[..]) as u64
+    }
+
     fn address(&mut self, row: usize) -> u64 {
         self.words.as_mut_ptr().wrapping_add(row * self.row).expose_provenance() as u64
     }

@@ -17,7 +17,7 @@ use crate::device::native::specialise::Sweep;
 use crate::device::plan::Plan;
 use crate::device::workspace::Shelf;
 use crate::device::{Argument, Launch, OutOfResources, Outcome};
-use crate::os::Stack;
+use crate::os;
 
 pub struct Runner {
     pub layout: Layout,
@@ -30,8 +30,6 @@ struct Workspace {
     bindings: Bindings,
     frame: Vec<u64>,
     arena: Allocation,
-    /// Code runs on this, because a thread that waits for a kernel may have little stack of its own.
-    stack: Stack,
     rounds: Rounds,
 }
 
@@ -58,7 +56,18 @@ impl Runner {
         self.layout.batch_bytes * batches as u64
     }
 
-    pub fn run(
+    /// Gives nothing, and runs nothing, if the thread's stack is too small for the code.
+    pub fn try_run(
+        &self,
+        launch: &Launch,
+        plan: &Plan,
+        units: Range<u64>,
+        outcome: &Outcome,
+    ) -> Option<Result<(), OutOfResources>> {
+        os::reserve_stack(self.code.stack_bytes).then(|| self.run(launch, plan, units, outcome))
+    }
+
+    fn run(
         &self,
         launch: &Launch,
         plan: &Plan,
@@ -73,13 +82,10 @@ impl Runner {
                 bindings: Bindings::default(),
                 frame: Vec::new(),
                 arena: new_arena()?,
-                stack: Stack::new(layout.stack_bytes as usize).map_err(|problem| {
-                    OutOfResources(format!("cannot allocate a native stack: {problem}"))
-                })?,
                 rounds: Rounds::new(layout),
             })
         })?;
-        let Workspace { bindings, frame, arena, stack, rounds } = &mut *workspace;
+        let Workspace { bindings, frame, arena, rounds } = &mut *workspace;
         if arena.size() < arena_bytes {
             *arena = new_arena()?;
         }
@@ -94,19 +100,16 @@ impl Runner {
         frame.set(Entry::Host, (&raw const host).expose_provenance() as u64);
         frame.set(Entry::Arena, host.arena.start());
         frame.set(Entry::Private, host.arena.start());
-        let work = || {
-            // SAFETY: the frame is ready, and the launch is one that the code's assumptions hold for.
-            self.for_each_stretch(&launch.grid, units, |stretch| unsafe {
-                self.run_stretch(frame, rounds, stretch)
-            })
-        };
         cpu::before_new_code();
-        corosensei::on_stack(stack, work);
+        // SAFETY: the frame is ready, and the launch is one that the code's assumptions hold for.
+        self.for_each_stretch(&launch.grid, units, |stretch| unsafe {
+            self.run_stretch(frame, rounds, stretch)
+        });
         if let Some(panic) = host.panic.take() {
             std::panic::resume_unwind(panic);
         }
         bindings.reached.get_mut().clear();
-        let footprint = workspace.arena.size();
+        let footprint = arena.footprint() + bindings.footprint() + rounds.footprint();
         self.idle.put_back(workspace, footprint);
         Ok(())
     }

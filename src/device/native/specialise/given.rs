@@ -1,9 +1,9 @@
 //! What follows from a list of assumptions: how code sweeps through a unit, and bounds on ids and objects.
 
 use crate::device::MAX_GROUP_SIZE;
-use crate::device::native::assumptions::{Assumptions, Fact};
+use crate::device::native::assumptions::{Assumptions, Distinct, Fact};
 use crate::device::native::{MOST_LANES, WIDEST};
-use crate::device::plan::{Bound, Plan};
+use crate::device::plan::{Bound, Plan, Word};
 use crate::device::program::Program;
 use crate::device::routines::Routine;
 use crate::ir::analysis::{Interval, Launches, Origin, SMALL};
@@ -159,17 +159,12 @@ impl Launches for View<'_> {
         self.given.room_in(self.bound_of(origin).object().filter(|_| is_start)?, is_write)
     }
 
-    fn may_overlap(&self, a: Origin, b: Origin) -> bool {
-        let is_the_applications = |object: usize| {
-            object < self.given.plan.words.len() && !self.given.plan.is_exclusive(Bound::Object(object))
-        };
+    fn may_overlap(&self, a: Origin, b: Origin, are_in_bounds: bool) -> bool {
+        let is_shared = |object: usize| self.given.plan.words.get(object).is_some_and(Word::is_shared);
+        let are_distinct = (self.given.assumptions.get(Fact::Distinct))
+            .is_some_and(|level| level == Distinct::Always as u64 || are_in_bounds);
         match (self.bound_of(a), self.bound_of(b)) {
-            (Bound::Object(a), Bound::Object(b)) => {
-                a == b
-                    || is_the_applications(a)
-                        && is_the_applications(b)
-                        && !self.given.assumptions.has(Fact::Distinct)
-            }
+            (Bound::Object(a), Bound::Object(b)) => a == b || is_shared(a) && is_shared(b) && !are_distinct,
             (Bound::Unknown, _) | (_, Bound::Unknown) => true,
             _ => false,
         }

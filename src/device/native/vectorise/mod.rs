@@ -81,7 +81,6 @@ pub fn vectorise(subject: Subject, serial_loops: &[SerialLoops]) -> VectorModule
         waits: blueprint.waits.clone(),
         batches: batches.map_or(MAX_GROUP_SIZE, |batches| batches as usize),
         batch_bytes: memory.size.next_multiple_of(memory.align),
-        stack_bytes: 0,
         table: Vec::new(),
         indices: Default::default(),
         sites: Vec::new(),

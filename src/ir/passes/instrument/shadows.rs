@@ -127,16 +127,18 @@ impl Writer<'_> {
 
     fn inst(&mut self, inst: Inst, data: &InstData) {
         let InstData { op, args, results, .. } = data;
+        if let Some((operands, is_write)) = op.image_access() {
+            let (place, pixel) = args.split_at(operands.data);
+            self.demand(Purpose::Address, place);
+            if is_write {
+                self.demand(Purpose::Pixel, pixel);
+            }
+        }
         match *op {
             Op::Probe(Probe::Unwritten) => return self.unwritten(inst, args[0], results[0]),
             Op::Probe(Probe::Use(purpose)) => return self.demand(purpose, args),
             Op::Call(_) if self.follows_values => self.call(inst, data),
-            Op::Service(Service::ReadImage | Service::ReadImageBytes) => self.demand(Purpose::Address, args),
-            Op::Service(service @ (Service::WriteImage | Service::WriteImageBytes)) => {
-                let (place, pixel) = args.split_at(if service == Service::WriteImage { 4 } else { 3 });
-                self.demand(Purpose::Address, place);
-                self.demand(Purpose::Pixel, pixel);
-            }
+            _ if op.image_access().is_some() => {}
             _ if args.iter().all(|&arg| self.shadows[arg].is_none()) => {}
             Op::Arith(op) => self.shadows[results[0]] = Some(self.arith(op, args, results[0])),
             Op::Service(Service::SubGroup(operation)) => {
