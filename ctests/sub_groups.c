@@ -66,7 +66,9 @@ static void collectives(size_t size) {
                   sub_group_ballot_exclusive_scan(votes) == lane / 2);
             CHECK(sub_group_ballot_find_msb(sub_group_ballot(1)) == own - 1);
             CHECK(as_ulong(get_sub_group_eq_mask().xy) == 1ul << lane);
-            CHECK(as_ulong(get_sub_group_ge_mask().xy) == (present >> lane << lane)); if (lane >= own / 2) {
+            ulong from_here = ~0ul >> (64 - S) >> lane << lane;
+            CHECK(as_ulong(get_sub_group_ge_mask().xy) == from_here);
+            CHECK(as_ulong(get_sub_group_gt_mask().xy) == (from_here ^ 1ul << lane)); if (lane >= own / 2) {
                 CHECK(sub_group_broadcast_first(lane) == own / 2 && sub_group_elect() == (lane == own / 2));
                 CHECK(sub_group_non_uniform_reduce_add(1) == own - own / 2);
             } CHECK(work_group_scan_inclusive_add(1) == id + 1);));

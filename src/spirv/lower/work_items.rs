@@ -142,16 +142,12 @@ impl Lowerer<'_, '_> {
         self.b.arith(UShr, &[ones, spare])
     }
 
-    /// A bit for each lane that the sub-group has.
-    fn all_lanes(&mut self) -> Value {
-        let size = self.sub_group_size();
-        self.first_lanes(size)
-    }
-
     pub(super) fn lane_mask(&mut self, name: BuiltIn) -> Value {
         let lane = self.lane();
         let next = self.b.with_constant(Add, lane, 1);
-        let (up_to, all) = (self.first_lanes(next), self.all_lanes());
+        // Even in a partial sub-group, the masks reach the maximum size.
+        let most = self.b.constant(I32, self.lanes());
+        let (up_to, all) = (self.first_lanes(next), self.first_lanes(most));
         let below = self.b.with_constant(UShr, up_to, 1);
         match name {
             BuiltIn::SubgroupLtMask => below,
