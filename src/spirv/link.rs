@@ -13,7 +13,7 @@ use super::kernel::KernelReader;
 use super::limits::Budget;
 use super::lower::{Passing, lower_function, passing_of};
 use super::names::plain_name;
-use super::nesting::check_nesting;
+use super::nesting::{check_nesting, loop_tail_calls};
 use super::scope::Scope;
 use super::undefined::{at_line, check_definitions};
 use super::variables::{Variables, are_alike};
@@ -28,6 +28,8 @@ pub struct Callee {
     sub_group_size: usize,
     name: String,
     pub passing: Rc<[Passing]>,
+    /// Once it is lowered, the IR's parameters that point to a struct which it copies first.
+    pub copied: Vec<usize>,
 }
 
 /// What the units share while they are lowered.
@@ -61,15 +63,17 @@ pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::Module> {
     while let Some(callee) = program.callees.get(module.functions.next_key()) {
         let ((unit, id), name) = (callee.place, callee.name.clone());
         program.sub_group_size = callee.sub_group_size;
-        module.functions.push(lower_function(name, id, &scopes[unit], &mut program)?);
+        let (function, copied) = lower_function(name, id, &scopes[unit], &mut program)?;
+        program.callees[module.functions.push(function)].copied = copied;
     }
     for (kept, (unit, id)) in std::mem::take(&mut program.duplicates) {
         program.sub_group_size = program.callees[kept].sub_group_size;
         let (kept_place, kept) = (program.callees[kept].place, &module.functions[kept]);
         // Probes name their variables by numbers, which differ.
         program.options.probes = false;
-        let mut lower =
-            |(unit, id): Place| lower_function(kept.name.clone(), id, &scopes[unit], &mut program);
+        let mut lower = |(unit, id): Place| {
+            lower_function(kept.name.clone(), id, &scopes[unit], &mut program).map(|it| it.0)
+        };
         let (other, plain) = (lower((unit, id))?, options.probes.then(|| lower(kept_place)).transpose()?);
         if !program.are_same(plain.as_ref().unwrap_or(kept), &other) {
             refuse!("function {} has two different definitions", plain_name(&kept.name));
@@ -79,6 +83,7 @@ pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::Module> {
     (module.texts, module.names, module.has_probes) = (program.texts, program.names, options.probes);
     check_calls(&module)?;
     ir::verify(&module).map_err(|error| Error::new(error).within("the module is malformed"))?;
+    loop_tail_calls(&mut module, &program.callees)?;
     let order = check_nesting(&module)?;
     check_definitions(&module, &program.variables, &order)?;
     Ok(module)
@@ -186,7 +191,13 @@ impl<'m> Program<'m> {
         }
         let module = self.modules[unit];
         let passing = passing_of(module.function(id)?, module).into();
-        let function = self.callees.push(Callee { place, sub_group_size, name: module.name(id), passing });
+        let function = self.callees.push(Callee {
+            place,
+            sub_group_size,
+            name: module.name(id),
+            passing,
+            copied: Vec::new(),
+        });
         self.ids.insert((place, sub_group_size), function);
         Ok(function)
     }

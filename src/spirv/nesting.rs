@@ -1,13 +1,14 @@
-//! Refuses recursion, and calls and loops that nest past the limits.
+//! Refuses recursion that cannot become a loop, and calls and loops that nest past the limits.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::error::{Error, Result, refuse};
 use super::limits::{MAX_CALL_DEPTH, MAX_LOOP_DEPTH, MAX_SIDE_ENTRIES};
+use super::link::Callee;
 use super::names::plain_name;
 use super::undefined::at_line;
 use crate::ir::analysis::Loops;
-use crate::ir::{Cfg, Dominators, Function, FunctionId, Module, Op};
+use crate::ir::{Cfg, Dominators, Function, FunctionId, Module, Op, passes};
 
 /// The deepest nesting in a function and in all that it calls.
 #[derive(Clone, Copy, Default)]
@@ -25,6 +26,22 @@ enum Visit {
 }
 
 type Visits = SecondaryMap<FunctionId, Visit>;
+
+/// OpenCL forbids all recursion, but other drivers' optimisers remove this kind, and programs rely on that.
+pub fn loop_tail_calls(module: &mut Module, callees: &PrimaryMap<FunctionId, Callee>) -> Result<()> {
+    let calls_itself = |&id: &FunctionId| module.functions[id].callees().any(|callee| callee == id);
+    let recursive = Vec::from_iter(module.functions.keys().filter(calls_itself));
+    if !recursive.is_empty() {
+        // The passes rely on the limits.
+        module.functions.values().try_for_each(|function| measure(function, &Visits::new()).map(drop))?;
+    }
+    for id in recursive {
+        if let Some(looped) = passes::loop_tail_calls(id, module, &callees[id].copied) {
+            module.functions[id] = looped;
+        }
+    }
+    Ok(())
+}
 
 /// Gives the functions, each after those that it calls.
 pub fn check_nesting(module: &Module) -> Result<Vec<FunctionId>> {

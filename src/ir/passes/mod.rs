@@ -26,6 +26,7 @@ mod promote;
 mod reducible;
 mod regions;
 mod ssa;
+mod tail_calls;
 mod tidy;
 mod trips;
 mod unroll;
@@ -44,6 +45,7 @@ pub use lone::run as make_groups_lone;
 pub use neighbours::run as join_neighbours;
 pub use pack::run as pack_narrow_vectors;
 pub use regions::{Regions, cut_into_regions};
+pub use tail_calls::run as loop_tail_calls;
 pub use tidy::{drop_dead_code, run as tidy};
 pub use trips::join_trips;
 

@@ -21,6 +21,9 @@ pub enum Passing {
     Borrowed,
     /// The address of a struct that the function copies first.
     Copied,
+    /// Both sides copy the struct. The function calls itself, and as a loop could else overwrite one argument with
+    /// another.
+    Exchanged,
 }
 
 pub fn passing_of(function: &FunctionOutline, module: &Module) -> Vec<Passing> {
@@ -32,6 +35,10 @@ pub fn passing_of(function: &FunctionOutline, module: &Module) -> Vec<Passing> {
         return passing;
     }
     let body = || module.instructions(function.body.clone());
+    if body().any(|inst| inst.op == Op::FunctionCall && inst.operands.0.get(2) == Some(&function.id)) {
+        roots.values().for_each(|&root| passing[root] = Passing::Exchanged);
+        return passing;
+    }
     for (derived, base) in body().filter_map(derivation) {
         roots.extend(roots.get(&base).map(|&root| (derived, root)));
     }
@@ -77,10 +84,13 @@ impl<'m> Lowerer<'_, 'm> {
         Ok(ty.flatten()?.into_iter().map(|element| self.b.function.add_param(block, element)).collect())
     }
 
-    pub(super) fn receive_parameters(&mut self, outline: &FunctionOutline) -> Result<()> {
+    /// Gives the indices of those that are [`Passing::Exchanged`].
+    pub(super) fn receive_parameters(&mut self, outline: &FunctionOutline) -> Result<Vec<usize>> {
+        let mut exchanged = Vec::new();
         for (&(id, ty), passing) in outline.parameters.iter().zip(passing_of(outline, self.scope.module)) {
             let ty = self.scope.ty(ty)?;
             let entry = self.b.function.entry();
+            exchanged.extend((passing == Passing::Exchanged).then_some(self.b.function.params().len()));
             // An aggregate comes by address, which is how a kernel gets one from the host.
             let parts = if ty.is_aggregate() {
                 let address = self.b.function.add_param(entry, ir::Type::I64);
@@ -93,11 +103,13 @@ impl<'m> Lowerer<'_, 'm> {
             match passing {
                 Passing::Plain => {}
                 Passing::Borrowed => self.unchanging.extend(parameter.parts.iter().copied()),
-                Passing::Copied => parameter.parts = smallvec![self.private_copy(&parameter, id)?],
+                Passing::Copied | Passing::Exchanged => {
+                    parameter.parts = smallvec![self.private_copy(&parameter, id)?]
+                }
             }
             self.define(id, parameter)?;
         }
-        Ok(())
+        Ok(exchanged)
     }
 
     fn private_copy(&mut self, pointer: &Operand, id: Id) -> Result<Value> {
@@ -120,7 +132,7 @@ impl<'m> Lowerer<'_, 'm> {
         for (&argument, &passing) in arguments.0.iter().zip(passing.iter()) {
             let operand = self.operand(argument)?;
             let may_change = operand.parts.iter().any(|part| !self.unchanging.contains(part));
-            if passing == Passing::Borrowed && may_change {
+            if passing == Passing::Exchanged || passing == Passing::Borrowed && may_change {
                 args.push(self.private_copy(&operand, argument)?);
             } else if operand.ty.is_aggregate() {
                 let address = self.allocate(&operand.ty, 1);

@@ -58,21 +58,23 @@ pub struct Lowerer<'a, 'm> {
     subscripts: FxHashMap<Value, probes::Subscripts>,
 }
 
+/// Also gives the parameters that point to a struct which the function copies first.
 pub fn lower_function<'m>(
     name: String,
     id: Id,
     scope: &Scope<'m>,
     program: &mut Program<'m>,
-) -> Result<Function> {
+) -> Result<(Function, Vec<usize>)> {
     let mut function = Function::new(name, &[], &[]);
     let lowered = scope.module.function(id).and_then(|outline| {
         function.returns = scope.ty(outline.return_type)?.flatten()?;
         let mut lowerer = Lowerer::new(&mut function, scope, program);
-        lowerer.receive_parameters(outline)?;
-        lowerer.lower_body(outline)
+        let copied = lowerer.receive_parameters(outline)?;
+        lowerer.lower_body(outline).map(|()| copied)
     });
-    lowered.map_err(|error| error.within(format_args!("in function {}", plain_name(&function.name))))?;
-    Ok(function)
+    let copied =
+        lowered.map_err(|error| error.within(format_args!("in function {}", plain_name(&function.name))))?;
+    Ok((function, copied))
 }
 
 impl<'a, 'm> Lowerer<'a, 'm> {
