@@ -112,6 +112,39 @@ fn a_macro_may_be_longer_than_an_argument_of_a_process() {
 }
 
 #[test]
+fn a_struct_of_pointers_keeps_its_name_and_leads_to_their_memory() {
+    in_both_tiers("a_struct_of_pointers_keeps_its_name_and_leads_to_their_memory", |cl| {
+        let source = "
+            typedef struct { char tag; global int *values; } Span;
+            union Either { long number; Span spans[2]; };
+            #define KERNEL(name) kernel __attribute__((vec_type_hint(int))) void name
+            KERNEL(k)(global int *, Span, union Either);
+            KERNEL(k)(global int *out, const Span span,
+                      union Either either) {
+                local int shared[1];
+                either.spans[1].tag++;
+                shared[0] = span.values[1] + span.tag;
+                out[0] = shared[0] * either.spans[1].values[0] + either.spans[1].tag;
+            }
+            kernel void address(global int *memory, global ulong *out) { *out = (ulong)memory; }";
+        let program = cl.build(source, "-cl-std=CL2.0 -cl-kernel-arg-info -Werror").unwrap();
+        let [k, address] = ["k", "address"].map(|name| Kernel::create(&program, name).unwrap());
+        let described = |index| [k.get_arg_type_name(index).unwrap(), k.get_arg_name(index).unwrap()];
+        assert_eq!([described(1), described(2)], [["Span", "span"], ["union Either", "either"]]);
+        let (memory, place, out) = (cl.buffer(&[10, 20]), cl.buffer(&[0u64]), cl.buffer(&[0]));
+        // SAFETY: the arguments match the kernels, which stay inside their buffers.
+        unsafe {
+            address.set_arg(0, &memory.get()).and(address.set_arg(1, &place.get())).unwrap();
+            cl.queue.enqueue_nd_range_kernel(address.get(), 1, null(), &1, &1, &[]).unwrap();
+            let at = cl.read(&place, 1)[0];
+            k.set_arg(0, &out.get()).and(k.set_arg(1, &[3, at])).and(k.set_arg(2, &[0, 0, 4, at])).unwrap();
+            cl.queue.enqueue_nd_range_kernel(k.get(), 1, null(), &1, &1, &[]).unwrap();
+        }
+        assert_eq!(cl.read(&out, 1), [235]);
+    });
+}
+
+#[test]
 fn arithmetic_of_128_bits_agrees_with_rust() {
     type Rule = fn(u128, u128) -> u128;
     const RULES: [(&str, Rule); 19] = [

@@ -6,6 +6,8 @@
 //! | has let a function of the program hide the built-ins of its name, or lacks a built-in | declares them first |
 //! | refuses a variable or type that has a built-in's name | renames it |
 //! | refuses a loop hint, such as `#pragma unroll 0` | goes without the hints, which the driver ignores anyway |
+//! | refuses a struct argument that holds pointers | passes it [as bytes](super::struct_arguments) |
+//! | may have left out the body of an `inline` function | goes [without the word](super::inline) |
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -13,8 +15,9 @@ use std::path::PathBuf;
 use rustc_hash::FxHashSet;
 
 use super::clang::{Attempt, DECLARATIONS_FILE, Emitted, Job};
+use super::inline::Omitted;
 use super::llvm::{self, Module, Opcode};
-use super::{library, translate};
+use super::{library, struct_arguments, translate};
 use crate::spirv::plain_name;
 use crate::toolchain::{Failure, Output};
 
@@ -39,9 +42,9 @@ pub fn compile(job: &Job<'_>) -> Result<Compiled, Failure> {
     for _ in 0..MAX_ATTEMPTS {
         let has_changed = match job.run(&search.attempt) {
             Ok(emitted) => {
-                let (result, hiding) = finish(emitted, job, &search.attempt)?;
+                let (result, has_changed) = search.finish(emitted)?;
                 compiled = Some(result);
-                search.declare(hiding.iter().map(String::as_str))
+                has_changed
             }
             Err(Failure::Refused(log)) if !search.attempt.allows_uncacheable && log.contains("poisoned") => {
                 search.attempt.allows_uncacheable = true;
@@ -63,25 +66,8 @@ pub fn compile(job: &Job<'_>) -> Result<Compiled, Failure> {
     compiled.ok_or_else(|| Failure::Refused(best_log()))
 }
 
-/// Also gives the names of the functions that may have been called in place of a built-in.
-fn finish(
-    Emitted { text, log, read }: Emitted,
-    job: &Job<'_>,
-    attempt: &Attempt,
-) -> Result<(Compiled, Vec<String>), Failure> {
-    let excerpts = job.excerpts(&read);
-    let translated = llvm::read(&text)
-        .and_then(|module| Ok((translate::translate(&module, excerpts.as_ref())?, hiding_names(&module))));
-    match translated {
-        Ok((bytes, hiding)) => {
-            let read = (!attempt.allows_uncacheable).then_some(read);
-            Ok((Compiled { output: Output { bytes, log }, read }, hiding))
-        }
-        Err(error @ llvm::Error::OutOfMemory) => Err(Failure::Shortage(error.to_string())),
-        Err(error) => Err(Failure::Refused(format!("{log}error: {error}\n"))),
-    }
-}
-
+/// The functions that may have been called in place of a built-in.
+///
 /// A plain function takes all calls of its name, as in C. Only kernels and overloads must share it.
 fn hiding_names(module: &Module<'_>) -> Vec<String> {
     let is_own = |it: &&llvm::Function<'_>| match it.name.starts_with("_Z") {
@@ -99,6 +85,23 @@ fn hiding_names(module: &Module<'_>) -> Vec<String> {
 
 impl Search<'_> {
     /// Each of these tells whether it changed the attempt.
+    fn finish(&mut self, Emitted { text, log, read }: Emitted) -> Result<(Compiled, bool), Failure> {
+        let failure = |error| match error {
+            llvm::Error::OutOfMemory => Failure::Shortage(error.to_string()),
+            _ => Failure::Refused(format!("{log}error: {error}\n")),
+        };
+        let mut module = llvm::read(&text).map_err(failure)?;
+        self.attempt.omitted.iter().for_each(|omitted| omitted.restore_linkage(&mut module));
+        let bytes = translate::translate(&module, self.job.excerpts(&read).as_ref()).map_err(failure)?;
+        let mut has_changed = self.declare(hiding_names(&module).iter().map(String::as_str));
+        if !has_changed && self.attempt.omitted.is_none() {
+            self.attempt.omitted = Omitted::find(&module, &self.job.texts(&read), self.job, &self.attempt)?;
+            has_changed = self.attempt.omitted.is_some();
+        }
+        let read = (!self.attempt.allows_uncacheable).then_some(read);
+        Ok((Compiled { output: Output { bytes, log }, read }, has_changed))
+    }
+
     fn declare<'n>(&mut self, names: impl Iterator<Item = &'n str>) -> bool {
         let before = self.attempt.declarations.len();
         for name in names.filter(|name| library::has_function(name)).flat_map(library::with_relatives) {
@@ -114,8 +117,15 @@ impl Search<'_> {
     fn learn_from(&mut self, log: &str) -> bool {
         let drops_hints =
             log.contains("unroll") && !std::mem::replace(&mut self.attempt.drops_loop_hints, true);
+        let passes_bytes = log.contains(struct_arguments::REFUSAL)
+            && self.job.options.language_version() >= (2, 0)
+            && !std::mem::replace(&mut self.attempt.passes_structs_as_bytes, true);
         let words = log.split(|it: char| !it.is_alphanumeric() && it != '_');
-        drops_hints | self.withdraw_clashing(log) | self.rename_clashing(log) | self.declare(words)
+        drops_hints
+            | passes_bytes
+            | self.withdraw_clashing(log)
+            | self.rename_clashing(log)
+            | self.declare(words)
     }
 
     /// The program's own function wins over a declaration that clang names as the previous one.

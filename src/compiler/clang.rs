@@ -1,10 +1,13 @@
 //! One run of clang, from OpenCL C to the text of LLVM's IR. It is the same for all versions from 15 on.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::excerpt::Excerpts;
 use super::given::{Header, Overlay};
+use super::inline::Omitted;
+use super::struct_arguments::StandIns;
 use super::{Options, features, included, library};
 use crate::config::settings;
 use crate::toolchain::{self, Failure, Output, Tool};
@@ -31,6 +34,8 @@ pub struct Job<'a> {
 pub struct Attempt {
     pub allows_uncacheable: bool,
     pub drops_loop_hints: bool,
+    pub passes_structs_as_bytes: bool,
+    pub omitted: Option<Omitted>,
     /// Prototypes and macros that come before the source.
     pub declarations: Vec<String>,
 }
@@ -67,20 +72,39 @@ impl<'a> Job<'a> {
         is_checked.then(|| Excerpts::new(self.source, self.given, &self.folders, included))
     }
 
+    /// All that the program has written: its source, macros and headers.
+    pub fn texts(&self, included: &[PathBuf]) -> Vec<Cow<'_, [u8]>> {
+        let given = self.given.iter().map(|header| header.source);
+        let held = [self.source, &self.options.directives].into_iter().chain(given).map(Cow::from);
+        let files = included.iter().filter(|path| path.is_file()).filter_map(|path| std::fs::read(path).ok());
+        held.chain(files.map(Cow::from)).collect()
+    }
+
+    /// Runs the preprocessor alone.
+    pub fn expand(&self, attempt: &Attempt) -> Result<Emitted, Failure> {
+        self.invoke("-E", &self.input(attempt))
+    }
+
     pub fn run(&self, attempt: &Attempt) -> Result<Emitted, Failure> {
-        let input = self.input(attempt);
-        if !attempt.drops_loop_hints {
-            return self.invoke("-emit-llvm", &input);
+        if !attempt.drops_loop_hints && !attempt.passes_structs_as_bytes && attempt.omitted.is_none() {
+            return self.invoke("-emit-llvm", &self.input(attempt));
         }
-        let mut expanded = self.invoke("-E", &input)?;
-        let is_hint = |line: &[u8]| {
-            ["#pragma unroll", "#pragma clang loop"].iter().any(|it| line.starts_with(it.as_bytes()))
-        };
-        let lines =
-            expanded.text.split(|&byte| byte == b'\n').map(|line| if is_hint(line) { &[] } else { line });
-        let emitted = self.invoke("-emit-llvm", &lines.collect::<Vec<_>>().join(&b'\n'))?;
-        expanded.log += &emitted.log;
-        Ok(Emitted { text: emitted.text, ..expanded })
+        let Emitted { mut text, log, read } = self.expand(attempt)?;
+        if attempt.drops_loop_hints {
+            text = without_loop_hints(&text);
+        }
+        let mut stand_ins = StandIns::default();
+        if attempt.passes_structs_as_bytes {
+            match self.invoke("-fsyntax-only -ferror-limit 0 -fno-diagnostics-use-presumed-location", &text) {
+                Err(Failure::Refused(errors)) => text = stand_ins.rewrite(&text, &errors),
+                other => drop(other?),
+            }
+        }
+        if let Some(omitted) = &attempt.omitted {
+            text = omitted.rewrite(&text);
+        }
+        let emitted = self.invoke("-emit-llvm", &text)?;
+        Ok(Emitted { text: stand_ins.restore(emitted.text), log: log + &emitted.log, read })
     }
 
     /// The prelude counts as a system header, so a source may repeat its definitions. The options' macros are
@@ -103,7 +127,8 @@ impl<'a> Job<'a> {
     }
 
     fn invoke(&self, action: &str, input: &[u8]) -> Result<Emitted, Failure> {
-        let arguments = [&self.arguments[..], &[action.into()]].concat();
+        let arguments =
+            Vec::from_iter(self.arguments.iter().cloned().chain(action.split(' ').map(Into::into)));
         let Output { bytes: mut text, log } =
             self.clang.run_with_files(&arguments, input, &self.overlay.files, settings().compile_time)?;
         // A host may take the exit status, and then only the output tells how clang ended.
@@ -119,6 +144,14 @@ impl<'a> Job<'a> {
         read.retain(|path| !self.overlay.hides(path));
         Ok(Emitted { text, log, read })
     }
+}
+
+fn without_loop_hints(text: &[u8]) -> Vec<u8> {
+    let is_hint = |line: &[u8]| {
+        ["#pragma unroll", "#pragma clang loop"].iter().any(|it| line.starts_with(it.as_bytes()))
+    };
+    let lines = text.split(|&byte| byte == b'\n').map(|line| if is_hint(line) { &[] } else { line });
+    lines.collect::<Vec<_>>().join(&b'\n')
 }
 
 fn arguments(options: &Options) -> Vec<OsString> {

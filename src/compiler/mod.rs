@@ -7,10 +7,13 @@ mod excerpt;
 pub mod features;
 mod given;
 mod included;
+mod inline;
 mod library;
 mod llvm;
 mod options;
 mod source;
+mod struct_arguments;
+mod tokens;
 mod translate;
 mod wire;
 

@@ -25,8 +25,6 @@ int printf(__constant const char *format, ...) __attribute__((format(printf, 1, 
 
 // The driver chooses how far to unroll, and clang refuses some counts.
 #define opencl_unroll_hint(...) opencl_unroll_hint(1)
-// It chooses what to inline too, and with this attribute newer clangs drop the body of an inline function.
-#define noinline __nothrow__
 
 #if __OPENCL_C_VERSION__ >= 200
 typedef enum memory_order {
