@@ -203,6 +203,23 @@ TEST(the_event_of_several_queues_names_none) {
 
 static void *function(const char *name) { return clGetExtensionFunctionAddressForPlatform(platform, name); }
 
+static cl_version reported_version(void) {
+    static cl_name_version list[256];
+    open_device();
+    CL(clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS_WITH_VERSION, sizeof list, list, NULL));
+    cl_name_version *entry = list;
+    while (entry->version && strcmp(entry->name, "cl_khr_command_buffer")) entry++;
+    return entry->version;
+}
+
+TEST(the_version_is_the_final_one) { REQUIRE_EQUAL(reported_version(), CL_MAKE_VERSION(1, 0, 0)); }
+
+TEST(the_last_provisional_version_can_be_asked_for) {
+    setenv("WEFTCL_COMMAND_BUFFER_ABI", "0.9.8", 1);
+    REQUIRE_EQUAL(reported_version(), CL_MAKE_VERSION(0, 9, 8));
+    REQUIRE(function("clUpdateMutableCommandsKHR"));
+}
+
 TEST(the_old_form_works_beside_the_header) {
     enum { PENDING = 2 };
     setenv("WEFTCL_COMMAND_BUFFER_ABI", "0.9.4", 1);

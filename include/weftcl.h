@@ -1,4 +1,4 @@
-/* The current form of cl_khr_command_buffer and its layered extensions, for use with any OpenCL headers:
+/* cl_khr_command_buffer 1.0 and its layered extensions, for use with any OpenCL headers:
  *
  *     weftcl_command_buffer_functions commands;
  *     if (weftcl_load_command_buffers(platform, &commands) == CL_SUCCESS)

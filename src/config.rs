@@ -76,8 +76,16 @@ settings! {
     shuffle: Option<u64> = "WEFTCL_SHUFFLE", None, |text| text.parse().ok().map(Some);
     /// a file for a trace in Chrome's JSON format
     trace: Option<PathBuf> = "WEFTCL_TRACE", None, |text| Some(Some(text.into()));
-    /// 0.9.8 or 0.9.4
-    old_command_buffers: bool = "WEFTCL_COMMAND_BUFFER_ABI", false, |text| choose(text, [("0.9.8", false), ("0.9.4", true)]);
+    /// 1.0.0, 0.9.8 or 0.9.4
+    command_buffer_version: (u32, u32, u32) = "WEFTCL_COMMAND_BUFFER_ABI", (1, 0, 0),
+        |text| choose(text, [("1.0.0", (1, 0, 0)), ("0.9.8", (0, 9, 8)), ("0.9.4", (0, 9, 4))]);
+}
+
+impl Settings {
+    /// Whether the command-buffer functions lack their `properties`.
+    pub fn old_command_buffers(&self) -> bool {
+        self.command_buffer_version < (0, 9, 5)
+    }
 }
 
 /// When kernels are compiled to native code.

@@ -212,7 +212,7 @@ fn describe_command_buffers(device: &Device, name: cl_uint, reply: Reply) -> Res
         CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR | CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR;
     // Every device can synchronise with every other, but sub-devices come and go, so only the root is listed.
     let partners = || Vec::from_iter(device.ancestry().skip(1).last().map(Object::handle));
-    match (name, settings().old_command_buffers) {
+    match (name, settings().old_command_buffers()) {
         (CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR, true) => {
             reply.ulong(always | CL_COMMAND_BUFFER_CAPABILITY_OUT_OF_ORDER_KHR)
         }

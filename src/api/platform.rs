@@ -59,14 +59,19 @@ pub fn extensions() -> impl Iterator<Item = Named> {
         ("cl_khr_spirv_queries", FIRST),
         ("cl_khr_suggested_local_work_size", FIRST),
     ];
-    const COMMAND_BUFFERS: &[Named] = &[
-        ("cl_khr_command_buffer", make_version(0, 9, 8)),
+    const LAYERED: &[Named] = &[
         ("cl_khr_command_buffer_multi_device", make_version(0, 9, 2)),
         ("cl_khr_command_buffer_mutable_dispatch", make_version(0, 9, 5)),
     ];
-    const OLD_COMMAND_BUFFERS: &[Named] = &[("cl_khr_command_buffer", make_version(0, 9, 4))];
-    let command_buffers = if settings().old_command_buffers { OLD_COMMAND_BUFFERS } else { COMMAND_BUFFERS };
-    [features::EXTENSIONS, OF_THE_API, command_buffers].into_iter().flatten().copied()
+    let (major, minor, patch) = settings().command_buffer_version;
+    let command_buffers = [("cl_khr_command_buffer", make_version(major, minor, patch))];
+    let layered = if settings().old_command_buffers() { &[] } else { LAYERED };
+    features::EXTENSIONS
+        .iter()
+        .chain(OF_THE_API)
+        .copied()
+        .chain(command_buffers)
+        .chain(layered.iter().copied())
 }
 
 #[entry_point]
@@ -105,7 +110,7 @@ fn clGetPlatformInfo(platform: Handle<Platform>, name: cl_uint, reply: Reply) ->
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => reply.versioned(extensions()),
         CL_PLATFORM_HOST_TIMER_RESOLUTION => reply.ulong(os::CLOCK_RESOLUTION),
         CL_PLATFORM_ICD_SUFFIX_KHR => reply.text("WEFT"),
-        CL_PLATFORM_COMMAND_BUFFER_CAPABILITIES_KHR if !settings().old_command_buffers => reply.ulong(
+        CL_PLATFORM_COMMAND_BUFFER_CAPABILITIES_KHR if !settings().old_command_buffers() => reply.ulong(
             CL_COMMAND_BUFFER_PLATFORM_UNIVERSAL_SYNC_KHR
                 | CL_COMMAND_BUFFER_PLATFORM_REMAP_QUEUES_KHR
                 | CL_COMMAND_BUFFER_PLATFORM_AUTOMATIC_REMAP_KHR,

@@ -41,7 +41,7 @@ const _: () =
 /// The functions in the form that the settings ask for.
 pub fn entry_points() -> impl Iterator<Item = &'static Function> {
     const OWN: &[Function] = functions![self::clGetCommandBufferFunctionsWEFT,];
-    OWN.iter().chain(if settings().old_command_buffers { old::FUNCTIONS } else { CURRENT })
+    OWN.iter().chain(if settings().old_command_buffers() { old::FUNCTIONS } else { CURRENT })
 }
 
 /// Fills the table of `weftcl.h`, always with the current form.
@@ -131,7 +131,7 @@ fn clEnqueueCommandBufferKHR(
     }
     // The event has profiling times only if all queues ask for them.
     let owner = queues.iter().find(|queue| !queue.is_profiled()).unwrap_or(&queues[0]);
-    let is_tracked = settings().old_command_buffers;
+    let is_tracked = settings().old_command_buffers();
     let mut enqueue = Enqueue::new(owner.handle(), wait_list, event)?;
     enqueue.has_several_queues = queues.len() > 1;
     let unified = UnifiedUse::Anywhere(&owner.context.allocations);

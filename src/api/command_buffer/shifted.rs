@@ -16,7 +16,7 @@ const ADVICE: &str = "if the program was built with OpenCL headers from before M
 
 fn advise() {
     static ONCE: Once = Once::new();
-    if !settings().old_command_buffers {
+    if !settings().old_command_buffers() {
         ONCE.call_once(|| {
             config::warn(format_args!("a command-buffer call has misplaced arguments; {ADVICE}"))
         });
