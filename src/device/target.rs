@@ -23,17 +23,23 @@ impl Target {
         Target { isa, vector_bytes, registers, has_masks: isa == Isa::Avx512 }
     }
 
+    /// Whether code is tuned for the CPU's [model](crate::cpu::model).
+    pub fn is_tuned(&self) -> bool {
+        !matches!(self.isa, Isa::Neon | Isa::Lse)
+    }
+
     /// The code asks nothing of the system, so every system gets the same object file. Not all of them leave the
-    /// bytes below the stack pointer alone.
+    /// bytes below the stack pointer alone, and some own x18.
     pub fn clang_flags(&self) -> String {
         let x86 = |level: &str| {
             let bits = self.vector_bytes * 8;
             format!(
-                "--target=x86_64-unknown-linux-gnu -march={level} -mtune=native -mprefer-vector-width={bits} -mno-red-zone"
+                "--target=x86_64-unknown-linux-gnu -march={level} -mprefer-vector-width={bits} -mno-red-zone"
             )
         };
-        let arm =
-            |level: &str| format!("--target=aarch64-unknown-linux-gnu -march={level} -mno-outline-atomics");
+        let arm = |level: &str| {
+            format!("--target=aarch64-unknown-linux-gnu -march={level} -mno-outline-atomics -ffixed-x18")
+        };
         match self.isa {
             Isa::Sse2 => x86("x86-64"),
             Isa::Sse4 => x86("x86-64-v2"),

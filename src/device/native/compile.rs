@@ -103,6 +103,7 @@ impl Order<'_> {
             (None, Effort::CacheOnly) => Ok(None),
             (None, Effort::Compile) => {
                 let clang = clang.ok_or(NoCode::NoClang)?;
+                let text = text + &print::tuning(clang, &self.program.settings.target);
                 let object = clang.run(&arguments, text.as_bytes(), settings().compile_time)?.bytes;
                 let loaded = load(&object, "compiled")?;
                 place.inspect(|&(cache, key)| cache.put(key, &[seal.as_bytes(), &object[..]].concat()));

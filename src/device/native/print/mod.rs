@@ -3,12 +3,15 @@
 mod arith;
 mod inst;
 mod text;
+mod tuning;
 
 use std::fmt::Write;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use self::text::{Operand, Spelt, Text, list};
+use self::tuning::GROUP;
+pub use self::tuning::tuning;
 use super::run::{Entry, Layout};
 use super::vector::{Ty, VectorCode, VectorModule, VectorOp};
 use crate::cpu::Isa;
@@ -57,7 +60,7 @@ pub fn module(module: &mut VectorModule, target: &Target) -> String {
     let _ = write!(
         out,
         "define internal void @driver(ptr %frame, i32 %site, i64 %scratch) nounwind noinline \
-         \"no_caller_saved_registers\" {features} {{
+         \"no_caller_saved_registers\" {features} {GROUP} {{
   %place = getelementptr i64, ptr %frame, i64 {helper}
   %helper = load ptr, ptr %place
   {clearing}
@@ -125,7 +128,7 @@ impl Printer<'_> {
             format!("ptr align 8 dereferenceable({}) %frame", 8 * (Entry::FIXED + self.layout.table.len()));
         let _ = writeln!(
             out,
-            "define {head} @{}({frame}{}) nounwind noinline \"no-builtins\" {{",
+            "define {head} @{}({frame}{}) nounwind noinline \"no-builtins\" {GROUP} {{",
             code.name,
             params.collect::<String>()
         );
