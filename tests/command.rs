@@ -59,6 +59,38 @@ fn each_action_answers_or_says_what_is_wrong() {
 }
 
 #[test]
+fn the_users_file_gets_the_findings_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("findings");
+    std::fs::write(&file, "stall: of an earlier run\n").unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_weftcl"));
+    command.args(["run", "--check", "--"]).arg(std::env::current_exe().unwrap());
+    command.args(["--ignored", "a_program_that_stalls"]).env("WEFTCL_STALL_SECONDS", "0.2");
+    let output = command.env("WEFTCL_FINDINGS", &file).env("WEFTCL_CACHE", "off").output().unwrap();
+    let (log, lines) = (String::from_utf8(output.stderr).unwrap(), std::fs::read_to_string(file).unwrap());
+    let ["stall: of an earlier run", new] = lines.lines().collect::<Vec<_>>()[..] else { panic!("{lines}") };
+    assert!(log.contains(new) && log.contains("weftcl: 1 finding,"), "{log}");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn native_code_is_tuned_for_this_cpu() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let (folder, clang) = (tempfile::tempdir().unwrap(), &weftcl::host::clang().unwrap().path);
+    let (spy, inputs) = (folder.path().join(clang.file_name().unwrap()), folder.path().join("inputs"));
+    std::fs::write(&spy, format!("#!/bin/sh\ntee -a {inputs:?} | {clang:?} \"$@\"\n")).unwrap();
+    std::fs::set_permissions(&spy, PermissionsExt::from_mode(0o700)).unwrap();
+    let mut doctor = Command::new(env!("CARGO_BIN_EXE_weftcl"));
+    let output = doctor.arg("doctor").env("WEFTCL_CLANG", spy).env("WEFTCL_CACHE", "off").output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let text = std::fs::read_to_string(inputs).unwrap();
+    let heads = Vec::from_iter(text.lines().filter(|line| line.starts_with("define ")));
+    assert!(!heads.is_empty() && heads.iter().all(|head| head.ends_with(" #0 {")), "{heads:?}");
+    assert!(text.contains("\nattributes #0 = { \"tune-cpu\"=\""));
+}
+
+#[test]
 fn a_signal_stops_the_program_too() {
     for (signal, code) in [(SIGTERM, Some(128 + SIGTERM as i32)), (SIGKILL, None)] {
         let mut command = Command::new(env!("CARGO_BIN_EXE_weftcl"));

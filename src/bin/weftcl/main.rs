@@ -2,6 +2,7 @@
 
 mod doctor;
 mod dump;
+mod findings;
 mod run;
 mod timeline;
 mod verdict;

@@ -10,6 +10,7 @@ use weftcl::host::os::{Relay, exit_code, vendors};
 use weftcl::host::{Checks, Ignored};
 
 use crate::Result;
+use crate::findings::Findings;
 use crate::verdict::Verdict;
 
 const POLL: Duration = Duration::from_millis(20);
@@ -75,8 +76,7 @@ impl Run {
     fn run_on(&self, library: &Path) -> io::Result<(ExitStatus, Verdict)> {
         let relay = Relay::start();
         let folder = tempfile::Builder::new().prefix("weftcl-").tempdir()?;
-        let findings = folder.path().join("findings");
-        std::fs::write(&findings, "")?;
+        let mut findings = Findings::new(folder.path().join("findings"))?;
         let tallies = folder.path().join("tallies");
         std::fs::create_dir(&tallies)?;
         let trace = self.trace.clone().or(self.stats.then(|| folder.path().join("trace.json")));
@@ -84,7 +84,7 @@ impl Run {
         let mut command = Command::new(&self.program[0]);
         vendors::choose(command.args(&self.program[1..]), library, folder.path())?;
         command
-            .env("WEFTCL_FINDINGS", &findings)
+            .env("WEFTCL_FINDINGS", &findings.path)
             .envs(self.check.iter().map(|checks| ("WEFTCL_CHECK", checks)));
         command.envs(self.gpu.then_some(("WEFTCL_DEVICE_TYPE", "gpu")));
         command.envs((!self.ignore.is_empty()).then(|| ("WEFTCL_IGNORE", self.ignore.join(","))));
@@ -99,7 +99,7 @@ impl Run {
             });
             command.env("WEFTCL_SHUFFLE", seed.to_string());
         }
-        let status = wait(relay.spawn(&mut command)?, &relay, &findings)?;
+        let status = wait(relay.spawn(&mut command)?, &relay, &mut findings)?;
         if let Some(trace) = trace.filter(|_| self.stats) {
             let table = crate::timeline::table(&trace);
             eprint!(
@@ -107,17 +107,17 @@ impl Run {
                 table.unwrap_or_else(|_| "weftcl: no command ended, so there are no figures\n".into())
             );
         }
-        Ok((status, Verdict::read(&findings, &tallies)?))
+        Ok((status, Verdict::read(findings.read()?, &tallies)?))
     }
 }
 
 /// A program that has stalled would never end, so it is stopped.
-fn wait(mut child: Child, relay: &Relay, findings: &Path) -> io::Result<ExitStatus> {
+fn wait(mut child: Child, relay: &Relay, findings: &mut Findings) -> io::Result<ExitStatus> {
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
         }
-        if std::fs::read_to_string(findings)?.lines().any(|line| line.starts_with("stall:")) {
+        if findings.read()?.lines().any(|line| line.starts_with("stall:")) {
             eprintln!("weftcl: stopping the stalled program");
             return child.kill().and_then(|()| child.wait());
         }

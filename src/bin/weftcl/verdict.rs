@@ -13,8 +13,8 @@ pub struct Verdict {
 
 impl Verdict {
     /// Adds up what all the program's processes have written.
-    pub fn read(findings: &Path, tallies: &Path) -> io::Result<Verdict> {
-        let findings = std::fs::read_to_string(findings)?.lines().count() as u64;
+    pub fn read(findings: &str, tallies: &Path) -> io::Result<Verdict> {
+        let findings = findings.lines().count() as u64;
         let mut paths = tallies.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
         paths.sort();
         let mut verdict = Verdict { findings, ..Verdict::default() };
