@@ -1,32 +1,36 @@
 //! The CPUs of the process. Linux keeps a mask for each thread, and a new thread inherits its creator's,
 //! which OpenMP or MPI may have cut down to one CPU.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_int, c_ulong};
 use std::mem::transmute;
 use std::thread;
 
-use libc::{cpu_set_t, pid_t};
+use libc::pid_t;
 use once_cell::sync::Lazy;
 
 use crate::os::{PerProcess, on_large_stack};
 
 /// Those that any thread could use at the first look. A limit on the whole process, as from `taskset`, stays.
-static OF_PROCESS: PerProcess<Option<cpu_set_t>> = PerProcess::new(|| {
+static OF_PROCESS: PerProcess<Option<Mask>> = PerProcess::new(|| {
     let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
     let threads = tasks.filter_map(|task| task.file_name().to_str()?.parse().ok());
     let mut all = mask_of(CALLER)?;
-    let masks = threads.chain([std::process::id() as pid_t]).filter_map(mask_of);
-    // SAFETY: the call only reads the set, inside its size.
-    let members = |mask| (0..MOST_CPUS).filter(move |&cpu| unsafe { libc::CPU_ISSET(cpu, &mask) });
-    for cpu in masks.flat_map(members).chain(openmp_places()).filter(|&cpu| cpu < MOST_CPUS) {
-        // SAFETY: the call only writes the set, inside its size.
-        unsafe { libc::CPU_SET(cpu, &mut all) };
+    for mask in threads.chain([std::process::id() as pid_t]).filter_map(mask_of) {
+        all.iter_mut().zip(mask).for_each(|(all, word)| *all |= word);
+    }
+    for cpu in openmp_places() {
+        if let Some(word) = all.get_mut(cpu / WORD_BITS) {
+            *word |= 1 << (cpu % WORD_BITS);
+        }
     }
     Some(all)
 });
 
+/// A bit for each CPU. A `cpu_set_t` has room for only 1,024.
+type Mask = Vec<c_ulong>;
+
 const CALLER: pid_t = 0;
-const MOST_CPUS: usize = libc::CPU_SETSIZE as usize;
+const WORD_BITS: usize = c_ulong::BITS as usize;
 
 /// Asked to bind its threads, GCC's OpenMP pins the first one before `main`, while no other shows the rest.
 fn openmp_places() -> Vec<usize> {
@@ -56,12 +60,19 @@ fn openmp_places() -> Vec<usize> {
     cpus.into_iter().map(|cpu| cpu as usize).collect()
 }
 
-fn mask_of(thread: pid_t) -> Option<cpu_set_t> {
-    // SAFETY: zero is a valid set, and the call writes no more than its size.
-    unsafe {
-        let mut mask = std::mem::zeroed();
-        (libc::sched_getaffinity(thread, size_of::<cpu_set_t>(), &mut mask) == 0).then_some(mask)
+/// The kernel refuses a mask that is smaller than its own, whose size it does not tell.
+fn mask_of(thread: pid_t) -> Option<Mask> {
+    for cpus in (10..=20).map(|power| 1 << power) {
+        let mut mask: Mask = vec![0; cpus / WORD_BITS];
+        // SAFETY: the call writes no more than the size that it is given.
+        if unsafe { libc::sched_getaffinity(thread, size_of_val(&mask[..]), mask.as_mut_ptr().cast()) } == 0 {
+            return Some(mask);
+        }
+        if std::io::Error::last_os_error().raw_os_error() != Some(libc::EINVAL) {
+            break;
+        }
     }
+    None
 }
 
 /// Wraps the work of a new thread, so that it may run on all CPUs of the process.
@@ -70,7 +81,7 @@ pub fn unpinned<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
     move || {
         if let Some(cpus) = cpus {
             // SAFETY: the call only reads the set. If it fails, the thread keeps what it inherited.
-            unsafe { libc::sched_setaffinity(CALLER, size_of::<cpu_set_t>(), cpus) };
+            unsafe { libc::sched_setaffinity(CALLER, size_of_val(&cpus[..]), cpus.as_ptr().cast()) };
         }
         work()
     }
@@ -79,12 +90,12 @@ pub fn unpinned<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
 /// How many CPUs the process can keep busy, within its cgroup's quota.
 pub fn cpu_count() -> usize {
     static COUNT: Lazy<usize> = Lazy::new(|| {
-        // It answers for the thread that asks.
+        // It knows the quota. It answers for the thread that asks, and ignores a mask of over 1,024 bits.
         let count = || thread::available_parallelism().map_or(1, usize::from);
-        let masks = OF_PROCESS.get().zip(mask_of(CALLER));
-        // SAFETY: it only compares the sets.
-        let is_pinned = masks.is_some_and(|(all, own)| unsafe { !libc::CPU_EQUAL(&all, &own) });
-        is_pinned.then(|| on_large_stack(count).ok()).flatten().unwrap_or_else(count)
+        let Some(all) = OF_PROCESS.get() else { return count() };
+        let is_pinned = mask_of(CALLER).is_some_and(|own| own != *all);
+        let most = is_pinned.then(|| on_large_stack(count).ok()).flatten().unwrap_or_else(count);
+        all.iter().map(|word| word.count_ones() as usize).sum::<usize>().clamp(1, most)
     });
     *COUNT
 }

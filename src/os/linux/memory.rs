@@ -54,7 +54,7 @@ pub unsafe fn copy_warily(source: *const u8, target: *mut u8, length: usize) -> 
             [source.cast_mut(), target].map(|start| libc::iovec { iov_base: start.cast(), iov_len });
         // SAFETY: the kernel checks both sides. Emulators and sandboxes may lack the call.
         unsafe {
-            match libc::process_vm_readv(libc::gettid(), &to, 1, &from, 1, 0) {
+            match libc::process_vm_readv(super::thread_id() as libc::pid_t, &to, 1, &from, 1, 0) {
                 -1 if io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT) => {
                     copy_if_mapped(source, target, iov_len)
                 }

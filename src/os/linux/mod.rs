@@ -16,9 +16,10 @@ pub use self::memory::{copy_warily, memory_bytes, prefer_huge_pages};
 use super::Module;
 pub use super::unix::*;
 
+/// glibc has a function for it only from 2.30 on.
 pub fn thread_id() -> u64 {
     // SAFETY: the call has no arguments and cannot fail.
-    unsafe { libc::gettid() as u64 }
+    unsafe { libc::syscall(libc::SYS_gettid) as u64 }
 }
 
 /// The linker has seen to that.

@@ -1,6 +1,7 @@
 //! Windows.
 
 mod child;
+mod code_page;
 mod facts;
 mod files;
 mod job;

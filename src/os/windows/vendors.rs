@@ -7,6 +7,8 @@ use std::process::Command;
 use windows_registry::LOCAL_MACHINE;
 use windows_sys::Win32::System::LibraryLoader::LoadLibraryW;
 
+use super::code_page::narrow_path;
+
 const KEY: &str = r"SOFTWARE\Khronos\OpenCL\Vendors";
 
 /// Where the driver may be, seen from the command's folder.
@@ -31,6 +33,7 @@ pub fn registered() -> (String, Vec<String>) {
 
 /// Shows the driver to all programs, in place of any other copy of it.
 pub fn register(library: &Path) -> io::Result<()> {
+    let library = narrow_path(library)?;
     unregister()?;
     Ok(LOCAL_MACHINE.create(KEY)?.set_u32(library.to_string_lossy(), 0)?)
 }
@@ -45,6 +48,6 @@ pub fn unregister() -> io::Result<()> {
 
 /// Shows the driver to one program, as its first platform. The loader cannot be made to hide the others.
 pub fn choose(program: &mut Command, library: &Path, _folder: &Path) -> io::Result<()> {
-    program.env("OCL_ICD_FILENAMES", library);
+    program.env("OCL_ICD_FILENAMES", narrow_path(library)?);
     Ok(())
 }
