@@ -15,6 +15,7 @@ if(SKBUILD)
   set(wheel_vendor_file ${PROJECT_BINARY_DIR}/installed/weftcl.icd)
   file(WRITE ${wheel_vendor_file} "$ORIGIN/../../weftcl/${CMAKE_INSTALL_LIBDIR}/libweftcl_pyopencl.so\n")
   install(FILES ${wheel_vendor_file} DESTINATION ${SKBUILD_PLATLIB_DIR}/pyopencl/.libs)
+  install(FILES python/weftcl.pth python/_weftcl_site.py DESTINATION ${SKBUILD_PLATLIB_DIR})
   return()
 endif()
 

@@ -6,7 +6,7 @@ set(macros "TEST|TEST_IN_BOTH_TIERS|MISTAKE|EXPOSED")
 if(WIN32)
   list(APPEND files windows)
 else()
-  list(APPEND files failures host limits native shortage)
+  list(APPEND files cpus failures host limits native shortage)
   string(APPEND macros "|LINUX_TEST")
 endif()
 
@@ -94,4 +94,9 @@ if(WEFTCL_INSTALL AND NOT WIN32)
     # Both write the vendor file in the build folder.
     set_tests_properties(install.${way} PROPERTIES RESOURCE_LOCK install)
   endforeach()
+  find_program(PYTHON python3)
+  if(PYTHON AND NOT CMAKE_CROSSCOMPILING)
+    add_driver_test(install.wheel ${CMAKE_CURRENT_SOURCE_DIR}/wheel.sh ${PYTHON} -DWEFTCL_PROFILE=${WEFTCL_PROFILE}
+                    -DWEFTCL_TARGET_DIR=${WEFTCL_TARGET_DIR})
+  endif()
 endif()
