@@ -9,12 +9,14 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use common::{Cl, in_child};
 use nix::sys::signal::{SIGCHLD, SIGKILL, SigHandler, kill, raise, signal};
 use nix::unistd::{ForkResult, fork};
 use opencl3::kernel::{ExecuteKernel, Kernel};
 use opencl3::program::Program;
-use weftcl::kernels::{NdRange, Options, Stage};
+use weftcl_exec::NdRange;
+use weftcl_frontend::{Options, Stage};
+
+use common::{Cl, in_child};
 
 const KERNEL: &str = "\nkernel void k(global int *out) { *out = VALUE; }";
 
@@ -44,7 +46,7 @@ fn in_empty_folder(test: &str, script: Option<&str>, work: impl FnOnce(&Cl)) {
         return work(&Cl::open());
     }
     let folder = tempfile::tempdir().unwrap();
-    let clang = weftcl::host::clang().unwrap();
+    let clang = weftcl_host::toolchain::clang().unwrap();
     let (cache, wrapper) = (folder.path().join("cache"), folder.path().join("clang"));
     let mut settings = vec![
         (FOLDER, folder.path().as_os_str()),
@@ -149,11 +151,11 @@ fn a_killed_clang_leaves_nothing_in_the_cache_though_the_host_ignores_children()
         unsafe { signal(SIGCHLD, SigHandler::SigIgn) }.unwrap();
         let (source, range) = ("kernel void k(global int *out) { *out = 7; }", [1; 3]);
         let options = Options::parse(b"", Stage::Build).unwrap();
-        let log = weftcl::kernels::compile(source.as_bytes(), &[], &options).err().unwrap().to_string();
+        let log = weftcl_frontend::compile(source.as_bytes(), &[], &options).err().unwrap().to_string();
         assert!(log.contains("before its output was complete"), "{log}");
         let module = tiers::compile(source, "");
         let range = NdRange { dimensions: 1, offset: [0; 3], global: range, local: range };
-        let settings = weftcl::kernels::Settings::with_native(weftcl::kernels::Native::Always);
+        let settings = weftcl_device::Settings::with_native(weftcl_host::config::Native::Always);
         let is_native =
             || tiers::run(&module, settings, range, &[tiers::Input::Buffer(vec![0; 4])]).is_native;
         assert_eq!([is_native(), is_native()], [false, true]);

@@ -18,10 +18,11 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
-use common::{Cl, in_child};
 use opencl3::kernel::Kernel;
 use opencl3::memory::*;
 use opencl3::types::CL_BLOCKING;
+
+use common::{Cl, in_child};
 
 const CHECKS: (&str, &str) = ("WEFTCL_CHECK", "order,memory,races,uninit");
 const CELLS: usize = 1024;

@@ -77,7 +77,7 @@ fn the_users_file_gets_the_findings_too() {
 fn native_code_is_tuned_for_this_cpu() {
     use std::os::unix::fs::PermissionsExt;
 
-    let (folder, clang) = (tempfile::tempdir().unwrap(), &weftcl::host::clang().unwrap().path);
+    let (folder, clang) = (tempfile::tempdir().unwrap(), &weftcl_host::toolchain::clang().unwrap().path);
     let (spy, inputs) = (folder.path().join(clang.file_name().unwrap()), folder.path().join("inputs"));
     std::fs::write(&spy, format!("#!/bin/sh\ntee -a {inputs:?} | {clang:?} \"$@\"\n")).unwrap();
     std::fs::set_permissions(&spy, PermissionsExt::from_mode(0o700)).unwrap();

@@ -6,8 +6,9 @@ use std::path::Path;
 use std::process::Command;
 use std::ptr::{null, null_mut};
 
-use common::{Cl, in_child};
 use opencl3::command_buffer::CommandBuffer;
+
+use common::{Cl, in_child};
 
 #[test]
 fn a_recording_replays() {

@@ -4,8 +4,13 @@ mod tiers;
 
 use std::sync::Arc;
 
+use weftcl_builtins::Region;
+use weftcl_device::{Executable, Launch, Outcome, Settings};
+use weftcl_exec::{Argument, NdRange};
+use weftcl_host::config::Native;
+use weftcl_ir::Module;
+
 use tiers::Input;
-use weftcl::kernels::{Argument, Executable, Launch, Module, Native, NdRange, Outcome, Region, Settings};
 
 fn line(items: usize, local: usize) -> NdRange {
     NdRange { dimensions: 1, offset: [0; 3], global: [items, 1, 1], local: [local, 1, 1] }

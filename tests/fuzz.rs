@@ -9,8 +9,7 @@ mod tiers;
 use std::path::Path;
 
 use fastrand::Rng;
-use weftcl::kernels::{Binary, BinaryKind, Options, Stage, Unit};
-use weftcl::testing::llvm_text;
+use weftcl_frontend::{Binary, BinaryKind, Options, Stage, Unit, llvm_text};
 
 fn run(
     name: &str,

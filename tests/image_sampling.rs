@@ -3,9 +3,8 @@
 use std::cell::RefCell;
 
 use opencl_sys::{CL_FLOAT, CL_R, CL_RGBA, CL_UNORM_INT8};
-use weftcl::kernels::{AddressSpace, Argument, Image, ImageShape, Region};
-use weftcl::testing::ir::{Service, Type};
-use weftcl::testing::{ServiceCall, Surroundings, run_service};
+use weftcl_builtins::{Image, Region, ServiceCall, Surroundings, run_service};
+use weftcl_ir::{AddressSpace, ImageShape, Service, Type};
 
 const NORMALIZED: u32 = 1;
 const EDGE: u32 = 2;
@@ -16,12 +15,12 @@ const LINEAR: u32 = 0x20;
 
 /// A launch whose only argument is an image.
 struct Launch {
-    image: Argument,
+    image: Image,
     strays: RefCell<Vec<(usize, bool)>>,
 }
 
 impl Surroundings for Launch {
-    fn argument(&self, index: u64) -> Option<&Argument> {
+    fn image(&self, index: u64) -> Option<&Image> {
         (index == 0).then_some(&self.image)
     }
 
@@ -46,7 +45,7 @@ impl Launch {
         let (row_pitch, slice_pitch) = (extent[0] * size_of::<T>(), extent[0] * extent[1] * size_of::<T>());
         let (channel_order, channel_type) = format;
         let image = Image { pixels, shape, extent, row_pitch, slice_pitch, channel_order, channel_type };
-        Launch { image: Argument::Image(Box::new(image)), strays: RefCell::default() }
+        Launch { image: image, strays: RefCell::default() }
     }
 
     /// Makes a call in the last lanes, with each one's operands after the image.

@@ -19,8 +19,14 @@ mod tiers;
 
 use std::path::{Path, PathBuf};
 
+use weftcl_codegen::{Assumes, Target};
+use weftcl_device::Settings;
+use weftcl_exec::NdRange;
+use weftcl_host::config::Native;
+use weftcl_host::cpu::Isa;
+use weftcl_ir::Module;
+
 use tiers::Input;
-use weftcl::kernels::{Assumes, Isa, Module, Native, NdRange, Settings, Target};
 
 #[derive(Default)]
 struct Case {

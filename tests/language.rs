@@ -16,10 +16,11 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::ptr::{null, null_mut};
 
-use common::{Cl, in_child};
 use opencl3::kernel::Kernel;
 use opencl3::memory::*;
 use opencl3::program::{CL_PROGRAM_BINARIES, Program, get_program_info, link_program};
+
+use common::{Cl, in_child};
 
 fn build(cl: &Cl, source: &str, options: &str) -> Result<Program, String> {
     let sources: Vec<_> = source.split("// unit\n").collect();

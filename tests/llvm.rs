@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use weftcl::testing::{TranslationError, translate_llvm};
+use weftcl_frontend::{TranslationError, translate_llvm};
 
 #[track_caller]
 fn assert_refused(text: &str, reason: &str) {

@@ -2,8 +2,8 @@
 //!
 //! `MATH_SAMPLES=4000000 cargo test --release --test math -- --nocapture` prints the worst errors.
 
-use weftcl::testing::ir::{Lane, Math, Rounding, Type};
-use weftcl::testing::math_routine;
+use weftcl_builtins::math_routine;
+use weftcl_ir::{Lane, Math, Rounding, Type};
 
 const LANES: usize = 32;
 

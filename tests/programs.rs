@@ -7,10 +7,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::ptr::null;
 
-use common::{Cl, in_child};
 use opencl3::error_codes::*;
 use opencl3::kernel::*;
 use opencl3::program::*;
+
+use common::{Cl, in_child};
 
 /// Runs the kernel `k` on one work-item, with a cell that starts at 5.
 fn result_of(cl: &Cl, program: &Program) -> i32 {

@@ -7,11 +7,12 @@ mod common;
 
 use std::ptr::null;
 
-use common::Cl;
 use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CommandQueue};
 use opencl3::event::{CL_COMPLETE, Event, create_user_event, set_user_event_status};
 use opencl3::kernel::Kernel;
 use opencl3::program::Program;
+
+use common::Cl;
 
 const STEPS: usize = 64;
 const SOURCE: &str = "kernel void k(global uint *cells, uint own, ulong earlier) {

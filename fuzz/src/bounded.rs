@@ -3,12 +3,14 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use weftcl::kernels::{
-    AddressSpace, Argument, Executable, Image, Kernel, Launch, Module, Native, NdRange, Outcome,
-    ParameterKind, Region, Sampler, Settings,
-};
-use weftcl::testing::ir::{
-    self, Arith, Block, Builder, Cfg, Edge, Function, Global, GlobalId, Op, Terminator, Type,
+use weftcl_builtins::{Image, Region, Sampler};
+use weftcl_device::{Executable, Kernel, Launch, Outcome, Settings};
+use weftcl_exec::{Argument, NdRange};
+use weftcl_host::config::Native;
+use weftcl_ir as ir;
+use weftcl_ir::{
+    AddressSpace, Arith, Block, Builder, Cfg, Edge, Function, Global, GlobalId, Module, Op, ParameterKind,
+    Terminator, Type,
 };
 
 pub fn interpreted() -> Settings {

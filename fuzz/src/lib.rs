@@ -5,7 +5,9 @@ mod bounded;
 
 use std::sync::{Arc, LazyLock};
 
-use weftcl::kernels::{Argument, Binary, BinaryKind, Executable, Kernel, Options, Outcome, Stage, Unit};
+use weftcl_device::{Executable, Kernel, Outcome};
+use weftcl_exec::Argument;
+use weftcl_frontend::{Binary, BinaryKind, Options, Stage, Unit};
 
 use self::bounded::{Memory, interpreted, run_bounded, run_kernel};
 
@@ -22,8 +24,8 @@ pub fn spirv(input: &[u8]) -> bool {
 
 /// Reads the text of LLVM's IR, and links the module that comes of it.
 pub fn llvm(input: &[u8]) -> bool {
-    weftcl::testing::translate_llvm(input).is_ok_and(|module| {
-        weftcl::kernels::listing(&module).expect("the translator's module should have whole instructions");
+    weftcl_frontend::translate_llvm(input).is_ok_and(|module| {
+        weftcl_spirv::listing(&module).expect("the translator's module should have whole instructions");
         executable(&module).link().is_ok()
     })
 }
@@ -62,7 +64,7 @@ pub fn printf(input: &[u8]) -> bool {
     static KERNEL: LazyLock<Arc<Kernel>> = LazyLock::new(|| {
         let options = Options::parse(b"-cl-std=CL3.0 -w", Stage::Build).unwrap();
         let module =
-            executable(&weftcl::kernels::compile(SOURCE.as_bytes(), &[], &options).unwrap().bytes).link();
+            executable(&weftcl_frontend::compile(SOURCE.as_bytes(), &[], &options).unwrap().bytes).link();
         Executable::with_settings(module.unwrap(), interpreted()).unwrap().kernels()[0].clone()
     });
     let (format, status) = (Memory::new(input), Memory::new(&[1; 4]));

@@ -1,9 +1,10 @@
 //! Buffers and the commands on them.
 
+use weftcl_runtime::{ALIGNMENT, Backing};
+
 use super::memory::{self, check_flags, check_host_pointer, check_size, inherit_flags};
 use super::prelude::*;
 use super::transfer::{self, Area, Rect, Triple, buffer_in};
-use crate::runtime::{ALIGNMENT, Backing};
 
 #[entry_point]
 fn clCreateBuffer(

@@ -2,9 +2,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use weftcl_host::config::{Topic, log};
+use weftcl_runtime::Error;
+
 use super::prelude::*;
-use crate::config::{Topic, log};
-use crate::error::Error;
 
 /// What an entry point makes.
 pub trait Returned {
@@ -72,13 +73,13 @@ fn guarded<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 fn report(name: &str, listener: Option<Arc<Context>>, error: &Error) -> cl_int {
     let message = format!("{name}: {error}");
     log(Topic::Errors, format_args!("{message}"));
-    crate::diagnose::note_failed_call(&message);
+    weftcl_diagnose::note_failed_call(&message);
     listener.inspect(|context| context.report(&message));
     error.code
 }
 
 /// For a copy whose size the application chooses.
 pub fn check_room(bytes: usize) -> Result<()> {
-    ensure!(crate::os::has_room(bytes), CL_OUT_OF_HOST_MEMORY, "could not allocate {bytes} bytes");
+    ensure!(weftcl_host::os::has_room(bytes), CL_OUT_OF_HOST_MEMORY, "could not allocate {bytes} bytes");
     Ok(())
 }

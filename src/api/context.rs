@@ -2,10 +2,11 @@
 
 use std::ffi::{CString, c_char};
 
+use weftcl_runtime::Destructors;
+
 use super::device::check_device_type;
 use super::platform::{Platform, platform};
 use super::prelude::*;
-use crate::runtime::Destructors;
 
 type Notify = Option<extern "C" fn(*const c_char, *const c_void, usize, UserData)>;
 pub type ObjectCallback<T> = Option<extern "C" fn(Handle<T>, UserData)>;

@@ -1,9 +1,10 @@
 //! Finding and partitioning the device, and its timers.
 
+use weftcl_host::config::settings;
+use weftcl_host::os;
+
 use super::platform::{Platform, check_listing, platform_or_default};
 use super::prelude::*;
-use crate::config::settings;
-use crate::os;
 
 pub fn device_type() -> cl_device_type {
     if settings().poses_as_gpu { CL_DEVICE_TYPE_GPU } else { CL_DEVICE_TYPE_CPU }

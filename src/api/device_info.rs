@@ -3,17 +3,19 @@
 use std::ffi::CString;
 
 use once_cell::sync::Lazy;
+use weftcl_exec::PRINTF_BUFFER_SIZE;
+use weftcl_frontend::features;
+use weftcl_frontend::features::has;
+use weftcl_host::config::settings;
+use weftcl_ir::{DEFAULT_SUB_GROUP_SIZE, SUB_GROUP_SIZES};
+use weftcl_plan::{LOCAL_MEMORY_SIZE, MAX_GROUP_SIZE};
+use weftcl_runtime::{ALIGNMENT, machine};
+use weftcl_spirv as spirv;
 
 use super::device::device_type;
 use super::platform::{self, DRIVER_VERSION, NAME, NUMERIC_VERSION};
 use super::prelude::*;
 use super::queue::QUEUE_FLAGS;
-use crate::compiler::features::{self, has};
-use crate::config::settings;
-use crate::device::{LOCAL_MEMORY_SIZE, MAX_GROUP_SIZE, PRINTF_BUFFER_SIZE};
-use crate::ir::{DEFAULT_SUB_GROUP_SIZE, SUB_GROUP_SIZES};
-use crate::runtime::{ALIGNMENT, machine};
-use crate::spirv;
 
 pub const MAX_IMAGE_2D_SIZE: usize = 16384;
 pub const MAX_IMAGE_3D_SIZE: usize = 2048;
@@ -115,7 +117,7 @@ fn describe(device: &Device, name: cl_uint, reply: Reply) -> Result<()> {
         CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => reply.flag(has("__opencl_c_generic_address_space")),
         CL_DEVICE_EXECUTION_CAPABILITIES => reply.ulong(CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => reply.ulong(QUEUE_FLAGS),
-        CL_DEVICE_PROFILING_TIMER_RESOLUTION => reply.size(crate::os::CLOCK_RESOLUTION as usize),
+        CL_DEVICE_PROFILING_TIMER_RESOLUTION => reply.size(weftcl_host::os::CLOCK_RESOLUTION as usize),
         CL_DEVICE_PRINTF_BUFFER_SIZE => reply.size(PRINTF_BUFFER_SIZE),
         CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => reply.flag(true),
 

@@ -2,8 +2,9 @@
 
 use std::ffi::c_void;
 
+use weftcl_runtime::sys::CL_ICD2_TAG_KHR;
+
 use super::*;
-use crate::sys::CL_ICD2_TAG_KHR;
 
 /// A function's name and address.
 pub type Function = (&'static str, *const c_void);

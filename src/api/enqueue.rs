@@ -1,9 +1,9 @@
 //! What all `clEnqueue*` calls have in common: a queue, a wait list and an event.
 
 use smallvec::SmallVec;
+use weftcl_runtime::{Fence, Request, UnifiedUse};
 
 use super::prelude::*;
-use crate::runtime::{Fence, Request, UnifiedUse};
 
 pub type Events = SmallVec<[Arc<Event>; 4]>;
 

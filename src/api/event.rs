@@ -50,7 +50,7 @@ fn clSetEventCallback(
         "status {trigger} has no callbacks"
     );
     ensure!(
-        crate::runtime::callbacks_are_served(),
+        weftcl_runtime::callbacks_are_served(),
         CL_OUT_OF_RESOURCES,
         "could not start a thread for callbacks"
     );

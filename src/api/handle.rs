@@ -11,14 +11,15 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
+use weftcl_runtime as runtime;
+use weftcl_runtime::sys::*;
+use weftcl_runtime::{
+    CommandBuffer, Context, Device, Error, Event, Identity, Kernel, Memory, MutableCommand, Program, Queue,
+    Result, Sampler, ensure, error,
+};
+
 use super::dispatch::{TABLE, Table};
 use super::platform::Platform;
-use crate::error::{Error, Result, ensure, error};
-use crate::runtime::{
-    self, CommandBuffer, Context, Device, Event, Identity, Kernel, Memory, MutableCommand, Program, Queue,
-    Sampler,
-};
-use crate::sys::*;
 
 /// The arena grows by segments, each twice the size of the last.
 const FIRST_SEGMENT_SLOTS: usize = 4096;
@@ -53,7 +54,7 @@ pub trait Object: Any + Send + Sync + Sized {
         let object: Weak<Self> = Arc::downgrade(self);
         lock(&slot.entry).object = Some(object);
         self.identity().assign(std::ptr::from_ref(slot).expose_provenance(), retire);
-        crate::diagnose::note_handle(self.handle().0);
+        weftcl_diagnose::note_handle(self.handle().0);
         Ok(self.handle())
     }
 }
@@ -258,7 +259,7 @@ fn hold_free_slots_across_forks() {
     extern "C" fn after() {
         let _ = HELD.try_with(Cell::take);
     }
-    crate::os::on_fork(Some(before), Some(after), Some(after));
+    weftcl_host::os::on_fork(Some(before), Some(after), Some(after));
 }
 
 fn retire(handle: usize) {

@@ -1,12 +1,13 @@
 //! Creating and describing images.
 
+use weftcl_ir::ImageShape;
+use weftcl_runtime::{Backing, FORMATS, Format, IMAGE_TYPES, ImageLayout, machine};
+
 use super::device_info::{MAX_IMAGE_2D_SIZE, MAX_IMAGE_3D_SIZE, MAX_IMAGE_BUFFER_PIXELS, MAX_IMAGE_LAYERS};
 use super::image_transfer::{image_area, layout_of};
 use super::memory::{self, check_flags, check_host_pointer, inherit_flags};
 use super::prelude::*;
 use super::transfer::{Area, pitches};
-use crate::ir::ImageShape;
-use crate::runtime::{Backing, FORMATS, Format, IMAGE_TYPES, ImageLayout, machine};
 
 fn shape_of(object_type: cl_mem_object_type, code: cl_int) -> Result<ImageShape> {
     let known = IMAGE_TYPES.iter().find(|(known, _)| *known == object_type);

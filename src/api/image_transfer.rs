@@ -1,12 +1,13 @@
 //! Commands on images. Enqueueing and recording both build their commands here.
 
+use weftcl_builtins::PixelFormat;
+use weftcl_host::cpu::DefaultFloatMode;
+use weftcl_ir::ImageShape;
+use weftcl_runtime::ImageLayout;
+
 use super::memory::{self, memory_in};
 use super::prelude::*;
 use super::transfer::{Area, Triple, buffer_in, extent_of, tight_pitches};
-use crate::cpu::DefaultFloatMode;
-use crate::device::builtins::PixelFormat;
-use crate::ir::ImageShape;
-use crate::runtime::ImageLayout;
 
 pub fn layout_of(image: &Memory) -> Result<ImageLayout> {
     image.image.ok_or_else(|| error!(CL_INVALID_MEM_OBJECT, "the memory object is a buffer, not an image"))

@@ -1,8 +1,9 @@
 //! The protocol of the `clGet*Info` calls, in one place.
 
+use weftcl_frontend::features::Named;
+use weftcl_runtime::Format;
+
 use super::prelude::*;
-use crate::compiler::features::Named;
-use crate::runtime::Format;
 
 /// A C value without padding, which a query may return.
 pub trait Plain: Copy {}

@@ -1,8 +1,9 @@
 //! Kernel objects and their arguments.
 
+use weftcl_ir::{AddressSpace, ImageAccess, Parameter, ParameterKind};
+use weftcl_runtime::{Arguments, PointerRule, Sampler, Value};
+
 use super::prelude::*;
-use crate::ir::{AddressSpace, ImageAccess, Parameter, ParameterKind};
-use crate::runtime::{Arguments, PointerRule, Sampler, Value};
 
 #[entry_point]
 fn clCreateKernel(program: Handle<Program>, name: In<u8>) -> Result<Kernel> {
@@ -90,7 +91,7 @@ pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result
                 "{name} is local memory, so its value must be null"
             );
             ensure!(
-                size > 0 || crate::compiler::features::VERSION >= (3, 1),
+                size > 0 || weftcl_frontend::features::VERSION >= (3, 1),
                 CL_INVALID_ARG_SIZE,
                 "{name} is local memory of no size"
             );

@@ -1,9 +1,10 @@
 //! Queries about kernels.
 
+use weftcl_ir::{AddressSpace, ImageAccess, ParameterKind};
+use weftcl_runtime::Error;
+
 use super::kernel::parameter;
 use super::prelude::*;
-use crate::error::Error;
-use crate::ir::{AddressSpace, ImageAccess, ParameterKind};
 
 #[entry_point]
 fn clGetKernelInfo(handle: Handle<Kernel>, name: cl_uint, reply: Reply) -> Result<()> {
@@ -62,7 +63,7 @@ fn if_known(text: &str) -> Result<&str> {
 }
 
 /// The device may be null if the program has only one.
-fn code_on(kernel: &Kernel, device: Handle<Device>) -> Result<&crate::device::Kernel> {
+fn code_on(kernel: &Kernel, device: Handle<Device>) -> Result<&weftcl_device::Kernel> {
     if device.is_null() && kernel.program.devices.len() == 1 {
         return Ok(&kernel.any_code().code);
     }

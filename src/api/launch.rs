@@ -1,9 +1,10 @@
 //! Launching kernels.
 
+use weftcl_runtime::{ALIGNMENT, Allocation, Geometry};
+
 use super::call::check_room;
 use super::prelude::*;
 use super::transfer::buffer_in;
-use crate::runtime::{ALIGNMENT, Allocation, Geometry};
 
 /// The sizes of a launch, as the application passes them.
 #[derive(Clone, Copy)]

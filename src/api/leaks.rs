@@ -2,10 +2,11 @@
 
 use std::any::Any;
 
+use weftcl_diagnose as diagnose;
+use weftcl_runtime::{CommandBuffer, Sampler};
+
 use super::handle;
 use super::prelude::*;
-use crate::diagnose;
-use crate::runtime::{CommandBuffer, Sampler};
 
 pub fn report() {
     diagnose::check_leaks(|| {

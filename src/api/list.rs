@@ -1,8 +1,9 @@
 //! Arrays of the application. A list is made once from a pointer and its count, and is safe from then on.
 
+use weftcl_runtime::sys::*;
+use weftcl_runtime::{Result, ensure};
+
 use super::pointer::In;
-use crate::error::{Result, ensure};
-use crate::sys::*;
 
 /// It may be null whatever its count, and need not be aligned.
 pub struct List<'call, T> {

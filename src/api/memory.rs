@@ -1,10 +1,11 @@
 //! What buffers and images have in common: flags, queries, maps and migration.
 
+use weftcl_runtime::{Backing, machine};
+
 use super::context::{ObjectCallback, add_destructor};
 use super::pointer::Properties;
 use super::prelude::*;
 use super::transfer::{Area, unmap};
-use crate::runtime::{Backing, machine};
 
 pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;

@@ -45,10 +45,10 @@ mod prelude {
     pub use super::info::Reply;
     pub use super::list::{BytesThenSize, List, SizeThenBytes};
     pub use super::pointer::{In, Out, UserData};
-    pub use crate::error::Result;
-    pub(crate) use crate::error::{bail, ensure, error};
-    pub use crate::runtime::{
+    pub use weftcl_runtime::Result;
+    pub use weftcl_runtime::sys::*;
+    pub use weftcl_runtime::{
         Action, Command, Context, Device, Event, Kernel, Memory, Operand, Operands, Program, Queue,
     };
-    pub use crate::sys::*;
+    pub(crate) use weftcl_runtime::{bail, ensure, error};
 }

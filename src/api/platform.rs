@@ -1,13 +1,14 @@
 //! The platform, and the entry points of cl_khr_icd.
 
 use once_cell::sync::OnceCell;
+use weftcl_frontend::features;
+use weftcl_frontend::features::Named;
+use weftcl_host::config::settings;
+use weftcl_host::os;
+use weftcl_runtime::Identity;
 
 use super::prelude::*;
 use super::{dispatch, handle, leaks};
-use crate::compiler::features::{self, Named};
-use crate::config::settings;
-use crate::os;
-use crate::runtime::Identity;
 
 pub const NAME: &str = "WeftCL";
 pub const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -21,7 +22,7 @@ pub struct Platform {
 pub fn platform() -> Result<&'static Arc<Platform>> {
     static PLATFORM: OnceCell<Arc<Platform>> = OnceCell::new();
     PLATFORM.get_or_try_init(|| {
-        crate::diagnose::install();
+        weftcl_diagnose::install();
         os::at_exit(leaks::report);
         let platform =
             Arc::new(Platform { identity: Identity::default(), device: Arc::new(Device::whole()) });

@@ -3,8 +3,8 @@
 
 use std::ffi::{CStr, c_void};
 
-use crate::error::{Result, ensure, error};
-use crate::sys::*;
+use weftcl_runtime::sys::*;
+use weftcl_runtime::{Result, ensure, error};
 
 /// A `const T *`.
 #[repr(transparent)]

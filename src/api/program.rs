@@ -1,11 +1,12 @@
 //! Programs.
 
+use weftcl_frontend::{Binary, BinaryKind, Header};
+use weftcl_runtime::Origin;
+use weftcl_spirv as spirv;
+
 use super::call::{check_room, status};
 use super::context::{ObjectCallback, check_user_data};
 use super::prelude::*;
-use crate::compiler::{Binary, BinaryKind, Header};
-use crate::runtime::Origin;
-use crate::spirv;
 
 type Notify = ObjectCallback<Program>;
 
@@ -102,7 +103,8 @@ fn clCreateProgramWithBinary(
         // SAFETY: as above.
         let bytes = unsafe { List::new(&start, length) }.bytes().filter(|bytes| !bytes.is_empty());
         let bytes = bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "a binary is null or empty"))?;
-        check_room(length).and_then(|()| Binary::decode(bytes))
+        check_room(length)
+            .and_then(|()| Binary::decode(bytes).map_err(|problem| error!(CL_INVALID_BINARY, "{problem}")))
     };
     let decoded: Vec<Result<Binary>> = inputs.map(decode).collect();
     statuses.set_all(

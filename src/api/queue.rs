@@ -1,8 +1,9 @@
 //! Command queues.
 
+use weftcl_runtime::Priority;
+
 use super::context::device_in;
 use super::prelude::*;
-use crate::runtime::Priority;
 
 pub const QUEUE_FLAGS: cl_bitfield = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
 

@@ -1,7 +1,8 @@
 //! Samplers.
 
+use weftcl_runtime::{Identity, Sampler};
+
 use super::prelude::*;
-use crate::runtime::{Identity, Sampler};
 
 fn new_sampler(
     context: Arc<Context>,

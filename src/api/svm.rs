@@ -1,10 +1,11 @@
 //! Shared virtual memory. Coarse- and fine-grained allocations are the same: plain memory of the process.
 
+use weftcl_runtime::observer::Storage;
+use weftcl_runtime::{Allocation, SharedMemory};
+
 use super::memory::{KERNEL_ACCESS, check_flags, check_map_flags, check_size, migration};
 use super::prelude::*;
 use super::transfer::{Area, pattern_at, unmap};
-use crate::runtime::observer::Storage;
-use crate::runtime::{Allocation, SharedMemory};
 
 const LARGEST_ALIGNMENT: usize = 4096;
 

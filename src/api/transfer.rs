@@ -1,9 +1,10 @@
 //! The checks of commands on buffers. Enqueueing and recording both build their commands here.
 
+use weftcl_exec::Use;
+use weftcl_runtime::{Declaration, Mapping, Place, Touch, Transfer};
+
 use super::memory::{check_host_access, memory_in};
 use super::prelude::*;
-use crate::device::Use;
-use crate::runtime::{Declaration, Mapping, Place, Touch, Transfer};
 
 /// A box in a command's operand or in the application's memory. Only this module makes one, after checking it.
 pub struct Area {

@@ -1,12 +1,12 @@
 //! Unified shared memory (cl_intel_unified_shared_memory). Host, device and shared allocations are all alike.
 
+use weftcl_runtime::observer::Storage;
+use weftcl_runtime::{Allocation, Error, SharedMemory, Unified};
+
 use super::memory::{check_size, migration};
 use super::prelude::*;
 use super::svm;
 use super::transfer::Area;
-use crate::error::Error;
-use crate::runtime::observer::Storage;
-use crate::runtime::{Allocation, SharedMemory, Unified};
 
 const PLACEMENTS: cl_bitfield =
     CL_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE_INTEL | CL_MEM_ALLOC_INITIAL_PLACEMENT_HOST_INTEL;

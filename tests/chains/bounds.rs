@@ -1,7 +1,10 @@
 //! The trails of random kernels must hold every byte that the interpreter sees them touch.
 
 use fastrand::Rng;
-use weftcl::kernels::{Footprint, ImageShape, Native, NdRange, Outcome, Settings};
+use weftcl_device::{Outcome, Settings};
+use weftcl_exec::NdRange;
+use weftcl_host::config::Native;
+use weftcl_ir::ImageShape;
 
 use crate::indices::index;
 use crate::tiers::{self, Bound, Input};
@@ -107,7 +110,7 @@ fn check(random: &mut Rng, kind: usize) -> (u64, u64) {
             Err(obstacle) => panic!("{obstacle}\n{source}"),
         };
         for chunk in 0..launch.unit_count().div_ceil(length) {
-            let outcome = Outcome::watched(Footprint::of(&launch));
+            let outcome = Outcome::watched(launch.footprint());
             launch.run(chunk * length..(chunk + 1) * length, &outcome).unwrap();
             for (how, bytes) in outcome.footprint().unwrap().touched() {
                 let windows = trails.iter().filter(|trail| trail.is_write == how.is_write);

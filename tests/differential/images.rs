@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 use opencl_sys::*;
-use weftcl::kernels::{ImageShape, NdRange};
-use weftcl::testing::PixelFormat;
+use weftcl_builtins::PixelFormat;
+use weftcl_exec::NdRange;
+use weftcl_ir::ImageShape;
 
 use super::{Case, Input};
 

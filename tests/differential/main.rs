@@ -10,9 +10,10 @@ mod tiers;
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
+use weftcl_exec::{FaultKind, NdRange};
+
 use generator::{Generator, INPUT_WORDS, OUTPUT_WORDS, SHARED_WORDS};
 use tiers::{Input, Run};
-use weftcl::kernels::{FaultKind, NdRange};
 
 struct Case {
     source: String,
@@ -106,7 +107,7 @@ fn check(seed: u64, Case { source, range, inputs, is_defined }: Case) {
         }
         assert_eq!(
             run.is_native,
-            settings.iter().any(|it| it.native == weftcl::kernels::Native::Always),
+            settings.iter().any(|it| it.native == weftcl_host::config::Native::Always),
             "{context}"
         );
         // Each tier drops the reads that nothing needs, and a full list leaves some faults out.

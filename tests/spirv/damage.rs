@@ -1,13 +1,13 @@
 //! Malformed and cut modules get an error, and never a panic.
 
-use weftcl::kernels::{Options, Stage};
+use weftcl_frontend::{Options, Stage};
 
 use crate::{Source, assemble, assert_refused, link};
 
 /// Real compiler output, with something of each kind of instruction.
 fn sample() -> Vec<u8> {
     let options = Options::parse(b"-cl-std=CL3.0", Stage::Build).unwrap();
-    weftcl::kernels::compile(include_bytes!("sample.cl"), &[], &options).unwrap().bytes
+    weftcl_frontend::compile(include_bytes!("sample.cl"), &[], &options).unwrap().bytes
 }
 
 #[test]

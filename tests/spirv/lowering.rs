@@ -1,9 +1,8 @@
 //! What instructions turn into.
 
 use insta::assert_snapshot;
-use weftcl::kernels::{AddressSpace, ParameterKind};
-use weftcl::testing::ir::Type;
-use weftcl::testing::spirv::Module;
+use weftcl_ir::{AddressSpace, ParameterKind, Type};
+use weftcl_spirv::Module;
 
 use crate::{Source, link};
 
@@ -121,7 +120,7 @@ fn a_step_to_a_pointer_to_bytes_counts_bytes() {
         %inside = OpSpecConstantOp %char_ptr PtrAccessChain %number %two
         %holder = OpVariable %holder_ptr CrossWorkgroup %inside";
     let bytes = Source { declarations, ..Source::default() }.assemble();
-    assert!(weftcl::kernels::listing(&bytes).unwrap().contains(" PtrAccessChain %"));
+    assert!(weftcl_spirv::listing(&bytes).unwrap().contains(" PtrAccessChain %"));
     for minor in [4, 5, 6] {
         let module = link(&[[&bytes[..5], &[minor], &bytes[6..]].concat()], &[]).unwrap();
         assert_eq!(module.globals.values().last().unwrap().relocations[0].addend, 2);

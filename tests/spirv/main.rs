@@ -11,8 +11,8 @@ mod lowering;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use weftcl::kernels;
-use weftcl::testing::spirv::{self, Error, LinkOptions, Module, Unit};
+use weftcl_spirv as spirv;
+use weftcl_spirv::{Error, LinkOptions, Module, Unit};
 
 const PREAMBLE: &str = r#"
     OpCapability Addresses
@@ -63,7 +63,7 @@ impl Source<'_> {
         ))
     }
 
-    fn link(self) -> Result<kernels::Module, Error> {
+    fn link(self) -> Result<weftcl_ir::Module, Error> {
         link(&[self.assemble()], &[])
     }
 
@@ -83,14 +83,14 @@ fn assemble(text: &str) -> Vec<u8> {
     output.stdout
 }
 
-fn link(binaries: &[Vec<u8>], specializations: &[(u32, u64)]) -> Result<kernels::Module, Error> {
+fn link(binaries: &[Vec<u8>], specializations: &[(u32, u64)]) -> Result<weftcl_ir::Module, Error> {
     let modules = binaries.iter().map(|bytes| Module::decode(bytes)).collect::<Result<Vec<_>, _>>()?;
     let units: Vec<_> = modules.iter().map(|module| Unit { module, specializations }).collect();
     spirv::link(&units, &LinkOptions::default())
 }
 
 #[track_caller]
-fn assert_refused(linked: Result<kernels::Module, Error>, reason: &str) {
+fn assert_refused(linked: Result<weftcl_ir::Module, Error>, reason: &str) {
     let log = linked.map(|_| ()).expect_err("the module should be refused").to_string();
     assert!(log.contains(reason), "{log}");
 }

@@ -4,11 +4,14 @@
 
 use std::sync::Arc;
 
-use weftcl::kernels::{
-    Argument, Assumes, Executable, Fault, Image, ImageShape, Launch, Module, Native, NdRange, Options,
-    Outcome, Region, Sampler, Settings, Stage, Target,
-};
-use weftcl::testing::spirv::{self};
+use weftcl_builtins::{Image, Region, Sampler};
+use weftcl_codegen::{Assumes, Target};
+use weftcl_device::{Executable, Launch, Outcome, Settings};
+use weftcl_exec::{Argument, Fault, NdRange};
+use weftcl_frontend::{Options, Stage};
+use weftcl_host::config::Native;
+use weftcl_ir::{ImageShape, Module};
+use weftcl_spirv as spirv;
 
 /// The reference comes first. `pick` chooses a further form of native code: what it assumes, how wide it is, and
 /// whether its masks are bits as with AVX-512.
@@ -60,13 +63,13 @@ pub fn use_own_cache() {
 pub fn translate(source: &str, options: &str) -> Vec<u8> {
     use_own_cache();
     let options = Options::parse(options.as_bytes(), Stage::Build).unwrap();
-    weftcl::kernels::compile(source.as_bytes(), &[], &options).unwrap_or_else(|log| panic!("{log}")).bytes
+    weftcl_frontend::compile(source.as_bytes(), &[], &options).unwrap_or_else(|log| panic!("{log}")).bytes
 }
 
 pub fn compile(source: &str, options: &str) -> Module {
     let module = spirv::Module::decode(&translate(source, options)).unwrap();
     let fast_math = Options::parse(options.as_bytes(), Stage::Build).unwrap().fast_math;
-    let link_options = spirv::LinkOptions { fast_math, probes: false };
+    let link_options = spirv::LinkOptions { fast_math, ..weftcl_frontend::link_options() };
     spirv::link(&[spirv::Unit { module: &module, specializations: &[] }], &link_options).unwrap()
 }
 

@@ -2,7 +2,7 @@
 
 #![allow(non_camel_case_types, dead_code)]
 
-use crate::sys::*;
+use weftcl_runtime::sys::*;
 
 pub const WEFTCL_COMMAND_BUFFER_FLAGS: u32 = 0x1293;
 pub const WEFTCL_COMMAND_BUFFER_SIMULTANEOUS_USE: u32 = 1;

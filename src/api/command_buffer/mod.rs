@@ -7,10 +7,11 @@ mod old;
 mod record;
 mod shifted;
 
+use weftcl_host::config::settings;
+use weftcl_runtime::{CommandBuffer, MutableCommand, Stage, UnifiedUse};
+
 use super::dispatch::{Function, functions};
 use super::prelude::*;
-use crate::config::settings;
-use crate::runtime::{CommandBuffer, MutableCommand, Stage, UnifiedUse};
 
 /// In the order of [`header::weftcl_command_buffer_functions`].
 const CURRENT: &[Function] = functions![

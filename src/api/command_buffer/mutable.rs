@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use weftcl_runtime::{CommandBuffer, Dispatch, Geometry, MutableCommand, Stage};
+
 use super::record::Position;
 use super::{check_asserts, command_of, shifted};
 use crate::api::device_info::MUTABLE_FIELDS;
 use crate::api::kernel::{argument, set_exec_info, svm_argument};
 use crate::api::launch::{Sizes, kernel_in};
 use crate::api::prelude::*;
-use crate::runtime::{CommandBuffer, Dispatch, Geometry, MutableCommand, Stage};
 
 /// `cl_mutable_dispatch_arg_khr`, and `cl_mutable_dispatch_exec_info_khr`.
 #[repr(C)]

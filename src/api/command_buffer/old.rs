@@ -3,11 +3,12 @@
 //! Its recording calls have no properties, and it has a pending state, in which a command buffer can be
 //! enqueued again only if it was created for simultaneous use.
 
+use weftcl_runtime::CommandBuffer;
+
 use super::mutable;
 use super::record::without_properties;
 use crate::api::dispatch::{Function, functions};
 use crate::api::prelude::*;
-use crate::runtime::CommandBuffer;
 
 pub const FUNCTIONS: &[Function] = functions![
     super::clCreateCommandBufferKHR,

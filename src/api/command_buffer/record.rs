@@ -1,10 +1,11 @@
 //! Recording every kind of command but a launch.
 
+use weftcl_runtime::{CommandBuffer, MutableCommand};
+
 use super::shifted;
 use crate::api::prelude::*;
 use crate::api::transfer::{self, Rect, Triple};
 use crate::api::{image_transfer, svm};
-use crate::runtime::{CommandBuffer, MutableCommand};
 
 #[derive(PartialEq)]
 enum Kind {

@@ -5,11 +5,12 @@
 
 use std::sync::Once;
 
+use weftcl_host::config::settings;
+use weftcl_host::{config, os};
+use weftcl_runtime::{CommandBuffer, MutableCommand};
+
 use crate::api::handle::is_handle;
 use crate::api::prelude::*;
-use crate::config::{self, settings};
-use crate::os;
-use crate::runtime::{CommandBuffer, MutableCommand};
 
 const ADVICE: &str = "if the program was built with OpenCL headers from before May 2024, \
     run it with WEFTCL_COMMAND_BUFFER_ABI=0.9.4";

@@ -2,11 +2,15 @@
 
 use std::process::ExitCode;
 
-use weftcl::host::os::vendors;
-use weftcl::host::{CacheFolder, NO_CLANG, SETTINGS, clang, settings, user_cache};
-use weftcl::kernels::{
-    Argument, Binary, BinaryKind, Executable, Isa, Launch, Module, Native, NdRange, Outcome, Region, Settings,
-};
+use weftcl_builtins::Region;
+use weftcl_device::{Executable, Launch, Outcome, Settings};
+use weftcl_exec::{Argument, NdRange};
+use weftcl_frontend::{Binary, BinaryKind};
+use weftcl_host::config::{CacheFolder, Native, SETTINGS, settings};
+use weftcl_host::os::vendors;
+use weftcl_host::toolchain::cache::user_cache;
+use weftcl_host::toolchain::{NO_CLANG, clang};
+use weftcl_ir::Module;
 
 use crate::Result;
 
@@ -85,7 +89,7 @@ fn try_kernel(module: Module, native: Native) -> Result<()> {
 
 fn cpu() -> String {
     let usable = std::thread::available_parallelism().map_or(1, usize::from);
-    format!("{}, {usable} usable, with {}", std::env::consts::ARCH, Isa::current().name())
+    format!("{}, {usable} usable, with {}", std::env::consts::ARCH, weftcl_host::config::isa().name())
 }
 
 fn cache() -> String {

@@ -3,10 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use weftcl::kernels::{
-    self, AddressSpace, Argument, Assumes, Binary, BinaryKind, Executable, Kernel, Launch, MAX_GROUP_SIZE,
-    Native, NdRange, Options, ParameterKind, Region, Settings, Stage, Unit,
-};
+use weftcl_builtins::Region;
+use weftcl_codegen::Assumes;
+use weftcl_device::{Executable, Kernel, Launch, Settings};
+use weftcl_exec::{Argument, NdRange};
+use weftcl_frontend::{Binary, BinaryKind, Options, Stage, Unit};
+use weftcl_host::config::Native;
+use weftcl_ir::{AddressSpace, ParameterKind};
+use weftcl_plan::MAX_GROUP_SIZE;
 
 use crate::Result;
 
@@ -45,10 +49,10 @@ enum Form {
 }
 
 pub fn compile(input: &[u8], options: &str) -> Result<Unit> {
-    let options = Options::parse(options.as_bytes(), Stage::Build).map_err(|error| error.message)?;
+    let options = Options::parse(options.as_bytes(), Stage::Build).map_err(|problem| problem.0)?;
     let spirv = match input.starts_with(&spirv::MAGIC_NUMBER.to_le_bytes()) {
         true => input.into(),
-        false => kernels::compile(input, &[], &options).map_err(|log| log.to_string())?.bytes.into(),
+        false => weftcl_frontend::compile(input, &[], &options).map_err(|log| log.to_string())?.bytes.into(),
     };
     Ok(Unit { spirv, specializations: Vec::new(), fast_math: options.fast_math, uniform_groups: false })
 }
@@ -57,7 +61,7 @@ impl Dump {
     pub fn text(&self) -> Result<String> {
         let unit = compile(&crate::read(&self.file)?, &self.options)?;
         if self.form == Form::Spirv {
-            return kernels::listing(&unit.spirv).map_err(|problem| format!("bad SPIR-V: {problem}"));
+            return weftcl_spirv::listing(&unit.spirv).map_err(|problem| format!("bad SPIR-V: {problem}"));
         }
         let binary = Binary { kind: BinaryKind::Executable, units: vec![unit] };
         let module = binary.link().map_err(|problem| problem.to_string())?;

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
-use weftcl::host::os::vendors;
+use weftcl_host::os::vendors;
 
 /// An error is a sentence for the user.
 type Result<T> = std::result::Result<T, String>;

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::time::Duration;
 
-use weftcl::host::os::{Relay, exit_code, vendors};
-use weftcl::host::{Checks, Ignored};
+use weftcl_host::config::{Checks, Ignored};
+use weftcl_host::os::{Relay, exit_code, vendors};
 
 use crate::Result;
 use crate::findings::Findings;

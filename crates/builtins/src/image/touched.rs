@@ -1,0 +1,88 @@
+//! The pixels that a read or write touches, worked out apart from it, so that it pays nothing for this.
+
+use weftcl_ir::{Op, Service, Type};
+
+use super::sampling::{Mode, Taps, find_taps, layers};
+use super::{BLOCK, PixelFormat, alike, blocks_of, bytes, dimensions, image_at};
+use crate::{Call, Image, Sampler, ServiceCall, lanes_of};
+
+/// Is told which bytes a kernel touches.
+pub trait ByteRecorder {
+    /// Gives a function that notes an address and a length in the object that holds `address`.
+    fn marker_at(&mut self, address: u64, is_write: bool) -> Option<impl FnMut(u64, u64)>;
+}
+
+/// # Safety
+/// As for [`crate::run_service`].
+pub unsafe fn note_pixels(service: Service, call: &ServiceCall<'_>, recorder: &mut impl ByteRecorder) {
+    let (call, mut waiting) = (Call(call), call.active);
+    let Some((_, is_write)) = Op::Service(service).image_access() else { return };
+    if matches!(service, Service::ReadImageBytes | Service::WriteImageBytes) {
+        return note_bytes(call, is_write, recorder);
+    }
+    while let Some(model) = lanes_of(waiting).next() {
+        let (index, same_image) = alike(call, 0, model);
+        let (sampler, same_sampler) = if is_write { (0, u32::MAX) } else { alike(call, 1, model) };
+        let lanes = waiting & same_image & same_sampler;
+        waiting &= !lanes;
+        let Some(image) = image_at(call, index) else { continue };
+        let Some(format) = PixelFormat::new(image.channel_order, image.channel_type) else { continue };
+        let Some(marker) = recorder.marker_at(image.pixels.start(), is_write) else { continue };
+        let mut pen = Pen { image, format, marker };
+        if is_write {
+            let coordinates = [1, 2, 3].map(|operand| call.operand::<u32>(operand));
+            lanes_of(lanes).for_each(|lane| pen.mark([0, 1, 2].map(|axis| coordinates[axis][lane] as i32)));
+        } else {
+            pen.mark_samples(call, lanes, Sampler(sampler).into());
+        }
+    }
+}
+
+fn note_bytes(call: Call<'_>, is_write: bool, recorder: &mut impl ByteRecorder) {
+    for address in lanes_of(call.0.active).flat_map(|lane| bytes::addresses(call, lane, is_write)).flatten() {
+        recorder.marker_at(address, is_write).into_iter().for_each(|mut mark| mark(address, 1));
+    }
+}
+
+struct Pen<'a, M> {
+    image: &'a Image,
+    format: PixelFormat,
+    marker: M,
+}
+
+impl<M: FnMut(u64, u64)> Pen<'_, M> {
+    #[inline(always)]
+    fn mark(&mut self, pixel: [i32; 3]) {
+        let ([x, y, z], image) = (pixel.map(|index| index as usize), self.image);
+        if x < image.extent[0] && y < image.extent[1] && z < image.extent[2] {
+            let offset = x * self.format.bytes + y * image.row_pitch + z * image.slice_pitch;
+            (self.marker)(image.pixels.start() + offset as u64, self.format.bytes as u64);
+        }
+    }
+
+    /// A corner that has no weight does not count.
+    fn mark_samples(&mut self, call: Call<'_>, lanes: u32, mode: Mode) {
+        let ((axes, is_array), extent) = (dimensions(self.image.shape), self.image.extent);
+        let (are_floats, mut taps) = (call.0.operand_types[2] == Type::F32, [Taps::NONE; 3]);
+        for (axis, taps) in taps.iter_mut().enumerate().take(axes) {
+            find_taps(taps, mode, &call.operand(2 + axis), are_floats, extent[axis] as i32);
+        }
+        let filters = mode.is_linear && are_floats && !self.format.holds_integers();
+        for (first, lanes) in blocks_of(lanes) {
+            for corner in 0..if filters { 1 << axes } else { 1 } {
+                let (mut indices, mut weighted) = ([[0; BLOCK]; 3], lanes);
+                if is_array {
+                    indices[2] = layers(&call.block(4, first), are_floats, extent[2] as i32);
+                }
+                for (axis, taps) in taps.iter().enumerate().take(axes) {
+                    let side = corner >> axis & 1;
+                    indices[axis] = *taps.indices(side, first);
+                    if filters {
+                        weighted &= super::mask_where(&taps.shares(side, first), |share| share != 0.0);
+                    }
+                }
+                lanes_of(weighted).for_each(|lane| self.mark([0, 1, 2].map(|axis| indices[axis][lane])));
+            }
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The checks inside a launch. They observe the interpreter, which hands them each probe for a batch of work-items.
+//!
+//! All threads of a launch share an [`Inspection`], and each has an [`Inspector`] while it runs a chunk.
+
+mod misuse;
+mod races;
+mod uninit;
+pub mod written;
+mod zone;
+
+use std::fmt;
+use std::sync::Arc;
+
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+use weftcl_exec::{Environment, FaultKind};
+use weftcl_interpreter::{Column, Payload, ProbeObserver, Scene, Visit};
+use weftcl_ir::{Manner, Probe, Touch};
+use weftcl_plan::{Bound, ProbeSites};
+
+use self::races::{RaceCheck, Referee};
+use self::uninit::Tracker;
+use self::zone::{Home, Zones};
+
+#[derive(Default)]
+pub struct Inspection {
+    races: Arc<OnceCell<RaceCheck>>,
+    idle: Mutex<Vec<Inspector>>,
+}
+
+impl fmt::Debug for Inspection {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Inspection").finish_non_exhaustive()
+    }
+}
+
+#[derive(Default)]
+struct Inspector {
+    races: Arc<OnceCell<RaceCheck>>,
+    zones: Zones,
+    referee: Referee,
+    tracker: Tracker,
+}
+
+impl Inspection {
+    /// Lends this thread an observer for the time that it runs a chunk.
+    pub fn with_observer<T>(&self, run: impl FnOnce(&mut dyn ProbeObserver) -> T) -> T {
+        let idle = self.idle.lock().pop();
+        let mut inspector =
+            idle.unwrap_or_else(|| Inspector { races: self.races.clone(), ..Inspector::default() });
+        let result = run(&mut inspector);
+        self.idle.lock().push(inspector);
+        result
+    }
+}
+
+impl ProbeObserver for Inspector {
+    fn begin(&mut self, environment: &Environment, sites: &ProbeSites) {
+        if sites.checks.races {
+            self.races.get_or_init(|| RaceCheck::new(environment, sites));
+        }
+        self.tracker.bind(environment, sites);
+        self.zones.bind(environment, sites);
+    }
+
+    fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64) {
+        self.tracker.begin_unit();
+        self.referee.begin_unit(environment, sites, unit);
+    }
+
+    fn end_unit(&mut self, environment: &Environment) {
+        if running(&self.races).is_some() {
+            self.referee.end_unit(environment);
+        }
+    }
+
+    fn open_barrier(&mut self, environment: &Environment) {
+        if let Some(check) = running(&self.races) {
+            self.referee.open_barrier(environment, check);
+        }
+    }
+
+    fn is_idle(&self, bound: Bound, touch: Touch) -> bool {
+        let Bound::Object(object) = bound else { return false };
+        let zone = self.zones.of_object(object);
+        let is_quiet = zone.is_closed && !zone.is_contested && !self.tracker.follows(zone);
+        is_quiet && touch.manner != Manner::Unused && misuse::is_intended(zone, touch)
+    }
+
+    fn has_unwritten(&mut self, scene: &Scene, bound: Bound, visits: &[Visit], size: u64) -> bool {
+        let mut is_found = false;
+        self.zones.split(scene, bound, visits, |zone, visits| {
+            is_found = is_found || self.tracker.has_unwritten(scene, zone, visits, size);
+        });
+        is_found
+    }
+
+    fn shadow(&mut self, scene: &Scene, bound: Bound, visit: Visit, size: u64) -> [u64; 2] {
+        let mut shadow = [0; 2];
+        self.zones
+            .split(scene, bound, &[visit], |zone, _| shadow = self.tracker.shadow(scene, zone, visit, size));
+        shadow
+    }
+
+    fn access(
+        &mut self,
+        scene: &Scene,
+        bound: Bound,
+        visits: &[Visit],
+        bases: Option<Column>,
+        payload: Payload,
+    ) {
+        let Probe::Access(touch) = scene.site().probe else { return };
+        if let Some(object) = bound.object().filter(|_| scene.sites.checks.memory) {
+            misuse::check_reach(scene, object, touch, visits);
+        }
+        self.zones.split(scene, bound, visits, |zone, visits| {
+            if scene.sites.checks.memory {
+                misuse::check(scene, zone, touch, visits, bases);
+            }
+            if touch.writes {
+                self.tracker.store(scene, zone, touch, visits, payload);
+            }
+            if let Some(check) =
+                running(&self.races).filter(|_| zone.is_contested && touch.manner != Manner::Internal)
+            {
+                self.referee.access(scene, check, zone, touch, visits, payload.values);
+            }
+        });
+    }
+
+    fn observe(&mut self, scene: &Scene, bound: Bound, visits: &[Visit]) {
+        let (Probe::Observed(ordering), Some(check)) = (scene.site().probe, running(&self.races)) else {
+            return;
+        };
+        self.zones.split(scene, bound, visits, |zone, visits| {
+            self.referee.observe(scene, check, ordering, matches!(zone.home, Home::Global(_)), visits);
+        });
+    }
+
+    fn write_part(&mut self, scene: &Scene, bound: Bound, visit: Visit, size: u64) {
+        self.zones
+            .split(scene, bound, &[visit], |zone, _| self.tracker.write(scene, zone, visit.address, size));
+    }
+
+    fn note(&mut self, scene: &Scene, lanes: &[u32], operands: &[Column]) -> u64 {
+        let first_where = |test: &dyn Fn(u32) -> bool| lanes.iter().copied().find(|&lane| test(lane));
+        match (scene.site().probe, operands) {
+            (Probe::Declare, &[addresses, size, _]) => self.tracker.declare(scene, lanes, addresses, size),
+            (Probe::Use(purpose), &[sources]) => {
+                if let Some(lane) = first_where(&|lane| sources.get(lane) != 0) {
+                    uninit::report(scene, lane, sources.get(lane), purpose.into());
+                }
+            }
+            (Probe::Divisor, &[divisors]) => {
+                if let Some(lane) = first_where(&|lane| divisors.get(lane) == 0) {
+                    scene.report(FaultKind::Division, None, lane, || "divides an integer by zero".into());
+                }
+            }
+            (Probe::Subscript, &[indices, length]) => {
+                if let Some(lane) = first_where(&|lane| indices.get(lane) >= length.get(lane)) {
+                    scene.report(FaultKind::Subscript, None, lane, || {
+                        let (index, length) = (indices.get(lane) as i64, length.get(lane));
+                        format!("uses element {index} of a private array of {length}")
+                    });
+                }
+            }
+            _ => {
+                return running(&self.races)
+                    .map_or(0, |check| self.referee.note(scene, check, lanes, operands));
+            }
+        }
+        0
+    }
+
+    fn mark_as_read(&self, source: u64, site: u32) -> u64 {
+        uninit::Source(source).read_at(site).0
+    }
+}
+
+/// The race check, unless it is off or has given up.
+fn running(races: &OnceCell<RaceCheck>) -> Option<&RaceCheck> {
+    races.get().filter(|check| !check.has_stopped())
+}

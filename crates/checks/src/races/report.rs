@@ -1,0 +1,68 @@
+//! What is said of a race.
+
+use weftcl_exec::{Culprit, Environment, FaultKind};
+use weftcl_interpreter::{Scene, work_item};
+use weftcl_ir::{Manner, Probe, SourceLine, Touch};
+
+use super::stamp::Stamp;
+use crate::zone::{Home, Zone};
+
+pub fn touch_of(scene: &Scene, access: Stamp) -> Option<Touch> {
+    if let Probe::Access(touch) = scene.sites.all[access.site as usize].probe { Some(touch) } else { None }
+}
+
+/// `lacking` is the last barrier, with its time, if it had no flag for this memory.
+#[cold]
+pub fn race(
+    scene: &Scene,
+    zone: &Zone,
+    address: u64,
+    accesses: [Stamp; 2],
+    lacking: Option<(SourceLine, u64)>,
+) {
+    let environment = scene.environment;
+    let lines = accesses.map(|access| scene.sites.all[access.site as usize].line);
+    let [Some(one), Some(other)] = accesses.map(|access| touch_of(scene, access)) else { return };
+    environment.report_between(FaultKind::Race, zone.object, lines, || {
+        let ids = accesses.map(|access| work_item(environment, access.unit, access.item));
+        let [first, second] = [0, 1].map(|side| {
+            let (touch, culprit) = ([one, other][side], Culprit { work_item: ids[side], line: lines[side] });
+            let maker = if accesses[side].is_copy { "an asynchronous copy".into() } else { environment.id_of(culprit) };
+            let verb = if touch.writes { "writes" } else { "reads" };
+            let manner = if touch.manner.ordering().is_some() { " atomically" } else { "" };
+            format!("{maker} {verb} it{manner}{}", environment.cite(culprit.line))
+        });
+        let range = &environment.launch.grid.range;
+        let group = |id: [u64; 3]| [0, 1, 2].map(|d| id[d].wrapping_sub(range.offset[d] as u64) / range.local[d] as u64);
+        let flag = if let Home::Local(_) = zone.home { "CLK_LOCAL_MEM_FENCE" } else { "CLK_GLOBAL_MEM_FENCE" };
+        let is_atomic = [one, other].iter().any(|it| matches!(it.manner, Manner::Atomic(_) | Manner::Exchange(_)));
+        let remedy = match lacking.filter(|&(_, time)| accesses[0].time < time) {
+            _ if group(ids[0]) != group(ids[1]) => {
+                "they are in different work-groups, which no barrier orders: use two launches, make both atomic, \
+                or pass a flag with release and acquire"
+                    .into()
+            }
+            _ if accesses[0].is_copy => "call wait_group_events for the copy first".into(),
+            Some((line, _)) => format!("add {flag} to the barrier{}", environment.cite(line)),
+            _ if accesses[1].is_copy => format!("put barrier({flag}) before the copy, and wait for it before any use"),
+            _ if accesses[0].site == accesses[1].site => {
+                format!("give each its own place, use an atomic, or put barrier({flag}) between them")
+            }
+            _ if is_atomic => format!("make both atomic, or put barrier({flag}) between them"),
+            _ => format!("put barrier({flag}) between them"),
+        };
+        let place = zone.describe(environment, address);
+        format!("nothing orders two accesses to {place}\n  {first}\n  {second}\n  {remedy}")
+    });
+}
+
+#[cold]
+pub fn abandoned_copy(environment: &Environment, starter: Culprit) {
+    environment.report_between(FaultKind::Race, None, [starter.line; 2], || {
+        let (id, place) = (environment.id_of(starter), environment.cite(starter.line));
+        format!(
+            "a work-group ends before an asynchronous copy\n  {id} starts it{place}\n  \
+            call wait_group_events for its event"
+        )
+    });
+}

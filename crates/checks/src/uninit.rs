@@ -1,0 +1,207 @@
+//! Follows unwritten values through memory, and reports their uses. The IR follows them from value to value.
+
+use std::collections::BTreeMap;
+
+use weftcl_exec::{Environment, FaultKind, variable_name};
+use weftcl_interpreter::{Column, Payload, Scene, Visit};
+use weftcl_ir::{Manner, Purpose, Touch};
+use weftcl_plan::ProbeSites;
+
+use super::written::{Marks, region_of};
+use super::zone::{Home, Zone, local_span};
+
+/// Where an unwritten value came from. From the top: one more than the site that read it, a flag for an address, and
+/// either that or two halves that are one more than a private variable's offset and name. Zeros are unknown.
+#[derive(Clone, Copy)]
+pub struct Source(pub u64);
+
+impl Source {
+    const HALF: u32 = 24;
+    const IS_ADDRESS: u64 = 1 << (2 * Source::HALF);
+    const SITE: u32 = 2 * Source::HALF + 1;
+
+    pub fn read_at(self, site: u32) -> Source {
+        let is_due = self.0 != 0 && self.site().is_none() && site + 1 < 1 << (64 - Source::SITE);
+        Source(self.0 | if is_due { u64::from(site + 1) << Source::SITE } else { 0 })
+    }
+
+    fn site(self) -> Option<usize> {
+        ((self.0 >> Source::SITE) as usize).checked_sub(1)
+    }
+
+    fn address(self) -> Option<u64> {
+        (self.0 & Source::IS_ADDRESS != 0).then_some(self.0 % Source::IS_ADDRESS)
+    }
+
+    fn offset_and_name(self) -> [Option<u64>; 2] {
+        [self.0 >> Source::HALF, self.0].map(|half| (half % (1 << Source::HALF)).checked_sub(1))
+    }
+
+    /// For a first read.
+    fn of(scene: &Scene, zone: &Zone, address: u64) -> Source {
+        let place = match zone.home {
+            Home::Private => {
+                let offset = (address - scene.frames.all.start()) % scene.frames.stride;
+                let (start, name) =
+                    scene.sites.variable_at(offset).map_or((0, None), |it| (it.0.offset, it.1));
+                let half = |number: u64| (number + 1).min((1 << Source::HALF) - 1);
+                half(offset.saturating_sub(start)) << Source::HALF | name.map_or(0, half)
+            }
+            _ => Source::IS_ADDRESS | (address % Source::IS_ADDRESS),
+        };
+        Source(place).read_at(scene.site)
+    }
+}
+
+#[derive(Default)]
+pub struct Tracker {
+    is_on: bool,
+    local_marks: Vec<u8>,
+    /// The sources of the unwritten values that were stored in private and local memory, by their end and with their
+    /// start.
+    sources: BTreeMap<u64, (u64, Source)>,
+}
+
+impl Tracker {
+    pub fn bind(&mut self, environment: &Environment, sites: &ProbeSites) {
+        self.is_on = sites.checks.uninit;
+        let span = if self.is_on { local_span(environment) } else { 0..0 };
+        self.local_marks.resize((span.end - span.start) as usize, 0);
+    }
+
+    pub fn begin_unit(&mut self) {
+        self.local_marks.fill(0);
+        self.sources.clear();
+    }
+
+    pub fn follows(&self, zone: &Zone) -> bool {
+        self.is_on && !matches!(zone.home, Home::Global(None))
+    }
+
+    fn marks(&mut self, scene: &Scene, home: &Home) -> Marks {
+        let (start, size, marks) = match home {
+            _ if !self.is_on => return Marks::NONE,
+            Home::Global(record) => return record.as_ref().map_or(Marks::NONE, |record| record.marks()),
+            &Home::Local(start) => (
+                start,
+                self.local_marks.len() as u64,
+                self.local_marks.as_mut_ptr().expose_provenance() as u64,
+            ),
+            Home::Private => {
+                let (frames, half) = (scene.frames.all, scene.frames.stride / 2);
+                (frames.start(), frames.size() - half, frames.start() + half)
+            }
+        };
+        // SAFETY: the vector has this length, and the second half of each frame is for the marks of the first.
+        unsafe { Marks::new(region_of(start..start + size), marks) }
+    }
+
+    pub fn declare(&mut self, scene: &Scene, lanes: &[u32], addresses: Column, sizes: Column) {
+        let marks = self.marks(scene, &Home::Private);
+        for (address, size) in lanes.iter().map(|&lane| (addresses.get(lane), sizes.get(lane))) {
+            marks.fill(address, size, false);
+            while let Some((&end, _)) = self.sources.range(address + 1..=address + size.max(1)).next() {
+                self.sources.remove(&end);
+            }
+        }
+    }
+
+    pub fn has_unwritten(&mut self, scene: &Scene, zone: &Zone, visits: &[Visit], size: u64) -> bool {
+        let marks = self.marks(scene, &zone.home);
+        match size {
+            _ if !self.follows(zone) => false,
+            4 => visits.iter().any(|visit| marks.mask(visit.address, 4) != 0),
+            _ => visits.iter().any(|visit| !marks.is_written(visit.address, size)),
+        }
+    }
+
+    pub fn shadow(&mut self, scene: &Scene, zone: &Zone, visit: Visit, size: u64) -> [u64; 2] {
+        let mask = self.marks(scene, &zone.home).mask(visit.address, size);
+        if mask == 0 {
+            return [0; 2];
+        }
+        let address = visit.address + u64::from(mask.trailing_zeros() / 8);
+        let stored = self.sources.range(address + 1..).next().filter(|(_, (start, _))| *start <= address);
+        [mask, stored.map_or_else(|| Source::of(scene, zone, address), |(_, &(_, source))| source).0]
+    }
+
+    pub fn write(&mut self, scene: &Scene, zone: &Zone, address: u64, size: u64) {
+        self.marks(scene, &zone.home).fill(address, size, true);
+    }
+
+    pub fn store(&mut self, scene: &Scene, zone: &Zone, touch: Touch, visits: &[Visit], payload: Payload) {
+        let (marks, size) = (self.marks(scene, &zone.home), u64::from(touch.size));
+        let is_update = matches!(touch.manner, Manner::Atomic(_));
+        if payload.source.is_zero() && !is_update {
+            if self.follows(zone) {
+                visits.iter().for_each(|visit| marks.fill(visit.address, size, true));
+            }
+            return;
+        }
+        if payload.source.is_zero() && !self.has_unwritten(scene, zone, visits, size) {
+            return;
+        }
+        for &visit @ Visit { address, lane } in visits {
+            let old = if is_update { self.shadow(scene, zone, visit, size)[1] } else { 0 };
+            let [source, due] = [payload.source, payload.due].map(|sources| sources.get(lane).max(old));
+            let is_global = matches!(zone.home, Home::Global(_));
+            if is_global && due != 0 {
+                report(scene, lane, due, Sink::Global);
+            }
+            // What has been reported counts as written, so that one mistake is one finding.
+            if source == 0 || is_global && due != 0 {
+                marks.fill(address, size, true);
+                continue;
+            }
+            marks.fill(address, size, false);
+            for (mask, index) in payload.masks.iter().zip(0..) {
+                marks.set_mask(address + index * u64::from(mask.bytes), mask.bytes.into(), mask.get(lane));
+            }
+            if !is_global {
+                self.sources.insert(address + size, (address, Source(source)));
+            }
+        }
+    }
+}
+
+/// What an unwritten value must not do.
+#[derive(Clone, Copy)]
+pub enum Sink {
+    Use(Purpose),
+    Global,
+}
+
+impl From<Purpose> for Sink {
+    fn from(purpose: Purpose) -> Sink {
+        Sink::Use(purpose)
+    }
+}
+
+/// Of all uses of what one line read from one variable, the first is reported.
+#[cold]
+pub fn report(scene: &Scene, lane: u32, source: u64, sink: Sink) {
+    let (source, environment, culprit) = (Source(source), scene.environment, scene.culprit(lane));
+    let read = source.site().map_or(culprit.line, |site| scene.sites.all[site].line);
+    let objects = &environment.bindings.objects;
+    let object = source.address().and_then(|at| objects.iter().position(|it| it.region.contains(at, 1)));
+    let [offset, name] = if source.address().is_some() { [None; 2] } else { source.offset_and_name() };
+    let subject = object.or(name.map(|name| objects.len() + name as usize));
+    environment.report_between(FaultKind::Unwritten, subject, [read; 2], || {
+        let effect = match sink {
+            Sink::Use(Purpose::Branch) => "decides a branch",
+            Sink::Use(Purpose::Address) => "forms an address",
+            Sink::Use(Purpose::Pixel) => "is written to an image",
+            Sink::Global => "is stored to global memory",
+        };
+        let origin = match (source.address(), object, offset) {
+            (Some(address), Some(object), _) => {
+                format!("offset {} of {}", address - objects[object].region.start(), environment.name_of(object))
+            }
+            (Some(address), ..) => format!("address {address:#x}"),
+            (.., Some(offset)) => format!("offset {offset} of {}", variable_name(environment, name)),
+            _ => variable_name(environment, name),
+        };
+        let (user, used, read) = (environment.id_of(culprit), environment.cite(culprit.line), environment.cite(read));
+        format!("a value that was never written {effect}\n  {user} uses it{used}\n  it was read from {origin}{read}")
+    });
+}

@@ -1,0 +1,151 @@
+//! Finds the memory that each lane of an access is in.
+
+use std::sync::Arc;
+
+use weftcl_builtins::Region;
+use weftcl_exec::{Attempt, Environment, Reach};
+use weftcl_interpreter::{Scene, Visit};
+use weftcl_ir::{AddressSpace, ImageAccess, ParameterKind};
+use weftcl_plan::{Bound, ProbeSites};
+
+use super::written::{self, Record};
+
+pub struct Zone {
+    pub region: Region,
+    pub home: Home,
+    /// Which of the launch's objects it is.
+    pub object: Option<usize>,
+    /// The race check is on, and the launch may write here.
+    pub is_contested: bool,
+    /// Accesses through its pointer stay inside it.
+    pub is_closed: bool,
+}
+
+pub enum Home {
+    Private,
+    /// With the start of the group's local memory.
+    Local(u64),
+    /// With a record if some of it may be unwritten. Constant memory counts too.
+    Global(Option<Arc<Record>>),
+}
+
+#[derive(Default)]
+pub struct Zones {
+    objects: Vec<Zone>,
+    /// The last one that was no object of the launch.
+    found: Option<Zone>,
+}
+
+/// The addresses from the first to the last of a group's local objects.
+pub fn local_span(environment: &Environment) -> std::ops::Range<u64> {
+    let objects = environment.bindings.objects.iter().filter(|object| object.space == AddressSpace::Local);
+    let spans = objects
+        .filter(|it| it.region.size() > 0)
+        .map(|it| it.region.start()..it.region.start() + it.region.size());
+    spans.reduce(|all, span| all.start.min(span.start)..all.end.max(span.end)).unwrap_or_default()
+}
+
+impl Zone {
+    fn new(
+        environment: &Environment,
+        sites: &ProbeSites,
+        region: Region,
+        home: Home,
+        object: Option<usize>,
+    ) -> Zone {
+        let reaches_it = |bound: &Bound| match *bound {
+            Bound::Object(other) => {
+                let extent = environment.reach_of(other).extent(environment.bindings.objects[other].region);
+                extent.map_or(matches!(home, Home::Global(_)), |extent| extent.overlaps(&region))
+            }
+            Bound::Slot(_) => false,
+            Bound::Unknown => region.is_writable(),
+        };
+        let is_contested = sites.checks.races && sites.written.iter().any(reaches_it);
+        let is_closed = object.is_none_or(|object| environment.reach_of(object) == Reach::Object);
+        Zone { region, home, object, is_contested, is_closed }
+    }
+
+    fn private(scene: &Scene) -> Zone {
+        let region = scene.frames.all;
+        Zone { region, home: Home::Private, object: None, is_contested: false, is_closed: true }
+    }
+
+    /// For a report.
+    pub fn describe(&self, environment: &Environment, address: u64) -> String {
+        let offset = address - self.region.start();
+        match self.object {
+            Some(object) => format!("offset {offset} of {}", environment.name_of(object)),
+            None => format!("offset {offset} of an allocation of {} bytes", self.region.size()),
+        }
+    }
+}
+
+impl Zones {
+    pub fn bind(&mut self, environment: &Environment, sites: &ProbeSites) {
+        let local = local_span(environment).start;
+        let objects = environment.bindings.objects.iter().enumerate().map(|(index, object)| {
+            let (region, word) = (object.region, environment.plan.words.get(index));
+            // What a kernel writes to an image is not followed, and the image may lie in a buffer.
+            if let Some(ParameterKind::Image { access, .. }) = word.map(|word| &word.kind)
+                && *access != ImageAccess::ReadOnly
+            {
+                written::write(region.start()..region.start() + region.size());
+            }
+            let home = match object.space {
+                AddressSpace::Local => Home::Local(local),
+                _ => Home::Global(written::record_of(region)),
+            };
+            Zone::new(environment, sites, region, home, Some(index))
+        });
+        *self = Zones { objects: objects.collect(), found: None };
+    }
+
+    pub fn of_object(&self, object: usize) -> &Zone {
+        &self.objects[object]
+    }
+
+    /// Calls `visit` for each run of lanes that lie in one zone.
+    pub fn split(
+        &mut self,
+        scene: &Scene,
+        bound: Bound,
+        mut rest: &[Visit],
+        mut visit: impl FnMut(&Zone, &[Visit]),
+    ) {
+        let holds_all =
+            |zone: &Zone| zone.is_closed || rest.iter().all(|it| zone.region.contains(it.address, 1));
+        match bound {
+            Bound::Object(object) if holds_all(&self.objects[object]) => {
+                return visit(&self.objects[object], rest);
+            }
+            Bound::Slot(_) => return visit(&Zone::private(scene), rest),
+            Bound::Object(_) | Bound::Unknown => {}
+        }
+        let private = Zone::private(scene);
+        while let Some(first) = rest.first() {
+            let zone = if private.region.contains(first.address, 1) {
+                &private
+            } else {
+                self.find(scene, first.address)
+            };
+            let length = 1 + rest[1..].iter().take_while(|it| zone.region.contains(it.address, 1)).count();
+            visit(zone, &rest[..length]);
+            rest = &rest[length..];
+        }
+    }
+
+    fn find(&mut self, scene: &Scene, address: u64) -> &Zone {
+        let holds_it = |zone: &Zone| zone.region.contains(address, 1);
+        if let Some(zone) = self.objects.iter().find(|zone| holds_it(zone)) {
+            return zone;
+        }
+        self.found.take_if(|zone| !holds_it(zone));
+        self.found.get_or_insert_with(|| {
+            let attempt =
+                Attempt { address, size: 1, is_write: false, bound: Bound::Unknown, frame: Region::EMPTY };
+            let region = scene.environment.region_for(&attempt);
+            Zone::new(scene.environment, scene.sites, region, Home::Global(written::record_of(region)), None)
+        })
+    }
+}

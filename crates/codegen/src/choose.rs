@@ -1,0 +1,221 @@
+//! Chooses how work-items meet lanes, by vectorising the kernel at each width and asking the cost model.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use weftcl_ir as ir;
+use weftcl_ir::analysis::{LoopId, MemoryFacts};
+use weftcl_ir::{Block, InstData, Op, Service};
+
+use super::cost::Model;
+use super::shape::{Parting, Shape, Shapes};
+use super::specialise::{Blueprint, Body, Given, Specialised, View};
+use super::vector::VectorModule;
+use super::vectorise::{SerialLoops, Subject, frequencies, vectorise};
+use super::{WIDEST, passes};
+use crate::CodegenError;
+use crate::stages::Stages;
+
+/// The most instructions, times the registers that each value takes, that are worth clang's time.
+const COMPILE_BUDGET: usize = 40_000;
+/// The most instructions of a loop that is compiled both for the batch and for single lanes.
+const TWICE_BUDGET: usize = 400;
+/// What a call of a region costs for each batch, beside its own code.
+const BATCH_CYCLES: f32 = 1.5;
+
+/// A blueprint at one width.
+struct Trial {
+    width: usize,
+    keeps_barriers: bool,
+    serial_loops: Vec<SerialLoops>,
+    cycles_per_item: f32,
+}
+
+/// The cycles and the frequency of each block of a body.
+type BodyProfile = (SecondaryMap<Block, f32>, SecondaryMap<Block, f32>);
+type Profile = Vec<BodyProfile>;
+
+pub fn best_module(
+    given: &Given,
+    specialised: &Specialised,
+    stages: &mut Stages,
+) -> Result<VectorModule, CodegenError> {
+    let (traits, target) = (&given.plan.traits, &given.target);
+    let per_register = target.vector_bytes as usize / 4;
+    let in_step = traits.lanes_in_step();
+    let is_possible = |&width: &usize| match given.width {
+        _ if traits.uses_sub_groups => width == in_step || width > in_step && !traits.gives_way,
+        Some(wanted) => width == wanted,
+        None => {
+            given.row_length().is_none_or(|row| width < 2 * row as usize)
+                && (width <= per_register || specialised.size() * width / per_register <= COMPILE_BUDGET)
+        }
+    };
+    let widths: Vec<usize> =
+        (0..=WIDEST.max(in_step).ilog2()).map(|doublings| 1 << doublings).filter(is_possible).collect();
+    // Barriers cost nothing in a batch that holds the whole group.
+    let holds_group = |&width: &usize| {
+        traits.has_barrier
+            && !traits.gives_way
+            && given.group_extent().is_some_and(|extent| extent[0] <= width as u64 && extent[1..] == [1, 1])
+    };
+    let (mut blueprints, mut trials) = ([None, None], Vec::<Trial>::new());
+    for keeps_barriers in [true, false] {
+        let is_open = |width: &usize| {
+            (!keeps_barriers || holds_group(width)) && trials.iter().all(|trial| trial.width != *width)
+        };
+        let open: Vec<usize> = widths.iter().copied().filter(is_open).collect();
+        if !open.is_empty() {
+            let blueprint = join_trips(given, specialised.blueprint(given, keeps_barriers)?);
+            trials.extend(with_facts(given, &blueprint, |facts| {
+                try_widths(given, &blueprint, facts, &open, keeps_barriers)
+            }));
+            blueprints[usize::from(keeps_barriers)] = Some(blueprint);
+        }
+    }
+    stages.note(
+        "costs",
+        trials.iter().map(|trial| format!("{} lanes: {:.2} cycles\n", trial.width, trial.cycles_per_item)),
+    );
+    // Narrower code is smaller, so wider code must be worth it.
+    let score = |trial: &Trial| trial.cycles_per_item * (1.0 + 0.015 * trial.width.ilog2() as f32);
+    let best = trials.iter().min_by(|a, b| score(a).total_cmp(&score(b))).ok_or(CodegenError::NoWidth)?;
+    let blueprint = blueprints[usize::from(best.keeps_barriers)].as_ref().expect("a trial was made of it");
+    stages.note("regions", blueprint.bodies.iter().map(|body| &body.function));
+    with_facts(given, blueprint, |facts| {
+        let shapes = Shapes::find(given, blueprint, facts, best.width);
+        let mut module = vectorise(Subject { given, blueprint, facts, shapes: &shapes }, &best.serial_loops);
+        passes::prepare(&mut module, target, stages).map(|()| module)
+    })
+}
+
+fn with_facts<T>(given: &Given, blueprint: &Blueprint, work: impl FnOnce(&[MemoryFacts]) -> T) -> T {
+    let views: Vec<View> =
+        blueprint.bodies.iter().map(|body| given.view(body.routine, &blueprint.cells)).collect();
+    let facts = blueprint
+        .bodies
+        .iter()
+        .zip(&views)
+        .map(|(body, view)| MemoryFacts::new(&body.function, &body.schedule, view));
+    work(&facts.collect::<Vec<_>>())
+}
+
+/// Lanes that each walk along a row then load four values at once, and a shared walk is checked less often.
+fn join_trips<'a>(given: &'a Given, mut blueprint: Blueprint<'a>) -> Blueprint<'a> {
+    let shapes = with_facts(given, &blueprint, |facts| Shapes::find(given, &blueprint, facts, 8));
+    for (body, own) in blueprint.bodies.iter_mut().zip(&shapes.bodies) {
+        let mut function = body.function.clone();
+        let is_wanted = |id, load: &InstData| {
+            let is_apart = |pattern| shapes.patterns.lanes(pattern)[1].unsigned_abs() >= 16;
+            let shape = own.of(&body.function, load.args[0]);
+            !own.divergent.contains(id)
+                && (shape == Shape::Varying || shape.is_uniform() || shape.pattern().is_some_and(is_apart))
+        };
+        ir::passes::join_trips(&mut function, &given.view(body.routine, &blueprint.cells), is_wanted);
+        ir::passes::pack_narrow_vectors(&mut function);
+        ir::passes::hoist_invariants(&mut function);
+        *body = Body::new(&function, body.routine);
+    }
+    blueprint
+}
+
+fn try_widths(
+    given: &Given,
+    blueprint: &Blueprint,
+    facts: &[MemoryFacts],
+    widths: &[usize],
+    keeps_barriers: bool,
+) -> Vec<Trial> {
+    let measure = |width: usize| {
+        let shapes = Shapes::find(given, blueprint, facts, width);
+        let is_sound = !keeps_barriers || shapes.parting <= Parting::Ended;
+        is_sound.then(|| profile(Subject { given, blueprint, facts, shapes: &shapes }))
+    };
+    let alone = std::cell::LazyCell::new(|| measure(1).expect("one lane never parts"));
+    let trial = |&width: &usize| {
+        let (mut cycles, own) = if width == 1 { alone.clone() } else { measure(width)? };
+        let mut serial_loops = vec![SerialLoops::new(); blueprint.bodies.len()];
+        for (index, body) in
+            blueprint.bodies.iter().enumerate().filter(|_| width > 1 && !given.plan.traits.uses_sub_groups)
+        {
+            let saved =
+                choose_serial_loops(body, width, [&alone.1[index], &own[index]], &mut serial_loops[index]);
+            cycles -=
+                index.checked_sub(blueprint.first_region()).map_or(0.0, |at| saved * blueprint.turns[at]);
+        }
+        let filled =
+            given.row_length().map_or(width as f32, |row| row as f32 / row.div_ceil(width as u64) as f32);
+        Some(Trial { width, keeps_barriers, serial_loops, cycles_per_item: cycles / filled })
+    };
+    widths.iter().filter_map(trial).collect()
+}
+
+/// The cycles of a batch, and where they go.
+fn profile(subject: Subject) -> (f32, Profile) {
+    let Subject { given, blueprint, facts, shapes } = subject;
+    let (target, mut module) = (&given.target, vectorise(subject, &[]));
+    passes::prepare(&mut module, target, &mut Stages::default()).expect("each pass keeps the rules");
+    let (mut totals, mut profile) = (Vec::new(), Profile::new());
+    for (index, function) in module.functions.iter().enumerate() {
+        let (cycles, mut by_source) = (
+            Model::new(target, module.layout.width, &totals).function(function),
+            SecondaryMap::<Block, f32>::new(),
+        );
+        for (block, &cycles) in cycles.iter() {
+            function.weights[block].source.inspect(|&source| by_source[source] += cycles);
+        }
+        totals.push(cycles.values().sum::<f32>() + BATCH_CYCLES);
+        profile.push((
+            by_source,
+            frequencies(
+                &blueprint.bodies[index],
+                &facts[index],
+                &shapes.bodies[index],
+                shapes.patterns.width,
+            ),
+        ));
+    }
+    let regions = totals[blueprint.first_region()..].iter().zip(&blueprint.turns);
+    (regions.map(|(cycles, turns)| cycles * turns).sum(), profile)
+}
+
+/// Takes a body's profile for one lane and for the batch. Gives the cycles that are saved.
+fn choose_serial_loops(
+    body: &Body,
+    width: usize,
+    profiles: [&BodyProfile; 2],
+    chosen: &mut SerialLoops,
+) -> f32 {
+    let Body { function, schedule, .. } = body;
+    let (mut saved, mut settled) = (0.0, EntitySet::<LoopId>::new());
+    for (id, data) in schedule.loops.all.iter().rev() {
+        let insts = || data.blocks.iter().flat_map(|&block| function.insts_of(block));
+        let needs_batch = |op| {
+            matches!(op, Op::Call(_) | Op::Barrier | Op::Fence)
+                || matches!(op, Op::Service(it) if !matches!(it, Service::ImageQuery(_)))
+        };
+        if data.parent.is_some_and(|parent| settled.contains(parent)) {
+            settled.insert(id);
+        }
+        if settled.contains(id) || schedule.exit(id).is_none() || insts().any(|inst| needs_batch(inst.op)) {
+            continue;
+        }
+        let entries = profiles.map(|(_, frequencies)| frequencies[schedule.preheader(id)].max(1e-9));
+        let [alone, together] = [0, 1]
+            .map(|at| data.blocks.iter().map(|&block| profiles[at].0[block]).sum::<f32>() / entries[at]);
+        // What a lane expects was read before the lanes in front of it had swapped, so its first try often fails.
+        let alone = alone * if body.retries_a_swap(id) { 2.0 } else { 1.0 };
+        let alone = alone + 6.0 + 2.0 * function.blocks[data.header].params.len() as f32;
+        let (expected, even) =
+            (width as f32 * (entries[0] / entries[1]).min(1.0), (together / alone) as usize);
+        let is_conditional = entries[0]
+            < profiles[0].1[data.parent.map_or(function.entry(), |it| schedule.loops.all[it].header)] * 0.99;
+        if even >= width {
+            (chosen[id], saved) = (width, saved + (together - alone * expected) * entries[1]);
+        } else if is_conditional && even >= 2 && insts().count() <= TWICE_BUDGET {
+            (chosen[id], saved) = (even, saved + (together - alone * expected).max(0.0) * entries[1]);
+        }
+        if chosen[id] > 0 {
+            settled.insert(id);
+        }
+    }
+    saved
+}

@@ -1,0 +1,210 @@
+//! Adds the prices of operations up to those of blocks, with spills, mispredictions and latency.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
+use weftcl_ir::analysis::LoopId;
+use weftcl_ir::{Block, Inst, Terminator, Value};
+
+use super::{BRANCH, LOAD, Model, STORE, price};
+use crate::vector::{Structure, VectorCode, VectorFunction, VectorOp};
+
+/// What a branch that depends on loaded data loses on average, and a loop whose trips do so, each time it ends.
+const MISPREDICTION: f32 = 3.0;
+const UNEVEN_END: f32 = 10.0;
+/// The part of a spill that shows, since loads and stores have ports of their own beside the arithmetic.
+const SPILL_SHARE: f32 = 0.3;
+/// The registers that a trip needs beside those that its loop carries.
+const WORKING_REGISTERS: f32 = 6.0;
+/// How far the core looks ahead, in the cycles that it takes to issue that much.
+const WINDOW: f32 = 50.0;
+
+impl Model<'_> {
+    /// The cycles that each block takes for one batch.
+    pub fn function(&self, function: &VectorFunction) -> SecondaryMap<Block, f32> {
+        let VectorFunction { code, weights, .. } = function;
+        let structure = Structure::of(code);
+        let mut prices = SecondaryMap::with_default(price(0.0, 0.0));
+        code.blocks
+            .values()
+            .flat_map(|data| &data.insts)
+            .for_each(|&inst| prices[inst] = self.inst(code, &code.insts[inst]));
+        let (spills, is_loaded) = (self.spills(code, &structure), loaded_values(code, &structure));
+        let (mut cycles, mut ready) =
+            (SecondaryMap::<Block, f32>::new(), SecondaryMap::<Value, (Option<Block>, f32)>::new());
+        for &block in &structure.cfg.order {
+            let (mut issue, mut longest) = (spills[block], 0f32);
+            for &inst in &code.blocks[block].insts {
+                let own = code.insts[inst]
+                    .args
+                    .iter()
+                    .map(|&arg| ready[arg])
+                    .filter(|(home, _)| *home == Some(block));
+                let done = own.fold(0f32, |latest, (_, time)| latest.max(time)) + prices[inst].latency;
+                code.insts[inst].results.iter().for_each(|&result| ready[result] = (Some(block), done));
+                (issue, longest) = (issue + prices[inst].issue, longest.max(done));
+            }
+            if let Terminator::Branch(condition, edges) = &code.blocks[block].terminator {
+                let leaves = structure
+                    .loops
+                    .innermost(block)
+                    .filter(|&id| edges.iter().any(|edge| !structure.loops.contains(id, edge.target)));
+                let is_guessed =
+                    is_loaded.contains(*condition) && !edges.iter().any(|edge| code.is_rare(edge.target));
+                issue += BRANCH + if is_guessed && leaves.is_none() { MISPREDICTION } else { 0.0 };
+                if let Some(id) = leaves.filter(|_| is_guessed) {
+                    cycles[block] += UNEVEN_END * weights[structure.preheader(id)].frequency;
+                }
+            }
+            cycles[block] += issue.max(exposed(longest, issue)) * weights[block].frequency;
+        }
+        add_chains_across_blocks(function, &structure, |inst| prices[inst].latency, &mut cycles);
+        for (id, data) in structure
+            .loops
+            .all
+            .iter()
+            .filter(|&(id, data)| data.depth > function.batch_loops && structure.loops.is_innermost(id))
+        {
+            let (trips, busy) =
+                (weights[data.header].frequency, data.blocks.iter().map(|&block| cycles[block]).sum::<f32>());
+            let per_entry = busy / weights[structure.preheader(id)].frequency.max(1e-9);
+            let waiting = recurrence(code, &structure, id, |inst| prices[inst].latency) * trips * per_entry
+                / (per_entry + WINDOW);
+            cycles[data.header] += (waiting - busy).max(0.0);
+        }
+        cycles
+    }
+
+    /// The cycles of each block that go into moving values that find no register.
+    fn spills(&self, code: &VectorCode, structure: &Structure) -> SecondaryMap<Block, f32> {
+        let (homes, mut left) = (code.homes(), SecondaryMap::<Value, u32>::new());
+        // A value from outside a loop waits in memory, and costs little there.
+        let is_local = |value: Value, block| {
+            homes[value]
+                .is_some_and(|home| structure.loops.innermost(home) == structure.loops.innermost(block))
+        };
+        for &block in &structure.cfg.order {
+            code.uses_in(block).filter(|&value| is_local(value, block)).for_each(|value| left[value] += 1);
+        }
+        let (mut spills, mut live) =
+            (SecondaryMap::<Block, f32>::new(), FxHashMap::<Option<LoopId>, f32>::default());
+        let available = self.target.registers as f32 - 2.0;
+        for &block in &structure.cfg.order {
+            let (live, data) =
+                (live.entry(structure.loops.innermost(block)).or_default(), &code.blocks[block]);
+            let ends: Vec<Value> = data.terminator.uses().collect();
+            let insts = code.insts_of(block).map(|inst| (&inst.args[..], &inst.results[..]));
+            for (args, results) in
+                [(&[][..], &data.params[..])].into_iter().chain(insts).chain([(&ends[..], &[][..])])
+            {
+                for &arg in args.iter().filter(|&&arg| is_local(arg, block)) {
+                    left[arg] -= 1;
+                    *live -= if left[arg] == 0 { self.registers(code.type_of(arg)) } else { 0.0 };
+                }
+                let made: f32 = results
+                    .iter()
+                    .filter(|&&it| left[it] > 0)
+                    .map(|&it| self.registers(code.type_of(it)))
+                    .sum();
+                *live += made;
+                spills[block] +=
+                    made * (1.0 - available / live.max(available)) * (LOAD + STORE) * SPILL_SHARE;
+            }
+        }
+        // A carried value that has no register goes through memory on every trip, and all of that shows.
+        for (_, data) in structure.loops.all.iter().filter(|&(id, _)| structure.loops.is_innermost(id)) {
+            let params = code.blocks[data.header].params.iter();
+            let carried: f32 = params.map(|&param| self.registers(code.type_of(param))).sum();
+            let lost = carried + WORKING_REGISTERS - self.target.registers as f32;
+            spills[data.header] += lost.max(0.0) * (LOAD + STORE);
+        }
+        spills
+    }
+}
+
+/// The more of its neighbours fit the core's window beside it, the less the latency of some code shows.
+fn exposed(latency: f32, issue: f32) -> f32 {
+    latency * issue / (issue + WINDOW)
+}
+
+/// Adds what each loop's trip waits for a chain that runs through several blocks, as inline math does.
+fn add_chains_across_blocks(
+    VectorFunction { code, weights, .. }: &VectorFunction,
+    structure: &Structure,
+    latency: impl Fn(Inst) -> f32,
+    cycles: &mut SecondaryMap<Block, f32>,
+) {
+    let mut ready = SecondaryMap::<Value, (Option<LoopId>, f32)>::new();
+    let mut totals = SecondaryMap::<LoopId, (f32, f32)>::new();
+    for &block in structure.cfg.order.iter().filter(|&&block| !code.is_rare(block)) {
+        let Some(id) = structure.loops.innermost(block) else { continue };
+        let header = structure.loops.all[id].header;
+        let share = (weights[block].frequency / weights[header].frequency.max(1e-9)).min(1.0);
+        let time = |(home, time): (Option<LoopId>, f32)| if home == Some(id) { time } else { 0.0 };
+        let (busy, longest) = &mut totals[id];
+        *busy += cycles[block];
+        for &inst in &code.blocks[block].insts {
+            let start = code.insts[inst].args.iter().fold(0f32, |latest, &arg| latest.max(time(ready[arg])));
+            let done = start + latency(inst) * share;
+            code.insts[inst].results.iter().for_each(|&result| ready[result] = (Some(id), done));
+            *longest = longest.max(done);
+        }
+        for edge in code.blocks[block].terminator.edges().iter().filter(|edge| edge.target != header) {
+            for (&param, &arg) in code.blocks[edge.target].params.iter().zip(&edge.args) {
+                ready[param] = (Some(id), time(ready[param]).max(time(ready[arg])));
+            }
+        }
+    }
+    for (id, &(busy, longest)) in totals.iter().filter(|(_, (busy, _))| *busy > 0.0) {
+        let header = structure.loops.all[id].header;
+        let trips = weights[header].frequency.max(1e-9);
+        cycles[header] += (exposed(longest, busy / trips) * trips - busy).max(0.0);
+    }
+}
+
+/// The values that depend on what the kernel reads.
+pub fn loaded_values(code: &VectorCode, structure: &Structure) -> EntitySet<Value> {
+    let mut loaded = EntitySet::new();
+    for &block in structure.cfg.order.iter().chain(&structure.cfg.order) {
+        for inst in code.insts_of(block) {
+            if matches!(inst.op, VectorOp::Access(_)) || inst.args.iter().any(|&arg| loaded.contains(arg)) {
+                loaded.extend(inst.results.iter().copied());
+            }
+        }
+        for edge in code.blocks[block].terminator.edges() {
+            let passed = code.blocks[edge.target].params.iter().zip(&edge.args);
+            passed.for_each(|(&param, &arg)| _ = loaded.contains(arg) && loaded.insert(param));
+        }
+    }
+    loaded
+}
+
+/// The cycles that each trip of a loop must wait for the one before, found by running three.
+fn recurrence(code: &VectorCode, structure: &Structure, id: LoopId, latency: impl Fn(Inst) -> f32) -> f32 {
+    let (mut ready, data) = (FxHashMap::<Value, f32>::default(), &structure.loops.all[id]);
+    let trip = |ready: &mut FxHashMap<Value, f32>| {
+        for &block in data.blocks.iter().filter(|&&block| !code.is_rare(block)) {
+            for &inst in &code.blocks[block].insts {
+                let start = code.insts[inst]
+                    .args
+                    .iter()
+                    .filter_map(|arg| ready.get(arg))
+                    .fold(0f32, |a, &b| a.max(b));
+                ready.extend(code.insts[inst].results.iter().map(|&result| (result, start + latency(inst))));
+            }
+            for edge in code.blocks[block].terminator.edges() {
+                let times: Vec<f32> =
+                    edge.args.iter().map(|arg| ready.get(arg).copied().unwrap_or(0.0)).collect();
+                for (&param, time) in code.blocks[edge.target].params.iter().zip(times) {
+                    ready.entry(param).and_modify(|known| *known = known.max(time)).or_insert(time);
+                }
+            }
+        }
+        code.blocks[data.header]
+            .params
+            .iter()
+            .map(|param| ready.get(param).copied().unwrap_or(0.0))
+            .collect::<Vec<f32>>()
+    };
+    let [first, _, third] = [(); 3].map(|()| trip(&mut ready));
+    first.into_iter().zip(third).fold(0f32, |longest, (first, third)| longest.max((third - first) / 2.0))
+}

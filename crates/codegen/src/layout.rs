@@ -1,0 +1,171 @@
+//! The memory that native code and the driver share, and the records that describe its use.
+//!
+//! Code gets one pointer, to its frame: a table of words. It holds no address of the process itself, so it can
+//! be cached.
+
+use weftcl_ir::{ImageQuery, Math, Op, Service, SourceLine, Type, WorkItem};
+
+use crate::specialise::Sweep;
+use crate::vector::Access;
+
+/// Where things are in the scratch memory that code passes to the driver.
+pub mod scratch {
+    use crate::MOST_LANES;
+
+    /// A `u64` with a bit for each active lane, and the base of an access.
+    pub const ACTIVE: u64 = 0;
+    pub const BASE: u64 = 8;
+    /// A slot holds one value for all lanes.
+    pub const SLOT_BYTES: u64 = (MOST_LANES * size_of::<u64>()) as u64;
+    /// An access has its index in the first slot, and all its values from the second on.
+    pub const INDEX: u64 = slot(0);
+    pub const VALUES: u64 = slot(1);
+
+    pub const fn slot(number: usize) -> u64 {
+        64 + number as u64 * SLOT_BYTES
+    }
+}
+
+/// A word of the frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Entry {
+    /// The driver's own record of the running launch.
+    Host,
+    /// The unit's place in the range, its size, and its work-group's id.
+    Start(u8),
+    Size(u8),
+    Group(u8),
+    /// How many work-groups to run, from that one on along the first dimension.
+    Groups,
+    /// The private memory and cells of all batches.
+    Arena,
+    /// The rows of [`super::rounds::Rounds`]: that of the running region, and the first of each table.
+    Due,
+    ThisRound,
+    NextRound,
+    /// Set by the code: the running batch, its private memory, and the lane that runs by itself if one does.
+    Position(u8),
+    RunningGroup,
+    Private,
+    Lane,
+    /// One of the launch's words.
+    Word(usize),
+    /// The address of one of its objects, and the bytes from there on that may be read, or written.
+    Address(usize),
+    Room {
+        object: usize,
+        is_write: bool,
+    },
+    /// A work-item function that is the same for the whole launch.
+    Query(WorkItem),
+    Image(usize, ImageQuery),
+    /// The routine for a function whose first operand has this type.
+    Routine(Math, Type),
+    /// The driver's routine for what a site cannot do itself.
+    Helper,
+    /// The memory that an access of unknown origin touched last.
+    Window(u32, WindowPart),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WindowPart {
+    Start,
+    Size,
+    /// It was each work-item's own frame, and the other two are zero.
+    IsFrame,
+}
+
+impl Entry {
+    /// The words that every frame starts with.
+    pub const FIXED: usize = 21;
+
+    pub const fn fixed_index(self) -> Option<usize> {
+        use Entry::*;
+        Some(match self {
+            Host => 0,
+            Start(d) => 1 + d as usize,
+            Size(d) => 4 + d as usize,
+            Group(d) => 7 + d as usize,
+            Position(d) => 10 + d as usize,
+            Groups => 13,
+            Arena => 14,
+            Due => 15,
+            ThisRound => 16,
+            NextRound => 17,
+            RunningGroup => 18,
+            Private => 19,
+            Lane => 20,
+            _ => return None,
+        })
+    }
+}
+
+/// A place where native code calls the driver.
+pub struct Site {
+    pub task: Task,
+    pub line: SourceLine,
+}
+
+pub enum Task {
+    Access(AccessSite),
+    /// The operands are in the first slots, and the results go in the next ones.
+    Service {
+        service: Service,
+        operands: Vec<Type>,
+        results: Vec<Type>,
+    },
+    /// The same, with the result in the third slot.
+    Math {
+        math: Math,
+        /// The type of its first operand.
+        ty: Type,
+        lanes: usize,
+    },
+}
+
+pub struct AccessSite {
+    pub access: Access,
+    /// For each lane. A batch's lane that runs by itself is the only one here.
+    pub offsets: Vec<i64>,
+    pub steps: Vec<i64>,
+    /// Whether each lane has an index, and values, of its own.
+    pub has_indices: bool,
+    pub has_values: bool,
+}
+
+/// What the driver needs to run a kernel's code.
+pub struct Layout {
+    pub sweep: Sweep,
+    pub width: usize,
+    /// What each region but the first starts after.
+    pub waits: Vec<Op>,
+    /// The most batches that a unit with several regions has.
+    pub batches: usize,
+    /// The bytes of private memory and cells of one batch.
+    pub batch_bytes: u64,
+    /// The words after the fixed ones, and where in the frame each is.
+    pub table: Vec<Entry>,
+    pub indices: rustc_hash::FxHashMap<Entry, usize>,
+    pub sites: Vec<Site>,
+}
+
+impl Layout {
+    pub fn index_of(&mut self, entry: Entry) -> usize {
+        entry.fixed_index().unwrap_or_else(|| {
+            *self.indices.entry(entry).or_insert_with(|| {
+                self.table.push(entry);
+                Entry::FIXED + self.table.len() - 1
+            })
+        })
+    }
+
+    pub fn add_site(&mut self, task: Task, line: SourceLine) -> u32 {
+        self.sites.push(Site { task, line });
+        self.sites.len() as u32 - 1
+    }
+
+    /// The bytes of a region's row: a flag, and then the waiting lanes of each batch, all as `u64`s.
+    pub fn row_bytes(&self) -> u64 {
+        8 * (self.batches as u64 + 1)
+    }
+}

@@ -1,0 +1,83 @@
+//! Generates native code: a kernel's plan, assumptions and a target go in, and LLVM's text and a layout come out.
+//!
+//! This is a pure function. It knows no launch, and it touches no thread or file. `specialise` rewrites the IR for the
+//! assumptions, `vectorise` turns it into the `vector` IR at the width that `choose` finds cheapest, `passes` improve
+//! that, and `print` writes the text.
+
+mod assumptions;
+mod choose;
+mod cost;
+mod layout;
+mod passes;
+mod print;
+mod shape;
+mod specialise;
+mod stages;
+mod target;
+mod vector;
+mod vectorise;
+
+use weftcl_ir::{Module, VerifyError};
+use weftcl_plan::Plan;
+
+pub use self::assumptions::{Assumes, Assumptions, Distinct, Fact};
+pub use self::layout::{AccessSite, Entry, Layout, Task, WindowPart, scratch};
+pub use self::print::{ATTRIBUTE_GROUP, region_name};
+pub use self::specialise::Sweep;
+use self::specialise::{Given, Specialised};
+pub use self::stages::{Stage, Stages};
+pub use self::target::Target;
+pub use self::vector::{Access, AccessKind};
+
+/// The most work-items in a batch, unless it has to hold a larger sub-group.
+pub const WIDEST: usize = 32;
+/// The most that it has even then.
+const MOST_LANES: usize = 64;
+/// With more instructions than this, clang would take minutes to optimise, so it only selects instructions.
+const WORTH_OPTIMISING: usize = 150_000;
+
+#[derive(Clone, Copy)]
+pub struct CodegenInput<'a> {
+    pub module: &'a Module,
+    pub plan: &'a Plan,
+    pub assumptions: &'a Assumptions,
+    pub target: Target,
+    /// The lanes of a batch, in place of the cost model's choice.
+    pub width: Option<usize>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CodegenError {
+    #[error("it has more than {0} instructions")]
+    TooLarge(usize),
+    #[error("no width suits it")]
+    NoWidth,
+    #[error("after {0}: {1}")]
+    BrokenRule(&'static str, VerifyError),
+}
+
+pub struct Generated {
+    /// The kernel as LLVM's text.
+    pub text: String,
+    /// With these, clang reads the text from its standard input and writes an object file to its standard output.
+    pub clang_arguments: Vec<String>,
+    pub layout: Layout,
+}
+
+pub fn generate(input: CodegenInput, stages: &mut Stages) -> Result<Generated, CodegenError> {
+    let (target, given) = (&input.target, Given::new(input));
+    let specialised = Specialised::new(&given, stages);
+    let mut module = choose::best_module(&given, &specialised, stages)?;
+    passes::finish(&mut module, target, stages)?;
+    let size: usize = module.functions.iter().map(|function| function.code.size()).sum();
+    let text = print::module(&mut module, target);
+    stages.note("llvm", [&text]);
+    let level = if size > WORTH_OPTIMISING { "-O0" } else { "-O2" };
+    // The IR is optimised already, and LLVM's own passes would turn masks into slower vectors of bits.
+    let line = format!(
+        "-x ir -c {level} {} -fPIC -ffp-contract=off -Wno-override-module -Xclang -disable-llvm-passes - -o -",
+        target.clang_flags()
+    );
+    let arguments = line.split(' ').chain(["-fstack-size-section"]).map(str::to_owned).collect();
+    Ok(Generated { text, clang_arguments: arguments, layout: module.layout })
+}

@@ -1,0 +1,225 @@
+//! Checks the accesses of a counted loop once, in front of it, at its first and its last trip.
+//!
+//! If all pass, a copy of the loop runs without those checks. Otherwise the loop runs as it was.
+
+use rustc_hash::FxHashMap;
+use weftcl_ir::Arith::*;
+use weftcl_ir::analysis::{Interval, LoopId};
+use weftcl_ir::{Arith, Block, Builder, Terminator, Type, Value};
+
+use super::Context;
+use super::versions::{Versions, flags_in};
+use crate::vector::{BuildVectors, Structure, VectorBuilder, VectorCode, VectorFunction, VectorOp};
+
+/// The most instructions of a loop for each check that makes it worth copying.
+const SIZE_PER_CHECK: usize = 24;
+/// How many operations an offset is followed through.
+const DEPTH: u32 = 12;
+
+/// A loop that is left only at its header, when `counter < bound` fails.
+struct Counted {
+    test: Arith,
+    counter: Value,
+    bound: Value,
+    step: u64,
+    exit: Block,
+    /// The header's parameters, each with its first value and its next one.
+    params: Vec<[Value; 3]>,
+}
+
+/// The value `first + trip * slope`, which wraps as its type does.
+#[derive(Clone, Copy)]
+struct Line {
+    first: Value,
+    slope: Value,
+}
+
+pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Context) {
+    let (structure, homes) = (Structure::of(code), code.homes());
+    let loops = &structure.loops;
+    let mut versions = Versions::new(code, |a, b| loops.innermost(a) == loops.innermost(b));
+    let mut innermost: Vec<LoopId> = loops.all.keys().filter(|&id| loops.is_innermost(id)).collect();
+    innermost.sort_by_key(|&id| std::cmp::Reverse(loops.all[id].depth));
+    for id in innermost {
+        let (blocks, preheader) = (&loops.all[id].blocks, structure.preheader(id));
+        let is_inside = |value: Value| homes[value].is_some_and(|home| loops.contains(id, home));
+        let size: usize = blocks.iter().map(|&block| code.blocks[block].insts.len()).sum();
+        let Some(counted) = Counted::find(code, &structure, id, is_inside).filter(|_| size <= context.budget)
+        else {
+            continue;
+        };
+        let candidates: Vec<Value> =
+            blocks[1..].iter().filter(|&&it| !code.is_rare(it)).flat_map(|&it| flags_in(code, it)).collect();
+        if candidates.iter().any(|&flag| code.uses_in(blocks[0]).any(|used| used == flag)) {
+            continue;
+        }
+        let (mut lines, mut test) = Lines::new(Builder::new(code, preheader), &counted, &is_inside);
+        let mut flags = Vec::new();
+        for flag in candidates {
+            if let Some(always) = lines.always(flag, DEPTH) {
+                test = lines.b.and(test, always);
+                flags.push(flag);
+            }
+        }
+        if flags.len() * SIZE_PER_CHECK >= size.max(1) {
+            context.budget -= size;
+            let args: Vec<Value> = counted.params.iter().map(|&[_, first, _]| first).collect();
+            versions.add(&mut lines.b, blocks, &args, (test, &flags), counted.exit);
+        }
+    }
+    versions.finish(code);
+}
+
+impl Counted {
+    fn find(
+        code: &VectorCode,
+        structure: &Structure,
+        id: LoopId,
+        is_inside: impl Fn(Value) -> bool,
+    ) -> Option<Counted> {
+        let (loops, data) = (&structure.loops, &structure.loops.all[id]);
+        let Terminator::Branch(condition, [_, out]) = &code.blocks[data.header].terminator else {
+            return None;
+        };
+        let (test @ (SLt | ULt), &[counter, bound]) = code.as_arith(*condition)? else { return None };
+        let &[preheader, latch] = structure.cfg.predecessors(data.header) else { return None };
+        let [Terminator::Jump(enter), Terminator::Jump(repeat)] =
+            [preheader, latch].map(|from| &code.blocks[from].terminator)
+        else {
+            return None;
+        };
+        let params = code.blocks[data.header].params.iter().zip(&enter.args).zip(&repeat.args);
+        let params: Vec<[Value; 3]> = params.map(|((&param, &first), &next)| [param, first, next]).collect();
+        let [.., next] = *params.iter().find(|[param, ..]| *param == counter)?;
+        let (_, step) = code
+            .as_with_constant(Add, next)
+            .filter(|&(from, step)| from == counter && (1..1 << 20).contains(&step))?;
+        let stays = |&block: &Block| code.successors(block).all(|next| loops.contains(id, next));
+        let is_simple = !is_inside(bound)
+            && code.type_of(counter).element.bits() >= 32
+            && !loops.contains(id, out.target)
+            && structure.cfg.predecessors(out.target).len() == 1
+            && data.blocks[1..].iter().all(stays);
+        is_simple.then_some(Counted { test, counter, bound, step, exit: out.target, params })
+    }
+}
+
+/// Writes, in front of a loop, how its values move from trip to trip.
+struct Lines<'a> {
+    b: VectorBuilder<'a>,
+    counted: &'a Counted,
+    is_inside: &'a dyn Fn(Value) -> bool,
+    /// The number of the last trip, as an `I64`.
+    last: Value,
+    /// Each with the condition under which it is right.
+    known: FxHashMap<Value, Option<(Line, Value)>>,
+}
+
+impl<'a> Lines<'a> {
+    /// Also gives whether the number of the last trip is right, and small.
+    fn new(
+        mut b: VectorBuilder<'a>,
+        counted: &'a Counted,
+        is_inside: &'a dyn Fn(Value) -> bool,
+    ) -> (Lines<'a>, Value) {
+        let Counted { test, counter, bound, step, .. } = *counted;
+        let (ty, start) = (
+            b.element_of(counter),
+            counted.params.iter().find(|it| it[0] == counter).map_or(counter, |it| it[1]),
+        );
+        let highest = if test == SLt { Interval::of_type(ty).1 as u64 } else { ty.all_ones() };
+        let (has_trips, has_room) =
+            (b.arith(test, &[start, bound]), b.with_constant(test, bound, highest - step));
+        let span = b.arith(Sub, &[bound, start]);
+        let span = b.plus(span, -1);
+        let last = b.with_constant(UDiv, span, step);
+        let last = b.resize(last, Type::I64, false);
+        let is_short = b.with_constant(ULt, last, 1 << 30);
+        let is_right = [has_room, is_short].into_iter().fold(has_trips, |all, part| b.and(all, part));
+        (Lines { b, counted, is_inside, last, known: FxHashMap::default() }, is_right)
+    }
+
+    /// A flag that holds only if this one does on every trip.
+    fn always(&mut self, flag: Value, depth: u32) -> Option<Value> {
+        if !(self.is_inside)(flag) {
+            return Some(flag);
+        }
+        let inst = self.b.function.producer(flag).filter(|_| depth > 0)?.clone();
+        let parts = match inst.op {
+            VectorOp::Arith(And) => {
+                vec![self.always(inst.args[0], depth - 1)?, self.always(inst.args[1], depth - 1)?]
+            }
+            VectorOp::Check { from, to } if !(self.is_inside)(inst.args[1]) => {
+                let (line, is_right) = self.line(inst.args[0], DEPTH)?;
+                // With a small slope the offset cannot wrap all the way round between the two ends.
+                let (end, is_gentle) = (self.end_of(line), self.fits(line.slope, SExtend));
+                vec![
+                    is_right,
+                    is_gentle,
+                    self.b.check(line.first, inst.args[1], from, to),
+                    self.b.check(end, inst.args[1], from, to),
+                ]
+            }
+            _ => return None,
+        };
+        parts.into_iter().reduce(|all, part| self.b.and(all, part))
+    }
+
+    fn end_of(&mut self, line: Line) -> Value {
+        let gained = self.b.arith(Mul, &[line.slope, self.last]);
+        self.b.arith(Add, &[line.first, gained])
+    }
+
+    /// Whether an `I64` is the extension of an `I32`.
+    fn fits(&mut self, wide: Value, extension: Arith) -> Value {
+        let narrow = self.b.resize(wide, Type::I32, false);
+        let again = self.b.convert(extension, narrow, Type::I64);
+        self.b.arith(Eq, &[again, wide])
+    }
+
+    fn line(&mut self, value: Value, depth: u32) -> Option<(Line, Value)> {
+        if !(self.is_inside)(value) {
+            return Some((
+                Line { first: value, slope: self.b.constant(self.b.type_of(value), 0) },
+                self.b.flag(true),
+            ));
+        }
+        if !self.known.contains_key(&value) {
+            let line = depth.checked_sub(1).and_then(|depth| self.derive(value, depth));
+            self.known.insert(value, line);
+        }
+        self.known[&value]
+    }
+
+    fn derive(&mut self, value: Value, depth: u32) -> Option<(Line, Value)> {
+        if let Some(&[_, first, next]) = self.counted.params.iter().find(|it| it[0] == value) {
+            let (Add, &[a, b]) = self.b.function.as_arith(next)? else { return None };
+            let slope =
+                [(a, b), (b, a)].into_iter().find(|&(own, step)| own == value && !(self.is_inside)(step))?.1;
+            return Some((Line { first, slope }, self.b.flag(true)));
+        }
+        let (op, args) = self.b.function.as_arith(value).map(|(op, args)| (op, args.to_vec()))?;
+        let (left, right, ty) = (args[0], args[args.len() - 1], self.b.element_of(value));
+        let ((a, a_is_right), (b, b_is_right)) = (self.line(left, depth)?, self.line(right, depth)?);
+        let mut is_right = self.b.and(a_is_right, b_is_right);
+        let mut both = |op, parts: [[Value; 2]; 2]| parts.map(|operands| self.b.arith(op, &operands));
+        let [first, slope] = match op {
+            Add | Offset | Sub => both(op, [[a.first, b.first], [a.slope, b.slope]]),
+            Mul | Shl if !(self.is_inside)(right) => both(op, [[a.first, right], [a.slope, right]]),
+            Mul if !(self.is_inside)(left) => both(op, [[left, b.first], [left, b.slope]]),
+            Truncate => [a.first, a.slope].map(|part| self.b.convert(op, part, ty)),
+            SExtend | UExtend if self.b.element_of(left) == Type::I32 => {
+                let line = Line {
+                    first: self.b.convert(op, a.first, ty),
+                    slope: self.b.convert(SExtend, a.slope, ty),
+                };
+                let end = self.end_of(line);
+                let never_wraps = self.fits(end, op);
+                is_right = self.b.and(is_right, never_wraps);
+                [line.first, line.slope]
+            }
+            _ => return None,
+        };
+        Some((Line { first, slope }, is_right))
+    }
+}

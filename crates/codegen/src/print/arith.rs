@@ -1,0 +1,182 @@
+//! The table of arithmetic, in LLVM's terms. Each rule serves scalars and vectors alike.
+//!
+//! No flag allows reassociation or contraction, and no operation has undefined cases.
+
+use weftcl_ir::{Arith, Type};
+
+use super::text::{Operand, Spelt, Text};
+
+/// An operation that one instruction or intrinsic does exactly.
+enum Direct {
+    Instruction(&'static str),
+    Comparison(&'static str),
+    Intrinsic(&'static str),
+    Conversion(&'static str),
+}
+
+fn direct(op: Arith) -> Option<Direct> {
+    use Arith::*;
+    use Direct::*;
+    Some(match op {
+        Add | Offset => Instruction("add"),
+        Sub => Instruction("sub"),
+        Mul => Instruction("mul"),
+        And => Instruction("and"),
+        Or => Instruction("or"),
+        Xor => Instruction("xor"),
+        FAdd => Instruction("fadd"),
+        FSub => Instruction("fsub"),
+        FMul => Instruction("fmul"),
+        FDiv => Instruction("fdiv"),
+        Eq => Comparison("icmp eq"),
+        Ne => Comparison("icmp ne"),
+        ULt => Comparison("icmp ult"),
+        ULe => Comparison("icmp ule"),
+        SLt => Comparison("icmp slt"),
+        SLe => Comparison("icmp sle"),
+        FEq => Comparison("fcmp oeq"),
+        FNe => Comparison("fcmp une"),
+        FLt => Comparison("fcmp olt"),
+        FLe => Comparison("fcmp ole"),
+        UMin => Intrinsic("umin"),
+        UMax => Intrinsic("umax"),
+        SMin => Intrinsic("smin"),
+        SMax => Intrinsic("smax"),
+        CountOnes => Intrinsic("ctpop"),
+        ReverseBits => Intrinsic("bitreverse"),
+        Fma => Intrinsic("fma"),
+        CopySign => Intrinsic("copysign"),
+        FAbs => Intrinsic("fabs"),
+        Sqrt => Intrinsic("sqrt"),
+        Floor => Intrinsic("floor"),
+        Ceil => Intrinsic("ceil"),
+        RoundToZero => Intrinsic("trunc"),
+        RoundToEven => Intrinsic("nearbyint"),
+        UExtend => Conversion("zext"),
+        SExtend => Conversion("sext"),
+        Truncate => Conversion("trunc"),
+        UToFloat => Conversion("uitofp"),
+        SToFloat => Conversion("sitofp"),
+        FloatBits | FloatFromBits => Conversion("bitcast"),
+        _ => return None,
+    })
+}
+
+impl Text {
+    /// A comparison gives bits, and a selection or extension takes them.
+    pub fn arith(&mut self, op: Arith, args: &[&Operand], to: Type) -> Operand {
+        let (a, b) = (args[0], args[args.len() - 1]);
+        match direct(op) {
+            Some(Direct::Instruction(name)) => self.binary(name, a, b),
+            Some(Direct::Comparison(test)) => self.compare(test, a, b),
+            Some(Direct::Intrinsic(name)) => self.intrinsic(name, args),
+            Some(Direct::Conversion(name)) => self.convert(name, a, to),
+            None => self.composed(op, args, to),
+        }
+    }
+
+    fn composed(&mut self, op: Arith, args: &[&Operand], to: Type) -> Operand {
+        use Arith::*;
+        let (a, b) = (args[0], args[args.len() - 1]);
+        match op {
+            Shl => self.shift("shl", a, b),
+            UShr => self.shift("lshr", a, b),
+            SShr => self.shift("ashr", a, b),
+            RotateLeft => self.intrinsic("fshl", &[a, a, b]),
+            LeadingZeros | TrailingZeros => {
+                let zero_is_poison = Operand::constant(Type::Bool, 0);
+                self.intrinsic(if op == LeadingZeros { "ctlz" } else { "cttz" }, &[a, &zero_is_poison])
+            }
+            UMulHigh | SMulHigh => self.multiply_high(op == SMulHigh, a, b),
+            UDiv | URem | SDiv | SRem => {
+                self.divide(matches!(op, SDiv | SRem), matches!(op, URem | SRem), a, b)
+            }
+            FMin | FMax => {
+                let b_wins = self.compare(if op == FMin { "fcmp olt" } else { "fcmp ogt" }, b, a);
+                let (ordered, is_nan) = (self.select(&b_wins, b, a), self.compare("fcmp uno", a, a));
+                self.select(&is_nan, b, &ordered)
+            }
+            FNeg => self.assign(a.ty, format_args!("fneg {a}")),
+            Select => self.select(a, args[1], b),
+            FloatToFloat => self.convert(if to == Type::F64 { "fpext" } else { "fptrunc" }, a, to),
+            FloatToU | FloatToS => self.saturate(op == FloatToS, a, to),
+            _ => unreachable!("{op:?} is direct"),
+        }
+    }
+
+    fn shift(&mut self, name: &str, value: &Operand, count: &Operand) -> Operand {
+        let most = u64::from(value.ty.element.bits()) - 1;
+        let count = count
+            .as_constant()
+            .map_or_else(|| self.binary("and", count, &count.like(most)), |bits| count.like(bits & most));
+        self.binary(name, value, &count)
+    }
+
+    /// A type that the IR lacks, with the lanes of this one.
+    pub fn foreign(like: &Operand, scalar: &str) -> String {
+        if like.ty.lanes == 1 { scalar.into() } else { format!("<{} x {scalar}>", like.ty.lanes) }
+    }
+
+    fn multiply_high(&mut self, signed: bool, a: &Operand, b: &Operand) -> Operand {
+        let (ty, bits) = (a.ty, a.ty.element.bits());
+        let scalar = format!("i{}", 2 * bits);
+        let (wide, lanes) =
+            (Text::foreign(a, &scalar), vec![format!("{scalar} {bits}"); ty.lanes].join(", "));
+        let count = if ty.lanes == 1 { bits.to_string() } else { format!("<{lanes}>") };
+        let [a, b] = [a, b].map(|value| {
+            self.assign_untyped(format_args!("{} {value} to {wide}", if signed { "sext" } else { "zext" }))
+        });
+        let product = self.assign_untyped(format_args!("mul {wide} {a}, {b}"));
+        let high = self.assign_untyped(format_args!("lshr {wide} {product}, {count}"));
+        self.assign(ty, format_args!("trunc {wide} {high} to {}", Spelt(ty)))
+    }
+
+    fn divide(&mut self, signed: bool, is_remainder: bool, a: &Operand, b: &Operand) -> Operand {
+        let (ty, sign) = (a.ty, if signed { 's' } else { 'u' });
+        let name = format!("{sign}{}", if is_remainder { "rem" } else { "div" });
+        if b.as_constant().is_some_and(|bits| bits != 0 && bits != ty.element.all_ones()) {
+            return self.binary(&name, a, b);
+        }
+        let mut b = self.intrinsic("umax", &[b, &b.like(1)]);
+        if signed {
+            let is_lowest = self.compare("icmp eq", a, &a.like(1 << (ty.element.bits() - 1)));
+            let is_minus_one = self.compare("icmp eq", &b, &a.like(u64::MAX));
+            let overflows = self.binary("and", &is_lowest, &is_minus_one);
+            b = self.select(&overflows, &a.like(1), &b);
+        }
+        if ty.lanes == 1 || ty.element == Type::I64 {
+            return self.binary(&name, a, &b);
+        }
+        // No CPU divides vectors of integers, but a float with enough digits gives the exact quotient.
+        let float = if ty.element == Type::I32 { Type::F64 } else { Type::F32 };
+        let [dividend, divisor] = [a, &b].map(|value| self.convert(&format!("{sign}itofp"), value, float));
+        let exact = self.binary("fdiv", &dividend, &divisor);
+        let quotient = self.convert(&format!("fpto{sign}i"), &exact, ty.element);
+        if !is_remainder {
+            return quotient;
+        }
+        let multiple = self.binary("mul", &quotient, &b);
+        self.binary("sub", a, &multiple)
+    }
+
+    fn saturate(&mut self, signed: bool, value: &Operand, to: Type) -> Operand {
+        let highest = to.all_ones() >> u32::from(signed);
+        let float = |number: f64| {
+            value.like(if value.ty.element == Type::F32 {
+                (number as f32).to_bits().into()
+            } else {
+                number.to_bits()
+            })
+        };
+        let beyond = (highest / 2 + 1) as f64 * 2.0;
+        let (lowest, beyond) = (float(if signed { -beyond } else { 0.0 }), float(beyond));
+        let is_number = self.compare("fcmp ord", value, value);
+        let number = self.select(&is_number, value, &value.like(0));
+        let is_above = self.compare("fcmp ogt", &number, &lowest);
+        let raised = self.select(&is_above, &number, &lowest);
+        // A conversion that is out of range gives poison, but only in lanes that the select leaves out.
+        let converted = self.convert(if signed { "fptosi" } else { "fptoui" }, &raised, to);
+        let is_beyond = self.compare("fcmp oge", value, &beyond);
+        self.select(&is_beyond, &converted.like(highest), &converted)
+    }
+}

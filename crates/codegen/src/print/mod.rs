@@ -1,0 +1,189 @@
+//! Writes the vector IR as LLVM's text, operation by operation. It decides nothing.
+
+mod arith;
+mod inst;
+mod text;
+
+use std::fmt::Write;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use weftcl_host::cpu::Isa;
+use weftcl_ir::{Block, Cfg, Edge, Terminator, Type, Value};
+
+use self::text::{Operand, Spelt, Text, list};
+use super::vector::{Ty, VectorCode, VectorModule, VectorOp};
+use crate::Target;
+use crate::layout::{Entry, Layout};
+
+pub fn region_name(number: usize) -> String {
+    format!("region{number}")
+}
+
+struct Printer<'a> {
+    code: &'a VectorCode,
+    target: &'a Target,
+    layout: &'a mut Layout,
+    text: &'a mut Text,
+    block: Block,
+    values: SecondaryMap<Value, Option<Operand>>,
+    /// The bits that a mask was made from, and the block in which.
+    bits: SecondaryMap<Value, Option<(Block, Operand)>>,
+    /// For each block, what its edges pass and their labels.
+    incoming: SecondaryMap<Block, Vec<(Vec<Operand>, String)>>,
+}
+
+/// The attribute group that every function refers to. The caller defines it, to name the CPU to tune for.
+pub const ATTRIBUTE_GROUP: &str = "#0";
+
+/// Also fills in the layout's table.
+pub fn module(module: &mut VectorModule, target: &Target) -> String {
+    let (mut out, mut text, layout) = (String::new(), Text::default(), &mut module.layout);
+    let called = module.functions.len() - layout.waits.len() - 1;
+    for (index, function) in module.functions.iter().enumerate() {
+        let (code, (values, bits, incoming)) = (&function.code, Default::default());
+        let printer =
+            Printer { code, target, layout, text: &mut text, block: code.entry(), values, bits, incoming };
+        printer.function(index < called, &mut out);
+    }
+    let helper = layout.index_of(Entry::Helper);
+    // On x86-64 it keeps every register, so that a rare call costs the code around it nothing. LLVM would clear
+    // the vectors' upper halves after it has restored them.
+    let (mut features, mut clearing) = ("", "");
+    if matches!(target.isa, Isa::Avx2 | Isa::Avx512) {
+        (features, clearing) = (r#""target-features"="-vzeroupper""#, "call void @llvm.x86.avx.vzeroupper()");
+        text.declarations.insert("declare void @llvm.x86.avx.vzeroupper()".into());
+    }
+    let _ = write!(
+        out,
+        "define internal void @driver(ptr %frame, i32 %site, i64 %scratch) nounwind noinline \
+         \"no_caller_saved_registers\" {features} {ATTRIBUTE_GROUP} {{
+  %place = getelementptr i64, ptr %frame, i64 {helper}
+  %helper = load ptr, ptr %place
+  {clearing}
+  call void %helper(ptr %frame, i32 %site, i64 %scratch)
+  ret void
+}}
+!0 = !{{!\"branch_weights\", i32 4000, i32 1}}
+!1 = !{{!\"branch_weights\", i32 1, i32 4000}}
+!2 = !{{}}
+"
+    );
+    text.declarations.iter().fold(out, |out, declaration| out + declaration + "\n")
+}
+
+impl Printer<'_> {
+    /// Without mask registers, LLVM would pack and unpack a vector of bits in every block. So there a mask is a
+    /// vector of `i32` with all bits alike.
+    fn held_type(&self, ty: Ty) -> Ty {
+        if ty.element == Type::Bool && ty.lanes > 1 && !self.target.has_masks {
+            Ty::new(Type::I32, ty.lanes)
+        } else {
+            ty
+        }
+    }
+
+    fn operand(&self, value: Value) -> Operand {
+        let ty = self.code.type_of(value);
+        match self.code.as_constant(value) {
+            Some(bits) => Operand::constant(
+                self.held_type(ty),
+                if ty.element == Type::Bool { bits.wrapping_neg() } else { bits },
+            ),
+            None => self.values[value].clone().expect("definitions come before their uses"),
+        }
+    }
+
+    fn result_struct(&self, types: impl IntoIterator<Item = Ty>) -> String {
+        format!("{{{}}}", list(types.into_iter().map(|ty| Spelt(self.held_type(ty)))))
+    }
+
+    fn function(mut self, is_called: bool, out: &mut String) {
+        let (code, order) = (self.code, Cfg::new(self.code).order);
+        for &param in order.iter().flat_map(|&block| &code.blocks[block].params) {
+            self.values[param] = Some(self.text.register(self.held_type(code.type_of(param))));
+        }
+        let results = is_called.then(|| self.result_struct(code.returns.iter().copied()));
+        let bodies = order.iter().map(|&block| {
+            self.block = block;
+            code.insts_of(block).for_each(|inst| self.inst(inst));
+            self.terminator(results.as_deref());
+            std::mem::take(&mut self.text.body)
+        });
+        let bodies: Vec<String> = bodies.collect();
+
+        let scratch = code
+            .all_insts()
+            .filter_map(|inst| if let VectorOp::Scratch(bytes) = inst.op { Some(bytes) } else { None })
+            .max();
+        let params = code.params().iter().map(|&param| format!(", {}", self.operand(param)));
+        let head = results.map_or("void".into(), |results| format!("internal fastcc {results}"));
+        let frame =
+            format!("ptr align 8 dereferenceable({}) %frame", 8 * (Entry::FIXED + self.layout.table.len()));
+        let _ = writeln!(
+            out,
+            "define {head} @{}({frame}{}) nounwind noinline \"no-builtins\" {ATTRIBUTE_GROUP} {{",
+            code.name,
+            params.collect::<String>()
+        );
+        for (&block, body) in order.iter().zip(bodies) {
+            let _ = writeln!(out, "b{}:", block.index());
+            if block == code.entry() {
+                let _ = writeln!(out, "  %scratch = alloca [{} x i8], align 64", scratch.unwrap_or(0));
+            }
+            for (place, &param) in
+                code.blocks[block].params.iter().enumerate().filter(|_| block != code.entry())
+            {
+                let (phi, incoming) = (self.operand(param), self.incoming[block].iter());
+                let incoming = list(incoming.map(|(args, from)| format!("[{:#}, %{from}]", args[place])));
+                let _ = writeln!(out, "  {phi:#} = phi {} {incoming}", Spelt(phi.ty));
+            }
+            out.push_str(&body);
+        }
+        out.push_str("}\n");
+    }
+
+    fn terminator(&mut self, results: Option<&str>) {
+        let own = format!("b{}", self.block.index());
+        match &self.code.blocks[self.block].terminator {
+            Terminator::Jump(edge) => self.jump(edge, own),
+            Terminator::Branch(condition, edges) => {
+                let rare = edges.iter().position(|edge| self.code.is_rare(edge.target));
+                let (condition, weights) =
+                    (self.operand(*condition), rare.map_or("", |side| [", !prof !1", ", !prof !0"][side]));
+                // A phi tells edges apart by their blocks, so one of two with the same target needs its own.
+                let is_twin = edges[0].target == edges[1].target;
+                let second =
+                    if is_twin { format!("{own}.twin") } else { format!("b{}", edges[1].target.index()) };
+                self.text.statement(format_args!(
+                    "br {condition}, label %b{}, label %{second}{weights}",
+                    edges[0].target.index()
+                ));
+                self.pass_along(&edges[0], own.clone());
+                if is_twin {
+                    let _ = writeln!(self.text.body, "{second}:");
+                    self.jump(&edges[1], second);
+                } else {
+                    self.pass_along(&edges[1], own);
+                }
+            }
+            Terminator::Return(values) => {
+                let Some(results) = results else { return self.text.statement(format_args!("ret void")) };
+                let packed = values.iter().enumerate().fold("undef".to_owned(), |packed, (field, &value)| {
+                    let value = self.operand(value);
+                    self.text.assign_untyped(format_args!("insertvalue {results} {packed}, {value}, {field}"))
+                });
+                self.text.statement(format_args!("ret {results} {packed}"));
+            }
+        }
+    }
+
+    fn jump(&mut self, edge: &Edge, from: String) {
+        self.text.statement(format_args!("br label %b{}", edge.target.index()));
+        self.pass_along(edge, from);
+    }
+
+    fn pass_along(&mut self, edge: &Edge, from: String) {
+        let args = edge.args.iter().map(|&arg| self.operand(arg)).collect();
+        self.incoming[edge.target].push((args, from));
+    }
+}

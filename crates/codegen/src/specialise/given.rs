@@ -1,0 +1,179 @@
+//! What follows from a list of assumptions: how code sweeps through a unit, and bounds on ids and objects.
+
+use weftcl_ir::analysis::{Interval, Launches, Origin, SMALL};
+use weftcl_ir::{AddressSpace, Module, Op, RegionOp, Type, WorkItem};
+use weftcl_plan::{Bound, MAX_GROUP_SIZE, Plan, Routine, Word};
+
+use crate::assumptions::{Assumptions, Distinct, Fact};
+use crate::{CodegenInput, MOST_LANES, Target, WIDEST};
+
+/// What the positions count that code loops over. Lanes run along the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sweep {
+    /// Places in the whole range, within any box.
+    Range,
+    /// Places in a work-group.
+    Rows,
+    /// A work-group's work-items in their linear order, so that a batch may span several short rows.
+    Linear,
+}
+
+pub struct Given<'a> {
+    pub module: &'a Module,
+    pub target: Target,
+    pub width: Option<usize>,
+    pub plan: &'a Plan,
+    pub assumptions: &'a Assumptions,
+    pub sweep: Sweep,
+    pub local: Option<[u64; 3]>,
+}
+
+impl<'a> Given<'a> {
+    pub fn new(CodegenInput { module, plan, assumptions, target, width }: CodegenInput<'a>) -> Given<'a> {
+        let [across, down, deep] = [0, 1, 2].map(|d| assumptions.get(Fact::Local(d)));
+        let local = across.zip(down).zip(deep).map(|((across, down), deep)| [across, down, deep]);
+        let is_awkward = |[across, down, deep]: [u64; 3]| {
+            let is_short = across < 8 || across.is_power_of_two() && across < WIDEST as u64;
+            down * deep > 1 && (is_short || !across.is_multiple_of(plan.traits.lanes_in_step() as u64))
+        };
+        let sweep = match local.map_or(plan.traits.uses_sub_groups, is_awkward) {
+            _ if !assumptions.has(Fact::RunsGroups) => Sweep::Range,
+            true => Sweep::Linear,
+            false => Sweep::Rows,
+        };
+        Given { module, target, width, plan, assumptions, sweep, local }
+    }
+
+    /// How many positions there are along each dimension, in a work-group of a known size.
+    pub fn group_extent(&self) -> Option<[u64; 3]> {
+        match self.sweep {
+            Sweep::Range => None,
+            Sweep::Rows => self.local,
+            Sweep::Linear => self.local.map(|local| [local.iter().product(), 1, 1]),
+        }
+    }
+
+    /// The length of the rows that lanes run along, as far as it matters for filling them.
+    pub fn row_length(&self) -> Option<u64> {
+        let fact = |fact| self.assumptions.get(fact);
+        let whole_row = fact(Fact::UnitWidth).filter(|&width| Some(width) == fact(Fact::Global(0)));
+        self.group_extent().map(|extent| extent[0]).or(fact(Fact::ShortRows)).or(whole_row)
+    }
+
+    /// A power of two that divides the first position of every row.
+    pub fn row_alignment(&self) -> u64 {
+        let fact = |fact| self.assumptions.get(fact);
+        match fact(Fact::UnitWidth) {
+            _ if self.sweep != Sweep::Range => MOST_LANES as u64,
+            _ if self.assumptions.has(Fact::EvenRows) => WIDEST as u64,
+            Some(width) if Some(width) == fact(Fact::Global(0)) => WIDEST as u64,
+            width => 1 << width.map_or(0, u64::trailing_zeros),
+        }
+    }
+
+    /// Whether every batch of this width has all its lanes.
+    pub fn fills(&self, width: u64) -> bool {
+        let length = self.group_extent().map(|extent| extent[0]).or(match self.sweep {
+            Sweep::Range if self.assumptions.has(Fact::EvenRows) => Some(WIDEST as u64),
+            Sweep::Range => self.assumptions.get(Fact::Global(0)),
+            _ => None,
+        });
+        [length.unwrap_or(1), self.row_alignment()].iter().all(|number| number.is_multiple_of(width))
+    }
+
+    fn range_of(&self, query: WorkItem) -> Option<Interval> {
+        use WorkItem::*;
+        let exactly = |number: u64| i64::try_from(number).ok().map(|number| Interval(number, number));
+        let below = |sizes: Interval| Interval(0, sizes.1 - 1);
+        let small = self.assumptions.has(Fact::SmallIds).then_some(Interval(1, SMALL as i64));
+        let global = |d| self.assumptions.get(Fact::Global(d)).and_then(exactly).or(small);
+        let any_local = Interval(1, MAX_GROUP_SIZE as i64);
+        let local = |d| self.local.and_then(|local| exactly(local[usize::from(d)])).unwrap_or(any_local);
+        let count = |d| {
+            let (global, local) = (global(d)?, local(d));
+            Some(Interval((global.0 - 1) / local.1 + 1, (global.1 - 1) / local.0 + 1))
+        };
+        match (query, self.sweep) {
+            (Dimensions, _) => Some(Interval(1, 3)),
+            (GlobalSize(d), _) => global(d),
+            (GlobalOffset(_), _) if self.assumptions.has(Fact::NoOffset) => exactly(0),
+            (GlobalOffset(_), _) => small.map(below),
+            (LocalSize(d) | EnqueuedLocalSize(d), _) => Some(local(d)),
+            (GroupCount(d), _) => count(d),
+            (GroupId(d), _) => count(d).map(below),
+            (Position(d), Sweep::Range) => global(d).map(below),
+            (Position(d), _) => Some(below(
+                self.group_extent().and_then(|it| exactly(it[usize::from(d)])).unwrap_or(any_local),
+            )),
+            (GlobalId(_) | LocalId(_), _) => None,
+        }
+    }
+
+    /// The bytes from an object's address on that may surely be read, or written.
+    pub fn room_in(&self, object: usize, is_write: bool) -> Option<u64> {
+        let Some(variable) = object.checked_sub(self.plan.words.len()) else {
+            return self.assumptions.get(Fact::Room { object, is_write });
+        };
+        let global = &self.module.globals[self.plan.variables[variable].0];
+        Some(if is_write && !matches!(global.space, AddressSpace::Global | AddressSpace::Local) {
+            0
+        } else {
+            global.size
+        })
+    }
+
+    pub fn view(&'a self, routine: &'a Routine, cells: &'a [(Type, Interval)]) -> View<'a> {
+        View { given: self, routine, cells }
+    }
+}
+
+/// The launches as one routine sees them.
+pub struct View<'a> {
+    given: &'a Given<'a>,
+    routine: &'a Routine,
+    cells: &'a [(Type, Interval)],
+}
+
+impl View<'_> {
+    fn is_kernel(&self) -> bool {
+        std::ptr::eq(self.routine, self.given.plan.entry())
+    }
+
+    fn bound_of(&self, origin: Origin) -> Bound {
+        self.given.plan.bound_of(origin, self.routine)
+    }
+}
+
+impl Launches for View<'_> {
+    fn range_of(&self, op: Op) -> Option<Interval> {
+        match op {
+            Op::WorkItem(query) => self.given.range_of(query),
+            Op::Region(RegionOp::Restore(cell)) => Some(self.cells[cell as usize].1),
+            _ => None,
+        }
+    }
+
+    fn size_of(&self, origin: Origin, is_write: bool) -> Option<u64> {
+        // A called function's pointer may lead into the middle of its object.
+        let is_start = self.is_kernel() || !matches!(origin, Origin::Parameter(_));
+        self.given.room_in(self.bound_of(origin).object().filter(|_| is_start)?, is_write)
+    }
+
+    fn may_overlap(&self, a: Origin, b: Origin, are_in_bounds: bool) -> bool {
+        let is_shared = |object: usize| self.given.plan.words.get(object).is_some_and(Word::is_shared);
+        let are_distinct = (self.given.assumptions.get(Fact::Distinct))
+            .is_some_and(|level| level == Distinct::Always as u64 || are_in_bounds);
+        match (self.bound_of(a), self.bound_of(b)) {
+            (Bound::Object(a), Bound::Object(b)) => a == b || is_shared(a) && is_shared(b) && !are_distinct,
+            (Bound::Unknown, _) | (_, Bound::Unknown) => true,
+            _ => false,
+        }
+    }
+
+    fn has_small_objects(&self) -> bool {
+        let Given { plan, module, assumptions, .. } = self.given;
+        self.is_kernel()
+            && assumptions.has(Fact::SmallObjects)
+            && plan.variables.iter().all(|&(id, _)| module.globals[id].size <= SMALL)
+    }
+}

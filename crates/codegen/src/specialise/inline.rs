@@ -1,0 +1,160 @@
+//! Writes out what the interpreter calls routines for: image accesses, math functions, and giving way.
+
+use cranelift_entity::SecondaryMap;
+use weftcl_builtins::{InlineImage, Sampler, math_formula};
+use weftcl_ir::analysis::Schedule;
+use weftcl_ir::passes::Renaming;
+use weftcl_ir::{
+    Arith, Block, Builder, Cfg, Function, InstData, Op, ParameterKind, Service, Terminator, Type, Value,
+    Values, passes,
+};
+
+use super::given::Given;
+use crate::assumptions::Fact;
+
+/// The instructions that formulas, and images, may add to one function.
+const BUDGET: usize = 6_000;
+/// The trips after which a loop gives way. It is a power of two.
+const PATIENCE: u64 = 32;
+
+/// Replaces each instruction for which `write` gives results. That may end in another block.
+fn rewrite(
+    function: &mut Function,
+    blocks: &[Block],
+    mut write: impl FnMut(&mut Builder, &InstData) -> Option<Values>,
+) {
+    let (mut replacements, limit) = (SecondaryMap::new(), function.insts.len() + BUDGET);
+    for &block in blocks {
+        let terminator = std::mem::take(&mut function.blocks[block].terminator);
+        let mut builder = Builder::new(function, block);
+        for inst in std::mem::take(&mut builder.function.blocks[block].insts) {
+            let data = builder.function.insts[inst].clone();
+            builder.line = data.line;
+            match (builder.function.insts.len() < limit).then(|| write(&mut builder, &data)).flatten() {
+                Some(results) => {
+                    data.results.iter().zip(results).for_each(|(&old, new)| replacements[old] = Some(new))
+                }
+                None => builder.function.blocks[builder.block].insts.push(inst),
+            }
+        }
+        builder.terminate(terminator);
+    }
+    function.replace_uses(&replacements);
+}
+
+/// The blocks of the deepest loops first, which is where a budget is best spent.
+fn hottest_first(function: &mut Function) -> Vec<Block> {
+    passes::make_loops_canonical(function);
+    let Schedule { mut order, loops, .. } = Schedule::new(function);
+    order.sort_by_key(|&block| std::cmp::Reverse(loops.depth(block)));
+    order
+}
+
+/// The instruction as it was, on a path of its own.
+fn rarely(builder: &mut Builder, inst: &InstData) -> Values {
+    builder.mark_rare();
+    builder.emit(inst.op, &inst.args, &builder.function.types_of(&inst.results))
+}
+
+pub fn math(function: &mut Function, given: &Given) {
+    // Without fused multiply-add, the routines do not use the formulas either.
+    if !given.target.isa.has_fma_and_halves() {
+        return;
+    }
+    let blocks = hottest_first(function);
+    rewrite(function, &blocks, |builder, inst| {
+        let Op::Math(math) = inst.op else { return None };
+        let formula = math_formula(math, &builder.function.types_of(&inst.args))?;
+        let mut renaming = Renaming::default();
+        renaming.copy(Some(&formula), builder.function, &[formula.entry()]);
+        let copy = renaming.blocks[&formula.entry()];
+        builder.jump(copy, &inst.args);
+        builder.block = copy;
+        let Terminator::Return(results) = builder.function.blocks[copy].terminator.clone() else {
+            return None;
+        };
+        Some(builder.either(
+            results[1],
+            |builder, holds| if holds { results[..1].into() } else { rarely(builder, inst) },
+        ))
+    });
+}
+
+fn word_of(kernel: &Function, image: Value) -> Option<usize> {
+    kernel.params().iter().position(|&param| param == image)
+}
+
+pub fn images(kernel: &mut Function, given: &Given) {
+    let blocks = hottest_first(kernel);
+    rewrite(kernel, &blocks, |builder, inst| {
+        let Op::Service(service @ (Service::ReadImage | Service::WriteImage)) = inst.op else { return None };
+        let word = word_of(builder.function, inst.args[0])?;
+        let ParameterKind::Image { shape, .. } = given.plan.words[word].kind else { return None };
+        let format = given.assumptions.get(Fact::Format(word))?;
+        let image = InlineImage::new(word as u32, shape, (format >> 32) as u32, format as u32)?;
+        let (place, stray) = (
+            |first: usize| [0, 1, 2].map(|axis| inst.args[first + axis]),
+            |builder: &mut Builder| rarely(builder, inst),
+        );
+        if service == Service::WriteImage {
+            image.write(builder, place(1), &inst.args[4..], stray);
+            return Some(Values::new());
+        }
+        let (sampler, ty) =
+            (Sampler(builder.function.as_constant(inst.args[1])? as u32), builder.type_of(inst.results[0]));
+        Some(image.read(builder, sampler, place(2), ty, stray))
+    });
+    let mut answers = SecondaryMap::new();
+    for block in Cfg::new(kernel).order {
+        for inst in kernel.blocks[block].insts.clone() {
+            let InstData { op: Op::Service(Service::ImageQuery(query)), args, results, .. } =
+                kernel.insts[inst].clone()
+            else {
+                continue;
+            };
+            let known =
+                word_of(kernel, args[0]).and_then(|word| given.assumptions.get(Fact::Image(word, query)));
+            answers[results[0]] = known.map(|bits| kernel.constant(Type::I32, bits));
+        }
+    }
+    kernel.replace_uses(&answers);
+}
+
+/// Each loop that gives way counts its trips, and does so only now and then.
+pub fn giving_way(kernel: &mut Function) {
+    passes::make_loops_canonical(kernel);
+    let schedule = Schedule::new(kernel);
+    let mut counters = SecondaryMap::new();
+    for (id, data) in &schedule.loops.all {
+        let own = data.blocks.iter().filter(|&&block| schedule.loops.innermost(block) == Some(id));
+        if own.flat_map(|&block| kernel.insts_of(block)).any(|inst| inst.op == Op::GiveWay) {
+            let (trips, zero) = (kernel.add_param(data.header, Type::I32), kernel.constant(Type::I32, 0));
+            let next = Builder::new(kernel, schedule.latch(id)).with_constant(Arith::Add, trips, 1);
+            for (from, arg) in [(schedule.preheader(id), zero), (schedule.latch(id), next)] {
+                kernel.blocks[from].terminator.edges_mut()[0].args.push(arg);
+            }
+            counters[id] = Some(trips);
+        }
+    }
+    for &block in &schedule.order {
+        let trips = schedule.loops.innermost(block).and_then(|id| counters[id]);
+        let (terminator, mut builder) =
+            (std::mem::take(&mut kernel.blocks[block].terminator), Builder::new(kernel, block));
+        for inst in std::mem::take(&mut builder.function.blocks[block].insts) {
+            let data = builder.function.insts[inst].clone();
+            match trips {
+                _ if data.op != Op::GiveWay => builder.function.blocks[builder.block].insts.push(inst),
+                None => {}
+                Some(trips) => {
+                    let phase = builder.with_constant(Arith::And, trips, PATIENCE - 1);
+                    let goes_on = builder.with_constant(Arith::Ne, phase, PATIENCE - 1);
+                    builder.either(
+                        goes_on,
+                        |builder, goes_on| if goes_on { Values::new() } else { rarely(builder, &data) },
+                    );
+                }
+            }
+        }
+        builder.terminate(terminator);
+    }
+}

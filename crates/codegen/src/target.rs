@@ -1,0 +1,52 @@
+//! What native code is made for.
+
+use weftcl_host::cpu::Isa;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// The instructions that clang may use.
+    pub isa: Isa,
+    pub vector_bytes: u64,
+    pub registers: u64,
+    /// Conditions are bits in registers of their own. Without those, a condition fills its lane.
+    pub has_masks: bool,
+}
+
+impl Target {
+    pub fn of(isa: Isa) -> Target {
+        let (vector_bytes, registers) = match isa {
+            Isa::Sse2 | Isa::Sse4 => (16, 16),
+            Isa::Avx2 => (32, 16),
+            Isa::Avx512 => (64, 32),
+            Isa::Neon | Isa::Lse => (16, 32),
+        };
+        Target { isa, vector_bytes, registers, has_masks: isa == Isa::Avx512 }
+    }
+
+    /// Whether code is tuned for the CPU's [model](weftcl_host::cpu::model).
+    pub fn is_tuned(&self) -> bool {
+        !matches!(self.isa, Isa::Neon | Isa::Lse)
+    }
+
+    /// The code asks nothing of the system, so every system gets the same object file. Not all of them leave the
+    /// bytes below the stack pointer alone, and some own x18.
+    pub fn clang_flags(&self) -> String {
+        let x86 = |level: &str| {
+            let bits = self.vector_bytes * 8;
+            format!(
+                "--target=x86_64-unknown-linux-gnu -march={level} -mprefer-vector-width={bits} -mno-red-zone"
+            )
+        };
+        let arm = |level: &str| {
+            format!("--target=aarch64-unknown-linux-gnu -march={level} -mno-outline-atomics -ffixed-x18")
+        };
+        match self.isa {
+            Isa::Sse2 => x86("x86-64"),
+            Isa::Sse4 => x86("x86-64-v2"),
+            Isa::Avx2 => x86("x86-64-v3"),
+            Isa::Avx512 => x86("x86-64-v4 -mprfchw"),
+            Isa::Neon => arm("armv8-a"),
+            Isa::Lse => arm("armv8-a+lse"),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The vector IR: a function describes a whole batch, with explicit masks, and bounds checks as operations.
+//!
+//! It shares its arenas, arithmetic, analyses and general passes with the IR of one work-item.
+
+mod build;
+mod op;
+mod verify;
+
+use std::fmt::{self, Display, Formatter};
+
+use cranelift_entity::SecondaryMap;
+use weftcl_ir::analysis::{LoopId, Loops};
+use weftcl_ir::{Block, Cfg, Dominators, Ssa};
+
+pub use self::build::{BuildVectors, VectorBuilder, constant_lanes};
+pub use self::op::{Access, AccessKind, Operands, Ty, VectorOp};
+pub use self::verify::verify;
+use crate::layout::Layout;
+
+pub type VectorCode = Ssa<VectorOp>;
+
+pub struct VectorFunction {
+    pub code: VectorCode,
+    /// Holds until the checks are hoisted.
+    pub weights: SecondaryMap<Block, Weight>,
+    /// How many of the loops around the kernel's own code run through groups and batches.
+    pub batch_loops: usize,
+}
+
+/// What the cost model needs to know of a block.
+#[derive(Clone, Copy, Default)]
+pub struct Weight {
+    /// How often it runs for one batch.
+    pub frequency: f32,
+    /// The block of the scalar IR that it was made for.
+    pub source: Option<Block>,
+}
+
+pub struct VectorModule {
+    /// The called functions, as the plan numbers them, and then the kernel's regions.
+    pub functions: Vec<VectorFunction>,
+    /// The length of a work-group's rows, if it has several.
+    pub tile_row: Option<u64>,
+    /// The bytes of each object that may be written, as far as they are known.
+    pub rooms: Vec<Option<u64>>,
+    pub layout: Layout,
+}
+
+/// A function's blocks and loops. Each loop is entered by a jump, and may be left in several ways.
+pub struct Structure {
+    pub cfg: Cfg,
+    pub dominators: Dominators,
+    pub loops: Loops,
+}
+
+impl Structure {
+    pub fn of(code: &VectorCode) -> Structure {
+        let cfg = Cfg::new(code);
+        let dominators = Dominators::new(&cfg);
+        Structure { loops: Loops::new(&cfg, &dominators), cfg, dominators }
+    }
+
+    pub fn preheader(&self, id: LoopId) -> Block {
+        self.cfg.predecessors(self.loops.all[id].header)[0]
+    }
+}
+
+impl Display for VectorFunction {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        self.code.fmt(out)
+    }
+}

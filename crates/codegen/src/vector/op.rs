@@ -1,0 +1,228 @@
+//! The types and operations of the vector IR.
+
+use std::fmt::{self, Display, Formatter};
+
+use weftcl_ir::analysis::Extension;
+use weftcl_ir::{Arith, Atomic, Dialect, Effect, Type, Value};
+use weftcl_plan::Bound;
+
+use crate::layout::Entry;
+
+/// A scalar has one lane. A vector of `Bool` is a mask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ty {
+    pub element: Type,
+    pub lanes: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum VectorOp {
+    /// On each lane. All operands have the same number of lanes.
+    Arith(Arith),
+    /// Between `F32` and the bits of a half, to the nearest.
+    FromHalf,
+    ToHalf,
+    /// `() -> integer`: zero, but not to LLVM's knowledge.
+    HiddenZero,
+    /// `(scalar) -> vector`
+    Splat,
+    /// `(scalar...) -> vector`
+    Build,
+    /// `(vector, lane: I32) -> scalar`
+    Extract,
+    /// `(vector, scalar, lane: I32) -> vector`
+    Insert,
+    /// `(a, b, pick...) -> vector`: constants pick among the lanes of `a` followed by those of `b`.
+    Shuffle,
+    /// `(component...) -> pack`: the first lane of each component, then the second of each, and so on.
+    Interleave,
+    /// `(pack) -> component...`
+    Deinterleave,
+    /// `(mask) -> I32`: a bit for each lane.
+    Bits,
+    /// `(mask) -> Bool`, as is `All`.
+    Any,
+    All,
+    /// `() -> I64`: a word of the frame that stays the same while the function runs.
+    Entry(Entry),
+    /// `() -> I64`: the address of a word of the frame.
+    EntryAddress(Entry),
+    /// `() -> I64`: the function's scratch memory, which has at least so many bytes.
+    Scratch(u64),
+    /// `(offset: I64, size: I64) -> Bool`: whether the bytes `offset + from` to `offset + to` lie in `0..size`.
+    Check {
+        from: i64,
+        to: i64,
+    },
+    /// A kernel's access, before it is expanded. See [`Operands`].
+    Access(Access),
+    /// `(address) -> T`, or with a mask after the address, zero for the other lanes.
+    Load,
+    /// `(address, T)`, or with a mask last.
+    Store,
+    /// As in the scalar IR, on an aligned integer.
+    Atomic(Atomic),
+    /// `(address)`
+    Prefetch {
+        is_write: bool,
+    },
+    /// Keeps accesses in their order, for other threads too if `is_shared`.
+    Fence {
+        is_shared: bool,
+    },
+    Rare,
+    /// `(scratch)`: has the driver do what the site of this number says. No register changes.
+    Driver(u32),
+    /// `(routine, I64...)`: calls a routine at an address.
+    Routine,
+    /// `(mask, T...) -> T...`: calls the function of this number.
+    Call(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessKind {
+    Read,
+    Write,
+    Atomic(Atomic),
+}
+
+/// Moves `count` values of each active lane. Scalar values stand for all lanes, which then share their address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub kind: AccessKind,
+    pub element: Type,
+    pub count: usize,
+    /// The values are one pack.
+    pub is_packed: bool,
+    pub extension: Extension,
+    pub scale: i64,
+    pub bound: Bound,
+    /// The slot is an interleaved array, and the index picks an element.
+    pub is_element: bool,
+    /// No other thread sees the memory.
+    pub is_exclusive: bool,
+    /// Where the guard holds, the addresses of idle lanes may be read too.
+    pub may_read_idle: bool,
+    /// The window in which the driver notes the memory that an address of unknown origin led to.
+    pub window: Option<u32>,
+}
+
+/// A lane's address is `base + offsets[lane] + (index + steps[lane]) * scale`, with the sum extended.
+#[derive(Clone, Copy)]
+pub struct Operands<'a> {
+    /// Where it holds, all active lanes are allowed, and each sum is right as a signed number that did not wrap.
+    /// Elsewhere the driver looks at each lane.
+    pub guard: Value,
+    /// Where it holds, all lanes are active, and each one's values follow those of the one before.
+    pub is_dense: Value,
+    pub mask: Value,
+    pub base: Value,
+    /// A constant, as are the steps.
+    pub offsets: Value,
+    /// A scalar, or else a vector without steps.
+    pub index: Value,
+    pub steps: Value,
+    /// What is stored, or the operands of an atomic.
+    pub values: &'a [Value],
+}
+
+impl Ty {
+    pub fn new(element: Type, lanes: usize) -> Ty {
+        Ty { element, lanes }
+    }
+
+    pub fn bytes(self) -> u64 {
+        self.element.bytes() * self.lanes as u64
+    }
+}
+
+impl From<Type> for Ty {
+    fn from(element: Type) -> Ty {
+        Ty { element, lanes: 1 }
+    }
+}
+
+impl Display for Ty {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        if self.lanes == 1 { self.element.fmt(out) } else { write!(out, "{}x{}", self.element, self.lanes) }
+    }
+}
+
+impl Access {
+    /// What one lane touches.
+    pub fn bytes(&self) -> u64 {
+        self.element.bytes() * self.count as u64
+    }
+
+    pub fn is_write(&self) -> bool {
+        !matches!(self.kind, AccessKind::Read | AccessKind::Atomic(Atomic::Load))
+    }
+}
+
+impl<'a> Operands<'a> {
+    /// How many come before the values. The first two are the flags.
+    pub const COUNT: usize = 7;
+
+    pub fn of(args: &'a [Value]) -> Operands<'a> {
+        let (&[guard, is_dense, mask, base, offsets, index, steps], values) =
+            args.split_first_chunk().expect("it was verified");
+        Operands { guard, is_dense, mask, base, offsets, index, steps, values }
+    }
+
+    pub fn list(&self) -> Vec<Value> {
+        [
+            &[self.guard, self.is_dense, self.mask, self.base, self.offsets, self.index, self.steps],
+            self.values,
+        ]
+        .concat()
+    }
+}
+
+impl Dialect for VectorOp {
+    type Type = Ty;
+
+    const RARE: VectorOp = VectorOp::Rare;
+
+    fn element(ty: Ty) -> Type {
+        ty.element
+    }
+
+    fn with_element(ty: Ty, element: Type) -> Ty {
+        Ty { element, ..ty }
+    }
+
+    fn arith(op: Arith) -> VectorOp {
+        VectorOp::Arith(op)
+    }
+
+    fn as_arith(self) -> Option<Arith> {
+        if let VectorOp::Arith(op) = self { Some(op) } else { None }
+    }
+
+    fn effect(self) -> Effect {
+        use VectorOp::*;
+        match self {
+            Load | Access(self::Access { kind: AccessKind::Read, .. }) => Effect::Reads,
+            Access(_) | Store | Atomic(_) | Prefetch { .. } | Fence { .. } | Rare => Effect::Writes,
+            Driver(_) | Routine | Call(_) => Effect::Writes,
+            _ => Effect::None,
+        }
+    }
+
+    fn mnemonic(self) -> String {
+        match self {
+            VectorOp::Arith(op) => format!("{op:?}"),
+            VectorOp::Entry(entry) => format!("{entry:?}"),
+            VectorOp::Check { from, to } => format!("Check({from}..{to})"),
+            VectorOp::Access(Access { kind, bound, scale, is_packed, .. }) => {
+                let object = match bound {
+                    Bound::Object(object) => format!("object {object}"),
+                    Bound::Slot(_) => "private".into(),
+                    Bound::Unknown => "unknown".into(),
+                };
+                format!("{kind:?}{}({object}, scale {scale})", if is_packed { "Pack" } else { "" })
+            }
+            other => format!("{other:?}"),
+        }
+    }
+}

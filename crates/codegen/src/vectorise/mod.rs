@@ -1,0 +1,199 @@
+//! Turns a blueprint into the vector IR for batches of one width.
+//!
+//! A value that is a formula is held as its first lane, and any other as a vector. With a width of one, and in
+//! a loop that the lanes run one by one, every value is a scalar.
+
+mod access;
+mod address;
+mod batches;
+mod calls;
+mod clamped;
+mod flow;
+mod frequency;
+mod inst;
+mod serial;
+mod sub_group;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use weftcl_ir::analysis::{LoopId, MemoryFacts};
+use weftcl_ir::{Arith, Block, Builder, Type, Value};
+use weftcl_plan::{MAX_GROUP_SIZE, Packer};
+
+pub use self::frequency::frequencies;
+use super::shape::{BodyShapes, Parting, Shape, Shapes};
+use super::specialise::{Blueprint, Body, Given};
+use super::vector::{Ty, VectorBuilder, VectorCode, VectorFunction, VectorModule, Weight};
+use crate::layout::Layout;
+use crate::vector::BuildVectors;
+
+/// For each loop of a body, the most active lanes with which they run it one by one. Zero is never.
+pub type SerialLoops = SecondaryMap<LoopId, usize>;
+
+/// A blueprint with all that is known of it at one width.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub given: &'a Given<'a>,
+    pub blueprint: &'a Blueprint<'a>,
+    pub facts: &'a [MemoryFacts<'a>],
+    pub shapes: &'a Shapes,
+}
+
+/// Writes one function.
+struct Vectoriser<'a, 'f> {
+    subject: Subject<'a>,
+    body: &'a Body<'a>,
+    facts: &'a MemoryFacts<'a>,
+    shapes: &'a BodyShapes,
+    serial_loops: &'a SerialLoops,
+    cell_offsets: &'a [u64],
+    layout: &'f mut Layout,
+    windows: &'f mut u32,
+    b: VectorBuilder<'f>,
+    values: SecondaryMap<Value, Option<Value>>,
+    homes: SecondaryMap<Value, Option<Block>>,
+    /// The block that is being translated, and its active lanes, of which there is at least one.
+    block: Block,
+    mask: Value,
+    /// The loop that one lane runs by itself, and that lane's number.
+    alone: Option<(LoopId, Value)>,
+    batch: batches::Batch,
+    frequencies: SecondaryMap<Block, f32>,
+    weights: SecondaryMap<Block, Weight>,
+    /// The new blocks before this one have their weights.
+    weighed: usize,
+}
+
+pub fn vectorise(subject: Subject, serial_loops: &[SerialLoops]) -> VectorModule {
+    let Subject { given, blueprint, facts, shapes } = subject;
+    let (width, private) = (shapes.patterns.width, &given.plan.private_memory);
+    let mut memory = Packer::default();
+    memory.place(private.bytes_per_item() * width as u64, private.align());
+    let cell_offsets = blueprint.cells.iter().zip(&shapes.cells).map(|(&(ty, _), &shape)| {
+        let bytes = ty.bytes().max(4) * if shape == Some(Shape::Varying) { width as u64 } else { 1 };
+        memory.place(bytes, bytes.min(64))
+    });
+    let cell_offsets: Vec<u64> = cell_offsets.collect();
+    let batches =
+        given.group_extent().map(|[across, down, deep]| across.div_ceil(width as u64) * down * deep);
+    let mut layout = Layout {
+        sweep: given.sweep,
+        width,
+        waits: blueprint.waits.clone(),
+        batches: batches.map_or(MAX_GROUP_SIZE, |batches| batches as usize),
+        batch_bytes: memory.size.next_multiple_of(memory.align),
+        table: Vec::new(),
+        indices: Default::default(),
+        sites: Vec::new(),
+    };
+    let (mut windows, no_loops) = (0, SerialLoops::new());
+    let functions = blueprint.bodies.iter().enumerate().map(|(index, body)| {
+        let region = index.checked_sub(blueprint.first_region());
+        let name = region.map_or_else(|| format!("function{index}"), super::print::region_name);
+        let mut code = VectorCode::new(name, &[], &[]);
+        let (entry, everyone) = (code.entry(), code.constant(Ty::new(Type::Bool, width), 1));
+        let mut vectoriser = Vectoriser {
+            subject,
+            body,
+            facts: &facts[index],
+            shapes: &shapes.bodies[index],
+            serial_loops: serial_loops.get(index).unwrap_or(&no_loops),
+            cell_offsets: &cell_offsets,
+            layout: &mut layout,
+            windows: &mut windows,
+            b: Builder::new(&mut code, entry),
+            values: SecondaryMap::new(),
+            homes: body.function.homes(),
+            block: body.function.entry(),
+            mask: everyone,
+            alone: None,
+            batch: batches::Batch::default(),
+            frequencies: frequencies(body, &facts[index], &shapes.bodies[index], width),
+            weights: SecondaryMap::new(),
+            weighed: 0,
+        };
+        let batch_loops = match region {
+            Some(region) => vectoriser.region(region),
+            None => vectoriser.called_function(),
+        };
+        VectorFunction { weights: vectoriser.weights, code, batch_loops }
+    });
+    let functions = functions.collect();
+    let tile_row =
+        given.local.filter(|local| local[1] > 1 && given.group_extent().is_some()).map(|local| local[0]);
+    let objects = 0..given.plan.words.len() + given.plan.variables.len();
+    let rooms = objects.map(|object| given.room_in(object, true)).collect();
+    VectorModule { functions, tile_row, rooms, layout }
+}
+
+impl Vectoriser<'_, '_> {
+    /// The lanes of the values that are being written.
+    fn lanes(&self) -> usize {
+        if self.alone.is_some() { 1 } else { self.layout.width }
+    }
+
+    fn is_kernel(&self) -> bool {
+        std::ptr::eq(self.body.routine, self.subject.given.plan.entry())
+    }
+
+    fn are_apart(&self) -> bool {
+        self.subject.shapes.parting == Parting::Apart
+    }
+
+    fn shape(&self, value: Value) -> Shape {
+        if self.alone.is_some() { Shape::UNIFORM } else { self.shapes.of(&self.body.function, value) }
+    }
+
+    fn held_type(&self, ty: Type, shape: Shape) -> Ty {
+        Ty::new(ty, if shape == Shape::Varying { self.lanes() } else { 1 })
+    }
+
+    /// The value as its shape has it held.
+    fn held(&mut self, value: Value) -> Value {
+        let function = &self.body.function;
+        if let Some(bits) = function.as_constant(value) {
+            return self.b.constant(function.type_of(value), bits);
+        }
+        let held = self.values[value].expect("the schedule puts definitions before uses");
+        let is_outside = |&(id, _): &(LoopId, Value)| {
+            !self.homes[value].is_some_and(|home| self.body.schedule.loops.contains(id, home))
+        };
+        match self.alone.filter(is_outside) {
+            Some((_, lane)) => self.lane_of(held, self.shapes.of(function, value), lane),
+            None => held,
+        }
+    }
+
+    fn pattern_of(&mut self, shape: Shape, ty: Type) -> Option<Value> {
+        let pattern = shape.pattern().filter(|_| !shape.is_uniform())?;
+        Some(self.b.numbers(ty, self.subject.shapes.patterns.lanes(pattern)))
+    }
+
+    fn lane_of(&mut self, held: Value, shape: Shape, lane: Value) -> Value {
+        let Some(pattern) = self.pattern_of(shape, self.b.element_of(held)) else {
+            return self.b.extract(held, lane);
+        };
+        let step = self.b.extract(pattern, lane);
+        self.b.arith(Arith::Add, &[held, step])
+    }
+
+    fn vector(&mut self, value: Value) -> Value {
+        let (held, shape, lanes) = (self.held(value), self.shape(value), self.lanes());
+        if shape == Shape::Varying {
+            return held;
+        }
+        let all = self.b.splat(held, lanes);
+        let pattern = self.pattern_of(shape, self.b.element_of(held));
+        pattern.map_or(all, |pattern| self.b.arith(Arith::Add, &[all, pattern]))
+    }
+
+    /// The value as a parameter or cell of this shape holds it.
+    fn held_as(&mut self, value: Value, shape: Shape) -> Value {
+        if shape == Shape::Varying { self.vector(value) } else { self.held(value) }
+    }
+
+    /// Gives a weight to the blocks that were made since the last call.
+    fn weigh(&mut self, frequency: f32, source: Option<Block>) {
+        let made = std::mem::replace(&mut self.weighed, self.b.function.blocks.len())..self.weighed;
+        made.for_each(|index| self.weights[Block::new(index)] = Weight { frequency, source });
+    }
+}

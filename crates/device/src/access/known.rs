@@ -1,0 +1,111 @@
+//! What a launch's ids and arguments tell of a kernel's values, and so of its accesses.
+
+use std::ops::Range;
+
+use weftcl_builtins::Image;
+use weftcl_exec::Argument;
+use weftcl_ir::analysis::{Address, Interval, Ranges, Site};
+use weftcl_ir::{Definition, ImageQuery, InstData, Op, ParameterKind, Service, Type, Value, WorkItem};
+use weftcl_plan::Plan;
+use weftcl_scheduler::Trail;
+
+use crate::Launch;
+
+/// A box of global ids, without the launch's offset.
+pub type Ids = [Range<usize>; 3];
+
+/// What is known in one box of a launch's index space.
+pub struct Known<'a> {
+    pub launch: &'a Launch,
+    pub plan: &'a Plan,
+    pub ids: &'a Ids,
+}
+
+impl Known<'_> {
+    pub fn bounds(&self, value: Value) -> Option<Interval> {
+        let function = &self.plan.entry().function;
+        let ty = function.type_of(value);
+        let exactly = |bits| (!ty.is_float()).then(|| Interval::of_constant(ty, bits));
+        let Some(inst) = function.producer(value) else {
+            let (index, argument) = self.argument(value)?;
+            let word = &self.plan.words[index];
+            let is_plain = matches!(word.kind, ParameterKind::Value { .. } | ParameterKind::Sampler);
+            return exactly(argument.bits(ty, word.element)).filter(|_| is_plain);
+        };
+        match inst.op {
+            Op::WorkItem(query) => self.ids_of(query),
+            Op::Service(Service::ImageQuery(query)) => {
+                let is_size = matches!(query, ImageQuery::Extent(_));
+                exactly(self.image(inst.args[0]).filter(|_| is_size)?.answer(query).into())
+            }
+            Op::Load { volatile: false } => exactly(self.field(inst.args[0], ty)?),
+            _ => None,
+        }
+    }
+
+    fn ids_of(&self, query: WorkItem) -> Option<Interval> {
+        let range = self.launch.range();
+        let span = |d: u8| (self.ids[usize::from(d)].start, self.ids[usize::from(d)].end - 1);
+        let (low, high) = match query {
+            WorkItem::GlobalId(d) => {
+                let offset = range.offset[usize::from(d)];
+                (span(d).0.checked_add(offset)?, span(d).1.checked_add(offset)?)
+            }
+            WorkItem::GroupId(d) => {
+                (span(d).0 / range.local[usize::from(d)], span(d).1 / range.local[usize::from(d)])
+            }
+            WorkItem::LocalId(d) => (0, range.local[usize::from(d)] - 1),
+            WorkItem::LocalSize(d) => {
+                let (all, full) = (range.global[usize::from(d)], range.local[usize::from(d)]);
+                (if all.is_multiple_of(full) { full } else { all % full }, full)
+            }
+            _ => range.answer(query).map(|answer| (answer, answer))?,
+        };
+        Some(Interval(low.try_into().ok()?, high.try_into().ok()?))
+    }
+
+    /// The word that a value is, and its argument.
+    fn argument(&self, value: Value) -> Option<(usize, &Argument)> {
+        let function = &self.plan.entry().function;
+        let is_parameter = function.values[value].definition == Definition::Parameter(function.entry());
+        let index = is_parameter.then(|| function.params().iter().position(|&param| param == value))??;
+        Some((index, &self.launch.arguments()[self.plan.words[index].parameter]))
+    }
+
+    fn image(&self, value: Value) -> Option<&Image> {
+        if let Argument::Image(image) = self.argument(value)?.1 { Some(image) } else { None }
+    }
+
+    /// What is at an address in a struct that was passed by value.
+    fn field(&self, address: Value, ty: Type) -> Option<u64> {
+        let place = Address::of(&self.plan.entry().function, address);
+        let (index, Argument::Bytes(bytes)) = self.argument(place.base)? else { return None };
+        let is_struct = matches!(self.plan.words[index].kind, ParameterKind::Struct { .. });
+        let from = bytes.get(place.displacement as usize..).filter(|_| is_struct && place.index.is_none())?;
+        Some(from.get(..ty.bytes() as usize)?.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+    }
+
+    /// Counted from the kernel's pointer to the site's object.
+    pub fn bytes_of(&self, site: &Site, object: usize, ranges: &Ranges) -> Option<Range<i64>> {
+        let near = |offset: i64| offset.clamp(-Trail::FAR, Trail::FAR);
+        let Some(pixel) = &site.pixel else {
+            let (root, offsets) = ranges.offset_at(site.target, site.block);
+            let is_variable = |inst: &InstData| matches!(inst.op, Op::GlobalAddress(_));
+            let is_object = self.argument(root).is_some_and(|(index, _)| index == object)
+                || self.plan.entry().function.producer(root).is_some_and(is_variable);
+            let Interval(low, high) = offsets.filter(|_| is_object)?;
+            return Some(near(low)..near(high) + site.size as i64);
+        };
+        // Only normalised coordinates wrap round. Others are clamped, or else touch nothing.
+        let is_plain = |sampler| ranges.of(sampler).as_constant().is_some_and(|bits| bits & 1 == 0);
+        let is_whole = self.plan.entry().function.type_of(pixel.row) == Type::I32;
+        let image = self.image(site.target).filter(|_| is_whole && pixel.sampler.is_none_or(is_plain))?;
+        let along = |value, axis: usize, pitch: usize| {
+            let Interval(low, high) = ranges.at(value, site.block);
+            [low, high].map(|index| index.clamp(0, image.extent[axis] as i64 - 1) * pitch as i64)
+        };
+        let rows = along(pixel.row, 1, image.row_pitch);
+        let slices = pixel.slice.map_or([0; 2], |slice| along(slice, 2, image.slice_pitch));
+        Some(slices[0] + rows[0]..slices[1] + rows[1] + image.row_pitch as i64)
+    }
+}

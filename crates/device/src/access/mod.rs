@@ -1,0 +1,226 @@
+//! Bounds the bytes that each chunk of a launch may touch, so that a later command can start on the rest.
+
+mod known;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use weftcl_builtins::Region;
+use weftcl_exec::{Argument, Reach};
+use weftcl_ir::ParameterKind;
+use weftcl_ir::analysis::{Origin, Origins, Ranges, Site, sites, steering_parameters};
+use weftcl_plan::{Bound, Plan};
+use weftcl_scheduler::{Obstacle, Piece, Trail};
+
+use self::known::{Ids, Known};
+use super::Launch;
+
+/// The time of a survey grows with the kernel's size, and the gain from a cache shrinks.
+const MAX_INSTRUCTIONS: usize = 2_000;
+/// With more private memory than this, a launch may well fail for lack of it.
+const MAX_PRIVATE_BYTES: u64 = 16 << 10;
+const MAX_TRAILS_PER_OBJECT: usize = 8;
+const MAX_SPLITS: usize = 64;
+const REMEMBERED_SURVEYS: usize = 16;
+
+/// What a kernel's launches need for their surveys.
+pub struct Surveyor {
+    /// The accesses of the kernel's own function to memory that other commands can see, with their objects.
+    sites: Vec<(Site, usize)>,
+    /// The objects that called functions touch, and whether they write.
+    elsewhere: Vec<(usize, bool)>,
+    /// The words that addresses and branches depend on.
+    steering: Vec<usize>,
+    recent: Mutex<VecDeque<(Vec<u64>, Survey)>>,
+}
+
+/// For objects, trails that count from the address in the kernel's pointer.
+type Survey = Arc<[(usize, Trail)]>;
+
+impl Surveyor {
+    /// The error says why the kernel's launches must run whole.
+    pub fn new(plan: &Plan) -> Result<Surveyor, Obstacle> {
+        let traits = &plan.traits;
+        let obstacles = [
+            (traits.prints, Obstacle::Prints),
+            (traits.gives_way, Obstacle::MayWait),
+            (traits.private_bytes > MAX_PRIVATE_BYTES, Obstacle::MayFail),
+            (traits.size > MAX_INSTRUCTIONS, Obstacle::TooLarge),
+        ];
+        if let Some((_, reason)) = obstacles.into_iter().find(|(applies, _)| *applies) {
+            return Err(reason);
+        }
+        let (mut own, mut elsewhere) = (Vec::new(), Vec::new());
+        for routine in &plan.routines {
+            let origins = Origins::new(&routine.function, &routine.schedule.cfg);
+            let is_entry = std::ptr::eq(routine, plan.entry());
+            for site in sites(&routine.function, &routine.schedule) {
+                let bound = match origins.of(site.target) {
+                    Origin::Parameter(word) if site.pixel.is_some() && is_entry => Bound::Object(word),
+                    _ if site.pixel.is_some() => Bound::Unknown,
+                    origin => plan.bound_of(origin, routine),
+                };
+                match bound {
+                    _ if plan.is_exclusive(bound) => {}
+                    _ if site.is_signal => return Err(Obstacle::Signals),
+                    Bound::Object(object) if is_entry => own.push((site, object)),
+                    Bound::Object(object) => elsewhere.push((object, site.is_write)),
+                    _ => return Err(Obstacle::Roams),
+                }
+            }
+        }
+        elsewhere.sort_unstable();
+        elsewhere.dedup();
+        let steering = steering_parameters(&plan.entry().function, own.iter().map(|(site, _)| site));
+        Ok(Surveyor { sites: own, elsewhere, steering, recent: Mutex::default() })
+    }
+
+    /// A guess for the array that a launch goes through fastest. It is not zero.
+    pub fn bytes_per_unit(&self, launch: &Launch, plan: &Plan) -> u64 {
+        let of_object = |object: usize| {
+            let (_, region, _) = shared_object(launch, plan, object)?;
+            // A launch may use a small part of a large buffer.
+            let sizes = self.sites.iter().filter(|(_, own)| *own == object).map(|(site, _)| site.size);
+            let most = sizes.sum::<u64>() * launch.grid.items_per_unit();
+            Some((region.size() / launch.unit_count()).min(if plan.traits.has_loop {
+                u64::MAX
+            } else {
+                most
+            }))
+        };
+        let all = (0..plan.words.len()).filter_map(of_object);
+        all.fold(launch.grid.items_per_unit(), u64::max)
+    }
+
+    /// The trails of a launch in chunks of so many units, in real addresses.
+    pub fn trails(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> Result<Vec<Trail>, Obstacle> {
+        let key = self.key(launch, plan, chunk_units);
+        // After a fork the lock may never come free.
+        let known = self.recent.try_lock().and_then(|recent| {
+            recent.iter().find(|(other, _)| *other == key).map(|(_, survey)| survey.clone())
+        });
+        let survey = known.unwrap_or_else(|| {
+            let survey = self.survey(launch, plan, chunk_units);
+            if let Some(mut recent) = self.recent.try_lock() {
+                recent.truncate(REMEMBERED_SURVEYS - 1);
+                recent.push_front((key, survey.clone()));
+            }
+            survey
+        });
+        let placed = survey.iter().filter_map(|(object, trail)| {
+            let (address, region, reach) = shared_object(launch, plan, *object)?;
+            let bytes = |region: Region| region.start() as i64..(region.start() + region.size()) as i64;
+            let placed =
+                trail.placed(address as i64, &reach.extent(region).map_or(i64::MIN..i64::MAX, bytes));
+            // Nothing tells whether the host is watching another allocation.
+            let is_lost =
+                reach.extent(region).is_none() && placed.is_write && !placed.stays_in(&bytes(region));
+            Some(if is_lost { Err(Obstacle::Roams) } else { Ok(placed) })
+        });
+        placed.collect()
+    }
+
+    /// All that a survey depends on.
+    fn key(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> Vec<u64> {
+        let range = launch.range();
+        let sizes = [range.offset, range.global, range.local].into_iter().flatten();
+        let mut key: Vec<u64> = sizes.map(|size| size as u64).collect();
+        key.extend([range.dimensions.into(), chunk_units]);
+        let types = plan.entry().function.types_of(plan.entry().function.params());
+        for &index in &self.steering {
+            let word = &plan.words[index];
+            match (&word.kind, &launch.arguments()[word.parameter]) {
+                (ParameterKind::Struct { .. }, Argument::Bytes(bytes)) => {
+                    key.extend(bytes.iter().map(|&byte| u64::from(byte)));
+                }
+                (_, Argument::Image(image)) => {
+                    let pitches = [image.row_pitch, image.slice_pitch];
+                    key.extend(image.extent.into_iter().chain(pitches).map(|size| size as u64));
+                }
+                (_, argument) => key.push(argument.bits(types[index], word.element)),
+            }
+        }
+        key
+    }
+
+    fn survey(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> Survey {
+        let (entry, count) = (plan.entry(), launch.unit_count().div_ceil(chunk_units));
+        let boxes_of = |chunk: u64| {
+            launch.grid.boxes(chunk * chunk_units..launch.unit_count().min((chunk + 1) * chunk_units))
+        };
+        let bytes_in = |ids: &Ids| {
+            let known = Known { launch, plan, ids };
+            let ranges = Ranges::given(&entry.function, &entry.schedule, &|value| known.bounds(value));
+            let of_site = |(site, object): &(Site, usize)| known.bytes_of(site, *object, &ranges);
+            Vec::from_iter(self.sites.iter().map(|site| of_site(site).unwrap_or(ANYWHERE)))
+        };
+        let usual = boxes_of(count / 2).max_by_key(|ids| ids.iter().map(Range::len).product::<usize>());
+        let usual = usual.map(|ids| bytes_in(&ids)).unwrap_or_default();
+        let (mut pieces, mut splits) = (vec![Vec::<Piece>::new(); self.sites.len()], 0);
+        for chunk in 0..count {
+            let mut pending: Vec<Ids> = boxes_of(chunk).collect();
+            while let Some(ids) = pending.pop() {
+                let found = bytes_in(&ids);
+                // Where an index wraps round, a part of the box reaches to the far end and the rest does not.
+                let is_wide = |(own, usual): (&Range<i64>, &Range<i64>)| {
+                    own.end - own.start > 8 * (usual.end - usual.start)
+                };
+                match halves(&ids).filter(|_| splits < MAX_SPLITS && found.iter().zip(&usual).any(is_wide)) {
+                    Some(halves) => {
+                        pending.extend(halves);
+                        splits += 1;
+                    }
+                    None => pieces.iter_mut().zip(found).for_each(|(all, bytes)| all.push((chunk, bytes))),
+                }
+            }
+        }
+        let own = self.sites.iter().zip(&pieces).flat_map(|((site, object), pieces)| {
+            Trail::fitted(pieces, site.is_write).into_iter().map(|trail| (*object, trail))
+        });
+        let called =
+            self.elsewhere.iter().map(|&(object, is_write)| (object, Trail::still(ANYWHERE, is_write)));
+        fewest(own.chain(called)).into()
+    }
+}
+
+/// Cuts a box across its slowest dimension.
+fn halves(ids: &Ids) -> Option<[Ids; 2]> {
+    let along = (0..3).rfind(|&d| ids[d].len() > 1)?;
+    let (middle, mut halves) = (ids[along].start.midpoint(ids[along].end), [ids.clone(), ids.clone()]);
+    (halves[0][along].end, halves[1][along].start) = (middle, middle);
+    Some(halves)
+}
+
+const ANYWHERE: Range<i64> = -Trail::FAR..Trail::FAR;
+
+/// Joins the trails that run side by side, and gives up on an object that has too many others.
+fn fewest(trails: impl Iterator<Item = (usize, Trail)>) -> Vec<(usize, Trail)> {
+    let mut kept: Vec<(usize, Trail)> = Vec::new();
+    for (object, mut trail) in trails {
+        let is_rival = |(other, known): &(usize, Trail)| *other == object && known.is_write == trail.is_write;
+        if kept.iter().filter(|known| is_rival(known)).count() >= MAX_TRAILS_PER_OBJECT {
+            kept.retain(|known| !is_rival(known));
+            trail = Trail::still(ANYWHERE, trail.is_write);
+        }
+        kept.retain(|(other, known)| {
+            trail.joined(known).filter(|_| *other == object).map(|both| trail = both).is_none()
+        });
+        kept.push((object, trail));
+    }
+    kept
+}
+
+/// The kernel's pointer to an object that other commands can see, the object, and what else the pointer may reach.
+fn shared_object(launch: &Launch, plan: &Plan, object: usize) -> Option<(u64, Region, Reach)> {
+    let Some(word) = plan.words.get(object) else {
+        let region = launch.kernel().program.variables[plan.variables[object - plan.words.len()].0];
+        return Some((region.start(), region, Reach::Object));
+    };
+    match &launch.arguments()[word.parameter] {
+        &Argument::Pointer { address, region, reach } => Some((address, region, reach)),
+        Argument::Image(image) => Some((image.pixels.start(), image.pixels, Reach::Object)),
+        _ => None,
+    }
+}

@@ -1,0 +1,168 @@
+//! One kernel of a program. It is optimised and translated when it is first needed.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use once_cell::sync::OnceCell;
+use weftcl_exec::{NdRange, Program};
+use weftcl_host::config::{Topic, log};
+use weftcl_host::cpu::DefaultFloatMode;
+use weftcl_interpreter::Interpreter;
+use weftcl_ir::{AddressSpace, GlobalId, KernelInfo, Op};
+use weftcl_plan::{Groups, MAX_GROUP_SIZE, Optimizer, OutOfResources, Plan, callees_first};
+use weftcl_scheduler::Obstacle;
+
+use super::native::{Questions, Variants};
+use crate::Settings;
+use crate::access::Surveyor;
+
+/// The private memory of a work-group whose work-items are all alive at once.
+const GROUP_PRIVATE_MEMORY: u64 = 1 << 30;
+
+/// Keeps its program's variables alive.
+pub struct Kernel {
+    pub(super) program: Arc<Program>,
+    optimizer: Arc<Optimizer>,
+    pub(super) settings: Settings,
+    pub(super) index: usize,
+    local_memory_size: OnceCell<usize>,
+    /// In the order of [`Groups`].
+    prepared: [OnceCell<Result<Prepared, OutOfResources>>; 2],
+}
+
+pub(super) struct Prepared {
+    pub plan: Plan,
+    pub interpreter: Interpreter,
+    pub variants: Variants,
+    questions: OnceCell<Questions>,
+    surveyor: OnceCell<Result<Surveyor, Obstacle>>,
+    pub picos_per_item: AtomicU64,
+}
+
+impl Prepared {
+    pub fn questions(&self) -> &Questions {
+        self.questions.get_or_init(|| Questions::new(&self.plan))
+    }
+
+    pub fn surveyor(&self) -> Result<&Surveyor, Obstacle> {
+        self.surveyor.get_or_init(|| Surveyor::new(&self.plan)).as_ref().map_err(|obstacle| *obstacle)
+    }
+
+    /// Small changes are ignored, to keep the cache line shared between the workers.
+    pub fn note_speed(&self, picos_per_item: u64) {
+        let known = self.picos_per_item.load(Relaxed);
+        if known.abs_diff(picos_per_item) > known / 4 {
+            self.picos_per_item.store(known.midpoint(picos_per_item).max(1), Relaxed);
+        }
+    }
+}
+
+impl Kernel {
+    pub(super) fn new(
+        program: Arc<Program>,
+        optimizer: Arc<Optimizer>,
+        settings: Settings,
+        index: usize,
+    ) -> Kernel {
+        Kernel {
+            program,
+            optimizer,
+            settings,
+            index,
+            local_memory_size: OnceCell::new(),
+            prepared: Default::default(),
+        }
+    }
+
+    #[inline]
+    pub fn info(&self) -> &KernelInfo {
+        &self.program.module.kernels[self.index]
+    }
+
+    pub(super) fn prepared(&self, groups: Groups) -> Result<&Prepared, OutOfResources> {
+        let prepared = self.prepared[groups as usize].get_or_init(|| {
+            let _mode = DefaultFloatMode::enter();
+            let plan = Plan::new(&self.optimizer, self.info(), groups)?;
+            log(
+                Topic::Perf,
+                format_args!(
+                    "kernel {} starts in the interpreter, with {} instructions",
+                    self.info().name,
+                    plan.traits.size
+                ),
+            );
+            let guess = plan.traits.size as u64 * if plan.traits.has_loop { 4_000 } else { 100 };
+            Ok(Prepared {
+                interpreter: Interpreter::new(&plan, self.settings.checks.order),
+                variants: Variants::default(),
+                questions: OnceCell::new(),
+                surveyor: OnceCell::new(),
+                plan,
+                picos_per_item: AtomicU64::new(guess),
+            })
+        });
+        prepared.as_ref().map_err(Clone::clone)
+    }
+
+    /// Tells it from kernels of the same name in other programs.
+    pub fn identity(&self) -> (u64, usize) {
+        (self.program.fingerprint(), self.index)
+    }
+
+    /// The optimised IR, as text.
+    pub fn dump_ir(&self) -> Result<String, OutOfResources> {
+        Ok(self
+            .prepared(Groups::Any)?
+            .plan
+            .routines
+            .iter()
+            .map(|routine| routine.function.to_string())
+            .collect())
+    }
+
+    /// The bytes of local memory that the kernel declares, without its arguments.
+    pub fn local_memory_size(&self) -> usize {
+        *self.local_memory_size.get_or_init(|| {
+            let (module, root) = (&self.program.module, self.info().function);
+            let reached =
+                callees_first(&module.functions[root], |id| &module.functions[id]).into_iter().chain([root]);
+            let ops = reached.flat_map(|id| module.functions[id].all_insts()).map(|inst| inst.op);
+            let mut named: Vec<GlobalId> =
+                ops.filter_map(|op| if let Op::GlobalAddress(id) = op { Some(id) } else { None }).collect();
+            named.sort_unstable();
+            named.dedup();
+            let locals = named
+                .iter()
+                .map(|&id| &module.globals[id])
+                .filter(|global| global.space == AddressSpace::Local);
+            locals.fold(0usize, |total, global| total.saturating_add(global.size as usize))
+        })
+    }
+
+    /// Whether it may use memory that none of its arguments points into.
+    pub fn roams(&self) -> bool {
+        self.prepared(Groups::Any).is_ok_and(|prepared| prepared.plan.traits.roams)
+    }
+
+    pub fn private_memory_size(&self) -> usize {
+        self.prepared(Groups::Any).map_or(0, |prepared| prepared.plan.traits.private_bytes as usize)
+    }
+
+    /// The largest work-group that a launch may have.
+    pub fn max_group_size(&self) -> usize {
+        match self.prepared(Groups::Any) {
+            Ok(Prepared { plan, .. }) if plan.traits.suspends() => {
+                MAX_GROUP_SIZE.min(1 << (GROUP_PRIVATE_MEMORY / plan.traits.private_bytes.max(1)).ilog2())
+            }
+            _ => MAX_GROUP_SIZE,
+        }
+    }
+
+    /// A local size that divides the range's global size, or the required one. `range.local` is ignored.
+    pub fn suggest_local_size(&self, range: &NdRange) -> [usize; 3] {
+        let info = self.info();
+        info.required_group_size
+            .or(info.required_sub_groups.map(|count| [count.saturating_mul(info.sub_group_size), 1, 1]))
+            .unwrap_or_else(|| weftcl_exec::suggest_local_size(range.global, self.max_group_size()))
+    }
+}

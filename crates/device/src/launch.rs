@@ -1,0 +1,236 @@
+//! A kernel with its arguments and index space, cut into units that threads run independently.
+
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use weftcl_codegen::{Assumptions, Stage};
+use weftcl_exec::{Argument, Directory, Footprint, Grid, Invocation, NdRange};
+use weftcl_host::config::Native;
+use weftcl_host::cpu::DefaultFloatMode;
+use weftcl_interpreter::ProbeObserver;
+use weftcl_plan::{Groups, LOCAL_MEMORY_SIZE, OutOfResources};
+use weftcl_scheduler::{Obstacle, Trail};
+
+use super::kernel::Prepared;
+use super::native::NoCode;
+use super::{Kernel, Outcome, native};
+use crate::native::NativeLaunch;
+
+/// Reading the clock would be a noticeable part of a shorter run.
+const WORTH_TIMING_NANOS: u64 = 2_000;
+
+/// Immutable, so a command buffer may run one launch many times, and several times at once.
+#[derive(Clone)]
+pub struct Launch {
+    setup: Arc<Setup>,
+    arguments: Arc<[Argument]>,
+}
+
+/// What launches share that differ only in their arguments.
+pub struct Setup {
+    kernel: Arc<Kernel>,
+    directory: Option<Arc<dyn Directory>>,
+    range: NdRange,
+    pub(super) grid: Grid,
+    pub(super) groups: Groups,
+}
+
+impl Deref for Launch {
+    type Target = Setup;
+
+    #[inline]
+    fn deref(&self) -> &Setup {
+        &self.setup
+    }
+}
+
+/// What a scheduler needs to know to size chunks.
+#[derive(Clone, Copy, Debug)]
+pub struct Cost {
+    /// A guess from the kernel's size at first, and from its measured runs later.
+    pub nanos_per_unit: u64,
+    /// The kernel has no loop, so the guess cannot be far too low.
+    pub is_bounded: bool,
+}
+
+impl Launch {
+    /// `arguments` match the kernel's parameters. `directory` has what pointers
+    /// may reach besides the arguments' objects.
+    pub fn new(
+        kernel: Arc<Kernel>,
+        arguments: Arc<[Argument]>,
+        directory: Option<Arc<dyn Directory>>,
+        range: NdRange,
+    ) -> Result<Launch, OutOfResources> {
+        let plan = &kernel.prepared(Groups::Any)?.plan;
+        let lone = (plan.traits.can_be_lone && range.local == [1; 3]).then(|| kernel.prepared(Groups::Lone));
+        let (groups, plan) = match lone {
+            Some(Ok(prepared)) => (Groups::Lone, &prepared.plan),
+            _ => (Groups::Any, plan),
+        };
+        let grid = Grid::new(&range, &plan.traits);
+        Launch { setup: Arc::new(Setup { kernel, directory, range, grid, groups }), arguments }.made_ready()
+    }
+
+    pub fn with_arguments(self, arguments: Arc<[Argument]>) -> Result<Launch, OutOfResources> {
+        Launch { arguments, ..self }.made_ready()
+    }
+
+    fn made_ready(self) -> Result<Launch, OutOfResources> {
+        if self.kernel.prepared(Groups::Any)?.plan.traits.uses_local_memory {
+            let size = |argument: &Argument| if let Argument::Local(size) = argument { *size } else { 0 };
+            let needed =
+                self.arguments.iter().map(size).fold(self.kernel.local_memory_size(), usize::saturating_add);
+            if needed > LOCAL_MEMORY_SIZE {
+                let name = &self.kernel.info().name;
+                return Err(OutOfResources(format!(
+                    "kernel {name} needs {needed} bytes of local memory, and the limit is {LOCAL_MEMORY_SIZE}"
+                )));
+            }
+        }
+        if self.kernel.settings.native == Native::Always && self.unit_count() > 0 {
+            self.prepared().variants.wait_for_code(&self);
+        }
+        Ok(self)
+    }
+
+    #[inline]
+    pub fn kernel(&self) -> &Arc<Kernel> {
+        &self.kernel
+    }
+
+    #[inline]
+    pub fn arguments(&self) -> &[Argument] {
+        &self.arguments
+    }
+
+    #[inline]
+    pub fn directory(&self) -> Option<&Arc<dyn Directory>> {
+        self.directory.as_ref()
+    }
+
+    #[inline]
+    pub fn range(&self) -> &NdRange {
+        &self.range
+    }
+
+    /// A blank record of the bytes that it touches, for [`Outcome::watched`].
+    pub fn footprint(&self) -> Footprint {
+        Footprint::of(&self.invocation())
+    }
+
+    #[inline]
+    pub(crate) fn invocation(&self) -> Invocation<'_> {
+        let Setup { kernel, directory, range, grid, .. } = &*self.setup;
+        let (program, arguments, directory) = (&*kernel.program, &*self.arguments, directory.as_ref());
+        Invocation { program, kernel: kernel.index, arguments, directory, range, grid }
+    }
+
+    /// All that native code could assume of it.
+    pub(crate) fn facts(&self) -> Assumptions {
+        self.prepared().questions().answers(&self.invocation(), &self.prepared().plan)
+    }
+
+    pub(crate) fn satisfies(&self, assumptions: &Assumptions) -> bool {
+        let prepared = self.prepared();
+        prepared.questions().hold(assumptions, &self.invocation(), &prepared.plan)
+    }
+
+    #[inline]
+    pub(super) fn prepared(&self) -> &Prepared {
+        self.kernel.prepared(self.groups).expect("a launch is made only of a kernel that could be prepared")
+    }
+
+    /// What each stage of the native tier makes of this launch, or why it would not.
+    pub fn dump_native(&self) -> Result<Vec<Stage>, NoCode> {
+        native::dump(self)
+    }
+
+    /// Waits for native code, unless the kernel has hardly run.
+    pub fn hasten_native_code(&self) {
+        self.prepared().variants.hasten(self);
+    }
+
+    pub fn is_native(&self) -> bool {
+        NativeLaunch::of(self).is_some()
+    }
+
+    #[inline]
+    pub fn unit_count(&self) -> u64 {
+        self.grid.unit_count()
+    }
+
+    /// Whether units must be handed out in rising order: a group may poll for the result of an earlier one.
+    /// Printed lines should also come about in that order.
+    pub fn is_ordered(&self) -> bool {
+        let traits = &self.prepared().plan.traits;
+        (traits.sees_others && traits.has_loop) || traits.prints
+    }
+
+    /// The units that go through about `bytes` of each array, and at least about `fewest`.
+    /// The error says why the launch must run whole.
+    pub fn units_per_chunk(&self, bytes: u64, fewest: u64) -> Result<u64, Obstacle> {
+        let prepared = self.prepared();
+        let per_unit = prepared.surveyor()?.bytes_per_unit(self, &prepared.plan);
+        Ok(self.grid.rounded((bytes / per_unit).max(fewest)))
+    }
+
+    /// All that it may read and write, in chunks of so many units.
+    pub fn trails(&self, units_per_chunk: u64) -> Result<Vec<Trail>, Obstacle> {
+        let prepared = self.prepared();
+        prepared.surveyor()?.trails(self, &prepared.plan, units_per_chunk)
+    }
+
+    #[inline]
+    pub fn cost(&self) -> Cost {
+        let prepared = self.prepared();
+        let picos = prepared.picos_per_item.load(Relaxed).saturating_mul(self.grid.items_per_unit());
+        Cost { nanos_per_unit: (picos / 1000).max(1), is_bounded: !prepared.plan.traits.has_loop }
+    }
+
+    /// Runs some units on this thread. It keeps to the thread's stack, and keeps its floating-point mode.
+    pub fn run(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
+        let units = units.start..units.end.min(self.unit_count());
+        if units.is_empty() {
+            return Ok(());
+        }
+        let (prepared, cost, count) = (self.prepared(), self.cost(), units.end - units.start);
+        let mut nanos = cost.nanos_per_unit.saturating_mul(count);
+        let start = (!cost.is_bounded || nanos >= WORTH_TIMING_NANOS).then(Instant::now);
+        let _mode = DefaultFloatMode::enter();
+        // A single work-item without a loop is done before native code could be found.
+        let native = self.kernel.settings.native;
+        let is_trivial = cost.is_bounded && self.grid.items_per_unit() == 1 && native != Native::Always;
+        let may_be_native = native != Native::Off && !is_trivial && outcome.footprint().is_none();
+        let code = may_be_native.then(|| NativeLaunch::of(self)).flatten();
+        // A waiting thread with a small stack leaves native code to the workers, but may have begun before it came.
+        let natively = code.and_then(|code| code.try_run(units.clone(), &outcome.output));
+        natively.unwrap_or_else(|| self.interpret(units, outcome))?;
+        if let Some(start) = start {
+            nanos = start.elapsed().as_nanos() as u64;
+            prepared.note_speed(nanos * 1000 / (count * self.grid.items_per_unit()));
+        }
+        if may_be_native {
+            prepared.variants.note_run(self, code.map(|code| code.variant), nanos);
+        }
+        Ok(())
+    }
+
+    fn interpret(
+        &self,
+        units: Range<u64>,
+        Outcome { output, inspection }: &Outcome,
+    ) -> Result<(), OutOfResources> {
+        let Prepared { interpreter, plan, .. } = self.prepared();
+        // SAFETY: a kernel's interpreter is made from its plan.
+        let run = |observer: Option<&mut dyn ProbeObserver>| unsafe {
+            interpreter.run(&self.invocation(), plan, units, output, observer)
+        };
+        match inspection {
+            Some(inspection) => inspection.with_observer(|observer| run(Some(observer))),
+            None => run(None),
+        }
+    }
+}

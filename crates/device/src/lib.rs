@@ -1,0 +1,15 @@
+//! The device: it turns a program's IR into kernels, and runs their launches in the interpreter or as native code.
+
+mod access;
+mod executable;
+mod kernel;
+mod launch;
+mod native;
+mod outcome;
+mod remarks;
+
+pub use self::executable::{Executable, Settings};
+pub use self::kernel::Kernel;
+pub use self::launch::Launch;
+pub use self::native::stack_suits_native_code;
+pub use self::outcome::Outcome;

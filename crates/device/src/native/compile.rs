@@ -1,0 +1,84 @@
+//! From a kernel's plan to loaded code, by way of clang or the cache.
+
+use std::fmt::Write;
+
+use weftcl_codegen::{Assumptions, CodegenInput, Generated, Stage, Stages, generate, region_name};
+use weftcl_host::config::settings;
+use weftcl_host::toolchain::cache::{Key, user_cache};
+use weftcl_host::toolchain::{self, Tool};
+
+use super::NoCode;
+use super::request::Effort;
+use super::run::{LoadedCode, Runner};
+use crate::kernel::Prepared;
+use crate::{Kernel, Launch};
+
+/// The kernel after each step, assuming as much of this launch as the settings allow.
+pub fn dump(launch: &Launch) -> Result<Vec<Stage>, NoCode> {
+    let (kernel, mut stages) = (launch.kernel(), Stages::kept());
+    let assumptions = &launch.facts().up_to(kernel.settings.assumes);
+    generate(Order { kernel, prepared: launch.prepared(), assumptions }.input(), &mut stages)?;
+    Ok(stages.into_list())
+}
+
+/// Code that is wanted.
+pub struct Order<'a> {
+    pub kernel: &'a Kernel,
+    pub prepared: &'a Prepared,
+    pub assumptions: &'a Assumptions,
+}
+
+impl Order<'_> {
+    /// Gives the code and where it came from, or nothing if it is not in the cache and may not be compiled.
+    ///
+    /// An entry is found without generating anything. It starts with a hash of the text that it was made from.
+    pub fn fill(&self, effort: Effort) -> Result<Option<(Runner, &'static str)>, NoCode> {
+        let clang = toolchain::clang();
+        let place = user_cache().zip(clang.map(|clang| self.key(clang)));
+        let entry = place.and_then(|(cache, key)| cache.get(key));
+        if entry.is_none() && effort == Effort::CacheOnly {
+            return Ok(None);
+        }
+        let Generated { text, clang_arguments: arguments, layout } =
+            generate(self.input(), &mut Stages::default())?;
+        let seal =
+            blake3::Hasher::new().update(arguments.concat().as_bytes()).update(text.as_bytes()).finalize();
+        let load = |object: &[u8], origin| {
+            let code = LoadedCode::new(object, (0..=layout.waits.len()).map(region_name))?;
+            Ok(Some((Runner::new(layout, code), origin)))
+        };
+        match (entry.as_ref().and_then(|entry| entry.strip_prefix(seal.as_bytes())), effort) {
+            (Some(object), _) => load(object, "taken from the cache"),
+            (None, Effort::CacheOnly) => Ok(None),
+            (None, Effort::Compile) => {
+                let clang = clang.ok_or(NoCode::NoClang)?;
+                let text = text + &super::tuning::tuning(clang, &self.kernel.settings.target);
+                let object = clang.run(&arguments, text.as_bytes(), settings().compile_time)?.bytes;
+                let loaded = load(&object, "compiled")?;
+                place.inspect(|&(cache, key)| cache.put(key, &[seal.as_bytes(), &object[..]].concat()));
+                Ok(loaded)
+            }
+        }
+    }
+
+    fn input(&self) -> CodegenInput<'_> {
+        let (Kernel { program, settings, .. }, plan) = (self.kernel, &self.prepared.plan);
+        let (target, width) = (settings.target, settings.width);
+        CodegenInput { module: &program.module, plan, assumptions: self.assumptions, target, width }
+    }
+
+    fn key(&self, clang: &Tool) -> Key {
+        let mut kernel = format!(
+            "{:?} {:?}",
+            self.assumptions,
+            (
+                self.kernel.settings.target,
+                weftcl_host::cpu::model(),
+                self.kernel.settings.width,
+                self.prepared.plan.traits.lanes_in_step()
+            )
+        );
+        self.prepared.plan.routines.iter().for_each(|routine| _ = write!(kernel, "{}", routine.function));
+        Key::new(["native", &clang.fingerprint, &kernel].map(str::as_bytes))
+    }
+}

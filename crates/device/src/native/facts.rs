@@ -1,0 +1,200 @@
+//! Finds which of the facts that native code may assume hold for a launch.
+
+use cranelift_entity::EntitySet;
+use weftcl_builtins::Region;
+use weftcl_codegen::{Assumes, Assumptions, Distinct, Fact, WIDEST};
+use weftcl_exec::{Argument, Invocation};
+use weftcl_ir::analysis::{Origins, SMALL};
+use weftcl_ir::{Arith, Definition, Function, ImageQuery, Op, ParameterKind, Type, Value};
+use weftcl_plan::{Bound, Plan};
+
+/// Above this many instructions, a kernel takes too long to compile for each of its sizes and arguments.
+const LARGE_KERNEL: usize = 6_000;
+
+/// The facts that a plan's code could gain from.
+pub struct Questions {
+    facts: Vec<Fact>,
+    /// The words that point to the application's memory, each with whether the kernel may write there.
+    memory: Vec<(usize, bool)>,
+}
+
+impl Questions {
+    pub fn new(plan: &Plan) -> Questions {
+        let (written, steering) = (written_words(plan), steering_values(&plan.entry().function));
+        let mut facts = vec![
+            Fact::Axis,
+            Fact::RunsGroups,
+            Fact::NoOffset,
+            Fact::SmallIds,
+            Fact::SmallObjects,
+            Fact::Distinct,
+        ];
+        facts.extend([0, 1, 2].map(Fact::Local).into_iter().filter(|_| plan.traits.needs_groups()));
+        facts.extend(
+            [Fact::EvenRows, Fact::ShortRows, Fact::UnitWidth].into_iter().chain([0, 1, 2].map(Fact::Global)),
+        );
+        let mut memory = Vec::new();
+        for (index, (word, &param)) in plan.words.iter().zip(plan.entry().function.params()).enumerate() {
+            match word.kind {
+                ParameterKind::Value { element, .. } => {
+                    facts.extend(
+                        (element.is_integer() && steering.contains(param)).then_some(Fact::Argument(index)),
+                    );
+                    continue;
+                }
+                ParameterKind::Sampler => {
+                    facts.push(Fact::Sampler(index));
+                    continue;
+                }
+                ParameterKind::Image { .. } => {
+                    let queries = [0, 1, 2]
+                        .map(ImageQuery::Extent)
+                        .into_iter()
+                        .chain([ImageQuery::RowPitch, ImageQuery::SlicePitch]);
+                    facts.extend(queries.map(|query| Fact::Image(index, query)).chain([Fact::Format(index)]));
+                }
+                ParameterKind::Pointer(_) | ParameterKind::Struct { .. } => {}
+            }
+            let uses = [false, true].into_iter().filter(|&is_write| written[index] || !is_write);
+            facts.extend(uses.map(|is_write| Fact::Room { object: index, is_write }));
+            memory.extend(word.is_shared().then_some((index, written[index])));
+        }
+        if plan.traits.size > LARGE_KERNEL {
+            facts.retain(|&fact| fact.level() < Assumes::Values && fact != Fact::EvenRows);
+        }
+        Questions { facts, memory }
+    }
+
+    /// All that there is to know of a launch.
+    pub fn answers(&self, launch: &Invocation, plan: &Plan) -> Assumptions {
+        Assumptions(
+            self.facts.iter().filter_map(|&fact| Some((fact, self.answer(fact, launch, plan)?))).collect(),
+        )
+    }
+
+    pub fn hold(&self, assumptions: &Assumptions, launch: &Invocation, plan: &Plan) -> bool {
+        assumptions.facts().iter().all(|&(fact, value)| self.answer(fact, launch, plan) == Some(value))
+    }
+
+    /// The value of a fact in a launch, unless the launch offers nothing to build on.
+    fn answer(&self, fact: Fact, launch: &Invocation, plan: &Plan) -> Option<u64> {
+        let grid = launch.grid;
+        let (range, holds) = (&grid.range, |truth: bool| truth.then_some(1));
+        let argument = |word: usize| &launch.arguments[plan.words[word].parameter];
+        let region = |word: usize| argument(word).region().unwrap_or(Region::EMPTY);
+        let image = |word: usize| match argument(word) {
+            Argument::Image(image) => Some(image).filter(|image| image.pixels.size() <= SMALL),
+            _ => None,
+        };
+        let runs_groups = plan.traits.needs_groups() && (!grid.packs_groups || range.local[0] >= WIDEST);
+        match fact {
+            Fact::Axis => Some(grid.axis.into()),
+            Fact::RunsGroups => Some(runs_groups.into()),
+            Fact::Local(d) => range.is_uniform().then_some(range.local[usize::from(d)] as u64),
+            Fact::NoOffset => holds(range.offset == [0; 3]),
+            Fact::SmallIds => {
+                holds((0..3).all(|d| range.offset[d].saturating_add(range.global[d]) as u64 <= SMALL))
+            }
+            Fact::SmallObjects => holds(self.memory.iter().all(|&(word, _)| region(word).size() <= SMALL)),
+            Fact::Distinct => {
+                let extent = |word: usize| argument(word).reach().extent(region(word));
+                let mut level = Distinct::Always;
+                for (written, other) in self.aliasing_pairs() {
+                    if extent(written).zip(extent(other)).is_none_or(|(a, b)| a.overlaps(&b)) {
+                        holds(!region(written).overlaps(&region(other)))?;
+                        level = Distinct::InBounds;
+                    }
+                }
+                Some(level as u64)
+            }
+            Fact::EvenRows | Fact::ShortRows | Fact::UnitWidth if runs_groups => None,
+            Fact::EvenRows => {
+                holds([range.global[0], grid.size[0]].iter().all(|row| row.is_multiple_of(WIDEST)))
+            }
+            Fact::ShortRows => Some(grid.size[0] as u64).filter(|&row| row < WIDEST as u64),
+            Fact::UnitWidth => Some(grid.size[0] as u64),
+            Fact::Format(word) => {
+                image(word).map(|it| u64::from(it.channel_order) << 32 | u64::from(it.channel_type))
+            }
+            Fact::Image(word, query) => image(word).map(|image| image.answer(query).into()),
+            Fact::Global(d) => Some(range.global[usize::from(d)] as u64),
+            Fact::Sampler(word) | Fact::Argument(word) => {
+                let ty = if let ParameterKind::Value { element, .. } = plan.words[word].kind {
+                    element
+                } else {
+                    Type::I32
+                };
+                Some(argument(word).bits(ty, plan.words[word].element))
+            }
+            Fact::Room { object, is_write } => Some(match *argument(object) {
+                Argument::Local(size) => size as u64,
+                Argument::Bytes(ref bytes) => {
+                    if is_write {
+                        0
+                    } else {
+                        bytes.len() as u64
+                    }
+                }
+                Argument::Pointer { address, region, .. } => region.room_after(address, is_write),
+                _ => region(object).valid_offsets(1, is_write),
+            }),
+        }
+    }
+
+    /// Each word through which the kernel may write, with each other one that points to the application's memory.
+    fn aliasing_pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+        let written = self.memory.iter().filter(|(_, is_written)| *is_written);
+        let pairs = written.flat_map(|&(word, _)| self.memory.iter().map(move |&(other, _)| (word, other)));
+        pairs.filter(|(word, other)| word != other)
+    }
+}
+
+fn written_words(plan: &Plan) -> Vec<bool> {
+    let is_written_image = |kind: &ParameterKind| matches!(kind, ParameterKind::Image { access, .. } if *access != weftcl_ir::ImageAccess::ReadOnly);
+    let mut written: Vec<bool> = plan.words.iter().map(|word| is_written_image(&word.kind)).collect();
+    for routine in &plan.routines {
+        let origins = Origins::new(&routine.function, &routine.schedule.cfg);
+        for inst in routine.function.all_insts().filter(|inst| inst.op.writes_memory()) {
+            match plan.bound_of(origins.of(inst.args[0]), routine) {
+                Bound::Object(object) if object < written.len() => written[object] = true,
+                Bound::Unknown => written.fill(true),
+                _ => {}
+            }
+        }
+    }
+    written
+}
+
+/// The values that addresses, branches and divisors are computed from.
+fn steering_values(function: &Function) -> EntitySet<Value> {
+    use Arith::*;
+    let mut passed = cranelift_entity::SecondaryMap::<Value, Vec<Value>>::new();
+    let (mut pending, mut steering) = (Vec::<Value>::new(), EntitySet::new());
+    for (block, data) in &function.blocks {
+        pending.extend(data.terminator.operands());
+        for edge in data.terminator.edges() {
+            function.blocks[edge.target]
+                .params
+                .iter()
+                .zip(&edge.args)
+                .for_each(|(&param, &arg)| passed[param].push(arg));
+        }
+        for inst in function.insts_of(block) {
+            pending.extend(match inst.op {
+                Op::Arith(UDiv | SDiv | URem | SRem) => &inst.args[1..],
+                Op::Arith(Select) | Op::LoadElement(_) | Op::StoreElement(_) => &inst.args[..1],
+                Op::Service(_) => &inst.args[..],
+                op if op.accesses_memory() => &inst.args[..1],
+                _ => &[],
+            });
+        }
+    }
+    while let Some(value) = pending.pop() {
+        match function.values[value].definition {
+            _ if function.type_of(value).is_float() || !steering.insert(value) => {}
+            Definition::Result(inst) => pending.extend(&function.insts[inst].args),
+            _ => pending.extend(&passed[value]),
+        }
+    }
+    steering
+}

@@ -1,0 +1,52 @@
+//! One attempt to get native code, as those see it who wait for it or may repeat it.
+
+use std::sync::{Arc, Condvar, OnceLock};
+use std::time::Duration;
+
+use weftcl_host::os;
+use weftcl_host::os::lock::Mutex;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effort {
+    CacheOnly,
+    Compile,
+}
+
+pub struct Request {
+    pub effort: Effort,
+    fork_depth: u64,
+    /// Set when the attempt has ended: the time that it wasted, if it failed for a reason that may pass.
+    wasted: OnceLock<Option<Duration>>,
+    lock: Mutex<()>,
+    has_ended: Condvar,
+}
+
+impl Request {
+    pub fn new(effort: Effort) -> Arc<Request> {
+        let (wasted, lock, has_ended) = Default::default();
+        Arc::new(Request { effort, fork_depth: os::fork_depth(), wasted, lock, has_ended })
+    }
+
+    pub fn end(&self, wasted: Option<Duration>) {
+        let _guard = self.lock.lock();
+        let _ = self.wasted.set(wasted);
+        self.has_ended.notify_all();
+    }
+
+    /// The time that the attempt wasted, if another one may succeed.
+    pub fn setback(&self) -> Option<Duration> {
+        *self.wasted.get()?
+    }
+
+    /// Whether the process has forked since, and so lacks the thread that was working on it.
+    pub fn is_orphaned(&self) -> bool {
+        self.fork_depth != os::fork_depth() && self.wasted.get().is_none()
+    }
+
+    pub fn wait(&self, patience: Duration) {
+        if self.fork_depth == os::fork_depth() {
+            let guard = self.lock.lock();
+            drop(self.has_ended.wait_timeout_while(guard, patience, |()| self.wasted.get().is_none()));
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Loads native code and runs it, and does for it what it cannot do itself.
+
+mod frame;
+mod helper;
+mod loader;
+mod rounds;
+mod runner;
+
+pub use loader::{LoadedCode, stack_suits_native_code};
+pub use runner::Runner;

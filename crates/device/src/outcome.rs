@@ -1,0 +1,32 @@
+//! What the threads share that run one submission of a launch.
+
+use weftcl_checks::Inspection;
+use weftcl_exec::{Fault, Footprint, LaunchOutput};
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    pub(crate) output: LaunchOutput,
+    pub(crate) inspection: Option<Box<Inspection>>,
+}
+
+impl Outcome {
+    /// Keeps the launch in the interpreter, which fills in the footprint, checks barriers and runs probes.
+    pub fn watched(footprint: Footprint) -> Outcome {
+        Outcome { output: LaunchOutput::watched(footprint), inspection: Some(Box::default()) }
+    }
+
+    #[inline]
+    pub fn footprint(&self) -> Option<&Footprint> {
+        self.output.footprint()
+    }
+
+    #[inline]
+    pub fn take_printed(&mut self) -> Vec<u8> {
+        self.output.take_printed()
+    }
+
+    #[inline]
+    pub fn take_faults(&mut self) -> Vec<Fault> {
+        self.output.take_faults()
+    }
+}

@@ -1,0 +1,34 @@
+//! Tells the check for unwritten values what commands other than launches write.
+
+use weftcl_checks::written;
+use weftcl_runtime::observer::Storage;
+use weftcl_runtime::{Action, Command, Touch};
+
+use super::objects::Objects;
+
+/// No driver sees what the host writes through a map for writing, so all of that counts.
+pub fn follow(command: &Command, objects: &Objects) {
+    let Action::Declared(declared) = command.action() else { return };
+    let is_mapped = |touch: &Touch| {
+        let object = touch.bytes.hull().and_then(|hull| objects.at(hull.start));
+        touch.is_by_pointer && object.is_some_and(|object| object.kind == Storage::Buffer)
+    };
+    match &declared.1.touches[..] {
+        [source, target] if !is_mapped(source) && !is_mapped(target) => copy(source, target),
+        [.., target] if target.how.is_write => target.bytes.iter().for_each(written::write),
+        _ => {}
+    }
+}
+
+/// The two have as many bytes, in rows of perhaps different lengths.
+fn copy(source: &Touch, target: &Touch) {
+    let (mut sources, mut from) = (source.bytes.iter(), 0..0);
+    for mut to in target.bytes.iter() {
+        while !to.is_empty() {
+            let Some(row) = (!from.is_empty()).then_some(from).or_else(|| sources.next()) else { return };
+            let length = (to.end - to.start).min(row.end - row.start);
+            written::copy(row.start, to.start..to.start + length);
+            (from, to.start) = (row.start + length..row.end, to.start + length);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Where the checks' reports go.
+
+use std::io::Write;
+
+use rustc_hash::FxHashSet;
+use weftcl_host::config::{Check, settings, warn};
+
+use super::operation::Operation;
+
+#[derive(Default)]
+pub struct Findings {
+    seen: FxHashSet<(Check, String)>,
+}
+
+impl Findings {
+    /// `key` is the same for the repeats of a mistake.
+    pub fn report_once(
+        &mut self,
+        check: Check,
+        key: String,
+        culprit: &Operation,
+        describe: impl FnOnce() -> String,
+    ) {
+        if self.seen.insert((check, key)) {
+            let text = publish(check, &describe());
+            culprit.context.upgrade().inspect(|context| context.report_later(text));
+        }
+    }
+}
+
+/// Writes to standard error and the file of findings. Gives the whole report.
+pub fn publish(check: Check, text: &str) -> String {
+    let report = format!("{}: {text}", check.name());
+    warn(format_args!("{report}"));
+    if let Some(path) = &settings().findings {
+        let line = format!("{}\n", report.lines().next().unwrap_or_default());
+        let file = std::fs::File::options().create(true).append(true).open(path);
+        if let Err(problem) =
+            file.and_then(|mut file| weftcl_host::os::without_signals(|| file.write_all(line.as_bytes())))
+        {
+            warn(format_args!("cannot add the finding to {}: {problem}", path.display()));
+        }
+    }
+    report
+}

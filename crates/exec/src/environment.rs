@@ -1,0 +1,288 @@
+//! What a running kernel can reach, and what is said when it reaches for more.
+
+use std::ops::Range;
+
+use weftcl_builtins::{Image, Region, Surroundings};
+use weftcl_ir::{AddressSpace, SourceLine};
+use weftcl_plan::{Bound, Plan};
+
+use super::bindings::{Bindings, Object};
+use super::{Argument, Fault, PRINTF_BUFFER_SIZE, Reach};
+use crate::output::{FaultKind, FaultSource};
+use crate::{Frames, Invocation, LaunchOutput};
+
+#[derive(Clone, Copy)]
+pub struct Environment<'a> {
+    pub launch: &'a Invocation<'a>,
+    pub plan: &'a Plan,
+    pub bindings: &'a Bindings,
+    pub output: &'a LaunchOutput,
+}
+
+/// One work-item's access to memory.
+#[derive(Clone, Copy)]
+pub struct Attempt {
+    pub address: u64,
+    pub size: u64,
+    pub is_write: bool,
+    pub bound: Bound,
+    /// The work-item's own private memory.
+    pub frame: Region,
+}
+
+/// Who did something, and where. The id has the grid's order of dimensions.
+#[derive(Clone, Copy)]
+pub struct Culprit {
+    pub work_item: [u64; 3],
+    pub line: SourceLine,
+}
+
+impl Environment<'_> {
+    /// The memory that an access is checked against.
+    #[inline(always)]
+    pub fn region_for(&self, attempt: &Attempt) -> Region {
+        match attempt.bound {
+            Bound::Object(object) => match self.bindings.objects[object].region {
+                own if own.allows(attempt.address, attempt.size, attempt.is_write) => own,
+                own => self.beyond(object, attempt.address).unwrap_or(own),
+            },
+            Bound::Slot(slot) => attempt.frame.part(slot.offset, slot.size),
+            Bound::Unknown => self.find(attempt).map_or(Region::EMPTY, |(region, _)| region),
+        }
+    }
+
+    pub fn reach_of(&self, object: usize) -> Reach {
+        self.plan
+            .words
+            .get(object)
+            .map_or(Reach::Object, |word| self.launch.arguments[word.parameter].reach())
+    }
+
+    /// Where an access goes that has left its object.
+    #[inline(never)]
+    fn beyond(&self, object: usize, address: u64) -> Option<Region> {
+        match self.reach_of(object) {
+            Reach::Object => None,
+            Reach::Parent(parent) => Some(parent),
+            Reach::Allocations { .. } => self.allocation_at(address),
+        }
+    }
+
+    fn allocation_at(&self, address: u64) -> Option<Region> {
+        self.bindings.reached.borrow_mut().find(address, &**self.launch.directory?)
+    }
+
+    /// For an address of unknown origin: the memory that allows this access.
+    fn find(&self, attempt: &Attempt) -> Option<(Region, AddressSpace)> {
+        let program = self.launch.program;
+        let allocation = std::iter::once_with(|| self.allocation_at(attempt.address)).flatten();
+        let mut candidates = std::iter::once((attempt.frame, AddressSpace::Private))
+            .chain(self.bindings.objects.iter().map(|&Object { region, space, .. }| (region, space)))
+            .chain(allocation.map(|region| (region, AddressSpace::Global)))
+            .chain(program.module.globals.iter().map(|(id, global)| (program.variables[id], global.space)));
+        candidates.find(|(region, _)| region.allows(attempt.address, attempt.size, attempt.is_write))
+    }
+
+    /// Reports an access that is not allowed, and gives those of its bytes that still move: programs for
+    /// GPUs load a whole vector at the end of a buffer, and then ignore its tail.
+    #[cold]
+    pub fn refuse(&self, attempt: &Attempt, culprit: Culprit) -> Range<usize> {
+        let Attempt { address, size, is_write, bound, .. } = *attempt;
+        let inside = |region: Region| {
+            let offset = |end: u64| end.saturating_sub(address).min(size);
+            offset(region.start())..offset(region.start() + region.valid_offsets(1, is_write))
+        };
+        // An access of unknown origin belongs to the memory that holds its first byte, or else its last.
+        let parts = [(address, size), (address, 1), (address.wrapping_add(size - 1), 1)];
+        let regions = parts.map(|(address, size)| self.region_for(&Attempt { address, size, ..*attempt }));
+        let inside = regions.into_iter().map(inside).find(|bytes| !bytes.is_empty()).unwrap_or(0..0);
+        let region = bound.object().map_or(regions[0], |object| self.bindings.objects[object].region);
+        let (kind, verb, remedy) = match is_write {
+            true => (FaultKind::Write, "writes", "were dropped"),
+            false => (FaultKind::Read, "reads", "gave zero"),
+        };
+        self.report(kind, bound.object(), culprit, || {
+            let offset = address.wrapping_sub(region.start()) as i64;
+            let note = if region.is_writable() || !is_write { "" } else { ", read-only" };
+            let place = match bound {
+                Bound::Object(object) => {
+                    format!("at offset {offset} of {} ({} bytes{note})", self.name_of(object), region.size())
+                }
+                Bound::Slot(slot) => {
+                    let known = self.plan.sites.as_ref().and_then(|sites| sites.variable_at(slot.offset)?.1);
+                    format!("at offset {offset} of {} ({} bytes)", variable_name(self, known), slot.size)
+                }
+                Bound::Unknown => self.describe_address(address),
+            };
+            format!("{verb} {size} bytes {place}; the bytes not allowed {remedy}")
+        });
+        inside.start as usize..inside.end as usize
+    }
+
+    /// An address just behind an allocation most likely came from that.
+    fn describe_address(&self, address: u64) -> String {
+        const NEAR: u64 = 4096;
+        let below = self.launch.directory.and_then(|directory| directory.below(address));
+        let near = below.filter(|region| address - region.start() < region.size() + NEAR).map(|region| {
+            format!(", at offset {} of an allocation of {} bytes", address - region.start(), region.size())
+        });
+        format!("at {address:#x}, outside the memory that it may use{}", near.unwrap_or_default())
+    }
+
+    #[cold]
+    pub fn refuse_element(&self, index: u32, length: u64, is_write: bool, culprit: Culprit) {
+        let (kind, verb) = if is_write { (FaultKind::Write, "writes") } else { (FaultKind::Read, "reads") };
+        // An index beyond 32 bits has been saturated.
+        let element = Some(index as i32).filter(|&index| index < i32::MAX);
+        let element = element.map_or_else(|| "far outside".to_owned(), |index| format!("element {index} of"));
+        self.report(kind, None, culprit, || format!("{verb} {element} an array of {length}"));
+    }
+
+    /// `describe` says what the work-item did.
+    pub fn report(
+        &self,
+        kind: FaultKind,
+        object: Option<usize>,
+        culprit: Culprit,
+        describe: impl FnOnce() -> String,
+    ) {
+        self.note(kind, object, [culprit.line; 2], || {
+            let place = self.place_of(culprit.line).map(|place| format!(" ({place})")).unwrap_or_default();
+            let quote = self.text_of(culprit.line).map(|text| format!("\n  | {text}")).unwrap_or_default();
+            (place, format!("{} {}{quote}", self.id_of(culprit), describe()))
+        });
+    }
+
+    /// For a fault whose description names its work-items and lines itself.
+    pub fn report_between(
+        &self,
+        kind: FaultKind,
+        object: Option<usize>,
+        lines: [SourceLine; 2],
+        describe: impl FnOnce() -> String,
+    ) {
+        self.note(kind, object, [lines[0].min(lines[1]), lines[0].max(lines[1])], || {
+            (String::new(), describe())
+        });
+    }
+
+    fn note(
+        &self,
+        kind: FaultKind,
+        object: Option<usize>,
+        lines: [SourceLine; 2],
+        describe: impl FnOnce() -> (String, String),
+    ) {
+        let source = FaultSource {
+            kind,
+            kernel: (self.launch.program.fingerprint(), self.launch.kernel),
+            lines,
+            object,
+        };
+        let mut reported = self.bindings.reported.borrow_mut();
+        if reported.contains(&source) {
+            return;
+        }
+        reported.push(source);
+        self.output.note_fault(source, || {
+            let ((place, what), kernel) = (describe(), self.launch.info().name.clone());
+            Fault { source, place: format!("kernel {}{place}", printable(&kernel)), kernel, what }
+        });
+    }
+
+    pub fn id_of(&self, culprit: Culprit) -> String {
+        let id = self.launch.grid.turn(culprit.work_item);
+        format!("work-item {:?}", &id[..self.launch.range.dimensions as usize])
+    }
+
+    /// " at FILE:LINE", and then the line's text, as far as they are known.
+    pub fn cite(&self, line: SourceLine) -> String {
+        let place = self.place_of(line).map(|place| format!(" at {place}"));
+        place.into_iter().chain(self.text_of(line).map(|text| format!("\n    | {text}"))).collect()
+    }
+
+    fn place_of(&self, SourceLine { file, line }: SourceLine) -> Option<String> {
+        let name = self.launch.program.module.files.get(file as usize)?;
+        (line > 0).then(|| format!("{}:{line}", printable(name)))
+    }
+
+    fn text_of(&self, SourceLine { file, line }: SourceLine) -> Option<String> {
+        let text = self.launch.program.module.texts.get(file as usize)?;
+        let text = text.lines().nth((line as usize).checked_sub(1)?)?.trim();
+        (!text.is_empty()).then(|| printable(text))
+    }
+
+    pub fn name_of(&self, object: usize) -> String {
+        let kernel = self.launch;
+        match self.plan.words.get(object) {
+            Some(word) => {
+                let name = &kernel.info().parameters[word.parameter].name;
+                format!("argument {} {}", word.parameter, printable(name)).trim_end().to_owned()
+            }
+            None => {
+                let (id, _) = self.plan.variables[object - self.plan.words.len()];
+                // Clang puts the function's name in front of that of a local variable.
+                let name = &kernel.program.module.globals[id].name;
+                let own = name.strip_prefix(&kernel.info().name).and_then(|rest| rest.strip_prefix('.'));
+                format!("variable {}", printable(own.unwrap_or(name)))
+            }
+        }
+    }
+}
+
+pub fn variable_name(environment: &Environment, name: Option<u64>) -> String {
+    let names = &environment.launch.program.module.names;
+    // Clang's own variables for a parameter and a result.
+    match name.and_then(|name| names.get(name as usize)).map(|name| name.trim_end_matches(".addr")) {
+        None | Some("") => "a private variable".into(),
+        Some("retval") => "a function's result".into(),
+        Some(name) => format!("private variable {}", printable(name)),
+    }
+}
+
+/// A program's text must neither steer a terminal nor fill it.
+pub fn printable(text: &str) -> String {
+    text.chars().take(400).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
+}
+
+/// The environment as a service sees it.
+pub struct Caller<'a> {
+    pub environment: &'a Environment<'a>,
+    pub frames: Frames,
+    /// For a lane of the call.
+    pub culprit: &'a dyn Fn(usize) -> Culprit,
+}
+
+impl Surroundings for Caller<'_> {
+    fn image(&self, index: u64) -> Option<&Image> {
+        let Argument::Image(image) = self.environment.launch.arguments.get(index as usize)? else {
+            return None;
+        };
+        Some(image)
+    }
+
+    fn region_at(&self, address: u64) -> Option<(Region, AddressSpace)> {
+        let frame = self.frames.around(address);
+        self.environment.find(&Attempt { address, size: 1, is_write: false, bound: Bound::Unknown, frame })
+    }
+
+    fn print(&self, lane: usize, text: &[u8]) -> bool {
+        let is_kept = self.environment.output.print(text);
+        if !is_kept {
+            self.environment.report(FaultKind::LostOutput, None, (self.culprit)(lane), || {
+                format!(
+                    "prints past the {} MiB that one launch may; that output is lost",
+                    PRINTF_BUFFER_SIZE >> 20
+                )
+            });
+        }
+        is_kept
+    }
+
+    fn note_stray_pixel(&self, index: u64, lane: usize, is_write: bool) {
+        let (kind, verb) = if is_write { (FaultKind::Write, "writes") } else { (FaultKind::Read, "reads") };
+        self.environment.report(kind, Some(index as usize), (self.culprit)(lane), || {
+            format!("{verb} outside the image in argument {index}")
+        });
+    }
+}

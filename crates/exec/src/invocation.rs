@@ -1,0 +1,26 @@
+//! A launch as an executor sees it.
+
+use std::sync::Arc;
+
+use weftcl_ir::KernelInfo;
+
+use crate::{Argument, Directory, Grid, NdRange, Program};
+
+#[derive(Clone, Copy)]
+pub struct Invocation<'a> {
+    pub program: &'a Program,
+    /// The kernel's index in the program's module.
+    pub kernel: usize,
+    pub arguments: &'a [Argument],
+    /// Has what pointers may reach besides the arguments' objects.
+    pub directory: Option<&'a Arc<dyn Directory>>,
+    pub range: &'a NdRange,
+    pub grid: &'a Grid,
+}
+
+impl Invocation<'_> {
+    #[inline]
+    pub fn info(&self) -> &KernelInfo {
+        &self.program.module.kernels[self.kernel]
+    }
+}

@@ -1,0 +1,39 @@
+//! What a running kernel has in both tiers: its arguments and index space, the memory that it may reach, and a place
+//! for its output and faults.
+
+mod allocation;
+mod argument;
+mod atomic;
+mod bindings;
+mod bitmap;
+mod environment;
+mod footprint;
+mod frames;
+mod grid;
+mod invocation;
+mod output;
+mod partial;
+mod program;
+mod range;
+mod ranges;
+mod reach;
+mod reserve;
+mod workspace;
+
+pub use self::allocation::Allocation;
+pub use self::argument::Argument;
+pub use self::atomic::{Action, AtomicWord};
+pub use self::bindings::Bindings;
+pub use self::environment::{Attempt, Caller, Culprit, Environment, printable, variable_name};
+pub use self::footprint::{Footprint, Marker, Sheet, Use};
+pub use self::frames::Frames;
+pub use self::grid::{Grid, Unit, suggest_local_size};
+pub use self::invocation::Invocation;
+pub use self::output::{Fault, FaultKind, FaultSource, LaunchOutput, PRINTF_BUFFER_SIZE};
+pub use self::partial::PartialAccess;
+pub use self::program::Program;
+pub use self::range::NdRange;
+pub use self::ranges::Ranges;
+pub use self::reach::{Directory, Lease, Reach};
+pub use self::reserve::{Spare, empty_reserve};
+pub use self::workspace::Shelf;

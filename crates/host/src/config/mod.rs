@@ -1,0 +1,165 @@
+//! Every setting, in one table. They are read from the environment once, at first use.
+
+mod checks;
+
+use std::fmt::Arguments;
+use std::io::Write;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use once_cell::sync::Lazy;
+
+pub use self::checks::{Check, Checks, Ignored};
+use crate::cpu::{self, Isa};
+
+/// Of each array, for commands that overlap. Smaller chunks lose more to their starts than a nearer cache gains.
+const CHUNK_BYTES: u64 = 256 << 10;
+
+macro_rules! settings {
+    ($(#[doc = $help:literal] $field:ident: $type:ty = $name:literal, $default:expr, $parse:expr;)*) => {
+        pub struct Settings {
+            $(#[doc = $help] pub $field: $type,)*
+        }
+
+        /// Each setting's variable, and the values it takes.
+        pub const SETTINGS: &[(&str, &str)] = &[$(($name, $help.trim_ascii())),*];
+
+        static CURRENT: Lazy<Settings> = Lazy::new(|| Settings {
+            $($field: read($name, $help, $parse).unwrap_or($default),)*
+        });
+    };
+}
+
+settings! {
+    /// the number of threads that compute, from 1 to 4096
+    threads: Option<usize> = "WEFTCL_THREADS", None,
+        |text| text.parse().ok().filter(|count| (1..=4096).contains(count)).map(Some);
+    /// off, auto or always
+    native: Native = "WEFTCL_NATIVE", Native::Auto,
+        |text| choose(text, [("off", Native::Off), ("auto", Native::Auto), ("always", Native::Always)]);
+    /// sse2, sse4, avx2 or avx512 on x86-64, and neon or lse on AArch64
+    isa: Option<Isa> = "WEFTCL_ISA", None,
+        |text| cpu::LEVELS.iter().copied().find(|level| level.name().eq_ignore_ascii_case(text)).map(Some);
+    /// cpu or gpu
+    poses_as_gpu: bool = "WEFTCL_DEVICE_TYPE", false, |text| choose(text, [("cpu", false), ("gpu", true)]);
+    /// on, off, or the bytes of a chunk
+    chunk_bytes: Option<u64> = "WEFTCL_OVERLAP", Some(CHUNK_BYTES),
+        |text| choose(text, [("on", Some(CHUNK_BYTES)), ("off", None)]).or_else(|| Some(Some(text.parse::<NonZeroU32>().ok()?.get().into())));
+    /// errors and perf, separated by commas
+    log: Vec<Topic> = "WEFTCL_LOG", Vec::new(),
+        |text| text.split(',').map(|word| choose(word, [("errors", Topic::Errors), ("perf", Topic::Perf)])).collect();
+    /// a folder for compiled programs, or off
+    cache: CacheFolder = "WEFTCL_CACHE", CacheFolder::Default,
+        |text| Some(if text == "off" { CacheFolder::Off } else { CacheFolder::At(text.into()) });
+    /// the size of the cache in MiB
+    cache_bytes: u64 = "WEFTCL_CACHE_SIZE", 512 << 20, |text| text.parse::<u64>().ok()?.checked_mul(1 << 20);
+    /// the name or path of clang
+    clang: Option<PathBuf> = "WEFTCL_CLANG", None, |text| Some(Some(text.into()));
+    /// the whole seconds that a compiler may run
+    compile_time: Duration = "WEFTCL_COMPILE_SECONDS", Duration::from_secs(600),
+        |text| text.parse::<u32>().ok().filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()));
+    /// order, memory, races, uninit, stall, leaks or all of those, and portability, separated by commas
+    checks: Checks = "WEFTCL_CHECK", Checks::default(), Checks::parse;
+    /// CHECK:KERNEL, separated by commas
+    ignored: Ignored = "WEFTCL_IGNORE", Ignored::default(), Ignored::parse;
+    /// the MiB that each of races and uninit may take
+    check_bytes: u64 = "WEFTCL_CHECK_SIZE", 2048 << 20, |text| text.parse::<u64>().ok()?.checked_mul(1 << 20);
+    /// the seconds without progress after which a wait has stalled
+    stall_time: Duration = "WEFTCL_STALL_SECONDS", Duration::from_secs(5),
+        |text| Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|time| !time.is_zero());
+    /// a file to which each finding of a check adds a line
+    findings: Option<PathBuf> = "WEFTCL_FINDINGS", None, |text| Some(Some(text.into()));
+    /// a folder in which each process counts its launches and failed calls
+    tally: Option<PathBuf> = "WEFTCL_TALLY", None, |text| Some(Some(text.into()));
+    /// a whole number, which seeds the order of commands
+    shuffle: Option<u64> = "WEFTCL_SHUFFLE", None, |text| text.parse().ok().map(Some);
+    /// a file for a trace in Chrome's JSON format
+    trace: Option<PathBuf> = "WEFTCL_TRACE", None, |text| Some(Some(text.into()));
+    /// 1.0.0, 0.9.8 or 0.9.4
+    command_buffer_version: (u32, u32, u32) = "WEFTCL_COMMAND_BUFFER_ABI", (1, 0, 0),
+        |text| choose(text, [("1.0.0", (1, 0, 0)), ("0.9.8", (0, 9, 8)), ("0.9.4", (0, 9, 4))]);
+}
+
+impl Settings {
+    /// Whether the command-buffer functions lack their `properties`.
+    pub fn old_command_buffers(&self) -> bool {
+        self.command_buffer_version < (0, 9, 5)
+    }
+}
+
+/// When kernels are compiled to native code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Native {
+    Off,
+    /// In the background, once a kernel has run long enough.
+    Auto,
+    /// Before a kernel's first launch.
+    Always,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    Errors,
+    Perf,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CacheFolder {
+    Default,
+    At(PathBuf),
+    Off,
+}
+
+#[inline]
+pub fn settings() -> &'static Settings {
+    &CURRENT
+}
+
+/// The best instruction set that the CPU has and the settings allow.
+#[inline]
+pub fn isa() -> Isa {
+    static ISA: Lazy<Isa> =
+        Lazy::new(|| settings().isa.map_or(Isa::detect(), |most| Isa::detect().min(most)));
+    *ISA
+}
+
+pub fn logs(topic: Topic) -> bool {
+    settings().log.contains(&topic)
+}
+
+/// Writes a line to standard error if `WEFTCL_LOG` names the topic.
+pub fn log(topic: Topic, message: Arguments<'_>) {
+    if logs(topic) {
+        warn(message);
+    }
+}
+
+/// Writes a line to standard error in one piece. A closed stream is ignored.
+pub fn warn(message: Arguments<'_>) {
+    crate::os::without_signals(|| _ = std::io::stderr().write_all(format!("weftcl: {message}\n").as_bytes()));
+}
+
+fn read<T>(name: &str, help: &str, parse: fn(&str) -> Option<T>) -> Option<T> {
+    let text = std::env::var_os(name).filter(|text| !text.is_empty())?;
+    let value = text.to_str().and_then(|text| parse(text.trim()));
+    if value.is_none() {
+        warn(format_args!("ignoring {name}={}: it takes{help}", text.display()));
+    }
+    value
+}
+
+fn choose<T, const N: usize>(word: &str, choices: [(&str, T); N]) -> Option<T> {
+    choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(word.trim())).map(|(_, value)| value)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_manual_lists_every_setting() {
+        let manual = include_str!("../../../../docs/settings.md");
+        for (name, _) in super::SETTINGS {
+            assert!(manual.contains(&format!("`{name}`")), "docs/settings.md lacks {name}");
+        }
+    }
+}

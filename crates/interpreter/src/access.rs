@@ -1,0 +1,306 @@
+//! Works out where the lanes of an access point, and checks that they may.
+
+use weftcl_builtins::Region;
+use weftcl_exec::{Attempt, Environment, Frames, PartialAccess};
+use weftcl_ir::Type;
+use weftcl_ir::analysis::Extension;
+use weftcl_plan::Bound;
+
+use super::CHUNK;
+use super::batch::Batch;
+use super::code::Access;
+use super::lanes::View;
+use super::mask::Bits;
+use super::overhang::Overhang;
+use super::register::{Affine, Shape};
+
+/// The addresses at which an access may start: `offsets` of them from `start + lane * lane_stride`.
+#[derive(Clone, Copy, Default)]
+pub struct Window {
+    start: u64,
+    offsets: u64,
+    lane_stride: u64,
+}
+
+impl Window {
+    #[inline(always)]
+    pub fn allows(&self, lane: usize, address: u64) -> bool {
+        address.wrapping_sub(self.start).wrapping_sub(lane as u64 * self.lane_stride) < self.offsets
+    }
+}
+
+/// Where the lanes of one chunk point.
+pub enum Target {
+    /// The whole chunk is active and allowed, and each lane is `access.size` bytes after the last.
+    Chunk {
+        chunk: usize,
+        address: u64,
+    },
+    Lane {
+        lane: usize,
+        address: Option<u64>,
+    },
+}
+
+fn attempt(access: &Access, address: u64, frame: Region) -> Attempt {
+    Attempt { address, size: access.size, is_write: access.is_write, bound: access.bound, frame }
+}
+
+impl Batch {
+    #[inline(always)]
+    fn window(&self, environment: &Environment, access: &Access, address: u64) -> Window {
+        let Frames { all, stride } = self.private.frames;
+        let in_frames = |offset: u64, size: u64| Window {
+            start: all.start() + offset,
+            offsets: (size + 1).saturating_sub(access.size),
+            lane_stride: stride,
+        };
+        let region = match access.bound {
+            Bound::Slot(slot) => return in_frames(slot.offset, slot.size),
+            Bound::Unknown if all.contains(address, 1) => return in_frames(0, stride),
+            Bound::Object(_) | Bound::Unknown => {
+                environment.region_for(&attempt(access, address, Region::EMPTY))
+            }
+        };
+        Window {
+            start: region.start(),
+            offsets: region.valid_offsets(access.size, access.is_write),
+            lane_stride: 0,
+        }
+    }
+
+    /// The address as a formula, if it is one and is allowed in the whole rectangle of active lanes.
+    #[inline(always)]
+    pub fn regular_address(&self, environment: &Environment, access: &Access) -> Option<(Affine, Window)> {
+        let (base, index) = (self.registers.get(access.base), self.registers.get(access.index));
+        if base.shape == Shape::Varying || index.shape == Shape::Varying {
+            return None;
+        }
+        if base.shape == Shape::Uniform
+            && index.shape == Shape::Uniform
+            && !matches!(access.bound, Bound::Slot(_))
+        {
+            let index = if access.extension == Extension::Signed {
+                index.affine.base as i32 as u64
+            } else {
+                index.affine.base
+            };
+            let address = base
+                .affine
+                .base
+                .wrapping_add(index.wrapping_mul(access.scale))
+                .wrapping_add(access.displacement);
+            let window = self.window(environment, access, address);
+            let is_allowed = window.lane_stride == 0 && window.allows(0, address);
+            return is_allowed.then_some((Affine::uniform(address), window));
+        }
+        let index = match access.extension {
+            Extension::None => index.affine,
+            extension => index.affine.widen(Type::I32, extension == Extension::Signed, &self.active)?,
+        };
+        let address = base.affine.plus(index.times(access.scale)).plus(Affine::uniform(access.displacement));
+        let window = self.window(environment, access, address.at(self.active.corner));
+        let mut offset = address.plus(Affine::uniform(window.start.wrapping_neg()));
+        if window.lane_stride != 0 {
+            offset = offset.plus(self.tile.linear(0, window.lane_stride.wrapping_neg()));
+        }
+        let (_, highest) = offset.range(Type::I64, false, &self.active)?;
+        ((highest as u64) < window.offsets).then_some((address, window))
+    }
+
+    /// Checks the active lanes one by one, or a chunk at once where its indices are consecutive.
+    #[inline(always)]
+    pub fn visit_targets(
+        &mut self,
+        environment: &Environment,
+        access: &Access,
+        mut visit: impl FnMut(Target),
+    ) {
+        let is_base_uniform = self.registers.get(access.base).shape == Shape::Uniform;
+        let views = (self.registers.view(access.base), self.registers.view(access.index));
+        // SAFETY: the base is an `I64`, and the extension tells the index's type.
+        unsafe {
+            match (access.extension, is_base_uniform && !matches!(access.bound, Bound::Slot(_))) {
+                (Extension::Signed, true) => self.visit_indexed::<u32>(
+                    environment,
+                    access,
+                    views,
+                    |index| index as i32 as u64,
+                    &mut visit,
+                ),
+                (Extension::Unsigned, true) => {
+                    self.visit_indexed::<u32>(environment, access, views, u64::from, &mut visit)
+                }
+                (Extension::None, true) => {
+                    self.visit_indexed::<u64>(environment, access, views, |index| index, &mut visit)
+                }
+                (_, false) => self.visit_scattered(environment, access, views, &mut visit),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The views are of a uniform `I64` and of an `I`.
+    #[inline(always)]
+    unsafe fn visit_indexed<I: super::lanes::Word>(
+        &mut self,
+        environment: &Environment,
+        access: &Access,
+        (base, indices): (View, View),
+        widen: impl Fn(I) -> u64,
+        visit: &mut impl FnMut(Target),
+    ) {
+        // SAFETY: as the caller promises.
+        let (base, first) =
+            unsafe { (base.get::<u64>(0).wrapping_add(access.displacement), indices.get(self.active.first)) };
+        let scale = access.scale;
+        let address_of = |index: I| base.wrapping_add(widen(index).wrapping_mul(scale));
+        let mut window = self.window(environment, access, address_of(first));
+        for chunk in Bits(self.active.chunks) {
+            // SAFETY: as the caller promises.
+            let (index, lanes) = (unsafe { indices.chunk_reader::<I>(chunk) }, self.active.mask.chunk(chunk));
+            let (start, end) = (address_of(index(0)), address_of(index(CHUNK - 1)));
+            let is_whole = lanes == u32::MAX && window.lane_stride == 0;
+            if is_whole
+                && scale == access.size
+                && end.wrapping_sub(start) == (CHUNK as u64 - 1) * scale
+                && window.allows(0, start)
+                && window.allows(0, end)
+                && (0..CHUNK).fold(true, |all, lane| {
+                    all & (index(lane) == index(0).wrapping_add(I::from_word(lane as u64)))
+                })
+            {
+                visit(Target::Chunk { chunk, address: start });
+                continue;
+            }
+            if is_whole && scale <= u32::MAX.into() {
+                let (low, high) = (0..CHUNK).fold((index(0), index(0)), |(low, high), lane| {
+                    (low.min(index(lane)), high.max(index(lane)))
+                });
+                // Small indices times a small scale cannot wrap, so the ends speak for all. They are read
+                // again below, which is sound because an index is never borrowed.
+                if high.to_word() <= i32::MAX as u64
+                    && [low, high].into_iter().all(|end| window.allows(0, address_of(end)))
+                {
+                    (0..CHUNK).for_each(|lane| {
+                        visit(Target::Lane {
+                            lane: chunk * CHUNK + lane,
+                            address: Some(address_of(index(lane))),
+                        })
+                    });
+                    continue;
+                }
+            }
+            for lane in Bits(lanes) {
+                let (address, lane) = (address_of(index(lane)), chunk * CHUNK + lane);
+                if !window.allows(lane, address) {
+                    window = self.window_or_stray(environment, access, lane, address);
+                    if !window.allows(lane, address) {
+                        visit(Target::Lane { lane, address: None });
+                        continue;
+                    }
+                }
+                visit(Target::Lane { lane, address: Some(address) });
+            }
+        }
+    }
+
+    /// # Safety
+    /// The views are of the access's base and index.
+    #[inline(always)]
+    unsafe fn visit_scattered(
+        &mut self,
+        environment: &Environment,
+        access: &Access,
+        (bases, indices): (View, View),
+        visit: &mut impl FnMut(Target),
+    ) {
+        let mut window = Window::default();
+        let active = self.active;
+        active.for_each(|lane| {
+            // SAFETY: as the caller promises.
+            let (base, index) = unsafe {
+                let index = match access.extension {
+                    Extension::None => indices.get::<u64>(lane),
+                    Extension::Signed => indices.get::<u32>(lane) as i32 as u64,
+                    Extension::Unsigned => indices.get::<u32>(lane).into(),
+                };
+                (bases.get::<u64>(lane), index)
+            };
+            let address =
+                base.wrapping_add(index.wrapping_mul(access.scale)).wrapping_add(access.displacement);
+            if !window.allows(lane, address) {
+                window = self.window_or_stray(environment, access, lane, address);
+            }
+            visit(Target::Lane { lane, address: window.allows(lane, address).then_some(address) });
+        });
+    }
+
+    /// The window for a lane that the last one did not allow. If this one does not either, it is a fault.
+    #[inline(never)]
+    fn window_or_stray(
+        &mut self,
+        environment: &Environment,
+        access: &Access,
+        lane: usize,
+        address: u64,
+    ) -> Window {
+        let window = self.window(environment, access, address);
+        if !window.allows(lane, address) {
+            self.stray_access(environment, access, lane, address);
+        }
+        window
+    }
+
+    #[cold]
+    pub fn stray_access(&mut self, environment: &Environment, access: &Access, lane: usize, address: u64) {
+        let attempt = attempt(access, address, self.private.frames.of_lane(lane));
+        let inside = environment.refuse(&attempt, self.culprit(environment, lane, access.line));
+        // A step without values only watches.
+        if !access.values.is_empty() && !inside.is_empty() {
+            self.overhangs.push(Overhang { lane, part: PartialAccess { address, inside } });
+        }
+    }
+
+    /// Calls `visit` with stretches of lanes, each as its first lane, its length, its first address and the
+    /// step between addresses. They cover the rectangle of active lanes.
+    #[inline(always)]
+    pub fn for_each_stretch(&self, address: Affine, mut visit: impl FnMut(usize, usize, u64, i64)) {
+        let (active, width) = (&self.active, self.tile.width);
+        if let Some(step) = self.registers.linear_step(address) {
+            let start = address.base.wrapping_add((step as u64).wrapping_mul(active.first as u64));
+            return visit(active.first, active.last - active.first + 1, start, step);
+        }
+        let ([column, top], [across, down]) = (active.corner, active.reach);
+        let mut start = address.at(active.corner);
+        for row in top..=top + down {
+            visit(row * width + column, across + 1, start, address.steps[0]);
+            start = start.wrapping_add_signed(address.steps[1]);
+        }
+    }
+}
+
+impl Batch {
+    /// The same as `visit_targets` for callers that are not worth a copy of its loops.
+    #[inline(never)]
+    pub fn visit_lanes(
+        &mut self,
+        environment: &Environment,
+        access: &Access,
+        visit: &mut dyn FnMut(usize, Option<u64>),
+    ) {
+        self.visit_targets(environment, access, |target| target.for_each_lane(access.size, &mut *visit));
+    }
+}
+
+impl Target {
+    #[inline(always)]
+    pub fn for_each_lane(self, size: u64, mut visit: impl FnMut(usize, Option<u64>)) {
+        match self {
+            Target::Chunk { chunk, address } => {
+                (0..CHUNK).for_each(|lane| visit(chunk * CHUNK + lane, Some(address + lane as u64 * size)))
+            }
+            Target::Lane { lane, address } => visit(lane, address),
+        }
+    }
+}

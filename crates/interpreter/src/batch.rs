@@ -1,0 +1,204 @@
+//! The state of a batch of work-items, and the loop that runs its steps.
+
+use std::sync::atomic::{Ordering, fence};
+
+use weftcl_exec::{Culprit, Environment, Frames};
+use weftcl_host::cpu::per_isa;
+use weftcl_ir::SourceLine;
+use weftcl_plan::OutOfResources;
+
+use super::affine;
+use super::code::{ArithStep, Code, Label, Step};
+use super::flow::Waiting;
+use super::mask::{Active, Mask};
+use super::overhang::Overhang;
+use super::register::{Registers, Shape};
+use super::tile::Tile;
+use crate::probe::Prober;
+
+/// Why a batch stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    /// It has not started, or it gave way in a loop.
+    Ready,
+    /// Its lanes wait for the rest of their sub-groups.
+    Regrouping,
+    AtBarrier,
+    Done,
+}
+
+/// A batch's private memory, with room for `capacity` lanes.
+#[derive(Clone, Copy)]
+pub struct PrivateMemory {
+    pub frames: Frames,
+    pub capacity: u64,
+}
+
+pub struct Batch {
+    pub registers: Registers,
+    pub tile: Tile,
+    pub private: PrivateMemory,
+    pub active: Active,
+    /// `active` when no lane is missing.
+    pub(super) everyone: Active,
+    pub(super) next: Label,
+    /// The blocks at which lanes wait, the earliest last.
+    pub(super) waiting: Vec<Waiting>,
+    pub(super) return_labels: Vec<Label>,
+    /// Trips round a loop that gives way, since the active lanes last changed.
+    pub(super) spins: u32,
+    /// The same, whatever the lanes did.
+    pub(super) trips: u32,
+    pub pause: Pause,
+    /// It is the whole work-group, so a barrier has nobody to wait for.
+    pub(super) is_alone: bool,
+    /// Some of the lanes that it started with are in another batch now.
+    pub(super) is_split: bool,
+    pub(super) overhangs: Vec<Overhang>,
+    /// See [`LaneUse`](crate::LaneUse).
+    pub(super) lane_use: [u64; 2],
+}
+
+per_isa! {
+    pub unsafe fn resume<>(batch: &mut Batch, code: &Code, environment: &Environment, prober: &mut Option<Prober>) {
+        batch.run_steps(code, environment, prober);
+    }
+}
+
+impl Batch {
+    pub fn new(code: &Code) -> Result<Batch, OutOfResources> {
+        let mut registers = Registers::new(code.pinned_registers, code.register_count)?;
+        let first_constant = (code.pinned_registers - code.constants.len()) as u32;
+        (first_constant..).zip(&code.constants).for_each(|(index, &word)| registers.set_uniform(index, word));
+        let everyone = Active::new(Mask::first(1), 1);
+        Ok(Batch {
+            registers,
+            tile: Tile::default(),
+            private: PrivateMemory { frames: Frames::NONE, capacity: 0 },
+            active: everyone,
+            everyone,
+            next: 0,
+            waiting: Vec::new(),
+            return_labels: Vec::new(),
+            spins: 0,
+            trips: 0,
+            pause: Pause::Done,
+            is_alone: false,
+            is_split: false,
+            overhangs: Vec::new(),
+            lane_use: [0; 2],
+        })
+    }
+
+    pub fn bind(&mut self, words: &[u64]) {
+        (0..).zip(words).for_each(|(index, &word)| self.registers.set_uniform(index, word));
+    }
+
+    pub fn start(&mut self, code: &Code, tile: Tile, private: PrivateMemory) {
+        if (tile.width, tile.lanes) != (self.tile.width, self.tile.lanes) {
+            self.everyone = Active::new(Mask::first(tile.lanes), tile.width);
+            (self.registers.width, self.registers.lane_count) = (tile.width, tile.lanes);
+        }
+        (self.tile, self.private, self.active, self.is_split) = (tile, private, self.everyone, false);
+        (self.next, self.spins, self.trips, self.pause, self.is_alone) =
+            (code.entry, 0, 0, Pause::Ready, tile.is_whole_unit());
+    }
+
+    /// Runs until the batch ends or has to let others run.
+    pub fn resume(&mut self, code: &Code, environment: &Environment, prober: &mut Option<Prober>) {
+        // SAFETY: the translator chose the loop for this CPU.
+        unsafe { (code.resume)(self, code, environment, prober) };
+    }
+
+    #[inline(always)]
+    fn run_steps(&mut self, code: &Code, environment: &Environment, prober: &mut Option<Prober>) {
+        let mut next = self.next;
+        self.pause = loop {
+            let step = &code.steps[next as usize];
+            next += 1;
+            match step {
+                Step::Arith(step) => self.arith(step),
+                Step::Add(step) => self.add(step),
+                // SAFETY: the translator chose the routine for this CPU and for the access's type.
+                Step::Access(access) => unsafe { (access.run)(self, environment, access) },
+                // SAFETY: as above.
+                Step::Element(element) => unsafe { (element.run)(self, environment, element) },
+                Step::Jump(edge) => next = self.follow(edge),
+                Step::Branch { condition, edges } => next = self.branch(*condition, edges),
+                Step::Math { routine, operands, result } => self.math(*routine, operands, *result),
+                Step::Service(step) => self.service(step, environment),
+                Step::WorkItem { query, result } => {
+                    let grid = environment.launch.grid;
+                    self.tile.answer(query.with_first_axis(grid.axis), grid, &mut self.registers, *result)
+                }
+                Step::SlotAddress { slot, result } => {
+                    let Frames { all, stride } = self.private.frames;
+                    self.registers.set_affine(*result, self.tile.linear(all.start() + slot.offset, stride));
+                }
+                Step::Probe(step) => self.probe(step, environment, prober),
+                Step::Fence => fence(Ordering::SeqCst),
+                Step::Barrier if self.is_alone && self.waiting.is_empty() => {}
+                Step::Barrier | Step::WatchedBarrier(_) => break Pause::AtBarrier,
+                Step::GiveWay => {
+                    if self.has_spun_long_enough() {
+                        break Pause::Ready;
+                    }
+                }
+                Step::Regroup(_) if !self.is_split => {}
+                Step::Regroup(_) => break Pause::Regrouping,
+                Step::Call(edge) => {
+                    self.return_labels.push(next);
+                    next = self.follow(edge);
+                }
+                Step::Return => match self.return_labels.pop() {
+                    Some(label) => next = label,
+                    None => break Pause::Done,
+                },
+            }
+        };
+        self.next = next;
+    }
+
+    #[inline(always)]
+    fn arith(&mut self, step: &ArithStep) {
+        let registers = &self.registers;
+        let (a, b, c) = (
+            registers.get(step.operands[0]),
+            registers.get(step.operands[1]),
+            registers.get(step.operands[2]),
+        );
+        let shapes = a.shape as u8 | b.shape as u8 | c.shape as u8;
+        if shapes == Shape::Uniform as u8 {
+            // SAFETY: the translator chose the routine for this CPU.
+            let word = unsafe { (step.on_words)(a.affine.base, b.affine.base, c.affine.base) };
+            self.registers.set_uniform(step.result.index, word);
+        } else if shapes == Shape::Varying as u8 || !self.arith_on_formulas(step) {
+            self.registers.compute(step, self.active.chunks);
+        }
+    }
+
+    /// Returns whether the result is a formula too.
+    #[inline(never)]
+    fn arith_on_formulas(&mut self, step: &ArithStep) -> bool {
+        let formula = |index: usize| self.registers.get(step.operands[index]).affine;
+        let result = affine::apply(step, [formula(0), formula(1), formula(2)], &self.active);
+        result.map(|affine| self.registers.set_affine(step.result, affine)).is_some()
+    }
+
+    #[inline(always)]
+    fn add(&mut self, step: &ArithStep) {
+        let (a, b) = (self.registers.get(step.operands[0]), self.registers.get(step.operands[1]));
+        match a.shape as u8 | b.shape as u8 {
+            0 => self.registers.set_uniform(
+                step.result.index,
+                a.affine.base.wrapping_add(b.affine.base) & step.result.ty.all_ones(),
+            ),
+            1 => self.registers.set_affine(step.result, a.affine.plus(b.affine)),
+            _ => self.registers.compute(step, self.active.chunks),
+        }
+    }
+
+    pub fn culprit(&self, environment: &Environment, lane: usize, line: SourceLine) -> Culprit {
+        Culprit { work_item: self.tile.global_id(lane, &environment.launch.grid.range), line }
+    }
+}

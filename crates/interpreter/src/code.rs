@@ -1,0 +1,141 @@
+//! What the interpreter runs: steps on registers, for all the functions of one kernel.
+
+use weftcl_builtins::MathRoutine;
+use weftcl_exec::{Action, Environment};
+use weftcl_ir::analysis::Extension;
+use weftcl_ir::{Arith, Probe, Service, SourceLine, Type, WorkItem};
+use weftcl_plan::{Bound, SlotPlace};
+
+use super::batch::Batch;
+use super::lanes::{Lanes, View};
+use super::register::Operand;
+use crate::probe::Prober;
+
+/// An index into the steps.
+pub type Label = u32;
+
+pub struct Code {
+    /// A function's steps come after those of its callees, and the kernel's come last.
+    pub steps: Vec<Step>,
+    pub entry: Label,
+    pub resume: unsafe fn(&mut Batch, &Code, &Environment, &mut Option<Prober>),
+    /// The first registers hold the launch's words, and the next ones these constants.
+    pub constants: Vec<u64>,
+    pub pinned_registers: usize,
+    pub register_count: usize,
+    /// The most lanes that a batch should have.
+    pub batch_size: usize,
+}
+
+// A tag of its own is quicker to dispatch on.
+#[repr(u8)]
+pub enum Step {
+    Arith(ArithStep),
+    /// An integer addition, the commonest work on formulas.
+    Add(ArithStep),
+    Math {
+        routine: MathRoutine,
+        operands: [Operand; 3],
+        result: Operand,
+    },
+    Service(Box<ServiceStep>),
+    WorkItem {
+        query: WorkItem,
+        result: Operand,
+    },
+    SlotAddress {
+        slot: SlotPlace,
+        result: Operand,
+    },
+    Access(Box<Access>),
+    Element(Box<Element>),
+    Probe(Box<ProbeStep>),
+    Fence,
+    Barrier,
+    /// One that checks that the whole group arrives.
+    WatchedBarrier(SourceLine),
+    GiveWay,
+    /// With the registers that are needed afterwards.
+    Regroup(Box<[Operand]>),
+    Jump(Edge),
+    Branch {
+        condition: Operand,
+        edges: Box<[Edge; 2]>,
+    },
+    Call(Edge),
+    /// The end of a function, where all its lanes have met again.
+    Return,
+}
+
+/// A missing operand is the constant zero.
+pub struct ArithStep {
+    pub op: Arith,
+    pub operands: [Operand; 3],
+    pub result: Operand,
+    pub on_words: unsafe fn(u64, u64, u64) -> u64,
+    pub on_lanes: unsafe fn(&mut Lanes, &View, &View, &View, u32),
+}
+
+pub struct ServiceStep {
+    pub service: Service,
+    pub operands: Vec<Operand>,
+    pub operand_types: Vec<Type>,
+    pub results: Vec<Operand>,
+    pub result_types: Vec<Type>,
+    pub line: SourceLine,
+}
+
+pub struct ProbeStep {
+    pub probe: Probe,
+    /// Its number among the plan's sites.
+    pub site: u32,
+    /// Has the address, if the probe has one. That is then no operand.
+    pub access: Option<Access>,
+    pub operands: Vec<Operand>,
+    pub results: Vec<Operand>,
+}
+
+/// A load, store or atomic at `base + index * scale + displacement`.
+pub struct Access {
+    pub run: unsafe fn(&mut Batch, &Environment, &Access),
+    pub base: Operand,
+    pub index: Operand,
+    pub extension: Extension,
+    pub scale: u64,
+    pub displacement: u64,
+    pub bound: Bound,
+    /// The bytes that one lane touches.
+    pub size: u64,
+    pub is_write: bool,
+    /// What is loaded or stored. For an atomic: the result, then the operands.
+    pub values: Vec<Operand>,
+    /// The loaded value is used up before anything is written, so it may stay where it is.
+    pub may_borrow: bool,
+    pub atomic: Option<Action>,
+    pub line: SourceLine,
+}
+
+/// A load or store of an element of an interleaved private array.
+pub struct Element {
+    pub run: unsafe fn(&mut Batch, &Environment, &Element),
+    pub slot: SlotPlace,
+    /// Where it starts, for each lane that the batch has room for.
+    pub offset: u64,
+    pub index: Operand,
+    pub value: Operand,
+    pub line: SourceLine,
+}
+
+pub struct Edge {
+    pub target: Label,
+    /// In an order in which no move overwrites the source of a later one.
+    pub moves: Box<[Move]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Move {
+    pub from: Operand,
+    pub to: u32,
+    /// Nothing needs the source afterwards.
+    pub is_last_use: bool,
+}

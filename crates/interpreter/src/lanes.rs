@@ -1,0 +1,185 @@
+//! The loops over lanes, written so that the compiler vectorises them for each instruction set.
+
+use std::ops::{BitAnd, BitOr, Not};
+
+use weftcl_host::cpu::{low_bits, per_isa};
+use weftcl_ir::{Formula, Lane};
+
+use super::mask::{Bits, Mask};
+use super::{CHUNK, MAX_CHUNKS, MAX_LANES};
+
+/// Room for the lanes of one value of any type.
+#[repr(C, align(64))]
+pub struct Lanes([u64; MAX_LANES]);
+
+impl Lanes {
+    #[inline(always)]
+    pub fn of<T: Lane>(&mut self) -> &mut [T; MAX_LANES] {
+        // SAFETY: a lane is a plain number of at most eight bytes, for which any bits are valid.
+        unsafe { &mut *std::ptr::from_mut(self).cast() }
+    }
+
+    #[inline(always)]
+    pub fn chunk<T: Lane>(&mut self, chunk: usize) -> &mut [T] {
+        &mut self.of()[chunk % MAX_CHUNKS * CHUNK..][..CHUNK]
+    }
+}
+
+/// Where to read a value's lanes. A uniform value has only one chunk, which stands for all of them.
+#[derive(Clone, Copy)]
+pub struct View {
+    pub start: *const u8,
+    /// Applied to a lane's number.
+    pub lane_mask: usize,
+}
+
+impl View {
+    /// # Safety
+    /// The view must be of a `T`, and the lane's chunk must have been active when it was made.
+    #[inline(always)]
+    pub unsafe fn get<T: Lane>(self, lane: usize) -> T {
+        // SAFETY: the caller vouches for the lane. Lanes borrowed from a buffer may be unaligned.
+        unsafe { self.start.cast::<T>().add(lane & self.lane_mask).read_unaligned() }
+    }
+
+    #[inline(always)]
+    pub fn chunk(self, chunk: usize, lane_size: usize) -> *const u8 {
+        self.start.wrapping_add(((chunk * CHUNK) & self.lane_mask) * lane_size)
+    }
+
+    /// # Safety
+    /// As for [`View::get`].
+    #[inline(always)]
+    pub unsafe fn chunk_reader<T: Lane>(self, chunk: usize) -> impl Fn(usize) -> T {
+        let start = self.chunk(chunk, size_of::<T>()).cast::<T>();
+        // SAFETY: the caller vouches for the chunk, and the lane is kept inside it.
+        move |lane| unsafe { start.add(lane % CHUNK).read_unaligned() }
+    }
+}
+
+/// The column and the row of each lane of a batch.
+pub type Coordinates = [[u32; MAX_LANES]; 2];
+
+/// An integer lane. Every value can be moved as the one of its size.
+pub trait Word: Lane + Ord + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> {
+    fn wrapping_add(self, other: Self) -> Self;
+    fn wrapping_mul(self, other: Self) -> Self;
+}
+
+macro_rules! words {
+    ($($word:ty)*) => {$(
+        impl Word for $word {
+            #[inline(always)]
+            fn wrapping_add(self, other: Self) -> Self {
+                <$word>::wrapping_add(self, other)
+            }
+
+            #[inline(always)]
+            fn wrapping_mul(self, other: Self) -> Self {
+                <$word>::wrapping_mul(self, other)
+            }
+        }
+    )*};
+}
+words!(u8 u16 u32 u64);
+
+/// Evaluates `$body` with `$word` naming the [`Word`] of that many bytes.
+macro_rules! with_word {
+    ($bytes:expr, $word:ident => $body:expr) => {
+        match $bytes {
+            1 => {
+                type $word = u8;
+                $body
+            }
+            2 => {
+                type $word = u16;
+                $body
+            }
+            4 => {
+                type $word = u32;
+                $body
+            }
+            _ => {
+                type $word = u64;
+                $body
+            }
+        }
+    };
+}
+pub(super) use with_word;
+
+per_isa! {
+    pub unsafe fn apply_to_words<F: Formula>(a: u64, b: u64, c: u64) -> u64 {
+        F::apply_to_words(a, b, c)
+    }
+}
+
+per_isa! {
+    /// The views must be of the formula's operands, and hold these chunks.
+    pub unsafe fn apply<F: Formula>(result: &mut Lanes, a: &View, b: &View, c: &View, chunks: u32) {
+        let (a, b, c) = (*a, *b, *c);
+        for chunk in Bits(chunks) {
+            // SAFETY: as the caller promises.
+            let (a, b, c) = unsafe { (a.chunk_reader(chunk), b.chunk_reader(chunk), c.chunk_reader(chunk)) };
+            for (lane, result) in result.chunk(chunk).iter_mut().enumerate() {
+                *result = F::apply(a(lane), b(lane), c(lane));
+            }
+        }
+    }
+}
+
+per_isa! {
+    /// Writes `base + lane * step` into the first chunks.
+    pub unsafe fn count<T: Word>(result: &mut Lanes, base: u64, step: u64, chunks: usize) {
+        let step = T::from_word(step);
+        let first: [T; CHUNK] = std::array::from_fn(|lane| step.wrapping_mul(T::from_word(lane as u64)));
+        let mut base = T::from_word(base);
+        for chunk in 0..chunks {
+            result.chunk(chunk).iter_mut().zip(first).for_each(|(result, offset)| *result = base.wrapping_add(offset));
+            base = base.wrapping_add(step.wrapping_mul(T::from_word(CHUNK as u64)));
+        }
+    }
+}
+
+per_isa! {
+    /// Writes `base + column * steps[0] + row * steps[1]` into the first chunks.
+    pub unsafe fn count_in_rows<T: Word>(result: &mut Lanes, base: u64, steps: [u64; 2], places: &Coordinates, chunks: usize) {
+        let (base, [across, down]) = (T::from_word(base), steps.map(T::from_word));
+        for (lane, result) in result.of::<T>().iter_mut().enumerate().take(chunks * CHUNK) {
+            let [column, row] = [0, 1].map(|axis| T::from_word(places[axis][lane].into()));
+            *result = base.wrapping_add(across.wrapping_mul(column)).wrapping_add(down.wrapping_mul(row));
+        }
+    }
+}
+
+per_isa! {
+    /// Copies the lanes in the mask and keeps the others. The view must hold those lanes.
+    pub unsafe fn blend<T: Word>(result: &mut Lanes, source: View, mask: &Mask, chunks: u32) {
+        for chunk in Bits(chunks) {
+            // SAFETY: as the caller promises.
+            let (source, bits) = (unsafe { source.chunk_reader::<T>(chunk) }, mask.chunk(chunk));
+            let results = result.chunk::<T>(chunk).iter_mut().enumerate();
+            if bits == u32::MAX {
+                results.for_each(|(lane, result)| *result = source(lane));
+                continue;
+            }
+            for (lane, result) in results {
+                let chosen = T::from_word(if bits & 1 << lane != 0 { u64::MAX } else { 0 });
+                *result = source(lane) & chosen | *result & !chosen;
+            }
+        }
+    }
+}
+
+/// The lanes in which a `Bool` is true. Those of chunks that were not computed are arbitrary.
+///
+/// # Safety
+/// The view must be of a varying `Bool`, which is never borrowed and so has all its chunks.
+#[inline(always)]
+pub unsafe fn true_lanes(condition: View) -> Mask {
+    Mask::from_chunks(|chunk| {
+        // SAFETY: as the caller promises.
+        let halves = unsafe { condition.start.cast::<[[u8; 16]; 2]>().add(chunk).read() };
+        low_bits(halves[0]) | low_bits(halves[1]) << 16
+    })
+}

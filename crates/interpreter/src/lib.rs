@@ -1,0 +1,110 @@
+//! The interpreter. It runs each instruction for a batch of up to 512 work-items, so that dispatch is
+//! paid once and the arithmetic is SIMD.
+//!
+//! A register knows its value's shape at run time: the same in all lanes, an affine function of the
+//! lane's place in the batch, or varying. Only varying values cost work per lane, and an affine address
+//! is a copy behind one bounds check. `translate` makes the steps, `batch` runs them, and `machine`
+//! takes turns among the batches of a work-group.
+
+mod access;
+mod affine;
+mod allocate;
+mod atomic;
+mod batch;
+mod code;
+mod column;
+mod element;
+mod flow;
+mod lane_use;
+mod lanes;
+mod load;
+mod machine;
+mod mask;
+mod moves;
+mod observer;
+mod overhang;
+mod probe;
+mod register;
+mod routine;
+mod store;
+mod sub_group;
+mod tile;
+mod translate;
+mod watch;
+
+use std::ops::Range;
+
+use once_cell::sync::OnceCell;
+use weftcl_exec::{Invocation, LaunchOutput, Shelf};
+use weftcl_host::config::settings;
+use weftcl_plan::{OutOfResources, Plan};
+
+use self::code::Code;
+pub use self::column::Column;
+pub use self::lane_use::LaneUse;
+use self::machine::Machine;
+pub use self::observer::{Payload, ProbeObserver, Scene, Visit, work_item};
+use self::translate::Watching;
+
+/// The lanes that are computed or skipped together: four AVX2 vectors of 32-bit values.
+const CHUNK: usize = 32;
+const MAX_LANES: usize = 512;
+const MAX_CHUNKS: usize = MAX_LANES / CHUNK;
+
+pub struct Interpreter {
+    usual: Translation,
+    /// For launches whose output is watched, of a kernel without probes.
+    watched: OnceCell<Box<Translation>>,
+    /// Kept only for a trace.
+    pub lane_use: LaneUse,
+}
+
+/// A kernel's steps, and the idle machines that fit them.
+struct Translation {
+    code: Code,
+    idle: Shelf<Machine>,
+}
+
+impl Translation {
+    fn new(plan: &Plan, watching: Watching) -> Translation {
+        Translation { code: translate::translate(plan, watching), idle: Shelf::default() }
+    }
+}
+
+impl Interpreter {
+    /// `notes_footprint` tells whether a kernel with probes also notes the bytes that it touches.
+    pub fn new(plan: &Plan, notes_footprint: bool) -> Interpreter {
+        let has_probes = plan.sites.is_some();
+        let usual =
+            Translation::new(plan, Watching { barriers: has_probes, bytes: has_probes && notes_footprint });
+        Interpreter { usual, watched: OnceCell::new(), lane_use: LaneUse::default() }
+    }
+
+    /// Runs some units of a launch of the plan's kernel. One with probes needs an observer.
+    ///
+    /// # Safety
+    /// The plan must be the one that this interpreter was made from.
+    pub unsafe fn run(
+        &self,
+        launch: &Invocation,
+        plan: &Plan,
+        units: Range<u64>,
+        output: &LaunchOutput,
+        observer: Option<&mut dyn ProbeObserver>,
+    ) -> Result<(), OutOfResources> {
+        let Translation { code, idle } = match output.footprint() {
+            Some(_) if plan.sites.is_none() => self
+                .watched
+                .get_or_init(|| Box::new(Translation::new(plan, Watching { barriers: true, bytes: true }))),
+            _ => &self.usual,
+        };
+        let mut machine = idle.take(|| Ok(Machine::default()))?;
+        machine.run(code, launch, plan, units, output, observer)?;
+        if settings().trace.is_some() {
+            machine.count_lanes(&self.lane_use);
+        }
+        let footprint = machine.footprint();
+        idle.put_back(machine, footprint);
+        Ok(())
+    }
+}

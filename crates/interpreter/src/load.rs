@@ -1,0 +1,213 @@
+//! Loads.
+
+use weftcl_builtins::pointer;
+use weftcl_exec::Environment;
+use weftcl_host::cpu::per_isa;
+use weftcl_ir::MAX_ACCESS_VALUES;
+
+use super::access::{Target, Window};
+use super::batch::Batch;
+use super::code::Access;
+use super::lanes::Word;
+use super::mask::Active;
+use super::register::Affine;
+use super::{CHUNK, MAX_LANES};
+
+per_isa! {
+    /// The access's values must be of `T`'s size.
+    pub unsafe fn load<T: Word>(batch: &mut Batch, environment: &Environment, access: &Access) {
+        match batch.regular_address(environment, access) {
+            Some((address, _)) if address.is_uniform() => {
+                for (index, value) in access.values.iter().enumerate() {
+                    // SAFETY: the address was checked for all the values.
+                    let word = unsafe { pointer::<T>(address.base).add(index).read_unaligned() };
+                    batch.registers.set_uniform(value.index, word.to_word());
+                }
+            }
+            // SAFETY: the addresses were checked.
+            Some((address, window)) => unsafe { load_regular::<T>(batch, access, address, window) },
+            None => {
+                gather::<T>(batch, environment, access);
+                batch.finish_overhangs(access);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `address` must be allowed in the whole rectangle of active lanes.
+#[inline(always)]
+unsafe fn load_regular<T: Word>(batch: &mut Batch, access: &Access, address: Affine, window: Window) {
+    let size = size_of::<T>() as i64;
+    if access.may_borrow && batch.registers.linear_step(address) == Some(size) {
+        let ends = [batch.active.first & !(CHUNK - 1), batch.active.last | (CHUNK - 1)];
+        if ends.iter().all(|&lane| window.allows(lane, address.base.wrapping_add(lane as u64 * size as u64)))
+        {
+            // SAFETY: the active chunks lie inside memory that outlives the launch.
+            return unsafe { batch.registers.borrow(access.values[0], pointer(address.base)) };
+        }
+    }
+    // Each lane may cost a cache line here, so those of idle lanes are left alone.
+    if let Some(step) = batch.registers.linear_step(address).filter(|step| step.unsigned_abs() > size as u64)
+        && batch.active.count * 4 < batch.active.rectangle_size() * 3
+    {
+        for (index, &value) in access.values.iter().enumerate() {
+            let (results, start) =
+                (batch.registers.overwrite(value).of::<T>(), pointer::<T>(address.base).wrapping_add(index));
+            // SAFETY: the caller checked the addresses.
+            let read = |lane: usize| unsafe {
+                start.wrapping_byte_offset(lane as isize * step as isize).read_unaligned()
+            };
+            batch.active.for_each(|lane| results[lane % MAX_LANES] = read(lane));
+        }
+        return;
+    }
+    if let [a, b, c, d] = access.values[..] {
+        let results =
+            [a, b, c, d].map(|value| std::ptr::from_mut(batch.registers.overwrite(value).of::<T>()));
+        // SAFETY: the results are four different registers, and the caller checked the addresses.
+        return batch.for_each_stretch(address, |first, length, start, step| unsafe {
+            let [a, b, c, d] = results.map(|result| &mut (&mut *result)[first..first + length]);
+            read_quads(a, b, c, d, pointer(start), step);
+        });
+    }
+    for (index, &value) in access.values.iter().enumerate() {
+        let result = std::ptr::from_mut(batch.registers.overwrite(value).of::<T>());
+        let (start, active) =
+            (pointer::<T>(address.at(batch.active.corner)).wrapping_add(index), &batch.active);
+        // SAFETY: nothing else refers to the register, and the caller checked the addresses.
+        let has_read_rows = active.reach[1] > 0
+            && unsafe {
+                match batch.tile.width {
+                    8 => read_rows::<T, 8>(&mut *result, active, start, address.steps),
+                    16 => read_rows::<T, 16>(&mut *result, active, start, address.steps),
+                    32 => read_rows::<T, 32>(&mut *result, active, start, address.steps),
+                    _ => false,
+                }
+            };
+        if has_read_rows {
+            continue;
+        }
+        // SAFETY: nothing else refers to the register, and the caller checked the addresses.
+        batch.for_each_stretch(address, |first, length, start, step| unsafe {
+            read_stretch(&mut (&mut *result)[first..first + length], pointer::<T>(start).add(index), step);
+        });
+    }
+}
+
+/// The common widths of two-dimensional groups get loops whose rows are a few vector moves. Returns
+/// whether the steps were of a kind that this helps.
+///
+/// # Safety
+/// The rectangle of active lanes, whose first lane is at `start`, must be readable and have whole rows.
+#[inline(always)]
+unsafe fn read_rows<T: Word, const WIDTH: usize>(
+    results: &mut [T],
+    active: &Active,
+    start: *const T,
+    [across, down]: [i64; 2],
+) -> bool {
+    let rows =
+        results.as_chunks_mut::<WIDTH>().0[active.corner[1]..][..=active.reach[1]].iter_mut().enumerate();
+    let start_of = |row: usize| start.wrapping_byte_offset(row as isize * down as isize);
+    // SAFETY: as the caller promises.
+    unsafe {
+        if across == 0 {
+            rows.for_each(|(row, lanes)| *lanes = [start_of(row).read_unaligned(); WIDTH]);
+        } else if across == size_of::<T>() as i64 {
+            rows.for_each(|(row, lanes)| *lanes = start_of(row).cast::<[T; WIDTH]>().read_unaligned());
+        }
+    }
+    across == 0 || across == size_of::<T>() as i64
+}
+
+/// # Safety
+/// There must be a readable `T` at `start` and after each `step` bytes, for all the results.
+#[inline(always)]
+unsafe fn read_stretch<T: Word>(results: &mut [T], start: *const T, step: i64) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        if step == 0 {
+            results.fill(start.read_unaligned());
+        } else if step == size_of::<T>() as i64 {
+            copy_lanes(start, results.as_mut_ptr(), results.len());
+        } else {
+            for (lane, result) in results.iter_mut().enumerate() {
+                *result = start.byte_offset(lane as isize * step as isize).read_unaligned();
+            }
+        }
+    }
+}
+
+/// # Safety
+/// Both ranges must be valid and apart. They need no alignment.
+#[inline(always)]
+pub unsafe fn copy_lanes<T: Word>(from: *const T, to: *mut T, count: usize) {
+    // SAFETY: as the caller promises.
+    let copy = |count: usize| unsafe {
+        to.cast::<u8>().copy_from_nonoverlapping(from.cast(), count * size_of::<T>())
+    };
+    // A constant length is a few vector moves.
+    match count {
+        8 => copy(8),
+        16 => copy(16),
+        32 => copy(32),
+        _ => copy(count),
+    }
+}
+
+/// # Safety
+/// There must be four readable `T`s at `start` and after each `step` bytes, for all the results.
+#[inline(always)]
+unsafe fn read_quads<T: Word>(
+    a: &mut [T],
+    b: &mut [T],
+    c: &mut [T],
+    d: &mut [T],
+    start: *const [T; 4],
+    step: i64,
+) {
+    let mut read = |step: isize| {
+        for (lane, (((a, b), c), d)) in a.iter_mut().zip(&mut *b).zip(&mut *c).zip(&mut *d).enumerate() {
+            // SAFETY: as the caller promises.
+            [*a, *b, *c, *d] = unsafe { start.byte_offset(lane as isize * step).read_unaligned() };
+        }
+    };
+    // With a constant step the compiler turns this into shuffles.
+    if step == size_of::<[T; 4]>() as i64 { read(size_of::<[T; 4]>() as isize) } else { read(step as isize) }
+}
+
+#[inline(always)]
+fn gather<T: Word>(batch: &mut Batch, environment: &Environment, access: &Access) {
+    let mut results = [std::ptr::null_mut::<T>(); MAX_ACCESS_VALUES];
+    for (result, &value) in results.iter_mut().zip(&access.values) {
+        *result = batch.registers.overwrite(value).of::<T>().as_mut_ptr();
+    }
+    let read = |results: &[*mut T], lane: usize, address: Option<u64>| {
+        for (index, result) in results.iter().enumerate() {
+            // SAFETY: the address was checked for all the values, and the lane is inside the register.
+            unsafe {
+                let word =
+                    address.map_or(T::default(), |address| pointer::<T>(address).add(index).read_unaligned());
+                result.add(lane % MAX_LANES).write(word);
+            }
+        }
+    };
+    match results[..access.values.len()] {
+        [result] => batch.visit_targets(
+            environment,
+            access,
+            #[inline(always)]
+            |target| match target {
+                // SAFETY: the chunk's addresses were checked, and it is inside the register.
+                Target::Chunk { chunk, address } => unsafe {
+                    copy_lanes(pointer(address), result.add(chunk * CHUNK), CHUNK)
+                },
+                Target::Lane { lane, address } => read(&[result], lane, address),
+            },
+        ),
+        ref results => {
+            batch.visit_lanes(environment, access, &mut |lane, address| read(results, lane, address))
+        }
+    }
+}

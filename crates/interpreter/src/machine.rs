@@ -1,0 +1,236 @@
+//! What one thread needs to run a kernel's units, and the turn-taking among a work-group's batches.
+
+use std::ops::Range;
+
+use weftcl_exec::{Allocation, Bindings, Environment, Frames, Invocation, LaunchOutput, Unit};
+use weftcl_plan::{OutOfResources, Plan, ProbeSites};
+
+use super::batch::{Batch, Pause, PrivateMemory};
+use super::code::{Code, Step};
+use super::mask::Mask;
+use super::probe::Prober;
+use super::{CHUNK, tile, watch};
+use crate::{LaneUse, ProbeObserver};
+
+#[derive(Default)]
+pub struct Machine {
+    bindings: Bindings,
+    team: Team,
+}
+
+#[derive(Default)]
+struct Team {
+    batches: Vec<Batch>,
+    /// How many of the batches have this launch's arguments.
+    bound: usize,
+    /// One for each batch that a unit starts with.
+    private_memory: Vec<Allocation>,
+}
+
+impl Machine {
+    pub fn run(
+        &mut self,
+        code: &Code,
+        launch: &Invocation,
+        plan: &Plan,
+        units: Range<u64>,
+        output: &LaunchOutput,
+        observer: Option<&mut dyn ProbeObserver>,
+    ) -> Result<(), OutOfResources> {
+        self.bindings.bind(launch, plan)?;
+        self.team.bound = 0;
+        output.footprint().inspect(|footprint| _ = self.bindings.sheet.replace(footprint.lend()));
+        let environment = Environment { launch, plan, bindings: &self.bindings, output };
+        let result = match &plan.sites {
+            None => launch
+                .grid
+                .units(units)
+                .try_for_each(|unit| self.team.run_unit(code, &environment, unit, &mut None)),
+            Some(sites) => self.team.run_probed(code, &environment, sites, units, observer),
+        };
+        output.footprint().inspect(|footprint| footprint.take_back(self.bindings.sheet.take()));
+        self.bindings.reached.get_mut().clear();
+        result
+    }
+
+    pub fn count_lanes(&mut self, total: &LaneUse) {
+        self.team.batches.iter_mut().for_each(|batch| total.add(std::mem::take(&mut batch.lane_use)));
+    }
+
+    pub fn footprint(&self) -> u64 {
+        let registers =
+            self.team.batches.iter().map(|batch| size_of::<Batch>() as u64 + batch.registers.footprint());
+        let private_memory = self.team.private_memory.iter().map(Allocation::footprint);
+        registers.chain(private_memory).sum::<u64>() + self.bindings.footprint()
+    }
+}
+
+impl Team {
+    #[cold]
+    fn run_probed(
+        &mut self,
+        code: &Code,
+        environment: &Environment,
+        sites: &ProbeSites,
+        units: Range<u64>,
+        observer: Option<&mut dyn ProbeObserver>,
+    ) -> Result<(), OutOfResources> {
+        let unwatched =
+            || OutOfResources("a kernel that was built for the checks is launched without them".into());
+        let observer = observer.ok_or_else(unwatched)?;
+        observer.begin(environment, sites);
+        let mut prober = Some(Prober::new(observer));
+        for (unit, number) in environment.launch.grid.units(units.clone()).zip(units) {
+            if let Some(prober) = &mut prober {
+                prober.unit = number;
+                prober.observer.begin_unit(environment, sites, number);
+            }
+            self.run_unit(code, environment, unit, &mut prober)?;
+            if let Some(prober) = &mut prober {
+                prober.observer.end_unit(environment);
+            }
+        }
+        Ok(())
+    }
+
+    fn run_unit(
+        &mut self,
+        code: &Code,
+        environment: &Environment,
+        unit: Unit,
+        prober: &mut Option<Prober>,
+    ) -> Result<(), OutOfResources> {
+        let traits = &environment.plan.traits;
+        let mut started = 0;
+        tile::cut(unit, environment.launch.grid, traits.lanes_in_step(), code.batch_size, |tile| {
+            let private = self.private_memory(started, environment.plan, tile.lanes)?;
+            let batch = self.batch(started, code, environment)?;
+            batch.start(code, tile, private);
+            batch.resume(code, environment, prober);
+            started += usize::from(batch.pause != Pause::Done);
+            Ok(())
+        })?;
+        self.take_turns(started, code, environment, prober)
+    }
+
+    /// Runs the first `count` batches to their end. A barrier opens only when no lane can run.
+    fn take_turns(
+        &mut self,
+        mut count: usize,
+        code: &Code,
+        environment: &Environment,
+        prober: &mut Option<Prober>,
+    ) -> Result<(), OutOfResources> {
+        loop {
+            count = self.free_waiting_lanes(count, code, environment)?;
+            if self.batches[..count].iter().any(|batch| batch.pause == Pause::Regrouping) {
+                self.regroup(count, code, environment.plan.traits.sub_group_size);
+                count = self.free_waiting_lanes(count, code, environment)?;
+            }
+            let is_any = |pause| self.batches[..count].iter().any(|batch| batch.pause == pause);
+            let Some(turn) = [Pause::Ready, Pause::AtBarrier].into_iter().find(|&pause| is_any(pause)) else {
+                return Ok(());
+            };
+            match turn {
+                Pause::AtBarrier => watch::check_barrier(&self.batches[..count], code, environment, prober),
+                _ => std::hint::spin_loop(),
+            }
+            let due = self.batches[..count].iter_mut().filter(|batch| batch.pause == turn);
+            due.for_each(|batch| batch.resume(code, environment, prober));
+        }
+    }
+
+    /// Moves the lanes that wait in a stopped batch into one of their own. Gives the new number of batches.
+    fn free_waiting_lanes(
+        &mut self,
+        mut count: usize,
+        code: &Code,
+        environment: &Environment,
+    ) -> Result<usize, OutOfResources> {
+        let before = count;
+        for index in 0..before {
+            if self.batches[index].waiting.is_empty() {
+                continue;
+            }
+            let spare =
+                self.batches[..count].iter().position(|batch| batch.pause == Pause::Done).unwrap_or(count);
+            self.batch(spare, code, environment)?;
+            let [stopped, other] = self.batches.get_disjoint_mut([index, spare]).expect("only one is done");
+            stopped.split_off(other);
+            count = count.max(spare + 1);
+        }
+        Ok(count)
+    }
+
+    /// Joins the parts of a batch that wait at the same step, and lets those lanes go on whose sub-groups have
+    /// no lane that may still come.
+    fn regroup(&mut self, count: usize, code: &Code, size: usize) {
+        for (index, later) in (0..count).flat_map(|index| (index + 1..count).map(move |later| (index, later)))
+        {
+            let [one, other] = self.batches.get_disjoint_mut([index, later]).expect("the indices differ");
+            if [one.pause, other.pause] == [Pause::Regrouping; 2]
+                && (one.next, one.tile.first()) == (other.next, other.tile.first())
+                && let Step::Regroup(needed) = &code.steps[one.next as usize - 1]
+            {
+                one.take_back(other, needed);
+            }
+        }
+        for index in
+            (0..count).filter(|&index| self.batches[index].pause == Pause::Regrouping).collect::<Vec<_>>()
+        {
+            let own = &self.batches[index];
+            let may_come = |other: &&Batch| {
+                other.tile.first() == own.tile.first()
+                    && (other.pause == Pause::Ready
+                        || other.pause == Pause::Regrouping && other.next < own.next)
+            };
+            let mut held = Mask::default();
+            self.batches[..count]
+                .iter()
+                .filter(may_come)
+                .for_each(|other| held |= other.active.mask.whole_sub_groups(size));
+            self.batches[index].release(held);
+        }
+    }
+
+    #[inline(always)]
+    fn batch(
+        &mut self,
+        index: usize,
+        code: &Code,
+        environment: &Environment,
+    ) -> Result<&mut Batch, OutOfResources> {
+        if index == self.batches.len() {
+            self.batches.push(Batch::new(code)?);
+        }
+        if index == self.bound {
+            self.batches[index].bind(&environment.bindings.words);
+            self.bound += 1;
+        }
+        Ok(&mut self.batches[index])
+    }
+
+    #[inline(always)]
+    fn private_memory(
+        &mut self,
+        index: usize,
+        plan: &Plan,
+        lanes: usize,
+    ) -> Result<PrivateMemory, OutOfResources> {
+        let capacity = lanes.next_multiple_of(CHUNK) as u64;
+        let size = plan.traits.private_bytes * capacity;
+        if size == 0 {
+            return Ok(PrivateMemory { frames: Frames::NONE, capacity });
+        }
+        if self.private_memory.get(index).is_none_or(|memory| memory.size() < size) {
+            let memory = Allocation::new(size, plan.private_memory.align(), "private memory")?;
+            // Batches start in order, so none from here on is running.
+            self.private_memory.truncate(index);
+            self.private_memory.push(memory);
+        }
+        // SAFETY: the allocation is replaced only when the batch that uses it has ended.
+        let (memory, stride) =
+            (unsafe { self.private_memory[index].region() }, plan.private_memory.frame_stride());
+        Ok(PrivateMemory { frames: Frames { all: memory.part(0, stride * capacity), stride }, capacity })
+    }
+}

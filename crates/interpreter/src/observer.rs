@@ -1,0 +1,103 @@
+//! How the interpreter hands a kernel's [probes](weftcl_ir::Probe) to whoever is watching it.
+
+use weftcl_exec::{Culprit, Environment, FaultKind, Frames};
+use weftcl_ir::Touch;
+use weftcl_plan::{Bound, ProbeSite, ProbeSites};
+
+use crate::Column;
+
+/// Hears of each probe that one thread runs, for a whole batch of work-items at a time.
+pub trait ProbeObserver {
+    /// The thread is about to run some units of a launch.
+    fn begin(&mut self, environment: &Environment, sites: &ProbeSites);
+    fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64);
+    fn end_unit(&mut self, environment: &Environment);
+    /// All work-items that will come to a barrier have come.
+    fn open_barrier(&mut self, environment: &Environment);
+
+    /// Whether an aligned access of this kind is of no interest, so that its lanes need not be listed.
+    fn is_idle(&self, bound: Bound, touch: Touch) -> bool;
+    /// Comes before the access itself. Addresses of unknown origin come with the pointers that they were computed from.
+    fn access(
+        &mut self,
+        scene: &Scene,
+        bound: Bound,
+        visits: &[Visit],
+        bases: Option<Column>,
+        payload: Payload,
+    );
+    /// A store that hangs over the edge of its memory still writes these bytes.
+    fn write_part(&mut self, scene: &Scene, bound: Bound, visit: Visit, size: u64);
+    /// The lanes have read these addresses atomically, and will use the results.
+    fn observe(&mut self, scene: &Scene, bound: Bound, visits: &[Visit]);
+    /// Runs a probe that has no address. Gives its result, if it has one.
+    fn note(&mut self, scene: &Scene, lanes: &[u32], operands: &[Column]) -> u64;
+
+    /// Whether any of the lanes is about to load `size` bytes that have not all been written.
+    fn has_unwritten(&mut self, scene: &Scene, bound: Bound, visits: &[Visit], size: u64) -> bool;
+    /// The mask and source of the value of `size` bytes that a lane loads.
+    fn shadow(&mut self, scene: &Scene, bound: Bound, visit: Visit, size: u64) -> [u64; 2];
+    /// The result of [`weftcl_ir::Probe::Read`].
+    fn mark_as_read(&self, source: u64, site: u32) -> u64;
+}
+
+/// A probe, and the batch that has come to it.
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub environment: &'a Environment<'a>,
+    pub sites: &'a ProbeSites,
+    pub site: u32,
+    pub unit: u64,
+    /// The place in the unit of the batch's first lane.
+    pub first_item: u32,
+    pub frames: Frames,
+}
+
+/// One lane's access, which is inside its memory.
+#[derive(Clone, Copy)]
+pub struct Visit {
+    pub address: u64,
+    pub lane: u32,
+}
+
+/// What a store or atomic is about to write. See [`Probe::Access`].
+#[derive(Clone, Copy)]
+pub struct Payload<'a> {
+    pub values: &'a [Column],
+    pub masks: &'a [Column],
+    pub source: Column,
+    pub due: Column,
+}
+
+impl Scene<'_> {
+    #[inline]
+    pub fn site(&self) -> ProbeSite {
+        self.sites.all[self.site as usize]
+    }
+
+    pub fn culprit(&self, lane: u32) -> Culprit {
+        let work_item = work_item(self.environment, self.unit, self.first_item + lane);
+        Culprit { work_item, line: self.site().line }
+    }
+
+    /// `describe` says what the lane's work-item does.
+    pub fn report(
+        &self,
+        kind: FaultKind,
+        object: Option<usize>,
+        lane: u32,
+        describe: impl FnOnce() -> String,
+    ) {
+        self.environment.report(kind, object, self.culprit(lane), describe);
+    }
+}
+
+/// The global id, in the grid's order of dimensions, of a place in a unit.
+pub fn work_item(environment: &Environment, unit: u64, item: u32) -> [u64; 3] {
+    let (grid, item) = (environment.launch.grid, item as usize);
+    grid.units(unit..unit + 1).next().map_or([0; 3], |unit| {
+        let [across, down, _] = unit.size;
+        let within = [item % across, item / across % down, item / across / down];
+        [0, 1, 2].map(|d| (unit.start[d] + within[d]).wrapping_add(grid.range.offset[d]) as u64)
+    })
+}

@@ -1,0 +1,198 @@
+//! Hands a batch's probes to the checks.
+
+use smallvec::SmallVec;
+use weftcl_exec::Environment;
+use weftcl_ir::{Lane, Probe, Touch};
+use weftcl_plan::Bound;
+
+use super::MAX_LANES;
+use super::batch::Batch;
+use super::code::{Access, ProbeStep};
+use super::lanes::with_word;
+use super::overhang::Overhang;
+use super::register::{Affine, Operand, Shape};
+use crate::{Column, Payload, ProbeObserver, Scene, Visit};
+
+/// One thread's observer, and room for the lanes of a probe.
+pub struct Prober<'a> {
+    pub observer: &'a mut dyn ProbeObserver,
+    pub unit: u64,
+    visits: Vec<Visit>,
+    lanes: Vec<u32>,
+}
+
+impl Prober<'_> {
+    pub fn new(observer: &mut dyn ProbeObserver) -> Prober<'_> {
+        Prober { observer, unit: 0, visits: Vec::new(), lanes: Vec::new() }
+    }
+}
+
+impl Batch {
+    #[inline(never)]
+    pub(super) fn probe(&mut self, step: &ProbeStep, environment: &Environment, prober: &mut Option<Prober>) {
+        step.results.iter().for_each(|result| self.registers.set_uniform(result.index, 0));
+        if self.has_nothing_to_say(step) {
+            return;
+        }
+        let (Some(prober), Some(sites)) = (prober, &environment.plan.sites) else { return };
+        let (first_item, frames) = (self.tile.first_item() as u32, self.private.frames);
+        let scene = &Scene { environment, sites, site: step.site, unit: prober.unit, first_item, frames };
+        match (step.probe, &step.access) {
+            (Probe::Access(touch), Some(access)) => self.probe_access(prober, scene, step, access, touch),
+            (_, Some(access)) if sites.passes_messages => {
+                self.gather_visits(environment, access, false, &mut prober.visits);
+                prober.observer.observe(scene, access.bound, &prober.visits);
+            }
+            (_, Some(_)) => {}
+            (Probe::Read, _) => self.mark_as_read(step, prober.observer),
+            _ => {
+                prober.lanes.clear();
+                self.active.for_each(|lane| prober.lanes.push(lane as u32));
+                let operands = self.columns(&step.operands);
+                let word = prober.observer.note(scene, &prober.lanes, &operands);
+                step.results.iter().for_each(|result| self.registers.set_uniform(result.index, word));
+            }
+        }
+    }
+
+    /// The commonest cases, which a uniform operand decides.
+    fn has_nothing_to_say(&self, step: &ProbeStep) -> bool {
+        let uniform = |index: usize| {
+            let register = self.registers.get(step.operands[index]);
+            (register.shape == Shape::Uniform).then_some(register.affine.base)
+        };
+        match step.probe {
+            Probe::Use(_) | Probe::Read => uniform(0) == Some(0),
+            Probe::Divisor => uniform(0).is_some_and(|divisor| divisor != 0),
+            Probe::Subscript => uniform(0).zip(uniform(1)).is_some_and(|(index, length)| index < length),
+            _ => false,
+        }
+    }
+
+    fn mark_as_read(&mut self, step: &ProbeStep, observer: &dyn ProbeObserver) {
+        let sources = self.column(step.operands[0]);
+        let results = self.registers.overwrite(step.results[0]).of::<u64>();
+        self.active
+            .for_each(|lane| results[lane] = observer.mark_as_read(sources.get(lane as u32), step.site));
+    }
+
+    fn probe_access(
+        &mut self,
+        prober: &mut Prober,
+        scene: &Scene,
+        step: &ProbeStep,
+        access: &Access,
+        touch: Touch,
+    ) {
+        let (Prober { observer, visits, .. }, environment) = (prober, scene.environment);
+        if observer.is_idle(access.bound, touch) && self.is_surely_aligned(environment, access, touch) {
+            return;
+        }
+        let may_skip = !touch.writes && !scene.sites.has_fine_order;
+        let overhangs = self.gather_visits(environment, access, may_skip, visits);
+        if !step.results.is_empty() && observer.has_unwritten(scene, access.bound, visits, access.size) {
+            self.gather_visits(environment, access, false, visits);
+            self.load_shadows(*observer, scene, step, access.bound, visits);
+        }
+        let operands = self.columns(&step.operands);
+        let payload = match operands[..] {
+            [] => Payload { values: &[], masks: &[], source: Column::ZERO, due: Column::ZERO },
+            [source] => Payload { values: &[], masks: &[], source, due: source },
+            [ref stored @ .., source, due] => {
+                let (values, masks) = stored.split_at(stored.len() / 2);
+                Payload { values, masks, source, due }
+            }
+        };
+        let bases = (access.bound == Bound::Unknown).then(|| self.column(access.base));
+        observer.access(scene, access.bound, visits, bases, payload);
+        for Overhang { lane, part } in overhangs.into_iter().filter(|_| touch.writes) {
+            let visit =
+                Visit { address: part.address.wrapping_add(part.inside.start as u64), lane: lane as u32 };
+            observer.write_part(scene, access.bound, visit, part.inside.len() as u64);
+        }
+    }
+
+    fn is_surely_aligned(&self, environment: &Environment, access: &Access, touch: Touch) -> bool {
+        let (base, Bound::Object(object)) = (self.registers.get(access.base), access.bound) else {
+            return false;
+        };
+        let Affine { base: address, steps: [across, down] } = base.affine;
+        let offset = address
+            .wrapping_add(access.displacement)
+            .wrapping_sub(environment.bindings.objects[object].region.start());
+        let bits = offset | access.scale | (across | down) as u64;
+        touch.alignment == 1 || base.shape != Shape::Varying && bits.is_multiple_of(touch.alignment.into())
+    }
+
+    fn load_shadows(
+        &mut self,
+        observer: &mut dyn ProbeObserver,
+        scene: &Scene,
+        step: &ProbeStep,
+        bound: Bound,
+        visits: &[Visit],
+    ) {
+        for (results, index) in step.results.chunks_exact(2).zip(0..) {
+            let size = results[0].ty.bytes();
+            results.iter().for_each(|&result| self.registers.overwrite(result).of::<u64>().fill(0));
+            for &Visit { address, lane } in visits {
+                let shadow =
+                    observer.shadow(scene, bound, Visit { address: address + index * size, lane }, size);
+                for (&result, word) in results.iter().zip(shadow) {
+                    let lanes = self.registers.overwrite(result);
+                    with_word!(result.ty.bytes(), T => lanes.of::<T>()[lane as usize] = T::from_word(word));
+                }
+            }
+        }
+    }
+
+    /// Lists the lanes that may make the access, reports the others, and gives those of them that are partly inside.
+    /// With `may_skip`, the first and last of the lanes that share an address stand for those between.
+    fn gather_visits(
+        &mut self,
+        environment: &Environment,
+        access: &Access,
+        may_skip: bool,
+        visits: &mut Vec<Visit>,
+    ) -> Vec<Overhang> {
+        visits.clear();
+        let Some((address, _)) = self.regular_address(environment, access) else {
+            self.visit_lanes(environment, access, &mut |lane, address| {
+                visits.extend(address.map(|address| Visit { address, lane: lane as u32 }));
+            });
+            return std::mem::take(&mut self.overhangs);
+        };
+        let (active, width) = (&self.active, self.tile.width);
+        let is_rectangle = active.count == active.rectangle_size();
+        let [columns, rows] = [0, 1].map(|axis| {
+            let is_shared = may_skip && is_rectangle && address.steps[axis] == 0;
+            if is_shared { active.reach[axis].max(1) } else { 1 }
+        });
+        for row in (active.corner[1]..=active.corner[1] + active.reach[1]).step_by(rows) {
+            let (start, first) = (address.at([active.corner[0], row]), row * width + active.corner[0]);
+            let visit = |column: usize| Visit {
+                address: start.wrapping_add((address.steps[0] as u64).wrapping_mul(column as u64)),
+                lane: (first + column) as u32,
+            };
+            let all = 0..active.reach[0] + 1;
+            match is_rectangle {
+                true if columns == 1 => visits.extend(all.map(visit)),
+                true => visits.extend([visit(0), visit(columns)]),
+                false => visits.extend(all.filter(|column| active.mask.contains(first + column)).map(visit)),
+            }
+        }
+        Vec::new()
+    }
+
+    fn columns(&mut self, operands: &[Operand]) -> SmallVec<[Column; 10]> {
+        operands.iter().map(|&operand| self.column(operand)).collect()
+    }
+
+    fn column(&mut self, operand: Operand) -> Column {
+        let lane_mask =
+            if self.registers.get(operand).shape == Shape::Uniform { 0 } else { MAX_LANES as u32 - 1 };
+        // SAFETY: a probe's operand is never borrowed from a buffer, so it has storage for all lanes unless it is
+        // uniform. The probe's results have other registers.
+        unsafe { Column::new(self.registers.view(operand).start, lane_mask, operand.ty.bytes() as u8) }
+    }
+}

@@ -1,0 +1,325 @@
+//! A batch's registers, each with the shape that its value has at the moment.
+
+use weftcl_exec::Allocation;
+use weftcl_ir::{Lane, Type};
+use weftcl_plan::OutOfResources;
+
+use super::code::ArithStep;
+use super::lanes::{self, Coordinates, Lanes, View, with_word};
+use super::mask::Mask;
+use super::{CHUNK, MAX_LANES};
+
+/// A register, with the type of the value that the code has put there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Operand {
+    pub index: u32,
+    pub ty: Type,
+}
+
+/// In rising order of cost, with bits such that `|` gives the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shape {
+    Uniform = 0,
+    Affine = 1,
+    Varying = 3,
+}
+
+/// The value `base + column * steps[0] + row * steps[1]`, which wraps as its type does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Affine {
+    pub base: u64,
+    pub steps: [i64; 2],
+}
+
+impl Affine {
+    pub const fn uniform(base: u64) -> Affine {
+        Affine { base, steps: [0; 2] }
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Register {
+    pub shape: Shape,
+    /// Meaningless for a varying value. The base is zero-extended and the steps are sign-extended.
+    pub affine: Affine,
+    /// The lanes: in `storage`, or borrowed from a buffer. Null until a formula is written out.
+    view: View,
+    /// Registers swap their storage in place of copying it.
+    storage: *mut Lanes,
+}
+
+impl Register {
+    #[inline(always)]
+    fn set_formula(&mut self, shape: Shape, affine: Affine) {
+        (self.shape, self.affine, self.view.start) = (shape, affine, std::ptr::null());
+    }
+
+    #[inline(always)]
+    fn set_lanes(&mut self, start: *const u8) {
+        (self.shape, self.view) = (Shape::Varying, View { start, lane_mask: usize::MAX });
+    }
+}
+
+/// One cache line of padding keeps the registers from sharing a few sets of the L1 cache.
+const STORAGE_PITCH: usize = size_of::<Lanes>() + 64;
+/// A register that is only ever uniform needs one chunk.
+const PINNED_PITCH: usize = CHUNK * size_of::<u64>();
+
+/// The loops for lanes of one size.
+struct Movers {
+    count: unsafe fn(&mut Lanes, u64, u64, usize),
+    count_in_rows: unsafe fn(&mut Lanes, u64, [u64; 2], &Coordinates, usize),
+    blend: unsafe fn(&mut Lanes, View, &Mask, u32),
+}
+
+/// Methods trust the translator: an operand exists, has the type that was written to it, and is read only in
+/// chunks that were active then.
+pub struct Registers {
+    all: Vec<Register>,
+    /// The first ones hold constants and arguments. They are always uniform and have little storage.
+    pinned: usize,
+    /// The batch has `lane_count` lanes, in rows of `width`.
+    pub width: usize,
+    pub lane_count: usize,
+    coordinates: Box<Coordinates>,
+    /// The width that `coordinates` is for.
+    coordinates_width: usize,
+    movers: [Movers; 4],
+    memory: Allocation,
+}
+
+// SAFETY: the pointers lead into `memory`, or into buffers only while a launch runs on one thread.
+unsafe impl Send for Registers {}
+
+impl Registers {
+    pub fn new(pinned: usize, count: usize) -> Result<Registers, OutOfResources> {
+        let offset =
+            |index: usize| index.min(pinned) * PINNED_PITCH + index.saturating_sub(pinned) * STORAGE_PITCH;
+        let memory = Allocation::new(offset(count) as u64, 64, "the interpreter's registers")?;
+        let all = (0..count).map(|index| Register {
+            shape: Shape::Uniform,
+            affine: Affine::default(),
+            view: View { start: std::ptr::null(), lane_mask: 0 },
+            storage: memory.start().wrapping_add(offset(index)).cast(),
+        });
+        let movers = [1, 2, 4, 8].map(|bytes| {
+            with_word!(bytes, T => Movers {
+                count: lanes::count::<T>(),
+                count_in_rows: lanes::count_in_rows::<T>(),
+                blend: lanes::blend::<T>(),
+            })
+        });
+        let coordinates = Box::new([[0; MAX_LANES]; 2]);
+        Ok(Registers {
+            all: all.collect(),
+            pinned,
+            width: 1,
+            lane_count: 1,
+            coordinates,
+            coordinates_width: 0,
+            movers,
+            memory,
+        })
+    }
+
+    pub fn footprint(&self) -> u64 {
+        self.memory.size()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, operand: Operand) -> &Register {
+        debug_assert!((operand.index as usize) < self.all.len());
+        // SAFETY: the translator counted the registers that it handed out.
+        unsafe { self.all.get_unchecked(operand.index as usize) }
+    }
+
+    #[inline(always)]
+    fn get_mut(&mut self, index: u32) -> &mut Register {
+        debug_assert!((index as usize) < self.all.len());
+        // SAFETY: as for `get`.
+        unsafe { self.all.get_unchecked_mut(index as usize) }
+    }
+
+    #[inline(always)]
+    pub fn set_uniform(&mut self, index: u32, word: u64) {
+        self.get_mut(index).set_formula(Shape::Uniform, Affine::uniform(word));
+    }
+
+    #[inline(always)]
+    pub fn set_affine(&mut self, operand: Operand, Affine { base, steps: [across, down] }: Affine) {
+        let steps = [operand.ty.sign_extend(across as u64), operand.ty.sign_extend(down as u64)];
+        let affine = Affine { base: base & operand.ty.all_ones(), steps };
+        self.get_mut(operand.index)
+            .set_formula(if affine.is_uniform() { Shape::Uniform } else { Shape::Affine }, affine);
+    }
+
+    /// Makes the register varying, and gives the storage for its new lanes.
+    #[inline(always)]
+    pub fn overwrite(&mut self, operand: Operand) -> &mut Lanes {
+        debug_assert!(operand.index as usize >= self.pinned);
+        let register = self.get_mut(operand.index);
+        register.set_lanes(register.storage.cast());
+        // SAFETY: a result is never pinned, so its storage is whole, and belongs to it alone.
+        unsafe { &mut *register.storage }
+    }
+
+    /// Makes the register's lanes those at `address`, without copying them.
+    ///
+    /// # Safety
+    /// The active chunks there must stay readable until the value's last use.
+    #[inline(always)]
+    pub unsafe fn borrow(&mut self, operand: Operand, address: *const u8) {
+        self.get_mut(operand.index).set_lanes(address);
+    }
+
+    /// The value's lanes, which are written out first if it is only a formula so far.
+    #[inline(always)]
+    pub fn view(&mut self, operand: Operand) -> View {
+        if self.get(operand).view.start.is_null() {
+            self.write_out(operand);
+        }
+        self.get(operand).view
+    }
+
+    /// Runs arithmetic on the lanes of some chunks.
+    #[inline(always)]
+    pub fn compute(&mut self, step: &ArithStep, chunks: u32) {
+        let [a, b, c] = step.operands;
+        self.view(a);
+        self.view(b);
+        self.view(c);
+        let result = std::ptr::from_mut(self.overwrite(step.result));
+        // SAFETY: the routine is for this CPU and these types, and no operand shares the result's register.
+        unsafe {
+            (step.on_lanes)(&mut *result, &self.get(a).view, &self.get(b).view, &self.get(c).view, chunks)
+        };
+    }
+
+    #[inline(never)]
+    fn write_out(&mut self, operand: Operand) {
+        let Register { shape, affine, storage, .. } = *self.get(operand);
+        if shape != Shape::Uniform {
+            self.spread(operand, affine);
+            self.get_mut(operand.index).shape = shape;
+            return;
+        }
+        // SAFETY: every register's storage holds at least one chunk.
+        with_word!(operand.ty.bytes(), T => unsafe { storage.cast::<[T; CHUNK]>().write([T::from_word(affine.base); CHUNK]) });
+        self.get_mut(operand.index).view = View { start: storage.cast(), lane_mask: CHUNK - 1 };
+    }
+
+    /// Makes the register varying, with a formula's value in every lane of the batch.
+    fn spread(&mut self, operand: Operand, affine: Affine) {
+        let (chunks, step) = (self.lane_count.div_ceil(CHUNK), self.linear_step(affine));
+        if step.is_none() && self.coordinates_width != self.width {
+            let width = self.width as u32;
+            *self.coordinates = [
+                std::array::from_fn(|lane| lane as u32 % width),
+                std::array::from_fn(|lane| lane as u32 / width),
+            ];
+            self.coordinates_width = self.width;
+        }
+        let result = std::ptr::from_mut(self.overwrite(operand));
+        let movers = self.movers(operand);
+        // SAFETY: the loops were chosen for this CPU, and the storage is apart from the coordinates.
+        unsafe {
+            match step {
+                Some(step) => (movers.count)(&mut *result, affine.base, step as u64, chunks),
+                None => (movers.count_in_rows)(
+                    &mut *result,
+                    affine.base,
+                    affine.steps.map(i64::cast_unsigned),
+                    &self.coordinates,
+                    chunks,
+                ),
+            }
+        }
+    }
+
+    /// The step from lane to lane, if the formula runs straight on from one row to the next.
+    #[inline(always)]
+    pub fn linear_step(&self, Affine { steps: [across, down], .. }: Affine) -> Option<i64> {
+        match self.width {
+            width if width == self.lane_count || down == across.wrapping_mul(width as i64) => Some(across),
+            1 => Some(down),
+            _ => None,
+        }
+    }
+
+    fn movers(&self, operand: Operand) -> &Movers {
+        &self.movers[operand.ty.bytes().trailing_zeros() as usize % 4]
+    }
+
+    /// Moves a value that is not needed where it was. A borrowed one is never moved.
+    #[inline(always)]
+    pub fn hand_over(&mut self, from: Operand, to: u32) {
+        let Register { shape, affine, storage, .. } = *self.get(from);
+        let target = self.get_mut(to);
+        if shape != Shape::Varying {
+            return target.set_formula(shape, affine);
+        }
+        target.set_lanes(storage.cast());
+        self.get_mut(from.index).storage = std::mem::replace(&mut self.get_mut(to).storage, storage);
+    }
+
+    /// Copies a value. Lanes outside `chunks` are left undefined.
+    #[inline(always)]
+    pub fn copy(&mut self, from: Operand, to: u32, chunks: u32) {
+        let Register { shape, affine, .. } = *self.get(from);
+        if shape == Shape::Varying {
+            return self.blend_lanes(from, Operand { index: to, ..from }, &!Mask::default(), chunks);
+        }
+        self.get_mut(to).set_formula(shape, affine);
+    }
+
+    /// Copies the lanes in `mask`, and keeps the others as they are.
+    pub fn blend(&mut self, from: Operand, to: u32, mask: &Mask) {
+        let to = Operand { index: to, ..from };
+        let (source, old) = (*self.get(from), *self.get(to));
+        if old.shape != Shape::Varying {
+            if source.shape != Shape::Varying && source.affine == old.affine {
+                return;
+            }
+            self.spread(to, old.affine);
+        }
+        self.blend_lanes(from, to, mask, mask.chunks());
+    }
+
+    fn blend_lanes(&mut self, from: Operand, to: Operand, mask: &Mask, chunks: u32) {
+        let (blend, source) = (self.movers(from).blend, self.view(from));
+        // SAFETY: the loop was chosen for this CPU and type, and the two registers differ.
+        unsafe { blend(self.overwrite(to), source, mask, chunks) };
+    }
+
+    /// Copies the lanes in `mask` from the same register of another file.
+    pub fn adopt(&mut self, other: &mut Registers, operand: Operand, mask: &Mask) {
+        let (source, old) = (*other.get(operand), *self.get(operand));
+        if old.shape != Shape::Varying {
+            if source.shape != Shape::Varying && source.affine == old.affine {
+                return;
+            }
+            self.spread(operand, old.affine);
+        }
+        // A parameter that has no value yet may still point into a buffer that an earlier value borrowed.
+        if source.shape == Shape::Varying {
+            other.overwrite(operand);
+        }
+        let blend = self.movers(operand).blend;
+        // SAFETY: the loop was chosen for this CPU and type, and the two files share no storage.
+        unsafe { blend(self.overwrite(operand), other.view(operand), mask, mask.chunks()) };
+    }
+
+    /// Takes on the values of another file of the same size. None of them is borrowed where a batch stops.
+    pub fn assign(&mut self, other: &Registers) {
+        (self.width, self.lane_count) = (other.width, other.lane_count);
+        for (own, theirs) in self.all.iter_mut().zip(&other.all) {
+            own.set_formula(theirs.shape, theirs.affine);
+            if theirs.shape == Shape::Varying {
+                // SAFETY: a varying register is not pinned, so both have whole storage.
+                unsafe { own.storage.copy_from_nonoverlapping(theirs.storage, 1) };
+                own.set_lanes(own.storage.cast());
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Finds how far apart the accesses of neighbouring work-items are, along each dimension of the range.
+
+use cranelift_entity::SecondaryMap;
+
+use super::Schedule;
+use crate::{Arith, Function, Op, Value, WorkItem};
+
+/// What an integer gains from one work-item to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stride {
+    Constant(i64),
+    /// A multiple of something that all work-items share, such as the length of a row.
+    Symbolic,
+    Irregular,
+}
+
+impl Stride {
+    const ZERO: Stride = Stride::Constant(0);
+
+    fn join(self, other: Stride) -> Stride {
+        match (self, other) {
+            (Stride::ZERO, only) | (only, Stride::ZERO) => only,
+            _ if self == other => self,
+            (Stride::Irregular, _) | (_, Stride::Irregular) => Stride::Irregular,
+            _ => Stride::Symbolic,
+        }
+    }
+}
+
+/// The cache lines that a kernel's accesses touch for a row of work-items along `dimension`, in some unit,
+/// and the percentage of those accesses that are scattered.
+pub fn cost_along(function: &Function, schedule: &Schedule, dimension: u8) -> (u64, u8) {
+    let mut strides = SecondaryMap::<Value, Stride>::with_default(Stride::ZERO);
+    let (mut cost, mut accesses, mut scattered) = (0, 0, 0);
+    for &block in &schedule.order {
+        let weight = 1 << (3 * schedule.loops.depth(block).min(4));
+        for inst in function.insts_of(block) {
+            let stride = match inst.op {
+                Op::WorkItem(WorkItem::GlobalId(d) | WorkItem::LocalId(d)) => {
+                    Stride::Constant((d == dimension).into())
+                }
+                Op::Arith(op) => of_arith(function, op, &inst.args, &strides),
+                _ if inst.args.iter().all(|&arg| strides[arg] == Stride::ZERO) => Stride::ZERO,
+                _ => Stride::Irregular,
+            };
+            inst.results.iter().for_each(|&result| strides[result] = stride);
+            if inst.op.accesses_memory() {
+                let values = inst.args[1..].iter().chain(&inst.results);
+                let bytes: u64 = values.map(|&value| function.type_of(value).bytes()).sum();
+                let lines = match strides[inst.args[0]] {
+                    Stride::ZERO if !inst.op.writes_memory() => 0,
+                    Stride::Constant(stride) if stride != 0 && stride.unsigned_abs() <= bytes => 1,
+                    Stride::Constant(-64..=64) => 3,
+                    _ => 8,
+                };
+                (cost, accesses) = (cost + weight * lines, accesses + weight);
+                scattered += if lines == 8 && strides[inst.args[0]] != Stride::ZERO { weight } else { 0 };
+            }
+        }
+        // What a loop passes back is left out: most loops add the same in all work-items.
+        let edges = function.blocks[block].terminator.edges().iter();
+        for edge in edges.filter(|edge| schedule.position(edge.target) > schedule.position(block)) {
+            for (&param, &arg) in function.blocks[edge.target].params.iter().zip(&edge.args) {
+                strides[param] = strides[param].join(strides[arg]);
+            }
+        }
+    }
+    (cost, (100 * scattered / accesses.max(1)) as u8)
+}
+
+fn of_arith(function: &Function, op: Arith, args: &[Value], strides: &SecondaryMap<Value, Stride>) -> Stride {
+    use Arith::*;
+    use Stride::*;
+    let last = args[args.len() - 1];
+    let (a, b) = (strides[args[args.len().saturating_sub(2)]], strides[last]);
+    let constant = function.as_constant(last).map(|bits| function.type_of(last).sign_extend(bits));
+    match (op, a, b, constant) {
+        (Add | Offset, Constant(a), Constant(b), _) => Constant(a.wrapping_add(b)),
+        (Sub, Constant(a), Constant(b), _) => Constant(a.wrapping_sub(b)),
+        (Mul, Constant(a), _, Some(factor)) => Constant(a.wrapping_mul(factor)),
+        (Shl, Constant(a), _, Some(count)) => Constant(a.wrapping_shl(count as u32)),
+        (Mul | Shl, Constant(step), Stride::ZERO, _) | (Mul, Stride::ZERO, Constant(step), _)
+            if step != 0 =>
+        {
+            Symbolic
+        }
+        // Clamps and wraps keep most neighbours side by side.
+        (Add | Offset | Sub | Mul | Shl | SMin | SMax | UMin | UMax | Select | And | URem | SRem, ..) => {
+            a.join(b)
+        }
+        (SExtend | UExtend | Truncate, ..) => b,
+        _ if args.iter().all(|&arg| strides[arg] == Stride::ZERO) => Stride::ZERO,
+        _ => Irregular,
+    }
+}

@@ -1,0 +1,94 @@
+//! Brings each loop into one form. It is entered by a jump from one block, repeated by a jump from one
+//! latch, and left for one exit block, whose parameters are the only way out for the loop's values.
+//!
+//! Lanes leave a loop at different times, so those parameters are where each lane's value is kept.
+
+use rustc_hash::FxHashMap;
+
+use super::funnel::{EdgeRef, edges_of, funnel};
+use crate::analysis::{LoopId, Loops};
+use crate::{Block, Cfg, Dialect, Dominators, Ssa, Terminator, Value};
+
+fn analyse(function: &Ssa<impl Dialect>) -> (Cfg, Dominators, Loops) {
+    let cfg = Cfg::new(function);
+    let dominators = Dominators::new(&cfg);
+    let loops = Loops::new(&cfg, &dominators);
+    (cfg, dominators, loops)
+}
+
+pub fn run(function: &mut Ssa<impl Dialect>) {
+    let (_, _, loops) = analyse(function);
+    let Some(deepest) = loops.all.values().map(|data| data.depth).max() else { return };
+    for depth in (1..=deepest).rev() {
+        merge_exits(function, depth);
+        close(function, depth);
+    }
+    merge_entries(function);
+}
+
+fn merge_entries(function: &mut Ssa<impl Dialect>) {
+    let (cfg, dominators, loops) = analyse(function);
+    for header in loops.all.values().map(|data| data.header) {
+        let mut sources = cfg.predecessors(header).to_vec();
+        sources.dedup();
+        let edges = sources.iter().flat_map(|&from| edges_of(function, from)).filter(|&(_, to)| to == header);
+        let (back, forward): (Vec<EdgeRef>, _) =
+            edges.map(|(edge, _)| edge).partition(|&(from, _)| dominators.dominates(header, from));
+        for edges in [back, forward] {
+            if !matches!(edges[..], [(from, _)] if matches!(function.blocks[from].terminator, Terminator::Jump(_)))
+            {
+                funnel(function, &edges);
+            }
+        }
+    }
+}
+
+fn exit_edges(function: &Ssa<impl Dialect>, loops: &Loops, id: LoopId) -> Vec<(EdgeRef, Block)> {
+    let edges = loops.all[id].blocks.iter().flat_map(|&block| edges_of(function, block));
+    edges.filter(|&(_, to)| !loops.contains(id, to)).collect()
+}
+
+fn merge_exits(function: &mut Ssa<impl Dialect>, depth: usize) {
+    let (cfg, _, loops) = analyse(function);
+    for id in loops.all.keys().filter(|&id| loops.all[id].depth == depth) {
+        let (edges, targets): (Vec<EdgeRef>, Vec<Block>) =
+            exit_edges(function, &loops, id).into_iter().unzip();
+        let Some(&first) = targets.first() else { continue };
+        let is_own_exit = targets.iter().all(|&target| target == first)
+            && cfg.predecessors(first).len() == edges.len()
+            && loops.innermost(first) == loops.all[id].parent;
+        if !is_own_exit {
+            funnel(function, &edges);
+        }
+    }
+}
+
+/// Routes each use of a value outside its loop of this depth through a parameter of the loop's exit.
+fn close(function: &mut Ssa<impl Dialect>, depth: usize) {
+    let (cfg, dominators, loops) = analyse(function);
+    let homes = function.homes();
+    let loop_of = |block: Block| loops.around(block).find(|&id| loops.all[id].depth == depth);
+    let mut exits: FxHashMap<LoopId, Vec<(EdgeRef, Block)>> = FxHashMap::default();
+    let mut outside: FxHashMap<Value, Value> = FxHashMap::default();
+    for &block in &cfg.order {
+        let own_loop = loop_of(block);
+        let left_by = |value: Value| loop_of(homes[value]?).filter(|&id| Some(id) != own_loop);
+        let escaping: Vec<(Value, LoopId)> =
+            function.uses_in(block).filter_map(|value| Some((value, left_by(value)?))).collect();
+        for &(value, id) in &escaping {
+            outside.entry(value).or_insert_with(|| {
+                let edges = exits.entry(id).or_insert_with(|| exit_edges(function, &loops, id));
+                let ty = function.type_of(value);
+                for &((from, index), _) in edges.iter() {
+                    let is_defined = homes[value].is_some_and(|home| dominators.dominates(home, from));
+                    let arg = if is_defined { value } else { function.constant(ty, 0) };
+                    function.blocks[from].terminator.edges_mut()[index].args.push(arg);
+                }
+                function.add_param(edges[0].1, ty)
+            });
+        }
+        if !escaping.is_empty() {
+            function.map_uses_in(block, |value| left_by(value).map_or(value, |_| outside[&value]));
+        }
+    }
+}

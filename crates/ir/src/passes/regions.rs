@@ -1,0 +1,316 @@
+//! Cuts a kernel into regions: functions that run from one place where work-items wait to the next. Barriers
+//! stand for all such places here.
+//!
+//! A value that lives across a barrier is computed again if that is cheap. Otherwise it becomes a
+//! variable, which a region restores from a cell at its start and keeps there at its end.
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use super::{copy, promote, reducible, simplify};
+use crate::analysis::{Interval, Launches, MemoryFacts, Origin, Origins, Schedule};
+use crate::{
+    Arith, Block, Builder, Cfg, Effect, Function, Op, RegionOp, Slot, Terminator, Type, Value, Values,
+};
+
+/// The most instructions that are repeated to save a cell.
+const MAX_RECOMPUTED: u32 = 16;
+/// The trips of a loop around a barrier, where its counters say nothing.
+const USUAL_TRIPS: u64 = 8;
+
+pub struct Regions {
+    /// The first is the kernel's start. All keep the kernel's parameters and slots.
+    pub functions: Vec<Function>,
+    /// For each later region, the operation after which it starts.
+    pub waits: Vec<Op>,
+    /// The type and the bounds of what each cell holds.
+    pub cells: Vec<(Type, Interval)>,
+    /// A guess of how often each region runs.
+    pub turns: Vec<f32>,
+}
+
+struct Barrier {
+    op: Op,
+    before: Block,
+    after: Block,
+    live: Vec<Value>,
+}
+
+/// How a value gets across barriers.
+#[derive(Clone, Copy)]
+enum Carrier {
+    Recomputed,
+    /// An address is kept as its distance from its origin, so that the origin is not forgotten.
+    Cell {
+        number: u32,
+        slot: Slot,
+        origin: Origin,
+    },
+}
+
+/// Gives nothing if the regions together would have more than `limit` instructions.
+pub fn cut_into_regions(kernel: &Function, launches: &dyn Launches, limit: usize) -> Option<Regions> {
+    let mut function = super::canonicalize(kernel);
+    let mut barriers = split_blocks(&mut function);
+    if barriers.is_empty() {
+        return Some(Regions {
+            functions: vec![function],
+            waits: Vec::new(),
+            cells: Vec::new(),
+            turns: vec![1.0],
+        });
+    }
+    let cfg = Cfg::new(&function);
+    let homes = function.homes();
+    find_live_values(&function, &cfg, &homes, &mut barriers);
+    let carriers = choose_carriers(&mut function, &cfg, &barriers);
+    let schedule = Schedule::new(&function);
+    let facts = MemoryFacts::new(&function, &schedule, launches);
+    let cells = describe_cells(&function, &facts, &barriers, &carriers);
+    let trips = |id| facts.ranges.most_trips(id).unwrap_or(USUAL_TRIPS) as f32;
+    let turns = barriers.iter().map(|barrier| match barrier.op {
+        Op::GiveWay => 0.0,
+        _ => schedule.loops.around(barrier.before).map(trips).product(),
+    });
+    let turns = [1.0].into_iter().chain(turns).collect();
+    for &block in &cfg.order {
+        carry_through(&mut Builder::new(&mut function, block), &homes, &carriers);
+    }
+    let mut starts = Vec::new();
+    for (next, barrier) in (1..).zip(&barriers) {
+        starts.push(bridge(&mut function, barrier, next, &carriers));
+    }
+
+    let (entry, mut regions, mut size) = (function.entry(), Vec::new(), 0);
+    for start in [None].into_iter().chain(starts.into_iter().map(Some)) {
+        if let Some(start) = start {
+            function.blocks[entry].insts.clear();
+            Builder::new(&mut function, entry).jump(start, &[]);
+        }
+        let mut region = copy::compact_keeping_slots(&function, kernel.slots.len());
+        size += region.size();
+        if size > limit {
+            return None;
+        }
+        reducible::run(&mut region);
+        promote::run_from(&mut region, kernel.slots.len());
+        simplify(&mut region);
+        drop_idle_keeps(&mut region);
+        regions.push(region);
+    }
+    Some(Regions {
+        functions: regions,
+        waits: barriers.iter().map(|barrier| barrier.op).collect(),
+        cells,
+        turns,
+    })
+}
+
+fn describe_cells(
+    function: &Function,
+    facts: &MemoryFacts,
+    barriers: &[Barrier],
+    carriers: &FxHashMap<Value, Carrier>,
+) -> Vec<(Type, Interval)> {
+    let mut cells = BTreeMap::<u32, (Type, Interval)>::new();
+    for (barrier, &value) in
+        barriers.iter().flat_map(|barrier| barrier.live.iter().map(move |value| (barrier, value)))
+    {
+        let (Carrier::Cell { number, origin, .. }, ty) = (carriers[&value], function.type_of(value)) else {
+            continue;
+        };
+        let range = match (origin, facts.ranges.offset_at(value, barrier.before)) {
+            (Origin::Unknown, _) => facts.ranges.at(value, barrier.before),
+            (_, (root, Some(offsets))) if facts.is_start(root) => offsets,
+            _ => Interval::of_type(ty),
+        };
+        cells.entry(number).and_modify(|(_, known)| *known = known.union(range)).or_insert((ty, range));
+    }
+    cells.into_values().collect()
+}
+
+fn split_blocks(function: &mut Function) -> Vec<Barrier> {
+    let mut barriers = Vec::new();
+    let gives_way = function.all_insts().any(|inst| inst.op == Op::GiveWay);
+    for mut block in Schedule::new(function).order {
+        let terminator = std::mem::take(&mut function.blocks[block].terminator);
+        for inst in std::mem::take(&mut function.blocks[block].insts) {
+            let op = function.insts[inst].op;
+            if !op.suspends() || op == Op::Regroup && !gives_way {
+                function.blocks[block].insts.push(inst);
+                continue;
+            }
+            let after = function.add_block(&[]);
+            Builder::new(function, block).jump(after, &[]);
+            barriers.push(Barrier {
+                op,
+                before: std::mem::replace(&mut block, after),
+                after,
+                live: Vec::new(),
+            });
+        }
+        function.blocks[block].terminator = terminator;
+    }
+    barriers
+}
+
+/// Walks from each value's uses back to its definition, and notes the barriers on the way.
+fn find_live_values(
+    function: &Function,
+    cfg: &Cfg,
+    homes: &SecondaryMap<Value, Option<Block>>,
+    barriers: &mut [Barrier],
+) {
+    let barrier_at: FxHashMap<Block, usize> = barriers.iter().map(|barrier| barrier.after).zip(0..).collect();
+    let mut users: BTreeMap<Value, Vec<Block>> = BTreeMap::new();
+    for &block in &cfg.order {
+        let is_foreign = |&value: &Value| {
+            homes[value].is_some_and(|home| home != block) && !function.params().contains(&value)
+        };
+        function
+            .uses_in(block)
+            .filter(is_foreign)
+            .for_each(|value| users.entry(value).or_default().push(block));
+    }
+    let mut last_visitor = SecondaryMap::<Block, Option<Value>>::new();
+    for (value, mut pending) in users {
+        while let Some(block) = pending.pop() {
+            if homes[value] != Some(block) && last_visitor[block].replace(value) != Some(value) {
+                barrier_at.get(&block).inspect(|&&index| barriers[index].live.push(value));
+                pending.extend(cfg.predecessors(block));
+            }
+        }
+    }
+}
+
+fn choose_carriers(function: &mut Function, cfg: &Cfg, barriers: &[Barrier]) -> FxHashMap<Value, Carrier> {
+    let mut costs = SecondaryMap::<Value, Option<u32>>::new();
+    function.params().iter().for_each(|&param| costs[param] = Some(0));
+    for inst in cfg.order.iter().flat_map(|&block| function.insts_of(block)) {
+        if inst.op.effect() == Effect::None && !matches!(inst.op, Op::Math(_)) {
+            let operands = inst.args.iter().map(|&arg| costs[arg].or(function.as_constant(arg).map(|_| 0)));
+            costs[inst.results[0]] =
+                operands.chain([Some(1)]).sum::<Option<u32>>().filter(|&cost| cost <= MAX_RECOMPUTED);
+        }
+    }
+    let origins = Origins::new(function, cfg);
+    let (mut carriers, mut numbers) = (FxHashMap::default(), 0..);
+    for &value in barriers.iter().flat_map(|barrier| &barrier.live) {
+        carriers.entry(value).or_insert_with(|| match costs[value] {
+            Some(_) => Carrier::Recomputed,
+            None => Carrier::Cell {
+                number: numbers.next().unwrap_or_default(),
+                slot: function.add_slot(8, 8),
+                origin: if function.type_of(value) == Type::I64 {
+                    origins.of(value)
+                } else {
+                    Origin::Unknown
+                },
+            },
+        });
+    }
+    carriers
+}
+
+/// Fetches the carried values that the block uses, and stores those that it defines.
+fn carry_through(
+    builder: &mut Builder,
+    homes: &SecondaryMap<Value, Option<Block>>,
+    carriers: &FxHashMap<Value, Carrier>,
+) {
+    let block = builder.block;
+    let used: Vec<Value> =
+        builder.function.uses_in(block).filter(|&value| homes[value] != Some(block)).collect();
+    let own = builder.function.blocks[block].insts.len();
+    let mut fetched = FxHashMap::default();
+    for (value, carrier) in used.into_iter().filter_map(|value| Some((value, *carriers.get(&value)?))) {
+        fetched.entry(value).or_insert_with(|| match carrier {
+            Carrier::Recomputed => recompute(builder, value),
+            Carrier::Cell { slot, origin, .. } => {
+                let kept = read(builder, slot, builder.type_of(value));
+                address_of(builder, origin).map_or(kept, |base| builder.arith(Arith::Offset, &[base, kept]))
+            }
+        });
+    }
+    builder.function.blocks[block].insts.rotate_left(own);
+    builder.function.map_uses_in(block, |value| fetched.get(&value).copied().unwrap_or(value));
+
+    let results = builder.function.insts_of(block).flat_map(|inst| &inst.results);
+    let defined: Vec<Value> = builder.function.blocks[block].params.iter().chain(results).copied().collect();
+    for value in defined {
+        if let Some(&Carrier::Cell { slot, origin, .. }) = carriers.get(&value) {
+            let kept =
+                address_of(builder, origin).map_or(value, |base| builder.arith(Arith::Sub, &[value, base]));
+            write(builder, slot, kept);
+        }
+    }
+}
+
+/// Recurses no deeper than [`MAX_RECOMPUTED`].
+fn recompute(builder: &mut Builder, value: Value) -> Value {
+    let Some(inst) = builder.function.producer(value).cloned() else { return value };
+    let args: Values = inst.args.iter().map(|&arg| recompute(builder, arg)).collect();
+    builder.emit_one(inst.op, &args, builder.type_of(value))
+}
+
+fn address_of(builder: &mut Builder, origin: Origin) -> Option<Value> {
+    match origin {
+        Origin::Parameter(index) => Some(builder.function.params()[index]),
+        Origin::Global(global) => Some(builder.emit_one(Op::GlobalAddress(global), &[], Type::I64)),
+        Origin::Slot(slot) => Some(builder.emit_one(Op::SlotAddress(slot), &[], Type::I64)),
+        Origin::Pixels(parameter) => Some(builder.emit_one(Op::Pixels(parameter), &[], Type::I64)),
+        Origin::Unknown => None,
+    }
+}
+
+fn read(builder: &mut Builder, slot: Slot, ty: Type) -> Value {
+    let address = builder.emit_one(Op::SlotAddress(slot), &[], Type::I64);
+    builder.load(address, ty)
+}
+
+fn write(builder: &mut Builder, slot: Slot, value: Value) {
+    let address = builder.emit_one(Op::SlotAddress(slot), &[], Type::I64);
+    builder.store(address, value);
+}
+
+/// Ends a region at the barrier, and gives the block at which region `next` starts.
+fn bridge(
+    function: &mut Function,
+    barrier: &Barrier,
+    next: u32,
+    carriers: &FxHashMap<Value, Carrier>,
+) -> Block {
+    let start = function.add_block(&[]);
+    for &value in &barrier.live {
+        let (Carrier::Cell { number, slot, .. }, ty) = (carriers[&value], function.type_of(value)) else {
+            continue;
+        };
+        let mut builder = Builder::new(function, barrier.before);
+        let kept = read(&mut builder, slot, ty);
+        builder.emit(Op::Region(RegionOp::Keep(number)), &[kept], &[]);
+        builder.block = start;
+        let restored = builder.emit_one(Op::Region(RegionOp::Restore(number)), &[], ty);
+        write(&mut builder, slot, restored);
+    }
+    let mut builder = Builder::new(function, barrier.before);
+    builder.emit(Op::Region(RegionOp::Suspend(next)), &[], &[]);
+    builder.terminate(Terminator::default());
+    Builder::new(function, start).jump(barrier.after, &[]);
+    start
+}
+
+/// A cell that a region only passes on keeps its value by itself.
+fn drop_idle_keeps(region: &mut Function) {
+    for block in region.blocks.keys() {
+        let mut insts = std::mem::take(&mut region.blocks[block].insts);
+        insts.retain(|&inst| match region.insts[inst].op {
+            Op::Region(RegionOp::Keep(cell)) => region
+                .producer(region.insts[inst].args[0])
+                .is_none_or(|source| source.op != Op::Region(RegionOp::Restore(cell))),
+            _ => true,
+        });
+        region.blocks[block].insts = insts;
+    }
+}

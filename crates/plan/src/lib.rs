@@ -1,0 +1,17 @@
+//! A kernel after optimisation, with the layout of its memory. Both tiers start from this, and it knows no launch.
+
+mod limits;
+mod optimizer;
+mod packer;
+mod plan;
+mod private;
+mod probe_sites;
+mod routines;
+
+pub use self::limits::{LOCAL_MEMORY_SIZE, MAX_GROUP_SIZE, OutOfResources, PRIVATE_MEMORY_SIZE};
+pub use self::optimizer::{Optimizer, PlanOptions, callees_first};
+pub use self::packer::{ALIGNMENT, MARGIN, Packer};
+pub use self::plan::{Bound, Groups, Plan, Traits, Word};
+pub use self::private::{PrivateLayout, SlotPlace};
+pub use self::probe_sites::{ProbeSite, ProbeSites};
+pub use self::routines::Routine;

@@ -1,0 +1,286 @@
+//! A kernel after optimisation, with the layout of its memory: what both tiers start from.
+
+use cranelift_entity::{EntityRef, EntitySet};
+use weftcl_ir::analysis::{Origin, cost_along};
+use weftcl_ir::passes::Callees;
+use weftcl_ir::{
+    AddressSpace, Function, FunctionId, GlobalId, KernelInfo, Op, ParameterKind, Service, passes,
+};
+
+use super::private::{PrivateLayout, SlotPlace};
+use super::routines::{Routine, routines_of};
+use super::{OutOfResources, PRIVATE_MEMORY_SIZE};
+use crate::optimizer::{Optimizer, callees_first};
+use crate::{ALIGNMENT, Packer, ProbeSites};
+
+/// The checks take private memory too, which should not make a kernel fail.
+const PROBED_PRIVATE_FACTOR: u64 = 4;
+
+pub struct Plan {
+    /// Callees come before their callers, and the kernel's own function last.
+    pub routines: Vec<Routine>,
+    /// The values that the kernel's function takes. A launch's objects are these, then the variables.
+    pub words: Vec<Word>,
+    /// The variables that the code names, in rising order, each with its offset if it is in local memory.
+    pub variables: Vec<(GlobalId, Option<u64>)>,
+    pub local_memory: Packer,
+    pub private_memory: PrivateLayout,
+    pub traits: Traits,
+    /// For a program with probes.
+    pub sites: Option<ProbeSites>,
+}
+
+/// Where a value that the kernel's function takes comes from.
+#[derive(Clone, Debug)]
+pub struct Word {
+    pub parameter: usize,
+    pub kind: ParameterKind,
+    /// Its place in a vector.
+    pub element: usize,
+}
+
+impl Word {
+    /// Whether it leads to the application's memory, which other arguments may lead to as well.
+    pub fn is_shared(&self) -> bool {
+        match self.kind {
+            ParameterKind::Pointer(space) => space != AddressSpace::Local,
+            ParameterKind::Image { .. } => true,
+            ParameterKind::Value { .. } | ParameterKind::Struct { .. } | ParameterKind::Sampler => false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Bound {
+    /// One of the launch's objects.
+    Object(usize),
+    Slot(SlotPlace),
+    /// Whichever memory of the launch holds the address, or the work-item's own frame.
+    Unknown,
+}
+
+impl Bound {
+    pub fn object(self) -> Option<usize> {
+        if let Bound::Object(object) = self { Some(object) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    pub has_barrier: bool,
+    pub has_loop: bool,
+    /// The race check must know its groups, since its atomics may order accesses.
+    pub passes_messages: bool,
+    /// Has a loop that may wait for another work-item.
+    pub gives_way: bool,
+    pub uses_local_memory: bool,
+    pub uses_sub_groups: bool,
+    pub sub_group_size: usize,
+    /// Asks for its local id, group id or the like.
+    pub observes_groups: bool,
+    pub prints: bool,
+    /// Has atomic or volatile reads.
+    pub sees_others: bool,
+    /// Follows addresses of unknown origin, which may lead to any allocation.
+    pub roams: bool,
+    /// Groups of one work-item could do without local memory and barriers.
+    pub can_be_lone: bool,
+    pub size: usize,
+    pub private_bytes: u64,
+    /// What memory costs with lanes along each dimension.
+    pub axis_costs: [u64; 3],
+    /// And the share of the accesses whose lanes are then far apart.
+    pub scattered_percent: [u8; 3],
+}
+
+impl Traits {
+    /// Whether the work-items of a group depend on each other, so that a batch must keep to one group.
+    pub fn cooperates(&self) -> bool {
+        self.has_barrier || self.uses_local_memory || self.uses_sub_groups || self.passes_messages
+    }
+
+    /// A batch must start, and hold, a multiple of this many work-items of a group, or else its last ones.
+    pub fn lanes_in_step(&self) -> usize {
+        if self.uses_sub_groups { self.sub_group_size } else { 1 }
+    }
+
+    /// Whether a unit must be made of whole groups.
+    pub fn needs_groups(&self) -> bool {
+        self.cooperates() || self.observes_groups || self.gives_way
+    }
+
+    /// Whether a batch may stop half-way, to let the group's other batches run.
+    pub fn suspends(&self) -> bool {
+        self.has_barrier || self.gives_way
+    }
+}
+
+/// The work-groups that a plan serves.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Groups {
+    Any,
+    /// Those of one work-item.
+    Lone,
+}
+
+impl Plan {
+    pub fn new(optimizer: &Optimizer, info: &KernelInfo, groups: Groups) -> Result<Plan, OutOfResources> {
+        let mut body =
+            optimizer.optimize_kernel(info.function).map_err(|error| OutOfResources(error.to_string()))?;
+        if groups == Groups::Lone {
+            passes::make_groups_lone(&mut body, &optimizer.module);
+            passes::simplify(&mut body);
+            passes::improve(&mut body);
+        }
+        if body.all_insts().any(|inst| inst.op == Op::GiveWay) {
+            keep_sub_groups_whole(&mut body, optimizer);
+        }
+        let words = words_of(info);
+        let origins = words.iter().enumerate().map(|(index, word)| match word.kind {
+            ParameterKind::Pointer(_) | ParameterKind::Struct { .. } => Origin::Parameter(index),
+            _ => Origin::Unknown,
+        });
+        let mut routines = routines_of(optimizer, body, origins.collect());
+        let has_probes = optimizer.module.has_probes;
+        let private_memory =
+            if has_probes { place_slots_apart(&mut routines) } else { place_slots(&mut routines) };
+        let private_bytes = private_memory.bytes_per_item();
+        let limit = PRIVATE_MEMORY_SIZE as u64 * if has_probes { PROBED_PRIVATE_FACTOR } else { 1 };
+        if private_bytes > limit {
+            return Err(OutOfResources(format!(
+                "kernel {} needs {private_bytes} bytes of private memory, and the limit is {limit}",
+                info.name
+            )));
+        }
+        let traits = Traits { private_bytes, sub_group_size: info.sub_group_size, ..Traits::default() };
+        let mut plan = Plan {
+            routines,
+            words,
+            variables: Vec::new(),
+            local_memory: Packer::default(),
+            private_memory,
+            traits,
+            sites: None,
+        };
+        plan.survey(optimizer);
+        if has_probes {
+            let sites = ProbeSites::new(&plan, optimizer.options.checks);
+            (plan.traits.passes_messages, plan.traits.can_be_lone) = (sites.passes_messages, false);
+            plan.sites = Some(sites);
+        }
+        Ok(plan)
+    }
+
+    fn survey(&mut self, optimizer: &Optimizer) {
+        let is_local = |id: GlobalId| optimizer.module.globals[id].space == AddressSpace::Local;
+        let has_local_arguments =
+            self.words.iter().any(|word| word.kind == ParameterKind::Pointer(AddressSpace::Local));
+        // Local memory can become private only if the kernel's own body names it and nothing can tell.
+        let (traits, mut must_stay_local) = (&mut self.traits, has_local_arguments);
+        for (index, routine) in self.routines.iter().enumerate() {
+            for inst in routine.function.all_insts() {
+                match inst.op {
+                    Op::Barrier => traits.has_barrier = true,
+                    op if op.polls() || op == Op::Fence => traits.sees_others = true,
+                    Op::GiveWay => traits.gives_way = true,
+                    Op::WorkItem(query) => traits.observes_groups |= query.observes_groups(),
+                    Op::Service(Service::SubGroup(_)) | Op::Regroup => traits.uses_sub_groups = true,
+                    Op::Service(Service::Printf) => traits.prints = true,
+                    Op::Service(Service::PointsInto(_)) => must_stay_local = true,
+                    Op::GlobalAddress(global) => {
+                        must_stay_local |= is_local(global) && index + 1 < self.routines.len();
+                        self.variables.push((global, None));
+                    }
+                    _ => {}
+                }
+            }
+            traits.has_loop |= !routine.schedule.loops.all.is_empty();
+            traits.roams |= routine.roams();
+            traits.size += routine.function.size();
+            let costs = [0, 1, 2].map(|d| cost_along(&routine.function, &routine.schedule, d));
+            (traits.axis_costs, traits.scattered_percent) = (costs.map(|it| it.0), costs.map(|it| it.1));
+        }
+        self.variables.sort_unstable();
+        self.variables.dedup();
+        for (id, offset) in self.variables.iter_mut().filter(|(id, _)| is_local(*id)) {
+            let global = &optimizer.module.globals[*id];
+            *offset = Some(self.local_memory.place(global.size, global.align.max(ALIGNMENT / 2)));
+        }
+        traits.uses_local_memory =
+            has_local_arguments || self.variables.iter().any(|(_, offset)| offset.is_some());
+        traits.can_be_lone =
+            optimizer.options.optimize && traits.cooperates() && !traits.uses_sub_groups && !must_stay_local;
+    }
+
+    pub fn entry(&self) -> &Routine {
+        self.routines.last().expect("a plan holds the kernel's function")
+    }
+
+    pub fn object_of_variable(&self, id: GlobalId) -> usize {
+        self.words.len() + self.variables.partition_point(|&(other, _)| other < id)
+    }
+
+    /// What an access in a routine is checked against.
+    pub fn bound_of(&self, origin: Origin, routine: &Routine) -> Bound {
+        match routine.resolve(origin) {
+            Origin::Parameter(index) => Bound::Object(index),
+            Origin::Pixels(index) => Bound::Object(index as usize),
+            Origin::Global(id) => Bound::Object(self.object_of_variable(id)),
+            Origin::Slot(slot) => Bound::Slot(routine.slots[slot]),
+            Origin::Unknown => Bound::Unknown,
+        }
+    }
+
+    /// Whether no other thread sees the memory.
+    pub fn is_exclusive(&self, bound: Bound) -> bool {
+        match bound {
+            Bound::Object(object) => match self.words.get(object) {
+                Some(word) => word.kind == ParameterKind::Pointer(AddressSpace::Local),
+                None => self.variables[object - self.words.len()].1.is_some(),
+            },
+            Bound::Slot(_) => true,
+            Bound::Unknown => false,
+        }
+    }
+}
+
+fn keep_sub_groups_whole(kernel: &mut Function, optimizer: &Optimizer) {
+    let is_collective = |op, functions: &EntitySet<FunctionId>| match op {
+        Op::Call(callee) => functions.contains(callee),
+        _ => matches!(op, Op::Service(Service::SubGroup(_))),
+    };
+    let mut functions = EntitySet::new();
+    for id in callees_first(kernel, |id| optimizer.body(id)) {
+        if optimizer.body(id).all_insts().any(|inst| is_collective(inst.op, &functions)) {
+            functions.insert(id);
+        }
+    }
+    passes::regroup(kernel, |op| is_collective(op, &functions));
+}
+
+/// A function's slots go above those of its callees.
+fn place_slots(routines: &mut [Routine]) -> PrivateLayout {
+    let mut layouts: Vec<PrivateLayout> = Vec::new();
+    for routine in routines {
+        let below = routine.function.callees().map(|callee| layouts[callee.index()]);
+        let mut layout = below.fold(PrivateLayout::default(), PrivateLayout::overlay);
+        routine.slots = layout.place(&routine.function);
+        layouts.push(layout);
+    }
+    layouts.pop().unwrap_or_default()
+}
+
+/// No two variables share an address, so the checks can tell which one an address is in.
+fn place_slots_apart(routines: &mut [Routine]) -> PrivateLayout {
+    let mut layout = PrivateLayout::default();
+    routines.iter_mut().for_each(|routine| routine.slots = layout.place_apart(&routine.function));
+    layout.doubled()
+}
+
+fn words_of(info: &KernelInfo) -> Vec<Word> {
+    let words = info.parameters.iter().enumerate().flat_map(|(parameter, data)| {
+        let count = if let ParameterKind::Value { count, .. } = data.kind { count } else { 1 };
+        (0..count).map(move |element| Word { parameter, kind: data.kind.clone(), element })
+    });
+    words.collect()
+}

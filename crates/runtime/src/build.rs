@@ -1,0 +1,106 @@
+//! One build, compilation or link: its options, its thread, its log, and loading an executable.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use weftcl_device::Executable;
+use weftcl_frontend::{Binary, BinaryKind, Options, Stage};
+use weftcl_host::config::settings;
+use weftcl_host::os;
+use weftcl_host::toolchain::Failure;
+use weftcl_spirv as spirv;
+
+use super::observer::{Activity, span};
+use crate::sys::*;
+use crate::{Result, error};
+
+/// A step's result, or else why it failed.
+pub type Step<T> = std::result::Result<T, Failure>;
+
+/// What loading a program takes at most, for each byte of its SPIR-V.
+const ROOM_PER_BYTE: usize = 32;
+
+pub struct Built {
+    pub executable: Executable,
+    pub uniform_groups: bool,
+    pub wants_argument_info: bool,
+}
+
+#[derive(Clone)]
+pub struct Product {
+    pub binary: Arc<Binary>,
+    /// An object or a library has none.
+    pub built: Option<Arc<Built>>,
+}
+
+/// Gives the result and the log.
+pub fn run(
+    stage: Stage,
+    options: &[u8],
+    make: impl FnOnce(&Options, &mut String) -> Step<Binary> + Send,
+) -> (Result<Product>, String) {
+    let _span = span(|| {
+        Activity::Build(match stage {
+            Stage::Build => "clBuildProgram",
+            Stage::Compile => "clCompileProgram",
+            Stage::Link => "clLinkProgram",
+        })
+    });
+    let mut log = String::new();
+    let result = Options::parse(options, stage)
+        .map_err(|problem| error!(bad_options(stage), "{problem}"))
+        .inspect_err(|error| log = format!("error: {}\n", error.message));
+    let result = result.and_then(|options| {
+        let work = || make(&options, &mut log).and_then(|binary| load(binary, &options));
+        let result = match os::on_large_stack(|| catch_unwind(AssertUnwindSafe(work))) {
+            Ok(Ok(result)) => result,
+            Ok(Err(_)) => Err(Failure::Refused("error: internal error in the driver\n".into())),
+            Err(problem) => {
+                Err(Failure::Shortage(format!("could not start a thread for the build: {problem}")))
+            }
+        };
+        result.map_err(|failure| {
+            let code = match (&failure, stage) {
+                (Failure::Shortage(_), _) => CL_OUT_OF_RESOURCES,
+                (_, Stage::Build) => CL_BUILD_PROGRAM_FAILURE,
+                (_, Stage::Compile) => CL_COMPILE_PROGRAM_FAILURE,
+                (_, Stage::Link) => CL_LINK_PROGRAM_FAILURE,
+            };
+            let problem = failure.to_string();
+            log += &problem;
+            error!(
+                code,
+                "{}",
+                problem.lines().find(|line| line.contains("error")).unwrap_or("see the build log")
+            )
+        })
+    });
+    (result, log)
+}
+
+fn load(binary: Binary, options: &Options) -> Step<Product> {
+    if binary.kind != BinaryKind::Executable {
+        return Ok(Product { binary: Arc::new(binary), built: None });
+    }
+    let size = binary.spirv_bytes();
+    // A larger program is refused for that, whatever memory there is.
+    if size <= spirv::MAX_PROGRAM_BYTES && !os::has_room(size * ROOM_PER_BYTE) {
+        return Err(Failure::Shortage(format!("there is too little memory to load {size} bytes of SPIR-V")));
+    }
+    let module = binary.link_for(settings().checks).map_err(|problem| match problem.is_shortage {
+        true => Failure::Shortage(problem.to_string()),
+        false => Failure::Refused(format!("error: {problem}\n")),
+    })?;
+    let executable = Executable::new(module).map_err(|problem| Failure::Shortage(problem.0))?;
+    let uniform_groups = binary.units.iter().any(|unit| unit.uniform_groups);
+    let built = Built { executable, uniform_groups, wants_argument_info: options.argument_info };
+    Ok(Product { binary: Arc::new(binary), built: Some(Arc::new(built)) })
+}
+
+fn bad_options(stage: Stage) -> cl_int {
+    match stage {
+        Stage::Build => CL_INVALID_BUILD_OPTIONS,
+        Stage::Compile => CL_INVALID_COMPILER_OPTIONS,
+        Stage::Link => CL_INVALID_LINKER_OPTIONS,
+    }
+}

@@ -1,0 +1,263 @@
+//! Events: what the application sees of a node. A command that nobody asks about has none.
+
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use weftcl_host::os;
+use weftcl_scheduler::{Doom, Edge, NodeId};
+
+use super::observer::{Activity, Observer, Record, Submission, observer, span};
+use super::{Command, Context, Editor, Identity, Queue, callbacks, waiting};
+use crate::sys::*;
+use crate::{Result, ensure, scheduler};
+
+type Callback = Box<dyn FnOnce(&Arc<Event>, cl_int) + Send>;
+
+enum Source {
+    Command(Arc<Queue>),
+    /// A command buffer on several queues, of which this one decides on profiling and hears of failures.
+    SeveralQueues(Arc<Queue>),
+    User(Arc<Context>),
+}
+
+pub struct Event {
+    pub identity: Identity,
+    pub command_type: cl_command_type,
+    source: Source,
+    /// Only falls, and only under the scheduler's lock.
+    status: AtomicI32,
+    /// It ended while its queue had a failure to report.
+    follows_failure: AtomicBool,
+    /// When each status was reached, indexed by it.
+    times: [AtomicU64; 4],
+    /// A user event gets its node when something first waits for it.
+    node: OnceLock<NodeId>,
+    callbacks: Mutex<SmallVec<[(cl_int, Callback); 1]>>,
+    record: OnceLock<Record>,
+}
+
+impl Event {
+    fn new(source: Source, command_type: cl_command_type, status: cl_int) -> Arc<Event> {
+        let event = Event {
+            identity: Identity::default(),
+            command_type,
+            source,
+            status: AtomicI32::new(status),
+            follows_failure: AtomicBool::new(false),
+            times: Default::default(),
+            node: OnceLock::new(),
+            callbacks: Mutex::default(),
+            record: OnceLock::new(),
+        };
+        event.stamp(status);
+        Arc::new(event)
+    }
+
+    pub fn for_command(queue: &Arc<Queue>, command_type: cl_command_type) -> Arc<Event> {
+        Event::new(Source::Command(queue.clone()), command_type, CL_QUEUED)
+    }
+
+    pub fn for_several_queues(owner: &Arc<Queue>, command_type: cl_command_type) -> Arc<Event> {
+        Event::new(Source::SeveralQueues(owner.clone()), command_type, CL_QUEUED)
+    }
+
+    pub fn for_user(context: Arc<Context>) -> Arc<Event> {
+        let event = Event::new(Source::User(context), CL_COMMAND_USER, CL_SUBMITTED);
+        if let Some(observer) = observer() {
+            event.attach_record(observer.submitted(Submission {
+                context: event.context(),
+                queue: None,
+                command_type: CL_COMMAND_USER,
+                command: &Command::marker(),
+                step: None,
+                event: None,
+                site: &observer.site(),
+                is_blocking: false,
+                wait_list: &[],
+                after: Vec::new(),
+            }));
+        }
+        event
+    }
+
+    /// The queue of a command that has just one.
+    pub fn queue(&self) -> Option<&Arc<Queue>> {
+        self.owner().filter(|_| matches!(self.source, Source::Command(_)))
+    }
+
+    pub(super) fn owner(&self) -> Option<&Arc<Queue>> {
+        match &self.source {
+            Source::Command(queue) | Source::SeveralQueues(queue) => Some(queue),
+            Source::User(_) => None,
+        }
+    }
+
+    pub fn context(&self) -> &Arc<Context> {
+        match &self.source {
+            Source::Command(queue) | Source::SeveralQueues(queue) => &queue.context,
+            Source::User(context) => context,
+        }
+    }
+
+    pub fn status(&self) -> cl_int {
+        self.status.load(Ordering::Acquire)
+    }
+
+    /// The status, as the application learns it.
+    pub fn poll(&self) -> cl_int {
+        let status = self.status();
+        self.observed().map_or(status, |(observer, record)| observer.polled(record, status))
+    }
+
+    pub fn record(&self) -> Option<&Record> {
+        self.record.get()
+    }
+
+    pub(super) fn attach_record(&self, record: Record) {
+        self.record.get_or_init(|| record);
+    }
+
+    fn observed(&self) -> Option<(&'static dyn Observer, &Record)> {
+        Some((observer()?, self.record()?))
+    }
+
+    fn is_profiled(&self) -> bool {
+        self.owner().is_some_and(|queue| queue.is_profiled())
+    }
+
+    /// When the command reached `status`.
+    pub fn time_of(&self, status: cl_int) -> Result<u64> {
+        ensure!(
+            self.is_profiled(),
+            CL_PROFILING_INFO_NOT_AVAILABLE,
+            "the event is not from a profiling queue"
+        );
+        ensure!(
+            self.status() == CL_COMPLETE,
+            CL_PROFILING_INFO_NOT_AVAILABLE,
+            "the command has not completed"
+        );
+        Ok(self.times[status as usize].load(Ordering::Relaxed))
+    }
+
+    fn stamp(&self, status: cl_int) {
+        if status >= CL_COMPLETE && self.is_profiled() {
+            self.times[status as usize].store(os::now(), Ordering::Relaxed);
+        }
+    }
+
+    pub(super) fn advance(self: &Arc<Event>, status: cl_int) {
+        self.stamp(status);
+        if status <= CL_COMPLETE && self.owner().is_some_and(|queue| queue.failure.is_pending()) {
+            self.follows_failure.store(true, Ordering::Relaxed);
+        }
+        let mut callbacks = self.callbacks.lock();
+        self.status.store(status, Ordering::Release);
+        for (trigger, callback) in std::mem::take(&mut *callbacks) {
+            if status <= trigger {
+                self.call(callback, trigger, status);
+            } else {
+                callbacks.push((trigger, callback));
+            }
+        }
+    }
+
+    fn call(self: &Arc<Event>, callback: Callback, trigger: cl_int, status: cl_int) {
+        let event = self.clone();
+        callbacks::defer(Box::new(move || {
+            let status = if status < 0 { status } else { trigger };
+            let _span = event.observed().and_then(|(observer, record)| {
+                observer.calls_back(record, status);
+                observer.began(Activity::Callback(record))
+            });
+            callback(&event, status);
+        }));
+    }
+
+    /// Calls back once, when the status is `trigger` or later.
+    pub fn on_status(self: &Arc<Event>, trigger: cl_int, callback: Callback) {
+        self.observed().inspect(|(observer, record)| observer.will_call_back(record));
+        let mut callbacks = self.callbacks.lock();
+        match self.status() {
+            status if status <= trigger => self.call(callback, trigger, status),
+            _ => callbacks.push((trigger, callback)),
+        }
+    }
+
+    pub fn set_user_status(self: &Arc<Event>, status: cl_int) -> Result<()> {
+        scheduler().edit(|graph| {
+            ensure!(
+                self.status() > CL_COMPLETE,
+                CL_INVALID_OPERATION,
+                "the user event's status was set before"
+            );
+            self.observed().inspect(|(observer, record)| observer.reached(record, status));
+            self.advance(status);
+            if let Some(&node) = self.node.get() {
+                if status < 0 {
+                    graph.doom(node, Doom::Cancelled);
+                }
+                graph.start(node);
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn attach(&self, node: NodeId) {
+        self.node.get_or_init(|| node);
+    }
+
+    /// Makes `node` wait for this event, and fail if it does.
+    pub(super) fn precede(&self, graph: &mut Editor<'_>, node: NodeId) {
+        match self.status() {
+            CL_COMPLETE => {}
+            ..CL_COMPLETE => {
+                let is_news = self.failed_queue().is_some_and(|queue| queue.failure.is_pending());
+                graph.doom(node, if is_news { Doom::Broken } else { Doom::Cancelled });
+            }
+            _ => {
+                let own = *self.node.get_or_init(|| graph.add(None, None));
+                // Only the parent of a forked process could still end this event.
+                if !graph.link(own, node, Edge::Result) {
+                    graph.doom(node, Doom::Cancelled);
+                }
+            }
+        }
+    }
+
+    pub fn wait_for_all(events: &[Arc<Event>]) -> Result<()> {
+        let records = || events.iter().filter_map(|event| event.record().cloned()).collect();
+        let _span = span(|| Activity::Wait("clWaitForEvents", records()));
+        if events.iter().any(|event| event.status() > CL_COMPLETE) {
+            waiting::edit_and_wait(|graph| {
+                let all = graph.add(None, None);
+                events.iter().for_each(|event| event.precede(graph, all));
+                graph.start(all);
+                Some(all)
+            });
+        }
+        let queues = events.iter().filter_map(|event| event.failed_queue());
+        let mut reported = Ok(());
+        for queue in queues {
+            reported = reported.and(queue.failure.report());
+        }
+        events.iter().try_for_each(|event| event.check_success()).and(reported)
+    }
+
+    /// Its queue, if a command of that had failed unnoticed when this one ended.
+    fn failed_queue(&self) -> Option<&Arc<Queue>> {
+        self.owner().filter(|_| self.follows_failure.load(Ordering::Relaxed))
+    }
+
+    pub(super) fn check_success(&self) -> Result<()> {
+        let status = self.status();
+        ensure!(
+            status == CL_COMPLETE,
+            CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+            "an awaited event ended with status {status}"
+        );
+        Ok(())
+    }
+}

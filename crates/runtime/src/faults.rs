@@ -1,0 +1,26 @@
+//! What becomes of the faults of a launch that no check reports: a warning, once for each place.
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use weftcl_exec::{Fault, FaultSource};
+use weftcl_host::config::{Check, warn};
+use weftcl_host::os::PerProcess;
+
+use super::Queue;
+
+static WARNED: PerProcess<Mutex<FxHashSet<FaultSource>>> = PerProcess::new(Mutex::default);
+
+/// Gives whether the launch fails.
+#[cold]
+pub fn settle(faults: &[Fault], queue: &Queue) -> bool {
+    for fault in faults.iter().filter(|fault| fault.finding().is_none() && !fault.is_ignored()) {
+        if WARNED.get().lock().insert(fault.source) {
+            warn(format_args!("warning: {fault}"));
+            queue.context.report_later(fault.to_string());
+        }
+    }
+    let fatal = faults.iter().find(|fault| fault.finding() == Some(Check::Memory));
+    fatal
+        .inspect(|fault| queue.failure.note(&format!("an earlier command of the queue failed: {fault}")))
+        .is_some()
+}

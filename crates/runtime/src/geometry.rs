@@ -1,0 +1,80 @@
+//! The sizes of a launch.
+
+use weftcl_exec::NdRange;
+
+use super::KernelCode;
+use crate::sys::*;
+use crate::{Result, ensure};
+
+/// The index space that the application asks for. Unused dimensions have offset 0 and size 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    pub dimensions: u32,
+    pub offset: [usize; 3],
+    pub global: [usize; 3],
+    pub local: Option<[usize; 3]>,
+}
+
+impl KernelCode {
+    /// Checks a geometry, and chooses the local size if it has none.
+    pub fn range(&self, geometry: &Geometry) -> Result<NdRange> {
+        let Geometry { dimensions, offset, global, local } = *geometry;
+        let product = |sizes: [usize; 3]| sizes.into_iter().try_fold(1, usize::checked_mul);
+        ensure!(
+            product(global).is_some(),
+            CL_INVALID_GLOBAL_WORK_SIZE,
+            "the global size {global:?} has too many work-items"
+        );
+        let fits = (0..3).all(|d| offset[d].checked_add(global[d]).is_some());
+        ensure!(
+            fits,
+            CL_INVALID_GLOBAL_OFFSET,
+            "the offset {offset:?} plus the global size {global:?} overflows"
+        );
+
+        let required = self.code.info().required_group_size;
+        let mut range = NdRange { dimensions, offset, global, local: [1; 3] };
+        let sub_groups = self.code.info().required_sub_groups;
+        let implied = || sub_groups.map(|_| self.code.suggest_local_size(&range));
+        let Some(local) = local.or(required).or_else(implied) else {
+            if !global.contains(&0) {
+                range.local = self.code.suggest_local_size(&range);
+            }
+            return Ok(range);
+        };
+        let limit = self.code.max_group_size();
+        ensure!(
+            required.is_none_or(|required| required == local),
+            CL_INVALID_WORK_GROUP_SIZE,
+            "the local size is {local:?}, but the kernel requires {:?}",
+            required.unwrap_or_default()
+        );
+        ensure!(
+            local.iter().all(|&size| size <= weftcl_plan::MAX_GROUP_SIZE),
+            CL_INVALID_WORK_ITEM_SIZE,
+            "the local size {local:?} is above {} in one dimension",
+            weftcl_plan::MAX_GROUP_SIZE
+        );
+        ensure!(
+            product(local).is_some_and(|items| (1..=limit).contains(&items)),
+            CL_INVALID_WORK_GROUP_SIZE,
+            "the local size {local:?} is not from 1 to {limit} work-items"
+        );
+        ensure!(
+            sub_groups.is_none_or(|count| local
+                .iter()
+                .product::<usize>()
+                .div_ceil(self.code.info().sub_group_size)
+                == count),
+            CL_INVALID_WORK_GROUP_SIZE,
+            "the local size {local:?} does not make the {} sub-groups that the kernel requires",
+            sub_groups.unwrap_or_default()
+        );
+        ensure!(
+            !self.uniform_groups || (0..3).all(|d| global[d] % local[d] == 0),
+            CL_INVALID_WORK_GROUP_SIZE,
+            "the local size {local:?} does not divide the global size {global:?}, as it must unless the program is built with -cl-std=CL2.0 or later"
+        );
+        Ok(NdRange { local, ..range })
+    }
+}

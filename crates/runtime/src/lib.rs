@@ -1,0 +1,69 @@
+//! OpenCL's objects, and the machinery that orders and runs commands. `docs/runtime.md` is the overview.
+
+mod allocation;
+mod build;
+mod callbacks;
+mod command;
+mod command_buffer;
+mod context;
+mod device;
+mod error;
+mod event;
+mod failure;
+mod faults;
+mod geometry;
+mod identity;
+mod image;
+mod kernel;
+mod memory;
+mod observed;
+pub mod observer;
+mod operands;
+mod overlap;
+mod plan;
+mod program;
+mod queue;
+mod shared;
+pub mod sys;
+mod table;
+mod transfer;
+mod users;
+mod waiting;
+mod watcher;
+
+use weftcl_host::os::PerProcess;
+pub use weftcl_scheduler::{Fence, Priority};
+
+pub use allocation::{ALIGNMENT, Allocation};
+pub use callbacks::{Destructors, are_served as callbacks_are_served, with_destructors_inline};
+pub use command::{Action, Command, Declaration, Mapping, Touch};
+pub use command_buffer::{CommandBuffer, Dispatch, MutableCommand, Stage};
+pub use context::Context;
+pub use device::{Device, machine};
+pub use error::{Error, Result};
+pub use event::Event;
+pub use geometry::Geometry;
+pub use identity::Identity;
+pub use image::{FORMATS, Format, IMAGE_TYPES, ImageLayout, Sampler};
+pub use kernel::{Arguments, Kernel, KernelCode, PointerRule, Value};
+pub use memory::{Backing, Memory};
+pub use operands::{Operand, Operands};
+pub use program::{Origin, Program};
+pub use queue::{Queue, Request};
+pub use shared::{SharedMemory, Unified};
+pub use table::AllocationTable;
+pub use transfer::{Place, Transfer};
+pub use users::UnifiedUse;
+
+type Scheduler = weftcl_scheduler::Scheduler<command::Task>;
+type Editor<'a> = weftcl_scheduler::Editor<'a, command::Task>;
+
+fn scheduler() -> &'static Scheduler {
+    // A forked child numbers its nodes anew, so those of the parent count as ended.
+    static SCHEDULER: PerProcess<Scheduler> =
+        PerProcess::new(|| Scheduler::new(machine().threads, weftcl_host::os::fork_depth() << 52));
+    SCHEDULER.get()
+}
+
+const _: () =
+    assert!(weftcl_plan::MAX_GROUP_SIZE <= weftcl_spirv::MAX_SUB_GROUPS * weftcl_ir::SUB_GROUP_SIZES[0]);

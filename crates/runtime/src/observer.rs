@@ -1,0 +1,124 @@
+//! What the runtime tells an observer. Without one, each of these places costs a test of one pointer.
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use weftcl_exec::{Fault, Footprint};
+use weftcl_scheduler::NodeId;
+
+pub use super::waiting::is_inside_command;
+use super::{Command, Context, Event, Queue};
+use crate::scheduler;
+use crate::sys::*;
+
+/// The observer's own notes on one submission of a command, or on a user event.
+pub type Record = Arc<dyn Any + Send + Sync>;
+
+/// The activity goes on until this is dropped.
+pub type Span = Box<dyn Any>;
+
+/// Calls may come with the scheduler's lock held, so an observer must not wait for the runtime in them.
+pub trait Observer: Sync {
+    /// Whether a ready command waits until the observer opens its [`Gate`].
+    fn holds_commands(&self) -> bool;
+    /// Its notes on the application's call that this thread is in. Comes with none of the scheduler's locks held.
+    fn site(&self) -> Record;
+    fn flushed(&self, queue: &Queue);
+    fn submitted(&self, submission: Submission<'_>) -> Record;
+    /// All predecessors have ended.
+    fn held(&self, record: &Record, gate: Gate);
+    /// Comes before the application can see the status.
+    fn reached(&self, record: &Record, status: cl_int);
+    /// Whether the host has taken back memory that the command would use.
+    fn has_lost_memory(&self, record: &Record) -> bool;
+    /// The command has done its work, and still holds its memory.
+    fn ran(&self, record: &Record, command: &Command, footprint: Option<&Footprint>, faults: &[Fault]);
+    /// The application asks for the status. Gives the one that it is told, which may be the one before.
+    fn polled(&self, record: &Record, status: cl_int) -> cl_int;
+    fn will_call_back(&self, record: &Record);
+    /// Comes with no lock held, and may take a while. The status is that which the callback is told.
+    fn calls_back(&self, record: &Record, status: cl_int);
+    /// May replace the records of ended commands by one that stands for them all.
+    fn summarize(&self, records: &mut Vec<Record>);
+    fn began(&self, activity: Activity<'_>) -> Option<Span>;
+    fn allocated(&self, kind: Storage, bytes: Range<u64>, contents: Contents);
+    fn freed(&self, bytes: Range<u64>);
+}
+
+pub struct Submission<'a> {
+    pub context: &'a Arc<Context>,
+    /// A user event has none.
+    pub queue: Option<&'a Queue>,
+    pub command_type: cl_command_type,
+    pub command: &'a Command,
+    /// Its sync point, if it comes from a command buffer.
+    pub step: Option<usize>,
+    pub event: Option<&'a Arc<Event>>,
+    /// The call that enqueued or recorded it.
+    pub site: &'a Record,
+    pub is_blocking: bool,
+    pub wait_list: &'a [Arc<Event>],
+    /// What it directly waits for, ended or not.
+    pub after: Vec<Record>,
+}
+
+/// Something that a thread does for a while.
+pub enum Activity<'a> {
+    /// In the named call, until these have ended.
+    Wait(&'static str, Vec<Record>),
+    Callback(&'a Record),
+    Work(&'a Record),
+    Build(&'static str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    Buffer,
+    Image,
+    Svm,
+    Unified,
+}
+
+/// What new memory holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    Nothing,
+    Given,
+    /// Whatever the host puts there, at any time and with no command.
+    Hidden,
+}
+
+pub struct Gate(pub(super) NodeId);
+
+impl Gate {
+    /// Starts the command that `choose` gives. No status changes while it chooses.
+    pub fn open(choose: impl FnOnce() -> Option<Gate>) {
+        scheduler().edit(|graph| choose().into_iter().for_each(|gate| graph.start(gate.0)));
+    }
+}
+
+static OBSERVER: OnceLock<&'static dyn Observer> = OnceLock::new();
+
+/// Call it before any object is made.
+pub fn observe(observer: &'static dyn Observer) {
+    OBSERVER.get_or_init(|| observer);
+}
+
+pub fn is_observed() -> bool {
+    observer().is_some()
+}
+
+#[inline]
+pub(super) fn observer() -> Option<&'static dyn Observer> {
+    OBSERVER.get().copied()
+}
+
+#[inline]
+pub(super) fn span<'a>(activity: impl FnOnce() -> Activity<'a>) -> Option<Span> {
+    observer()?.began(activity())
+}
+
+pub(super) fn bytes_at(address: usize, size: usize) -> Range<u64> {
+    address as u64..(address + size) as u64
+}

@@ -1,0 +1,118 @@
+//! How a command gets at memory, and comes to hold it.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use weftcl_builtins::Region;
+use weftcl_exec::Reach;
+use weftcl_scheduler::Trail;
+
+use super::table::{Generation, Owner};
+use super::{Action, AllocationTable, Command, Context, Memory, SharedMemory, UnifiedUse};
+use crate::sys::CL_INVALID_CONTEXT;
+use crate::{Result, ensure};
+
+/// What lives at least until a command has ended.
+#[derive(Clone, Default)]
+pub struct Held {
+    memory: SmallVec<[Arc<Memory>; 4]>,
+    shared: SmallVec<[Arc<SharedMemory>; 2]>,
+    generation: Option<Arc<Generation>>,
+}
+
+impl Held {
+    #[inline]
+    pub(super) fn add(&mut self, owner: Owner) {
+        match owner {
+            Owner::Buffer(memory) => self.memory.push(memory),
+            Owner::Shared(memory) => self.shared.push(memory),
+        }
+    }
+
+    /// Whether the host may look at some of a trail's bytes with no command to ask for them.
+    pub(super) fn is_watchable(&self, trail: &Trail) -> bool {
+        let meets =
+            |start: usize, size| trail.clashes_with(&Trail::still(start as i64..(start + size) as i64, true));
+        let is_watched = |memory: &Arc<Memory>| {
+            let whole = memory.parent().unwrap_or(memory);
+            memory.is_watchable() && meets(whole.address(), whole.size())
+        };
+        self.memory.iter().any(is_watched)
+            || self.shared.iter().any(|memory| memory.is_watchable && meets(memory.address(), memory.size()))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.memory.is_empty() && self.shared.is_empty()
+    }
+}
+
+impl Command {
+    /// For a command that is enqueued, and not recorded: it takes hold of what its pointers may lead it to.
+    #[inline]
+    pub fn claim_memory<'a>(&mut self, table: &'a Arc<AllocationTable>) -> UnifiedUse<'a> {
+        if let Action::Launch(launch) = &self.action
+            && launch.directory().is_some()
+        {
+            let open =
+                || launch.arguments().iter().filter(|it| matches!(it.reach(), Reach::Allocations { .. }));
+            let roams = launch.kernel().roams();
+            if roams || open().next().is_some() {
+                self.held.generation = table.hold_generation().map(Arc::new);
+            }
+            // A pointer into an allocation names that one. A blocking free of another does not have to wait,
+            // since the generation keeps its bytes.
+            if roams || open().any(|pointer| pointer.region() == Some(Region::EMPTY)) {
+                return UnifiedUse::Anywhere(table);
+            }
+        }
+        UnifiedUse::Of(self.held.shared.iter().filter(|memory| memory.unified.is_some()).cloned().collect())
+    }
+}
+
+/// Admits memory to a command that is being made. Outside the runtime, a command other than a launch or a
+/// marker can only be made through this, and it holds whatever was admitted.
+pub struct Operands<'a> {
+    context: &'a Arc<Context>,
+    held: Held,
+}
+
+impl<'a> Operands<'a> {
+    #[inline]
+    pub fn command(
+        context: &'a Arc<Context>,
+        make: impl FnOnce(&mut Operands<'a>) -> Result<Action>,
+    ) -> Result<Command> {
+        let mut operands = Operands { context, held: Held::default() };
+        Ok(Command { action: make(&mut operands)?, held: operands.held })
+    }
+
+    pub fn context(&self) -> &'a Arc<Context> {
+        self.context
+    }
+
+    pub fn admit(&mut self, memory: Arc<Memory>) -> Result<Operand> {
+        let is_own = Arc::ptr_eq(&memory.context, self.context);
+        ensure!(is_own, CL_INVALID_CONTEXT, "the memory object belongs to another context");
+        self.held.memory.push(memory.clone());
+        Ok(Operand(memory))
+    }
+
+    /// The bytes from an address to the end of its shared allocation, if it lies in one.
+    pub fn admit_shared(&mut self, address: usize) -> Option<usize> {
+        let memory = self.context.allocations.shared_at(address)?;
+        let left = memory.left_from(address);
+        self.held.shared.push(memory);
+        Some(left)
+    }
+}
+
+/// A memory object that the command being made will hold.
+pub struct Operand(Arc<Memory>);
+
+impl std::ops::Deref for Operand {
+    type Target = Arc<Memory>;
+
+    fn deref(&self) -> &Arc<Memory> {
+        &self.0
+    }
+}

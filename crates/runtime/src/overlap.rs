@@ -1,0 +1,92 @@
+//! Which commands may run chunk by chunk beside their neighbours in the graph, and in chunks of what size.
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use weftcl_host::config::{Checks, Topic, log, logs, settings};
+use weftcl_host::os::PerProcess;
+use weftcl_scheduler::{Cut, Obstacle, Territory};
+
+use super::{Action, Command, Queue, Transfer, machine};
+
+/// With fewer chunks for each thread, their own caches hold the data anyway.
+const FEWEST_CHUNKS_PER_THREAD: u64 = 4;
+/// A survey looks at each chunk, so they grow in place of their number.
+const MOST_CHUNKS_PER_THREAD: u64 = 1024;
+/// A chunk that takes longer gains nothing from a cache, and would keep its thread from other commands.
+const LONGEST_CHUNK_NANOS: u64 = 1_000_000;
+
+impl Action {
+    fn undeclared(&self) -> &Action {
+        if let Action::Declared(declared) = self { &declared.0 } else { self }
+    }
+}
+
+impl Command {
+    pub(super) fn cut(&self, queue: &Queue) -> Cut {
+        let threads = queue.route.threads(machine().threads);
+        let is_ordered = matches!(self.action.undeclared(), Action::Launch(launch) if launch.is_ordered());
+        Cut { threads, is_ordered }
+    }
+
+    pub(super) fn units_per_chunk(&self, queue: &Queue, threads: u64) -> Result<u64, Obstacle> {
+        let (bytes, size) = (chunk_bytes(queue)?, self.size());
+        let fewest = size.units.div_ceil(MOST_CHUNKS_PER_THREAD * threads);
+        let units_in = |bytes: u64| match self.action.undeclared() {
+            Action::Transfer(_) => Ok(Transfer::units_in(bytes).max(fewest)),
+            Action::Launch(launch) => launch.units_per_chunk(bytes, fewest),
+            _ => Err(Obstacle::Opaque),
+        };
+        let suits = |units: u64| {
+            size.units / units >= FEWEST_CHUNKS_PER_THREAD * threads
+                && units.saturating_mul(size.nanos_per_unit) <= LONGEST_CHUNK_NANOS
+        };
+        let units = match units_in(bytes)? {
+            units if suits(units) => units,
+            _ => units_in(bytes.div_ceil(4))?,
+        };
+        match units.saturating_mul(size.nanos_per_unit) {
+            _ if size.units / units < FEWEST_CHUNKS_PER_THREAD * threads => Err(Obstacle::Small),
+            ..=LONGEST_CHUNK_NANOS => Ok(units),
+            _ => Err(Obstacle::Computes),
+        }
+    }
+
+    pub(super) fn territory(&self, queue: &Queue, units_per_chunk: u64) -> Result<Territory, Obstacle> {
+        chunk_bytes(queue)?;
+        let trails = match self.action.undeclared() {
+            Action::Nothing => Vec::new(),
+            Action::Transfer(transfer) => transfer.trails(units_per_chunk),
+            Action::Launch(launch) => launch.trails(units_per_chunk)?,
+            _ => return Err(Obstacle::Opaque),
+        };
+        let is_watched = trails.iter().any(|trail| trail.is_write && self.held.is_watchable(trail));
+        Ok(Territory { trails, is_watched })
+    }
+
+    /// Says each thing once.
+    pub(super) fn log_obstacle(&self, obstacle: Obstacle) {
+        static SAID: PerProcess<Mutex<FxHashSet<String>>> = PerProcess::new(Mutex::default);
+        if logs(Topic::Perf) {
+            let subject = match self.action.undeclared() {
+                Action::Launch(launch) => format!("kernel {}", launch.kernel().info().name),
+                Action::Transfer(_) => "a transfer".into(),
+                Action::Nothing => return,
+                _ => "a command".into(),
+            };
+            let line =
+                format!("{subject} runs whole, and not chunk by chunk with its neighbours: {obstacle}");
+            if SAID.get().lock().insert(line.clone()) {
+                log(Topic::Perf, format_args!("{line}"));
+            }
+        }
+    }
+}
+
+fn chunk_bytes(queue: &Queue) -> Result<u64, Obstacle> {
+    match settings().chunk_bytes {
+        None => Err(Obstacle::Off),
+        _ if queue.is_profiled() => Err(Obstacle::Profiled),
+        _ if settings().checks != Checks::default() || settings().shuffle.is_some() => Err(Obstacle::Checked),
+        Some(bytes) => Ok(bytes),
+    }
+}

@@ -1,0 +1,131 @@
+//! Command queues. A queue holds no commands: it only adds edges to the one graph.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use weftcl_scheduler::{Edge, Fence, NodeId, Order, Priority, Route};
+
+use super::command::Task;
+use super::failure::UnreportedFailure;
+use super::observed::{self, History};
+use super::observer::{Activity, observer};
+use super::watcher::Watcher;
+use super::{Command, Context, Device, Editor, Event, Identity, waiting};
+use crate::sys::*;
+use crate::{Result, scheduler};
+
+/// Aligned, so that the count of references, which each command changes, shares no cache line with the fields.
+#[repr(align(64))]
+pub struct Queue {
+    pub identity: Identity,
+    /// Counts from 1, in the order of creation.
+    pub number: u64,
+    pub context: Arc<Context>,
+    pub device: Arc<Device>,
+    pub flags: cl_command_queue_properties,
+    /// As the application gave them.
+    pub properties: Vec<u64>,
+    pub(super) route: Route,
+    pub(super) failure: UnreportedFailure,
+    /// Locked only under the scheduler's lock.
+    order: Mutex<Order>,
+    /// Likewise. It is kept only for an observer.
+    pub(super) history: Mutex<History>,
+}
+
+/// How a command is to be enqueued.
+pub struct Request<'a> {
+    pub command_type: cl_command_type,
+    pub wait_list: &'a [Arc<Event>],
+    pub fence: Fence,
+    pub is_blocking: bool,
+    /// Receives the command's status.
+    pub event: Option<&'a Arc<Event>>,
+}
+
+impl Queue {
+    pub fn new(
+        context: Arc<Context>,
+        device: Arc<Device>,
+        flags: cl_command_queue_properties,
+        priority: Priority,
+        properties: Vec<u64>,
+    ) -> Queue {
+        let route = Route { share: device.share.clone(), priority };
+        let order = Mutex::new(Order::new(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0));
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let (number, (identity, history, failure)) =
+            (COUNT.fetch_add(1, Ordering::Relaxed) + 1, Default::default());
+        Queue { identity, number, context, device, flags, properties, route, failure, order, history }
+    }
+
+    pub fn is_profiled(&self) -> bool {
+        self.flags & CL_QUEUE_PROFILING_ENABLE != 0
+    }
+
+    pub fn is_in_order(&self) -> bool {
+        self.flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0
+    }
+
+    pub fn enqueue(self: &Arc<Queue>, command: Command, request: Request<'_>) -> Result<()> {
+        // A blocking call learns through an event whether its wait list failed.
+        let needs_event = request.is_blocking && !request.wait_list.is_empty();
+        let event = request
+            .event
+            .cloned()
+            .or_else(|| needs_event.then(|| Event::for_command(self, request.command_type)));
+        if let Some(observer) = observer() {
+            observed::enqueue(observer, self, command, &request, event.as_ref());
+            return if request.is_blocking { self.end_blocking_call(event.as_deref()) } else { Ok(()) };
+        }
+        let job = Task::job(command, self);
+        let insert = |graph: &mut Editor<'_>| {
+            let watcher =
+                Watcher::of_end(Watcher::Whole, event.as_ref(), self, !request.wait_list.is_empty());
+            let node = graph.add(job, watcher);
+            self.append(graph, node, node, request.fence);
+            request.wait_list.iter().for_each(|earlier| earlier.precede(graph, node));
+            event.iter().for_each(|event| event.attach(node));
+            graph.start(node);
+            Some(node)
+        };
+        if request.is_blocking {
+            waiting::edit_and_wait(insert);
+            return self.end_blocking_call(event.as_deref());
+        }
+        scheduler().edit(insert);
+        Ok(())
+    }
+
+    fn end_blocking_call(&self, event: Option<&Event>) -> Result<()> {
+        let reported = self.failure.report();
+        event.map_or(Ok(()), Event::check_success).and(reported)
+    }
+
+    /// Makes the failure of a node count as one of this queue too.
+    pub(super) fn share_fate(self: &Arc<Queue>, graph: &mut Editor<'_>, node: NodeId) {
+        let witness = graph.add(None, Some(Watcher::Queue(self.clone())));
+        graph.link(node, witness, Edge::Result);
+        graph.start(witness);
+    }
+
+    pub(super) fn append(&self, graph: &mut Editor<'_>, first: NodeId, last: NodeId, fence: Fence) {
+        self.order.lock().append(graph, first, last, fence);
+    }
+
+    /// Commands start without it.
+    pub fn flush(&self) {
+        observer().inspect(|observer| observer.flushed(self));
+    }
+
+    /// Waits for the commands enqueued so far.
+    pub fn finish(&self) -> Result<()> {
+        let _span = observer().and_then(|observer| {
+            observer
+                .began(Activity::Wait("clFinish", scheduler().edit(|_| self.history.lock().all(observer))))
+        });
+        waiting::edit_and_wait(|graph| self.order.lock().end(graph));
+        self.failure.report()
+    }
+}

@@ -1,0 +1,70 @@
+//! Memory that the application knows by its address alone: SVM, and unified shared memory.
+
+use std::sync::Arc;
+
+use weftcl_builtins::Region;
+
+use super::observer::{Contents, Storage};
+use super::users::Users;
+use super::{Allocation, Device};
+use crate::sys::*;
+
+pub struct SharedMemory {
+    bytes: Allocation,
+    /// SVM has none.
+    pub unified: Option<Unified>,
+    /// The host may use it without a map or a copy.
+    pub(super) is_watchable: bool,
+}
+
+/// What the application said of a unified allocation. All kinds are plain memory of the process.
+pub struct Unified {
+    /// A `CL_MEM_TYPE_*_INTEL`.
+    pub kind: cl_uint,
+    pub device: Option<Arc<Device>>,
+    pub flags: cl_bitfield,
+    pub(super) users: Users,
+}
+
+impl Unified {
+    pub fn new(kind: cl_uint, device: Option<Arc<Device>>, flags: cl_bitfield) -> Unified {
+        Unified { kind, device, flags, users: Users::default() }
+    }
+}
+
+impl SharedMemory {
+    pub fn svm(bytes: Allocation, flags: cl_bitfield) -> SharedMemory {
+        SharedMemory { bytes, unified: None, is_watchable: flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0 }
+    }
+
+    pub fn unified(bytes: Allocation, unified: Unified) -> SharedMemory {
+        SharedMemory { bytes, is_watchable: unified.kind != CL_MEM_TYPE_DEVICE_INTEL, unified: Some(unified) }
+    }
+
+    pub fn address(&self) -> usize {
+        self.bytes.address()
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.size()
+    }
+
+    /// How many of its bytes start at an address inside it.
+    pub fn left_from(&self, address: usize) -> usize {
+        self.address() + self.size() - address
+    }
+
+    pub fn storage(&self) -> Storage {
+        if self.unified.is_some() { Storage::Unified } else { Storage::Svm }
+    }
+
+    pub(super) fn contents(&self) -> Contents {
+        if self.is_watchable { Contents::Hidden } else { Contents::Nothing }
+    }
+
+    /// Whoever launches with the region must hold this object.
+    pub(super) fn region(&self) -> Region {
+        // SAFETY: the bytes live as long as `self`, and nothing makes a reference to them.
+        unsafe { Region::new(std::ptr::with_exposed_provenance_mut(self.address()), self.size(), true) }
+    }
+}

@@ -1,0 +1,12 @@
+//! What the scheduler needs of threads. The tests and the benchmark have modules that stand in for this one.
+
+pub use std::sync::atomic::{AtomicU8, AtomicU64};
+
+pub use weftcl_host::os::lock::{Condvar, Mutex, MutexGuard, pause, wait};
+
+/// How many times an idle thread looks for work before it sleeps.
+pub const POLLS: u32 = 50;
+
+pub fn spawn(work: impl FnOnce() + Send + 'static) -> bool {
+    weftcl_host::os::spawn("worker", work).is_ok()
+}

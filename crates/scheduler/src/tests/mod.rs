@@ -1,0 +1,5 @@
+//! Runs the scheduler under shuttle, which picks the order of all threads' steps and reports a lost wake-up as a
+//! deadlock.
+
+mod model;
+mod panics;

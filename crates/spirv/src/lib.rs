@@ -1,0 +1,55 @@
+//! Decodes SPIR-V modules, links them, and lowers them to the IR.
+//!
+//! Decoding only indexes a module. Linking evaluates each unit's types, constants and variables, and
+//! then lowers the functions that kernels reach. Any bytes are safe: see `limits`.
+
+mod binary;
+mod constants;
+mod decode;
+mod decorations;
+mod error;
+mod expand;
+mod kernel;
+mod limits;
+mod link;
+mod listing;
+mod lower;
+mod names;
+mod nesting;
+mod scope;
+mod support;
+mod types;
+mod undefined;
+mod variables;
+
+pub use binary::is_framed;
+pub use decode::Module;
+pub use error::Error;
+pub use limits::{
+    MAX_ALIGNMENT, MAX_INITIALIZED_BYTES, MAX_PROGRAM_BYTES, MAX_SUB_GROUPS, MAX_TYPE_BYTES, MAX_TYPE_DEPTH,
+    MAX_VALUE_SCALARS, check_size,
+};
+pub use link::link;
+pub use listing::listing;
+pub use lower::{FIRST_CHANNEL_ORDER, FIRST_CHANNEL_TYPE};
+pub use names::{UNSUPPORTED, plain_name, split_mangled_name, standard_by_name};
+pub use support::{CAPABILITIES, EXTENSIONS, INSTRUCTION_SETS, VERSIONS};
+
+/// A module, with the bits given to its specialisation constants by `SpecId`.
+#[derive(Clone, Copy)]
+pub struct Unit<'a> {
+    pub module: &'a Module,
+    pub specializations: &'a [(u32, u64)],
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LinkOptions {
+    /// Allows the approximations of `-cl-fast-relaxed-math`.
+    pub fast_math: bool,
+    /// Adds the [probes](weftcl_ir::Probe) that the checks need.
+    pub probes: bool,
+    /// The CPU has a fused multiply-add, so that is used where the module allows either form.
+    pub has_fma: bool,
+    /// The CPU may reorder plain accesses, so every fence needs an instruction.
+    pub is_weakly_ordered: bool,
+}
