@@ -8,7 +8,7 @@ use weftcl_builtins::Region;
 use weftcl_device::{Executable, Launch, Outcome, Settings};
 use weftcl_exec::{Argument, NdRange};
 use weftcl_host::config::Native;
-use weftcl_ir::Module;
+use weftcl_ir::VerifiedModule;
 
 use tiers::Input;
 
@@ -16,7 +16,12 @@ fn line(items: usize, local: usize) -> NdRange {
     NdRange { dimensions: 1, offset: [0; 3], global: [items, 1, 1], local: [local, 1, 1] }
 }
 
-fn launch(module: Module, native: Native, cells: &mut [u32], range: NdRange) -> Result<Launch, String> {
+fn launch(
+    module: VerifiedModule,
+    native: Native,
+    cells: &mut [u32],
+    range: NdRange,
+) -> Result<Launch, String> {
     let executable = Executable::with_settings(module, Settings::with_native(native)).unwrap();
     // SAFETY: each test keeps its cells, and leaves them alone, while it runs the launch.
     let region = unsafe { Region::new(cells.as_mut_ptr().cast(), size_of_val(cells), true) };

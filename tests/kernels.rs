@@ -24,7 +24,7 @@ use weftcl_device::Settings;
 use weftcl_exec::NdRange;
 use weftcl_host::config::Native;
 use weftcl_host::cpu::Isa;
-use weftcl_ir::Module;
+use weftcl_ir::VerifiedModule;
 
 use tiers::Input;
 
@@ -141,7 +141,7 @@ impl Case {
 }
 
 /// The code is made for AVX2 whatever the CPU, since it is only read.
-fn check_steps(case: &Case, module: &Module) {
+fn check_steps(case: &Case, module: &VerifiedModule) {
     let assumes = if case.assumes_structure { Assumes::Structure } else { Assumes::Values };
     let settings = Settings {
         assumes,
@@ -152,7 +152,7 @@ fn check_steps(case: &Case, module: &Module) {
     let stages =
         tiers::Bound::new(&case.inputs).launch(module, settings, case.range()).dump_native().unwrap();
     for (step, text, wanted) in &case.steps {
-        let place = stages.iter().position(|stage| stage.name == step).unwrap();
+        let place = stages.iter().position(|stage| stage.step == step).unwrap();
         let (before, after) = (&stages[place - 1], &stages[place]);
         let holds = [before, after].map(|stage| stage.text.contains(text));
         assert_eq!(holds, *wanted, "{text} before and after {step}:\n{}\n{}", before.text, after.text);

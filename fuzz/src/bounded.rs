@@ -7,10 +7,9 @@ use weftcl_builtins::{Image, Region, Sampler};
 use weftcl_device::{Executable, Kernel, Launch, Outcome, Settings};
 use weftcl_exec::{Argument, NdRange};
 use weftcl_host::config::Native;
-use weftcl_ir as ir;
 use weftcl_ir::{
-    AddressSpace, Arith, Block, Builder, Cfg, Edge, Function, Global, GlobalId, Module, Op, ParameterKind,
-    Terminator, Type,
+    AddressSpace, Arith, Block, Builder, Edge, Function, Global, GlobalId, Op, ParameterKind, Terminator,
+    Type, VerifiedModule,
 };
 
 pub fn interpreted() -> Settings {
@@ -46,13 +45,14 @@ impl Memory {
     }
 }
 
-pub fn run_bounded(mut module: Module) {
+pub fn run_bounded(module: VerifiedModule) {
     if module.globals.values().any(|global| global.size > MAX_BYTES) {
         return;
     }
     let load = |module| Executable::with_settings(module, interpreted()).unwrap();
     // Fuel would keep the optimiser from some of its work, so it also sees the module without.
     load(module.clone()).kernels().iter().for_each(|kernel| _ = kernel.dump_ir());
+    let mut module = module.into_inner();
     let tank = module.globals.push(Global {
         name: "fuel".into(),
         space: AddressSpace::Global,
@@ -62,7 +62,7 @@ pub fn run_bounded(mut module: Module) {
         relocations: Vec::new(),
     });
     module.functions.values_mut().for_each(|function| burn_fuel(function, tank));
-    ir::verify(&module).unwrap();
+    let module = VerifiedModule::new(module).unwrap();
 
     for kernel in load(module).kernels().iter().filter(|it| it.private_memory_size() as u64 <= MAX_BYTES) {
         let memory =
@@ -78,7 +78,7 @@ pub fn run_bounded(mut module: Module) {
 
 /// Makes the function return before each block with a back edge or a call, once the fuel is used up.
 fn burn_fuel(function: &mut Function, tank: GlobalId) {
-    let cfg = Cfg::new(function);
+    let cfg = function.cfg();
     let give_up = function.add_block(&[]);
     let zeros = function.returns.clone().into_iter().map(|ty| function.constant(ty, 0)).collect();
     function.blocks[give_up].terminator = Terminator::Return(zeros);

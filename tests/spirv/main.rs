@@ -63,7 +63,7 @@ impl Source<'_> {
         ))
     }
 
-    fn link(self) -> Result<weftcl_ir::Module, Error> {
+    fn link(self) -> Result<weftcl_ir::VerifiedModule, Error> {
         link(&[self.assemble()], &[])
     }
 
@@ -83,14 +83,14 @@ fn assemble(text: &str) -> Vec<u8> {
     output.stdout
 }
 
-fn link(binaries: &[Vec<u8>], specializations: &[(u32, u64)]) -> Result<weftcl_ir::Module, Error> {
+fn link(binaries: &[Vec<u8>], specializations: &[(u32, u64)]) -> Result<weftcl_ir::VerifiedModule, Error> {
     let modules = binaries.iter().map(|bytes| Module::decode(bytes)).collect::<Result<Vec<_>, _>>()?;
     let units: Vec<_> = modules.iter().map(|module| Unit { module, specializations }).collect();
     spirv::link(&units, &LinkOptions::default())
 }
 
 #[track_caller]
-fn assert_refused(linked: Result<weftcl_ir::Module, Error>, reason: &str) {
+fn assert_refused(linked: Result<weftcl_ir::VerifiedModule, Error>, reason: &str) {
     let log = linked.map(|_| ()).expect_err("the module should be refused").to_string();
     assert!(log.contains(reason), "{log}");
 }

@@ -10,7 +10,7 @@ use weftcl_device::{Executable, Launch, Outcome, Settings};
 use weftcl_exec::{Argument, Fault, NdRange};
 use weftcl_frontend::{Options, Stage};
 use weftcl_host::config::Native;
-use weftcl_ir::{ImageShape, Module};
+use weftcl_ir::{ImageShape, VerifiedModule};
 use weftcl_spirv as spirv;
 
 /// The reference comes first. `pick` chooses a further form of native code: what it assumes, how wide it is, and
@@ -66,7 +66,7 @@ pub fn translate(source: &str, options: &str) -> Vec<u8> {
     weftcl_frontend::compile(source.as_bytes(), &[], &options).unwrap_or_else(|log| panic!("{log}")).bytes
 }
 
-pub fn compile(source: &str, options: &str) -> Module {
+pub fn compile(source: &str, options: &str) -> VerifiedModule {
     let module = spirv::Module::decode(&translate(source, options)).unwrap();
     let fast_math = Options::parse(options.as_bytes(), Stage::Build).unwrap().fast_math;
     let link_options = spirv::LinkOptions { fast_math, ..weftcl_frontend::link_options() };
@@ -119,19 +119,19 @@ impl Bound {
     }
 
     /// Of the kernel named `k`.
-    pub fn launch(&self, module: &Module, settings: Settings, range: NdRange) -> Launch {
+    pub fn launch(&self, module: &VerifiedModule, settings: Settings, range: NdRange) -> Launch {
         let executable = Executable::with_settings(module.clone(), settings).unwrap();
         let kernel = executable.kernels().iter().find(|kernel| kernel.info().name == "k").unwrap();
         Launch::new(kernel.clone(), self.arguments.clone(), None, range).unwrap()
     }
 }
 
-pub fn run(module: &Module, settings: Settings, range: NdRange, inputs: &[Input]) -> Run {
+pub fn run(module: &VerifiedModule, settings: Settings, range: NdRange, inputs: &[Input]) -> Run {
     run_in_turns(module, &[settings], range, inputs)
 }
 
 /// Two threads take a few units at a time, and run them with each of the settings in turn.
-pub fn run_in_turns(module: &Module, settings: &[Settings], range: NdRange, inputs: &[Input]) -> Run {
+pub fn run_in_turns(module: &VerifiedModule, settings: &[Settings], range: NdRange, inputs: &[Input]) -> Run {
     let bound = Bound::new(inputs);
     let launches: Vec<Launch> =
         settings.iter().map(|&settings| bound.launch(module, settings, range)).collect();

@@ -1,8 +1,8 @@
 //! Chooses how work-items meet lanes, by vectorising the kernel at each width and asking the cost model.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use weftcl_ir as ir;
 use weftcl_ir::analysis::{LoopId, MemoryFacts};
+use weftcl_ir::passes::PassManager;
 use weftcl_ir::{Block, InstData, Op, Service};
 
 use super::cost::Model;
@@ -12,7 +12,6 @@ use super::vector::VectorModule;
 use super::vectorise::{SerialLoops, Subject, frequencies, vectorise};
 use super::{WIDEST, passes};
 use crate::CodegenError;
-use crate::stages::Stages;
 
 /// The most instructions, times the registers that each value takes, that are worth clang's time.
 const COMPILE_BUDGET: usize = 40_000;
@@ -36,7 +35,7 @@ type Profile = Vec<BodyProfile>;
 pub fn best_module(
     given: &Given,
     specialised: &Specialised,
-    stages: &mut Stages,
+    manager: &PassManager,
 ) -> Result<VectorModule, CodegenError> {
     let (traits, target) = (&given.plan.traits, &given.target);
     let per_register = target.vector_bytes as usize / 4;
@@ -64,14 +63,15 @@ pub fn best_module(
         };
         let open: Vec<usize> = widths.iter().copied().filter(is_open).collect();
         if !open.is_empty() {
-            let blueprint = join_trips(given, specialised.blueprint(given, keeps_barriers)?);
+            let blueprint =
+                widen_accesses(given, specialised.blueprint(given, keeps_barriers, manager)?, manager);
             trials.extend(with_facts(given, &blueprint, |facts| {
-                try_widths(given, &blueprint, facts, &open, keeps_barriers)
+                try_widths(given, &blueprint, facts, &open, keeps_barriers, &manager.without_dumps())
             }));
             blueprints[usize::from(keeps_barriers)] = Some(blueprint);
         }
     }
-    stages.note(
+    manager.dump(
         "costs",
         trials.iter().map(|trial| format!("{} lanes: {:.2} cycles\n", trial.width, trial.cycles_per_item)),
     );
@@ -79,11 +79,12 @@ pub fn best_module(
     let score = |trial: &Trial| trial.cycles_per_item * (1.0 + 0.015 * trial.width.ilog2() as f32);
     let best = trials.iter().min_by(|a, b| score(a).total_cmp(&score(b))).ok_or(CodegenError::NoWidth)?;
     let blueprint = blueprints[usize::from(best.keeps_barriers)].as_ref().expect("a trial was made of it");
-    stages.note("regions", blueprint.bodies.iter().map(|body| &body.function));
+    manager.dump("regions", blueprint.bodies.iter().map(|body| &body.function));
     with_facts(given, blueprint, |facts| {
         let shapes = Shapes::find(given, blueprint, facts, best.width);
         let mut module = vectorise(Subject { given, blueprint, facts, shapes: &shapes }, &best.serial_loops);
-        passes::prepare(&mut module, target, stages).map(|()| module)
+        passes::prepare(&mut module, target, manager);
+        Ok(module)
     })
 }
 
@@ -98,8 +99,13 @@ fn with_facts<T>(given: &Given, blueprint: &Blueprint, work: impl FnOnce(&[Memor
     work(&facts.collect::<Vec<_>>())
 }
 
-/// Lanes that each walk along a row then load four values at once, and a shared walk is checked less often.
-fn join_trips<'a>(given: &'a Given, mut blueprint: Blueprint<'a>) -> Blueprint<'a> {
+/// Unrolls by four any loop whose lanes load from different rows, so that each gather becomes one vector load per
+/// lane. Where all lanes load from the same row, the loop then makes fewer bounds checks.
+fn widen_accesses<'a>(
+    given: &'a Given,
+    mut blueprint: Blueprint<'a>,
+    manager: &PassManager,
+) -> Blueprint<'a> {
     let shapes = with_facts(given, &blueprint, |facts| Shapes::find(given, &blueprint, facts, 8));
     for (body, own) in blueprint.bodies.iter_mut().zip(&shapes.bodies) {
         let mut function = body.function.clone();
@@ -109,9 +115,7 @@ fn join_trips<'a>(given: &'a Given, mut blueprint: Blueprint<'a>) -> Blueprint<'
             !own.divergent.contains(id)
                 && (shape == Shape::Varying || shape.is_uniform() || shape.pattern().is_some_and(is_apart))
         };
-        ir::passes::join_trips(&mut function, &given.view(body.routine, &blueprint.cells), is_wanted);
-        ir::passes::pack_narrow_vectors(&mut function);
-        ir::passes::hoist_invariants(&mut function);
+        manager.widen(&mut function, &given.view(body.routine, &blueprint.cells), is_wanted);
         *body = Body::new(&function, body.routine);
     }
     blueprint
@@ -123,11 +127,12 @@ fn try_widths(
     facts: &[MemoryFacts],
     widths: &[usize],
     keeps_barriers: bool,
+    manager: &PassManager,
 ) -> Vec<Trial> {
     let measure = |width: usize| {
         let shapes = Shapes::find(given, blueprint, facts, width);
         let is_sound = !keeps_barriers || shapes.parting <= Parting::Ended;
-        is_sound.then(|| profile(Subject { given, blueprint, facts, shapes: &shapes }))
+        is_sound.then(|| profile(Subject { given, blueprint, facts, shapes: &shapes }, manager))
     };
     let alone = std::cell::LazyCell::new(|| measure(1).expect("one lane never parts"));
     let trial = |&width: &usize| {
@@ -149,10 +154,10 @@ fn try_widths(
 }
 
 /// The cycles of a batch, and where they go.
-fn profile(subject: Subject) -> (f32, Profile) {
+fn profile(subject: Subject, manager: &PassManager) -> (f32, Profile) {
     let Subject { given, blueprint, facts, shapes } = subject;
     let (target, mut module) = (&given.target, vectorise(subject, &[]));
-    passes::prepare(&mut module, target, &mut Stages::default()).expect("each pass keeps the rules");
+    passes::prepare(&mut module, target, manager);
     let (mut totals, mut profile) = (Vec::new(), Profile::new());
     for (index, function) in module.functions.iter().enumerate() {
         let (cycles, mut by_source) = (

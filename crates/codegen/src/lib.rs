@@ -8,15 +8,16 @@ mod assumptions;
 mod choose;
 mod cost;
 mod layout;
+pub mod pass_names;
 mod passes;
 mod print;
 mod shape;
 mod specialise;
-mod stages;
 mod target;
 mod vector;
 mod vectorise;
 
+use weftcl_ir::passes::PassManager;
 use weftcl_ir::{Module, VerifyError};
 use weftcl_plan::Plan;
 
@@ -25,7 +26,6 @@ pub use self::layout::{AccessSite, Entry, Layout, Task, WindowPart, scratch};
 pub use self::print::{ATTRIBUTE_GROUP, region_name};
 pub use self::specialise::Sweep;
 use self::specialise::{Given, Specialised};
-pub use self::stages::{Stage, Stages};
 pub use self::target::Target;
 pub use self::vector::{Access, AccessKind};
 
@@ -52,8 +52,8 @@ pub enum CodegenError {
     TooLarge(usize),
     #[error("no width suits it")]
     NoWidth,
-    #[error("after {0}: {1}")]
-    BrokenRule(&'static str, VerifyError),
+    #[error("the generated code breaks a rule {0}")]
+    BrokenRule(#[from] VerifyError),
 }
 
 pub struct Generated {
@@ -64,14 +64,14 @@ pub struct Generated {
     pub layout: Layout,
 }
 
-pub fn generate(input: CodegenInput, stages: &mut Stages) -> Result<Generated, CodegenError> {
+pub fn generate(input: CodegenInput, manager: &PassManager) -> Result<Generated, CodegenError> {
     let (target, given) = (&input.target, Given::new(input));
-    let specialised = Specialised::new(&given, stages);
-    let mut module = choose::best_module(&given, &specialised, stages)?;
-    passes::finish(&mut module, target, stages)?;
+    let specialised = Specialised::new(&given, manager);
+    let mut module = choose::best_module(&given, &specialised, manager)?;
+    passes::finish(&mut module, target, manager)?;
     let size: usize = module.functions.iter().map(|function| function.code.size()).sum();
     let text = print::module(&mut module, target);
-    stages.note("llvm", [&text]);
+    manager.dump("llvm", [&text]);
     let level = if size > WORTH_OPTIMISING { "-O0" } else { "-O2" };
     // The IR is optimised already, and LLVM's own passes would turn masks into slower vectors of bits.
     let line = format!(

@@ -2,49 +2,14 @@
 
 use std::sync::Arc;
 
-use weftcl_codegen::{Assumes, Target};
 use weftcl_exec::Program;
-use weftcl_host::config;
 use weftcl_host::config::{Checks, Native};
 use weftcl_ir::passes::Instrumentation;
-use weftcl_ir::{AddressSpace, Module};
+use weftcl_ir::{AddressSpace, VerifiedModule};
 use weftcl_plan::{Optimizer, OutOfResources, PlanOptions};
 
 use super::Kernel;
-
-/// How kernels are run. Results do not depend on it.
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    /// Without it, the IR runs as the front end wrote it: the reference for testing the optimiser.
-    pub optimize: bool,
-    pub native: Native,
-    /// The most that native code may take for granted of its launches.
-    pub assumes: Assumes,
-    pub target: Target,
-    /// The lanes of a batch of native code, in place of the cost model's choice. It is a power of two.
-    pub width: Option<usize>,
-    /// What is done with a module's probes.
-    pub checks: Checks,
-}
-
-impl Settings {
-    pub fn with_native(native: Native) -> Settings {
-        Settings {
-            optimize: true,
-            native,
-            assumes: Assumes::Values,
-            target: Target::of(config::isa()),
-            width: None,
-            checks: Checks::default(),
-        }
-    }
-}
-
-impl Default for Settings {
-    fn default() -> Settings {
-        Settings { checks: config::settings().checks, ..Settings::with_native(config::settings().native) }
-    }
-}
+use crate::Settings;
 
 pub struct Executable {
     kernels: Vec<Arc<Kernel>>,
@@ -52,19 +17,25 @@ pub struct Executable {
 }
 
 impl Executable {
-    /// Takes a verified module without recursion.
-    pub fn new(module: Module) -> Result<Executable, OutOfResources> {
+    pub fn new(module: VerifiedModule) -> Result<Executable, OutOfResources> {
         Executable::with_settings(module, Settings::default())
     }
 
-    pub fn with_settings(module: Module, mut settings: Settings) -> Result<Executable, OutOfResources> {
+    pub fn with_settings(
+        module: VerifiedModule,
+        mut settings: Settings,
+    ) -> Result<Executable, OutOfResources> {
+        settings.check()?;
         if module.has_probes {
             settings.native = Native::Off;
         }
-        let program = Arc::new(Program::new(Arc::new(module))?);
+        let program = Arc::new(Program::new(Arc::new(module.into_inner()))?);
         let Checks { memory, races, uninit, .. } = settings.checks;
-        let options =
-            PlanOptions { optimize: settings.optimize, checks: Instrumentation { memory, races, uninit } };
+        let options = PlanOptions {
+            optimize: settings.optimize,
+            disabled_passes: settings.disabled_passes,
+            checks: Instrumentation { memory, races, uninit },
+        };
         let optimizer = Arc::new(Optimizer::new(program.module.clone(), options));
         let variables = program.module.globals.values().filter(|global| global.space == AddressSpace::Global);
         let variable_bytes = variables.map(|global| global.size as usize).sum();

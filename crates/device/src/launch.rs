@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use weftcl_codegen::{Assumptions, Stage};
+use weftcl_codegen::Assumptions;
 use weftcl_exec::{Argument, Directory, Footprint, Grid, Invocation, NdRange};
 use weftcl_host::config::Native;
 use weftcl_host::cpu::DefaultFloatMode;
 use weftcl_interpreter::ProbeObserver;
-use weftcl_plan::{Groups, LOCAL_MEMORY_SIZE, OutOfResources};
+use weftcl_ir::passes::Dump;
+use weftcl_plan::{Groups, LOCAL_MEMORY_SIZE, MAX_GROUP_SIZE, OutOfResources};
 use weftcl_scheduler::{Obstacle, Trail};
 
 use super::kernel::Prepared;
@@ -64,6 +65,10 @@ impl Launch {
         directory: Option<Arc<dyn Directory>>,
         range: NdRange,
     ) -> Result<Launch, OutOfResources> {
+        let group_size = range.local.into_iter().fold(1, usize::saturating_mul);
+        if !(1..=MAX_GROUP_SIZE).contains(&group_size) {
+            return Err(OutOfResources(format!("a work-group cannot have {group_size} work-items")));
+        }
         let plan = &kernel.prepared(Groups::Any)?.plan;
         let lone = (plan.traits.can_be_lone && range.local == [1; 3]).then(|| kernel.prepared(Groups::Lone));
         let (groups, plan) = match lone {
@@ -143,8 +148,8 @@ impl Launch {
         self.kernel.prepared(self.groups).expect("a launch is made only of a kernel that could be prepared")
     }
 
-    /// What each stage of the native tier makes of this launch, or why it would not.
-    pub fn dump_native(&self) -> Result<Vec<Stage>, NoCode> {
+    /// What each step of the native tier makes of this launch, or why it would not.
+    pub fn dump_native(&self) -> Result<Vec<Dump>, NoCode> {
         native::dump(self)
     }
 

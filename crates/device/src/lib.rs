@@ -7,9 +7,11 @@ mod launch;
 mod native;
 mod outcome;
 mod remarks;
+mod settings;
 
-pub use self::executable::{Executable, Settings};
+pub use self::executable::Executable;
 pub use self::kernel::Kernel;
 pub use self::launch::Launch;
 pub use self::native::stack_suits_native_code;
 pub use self::outcome::Outcome;
+pub use self::settings::{Settings, optional_passes};

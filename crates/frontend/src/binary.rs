@@ -93,11 +93,11 @@ impl Binary {
         self.units.iter().map(|unit| unit.spirv.len()).sum()
     }
 
-    pub fn link(&self) -> Result<ir::Module, spirv::Error> {
+    pub fn link(&self) -> Result<ir::VerifiedModule, spirv::Error> {
         self.link_for(Checks::default())
     }
 
-    pub fn link_for(&self, checks: Checks) -> Result<ir::Module, spirv::Error> {
+    pub fn link_for(&self, checks: Checks) -> Result<ir::VerifiedModule, spirv::Error> {
         spirv::check_size(self.spirv_bytes())?;
         let modules = self
             .units

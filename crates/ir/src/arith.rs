@@ -4,6 +4,8 @@
 //! `Bool`. Integers are unsigned; `S` and `RS` are the signed forms of `T` and `R`, and `Wide` and
 //! `WideS` have twice the bits of `T`.
 
+use weftcl_macros::FromText;
+
 use super::Type;
 use super::formula::{Formula, FormulaUser};
 
@@ -66,7 +68,7 @@ macro_rules! formula {
 macro_rules! table {
     ($($(#[$doc:meta])* $op:ident [$from:ident $to:ident] ($($arg:ident: $role:ident),*) -> $output:ident
         = $meaning:expr;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
         pub enum Arith {
             $($(#[$doc])* $op,)*
         }

@@ -15,7 +15,7 @@ pub struct Cfg {
 }
 
 impl Cfg {
-    pub fn new(function: &Ssa<impl Dialect>) -> Cfg {
+    pub(crate) fn new(function: &Ssa<impl Dialect>) -> Cfg {
         let mut position = SecondaryMap::with_default(UNREACHABLE);
         let mut order = Vec::new();
         let mut path = vec![(function.entry(), function.successors(function.entry()))];
@@ -65,7 +65,7 @@ pub struct Dominators {
 
 impl Dominators {
     /// Intersects the predecessors' dominators until nothing changes (Cooper, Harvey and Kennedy).
-    pub fn new(cfg: &Cfg) -> Dominators {
+    pub(crate) fn new(cfg: &Cfg) -> Dominators {
         const UNKNOWN: usize = usize::MAX;
         let mut parents = vec![UNKNOWN; cfg.order.len()];
         parents[0] = 0;

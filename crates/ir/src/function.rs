@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Arith, Dialect, FunctionId, Op};
+use crate::analysis::AnalysisCache;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -146,6 +147,7 @@ pub struct Ssa<O: Dialect> {
     pub values: PrimaryMap<Value, ValueData<O::Type>>,
     pub slots: PrimaryMap<Slot, SlotData>,
     constants: FxHashMap<(O::Type, u64), Value>,
+    pub(crate) analyses: AnalysisCache,
 }
 
 impl<O: Dialect> Ssa<O> {
@@ -158,6 +160,7 @@ impl<O: Dialect> Ssa<O> {
             values: PrimaryMap::new(),
             slots: PrimaryMap::new(),
             constants: FxHashMap::default(),
+            analyses: AnalysisCache::default(),
         };
         function.add_block(params);
         function

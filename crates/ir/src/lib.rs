@@ -14,9 +14,9 @@ mod math;
 mod module;
 mod op;
 pub mod passes;
-mod print;
 mod probe;
 mod service;
+pub mod text;
 mod types;
 mod verify;
 
@@ -33,4 +33,4 @@ pub use op::*;
 pub use probe::*;
 pub use service::*;
 pub use types::Type;
-pub use verify::{MAX_ACCESS_VALUES, VerifyError, verify, verify_function, verify_with};
+pub use verify::{MAX_ACCESS_VALUES, VerifiedModule, VerifyError, verify_with};

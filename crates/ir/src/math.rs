@@ -1,8 +1,10 @@
 //! Built-in functions of one lane that are routines rather than arithmetic.
 
+use weftcl_macros::FromText;
+
 use super::Type;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum Rounding {
     NearestEven,
     TowardZero,
@@ -11,7 +13,7 @@ pub enum Rounding {
 }
 
 /// Each is `(T) -> T` for a float `T`, and means what OpenCL C says, unless noted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum Math {
     Acos,
     Acosh,

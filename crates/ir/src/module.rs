@@ -1,6 +1,7 @@
 //! A linked program: functions, program-scope variables and the kernels' signatures.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use weftcl_macros::FromText;
 
 use super::{Function, Type};
 
@@ -27,7 +28,7 @@ pub struct Module {
     pub names: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum AddressSpace {
     Private,
     Global,

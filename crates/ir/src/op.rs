@@ -1,8 +1,10 @@
 //! What an instruction can do, and what the passes may assume of it.
 
+use weftcl_macros::FromText;
+
 use super::{Arith, Dialect, Effect, FunctionId, GlobalId, Math, Probe, Service, Slot, Type};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum Op {
     Arith(Arith),
     /// A function of each lane's operands alone, computed by a routine that both tiers share.
@@ -52,7 +54,7 @@ pub enum Op {
 
 const _: () = assert!(size_of::<Op>() == 8, "an instruction should fit a cache line");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 #[repr(u8)]
 pub enum RegionOp {
     /// `(T)`
@@ -64,7 +66,7 @@ pub enum RegionOp {
 }
 
 /// A work-item function. The number is a dimension below three.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum WorkItem {
     Dimensions,
     GlobalId(u8),
@@ -106,7 +108,7 @@ impl WorkItem {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum Atomic {
     /// `(address) -> T`
     Load,

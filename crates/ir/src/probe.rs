@@ -4,9 +4,11 @@
 //! check wants, and gives the others the *shadows* of their values: a mask of the bits that were never written, and
 //! an `I64` *source* that tells where those came from. A source is zero exactly if the mask is.
 
+use weftcl_macros::FromText;
+
 use super::Type;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum Probe {
     /// `(address)`: comes just before a load, store or atomic. With shadows:
     ///
@@ -41,7 +43,7 @@ pub enum Probe {
     CopyAwaited,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub struct Touch {
     pub writes: bool,
     pub size: u8,
@@ -50,7 +52,7 @@ pub struct Touch {
     pub manner: Manner,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum Manner {
     Plain,
     /// A member of a struct that is being copied.
@@ -72,21 +74,21 @@ pub enum Manner {
     Exchange(Ordering),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum Purpose {
     Branch,
     Address,
     Pixel,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub struct Ordering {
     pub order: MemoryOrder,
     /// Its scope goes beyond the work-group.
     pub is_wide: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum MemoryOrder {
     /// An atomic of OpenCL 1, which has no way to state an order or a scope.
     Unstated,
@@ -96,7 +98,7 @@ pub enum MemoryOrder {
     Both,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub struct Fence {
     pub ordering: Ordering,
     pub local: bool,

@@ -1,8 +1,10 @@
 //! Built-in functions that see the launch, or the other lanes of a sub-group.
 
+use weftcl_macros::FromText;
+
 use super::{AddressSpace, Arith, Type};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum Service {
     SubGroup(SubGroup),
     /// `(format: I64, T...) -> I32`: a vector argument is its elements, and a half is its bits.
@@ -24,7 +26,7 @@ pub enum Service {
     Clock,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum ImageQuery {
     /// The width, height or depth. An array's layers count as its depth.
     Extent(u8),
@@ -38,7 +40,7 @@ pub enum ImageQuery {
 }
 
 /// An operation among the active lanes of a sub-group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum SubGroup {
     /// `(Bool) -> T`: a bit for each active lane that passed true. `T` is [`SubGroup::ballot_type`].
     Ballot,

@@ -1,11 +1,14 @@
 //! Checks the rules that passes and executors rely on: types, and definitions that dominate their uses.
 
-use cranelift_entity::SecondaryMap;
+use std::ops::Deref;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::{
-    Arith, Atomic, Block, Cfg, Dialect, Dominators, Function, InstData, Module, Op, SourceLine, Ssa,
-    Terminator, Type, Value,
+    Arith, Atomic, Block, Dialect, Function, InstData, Module, Op, SourceLine, Ssa, Terminator, Type, Value,
 };
+use crate::passes::Verify;
+use crate::{FunctionId, KernelInfo, ParameterKind, SUB_GROUP_SIZES};
 
 /// The most values that one load or store moves.
 pub const MAX_ACCESS_VALUES: usize = 16;
@@ -18,12 +21,92 @@ pub struct VerifyError {
     pub problem: String,
 }
 
-pub fn verify(module: &Module) -> Result<(), VerifyError> {
-    module.functions.values().try_for_each(|function| verify_function(function, module))
+/// A module that is safe to run. Its functions keep the rules, none is recursive, and each kernel's function takes what
+/// its parameters say.
+#[derive(Clone, Debug)]
+pub struct VerifiedModule(Module);
+
+impl VerifiedModule {
+    pub fn new(module: Module) -> Result<VerifiedModule, VerifyError> {
+        for function in module.functions.values() {
+            verify_with(function, |inst| {
+                has_valid_types(inst, function) && fits_module(inst, function, &module)
+            })?;
+        }
+        let fail = |function: &str, problem: &str| {
+            Err(VerifyError {
+                function: function.into(),
+                line: SourceLine::default(),
+                problem: problem.into(),
+            })
+        };
+        if let Some(id) = find_recursion(&module) {
+            return fail(&module.functions[id].name, "it calls itself");
+        }
+        match module.kernels.iter().find(|kernel| !fits_its_function(kernel, &module)) {
+            Some(kernel) => fail(&kernel.name, "it does not take what its kernel's parameters give"),
+            None => Ok(VerifiedModule(module)),
+        }
+    }
+
+    pub fn into_inner(self) -> Module {
+        self.0
+    }
 }
 
-pub fn verify_function(function: &Function, module: &Module) -> Result<(), VerifyError> {
-    verify_with(function, |inst| has_valid_types(inst, function, module))
+impl Deref for VerifiedModule {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        &self.0
+    }
+}
+
+/// Between passes, a function is checked by itself, and may have operations that only passes make.
+impl Verify for Function {
+    fn verify(&self) -> Result<(), VerifyError> {
+        verify_with(self, |inst| has_valid_types(inst, self))
+    }
+}
+
+/// A function on a cycle of calls.
+fn find_recursion(module: &Module) -> Option<FunctionId> {
+    let (mut seen, mut finished) = (EntitySet::new(), EntitySet::new());
+    for root in module.functions.keys() {
+        let mut path = Vec::from_iter(seen.insert(root).then(|| (root, module.functions[root].callees())));
+        while let Some((id, callees)) = path.last_mut() {
+            match callees.find(|&callee| !finished.contains(callee)) {
+                Some(callee) if !seen.insert(callee) => return Some(callee),
+                Some(callee) => path.push((callee, module.functions[callee].callees())),
+                None => _ = (finished.insert(*id), path.pop()),
+            }
+        }
+    }
+    None
+}
+
+fn fits_its_function(kernel: &KernelInfo, module: &Module) -> bool {
+    let words = kernel.parameters.iter().flat_map(|parameter| match parameter.kind {
+        ParameterKind::Value { element, count, .. } => std::iter::repeat_n(element, count),
+        ParameterKind::Sampler => std::iter::repeat_n(Type::I32, 1),
+        _ => std::iter::repeat_n(Type::I64, 1),
+    });
+    SUB_GROUP_SIZES.contains(&kernel.sub_group_size)
+        && module.functions.get(kernel.function).is_some_and(|it| words.eq(it.types_of(it.params())))
+}
+
+/// Whether the instruction may be in a module that has not been through any pass, and what it names is there.
+fn fits_module(inst: &InstData, function: &Function, module: &Module) -> bool {
+    let (args, results) = (|| function.types_of(&inst.args), || function.types_of(&inst.results));
+    match inst.op {
+        Op::GlobalAddress(global) => module.globals.is_valid(global),
+        Op::Probe(probe) => probe.accepts(&args(), &results()),
+        Op::Call(callee) => (module.functions.get(callee)).is_some_and(|callee| {
+            callee.types_of(callee.params()) == args() && callee.returns == results()[..]
+        }),
+        Op::Rare | Op::Pixels(_) | Op::Region(_) => false,
+        _ => true,
+    }
 }
 
 /// Checks a function of any dialect, given that dialect's rules for types.
@@ -31,8 +114,8 @@ pub fn verify_with<O: Dialect>(
     function: &Ssa<O>,
     has_valid_types: impl Fn(&InstData<O>) -> bool,
 ) -> Result<(), VerifyError> {
-    let cfg = Cfg::new(function);
-    let dominators = Dominators::new(&cfg);
+    let cfg = function.cfg();
+    let dominators = function.dominators();
     let fail = |line, problem| Err(VerifyError { function: function.name.clone(), line, problem });
     // Dominators come first in this order, so a value that is not here yet does not dominate.
     let mut homes = SecondaryMap::<Value, Option<Block>>::new();
@@ -79,7 +162,7 @@ fn is_valid_terminator(terminator: &Terminator, function: &Ssa<impl Dialect>) ->
         })
 }
 
-fn has_valid_types(inst: &InstData, function: &Function, module: &Module) -> bool {
+fn has_valid_types(inst: &InstData, function: &Function) -> bool {
     use Type::{I32, I64};
     let (args, results) = (function.types_of(&inst.args), function.types_of(&inst.results));
     let is_storable = |types: &[Type]| {
@@ -92,20 +175,17 @@ fn has_valid_types(inst: &InstData, function: &Function, module: &Module) -> boo
         (Op::Arith(op), args, &[result]) => op.accepts(args, result),
         (Op::Math(math), args, &[result]) => math.accepts(args, result),
         (Op::Service(service), args, results) => service.accepts(args, results),
-        (Op::Probe(probe), args, results) => probe.accepts(args, results),
         (Op::WorkItem(mut query), [], [I64]) => query.dimension_mut().is_none_or(|d| *d < 3),
         (Op::SlotAddress(slot), [], [I64]) => function.slots.is_valid(slot),
-        (Op::GlobalAddress(global), [], [I64]) => module.globals.is_valid(global),
+        (Op::GlobalAddress(_) | Op::Pixels(_), [], [I64]) => true,
         (Op::Load { .. }, [I64], values) | (Op::Store { .. }, [I64, values @ ..], []) => is_storable(values),
         (Op::LoadElement(slot), [I32], &[ty]) | (Op::StoreElement(slot), &[I32, ty], []) => {
             is_element(slot, ty)
         }
         (Op::Atomic(atomic), [I64, operands @ ..], &[ty]) => is_valid_atomic(atomic, operands, ty),
-        (Op::Fence | Op::Barrier | Op::GiveWay | Op::Regroup, [], []) => true,
-        (Op::Call(callee), args, results) => module
-            .functions
-            .get(callee)
-            .is_some_and(|callee| callee.types_of(callee.params())[..] == *args && callee.returns == results),
+        (Op::Fence | Op::Barrier | Op::GiveWay | Op::Regroup | Op::Rare, [], []) => true,
+        // Their types change when shadows are added, or depend on other functions.
+        (Op::Probe(_) | Op::Call(_) | Op::Region(_), ..) => true,
         _ => false,
     }
 }

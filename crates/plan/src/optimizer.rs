@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntitySet, PrimaryMap};
 use once_cell::sync::OnceCell;
-use weftcl_ir::passes::{self, Callees, Instrumentation, TooLarge};
+use weftcl_ir::passes::{self, Callees, Instrumentation, PassManager, TooLarge};
 use weftcl_ir::{Function, FunctionId, Module};
 
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +13,7 @@ pub struct PlanOptions {
     pub optimize: bool,
     /// What is done with a module's probes.
     pub checks: Instrumentation,
+    pub disabled_passes: &'static [String],
 }
 
 pub struct Optimizer {
@@ -27,14 +28,18 @@ impl Optimizer {
         Optimizer { optimized: module.functions.keys().map(|_| OnceCell::new()).collect(), module, options }
     }
 
+    pub fn passes(&self) -> PassManager<'static> {
+        PassManager::new(self.options.disabled_passes)
+    }
+
     /// A kernel's own function after optimisation. Its callees are then ready for [`Callees::body`].
     pub fn optimize_kernel(&self, kernel: FunctionId) -> Result<Function, TooLarge> {
         let optimize = |id: FunctionId| match self.options.optimize {
             _ if self.module.has_probes => {
-                passes::optimize_probed(&self.module.functions[id], self, id == kernel)
+                self.passes().optimize_probed(&self.module.functions[id], self, id == kernel)
             }
-            true => passes::optimize(&self.module.functions[id], self, id == kernel),
-            false => passes::legalize(&self.module.functions[id], self),
+            true => self.passes().optimize(&self.module.functions[id], self, id == kernel),
+            false => self.passes().legalize(&self.module.functions[id], self),
         };
         for id in callees_first(&self.module.functions[kernel], |id| &self.module.functions[id]) {
             let summarised = |body: Function| (passes::sees_others(&body, self), body);

@@ -3,9 +3,8 @@
 use cranelift_entity::{EntityRef, EntitySet};
 use weftcl_ir::analysis::{Origin, cost_along};
 use weftcl_ir::passes::Callees;
-use weftcl_ir::{
-    AddressSpace, Function, FunctionId, GlobalId, KernelInfo, Op, ParameterKind, Service, passes,
-};
+use weftcl_ir::passes::names::SINGLE_ITEM;
+use weftcl_ir::{AddressSpace, Function, FunctionId, GlobalId, KernelInfo, Op, ParameterKind, Service};
 
 use super::private::{PrivateLayout, SlotPlace};
 use super::routines::{Routine, routines_of};
@@ -128,9 +127,7 @@ impl Plan {
         let mut body =
             optimizer.optimize_kernel(info.function).map_err(|error| OutOfResources(error.to_string()))?;
         if groups == Groups::Lone {
-            passes::make_groups_lone(&mut body, &optimizer.module);
-            passes::simplify(&mut body);
-            passes::improve(&mut body);
+            optimizer.passes().assume_single_item(&mut body, &optimizer.module);
         }
         if body.all_insts().any(|inst| inst.op == Op::GiveWay) {
             keep_sub_groups_whole(&mut body, optimizer);
@@ -208,8 +205,11 @@ impl Plan {
         }
         traits.uses_local_memory =
             has_local_arguments || self.variables.iter().any(|(_, offset)| offset.is_some());
-        traits.can_be_lone =
-            optimizer.options.optimize && traits.cooperates() && !traits.uses_sub_groups && !must_stay_local;
+        traits.can_be_lone = optimizer.options.optimize
+            && optimizer.passes().is_enabled(SINGLE_ITEM)
+            && traits.cooperates()
+            && !traits.uses_sub_groups
+            && !must_stay_local;
     }
 
     pub fn entry(&self) -> &Routine {
@@ -255,7 +255,7 @@ fn keep_sub_groups_whole(kernel: &mut Function, optimizer: &Optimizer) {
             functions.insert(id);
         }
     }
-    passes::regroup(kernel, |op| is_collective(op, &functions));
+    optimizer.passes().regroup(kernel, |op| is_collective(op, &functions));
 }
 
 /// A function's slots go above those of its callees.

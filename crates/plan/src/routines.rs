@@ -2,11 +2,13 @@
 //!
 //! An access in a called function is then checked against the same object as it would be after inlining.
 
+use std::sync::Arc;
+
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 use weftcl_ir::analysis::{Origin, Origins, Schedule};
 use weftcl_ir::passes::Callees;
-use weftcl_ir::{Cfg, Function, FunctionId, MemoryUse, Op, Service, Slot, passes};
+use weftcl_ir::{Function, FunctionId, MemoryUse, Op, Service, Slot, passes};
 
 use super::private::SlotPlace;
 use crate::optimizer::{Optimizer, callees_first};
@@ -17,7 +19,7 @@ const COPY_BUDGET: usize = 8_000;
 /// A function in the form that executors need. Its calls name routines by their index.
 pub struct Routine {
     pub function: Function,
-    pub schedule: Schedule,
+    pub schedule: Arc<Schedule>,
     /// What each parameter points into, in the kernel's terms.
     pub origins: Vec<Origin>,
     pub slots: PrimaryMap<Slot, SlotPlace>,
@@ -48,13 +50,11 @@ fn resolve(parameters: &[Origin], origin: Origin) -> Origin {
 pub fn routines_of(optimizer: &Optimizer, kernel: Function, origins: Vec<Origin>) -> Vec<Routine> {
     let finish = |mut function: Function| {
         if optimizer.module.has_probes {
-            passes::hoist_invariants(&mut function);
+            optimizer.passes().hoist_invariants(&mut function);
         } else if optimizer.options.optimize {
-            passes::finish(&mut function);
+            optimizer.passes().finish(&mut function);
         }
-        let function = passes::canonicalize(&passes::compact(&function));
-        debug_assert!(weftcl_ir::verify_function(&function, &optimizer.module).is_ok(), "{function}");
-        function
+        passes::canonical_copy(&passes::compact(&function))
     };
     let order = callees_first(&kernel, |id| optimizer.body(id));
     let ranked = order.iter().enumerate().map(|(rank, &id)| (id, (rank, finish(optimizer.body(id).clone()))));
@@ -92,18 +92,18 @@ pub fn routines_of(optimizer: &Optimizer, kernel: Function, origins: Vec<Origin>
             }
         }
         if optimizer.module.has_probes {
-            passes::instrument(&mut function, optimizer.options.checks, rank == order.len());
-            function = passes::canonicalize(&passes::compact(&function));
+            optimizer.passes().instrument(&mut function, optimizer.options.checks, rank == order.len());
+            function = passes::canonical_copy(&passes::compact(&function));
             origins.resize(function.params().len(), Origin::Unknown);
         }
-        Routine { schedule: Schedule::new(&function), function, origins, slots: PrimaryMap::new() }
+        Routine { schedule: function.schedule(), function, origins, slots: PrimaryMap::new() }
     });
     routines.collect()
 }
 
 /// Each call, with what its arguments point into. A private variable is left to the check of the frame.
 fn calls_in(caller: &Function, parameters: &[Origin]) -> Vec<(weftcl_ir::Inst, FunctionId, Vec<Origin>)> {
-    let origins = std::cell::LazyCell::new(|| Origins::new(caller, &Cfg::new(caller)));
+    let origins = std::cell::LazyCell::new(|| Origins::new(caller, &caller.cfg()));
     let origin_of = |&arg| match resolve(parameters, origins.of(arg)) {
         Origin::Slot(_) => Origin::Unknown,
         origin => origin,

@@ -23,6 +23,10 @@ impl Error {
         Error { is_shortage: true, ..Error::new(problem) }
     }
 
+    pub(super) fn malformed(error: weftcl_ir::VerifyError) -> Error {
+        Error::new(error).within("the module is malformed")
+    }
+
     pub(super) fn within(self, place: impl Display) -> Error {
         Error { sentence: format!("{place}: {self}").into(), ..self }
     }

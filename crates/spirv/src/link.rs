@@ -56,7 +56,7 @@ pub struct Program<'m> {
 }
 
 /// Makes a verified program of the units' kernels and of all that they use.
-pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::Module> {
+pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::VerifiedModule> {
     let mut program = Program::new(units, options);
     let scopes = units.iter().enumerate().map(|(index, unit)| Scope::new(index, unit, &mut program));
     let scopes = scopes.collect::<Result<Vec<_>>>()?;
@@ -83,9 +83,9 @@ pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::Module> {
     (module.globals, module.files) = (std::mem::take(&mut program.variables.globals), program.files);
     (module.texts, module.names, module.has_probes) = (program.texts, program.names, options.probes);
     check_calls(&module)?;
-    ir::verify(&module).map_err(|error| Error::new(error).within("the module is malformed"))?;
     loop_tail_calls(&mut module, &program.callees)?;
     let order = check_nesting(&module)?;
+    let module = ir::VerifiedModule::new(module).map_err(Error::malformed)?;
     check_definitions(&module, &program.variables, &order)?;
     Ok(module)
 }

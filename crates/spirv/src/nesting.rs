@@ -2,7 +2,8 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use weftcl_ir::analysis::Loops;
-use weftcl_ir::{Cfg, Dominators, Function, FunctionId, Module, Op, passes};
+use weftcl_ir::passes::Verify;
+use weftcl_ir::{Function, FunctionId, Module, Op, passes};
 
 use super::error::{Error, Result, refuse};
 use super::limits::{MAX_CALL_DEPTH, MAX_LOOP_DEPTH, MAX_SIDE_ENTRIES};
@@ -32,7 +33,8 @@ pub fn loop_tail_calls(module: &mut Module, callees: &PrimaryMap<FunctionId, Cal
     let calls_itself = |&id: &FunctionId| module.functions[id].callees().any(|callee| callee == id);
     let recursive = Vec::from_iter(module.functions.keys().filter(calls_itself));
     if !recursive.is_empty() {
-        // The passes rely on the limits.
+        // The passes rely on the IR's rules and on the limits.
+        module.functions.values().try_for_each(Verify::verify).map_err(Error::malformed)?;
         module.functions.values().try_for_each(|function| measure(function, &Visits::new()).map(drop))?;
     }
     for id in recursive {
@@ -75,8 +77,8 @@ pub fn check_nesting(module: &Module) -> Result<Vec<FunctionId>> {
 
 /// The function's callees have been measured.
 fn measure(function: &Function, visits: &Visits) -> Result<Depth> {
-    let (name, cfg) = (plain_name(&function.name), Cfg::new(function));
-    let dominators = Dominators::new(&cfg);
+    let (name, cfg) = (plain_name(&function.name), function.cfg());
+    let dominators = function.dominators();
     if cfg.order.iter().filter(|&&block| dominators.is_side_entry(&cfg, block)).count() > MAX_SIDE_ENTRIES {
         refuse!("function {name} has more than {MAX_SIDE_ENTRIES} jumps into the middle of a loop");
     }

@@ -3,8 +3,8 @@
 //! A use is the address of a variable without a definition. The optimiser tells whether one is left.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use weftcl_ir::passes::Callees;
-use weftcl_ir::{Function, FunctionId, Module, Op, SourceLine, passes};
+use weftcl_ir::passes::{Callees, PassManager};
+use weftcl_ir::{Function, FunctionId, Module, Op, SourceLine};
 
 use super::error::{Error, Result};
 use super::variables::Variables;
@@ -50,7 +50,7 @@ pub fn check_definitions(module: &Module, variables: &Variables, order: &[Functi
     let (needed, is_kernel) = (reached(&kernels, &optimized), reached_directly(&kernels));
     for &id in order.iter().filter(|&&id| needed.contains(id)) {
         optimized.bodies[id] =
-            passes::optimize(&module.functions[id], &optimized, is_kernel.contains(id)).ok();
+            PassManager::default().optimize(&module.functions[id], &optimized, is_kernel.contains(id)).ok();
     }
     let left = reached(&kernels, &optimized);
     order

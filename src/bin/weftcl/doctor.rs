@@ -10,7 +10,7 @@ use weftcl_host::config::{CacheFolder, Native, SETTINGS, settings};
 use weftcl_host::os::vendors;
 use weftcl_host::toolchain::cache::user_cache;
 use weftcl_host::toolchain::{NO_CLANG, clang};
-use weftcl_ir::Module;
+use weftcl_ir::VerifiedModule;
 
 use crate::Result;
 
@@ -66,7 +66,7 @@ fn kernels() -> Result<String> {
     Ok("one ran in the interpreter and as native code".into())
 }
 
-fn try_kernel(module: Module, native: Native) -> Result<()> {
+fn try_kernel(module: VerifiedModule, native: Native) -> Result<()> {
     const ITEMS: usize = 64;
     let settings = Settings { native, ..Settings::default() };
     let executable = Executable::with_settings(module, settings).map_err(|problem| problem.0)?;

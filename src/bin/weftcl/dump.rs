@@ -17,6 +17,20 @@ use crate::Result;
 /// The code that is shown depends on the size of a launch's groups, and not on how many there are.
 const GROUPS_PER_DIMENSION: usize = 64;
 
+/// Short names that `--after` also takes.
+const STEP_ALIASES: &[(&str, &str)] = &[
+    ("forward", "store-forwarding"),
+    ("carry", "scalar-promotion"),
+    ("neighbours", "coalesce"),
+    ("pack", "slp"),
+    ("order", "schedule"),
+    ("look-ahead", "prefetch-atomics"),
+    ("extremes", "vector-minmax"),
+    ("split", "split-pairs"),
+    ("late-terms", "reassociate"),
+    ("shield", "mulhi-workaround"),
+];
+
 #[derive(clap::Args)]
 pub struct Dump {
     form: Form,
@@ -109,8 +123,9 @@ impl Dump {
             if self.form == Form::Vector { "merge-checks" } else { "llvm" },
         );
         let wanted = self.after.as_deref().unwrap_or(last);
-        let names: Vec<_> = stages.iter().map(|stage| stage.name).collect();
-        let stage = stages.into_iter().find(|stage| stage.name == wanted);
+        let wanted = STEP_ALIASES.iter().find(|(alias, _)| *alias == wanted).map_or(wanted, |(_, step)| step);
+        let names: Vec<_> = stages.iter().map(|stage| stage.step).collect();
+        let stage = stages.into_iter().find(|stage| stage.step == wanted);
         stage
             .map(|stage| stage.text)
             .ok_or_else(|| format!("there is no step {wanted}; the steps are {}", names.join(", ")))

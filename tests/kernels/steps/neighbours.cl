@@ -1,7 +1,7 @@
 //! global 4
 //! buffer int 0*4 => 2 11 20 29
 //! buffer int 0..12
-//! after neighbours: : i32, v
+//! after coalesce: : i32, v
 typedef struct { int x, y, z; } Point;
 kernel void k(global int *out, global const Point *points) {
     global const Point *own = points + get_global_id(0);

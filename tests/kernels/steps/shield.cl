@@ -3,8 +3,8 @@
 //! width 16
 //! buffer short -30000*32 => -573 ...
 //! buffer short 20000*32 => -1 ...
-//! after shield: i64 = HiddenZero
-//! after shield: i32 = HiddenZero
+//! after mulhi-workaround: i64 = HiddenZero
+//! after mulhi-workaround: i32 = HiddenZero
 kernel void k(global short *left, global short *right) {
     short a = left[get_global_id(0)], b = right[get_global_id(0)];
     left[get_global_id(0)] = (long)a * b >> 20;

@@ -2,11 +2,11 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
-use weftcl_ir::analysis::LoopId;
+use weftcl_ir::analysis::{LoopId, LoopNest};
 use weftcl_ir::{Block, Inst, Terminator, Value};
 
 use super::{BRANCH, LOAD, Model, STORE, price};
-use crate::vector::{Structure, VectorCode, VectorFunction, VectorOp};
+use crate::vector::{VectorCode, VectorFunction, VectorOp};
 
 /// What a branch that depends on loaded data loses on average, and a loop whose trips do so, each time it ends.
 const MISPREDICTION: f32 = 3.0;
@@ -22,16 +22,16 @@ impl Model<'_> {
     /// The cycles that each block takes for one batch.
     pub fn function(&self, function: &VectorFunction) -> SecondaryMap<Block, f32> {
         let VectorFunction { code, weights, .. } = function;
-        let structure = Structure::of(code);
+        let nest = code.loop_nest();
         let mut prices = SecondaryMap::with_default(price(0.0, 0.0));
         code.blocks
             .values()
             .flat_map(|data| &data.insts)
             .for_each(|&inst| prices[inst] = self.inst(code, &code.insts[inst]));
-        let (spills, is_loaded) = (self.spills(code, &structure), loaded_values(code, &structure));
+        let (spills, is_loaded) = (self.spills(code, &nest), loaded_values(code, &nest));
         let (mut cycles, mut ready) =
             (SecondaryMap::<Block, f32>::new(), SecondaryMap::<Value, (Option<Block>, f32)>::new());
-        for &block in &structure.cfg.order {
+        for &block in &nest.cfg.order {
             let (mut issue, mut longest) = (spills[block], 0f32);
             for &inst in &code.blocks[block].insts {
                 let own = code.insts[inst]
@@ -44,30 +44,30 @@ impl Model<'_> {
                 (issue, longest) = (issue + prices[inst].issue, longest.max(done));
             }
             if let Terminator::Branch(condition, edges) = &code.blocks[block].terminator {
-                let leaves = structure
+                let leaves = nest
                     .loops
                     .innermost(block)
-                    .filter(|&id| edges.iter().any(|edge| !structure.loops.contains(id, edge.target)));
+                    .filter(|&id| edges.iter().any(|edge| !nest.loops.contains(id, edge.target)));
                 let is_guessed =
                     is_loaded.contains(*condition) && !edges.iter().any(|edge| code.is_rare(edge.target));
                 issue += BRANCH + if is_guessed && leaves.is_none() { MISPREDICTION } else { 0.0 };
                 if let Some(id) = leaves.filter(|_| is_guessed) {
-                    cycles[block] += UNEVEN_END * weights[structure.preheader(id)].frequency;
+                    cycles[block] += UNEVEN_END * weights[nest.preheader(id)].frequency;
                 }
             }
             cycles[block] += issue.max(exposed(longest, issue)) * weights[block].frequency;
         }
-        add_chains_across_blocks(function, &structure, |inst| prices[inst].latency, &mut cycles);
-        for (id, data) in structure
+        add_chains_across_blocks(function, &nest, |inst| prices[inst].latency, &mut cycles);
+        for (id, data) in nest
             .loops
             .all
             .iter()
-            .filter(|&(id, data)| data.depth > function.batch_loops && structure.loops.is_innermost(id))
+            .filter(|&(id, data)| data.depth > function.batch_loops && nest.loops.is_innermost(id))
         {
             let (trips, busy) =
                 (weights[data.header].frequency, data.blocks.iter().map(|&block| cycles[block]).sum::<f32>());
-            let per_entry = busy / weights[structure.preheader(id)].frequency.max(1e-9);
-            let waiting = recurrence(code, &structure, id, |inst| prices[inst].latency) * trips * per_entry
+            let per_entry = busy / weights[nest.preheader(id)].frequency.max(1e-9);
+            let waiting = recurrence(code, &nest, id, |inst| prices[inst].latency) * trips * per_entry
                 / (per_entry + WINDOW);
             cycles[data.header] += (waiting - busy).max(0.0);
         }
@@ -75,22 +75,20 @@ impl Model<'_> {
     }
 
     /// The cycles of each block that go into moving values that find no register.
-    fn spills(&self, code: &VectorCode, structure: &Structure) -> SecondaryMap<Block, f32> {
+    fn spills(&self, code: &VectorCode, nest: &LoopNest) -> SecondaryMap<Block, f32> {
         let (homes, mut left) = (code.homes(), SecondaryMap::<Value, u32>::new());
         // A value from outside a loop waits in memory, and costs little there.
         let is_local = |value: Value, block| {
-            homes[value]
-                .is_some_and(|home| structure.loops.innermost(home) == structure.loops.innermost(block))
+            homes[value].is_some_and(|home| nest.loops.innermost(home) == nest.loops.innermost(block))
         };
-        for &block in &structure.cfg.order {
+        for &block in &nest.cfg.order {
             code.uses_in(block).filter(|&value| is_local(value, block)).for_each(|value| left[value] += 1);
         }
         let (mut spills, mut live) =
             (SecondaryMap::<Block, f32>::new(), FxHashMap::<Option<LoopId>, f32>::default());
         let available = self.target.registers as f32 - 2.0;
-        for &block in &structure.cfg.order {
-            let (live, data) =
-                (live.entry(structure.loops.innermost(block)).or_default(), &code.blocks[block]);
+        for &block in &nest.cfg.order {
+            let (live, data) = (live.entry(nest.loops.innermost(block)).or_default(), &code.blocks[block]);
             let ends: Vec<Value> = data.terminator.uses().collect();
             let insts = code.insts_of(block).map(|inst| (&inst.args[..], &inst.results[..]));
             for (args, results) in
@@ -111,7 +109,7 @@ impl Model<'_> {
             }
         }
         // A carried value that has no register goes through memory on every trip, and all of that shows.
-        for (_, data) in structure.loops.all.iter().filter(|&(id, _)| structure.loops.is_innermost(id)) {
+        for (_, data) in nest.loops.all.iter().filter(|&(id, _)| nest.loops.is_innermost(id)) {
             let params = code.blocks[data.header].params.iter();
             let carried: f32 = params.map(|&param| self.registers(code.type_of(param))).sum();
             let lost = carried + WORKING_REGISTERS - self.target.registers as f32;
@@ -129,15 +127,15 @@ fn exposed(latency: f32, issue: f32) -> f32 {
 /// Adds what each loop's trip waits for a chain that runs through several blocks, as inline math does.
 fn add_chains_across_blocks(
     VectorFunction { code, weights, .. }: &VectorFunction,
-    structure: &Structure,
+    nest: &LoopNest,
     latency: impl Fn(Inst) -> f32,
     cycles: &mut SecondaryMap<Block, f32>,
 ) {
     let mut ready = SecondaryMap::<Value, (Option<LoopId>, f32)>::new();
     let mut totals = SecondaryMap::<LoopId, (f32, f32)>::new();
-    for &block in structure.cfg.order.iter().filter(|&&block| !code.is_rare(block)) {
-        let Some(id) = structure.loops.innermost(block) else { continue };
-        let header = structure.loops.all[id].header;
+    for &block in nest.cfg.order.iter().filter(|&&block| !code.is_rare(block)) {
+        let Some(id) = nest.loops.innermost(block) else { continue };
+        let header = nest.loops.all[id].header;
         let share = (weights[block].frequency / weights[header].frequency.max(1e-9)).min(1.0);
         let time = |(home, time): (Option<LoopId>, f32)| if home == Some(id) { time } else { 0.0 };
         let (busy, longest) = &mut totals[id];
@@ -155,16 +153,16 @@ fn add_chains_across_blocks(
         }
     }
     for (id, &(busy, longest)) in totals.iter().filter(|(_, (busy, _))| *busy > 0.0) {
-        let header = structure.loops.all[id].header;
+        let header = nest.loops.all[id].header;
         let trips = weights[header].frequency.max(1e-9);
         cycles[header] += (exposed(longest, busy / trips) * trips - busy).max(0.0);
     }
 }
 
 /// The values that depend on what the kernel reads.
-pub fn loaded_values(code: &VectorCode, structure: &Structure) -> EntitySet<Value> {
+pub fn loaded_values(code: &VectorCode, nest: &LoopNest) -> EntitySet<Value> {
     let mut loaded = EntitySet::new();
-    for &block in structure.cfg.order.iter().chain(&structure.cfg.order) {
+    for &block in nest.cfg.order.iter().chain(&nest.cfg.order) {
         for inst in code.insts_of(block) {
             if matches!(inst.op, VectorOp::Access(_)) || inst.args.iter().any(|&arg| loaded.contains(arg)) {
                 loaded.extend(inst.results.iter().copied());
@@ -179,8 +177,8 @@ pub fn loaded_values(code: &VectorCode, structure: &Structure) -> EntitySet<Valu
 }
 
 /// The cycles that each trip of a loop must wait for the one before, found by running three.
-fn recurrence(code: &VectorCode, structure: &Structure, id: LoopId, latency: impl Fn(Inst) -> f32) -> f32 {
-    let (mut ready, data) = (FxHashMap::<Value, f32>::default(), &structure.loops.all[id]);
+fn recurrence(code: &VectorCode, nest: &LoopNest, id: LoopId, latency: impl Fn(Inst) -> f32) -> f32 {
+    let (mut ready, data) = (FxHashMap::<Value, f32>::default(), &nest.loops.all[id]);
     let trip = |ready: &mut FxHashMap<Value, f32>| {
         for &block in data.blocks.iter().filter(|&&block| !code.is_rare(block)) {
             for &inst in &code.blocks[block].insts {

@@ -4,12 +4,12 @@
 
 use rustc_hash::FxHashMap;
 use weftcl_ir::Arith::*;
-use weftcl_ir::analysis::{Interval, LoopId};
+use weftcl_ir::analysis::{CounterTest, Interval, LoopCounters, LoopId, LoopNest, Recurrence};
 use weftcl_ir::{Arith, Block, Builder, Terminator, Type, Value};
 
 use super::Context;
 use super::versions::{Versions, flags_in};
-use crate::vector::{BuildVectors, Structure, VectorBuilder, VectorCode, VectorFunction, VectorOp};
+use crate::vector::{BuildVectors, VectorBuilder, VectorCode, VectorFunction, VectorOp};
 
 /// The most instructions of a loop for each check that makes it worth copying.
 const SIZE_PER_CHECK: usize = 24;
@@ -18,13 +18,9 @@ const DEPTH: u32 = 12;
 
 /// A loop that is left only at its header, when `counter < bound` fails.
 struct Counted {
-    test: Arith,
-    counter: Value,
-    bound: Value,
-    step: u64,
+    counters: LoopCounters,
+    test: CounterTest,
     exit: Block,
-    /// The header's parameters, each with its first value and its next one.
-    params: Vec<[Value; 3]>,
 }
 
 /// The value `first + trip * slope`, which wraps as its type does.
@@ -35,16 +31,16 @@ struct Line {
 }
 
 pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Context) {
-    let (structure, homes) = (Structure::of(code), code.homes());
-    let loops = &structure.loops;
+    let (nest, homes) = (code.loop_nest(), code.homes());
+    let loops = &nest.loops;
     let mut versions = Versions::new(code, |a, b| loops.innermost(a) == loops.innermost(b));
     let mut innermost: Vec<LoopId> = loops.all.keys().filter(|&id| loops.is_innermost(id)).collect();
     innermost.sort_by_key(|&id| std::cmp::Reverse(loops.all[id].depth));
     for id in innermost {
-        let (blocks, preheader) = (&loops.all[id].blocks, structure.preheader(id));
+        let (blocks, preheader) = (&loops.all[id].blocks, nest.preheader(id));
         let is_inside = |value: Value| homes[value].is_some_and(|home| loops.contains(id, home));
         let size: usize = blocks.iter().map(|&block| code.blocks[block].insts.len()).sum();
-        let Some(counted) = Counted::find(code, &structure, id, is_inside).filter(|_| size <= context.budget)
+        let Some(counted) = Counted::find(code, &nest, id, is_inside).filter(|_| size <= context.budget)
         else {
             continue;
         };
@@ -63,7 +59,7 @@ pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Conte
         }
         if flags.len() * SIZE_PER_CHECK >= size.max(1) {
             context.budget -= size;
-            let args: Vec<Value> = counted.params.iter().map(|&[_, first, _]| first).collect();
+            let args: Vec<Value> = counted.counters.recurrences.iter().map(|it| it.start).collect();
             versions.add(&mut lines.b, blocks, &args, (test, &flags), counted.exit);
         }
     }
@@ -73,34 +69,21 @@ pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Conte
 impl Counted {
     fn find(
         code: &VectorCode,
-        structure: &Structure,
+        nest: &LoopNest,
         id: LoopId,
         is_inside: impl Fn(Value) -> bool,
     ) -> Option<Counted> {
-        let (loops, data) = (&structure.loops, &structure.loops.all[id]);
-        let Terminator::Branch(condition, [_, out]) = &code.blocks[data.header].terminator else {
-            return None;
-        };
-        let (test @ (SLt | ULt), &[counter, bound]) = code.as_arith(*condition)? else { return None };
-        let &[preheader, latch] = structure.cfg.predecessors(data.header) else { return None };
-        let [Terminator::Jump(enter), Terminator::Jump(repeat)] =
-            [preheader, latch].map(|from| &code.blocks[from].terminator)
-        else {
-            return None;
-        };
-        let params = code.blocks[data.header].params.iter().zip(&enter.args).zip(&repeat.args);
-        let params: Vec<[Value; 3]> = params.map(|((&param, &first), &next)| [param, first, next]).collect();
-        let [.., next] = *params.iter().find(|[param, ..]| *param == counter)?;
-        let (_, step) = code
-            .as_with_constant(Add, next)
-            .filter(|&(from, step)| from == counter && (1..1 << 20).contains(&step))?;
+        let (loops, data) = (&nest.loops, &nest.loops.all[id]);
+        let counters = LoopCounters::new(code, nest, id);
+        let (test, exit) = counters.header_test(code, nest)?;
         let stays = |&block: &Block| code.successors(block).all(|next| loops.contains(id, next));
-        let is_simple = !is_inside(bound)
-            && code.type_of(counter).element.bits() >= 32
-            && !loops.contains(id, out.target)
-            && structure.cfg.predecessors(out.target).len() == 1
+        let is_simple = !is_inside(test.bound)
+            && (1..1 << 20).contains(&test.step)
+            && code.type_of(test.bound).element.bits() >= 32
+            && matches!(code.blocks[nest.preheader(id)].terminator, Terminator::Jump(_))
+            && nest.cfg.predecessors(exit).len() == 1
             && data.blocks[1..].iter().all(stays);
-        is_simple.then_some(Counted { test, counter, bound, step, exit: out.target, params })
+        is_simple.then_some(Counted { counters, test, exit })
     }
 }
 
@@ -122,11 +105,8 @@ impl<'a> Lines<'a> {
         counted: &'a Counted,
         is_inside: &'a dyn Fn(Value) -> bool,
     ) -> (Lines<'a>, Value) {
-        let Counted { test, counter, bound, step, .. } = *counted;
-        let (ty, start) = (
-            b.element_of(counter),
-            counted.params.iter().find(|it| it[0] == counter).map_or(counter, |it| it[1]),
-        );
+        let CounterTest { counter, step, comparison: test, bound } = counted.test;
+        let (ty, start) = (b.element_of(counter.value), counter.start);
         let highest = if test == SLt { Interval::of_type(ty).1 as u64 } else { ty.all_ones() };
         let (has_trips, has_room) =
             (b.arith(test, &[start, bound]), b.with_constant(test, bound, highest - step));
@@ -192,10 +172,8 @@ impl<'a> Lines<'a> {
     }
 
     fn derive(&mut self, value: Value, depth: u32) -> Option<(Line, Value)> {
-        if let Some(&[_, first, next]) = self.counted.params.iter().find(|it| it[0] == value) {
-            let (Add, &[a, b]) = self.b.function.as_arith(next)? else { return None };
-            let slope =
-                [(a, b), (b, a)].into_iter().find(|&(own, step)| own == value && !(self.is_inside)(step))?.1;
+        if let Some(Recurrence { start: first, increment, .. }) = self.counted.counters.get(value) {
+            let slope = increment.filter(|&increment| !(self.is_inside)(increment))?;
             return Some((Line { first, slope }, self.b.flag(true)));
         }
         let (op, args) = self.b.function.as_arith(value).map(|(op, args)| (op, args.to_vec()))?;

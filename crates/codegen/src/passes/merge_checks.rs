@@ -9,25 +9,24 @@ use weftcl_ir::{Block, Builder, Dialect, Effect, Inst, Type, Value};
 
 use super::versions::{Versions, flags_in};
 use super::{Context, simplify};
-use crate::vector::{BuildVectors, Structure, VectorCode, VectorFunction, VectorOp, constant_lanes};
+use crate::vector::{BuildVectors, VectorCode, VectorFunction, VectorOp, constant_lanes};
 
 /// The fewest accesses that make a copy worthwhile, and the most instructions for each of them.
 const FEWEST_ACCESSES: usize = 4;
 const SIZE_PER_ACCESS: usize = 16;
 
 pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Context) {
-    let structure = Structure::of(code);
-    structure.cfg.order.iter().for_each(|&block| join_checks(code, block));
+    let nest = code.loop_nest();
+    nest.cfg.order.iter().for_each(|&block| join_checks(code, block));
     simplify::run(code);
 
     let mut is_seldom = SecondaryMap::<Block, bool>::new();
-    for &block in &structure.cfg.order {
+    for &block in &nest.cfg.order {
         is_seldom[block] =
-            code.is_rare(block) || structure.dominators.parent(block).is_some_and(|parent| is_seldom[parent]);
+            code.is_rare(block) || nest.dominators.parent(block).is_some_and(|parent| is_seldom[parent]);
     }
-    let mut blocks: Vec<Block> =
-        structure.cfg.order.iter().copied().filter(|&block| !is_seldom[block]).collect();
-    blocks.sort_by_key(|&block| std::cmp::Reverse(structure.loops.depth(block)));
+    let mut blocks: Vec<Block> = nest.cfg.order.iter().copied().filter(|&block| !is_seldom[block]).collect();
+    blocks.sort_by_key(|&block| std::cmp::Reverse(nest.loops.depth(block)));
     let mut versions = Versions::new(code, |a, b| a == b);
     for block in blocks {
         let late = late_values(code, block);

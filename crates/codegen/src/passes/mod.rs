@@ -1,24 +1,26 @@
-//! The passes on the vector IR. The verifier runs after each in tests, and once in releases.
+//! The passes on the vector IR, and their order.
 
 mod expand;
-mod extremes;
 mod hoist_checks;
-mod late_terms;
-mod look_ahead;
 mod merge_checks;
-mod order;
-mod pack;
+mod mulhi_workaround;
 mod prefetch;
-mod shield;
+mod prefetch_atomics;
+mod reassociate;
+mod schedule;
 mod simplify;
-mod split;
+mod slp;
+mod split_pairs;
+mod vector_minmax;
 mod versions;
 
-use super::cost::Model;
-use super::vector::{VectorFunction, VectorModule, verify};
-use crate::layout::Layout;
-use crate::stages::Stages;
-use crate::{CodegenError, Target};
+use weftcl_ir::VerifyError;
+use weftcl_ir::passes::{Pass, PassManager, Verify};
+
+use crate::cost::Model;
+use crate::pass_names::*;
+use crate::vector::{VectorFunction, VectorModule};
+use crate::{Layout, Target};
 
 /// The instructions that each of the passes that copy code may add to a kernel.
 const COPY_BUDGET: usize = 3_000;
@@ -32,57 +34,47 @@ struct Context<'a> {
     budget: usize,
 }
 
-type Pass = fn(&mut VectorFunction, &mut Context);
+type FunctionPass = (Pass, fn(&mut VectorFunction, &mut Context));
 
-/// Brings a module to the form that the cost model judges.
-pub fn prepare(module: &mut VectorModule, target: &Target, stages: &mut Stages) -> Result<(), CodegenError> {
-    let passes: [(_, Pass); _] = [
-        ("vectorise", |function, _| simplify::run(&mut function.code)),
-        ("pack", pack::run),
-        ("order", order::run),
-    ];
-    run(&passes, module, target, stages)
+/// These bring a module to the form that the cost model judges.
+const EARLY: &[FunctionPass] = &[
+    (VECTORISE, |function, _| simplify::run(&mut function.code)),
+    (SLP, slp::run),
+    (SCHEDULE, schedule::run),
+];
+
+/// These leave only operations that can be printed.
+const LATE: &[FunctionPass] = &[
+    (PREFETCH, prefetch::run),
+    (PREFETCH_ATOMICS, prefetch_atomics::run),
+    (VECTOR_MINMAX, vector_minmax::run),
+    (HOIST_CHECKS, hoist_checks::run),
+    (MERGE_CHECKS, merge_checks::run),
+    (EXPAND, expand::run),
+    (SPLIT_PAIRS, split_pairs::run),
+    (REASSOCIATE, reassociate::run),
+    (MULHI_WORKAROUND, mulhi_workaround::run),
+];
+
+pub fn prepare(module: &mut VectorModule, target: &Target, manager: &PassManager) {
+    run_all(EARLY, module, target, manager);
 }
 
-/// Leaves only operations that can be printed.
-pub fn finish(module: &mut VectorModule, target: &Target, stages: &mut Stages) -> Result<(), CodegenError> {
-    let passes: [(_, Pass); _] = [
-        ("prefetch", prefetch::run),
-        ("look-ahead", look_ahead::run),
-        ("extremes", extremes::run),
-        ("hoist-checks", hoist_checks::run),
-        ("merge-checks", merge_checks::run),
-        ("expand", expand::run),
-        ("split", split::run),
-        ("late-terms", late_terms::run),
-        ("shield", shield::run),
-    ];
-    run(&passes, module, target, stages)?;
+/// The result is verified in releases too, because a fault in it could harm the host.
+pub fn finish(module: &mut VectorModule, target: &Target, manager: &PassManager) -> Result<(), VerifyError> {
+    run_all(LATE, module, target, manager);
     expand::drop_unread_entries(module);
-    verify(module).map_err(|error| CodegenError::BrokenRule("the last pass", error))
+    module.verify()
 }
 
-fn run(
-    passes: &[(&'static str, Pass)],
-    module: &mut VectorModule,
-    target: &Target,
-    stages: &mut Stages,
-) -> Result<(), CodegenError> {
-    for &(name, pass) in passes {
-        let model = Model::new(target, module.layout.width, &[]);
-        let mut context = Context {
-            model,
-            layout: &mut module.layout,
-            tile_row: module.tile_row,
-            rooms: &module.rooms,
-            budget: COPY_BUDGET,
-        };
-        // The kernel's own code comes last, and has the first claim on the budget.
-        module.functions.iter_mut().rev().for_each(|function| pass(function, &mut context));
-        stages.note(name, &module.functions);
-        if cfg!(debug_assertions) {
-            verify(module).map_err(|error| CodegenError::BrokenRule(name, error))?;
-        }
+fn run_all(passes: &[FunctionPass], module: &mut VectorModule, target: &Target, manager: &PassManager) {
+    for &(pass, run) in passes {
+        manager.run(pass, module, |VectorModule { functions, tile_row, rooms, layout }| {
+            let model = Model::new(target, layout.width, &[]);
+            let mut context = Context { model, layout, tile_row: *tile_row, rooms, budget: COPY_BUDGET };
+            // The kernel's own code comes last, and has the first claim on the budget.
+            functions.iter_mut().rev().for_each(|function| run(function, &mut context));
+        });
+        manager.dump(pass.name, &module.functions);
     }
-    Ok(())
 }

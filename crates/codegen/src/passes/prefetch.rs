@@ -1,14 +1,15 @@
 //! Asks for memory early, where the CPU would not see the need in time by itself.
 
 use cranelift_entity::EntitySet;
+use weftcl_ir::analysis::{LoopCounters, LoopNest};
 use weftcl_ir::{Arith, Block, Builder, Type, Value};
 
 use super::{Context, simplify};
 use crate::cost::loaded_values;
 use crate::layout::Entry;
 use crate::vector::{
-    Access, AccessKind, BuildVectors, Operands, Structure, VectorBuilder, VectorCode, VectorFunction,
-    VectorOp, constant_lanes,
+    Access, AccessKind, BuildVectors, Operands, VectorBuilder, VectorCode, VectorFunction, VectorOp,
+    constant_lanes,
 };
 
 const CACHE_LINE: i64 = 64;
@@ -24,10 +25,10 @@ const SHORT_ROW: u64 = 256;
 const MAX_LINES: usize = 8;
 
 pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, context: &mut Context) {
-    let structure = Structure::of(code);
-    let loaded = loaded_values(code, &structure);
-    for &block in &structure.cfg.order {
-        let (mut b, is_in_loop) = (Builder::new(code, block), structure.loops.depth(block) > *batch_loops);
+    let nest = code.loop_nest();
+    let loaded = loaded_values(code, &nest);
+    for &block in &nest.cfg.order {
+        let (mut b, is_in_loop) = (Builder::new(code, block), nest.loops.depth(block) > *batch_loops);
         for inst in std::mem::take(&mut b.function.blocks[block].insts) {
             let data = b.function.insts[inst].clone();
             if let VectorOp::Access(
@@ -45,9 +46,7 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
                 let is_stream = match pattern[..] {
                     // A lone work-item walks along a short row, and the next rows usually follow it. The CPU would
                     // fetch them late, because it mispredicts the end of each.
-                    [_] => {
-                        is_in_loop && walks_a_row_from_memory(b.function, first, block, &structure, &loaded)
-                    }
+                    [_] => is_in_loop && walks_a_row_from_memory(b.function, first, block, &nest, &loaded),
                     // Shuffles fill the CPU's window, so it would not reach the next batch's loads.
                     _ => access.count > 1 && !access.is_packed && pattern[1] == access.bytes() as i64,
                 };
@@ -64,7 +63,7 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
                     step_of(&mut b, first, &is_group, 14)
                         .map(|step| b.with_constant(Arith::Mul, step, TILE_LEAD))
                 } else if is_in_loop && is_dense && is_read {
-                    step_of(&mut b, first, &|code, value| counter_step(code, value, block, &structure), 14)
+                    step_of(&mut b, first, &|code, value| counter_step(code, value, block, &nest), 14)
                         .and_then(|step| b.function.as_constant(step))
                         .filter(|&step| (step as i64).unsigned_abs() >= LONG_STEP)
                         .map(|step| b.word(step.wrapping_mul(TRIP_LEAD)))
@@ -93,10 +92,10 @@ fn walks_a_row_from_memory(
     code: &VectorCode,
     address: Value,
     block: Block,
-    structure: &Structure,
+    nest: &LoopNest,
     loaded: &EntitySet<Value>,
 ) -> bool {
-    let blocks = structure.loops.innermost(block).map_or(&[][..], |id| &structure.loops.all[id].blocks);
+    let blocks = nest.loops.innermost(block).map_or(&[][..], |id| &nest.loops.all[id].blocks);
     let leaves = |block: &&Block| code.successors(**block).any(|next| !blocks.contains(&next));
     let mut tests = blocks.iter().filter(leaves).flat_map(|&block| code.blocks[block].terminator.operands());
     let has_loaded_end = tests.any(|&test| loaded.contains(test));
@@ -107,7 +106,7 @@ fn walks_a_row_from_memory(
                 pending.extend(args.iter().map(|&arg| (arg, depth - 1)));
             }
             _ if (has_loaded_end || loaded.contains(value))
-                && counter_step(code, value, block, structure).is_some() =>
+                && counter_step(code, value, block, nest).is_some() =>
             {
                 return true;
             }
@@ -118,12 +117,8 @@ fn walks_a_row_from_memory(
 }
 
 /// What each trip of the block's loop adds to one of its parameters.
-pub fn counter_step(code: &VectorCode, value: Value, block: Block, structure: &Structure) -> Option<u64> {
-    let header = structure.loops.all[structure.loops.innermost(block)?].header;
-    let place = code.blocks[header].params.iter().position(|&param| param == value)?;
-    let latch = &code.blocks[*structure.cfg.predecessors(header).last()?];
-    let next = latch.terminator.edges().iter().find(|edge| edge.target == header)?.args[place];
-    code.as_with_constant(Arith::Add, next).filter(|&(from, _)| from == value).map(|(_, step)| step)
+pub fn counter_step(code: &VectorCode, value: Value, block: Block, nest: &LoopNest) -> Option<u64> {
+    LoopCounters::new(code, nest, nest.loops.innermost(block)?).step_of(value)
 }
 
 /// How much an integer grows when those that `moves` knows do, as far as sums and products tell.

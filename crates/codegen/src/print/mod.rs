@@ -8,7 +8,7 @@ use std::fmt::Write;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use weftcl_host::cpu::Isa;
-use weftcl_ir::{Block, Cfg, Edge, Terminator, Type, Value};
+use weftcl_ir::{Block, Edge, Terminator, Type, Value};
 
 use self::text::{Operand, Spelt, Text, list};
 use super::vector::{Ty, VectorCode, VectorModule, VectorOp};
@@ -98,7 +98,7 @@ impl Printer<'_> {
     }
 
     fn function(mut self, is_called: bool, out: &mut String) {
-        let (code, order) = (self.code, Cfg::new(self.code).order);
+        let (code, order) = (self.code, &self.code.cfg().order);
         for &param in order.iter().flat_map(|&block| &code.blocks[block].params) {
             self.values[param] = Some(self.text.register(self.held_type(code.type_of(param))));
         }

@@ -1,6 +1,6 @@
 //! What follows from a list of assumptions: how code sweeps through a unit, and bounds on ids and objects.
 
-use weftcl_ir::analysis::{Interval, Launches, Origin, SMALL};
+use weftcl_ir::analysis::{AxisBounds, Interval, Launches, Origin, SMALL};
 use weftcl_ir::{AddressSpace, Module, Op, RegionOp, Type, WorkItem};
 use weftcl_plan::{Bound, MAX_GROUP_SIZE, Plan, Routine, Word};
 
@@ -81,31 +81,23 @@ impl<'a> Given<'a> {
         [length.unwrap_or(1), self.row_alignment()].iter().all(|number| number.is_multiple_of(width))
     }
 
-    fn range_of(&self, query: WorkItem) -> Option<Interval> {
-        use WorkItem::*;
-        let exactly = |number: u64| i64::try_from(number).ok().map(|number| Interval(number, number));
+    fn range_of(&self, mut query: WorkItem) -> Option<Interval> {
+        let Some(&mut d) = query.dimension_mut() else { return Some(Interval(1, 3)) };
         let below = |sizes: Interval| Interval(0, sizes.1 - 1);
         let small = self.assumptions.has(Fact::SmallIds).then_some(Interval(1, SMALL as i64));
-        let global = |d| self.assumptions.get(Fact::Global(d)).and_then(exactly).or(small);
-        let any_local = Interval(1, MAX_GROUP_SIZE as i64);
-        let local = |d| self.local.and_then(|local| exactly(local[usize::from(d)])).unwrap_or(any_local);
-        let count = |d| {
-            let (global, local) = (global(d)?, local(d));
-            Some(Interval((global.0 - 1) / local.1 + 1, (global.1 - 1) / local.0 + 1))
+        let global_size = self.assumptions.get(Fact::Global(d)).and_then(Interval::exactly).or(small);
+        let along = |sizes: Option<[u64; 3]>| {
+            let known = sizes.and_then(|sizes| Interval::exactly(sizes[usize::from(d)]));
+            known.unwrap_or(Interval(1, MAX_GROUP_SIZE as i64))
         };
+        let offset =
+            if self.assumptions.has(Fact::NoOffset) { Some(Interval(0, 0)) } else { small.map(below) };
+        let (ids, local_size) = (global_size.map(below), along(self.local));
         match (query, self.sweep) {
-            (Dimensions, _) => Some(Interval(1, 3)),
-            (GlobalSize(d), _) => global(d),
-            (GlobalOffset(_), _) if self.assumptions.has(Fact::NoOffset) => exactly(0),
-            (GlobalOffset(_), _) => small.map(below),
-            (LocalSize(d) | EnqueuedLocalSize(d), _) => Some(local(d)),
-            (GroupCount(d), _) => count(d),
-            (GroupId(d), _) => count(d).map(below),
-            (Position(d), Sweep::Range) => global(d).map(below),
-            (Position(d), _) => Some(below(
-                self.group_extent().and_then(|it| exactly(it[usize::from(d)])).unwrap_or(any_local),
-            )),
-            (GlobalId(_) | LocalId(_), _) => None,
+            (WorkItem::Position(_), Sweep::Range) => ids,
+            (WorkItem::Position(_), _) => Some(below(along(self.group_extent()))),
+            _ => AxisBounds { global_size, offset, enqueued_local_size: local_size, local_size, ids }
+                .range_of(query),
         }
     }
 

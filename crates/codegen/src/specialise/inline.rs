@@ -2,11 +2,9 @@
 
 use cranelift_entity::SecondaryMap;
 use weftcl_builtins::{InlineImage, Sampler, math_formula};
-use weftcl_ir::analysis::Schedule;
 use weftcl_ir::passes::Renaming;
 use weftcl_ir::{
-    Arith, Block, Builder, Cfg, Function, InstData, Op, ParameterKind, Service, Terminator, Type, Value,
-    Values, passes,
+    Arith, Builder, Function, InstData, Op, ParameterKind, Service, Terminator, Type, Value, Values, passes,
 };
 
 use super::given::Given;
@@ -17,37 +15,15 @@ const BUDGET: usize = 6_000;
 /// The trips after which a loop gives way. It is a power of two.
 const PATIENCE: u64 = 32;
 
-/// Replaces each instruction for which `write` gives results. That may end in another block.
-fn rewrite(
-    function: &mut Function,
-    blocks: &[Block],
-    mut write: impl FnMut(&mut Builder, &InstData) -> Option<Values>,
-) {
-    let (mut replacements, limit) = (SecondaryMap::new(), function.insts.len() + BUDGET);
-    for &block in blocks {
-        let terminator = std::mem::take(&mut function.blocks[block].terminator);
-        let mut builder = Builder::new(function, block);
-        for inst in std::mem::take(&mut builder.function.blocks[block].insts) {
-            let data = builder.function.insts[inst].clone();
-            builder.line = data.line;
-            match (builder.function.insts.len() < limit).then(|| write(&mut builder, &data)).flatten() {
-                Some(results) => {
-                    data.results.iter().zip(results).for_each(|(&old, new)| replacements[old] = Some(new))
-                }
-                None => builder.function.blocks[builder.block].insts.push(inst),
-            }
-        }
-        builder.terminate(terminator);
-    }
-    function.replace_uses(&replacements);
-}
-
-/// The blocks of the deepest loops first, which is where a budget is best spent.
-fn hottest_first(function: &mut Function) -> Vec<Block> {
-    passes::make_loops_canonical(function);
-    let Schedule { mut order, loops, .. } = Schedule::new(function);
-    order.sort_by_key(|&block| std::cmp::Reverse(loops.depth(block)));
-    order
+/// Replaces instructions while the budget lasts. It is best spent on the deepest loops, so those come first.
+fn rewrite(function: &mut Function, mut write: impl FnMut(&mut Builder, &InstData) -> Option<Values>) {
+    passes::canonicalize_loops(function);
+    let (schedule, limit) = (function.schedule(), function.insts.len() + BUDGET);
+    let mut blocks = schedule.order.clone();
+    blocks.sort_by_key(|&block| std::cmp::Reverse(schedule.loops.depth(block)));
+    passes::replace_insts(function, &blocks, |builder, inst| {
+        (builder.function.insts.len() < limit).then(|| write(builder, inst)).flatten()
+    });
 }
 
 /// The instruction as it was, on a path of its own.
@@ -61,8 +37,7 @@ pub fn math(function: &mut Function, given: &Given) {
     if !given.target.isa.has_fma_and_halves() {
         return;
     }
-    let blocks = hottest_first(function);
-    rewrite(function, &blocks, |builder, inst| {
+    rewrite(function, |builder, inst| {
         let Op::Math(math) = inst.op else { return None };
         let formula = math_formula(math, &builder.function.types_of(&inst.args))?;
         let mut renaming = Renaming::default();
@@ -85,8 +60,7 @@ fn word_of(kernel: &Function, image: Value) -> Option<usize> {
 }
 
 pub fn images(kernel: &mut Function, given: &Given) {
-    let blocks = hottest_first(kernel);
-    rewrite(kernel, &blocks, |builder, inst| {
+    rewrite(kernel, |builder, inst| {
         let Op::Service(service @ (Service::ReadImage | Service::WriteImage)) = inst.op else { return None };
         let word = word_of(builder.function, inst.args[0])?;
         let ParameterKind::Image { shape, .. } = given.plan.words[word].kind else { return None };
@@ -105,7 +79,7 @@ pub fn images(kernel: &mut Function, given: &Given) {
         Some(image.read(builder, sampler, place(2), ty, stray))
     });
     let mut answers = SecondaryMap::new();
-    for block in Cfg::new(kernel).order {
+    for block in kernel.cfg().order.iter().copied() {
         for inst in kernel.blocks[block].insts.clone() {
             let InstData { op: Op::Service(Service::ImageQuery(query)), args, results, .. } =
                 kernel.insts[inst].clone()
@@ -122,8 +96,8 @@ pub fn images(kernel: &mut Function, given: &Given) {
 
 /// Each loop that gives way counts its trips, and does so only now and then.
 pub fn giving_way(kernel: &mut Function) {
-    passes::make_loops_canonical(kernel);
-    let schedule = Schedule::new(kernel);
+    passes::canonicalize_loops(kernel);
+    let schedule = kernel.schedule();
     let mut counters = SecondaryMap::new();
     for (id, data) in &schedule.loops.all {
         let own = data.blocks.iter().filter(|&&block| schedule.loops.innermost(block) == Some(id));

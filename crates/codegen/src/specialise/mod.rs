@@ -4,21 +4,22 @@ mod given;
 mod inline;
 mod substitute;
 
+use std::sync::Arc;
+
 use weftcl_ir::analysis::{Interval, LoopId, Schedule};
-use weftcl_ir::passes::Regions;
+use weftcl_ir::passes::names::{COALESCE, SCALAR_PROMOTION, STORE_FORWARDING, UNROLL};
+use weftcl_ir::passes::{PassManager, Regions, UnrollLimits};
 use weftcl_ir::{Atomic, Function, Op, Type, passes};
 use weftcl_plan::Routine;
 
 pub use self::given::{Given, Sweep, View};
 use crate::CodegenError;
-use crate::stages::Stages;
+use crate::pass_names::{COUNT_YIELDS, INLINE_IMAGES, INLINE_MATH, SUBSTITUTE};
 
-/// The most trips and instructions of an unrolled loop. Native code gains more from it than the interpreter.
-const UNROLL_LIMITS: (usize, usize) = (32, 900);
+/// Native code gains more from unrolling than the interpreter does.
+const UNROLL_LIMITS: UnrollLimits = UnrollLimits { iterations: 32, instructions: 900 };
 /// The most instructions that a kernel's regions may have together.
 const MAX_SIZE: usize = 2_000_000;
-/// How many loops around an access it may be taken out of.
-const CARRY_ROUNDS: usize = 3;
 
 /// The plan's routines, in its order.
 pub struct Specialised {
@@ -28,7 +29,7 @@ pub struct Specialised {
 /// A function with canonical loops.
 pub struct Body<'a> {
     pub function: Function,
-    pub schedule: Schedule,
+    pub schedule: Arc<Schedule>,
     /// What it was made from.
     pub routine: &'a Routine,
 }
@@ -43,67 +44,53 @@ pub struct Blueprint<'a> {
     pub turns: Vec<f32>,
 }
 
-/// A pass on the IR of one routine.
-type Pass = fn(&mut Function, &Given, &View, bool);
+/// Some passes on the IR of one routine, after which there is a dump. The flag tells whether it is the kernel's own.
+type Step = fn(&PassManager, &mut Function, &Given, &View, bool);
 
-const PASSES: &[(&str, Pass)] = &[
-    ("substitute", |function, given, view, is_kernel| {
-        substitute::ids(function, given);
-        if is_kernel {
-            substitute::arguments(function, given);
-        }
-        decide(function, view);
-    }),
-    ("unroll", |function, _, view, _| {
-        passes::improve_unrolling(function, UNROLL_LIMITS);
-        decide(function, view);
-    }),
-    ("inline", |function, given, view, is_kernel| {
-        if is_kernel {
-            inline::images(function, given);
-        }
-        passes::hoist_invariants(function);
-        inline::math(function, given);
-        decide(function, view);
-    }),
-    ("forward", |function, _, view, _| {
-        passes::forward_values(function, view);
-        passes::hoist_invariants(function);
-    }),
-    ("carry", |function, _, view, _| {
-        for _ in 0..CARRY_ROUNDS {
-            if !passes::carry_cells(function, view) {
-                break;
+const STEPS: &[(&str, Step)] = &[
+    (SUBSTITUTE.name, |manager, function, given, view, is_kernel| {
+        manager.run(SUBSTITUTE, function, |function| {
+            substitute::ids(function, given);
+            if is_kernel {
+                substitute::arguments(function, given);
             }
-            passes::hoist_invariants(function);
+        });
+        apply_ranges(manager, function, view);
+    }),
+    (UNROLL.name, |manager, function, _, view, _| {
+        manager.improve(function, UNROLL_LIMITS);
+        apply_ranges(manager, function, view);
+    }),
+    ("inline", |manager, function, given, view, is_kernel| {
+        if is_kernel {
+            manager.run(INLINE_IMAGES, function, |it| inline::images(it, given));
         }
+        manager.hoist_invariants(function);
+        manager.run(INLINE_MATH, function, |it| inline::math(it, given));
+        apply_ranges(manager, function, view);
     }),
-    ("neighbours", |function, _, view, _| {
-        passes::join_neighbours(function, view);
-        passes::simplify(function);
-    }),
+    (STORE_FORWARDING.name, |manager, function, _, view, _| manager.forward_stores(function, view)),
+    (SCALAR_PROMOTION.name, |manager, function, _, view, _| manager.promote_scalars(function, view)),
+    (COALESCE.name, |manager, function, _, view, _| manager.coalesce(function, view)),
 ];
 
-fn decide(function: &mut Function, view: &View) {
-    passes::simplify(function);
+fn apply_ranges(manager: &PassManager, function: &mut Function, view: &View) {
+    manager.simplify(function);
     // The second round sees the unsigned and narrow forms that the first one made.
-    for _ in 0..2 {
-        passes::decide_by_ranges(function, view);
-        passes::simplify(function);
-    }
+    (0..2).for_each(|_| manager.apply_ranges(function, view));
 }
 
 impl Specialised {
-    pub fn new(given: &Given, stages: &mut Stages) -> Specialised {
+    pub fn new(given: &Given, manager: &PassManager) -> Specialised {
         let routines = &given.plan.routines;
         let mut functions: Vec<Function> = routines.iter().map(|routine| routine.function.clone()).collect();
-        stages.note("plan", &functions);
-        for (name, pass) in PASSES {
+        manager.dump("plan", &functions);
+        for (name, step) in STEPS {
             for (index, (function, routine)) in functions.iter_mut().zip(routines).enumerate() {
-                pass(function, given, &given.view(routine, &[]), index + 1 == routines.len());
-                *function = passes::canonicalize(function);
+                step(manager, function, given, &given.view(routine, &[]), index + 1 == routines.len());
+                *function = passes::canonical_copy(function);
             }
-            stages.note(name, &functions);
+            manager.dump(name, &functions);
         }
         Specialised { functions }
     }
@@ -117,6 +104,7 @@ impl Specialised {
         &self,
         given: &'a Given,
         keeps_barriers: bool,
+        manager: &PassManager,
     ) -> Result<Blueprint<'a>, CodegenError> {
         let (mut functions, entry) = (self.functions.clone(), given.plan.entry());
         let mut kernel = functions.pop().expect("a plan holds the kernel's function");
@@ -128,15 +116,15 @@ impl Specialised {
                 turns: vec![1.0],
             }),
             false => {
-                inline::giving_way(&mut kernel);
-                passes::cut_into_regions(&kernel, &given.view(entry, &[]), MAX_SIZE)
+                manager.run(COUNT_YIELDS, &mut kernel, inline::giving_way);
+                passes::cut_into_regions(&kernel, &given.view(entry, &[]), MAX_SIZE, manager)
             }
         };
         let Regions { functions: regions, waits, cells, turns } =
             regions.ok_or(CodegenError::TooLarge(MAX_SIZE))?;
         let routines = given.plan.routines.iter().chain(std::iter::repeat(entry));
         let bodies = functions.into_iter().chain(regions).zip(routines).map(|(mut function, routine)| {
-            passes::hoist_invariants(&mut function);
+            manager.hoist_invariants(&mut function);
             Body::new(&function, routine)
         });
         Ok(Blueprint { bodies: bodies.collect(), waits, cells, turns })
@@ -145,8 +133,8 @@ impl Specialised {
 
 impl<'a> Body<'a> {
     pub fn new(function: &Function, routine: &'a Routine) -> Body<'a> {
-        let function = passes::canonicalize(function);
-        Body { schedule: Schedule::new(&function), function, routine }
+        let function = passes::canonical_copy(function);
+        Body { schedule: function.schedule(), function, routine }
     }
 
     /// Whether a loop, and none inside it, has a compare-and-swap.

@@ -9,12 +9,10 @@ mod verify;
 use std::fmt::{self, Display, Formatter};
 
 use cranelift_entity::SecondaryMap;
-use weftcl_ir::analysis::{LoopId, Loops};
-use weftcl_ir::{Block, Cfg, Dominators, Ssa};
+use weftcl_ir::{Block, Ssa};
 
 pub use self::build::{BuildVectors, VectorBuilder, constant_lanes};
 pub use self::op::{Access, AccessKind, Operands, Ty, VectorOp};
-pub use self::verify::verify;
 use crate::layout::Layout;
 
 pub type VectorCode = Ssa<VectorOp>;
@@ -44,25 +42,6 @@ pub struct VectorModule {
     /// The bytes of each object that may be written, as far as they are known.
     pub rooms: Vec<Option<u64>>,
     pub layout: Layout,
-}
-
-/// A function's blocks and loops. Each loop is entered by a jump, and may be left in several ways.
-pub struct Structure {
-    pub cfg: Cfg,
-    pub dominators: Dominators,
-    pub loops: Loops,
-}
-
-impl Structure {
-    pub fn of(code: &VectorCode) -> Structure {
-        let cfg = Cfg::new(code);
-        let dominators = Dominators::new(&cfg);
-        Structure { loops: Loops::new(&cfg, &dominators), cfg, dominators }
-    }
-
-    pub fn preheader(&self, id: LoopId) -> Block {
-        self.cfg.predecessors(self.loops.all[id].header)[0]
-    }
 }
 
 impl Display for VectorFunction {

@@ -1,13 +1,16 @@
 //! The rules for the types of the vector IR.
 
 use weftcl_ir::Type::{Bool, F32, I16, I32, I64};
+use weftcl_ir::passes::Verify;
 use weftcl_ir::{InstData, SubGroup, Type, VerifyError, verify_with};
 
 use super::{AccessKind, Operands, Ty, VectorCode, VectorModule, VectorOp, constant_lanes};
 
-pub fn verify(module: &VectorModule) -> Result<(), VerifyError> {
-    let functions = module.functions.iter().map(|function| &function.code);
-    functions.into_iter().try_for_each(|code| verify_with(code, |inst| has_valid_types(inst, code, module)))
+impl Verify for VectorModule {
+    fn verify(&self) -> Result<(), VerifyError> {
+        let mut functions = self.functions.iter().map(|function| &function.code);
+        functions.try_for_each(|code| verify_with(code, |inst| has_valid_types(inst, code, self)))
+    }
 }
 
 fn has_valid_types(inst: &InstData<VectorOp>, code: &VectorCode, module: &VectorModule) -> bool {

@@ -32,7 +32,8 @@ pub fn frequencies(
             (Some(id), _) => {
                 let retries = body.retries_a_swap(id);
                 let usual = if retries { RETRY_TRIPS } else { USUAL_TRIPS };
-                let trips = facts.ranges.most_trips(id).map_or(usual, |trips| (trips as f32).min(MOST_TRIPS));
+                let trips =
+                    facts.ranges.max_iterations(id).map_or(usual, |trips| (trips as f32).min(MOST_TRIPS));
                 arriving
                     * trips
                     * if shapes.divergent.contains(id) { 1.0 + 0.45 * doublings.sqrt() } else { 1.0 }

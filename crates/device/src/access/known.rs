@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use weftcl_builtins::Image;
 use weftcl_exec::Argument;
-use weftcl_ir::analysis::{Address, Interval, Ranges, Site};
+use weftcl_ir::analysis::{Address, AxisBounds, Interval, Ranges, Site};
 use weftcl_ir::{Definition, ImageQuery, InstData, Op, ParameterKind, Service, Type, Value, WorkItem};
 use weftcl_plan::Plan;
 use weftcl_scheduler::Trail;
@@ -43,25 +43,21 @@ impl Known<'_> {
         }
     }
 
-    fn ids_of(&self, query: WorkItem) -> Option<Interval> {
+    fn ids_of(&self, mut query: WorkItem) -> Option<Interval> {
         let range = self.launch.range();
-        let span = |d: u8| (self.ids[usize::from(d)].start, self.ids[usize::from(d)].end - 1);
-        let (low, high) = match query {
-            WorkItem::GlobalId(d) => {
-                let offset = range.offset[usize::from(d)];
-                (span(d).0.checked_add(offset)?, span(d).1.checked_add(offset)?)
-            }
-            WorkItem::GroupId(d) => {
-                (span(d).0 / range.local[usize::from(d)], span(d).1 / range.local[usize::from(d)])
-            }
-            WorkItem::LocalId(d) => (0, range.local[usize::from(d)] - 1),
-            WorkItem::LocalSize(d) => {
-                let (all, full) = (range.global[usize::from(d)], range.local[usize::from(d)]);
-                (if all.is_multiple_of(full) { full } else { all % full }, full)
-            }
-            _ => range.answer(query).map(|answer| (answer, answer))?,
+        let Some(d) = query.dimension_mut().map(|d| usize::from(*d)) else {
+            return Interval::exactly(range.dimensions);
         };
-        Some(Interval(low.try_into().ok()?, high.try_into().ok()?))
+        let (ids, full) = (&self.ids[d], range.local[d]);
+        let last_group = (range.global[d] - 1) % full + 1;
+        let bounds = AxisBounds {
+            global_size: Interval::exactly(range.global[d]),
+            offset: Interval::exactly(range.offset[d]),
+            enqueued_local_size: Interval::exactly(full)?,
+            local_size: Interval(last_group as i64, full as i64),
+            ids: Interval::exactly(ids.end - 1).map(|last| Interval(ids.start as i64, last.1)),
+        };
+        bounds.range_of(query)
     }
 
     /// The word that a value is, and its argument.

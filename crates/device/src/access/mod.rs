@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use weftcl_builtins::Region;
 use weftcl_exec::{Argument, Reach};
 use weftcl_ir::ParameterKind;
-use weftcl_ir::analysis::{Origin, Origins, Ranges, Site, sites, steering_parameters};
+use weftcl_ir::analysis::{Origin, Origins, Ranges, Site, integer_slice, sites};
 use weftcl_plan::{Bound, Plan};
 use weftcl_scheduler::{Obstacle, Piece, Trail};
 
@@ -73,7 +73,10 @@ impl Surveyor {
         }
         elsewhere.sort_unstable();
         elsewhere.dedup();
-        let steering = steering_parameters(&plan.entry().function, own.iter().map(|(site, _)| site));
+        let kernel = &plan.entry().function;
+        let slice = integer_slice(kernel, own.iter().flat_map(|(site, _)| site.coordinates()));
+        let steering =
+            (0..kernel.params().len()).filter(|&word| slice.contains(kernel.params()[word])).collect();
         Ok(Surveyor { sites: own, elsewhere, steering, recent: Mutex::default() })
     }
 

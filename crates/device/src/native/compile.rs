@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
-use weftcl_codegen::{Assumptions, CodegenInput, Generated, Stage, Stages, generate, region_name};
+use weftcl_codegen::{Assumptions, CodegenInput, Generated, generate, region_name};
 use weftcl_host::config::settings;
 use weftcl_host::toolchain::cache::{Key, user_cache};
 use weftcl_host::toolchain::{self, Tool};
+use weftcl_ir::passes::{Dump, PassManager};
 
 use super::NoCode;
 use super::request::Effort;
@@ -14,11 +15,12 @@ use crate::kernel::Prepared;
 use crate::{Kernel, Launch};
 
 /// The kernel after each step, assuming as much of this launch as the settings allow.
-pub fn dump(launch: &Launch) -> Result<Vec<Stage>, NoCode> {
-    let (kernel, mut stages) = (launch.kernel(), Stages::kept());
+pub fn dump(launch: &Launch) -> Result<Vec<Dump>, NoCode> {
+    let kernel = launch.kernel();
+    let manager = PassManager::new(kernel.settings.disabled_passes).keeping_dumps();
     let assumptions = &launch.facts().up_to(kernel.settings.assumes);
-    generate(Order { kernel, prepared: launch.prepared(), assumptions }.input(), &mut stages)?;
-    Ok(stages.into_list())
+    generate(Order { kernel, prepared: launch.prepared(), assumptions }.input(), &manager)?;
+    Ok(manager.into_dumps())
 }
 
 /// Code that is wanted.
@@ -40,7 +42,7 @@ impl Order<'_> {
             return Ok(None);
         }
         let Generated { text, clang_arguments: arguments, layout } =
-            generate(self.input(), &mut Stages::default())?;
+            generate(self.input(), &PassManager::new(self.kernel.settings.disabled_passes))?;
         let seal =
             blake3::Hasher::new().update(arguments.concat().as_bytes()).update(text.as_bytes()).finalize();
         let load = |object: &[u8], origin| {
@@ -75,10 +77,12 @@ impl Order<'_> {
                 self.kernel.settings.target,
                 weftcl_host::cpu::model(),
                 self.kernel.settings.width,
+                self.kernel.settings.disabled_passes,
                 self.prepared.plan.traits.lanes_in_step()
             )
         );
-        self.prepared.plan.routines.iter().for_each(|routine| _ = write!(kernel, "{}", routine.function));
+        // The names are left out, so that kernels that differ only in those share their code.
+        self.prepared.plan.routines.iter().for_each(|routine| _ = write!(kernel, "{:#}", routine.function));
         Key::new(["native", &clang.fingerprint, &kernel].map(str::as_bytes))
     }
 }

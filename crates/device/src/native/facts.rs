@@ -4,8 +4,8 @@ use cranelift_entity::EntitySet;
 use weftcl_builtins::Region;
 use weftcl_codegen::{Assumes, Assumptions, Distinct, Fact, WIDEST};
 use weftcl_exec::{Argument, Invocation};
-use weftcl_ir::analysis::{Origins, SMALL};
-use weftcl_ir::{Arith, Definition, Function, ImageQuery, Op, ParameterKind, Type, Value};
+use weftcl_ir::analysis::{Origins, SMALL, integer_slice};
+use weftcl_ir::{Arith, Function, ImageQuery, Op, ParameterKind, Type, Value};
 use weftcl_plan::{Bound, Plan};
 
 /// Above this many instructions, a kernel takes too long to compile for each of its sizes and arguments.
@@ -168,33 +168,11 @@ fn written_words(plan: &Plan) -> Vec<bool> {
 /// The values that addresses, branches and divisors are computed from.
 fn steering_values(function: &Function) -> EntitySet<Value> {
     use Arith::*;
-    let mut passed = cranelift_entity::SecondaryMap::<Value, Vec<Value>>::new();
-    let (mut pending, mut steering) = (Vec::<Value>::new(), EntitySet::new());
-    for (block, data) in &function.blocks {
-        pending.extend(data.terminator.operands());
-        for edge in data.terminator.edges() {
-            function.blocks[edge.target]
-                .params
-                .iter()
-                .zip(&edge.args)
-                .for_each(|(&param, &arg)| passed[param].push(arg));
-        }
-        for inst in function.insts_of(block) {
-            pending.extend(match inst.op {
-                Op::Arith(UDiv | SDiv | URem | SRem) => &inst.args[1..],
-                Op::Arith(Select) | Op::LoadElement(_) | Op::StoreElement(_) => &inst.args[..1],
-                Op::Service(_) => &inst.args[..],
-                op if op.accesses_memory() => &inst.args[..1],
-                _ => &[],
-            });
-        }
-    }
-    while let Some(value) = pending.pop() {
-        match function.values[value].definition {
-            _ if function.type_of(value).is_float() || !steering.insert(value) => {}
-            Definition::Result(inst) => pending.extend(&function.insts[inst].args),
-            _ => pending.extend(&passed[value]),
-        }
-    }
-    steering
+    let roots = function.all_insts().flat_map(|inst| match inst.op {
+        Op::Arith(UDiv | SDiv | URem | SRem) => &inst.args[1..],
+        Op::Service(_) => &inst.args[..],
+        op if op == Op::Arith(Select) || op.access().is_some() => &inst.args[..1],
+        _ => &[],
+    });
+    integer_slice(function, roots.copied())
 }

@@ -46,6 +46,9 @@ settings! {
     /// on, off, or the bytes of a chunk
     chunk_bytes: Option<u64> = "WEFTCL_OVERLAP", Some(CHUNK_BYTES),
         |text| choose(text, [("on", Some(CHUNK_BYTES)), ("off", None)]).or_else(|| Some(Some(text.parse::<NonZeroU32>().ok()?.get().into())));
+    /// names of optimiser passes, separated by commas
+    disabled_passes: Vec<String> = "WEFTCL_DISABLE_PASSES", Vec::new(),
+        |text| Some(text.split(',').map(|name| name.trim().to_owned()).collect());
     /// errors and perf, separated by commas
     log: Vec<Topic> = "WEFTCL_LOG", Vec::new(),
         |text| text.split(',').map(|word| choose(word, [("errors", Topic::Errors), ("perf", Topic::Perf)])).collect();

@@ -17,6 +17,11 @@ impl Interval {
         Interval(number, number)
     }
 
+    /// Just this number, if it fits.
+    pub fn exactly(number: impl TryInto<i64>) -> Option<Interval> {
+        number.try_into().ok().map(|number| Interval(number, number))
+    }
+
     pub fn as_constant(self) -> Option<i64> {
         (self.0 == self.1).then_some(self.0)
     }

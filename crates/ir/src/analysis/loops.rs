@@ -1,5 +1,7 @@
 //! The forest of natural loops of a reducible function.
 
+use std::sync::Arc;
+
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
 use crate::{Block, Cfg, Dominators};
@@ -24,8 +26,22 @@ pub struct Loops {
     innermost: SecondaryMap<Block, Option<LoopId>>,
 }
 
+/// A function's loops, with the graph that they were found in.
+pub struct LoopNest {
+    pub cfg: Arc<Cfg>,
+    pub dominators: Arc<Dominators>,
+    pub loops: Loops,
+}
+
+impl LoopNest {
+    /// The block from which a loop is entered, if there is only one.
+    pub fn preheader(&self, id: LoopId) -> Block {
+        self.cfg.predecessors(self.loops.all[id].header)[0]
+    }
+}
+
 impl Loops {
-    pub fn new(cfg: &Cfg, dominators: &Dominators) -> Loops {
+    pub(crate) fn new(cfg: &Cfg, dominators: &Dominators) -> Loops {
         Loops::up_to_depth(cfg, dominators, usize::MAX).expect("there is no limit")
     }
 

@@ -1,6 +1,9 @@
 //! Facts about a function, for the passes and the executors.
 
 mod address;
+mod cache;
+mod counters;
+mod ids;
 mod interval;
 mod loops;
 mod memory;
@@ -8,16 +11,21 @@ mod origin;
 mod range;
 mod schedule;
 mod sites;
+mod slice;
 mod strides;
 mod sum;
 
 pub use address::{Address, Extension, Index, reads};
+pub(crate) use cache::AnalysisCache;
+pub use counters::{CounterTest, LoopCounters, Recurrence};
+pub use ids::AxisBounds;
 pub use interval::Interval;
-pub use loops::{LoopId, Loops};
+pub use loops::{LoopId, LoopNest, Loops};
 pub use memory::{AnyLaunch, Launches, MemoryFacts, PlainAccess, SMALL, Touch};
 pub use origin::{Origin, Origins};
 pub use range::Ranges;
 pub use schedule::Schedule;
-pub use sites::{Site, sites, steering_parameters};
+pub use sites::{Site, sites};
+pub use slice::integer_slice;
 pub use strides::cost_along;
 pub use sum::{Sum, Term};

@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::{Interval, LoopId, Schedule};
+use super::{Interval, LoopCounters, LoopId, Schedule};
 use crate::{Arith, Block, Function, Op, Terminator, Value};
 
 /// How many operations a question looks back through, and how many conditions on one value it hears.
@@ -222,17 +222,8 @@ impl<'f> Ranges<'f> {
         (address, distance)
     }
 
-    /// The most trips that a loop's counters allow.
-    pub fn most_trips(&self, id: LoopId) -> Option<u64> {
-        let (header, latch) = (self.schedule.loops.all[id].header, self.schedule.latch(id));
-        let next = &self.function.blocks[latch].terminator.edges()[0].args;
-        let counters = self.function.blocks[header].params.iter().zip(next).filter_map(|(&param, &next)| {
-            let (_, step) =
-                self.function.as_with_constant(Arith::Add, next).filter(|&(from, _)| from == param)?;
-            let (Interval(low, high), ty) = (self.at(param, latch), self.function.type_of(param));
-            let trips = high.abs_diff(low).checked_div(ty.sign_extend(step).unsigned_abs())?;
-            (trips < 1 << 20).then(|| trips + 1)
-        });
-        counters.min()
+    /// The most iterations that a loop can make, as far as these bounds tell.
+    pub fn max_iterations(&self, id: LoopId) -> Option<u64> {
+        LoopCounters::new(self.function, self.schedule, id).max_iterations(self.function, self.schedule, self)
     }
 }

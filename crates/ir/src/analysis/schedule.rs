@@ -4,25 +4,33 @@
 //! stretch from its header to its latch, directly followed by its exit. So running the earliest
 //! block at which lanes wait brings them together again as soon as possible.
 
+use std::ops::Deref;
+use std::sync::Arc;
+
 use cranelift_entity::SecondaryMap;
 
-use super::{LoopId, Loops};
-use crate::{Block, Cfg, Dialect, Dominators, Ssa};
+use super::{LoopId, LoopNest};
+use crate::Block;
 
 pub struct Schedule {
-    pub cfg: Cfg,
-    pub dominators: Dominators,
-    pub loops: Loops,
+    nest: Arc<LoopNest>,
     pub order: Vec<Block>,
     position: SecondaryMap<Block, u32>,
     exits: SecondaryMap<LoopId, Option<Block>>,
 }
 
+impl Deref for Schedule {
+    type Target = LoopNest;
+
+    #[inline]
+    fn deref(&self) -> &LoopNest {
+        &self.nest
+    }
+}
+
 impl Schedule {
-    pub fn new(function: &Ssa<impl Dialect>) -> Schedule {
-        let cfg = Cfg::new(function);
-        let dominators = Dominators::new(&cfg);
-        let loops = Loops::new(&cfg, &dominators);
+    pub(crate) fn new(nest: Arc<LoopNest>) -> Schedule {
+        let LoopNest { cfg, dominators, loops } = &*nest;
         let mut exits = SecondaryMap::new();
         let mut children = SecondaryMap::<Block, Vec<Block>>::new();
         for &block in &cfg.order[1..] {
@@ -36,13 +44,13 @@ impl Schedule {
             children[data.header].extend(exits[id]);
         }
         let (mut order, mut position) = (Vec::new(), SecondaryMap::new());
-        let mut pending = vec![function.entry()];
+        let mut pending = vec![cfg.order[0]];
         while let Some(block) = pending.pop() {
             position[block] = order.len() as u32;
             order.push(block);
             pending.extend(children[block].iter().rev());
         }
-        Schedule { cfg, dominators, loops, order, position, exits }
+        Schedule { nest, order, position, exits }
     }
 
     pub fn position(&self, block: Block) -> usize {
@@ -52,11 +60,6 @@ impl Schedule {
     pub fn latch(&self, id: LoopId) -> Block {
         let data = &self.loops.all[id];
         self.order[self.position(data.header) + data.blocks.len() - 1]
-    }
-
-    /// The block from which the loop is entered.
-    pub fn preheader(&self, id: LoopId) -> Block {
-        self.cfg.predecessors(self.loops.all[id].header)[0]
     }
 
     /// The block that all edges out of the loop lead to. An endless loop has none.

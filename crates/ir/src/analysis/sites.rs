@@ -1,9 +1,7 @@
 //! The places where a function touches memory or images, and what decides which bytes those are.
 
-use cranelift_entity::{EntitySet, SecondaryMap};
-
 use super::Schedule;
-use crate::{Block, Function, ImageOperands, Location, MemoryAccess, Value, Values, Visibility};
+use crate::{Block, Function, ImageOperands, Location, MemoryAccess, Value, Visibility};
 
 pub struct Site {
     pub block: Block,
@@ -48,26 +46,10 @@ pub fn sites<'f>(function: &'f Function, schedule: &'f Schedule) -> impl Iterato
     })
 }
 
-/// The indices of the parameters that the sites' places or any branch depend on.
-pub fn steering_parameters<'a>(function: &Function, sites: impl Iterator<Item = &'a Site>) -> Vec<usize> {
-    let (mut pending, mut incoming) = (Vec::new(), SecondaryMap::<Value, Values>::new());
-    for site in sites {
-        pending.push(site.target);
-        pending.extend(site.pixel.iter().flat_map(|it| [Some(it.row), it.slice, it.sampler]).flatten());
+impl Site {
+    /// The values that say where it is.
+    pub fn coordinates(&self) -> impl Iterator<Item = Value> {
+        let in_image = self.pixel.iter().flat_map(|pixel| [Some(pixel.row), pixel.slice, pixel.sampler]);
+        [self.target].into_iter().chain(in_image.flatten())
     }
-    for block in function.blocks.values() {
-        pending.extend(block.terminator.operands());
-        for edge in block.terminator.edges() {
-            let pairs = function.blocks[edge.target].params.iter().zip(&edge.args);
-            pairs.for_each(|(&param, &arg)| incoming[param].push(arg));
-        }
-    }
-    let mut seen = EntitySet::new();
-    while let Some(value) = pending.pop() {
-        // No bounds are kept for floats.
-        if !function.type_of(value).is_float() && seen.insert(value) {
-            pending.extend(function.producer(value).map_or(&incoming[value], |inst| &inst.args));
-        }
-    }
-    (0..function.params().len()).filter(|&index| seen.contains(function.params()[index])).collect()
 }

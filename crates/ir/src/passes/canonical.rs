@@ -6,19 +6,11 @@
 use rustc_hash::FxHashMap;
 
 use super::funnel::{EdgeRef, edges_of, funnel};
-use crate::analysis::{LoopId, Loops};
-use crate::{Block, Cfg, Dialect, Dominators, Ssa, Terminator, Value};
-
-fn analyse(function: &Ssa<impl Dialect>) -> (Cfg, Dominators, Loops) {
-    let cfg = Cfg::new(function);
-    let dominators = Dominators::new(&cfg);
-    let loops = Loops::new(&cfg, &dominators);
-    (cfg, dominators, loops)
-}
+use crate::analysis::{LoopId, LoopNest, Loops};
+use crate::{Block, Dialect, Ssa, Terminator, Value};
 
 pub fn run(function: &mut Ssa<impl Dialect>) {
-    let (_, _, loops) = analyse(function);
-    let Some(deepest) = loops.all.values().map(|data| data.depth).max() else { return };
+    let Some(deepest) = function.loop_nest().loops.all.values().map(|data| data.depth).max() else { return };
     for depth in (1..=deepest).rev() {
         merge_exits(function, depth);
         close(function, depth);
@@ -27,7 +19,7 @@ pub fn run(function: &mut Ssa<impl Dialect>) {
 }
 
 fn merge_entries(function: &mut Ssa<impl Dialect>) {
-    let (cfg, dominators, loops) = analyse(function);
+    let LoopNest { cfg, dominators, loops } = &*function.loop_nest();
     for header in loops.all.values().map(|data| data.header) {
         let mut sources = cfg.predecessors(header).to_vec();
         sources.dedup();
@@ -49,10 +41,10 @@ fn exit_edges(function: &Ssa<impl Dialect>, loops: &Loops, id: LoopId) -> Vec<(E
 }
 
 fn merge_exits(function: &mut Ssa<impl Dialect>, depth: usize) {
-    let (cfg, _, loops) = analyse(function);
+    let LoopNest { cfg, loops, .. } = &*function.loop_nest();
     for id in loops.all.keys().filter(|&id| loops.all[id].depth == depth) {
         let (edges, targets): (Vec<EdgeRef>, Vec<Block>) =
-            exit_edges(function, &loops, id).into_iter().unzip();
+            exit_edges(function, loops, id).into_iter().unzip();
         let Some(&first) = targets.first() else { continue };
         let is_own_exit = targets.iter().all(|&target| target == first)
             && cfg.predecessors(first).len() == edges.len()
@@ -65,7 +57,7 @@ fn merge_exits(function: &mut Ssa<impl Dialect>, depth: usize) {
 
 /// Routes each use of a value outside its loop of this depth through a parameter of the loop's exit.
 fn close(function: &mut Ssa<impl Dialect>, depth: usize) {
-    let (cfg, dominators, loops) = analyse(function);
+    let LoopNest { cfg, dominators, loops } = &*function.loop_nest();
     let homes = function.homes();
     let loop_of = |block: Block| loops.around(block).find(|&id| loops.all[id].depth == depth);
     let mut exits: FxHashMap<LoopId, Vec<(EdgeRef, Block)>> = FxHashMap::default();
@@ -77,7 +69,7 @@ fn close(function: &mut Ssa<impl Dialect>, depth: usize) {
             function.uses_in(block).filter_map(|value| Some((value, left_by(value)?))).collect();
         for &(value, id) in &escaping {
             outside.entry(value).or_insert_with(|| {
-                let edges = exits.entry(id).or_insert_with(|| exit_edges(function, &loops, id));
+                let edges = exits.entry(id).or_insert_with(|| exit_edges(function, loops, id));
                 let ty = function.type_of(value);
                 for &((from, index), _) in edges.iter() {
                     let is_defined = homes[value].is_some_and(|home| dominators.dominates(home, from));

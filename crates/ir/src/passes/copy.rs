@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Block, Cfg, Dialect, Slot, Ssa, Terminator, Value, Values};
+use crate::{Block, Dialect, Slot, Ssa, Terminator, Value, Values};
 
 /// What the originals are called in the copy.
 #[derive(Default)]
@@ -69,6 +69,13 @@ pub fn compact_keeping_slots<O: Dialect>(source: &Ssa<O>, kept: usize) -> Ssa<O>
     let mut renaming = Renaming::default();
     renaming.slots.extend(source.slots.iter().take(kept).map(|(slot, &data)| (slot, copy.slots.push(data))));
     renaming.blocks.insert(source.entry(), copy.entry());
-    renaming.copy(Some(source), &mut copy, &Cfg::new(source).order);
+    renaming.copy(Some(source), &mut copy, &source.cfg().order);
+    copy
+}
+
+/// A copy in the form that executors need, which [`crate::analysis::Schedule`] describes. Slots keep their numbers.
+pub fn canonical_copy<O: Dialect>(source: &Ssa<O>) -> Ssa<O> {
+    let mut copy = compact_keeping_slots(source, source.slots.len());
+    super::canonical::run(&mut copy);
     copy
 }

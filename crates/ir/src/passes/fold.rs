@@ -1,10 +1,12 @@
 //! One walk down the dominator tree that folds constants and branches, and merges equal values.
 
+use std::sync::Arc;
+
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Arith, Block, Cfg, Dialect, Dominators, Effect, Inst, Op, SourceLine, Ssa, Terminator, Value, Values,
+    Arith, Block, Dialect, Dominators, Effect, Inst, Op, SourceLine, Ssa, Terminator, Value, Values,
 };
 
 /// What an instruction computes. Reads agree only within one `epoch`, a stretch with no write or join.
@@ -22,7 +24,7 @@ pub type Rules<O> = fn(&mut Folder<O>, O, &[Value], <O as Dialect>::Type) -> Opt
 pub struct Folder<'f, O: Dialect = Op> {
     pub function: &'f mut Ssa<O>,
     rules: Rules<O>,
-    dominators: Dominators,
+    dominators: Arc<Dominators>,
     block: Block,
     line: SourceLine,
     epoch: u32,
@@ -35,8 +37,8 @@ pub struct Folder<'f, O: Dialect = Op> {
 const MAX_NESTING: u32 = 12;
 
 pub fn run<O: Dialect>(function: &mut Ssa<O>, rules: Rules<O>) {
-    let cfg = Cfg::new(function);
-    let dominators = Dominators::new(&cfg);
+    let cfg = function.cfg();
+    let dominators = function.dominators();
     let (order, block) = (dominators.preorder(&cfg), function.entry());
     let (known, replacements, line) = Default::default();
     let mut folder =

@@ -2,13 +2,11 @@
 //! may move even where the loop would not have run it. A load moves only from the header of a loop that
 //! writes nothing, where it is sure to run and to give the same every time.
 
-use crate::analysis::Loops;
-use crate::{Block, Cfg, Dialect, Dominators, Effect, Ssa};
+use crate::analysis::LoopNest;
+use crate::{Block, Dialect, Effect, Ssa};
 
 pub fn run(function: &mut Ssa<impl Dialect>) {
-    let cfg = Cfg::new(function);
-    let dominators = Dominators::new(&cfg);
-    let loops = Loops::new(&cfg, &dominators);
+    let LoopNest { cfg, dominators, loops } = &*function.loop_nest();
     let mut homes = function.homes();
     for &block in cfg.order.iter().filter(|&&block| loops.innermost(block).is_some()) {
         if function.is_rare(block) {

@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::copy::Renaming;
-use crate::{Block, Cfg, Edge, Function, FunctionId, Inst, Op, Terminator, Value};
+use crate::{Block, Edge, Function, FunctionId, Inst, Op, Terminator, Value};
 
 /// A callee with so many instructions, beside one for each value that is passed, is no larger than its call.
 const TINY: usize = 16;
@@ -33,7 +33,7 @@ pub trait Callees {
 pub struct TooLarge(String);
 
 /// Returns whether anything was inlined.
-pub fn run(function: &mut Function, callees: &impl Callees, is_kernel: bool) -> Result<bool, TooLarge> {
+pub fn run(function: &mut Function, callees: &dyn Callees, is_kernel: bool) -> Result<bool, TooLarge> {
     let mut budget = if is_kernel { KERNEL_BUDGET } else { FUNCTION_BUDGET };
     inline_chosen(function, callees, |callee, calls| {
         let (size, passed) = (callee.size(), callee.params().len() + callee.returns.len());
@@ -47,13 +47,13 @@ pub fn run(function: &mut Function, callees: &impl Callees, is_kernel: bool) -> 
     })
 }
 
-pub fn only_suspending(function: &mut Function, callees: &impl Callees) -> Result<bool, TooLarge> {
+pub fn only_suspending(function: &mut Function, callees: &dyn Callees) -> Result<bool, TooLarge> {
     inline_chosen(function, callees, |_, _| false)
 }
 
 fn inline_chosen(
     function: &mut Function,
-    callees: &impl Callees,
+    callees: &dyn Callees,
     mut is_worthwhile: impl FnMut(&Function, usize) -> bool,
 ) -> Result<bool, TooLarge> {
     let mut calls: FxHashMap<FunctionId, usize> = FxHashMap::default();
@@ -98,7 +98,7 @@ fn inline_chosen(
 /// Ends `block` with a copy of the callee. Gives the block after it, whose parameters are the results.
 fn expand(function: &mut Function, block: Block, call: Inst, callee: &Function) -> Block {
     let mut renaming = Renaming::default();
-    renaming.copy(Some(callee), function, &Cfg::new(callee).order);
+    renaming.copy(Some(callee), function, &callee.cfg().order);
     let enter = Edge::new(renaming.blocks[&callee.entry()], &function.insts[call].args);
     function.blocks[block].terminator = Terminator::Jump(enter);
     let after = function.add_block(&callee.returns);

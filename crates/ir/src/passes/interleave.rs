@@ -7,11 +7,11 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::bytes;
 use crate::analysis::{Extension, Index, Origin, Origins};
-use crate::{Arith, Builder, Cfg, Function, Inst, InstData, Op, Slot, Type, Value};
+use crate::{Arith, Builder, Function, Inst, InstData, Op, Slot, Type, Value};
 
 /// Returns whether any array was interleaved.
 pub fn run(function: &mut Function) -> bool {
-    let cfg = Cfg::new(function);
+    let cfg = function.cfg();
     let origins = Origins::new(function, &cfg);
     let slot_of = |value| if let Origin::Slot(slot) = origins.of(value) { Some(slot) } else { None };
     let element_sizes = choose_element_sizes(function, slot_of);

@@ -10,7 +10,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use super::bytes;
 use super::ssa::{Frontiers, Usage};
 use crate::{
-    Arith, Block, Builder, Cfg, Dialect, Dominators, Function, Inst, InstData, Op, Probe, Slot, Type, Value,
+    Arith, Block, Builder, Dialect, Dominators, Function, Inst, InstData, Op, Probe, Slot, Type, Value,
 };
 
 /// A load or store of a variable.
@@ -152,8 +152,8 @@ pub fn run_from(function: &mut Function, kept: usize) -> bool {
     if !function.all_insts().any(|inst| { inst.op }.slot_mut().is_some()) {
         return false;
     }
-    let cfg = Cfg::new(function);
-    let dominators = Dominators::new(&cfg);
+    let cfg = function.cfg();
+    let dominators = function.dominators();
     let order = dominators.preorder(&cfg);
     let mut places = Places::find(function, &order);
     places.escaped.extend(function.slots.keys().take(kept));

@@ -7,8 +7,8 @@ use crate::{Block, Cfg, Dominators, Function};
 
 pub fn run(function: &mut Function) {
     loop {
-        let cfg = Cfg::new(function);
-        let dominators = Dominators::new(&cfg);
+        let cfg = function.cfg();
+        let dominators = function.dominators();
         let is_side_entry = |&block: &Block| dominators.is_side_entry(&cfg, block);
         let Some(block) = cfg.order.iter().copied().find(is_side_entry) else { return };
         funnel(function, &edges_into_cycle(function, &cfg, &dominators, block));

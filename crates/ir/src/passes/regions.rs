@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::{copy, promote, reducible, simplify};
-use crate::analysis::{Interval, Launches, MemoryFacts, Origin, Origins, Schedule};
+use super::{PassManager, copy, promote, reducible};
+use crate::analysis::{Interval, Launches, MemoryFacts, Origin, Origins};
 use crate::{
     Arith, Block, Builder, Cfg, Effect, Function, Op, RegionOp, Slot, Terminator, Type, Value, Values,
 };
@@ -51,8 +51,13 @@ enum Carrier {
 }
 
 /// Gives nothing if the regions together would have more than `limit` instructions.
-pub fn cut_into_regions(kernel: &Function, launches: &dyn Launches, limit: usize) -> Option<Regions> {
-    let mut function = super::canonicalize(kernel);
+pub fn cut_into_regions(
+    kernel: &Function,
+    launches: &dyn Launches,
+    limit: usize,
+    manager: &PassManager,
+) -> Option<Regions> {
+    let mut function = super::canonical_copy(kernel);
     let mut barriers = split_blocks(&mut function);
     if barriers.is_empty() {
         return Some(Regions {
@@ -62,14 +67,14 @@ pub fn cut_into_regions(kernel: &Function, launches: &dyn Launches, limit: usize
             turns: vec![1.0],
         });
     }
-    let cfg = Cfg::new(&function);
+    let cfg = function.cfg();
     let homes = function.homes();
     find_live_values(&function, &cfg, &homes, &mut barriers);
     let carriers = choose_carriers(&mut function, &cfg, &barriers);
-    let schedule = Schedule::new(&function);
+    let schedule = function.schedule();
     let facts = MemoryFacts::new(&function, &schedule, launches);
     let cells = describe_cells(&function, &facts, &barriers, &carriers);
-    let trips = |id| facts.ranges.most_trips(id).unwrap_or(USUAL_TRIPS) as f32;
+    let trips = |id| facts.ranges.max_iterations(id).unwrap_or(USUAL_TRIPS) as f32;
     let turns = barriers.iter().map(|barrier| match barrier.op {
         Op::GiveWay => 0.0,
         _ => schedule.loops.around(barrier.before).map(trips).product(),
@@ -96,7 +101,7 @@ pub fn cut_into_regions(kernel: &Function, launches: &dyn Launches, limit: usize
         }
         reducible::run(&mut region);
         promote::run_from(&mut region, kernel.slots.len());
-        simplify(&mut region);
+        manager.simplify(&mut region);
         drop_idle_keeps(&mut region);
         regions.push(region);
     }
@@ -134,7 +139,7 @@ fn describe_cells(
 fn split_blocks(function: &mut Function) -> Vec<Barrier> {
     let mut barriers = Vec::new();
     let gives_way = function.all_insts().any(|inst| inst.op == Op::GiveWay);
-    for mut block in Schedule::new(function).order {
+    for mut block in function.schedule().order.iter().copied() {
         let terminator = std::mem::take(&mut function.blocks[block].terminator);
         for inst in std::mem::take(&mut function.blocks[block].insts) {
             let op = function.insts[inst].op;

@@ -3,14 +3,14 @@
 use cranelift_entity::EntitySet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{MAX_ROUNDS, copy, promote, reducible, simplify};
+use super::{PassManager, copy};
 use crate::{
-    Arith, Block, Cfg, Edge, Function, FunctionId, InstData, Module, Op, Terminator, Type, Value, Values,
+    Arith, Block, Edge, Function, FunctionId, InstData, Module, Op, Terminator, Type, Value, Values,
 };
 
 /// The function as a loop, if it can be one. `copied` are the parameters that point to a struct which it copies first.
 pub fn run(id: FunctionId, module: &Module, copied: &[usize]) -> Option<Function> {
-    let mut function = in_values(&module.functions[id]);
+    let mut function = PassManager::default().in_values(&module.functions[id]);
     let mut calls = Vec::new();
     for block in function.blocks.keys() {
         let Some(at) = function.insts_of(block).position(|inst| inst.op == Op::Call(id)) else { continue };
@@ -40,20 +40,6 @@ pub fn run(id: FunctionId, module: &Module, copied: &[usize]) -> Option<Function
     let function = copy::compact(&function);
     let can_end = function.blocks.values().any(|block| matches!(block.terminator, Terminator::Return(_)));
     can_end.then_some(function)
-}
-
-/// Unoptimised code passes parameters and results through variables.
-fn in_values(source: &Function) -> Function {
-    let mut function = copy::compact(source);
-    reducible::run(&mut function);
-    for _ in 0..MAX_ROUNDS {
-        let has_changed = promote::run(&mut function);
-        simplify(&mut function);
-        if !has_changed {
-            break;
-        }
-    }
-    copy::compact(&function)
 }
 
 /// Whether nothing follows the call at this place but a return of its results.
@@ -106,7 +92,7 @@ fn variables_outlive_their_call(own: &Function, id: FunctionId, module: &Module,
             return true;
         }
         if seen.insert((callee, index)) {
-            let callee = in_values(&module.functions[callee]);
+            let callee = PassManager::default().in_values(&module.functions[callee]);
             if are_stored(&callee, [callee.params()[index]], &mut lent) {
                 return true;
             }
@@ -122,7 +108,7 @@ fn are_stored(
     lent: &mut Vec<(FunctionId, usize)>,
 ) -> bool {
     let mut flows = FxHashMap::<Value, Values>::default();
-    for block in Cfg::new(function).order {
+    for block in function.cfg().order.iter().copied() {
         for inst in function.insts_of(block).filter(|inst| matches!(inst.op, Op::Arith(_) | Op::Call(_))) {
             inst.args.iter().for_each(|&arg| flows.entry(arg).or_default().extend_from_slice(&inst.results));
         }

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::{Block, BlockData, Cfg, Definition, Dialect, Edge, Effect, Ssa, Terminator, Value};
+use crate::{Block, BlockData, Definition, Dialect, Edge, Effect, Ssa, Terminator, Value};
 
 pub fn run(function: &mut Ssa<impl Dialect>) {
     drop_dead_code(function);
@@ -11,7 +11,7 @@ pub fn run(function: &mut Ssa<impl Dialect>) {
 }
 
 pub fn drop_dead_code(function: &mut Ssa<impl Dialect>) {
-    let cfg = Cfg::new(function);
+    let cfg = function.cfg();
     let mut index_of = SecondaryMap::<Value, u32>::with_capacity(function.values.len());
     let mut pending: Vec<Value> = function.params().to_vec();
     for block in function.blocks.keys() {
@@ -57,7 +57,7 @@ pub fn drop_dead_code(function: &mut Ssa<impl Dialect>) {
 }
 
 fn skip_empty_blocks(function: &mut Ssa<impl Dialect>) {
-    let cfg = Cfg::new(function);
+    let cfg = function.cfg();
     // Later blocks first, so that one step skips a whole chain.
     for &block in cfg.order.iter().rev() {
         let mut terminator = function.blocks[block].terminator.clone();
@@ -90,7 +90,7 @@ fn onward_edge(function: &Ssa<impl Dialect>, block: Block) -> Option<&Edge> {
 }
 
 fn join_blocks(function: &mut Ssa<impl Dialect>) {
-    let cfg = Cfg::new(function);
+    let cfg = function.cfg();
     let mut replacements = SecondaryMap::<Value, Option<Value>>::new();
     for &block in &cfg.order {
         while let Terminator::Jump(edge) = &function.blocks[block].terminator

@@ -4,26 +4,36 @@
 //! So a wrong count could cost time, but never change a result.
 
 use cranelift_entity::EntitySet;
-use rustc_hash::FxHashMap;
 
 use super::canonical;
 use super::copy::Renaming;
-use crate::analysis::{LoopId, Origin, Origins, Schedule};
-use crate::{Function, InstData, Op, Terminator, Value};
+use crate::analysis::{LoopCounters, LoopId, Origin, Origins, Schedule};
+use crate::{Function, InstData, Op};
 
 /// The instructions that unrolling may add to one function.
 pub const FUNCTION_BUDGET: usize = 24_000;
-/// The most trips and instructions of an unrolled loop.
-pub const PLAIN_LIMITS: (usize, usize) = (16, 320);
-/// The same where unrolling may turn a private array into values. An initialiser's loop visits each of its words.
-const ARRAY_LIMITS: (usize, usize) = (MAX_ARRAY_BYTES as usize / 4, 6_000);
+/// Where unrolling may turn a private array into values. An initialiser's loop visits each of its words.
+const ARRAY_LIMITS: UnrollLimits =
+    UnrollLimits { iterations: MAX_ARRAY_BYTES as usize / 4, instructions: 6_000 };
 /// A larger array is better left in memory.
 const MAX_ARRAY_BYTES: u64 = 512;
 
+/// The most iterations and instructions of an unrolled loop.
+#[derive(Clone, Copy)]
+pub struct UnrollLimits {
+    pub iterations: usize,
+    pub instructions: usize,
+}
+
+impl UnrollLimits {
+    pub const USUAL: UnrollLimits = UnrollLimits { iterations: 16, instructions: 320 };
+    pub const ONLY_FOR_ARRAYS: UnrollLimits = UnrollLimits { iterations: 0, instructions: 0 };
+}
+
 /// Returns whether any loop was unrolled.
-pub fn run(function: &mut Function, plain_limits: (usize, usize), budget: &mut usize) -> bool {
+pub fn run(function: &mut Function, plain_limits: UnrollLimits, budget: &mut usize) -> bool {
     canonical::run(function);
-    let schedule = Schedule::new(function);
+    let schedule = function.schedule();
     if schedule.loops.all.is_empty() {
         return false;
     }
@@ -41,11 +51,12 @@ pub fn run(function: &mut Function, plain_limits: (usize, usize), budget: &mut u
                 || inst.op.accesses_memory()
                     && matches!(origins.of(inst.args[0]), Origin::Slot(slot) if is_small(slot))
         };
-        let (max_trips, max_size) = if insts().any(indexes_array) { ARRAY_LIMITS } else { plain_limits };
+        let limits = if insts().any(indexes_array) { ARRAY_LIMITS } else { plain_limits };
         let size = insts().count() + data.blocks.len();
-        let most = max_trips.min(max_size.min(*budget) / size);
+        let most = limits.iterations.min(limits.instructions.min(*budget) / size);
         if !insts().any(|inst| inst.op == Op::Barrier)
-            && let Some(trips) = count_trips(function, &schedule, id, most)
+            && let Some(trips) =
+                LoopCounters::new(function, &schedule, id).constant_iterations(function, &schedule, most)
         {
             *budget -= trips * size;
             peel(function, &schedule, id, trips + 1);
@@ -53,47 +64,6 @@ pub fn run(function: &mut Function, plain_limits: (usize, usize), budget: &mut u
         }
     }
     !stale.is_empty()
-}
-
-/// Runs the loop on its constants alone, and counts the times it goes round before it must end.
-fn count_trips(function: &Function, schedule: &Schedule, id: LoopId, most: usize) -> Option<usize> {
-    let (data, latch) = (&schedule.loops.all[id], schedule.latch(id));
-    let mut known: FxHashMap<Value, u64> = FxHashMap::default();
-    let lookup =
-        |known: &FxHashMap<Value, u64>, value| function.as_constant(value).or(known.get(&value).copied());
-    let mut from = schedule.preheader(id);
-    for trips in 0..=most {
-        let passed =
-            function.blocks[data.header].params.iter().zip(&function.blocks[from].terminator.edges()[0].args);
-        known = passed.filter_map(|(&param, &arg)| Some((param, lookup(&known, arg)?))).collect();
-        if known.is_empty() {
-            return None;
-        }
-        for &block in &data.blocks {
-            for inst in function.insts_of(block) {
-                let mut words = [0; 3];
-                if let Op::Arith(op) = inst.op
-                    && inst
-                        .args
-                        .iter()
-                        .zip(&mut words)
-                        .all(|(&arg, word)| lookup(&known, arg).map(|bits| *word = bits).is_some())
-                {
-                    let (last, result) = (function.type_of(*inst.args.last()?), inst.results[0]);
-                    known.insert(result, op.evaluate(last, function.type_of(result), words)?);
-                }
-            }
-            if let Terminator::Branch(condition, edges) = &function.blocks[block].terminator
-                && let Some(bits) = lookup(&known, *condition)
-                && Some(edges[usize::from(bits == 0)].target) == schedule.exit(id)
-                && schedule.dominators.dominates(block, latch)
-            {
-                return Some(trips);
-            }
-        }
-        from = latch;
-    }
-    None
 }
 
 fn peel(function: &mut Function, schedule: &Schedule, id: LoopId, copies: usize) {

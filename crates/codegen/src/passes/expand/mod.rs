@@ -5,8 +5,8 @@ mod read;
 mod transpose;
 mod write;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
-use weftcl_ir::{Arith, Builder, Cfg, InstData, Value, Values, passes};
+use cranelift_entity::EntitySet;
+use weftcl_ir::{Arith, InstData, Value, Values, passes};
 
 use super::{Context, simplify};
 use crate::layout::{AccessSite, Entry, Layout, Task, scratch};
@@ -51,27 +51,11 @@ pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Conte
     passes::tidy(code);
 }
 
-/// Replaces each instruction for which `write` gives results. That may end in another block.
 pub(super) fn replace(
     code: &mut VectorCode,
-    mut write: impl FnMut(&mut VectorBuilder, &InstData<VectorOp>) -> Option<Values>,
+    write: impl FnMut(&mut VectorBuilder, &InstData<VectorOp>) -> Option<Values>,
 ) {
-    let mut replacements = SecondaryMap::new();
-    for block in Cfg::new(code).order {
-        let (terminator, mut b) =
-            (std::mem::take(&mut code.blocks[block].terminator), Builder::new(code, block));
-        for inst in std::mem::take(&mut b.function.blocks[block].insts) {
-            let data = b.function.insts[inst].clone();
-            match write(&mut b, &data) {
-                Some(results) => {
-                    data.results.iter().zip(results).for_each(|(&old, new)| replacements[old] = Some(new))
-                }
-                None => b.function.blocks[b.block].insts.push(inst),
-            }
-        }
-        b.terminate(terminator);
-    }
-    code.replace_uses(&replacements);
+    passes::replace_insts(code, &code.cfg().order, write);
 }
 
 fn check(b: &mut VectorBuilder, offset: Value, size: Value, from: i64, to: i64) -> Value {

@@ -13,7 +13,6 @@ pub struct Instrumentation {
     pub uninit: bool,
 }
 
-/// All functions of a kernel must go through this, since it adds shadows to their parameters and results.
 pub fn run(function: &mut Function, checks: Instrumentation, is_kernel: bool) {
     accesses::refine(function, checks.races);
     shadows::add(function, checks.uninit, is_kernel);
@@ -24,8 +23,6 @@ pub fn run(function: &mut Function, checks: Instrumentation, is_kernel: bool) {
         }
         _ => false,
     });
-    super::simplify(function);
-    drop_idle_probes(function);
 }
 
 /// Drops the probes that constants satisfy.

@@ -7,7 +7,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use super::accesses::is_put_back;
 use crate::Type::{Bool, I64};
 use crate::{
-    Arith, Block, Builder, Cfg, Definition, Function, Inst, InstData, Manner, Op, Probe, Purpose, Service,
+    Arith, Block, Builder, Definition, Function, Inst, InstData, Manner, Op, Probe, Purpose, Service,
     SubGroup, Terminator, Touch, Type, Value, ValueData, Values,
 };
 
@@ -19,7 +19,7 @@ struct Shadow {
 
 /// Unless `follows_values`, all values count as written, and probes only get the operands that they expect.
 pub fn add(function: &mut Function, follows_values: bool, is_kernel: bool) {
-    let order = Cfg::new(function).order;
+    let order = &function.cfg().order;
     let inputs = if is_kernel { &[][..] } else { function.params() };
     let makes_doubt =
         |op| matches!(op, Op::Load { .. } | Op::Atomic(_) | Op::Call(_) | Op::Probe(Probe::Unwritten));
@@ -31,7 +31,7 @@ pub fn add(function: &mut Function, follows_values: bool, is_kernel: bool) {
     let b = Builder::new(function, order[0]);
     let mut writer = Writer { b, shadows: SecondaryMap::new(), unread, follows_values };
     let mut shadowed = SecondaryMap::<Block, Vec<usize>>::new();
-    for &block in &order {
+    for &block in order {
         for (place, param) in writer.b.function.blocks[block].params.clone().into_iter().enumerate() {
             if doubtful.contains(param) {
                 let [mask, source] = writer.types_for(param).map(|ty| writer.b.function.add_param(block, ty));
@@ -40,7 +40,7 @@ pub fn add(function: &mut Function, follows_values: bool, is_kernel: bool) {
             }
         }
     }
-    for &block in &order {
+    for &block in order {
         writer.block(block, &shadowed);
     }
     if follows_values {

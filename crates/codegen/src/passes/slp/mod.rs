@@ -1,0 +1,83 @@
+//! Keeps the vectors that the source had whole, where that is cheaper than a value for each component.
+//!
+//! A *pack* holds the components of all lanes in the order of memory, so it is loaded and stored without being
+//! transposed. With a batch of one lane it is the source's own vector.
+
+mod find;
+mod judge;
+mod rewrite;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use weftcl_ir::{Block, Inst, InstData, Value, Values};
+
+use super::{Context, simplify};
+use crate::vector::{Access, AccessKind, Operands, VectorCode, VectorFunction, VectorOp};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct PackId(u32);
+entity_impl!(PackId, "pack");
+
+struct Pack {
+    members: Values,
+    block: Block,
+    kind: Kind,
+    /// What it is made from: an operation's operands, or what each edge passes to parameters.
+    inputs: Vec<Values>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// The results of this read.
+    Read(Inst),
+    /// Results of the same operation.
+    Alike(VectorOp),
+    Params,
+}
+
+#[derive(Default)]
+struct Packs {
+    all: PrimaryMap<PackId, Pack>,
+    /// The pack that a value is in, and its place there.
+    places: SecondaryMap<Value, Option<(PackId, usize)>>,
+}
+
+/// How some values are brought together.
+enum Source {
+    Pack(PackId),
+    /// They are members of one pack, at these places.
+    Picked(PackId, Vec<usize>),
+    Loose,
+}
+
+impl Packs {
+    fn source_of(&self, values: &[Value]) -> Source {
+        let places: Option<Vec<(PackId, usize)>> = values.iter().map(|&value| self.places[value]).collect();
+        match places.filter(|places| places.iter().all(|place| place.0 == places[0].0)) {
+            Some(places) if self.all[places[0].0].members[..] == *values => Source::Pack(places[0].0),
+            Some(places) => Source::Picked(places[0].0, places.iter().map(|place| place.1).collect()),
+            None => Source::Loose,
+        }
+    }
+}
+
+/// The access and the values that it moves, if those could be a pack.
+fn moved_values(inst: &InstData<VectorOp>) -> Option<(Access, &[Value])> {
+    let VectorOp::Access(access) = inst.op else { return None };
+    let values =
+        if access.kind == AccessKind::Read { &inst.results[..] } else { Operands::of(&inst.args).values };
+    (access.count > 1 && access.count.is_power_of_two()).then_some((access, values))
+}
+
+pub fn run(function: &mut VectorFunction, context: &mut Context) {
+    let code: &VectorCode = &function.code;
+    if !code.all_insts().any(|inst| moved_values(inst).is_some()) {
+        return;
+    }
+    let cfg = code.cfg();
+    let mut packs = find::packs(code, &cfg, context.model.target);
+    judge::keep_those_that_pay(&mut packs, function, &cfg, &context.model);
+    if packs.places.values().any(Option::is_some) {
+        rewrite::run(&mut function.code, &cfg, &packs);
+        simplify::run(&mut function.code);
+    }
+}

@@ -1,0 +1,76 @@
+//! How a program's kernels are optimised and run.
+
+use once_cell::sync::Lazy;
+use weftcl_codegen::{Assumes, Target, WIDEST};
+use weftcl_host::config::{self, Checks, Native};
+use weftcl_host::cpu::{self, Isa};
+use weftcl_plan::OutOfResources;
+
+/// Results do not depend on these.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// Without it, the IR runs as the front end wrote it: the reference for testing the optimiser.
+    pub optimize: bool,
+    pub native: Native,
+    /// The most that native code may take for granted of its launches.
+    pub assumes: Assumes,
+    pub target: Target,
+    /// The lanes of a batch of native code, in place of the cost model's choice. It is a power of two.
+    pub width: Option<usize>,
+    /// What is done with a module's probes.
+    pub checks: Checks,
+    pub disabled_passes: &'static [String],
+}
+
+impl Settings {
+    pub fn with_native(native: Native) -> Settings {
+        Settings {
+            optimize: true,
+            native,
+            assumes: Assumes::Values,
+            target: Target::of(config::isa()),
+            width: None,
+            checks: Checks::default(),
+            disabled_passes: disabled_passes(),
+        }
+    }
+
+    /// Refuses what would make code that this CPU cannot run.
+    pub(crate) fn check(&self) -> Result<(), OutOfResources> {
+        let is_runnable = cpu::LEVELS.contains(&self.target.isa) && self.target.isa <= Isa::detect();
+        if self.native != Native::Off && !is_runnable {
+            return Err(OutOfResources(format!("this CPU cannot run code for {}", self.target.isa.name())));
+        }
+        match self.width {
+            Some(width) if !width.is_power_of_two() || width > WIDEST => {
+                Err(OutOfResources(format!("a batch cannot have {width} lanes")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings { checks: config::settings().checks, ..Settings::with_native(config::settings().native) }
+    }
+}
+
+/// The names of all passes that can be turned off.
+pub fn optional_passes() -> impl Iterator<Item = &'static str> {
+    let all = weftcl_ir::passes::names::ALL.iter().chain(weftcl_codegen::pass_names::ALL);
+    all.filter(|pass| pass.is_optional).map(|pass| pass.name)
+}
+
+/// The passes that the environment turns off. A name that is none of them gets one warning.
+fn disabled_passes() -> &'static [String] {
+    static NAMES: Lazy<&[String]> = Lazy::new(|| {
+        let names = &config::settings().disabled_passes;
+        for name in names.iter().filter(|&name| optional_passes().all(|known| known != name)) {
+            let known = Vec::from_iter(optional_passes()).join(", ");
+            config::warn(format_args!("ignoring {name:?} in WEFTCL_DISABLE_PASSES: it takes {known}"));
+        }
+        names
+    });
+    &NAMES
+}

@@ -1,0 +1,172 @@
+//! Makes loops give way if they may be waiting for another work-item, which cannot run while they spin.
+//!
+//! Every loop that sees other work-items' writes does so, unless it is certain to end by itself.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use super::{Callees, canonical};
+use crate::analysis::{LoopCounters, LoopId, Origin, Origins, Schedule};
+use crate::{Arith, Atomic, Block, Builder, Function, InstData, Op, Terminator, Value};
+
+/// Whether the function may see what other work-items write while it runs.
+pub fn sees_others(function: &Function, callees: &dyn Callees) -> bool {
+    let origins = std::cell::LazyCell::new(|| Origins::new(function, &function.cfg()));
+    function.all_insts().any(|inst| is_shared_read(inst, callees, |address| origins.of(address)))
+}
+
+fn is_shared_read(inst: &InstData, callees: &dyn Callees, origin: impl Fn(Value) -> Origin) -> bool {
+    match inst.op {
+        op if op.polls() => !matches!(origin(inst.args[0]), Origin::Slot(_)),
+        Op::Call(callee) => callees.sees_others(callee),
+        op => op == Op::Fence,
+    }
+}
+
+pub fn run(function: &mut Function, callees: &dyn Callees) {
+    if !sees_others(function, callees) {
+        return;
+    }
+    canonical::run(function);
+    let schedule = function.schedule();
+    let (origins, homes) = (Origins::new(function, &schedule.cfg), function.homes());
+    for (id, data) in &schedule.loops.all {
+        let latch = schedule.latch(id);
+        let insts = |block: &Block| function.insts_of(*block);
+        let every_trip = data.blocks.iter().filter(|&&block| schedule.dominators.dominates(block, latch));
+        let may_wait =
+            data.blocks.iter().flat_map(insts).any(|inst| is_shared_read(inst, callees, |at| origins.of(at)))
+                && !every_trip.flat_map(insts).any(|inst| matches!(inst.op, Op::Barrier | Op::GiveWay))
+                && !(Trips {
+                    function,
+                    schedule: &schedule,
+                    id,
+                    homes: &homes,
+                    counters: LoopCounters::new(function, &schedule, id),
+                })
+                .end_by_themselves();
+        if may_wait {
+            Builder::new(function, latch).emit(Op::GiveWay, &[], &[]);
+        }
+    }
+}
+
+/// In a kernel that gives way, makes a sub-group meet again before each operation that `needs_it` whole.
+pub fn regroup(kernel: &mut Function, needs_it: impl Fn(Op) -> bool) {
+    canonical::run(kernel);
+    let (schedule, mut around) = (kernel.schedule(), EntitySet::new());
+    for &block in &schedule.order {
+        let (mut builder, mut is_whole) = (Builder::new(kernel, block), false);
+        for inst in std::mem::take(&mut builder.function.blocks[block].insts) {
+            let op = builder.function.insts[inst].op;
+            if needs_it(op) && !is_whole {
+                builder.emit(Op::Regroup, &[], &[]);
+            }
+            if needs_it(op) || op == Op::Regroup {
+                is_whole = true;
+                around.extend(schedule.loops.around(block));
+            }
+            is_whole &= op != Op::GiveWay;
+            builder.function.blocks[block].insts.push(inst);
+        }
+    }
+    // Otherwise some lanes could reach the next trip's operations before others are done with this one's.
+    for id in schedule.loops.all.keys().filter(|&id| around.contains(id)) {
+        Builder::new(kernel, schedule.latch(id)).emit(Op::Regroup, &[], &[]);
+    }
+}
+
+struct Trips<'a> {
+    function: &'a Function,
+    schedule: &'a Schedule,
+    id: LoopId,
+    counters: LoopCounters,
+    homes: &'a SecondaryMap<Value, Option<Block>>,
+}
+
+impl Trips<'_> {
+    /// Whether every trip comes to every way out, and none of those waits for a change of memory.
+    fn end_by_themselves(&self) -> bool {
+        let (loops, unsteady) = (&self.schedule.loops, self.unsteady_values());
+        loops.all[self.id].blocks.iter().all(|&block| {
+            let Terminator::Branch(condition, edges) = &self.function.blocks[block].terminator else {
+                return true;
+            };
+            let Some(leaving) = edges.iter().position(|edge| !loops.contains(self.id, edge.target)) else {
+                return true;
+            };
+            self.schedule.dominators.dominates(block, self.schedule.latch(self.id))
+                && (!unsteady.contains(*condition)
+                    || self.bounds_a_counter(*condition, leaving == 1)
+                    || self.tests_a_swap(*condition, leaving == 0))
+        })
+    }
+
+    fn is_invariant(&self, value: Value) -> bool {
+        !self.homes[value].is_some_and(|home| self.schedule.loops.contains(self.id, home))
+    }
+
+    /// The loop's values that are not computed by arithmetic alone from what it started with.
+    fn unsteady_values(&self) -> EntitySet<Value> {
+        let (blocks, mut unsteady) = (&self.schedule.loops.all[self.id].blocks, EntitySet::new());
+        unsteady.extend(blocks[1..].iter().flat_map(|&block| &self.function.blocks[block].params).copied());
+        loop {
+            for inst in blocks.iter().flat_map(|&block| self.function.insts_of(block)) {
+                let is_pure = matches!(inst.op, Op::Arith(_) | Op::WorkItem(_));
+                if !is_pure || inst.args.iter().any(|&arg| unsteady.contains(arg)) {
+                    unsteady.extend(inst.results.iter().copied());
+                }
+            }
+            if self
+                .counters
+                .recurrences
+                .iter()
+                .filter(|it| unsteady.contains(it.next) && unsteady.insert(it.value))
+                .count()
+                == 0
+            {
+                return unsteady;
+            }
+        }
+    }
+
+    /// `counter < bound`, where the loop stays while it holds, and a plain load gives the bound.
+    fn bounds_a_counter(&self, condition: Value, stays_if_true: bool) -> bool {
+        let is_loaded =
+            |bound| self.function.producer(bound).is_some_and(|inst| inst.op == Op::Load { volatile: false });
+        stays_if_true
+            && self
+                .counters
+                .as_counter_test(self.function, condition)
+                .is_some_and(|test| is_loaded(test.bound))
+    }
+
+    /// The loop ends when a compare-and-swap succeeds that expects what was last read at its address. It
+    /// then fails only because another one has succeeded.
+    fn tests_a_swap(&self, condition: Value, leaves_if_true: bool) -> bool {
+        let bits = |value| match self.function.as_arith(value) {
+            Some((Arith::FloatBits | Arith::FloatFromBits, &[source])) => source,
+            _ => value,
+        };
+        let is_success = |old: Value, expected: Value| {
+            let Some(swap) =
+                self.function.producer(old).filter(|it| it.op == Op::Atomic(Atomic::CompareExchange))
+            else {
+                return false;
+            };
+            let is_read = |inst: &InstData| {
+                matches!(inst.op, Op::Load { volatile: true } | Op::Atomic(Atomic::Load))
+                    && (inst.args[0], inst.results.len()) == (swap.args[0], 1)
+            };
+            let is_fresh = self.counters.get(bits(expected)).is_some_and(|it| bits(it.next) == old)
+                || !self.is_invariant(bits(expected))
+                    && self.function.producer(bits(expected)).is_some_and(is_read);
+            swap.args[1] == expected && is_fresh
+        };
+        match self.function.as_arith(condition) {
+            Some((op @ (Arith::Eq | Arith::Ne), &[a, b])) => {
+                (op == Arith::Eq) == leaves_if_true && (is_success(a, b) || is_success(b, a))
+            }
+            _ => false,
+        }
+    }
+}
