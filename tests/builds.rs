@@ -14,7 +14,7 @@ use nix::unistd::{ForkResult, fork};
 use opencl3::kernel::{ExecuteKernel, Kernel};
 use opencl3::program::Program;
 use weftcl_exec::NdRange;
-use weftcl_frontend::{Options, Stage};
+use weftcl_frontend::{BuildStage, Options};
 
 use common::{Cl, in_child};
 
@@ -150,12 +150,12 @@ fn a_killed_clang_leaves_nothing_in_the_cache_though_the_host_ignores_children()
         // SAFETY: no handler is installed, and this process runs only this test.
         unsafe { signal(SIGCHLD, SigHandler::SigIgn) }.unwrap();
         let (source, range) = ("kernel void k(global int *out) { *out = 7; }", [1; 3]);
-        let options = Options::parse(b"", Stage::Build).unwrap();
+        let options = Options::parse(b"", BuildStage::Build).unwrap();
         let log = weftcl_frontend::compile(source.as_bytes(), &[], &options).err().unwrap().to_string();
         assert!(log.contains("before its output was complete"), "{log}");
         let module = tiers::compile(source, "");
         let range = NdRange { dimensions: 1, offset: [0; 3], global: range, local: range };
-        let settings = weftcl_device::Settings::with_native(weftcl_host::config::Native::Always);
+        let settings = weftcl_device::DeviceSettings::with_native(weftcl_host::config::Native::Always);
         let is_native =
             || tiers::run(&module, settings, range, &[tiers::Input::Buffer(vec![0; 4])]).is_native;
         assert_eq!([is_native(), is_native()], [false, true]);

@@ -5,7 +5,7 @@ mod tiers;
 use std::sync::Arc;
 
 use weftcl_builtins::Region;
-use weftcl_device::{Executable, Launch, Outcome, Settings};
+use weftcl_device::{DeviceSettings, Executable, Launch, Outcome};
 use weftcl_exec::{Argument, NdRange};
 use weftcl_host::config::Native;
 use weftcl_ir::VerifiedModule;
@@ -22,7 +22,7 @@ fn launch(
     cells: &mut [u32],
     range: NdRange,
 ) -> Result<Launch, String> {
-    let executable = Executable::with_settings(module, Settings::with_native(native)).unwrap();
+    let executable = Executable::with_settings(module, DeviceSettings::with_native(native)).unwrap();
     // SAFETY: each test keeps its cells, and leaves them alone, while it runs the launch.
     let region = unsafe { Region::new(cells.as_mut_ptr().cast(), size_of_val(cells), true) };
     let arguments = Arc::from([Argument::pointer_to(region)]);

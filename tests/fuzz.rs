@@ -9,7 +9,7 @@ mod tiers;
 use std::path::Path;
 
 use fastrand::Rng;
-use weftcl_frontend::{Binary, BinaryKind, Options, Stage, Unit, llvm_text};
+use weftcl_frontend::{Binary, BinaryKind, BuildStage, Options, Unit, llvm_text};
 
 fn run(
     name: &str,
@@ -85,7 +85,7 @@ fn spirv() {
 
 #[test]
 fn llvm() {
-    let options = Options::parse(b"-cl-std=CL3.0", Stage::Build).unwrap();
+    let options = Options::parse(b"-cl-std=CL3.0", BuildStage::Build).unwrap();
     // Some kernels are meant to fail, or take clang more than one attempt.
     let texts = sources(true).into_iter().filter_map(|source| llvm_text(source.as_bytes(), &options).ok());
     let seeds: Vec<_> = texts.filter(|text| targets::llvm(text)).collect();

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use opencl_sys::{CL_FLOAT, CL_R, CL_RGBA, CL_UNORM_INT8};
-use weftcl_builtins::{Image, Region, ServiceCall, Surroundings, run_service};
+use weftcl_builtins::{Image, Region, ServiceCall, ServiceContext, run_service};
 use weftcl_ir::{AddressSpace, ImageShape, Service, Type};
 
 const NORMALIZED: u32 = 1;
@@ -14,12 +14,12 @@ const MIRROR: u32 = 8 | NORMALIZED;
 const LINEAR: u32 = 0x20;
 
 /// A launch whose only argument is an image.
-struct Launch {
+struct OneImage {
     image: Image,
     strays: RefCell<Vec<(usize, bool)>>,
 }
 
-impl Surroundings for Launch {
+impl ServiceContext for OneImage {
     fn image(&self, index: u64) -> Option<&Image> {
         (index == 0).then_some(&self.image)
     }
@@ -37,15 +37,15 @@ impl Surroundings for Launch {
     }
 }
 
-impl Launch {
+impl OneImage {
     /// `pixels` must be left alone for as long as the launch is used.
-    fn new<T>(pixels: &mut [T], shape: ImageShape, extent: [usize; 3], format: (u32, u32)) -> Launch {
+    fn new<T>(pixels: &mut [T], shape: ImageShape, extent: [usize; 3], format: (u32, u32)) -> OneImage {
         // SAFETY: as the caller promises.
         let pixels = unsafe { Region::new(pixels.as_mut_ptr().cast(), size_of_val(pixels), true) };
         let (row_pitch, slice_pitch) = (extent[0] * size_of::<T>(), extent[0] * extent[1] * size_of::<T>());
         let (channel_order, channel_type) = format;
         let image = Image { pixels, shape, extent, row_pitch, slice_pitch, channel_order, channel_type };
-        Launch { image: image, strays: RefCell::default() }
+        OneImage { image: image, strays: RefCell::default() }
     }
 
     /// Makes a call in the last lanes, with each one's operands after the image.
@@ -84,7 +84,7 @@ impl Launch {
 #[test]
 fn each_lane_follows_its_own_addressing_and_filter() {
     let mut pixels = [10f32, 20.0, 30.0, 40.0];
-    let launch = Launch::new(&mut pixels, ImageShape::Line, [4, 1, 1], (CL_R, CL_FLOAT));
+    let launch = OneImage::new(&mut pixels, ImageShape::Line, [4, 1, 1], (CL_R, CL_FLOAT));
     let cases = [
         (EDGE, 9.0, 40.0),
         (BORDER, -0.1, 0.0),
@@ -106,7 +106,7 @@ fn each_lane_follows_its_own_addressing_and_filter() {
 fn depth_is_filtered_but_layers_are_not() {
     let mut pixels = [0f32, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
     let reads = [1.0, 0.4, 9.0].map(|z| (EDGE | LINEAR, [1.0, 1.0, z]));
-    let mut reds = |shape| Launch::new(&mut pixels, shape, [2; 3], (CL_R, CL_FLOAT)).reds(&reads);
+    let mut reds = |shape| OneImage::new(&mut pixels, shape, [2; 3], (CL_R, CL_FLOAT)).reds(&reads);
     assert_eq!(reds(ImageShape::Volume), [3.5, 1.5, 5.5]);
     assert_eq!(reds(ImageShape::PlaneArray), [5.5, 1.5, 5.5]);
 }
@@ -114,7 +114,7 @@ fn depth_is_filtered_but_layers_are_not() {
 #[test]
 fn pixels_outside_are_noted_and_left_alone() {
     let mut pixels = [[9u8; 4]; 5];
-    let launch = Launch::new(&mut pixels, ImageShape::Plane, [2, 2, 1], (CL_RGBA, CL_UNORM_INT8));
+    let launch = OneImage::new(&mut pixels, ImageShape::Plane, [2, 2, 1], (CL_RGBA, CL_UNORM_INT8));
     let write = |[x, y]: [i32; 2]| [x as u32, y as u32, 0, 1f32.to_bits(), 0, 0, 0.2f32.to_bits()];
     let types = [Type::I32, Type::I32, Type::I32, Type::F32, Type::F32, Type::F32, Type::F32];
     launch.call(Service::WriteImage, types, &[[1, 0], [0, 2], [2, 0], [-1, 1]].map(write));
@@ -127,6 +127,6 @@ fn pixels_outside_are_noted_and_left_alone() {
 #[test]
 fn an_image_larger_than_its_memory_is_not_read() {
     let mut pixels = [1f32; 8];
-    let launch = Launch::new(&mut pixels[..7], ImageShape::Plane, [4, 2, 1], (CL_R, CL_FLOAT));
+    let launch = OneImage::new(&mut pixels[..7], ImageShape::Plane, [4, 2, 1], (CL_R, CL_FLOAT));
     assert_eq!(launch.reds(&[(EDGE, [3.0, 1.0, 0.0])]), [0.0]);
 }

@@ -20,7 +20,7 @@ mod tiers;
 use std::path::{Path, PathBuf};
 
 use weftcl_codegen::{Assumes, Target};
-use weftcl_device::Settings;
+use weftcl_device::DeviceSettings;
 use weftcl_exec::NdRange;
 use weftcl_host::config::Native;
 use weftcl_host::cpu::Isa;
@@ -143,14 +143,14 @@ impl Case {
 /// The code is made for AVX2 whatever the CPU, since it is only read.
 fn check_steps(case: &Case, module: &VerifiedModule) {
     let assumes = if case.assumes_structure { Assumes::Structure } else { Assumes::Values };
-    let settings = Settings {
+    let settings = DeviceSettings {
         assumes,
         width: case.width,
         target: Target::of(Isa::Avx2),
-        ..Settings::with_native(Native::Off)
+        ..DeviceSettings::with_native(Native::Off)
     };
     let stages =
-        tiers::Bound::new(&case.inputs).launch(module, settings, case.range()).dump_native().unwrap();
+        tiers::BoundInputs::new(&case.inputs).launch(module, settings, case.range()).dump_native().unwrap();
     for (step, text, wanted) in &case.steps {
         let place = stages.iter().position(|stage| stage.step == step).unwrap();
         let (before, after) = (&stages[place - 1], &stages[place]);

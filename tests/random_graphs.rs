@@ -29,7 +29,7 @@ struct QueueModel {
     holding: u64,
 }
 
-struct Step {
+struct RandomCommand {
     event: Event,
     /// This step and all that end before it.
     history: u64,
@@ -47,20 +47,21 @@ fn check_graph(cl: &Cl, program: &Program, seed: u64) {
     let mut models = flags.map(|_| QueueModel::default());
     let (kernel, cells) = (Kernel::create(program, "k").unwrap(), cl.buffer(&[0u32; STEPS]));
     let mut expected = [0u32; STEPS];
-    let mut steps: Vec<Step> = Vec::new();
+    let mut steps: Vec<RandomCommand> = Vec::new();
     let mut unset = 0u64;
-    let set = |step: &Step| {
+    let set = |step: &RandomCommand| {
         set_user_event_status(step.event.get(), if step.fails { -1 } else { CL_COMPLETE }).unwrap()
     };
 
     for own in 0..STEPS {
         if random.u8(..8) == 0 {
             let event = Event::new(create_user_event(cl.context.get()).unwrap());
-            steps.push(Step { event, history: 1 << own, fails: random.u8(..4) == 0 });
+            steps.push(RandomCommand { event, history: 1 << own, fails: random.u8(..4) == 0 });
             unset |= 1 << own;
             continue;
         }
-        let waits: Vec<&Step> = (0..random.usize(..3)).filter_map(|_| random.choice(&steps)).collect();
+        let waits: Vec<&RandomCommand> =
+            (0..random.usize(..3)).filter_map(|_| random.choice(&steps)).collect();
         let list: Vec<_> = waits.iter().map(|step| step.event.get()).collect();
         let fails = waits.iter().any(|step| step.fails);
         let (index, kind) = (random.usize(..queues.len()), random.u8(..8));
@@ -92,7 +93,7 @@ fn check_graph(cl: &Cl, program: &Program, seed: u64) {
         if kind == 1 || flags[index] == 0 {
             model.holding |= history;
         }
-        steps.push(Step { event: event.unwrap(), history, fails });
+        steps.push(RandomCommand { event: event.unwrap(), history, fails });
 
         // Waiting must work with only the user events that this step depends on.
         if random.u8(..10) == 0 {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use weftcl_builtins::{Image, Region, Sampler};
-use weftcl_device::{Executable, Kernel, Launch, Outcome, Settings};
+use weftcl_device::{DeviceKernel, DeviceSettings, Executable, Launch, Outcome};
 use weftcl_exec::{Argument, NdRange};
 use weftcl_host::config::Native;
 use weftcl_ir::{
@@ -12,8 +12,8 @@ use weftcl_ir::{
     Type, VerifiedModule,
 };
 
-pub fn interpreted() -> Settings {
-    Settings::with_native(Native::Off)
+pub fn interpreted() -> DeviceSettings {
+    DeviceSettings::with_native(Native::Off)
 }
 /// The loop trips and calls that a run may take.
 const FUEL: u64 = 300;
@@ -21,11 +21,11 @@ const FUEL: u64 = 300;
 const MAX_BYTES: u64 = 1 << 16;
 const MARGIN: usize = 4096;
 
-pub struct Memory(Vec<Cell<u8>>);
+pub struct GuardedMemory(Vec<Cell<u8>>);
 
-impl Memory {
-    pub fn new(contents: &[u8]) -> Memory {
-        Memory([&[0; MARGIN], contents, &[0; MARGIN]].concat().into_iter().map(Cell::new).collect())
+impl GuardedMemory {
+    pub fn new(contents: &[u8]) -> GuardedMemory {
+        GuardedMemory([&[0; MARGIN], contents, &[0; MARGIN]].concat().into_iter().map(Cell::new).collect())
     }
 
     fn region(&self) -> Region {
@@ -65,10 +65,9 @@ pub fn run_bounded(module: VerifiedModule) {
     let module = VerifiedModule::new(module).unwrap();
 
     for kernel in load(module).kernels().iter().filter(|it| it.private_memory_size() as u64 <= MAX_BYTES) {
-        let memory =
-            Memory::new(&std::array::from_fn::<u8, 1024, _>(
-                |at| if at % 4 == 0 { (at / 4) as u8 } else { 0 },
-            ));
+        let memory = GuardedMemory::new(&std::array::from_fn::<u8, 1024, _>(|at| {
+            if at % 4 == 0 { (at / 4) as u8 } else { 0 }
+        }));
         let arguments =
             kernel.info().parameters.iter().map(|parameter| argument_for(&parameter.kind, &memory));
         run_kernel(kernel, arguments.collect(), 40, &Outcome::default());
@@ -99,7 +98,7 @@ fn burn_fuel(function: &mut Function, tank: GlobalId) {
     }
 }
 
-fn argument_for(kind: &ParameterKind, memory: &Memory) -> Argument {
+fn argument_for(kind: &ParameterKind, memory: &GuardedMemory) -> Argument {
     match *kind {
         ParameterKind::Pointer(AddressSpace::Local) => Argument::Local(512),
         ParameterKind::Pointer(_) => memory.as_argument(),
@@ -121,7 +120,7 @@ fn argument_for(kind: &ParameterKind, memory: &Memory) -> Argument {
 }
 
 /// Runs one work-group, unless the device refuses it. The native tier's text is written, but not compiled.
-pub fn run_kernel(kernel: &Arc<Kernel>, arguments: Vec<Argument>, items: usize, outcome: &Outcome) {
+pub fn run_kernel(kernel: &Arc<DeviceKernel>, arguments: Vec<Argument>, items: usize, outcome: &Outcome) {
     let range = NdRange { dimensions: 1, offset: [0; 3], global: [items, 1, 1], local: [items, 1, 1] };
     if let Ok(launch) = Launch::new(kernel.clone(), arguments.into(), None, range) {
         let _ = launch.run(0..launch.unit_count(), outcome);

@@ -5,11 +5,11 @@ mod bounded;
 
 use std::sync::{Arc, LazyLock};
 
-use weftcl_device::{Executable, Kernel, Outcome};
+use weftcl_device::{DeviceKernel, Executable, Outcome};
 use weftcl_exec::Argument;
-use weftcl_frontend::{Binary, BinaryKind, Options, Stage, Unit};
+use weftcl_frontend::{Binary, BinaryKind, BuildStage, Options, Unit};
 
-use self::bounded::{Memory, interpreted, run_bounded, run_kernel};
+use self::bounded::{GuardedMemory, interpreted, run_bounded, run_kernel};
 
 fn executable(spirv: &[u8]) -> Binary {
     let unit =
@@ -41,7 +41,8 @@ pub fn binary(input: &[u8]) -> bool {
 
 /// Whatever reaches clang must be one word that can only change constants or a warning.
 pub fn options(input: &[u8]) -> bool {
-    let accepted = [Stage::Build, Stage::Compile, Stage::Link].map(|stage| Options::parse(input, stage).ok());
+    let accepted = [BuildStage::Build, BuildStage::Compile, BuildStage::Link]
+        .map(|stage| Options::parse(input, stage).ok());
     for word in accepted.iter().flatten().flat_map(|options| &options.for_clang) {
         let is_harmless = match word.as_bytes() {
             b"-w" | b"-cl-single-precision-constant" | b"-cl-finite-math-only" => true,
@@ -61,14 +62,14 @@ pub fn printf(input: &[u8]) -> bool {
         *status = printf(format, -1, 2.5f, "text", (char2)(1, -2), 1L << 62, -1e308, (half4)(0.1f), format, status,
                          (float16)(NAN), 0L);
     }"#;
-    static KERNEL: LazyLock<Arc<Kernel>> = LazyLock::new(|| {
-        let options = Options::parse(b"-cl-std=CL3.0 -w", Stage::Build).unwrap();
+    static KERNEL: LazyLock<Arc<DeviceKernel>> = LazyLock::new(|| {
+        let options = Options::parse(b"-cl-std=CL3.0 -w", BuildStage::Build).unwrap();
         let module =
             executable(&weftcl_frontend::compile(SOURCE.as_bytes(), &[], &options).unwrap().bytes).link();
         Executable::with_settings(module.unwrap(), interpreted()).unwrap().kernels()[0].clone()
     });
-    let (format, status) = (Memory::new(input), Memory::new(&[1; 4]));
-    let arguments: Vec<Argument> = [&format, &status].map(Memory::as_argument).into();
+    let (format, status) = (GuardedMemory::new(input), GuardedMemory::new(&[1; 4]));
+    let arguments: Vec<Argument> = [&format, &status].map(GuardedMemory::as_argument).into();
     let mut outcome = Outcome::default();
     run_kernel(&KERNEL, arguments, 1, &outcome);
     let plain = input.split(|byte| b"%\0".contains(byte)).next().unwrap_or_default();

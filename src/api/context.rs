@@ -8,7 +8,7 @@ use super::device::check_device_type;
 use super::platform::{Platform, platform};
 use super::prelude::*;
 
-type Notify = Option<extern "C" fn(*const c_char, *const c_void, usize, UserData)>;
+type ContextNotify = Option<extern "C" fn(*const c_char, *const c_void, usize, UserData)>;
 pub type ObjectCallback<T> = Option<extern "C" fn(Handle<T>, UserData)>;
 
 pub fn check_user_data(has_callback: bool, data: UserData) -> Result<()> {
@@ -18,7 +18,7 @@ pub fn check_user_data(has_callback: bool, data: UserData) -> Result<()> {
 
 fn new_context(
     properties: In<u64>,
-    notify: Notify,
+    notify: ContextNotify,
     data: UserData,
     devices: impl FnOnce() -> Result<Vec<Arc<Device>>>,
 ) -> Result<Context> {
@@ -48,7 +48,7 @@ fn new_context(
 fn clCreateContext(
     properties: In<u64>,
     devices: List<Handle<Device>>,
-    notify: Notify,
+    notify: ContextNotify,
     data: UserData,
 ) -> Result<Context> {
     new_context(properties, notify, data, || {
@@ -67,7 +67,7 @@ fn clCreateContext(
 fn clCreateContextFromType(
     properties: In<u64>,
     kind: cl_device_type,
-    notify: Notify,
+    notify: ContextNotify,
     data: UserData,
 ) -> Result<Context> {
     new_context(properties, notify, data, || {

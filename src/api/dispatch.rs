@@ -7,7 +7,7 @@ use weftcl_runtime::sys::CL_ICD2_TAG_KHR;
 use super::*;
 
 /// A function's name and address.
-pub type Function = (&'static str, *const c_void);
+pub type NamedFunction = (&'static str, *const c_void);
 
 macro_rules! functions {
     ($($module:ident::$name:ident,)*) => { &[$((stringify!($name), $module::$name::entry as *const c_void)),*] };
@@ -16,12 +16,12 @@ macro_rules! functions {
 pub(super) use functions;
 
 #[repr(transparent)]
-pub struct Table([*const c_void; CORE.len()]);
+pub struct DispatchTable([*const c_void; CORE.len()]);
 
 // SAFETY: the table never changes, and points only to functions.
-unsafe impl Sync for Table {}
+unsafe impl Sync for DispatchTable {}
 
-pub static TABLE: Table = {
+pub static TABLE: DispatchTable = {
     let mut table = [std::ptr::null(); CORE.len()];
     let mut index = 0;
     while index < CORE.len() {
@@ -30,7 +30,7 @@ pub static TABLE: Table = {
         table[index] = if is_tagged { std::ptr::without_provenance(CL_ICD2_TAG_KHR) } else { CORE[index].1 };
         index += 1;
     }
-    Table(table)
+    DispatchTable(table)
 };
 
 pub fn find(name: &[u8]) -> Option<*const c_void> {
@@ -45,14 +45,14 @@ pub fn find(name: &[u8]) -> Option<*const c_void> {
     known.find(|(known, _)| known.as_bytes() == name && name.starts_with(b"cl")).map(|&(_, address)| address)
 }
 
-const LOADER: &[Function] = functions![
+const LOADER: &[NamedFunction] = functions![
     platform::clIcdGetPlatformIDsKHR,
     platform::clIcdGetFunctionAddressForPlatformKHR,
     platform::clIcdSetPlatformDispatchDataKHR,
 ];
 
 /// cl_intel_unified_shared_memory and cl_ext_buffer_device_address.
-const POINTERS: &[Function] = functions![
+const POINTERS: &[NamedFunction] = functions![
     unified::clHostMemAllocINTEL,
     unified::clDeviceMemAllocINTEL,
     unified::clSharedMemAllocINTEL,
@@ -70,7 +70,7 @@ const POINTERS: &[Function] = functions![
 
 /// In the order of `cl_icd_dispatch`.
 #[rustfmt::skip]
-const CORE: &[Function] = functions![
+const CORE: &[NamedFunction] = functions![
     platform::clGetPlatformIDs,
     platform::clGetPlatformInfo,
     device::clGetDeviceIDs,

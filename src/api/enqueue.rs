@@ -1,7 +1,7 @@
 //! What all `clEnqueue*` calls have in common: a queue, a wait list and an event.
 
 use smallvec::SmallVec;
-use weftcl_runtime::{Fence, Request, UnifiedUse};
+use weftcl_runtime::{EnqueueRequest, QueueFence, UnifiedUse};
 
 use super::prelude::*;
 
@@ -31,7 +31,7 @@ pub struct Enqueue {
     pub queue: Arc<Queue>,
     pub wait_list: Events,
     event: Out<Handle<Event>>,
-    fence: Fence,
+    fence: QueueFence,
     is_blocking: bool,
     /// The command also belongs to other queues.
     pub has_several_queues: bool,
@@ -50,7 +50,7 @@ impl Enqueue {
             queue,
             wait_list,
             event,
-            fence: Fence::default(),
+            fence: QueueFence::default(),
             is_blocking: false,
             has_several_queues: false,
         })
@@ -62,7 +62,7 @@ impl Enqueue {
 
     /// Enqueues a marker, or a barrier if it `holds_later` commands.
     pub fn fence(self, holds_later: bool) -> Result<()> {
-        let fence = Fence { waits_for_earlier: self.wait_list.is_empty(), holds_later };
+        let fence = QueueFence { waits_for_earlier: self.wait_list.is_empty(), holds_later };
         let command_type = if holds_later { CL_COMMAND_BARRIER } else { CL_COMMAND_MARKER };
         Enqueue { fence, ..self }.command(command_type, Command::marker())
     }
@@ -71,9 +71,9 @@ impl Enqueue {
     pub fn run(
         &self,
         command_type: cl_command_type,
-        make: impl FnOnce(&mut Operands<'_>) -> Result<Action>,
+        make: impl FnOnce(&mut MemoryHolder<'_>) -> Result<Action>,
     ) -> Result<()> {
-        self.command(command_type, Operands::command(&self.queue.context, make)?)
+        self.command(command_type, MemoryHolder::command(&self.queue.context, make)?)
     }
 
     #[inline]
@@ -88,14 +88,14 @@ impl Enqueue {
         command_type: cl_command_type,
         needs_event: bool,
         unified: UnifiedUse<'_>,
-        submit: impl FnOnce(Request<'_>) -> Result<()>,
+        submit: impl FnOnce(EnqueueRequest<'_>) -> Result<()>,
     ) -> Result<()> {
         let (is_wanted, uses_unified) = (!self.event.is_null(), !unified.is_empty());
         let new_event = if self.has_several_queues { Event::for_several_queues } else { Event::for_command };
         let event = (is_wanted || needs_event || uses_unified).then(|| new_event(&self.queue, command_type));
         let handle = event.as_ref().filter(|_| is_wanted).map(Object::name).transpose()?;
         let Enqueue { fence, is_blocking, ref wait_list, .. } = *self;
-        submit(Request { command_type, wait_list, fence, is_blocking, event: event.as_ref() })?;
+        submit(EnqueueRequest { command_type, wait_list, fence, is_blocking, event: event.as_ref() })?;
         event.iter().filter(|_| uses_unified).for_each(|event| unified.note(event));
         if let Some(handle) = handle {
             handle.retain()?;

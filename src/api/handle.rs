@@ -15,10 +15,10 @@ use weftcl_runtime as runtime;
 use weftcl_runtime::sys::*;
 use weftcl_runtime::{
     CommandBuffer, Context, Device, Error, Event, Identity, Kernel, Memory, MutableCommand, Program, Queue,
-    Result, Sampler, ensure, error,
+    Result, SamplerObject, ensure, error,
 };
 
-use super::dispatch::{TABLE, Table};
+use super::dispatch::{DispatchTable, TABLE};
 use super::platform::Platform;
 
 /// The arena grows by segments, each twice the size of the last.
@@ -83,7 +83,7 @@ objects! {
     Context, "context", CL_INVALID_CONTEXT, |context| Some(context);
     Queue, "command queue", CL_INVALID_COMMAND_QUEUE, |queue| Some(&queue.context);
     Memory, "memory object", CL_INVALID_MEM_OBJECT, |memory| Some(&memory.context);
-    Sampler, "sampler", CL_INVALID_SAMPLER, |sampler| Some(&sampler.context);
+    SamplerObject, "sampler", CL_INVALID_SAMPLER, |sampler| Some(&sampler.context);
     Program, "program", CL_INVALID_PROGRAM, |program| Some(&program.context);
     Kernel, "kernel", CL_INVALID_KERNEL, |kernel| Some(&kernel.program.context);
     Event, "event", CL_INVALID_EVENT, |event| Some(event.context());
@@ -143,7 +143,10 @@ impl<T: Object> Handle<T> {
     }
 
     /// Holds the object for longer than the entry's lock, so that nothing is dropped under that.
-    fn with_entry<R>(self, change: impl FnOnce(&mut Entry, &Arc<dyn Any + Send + Sync>) -> R) -> Result<R> {
+    fn with_entry<R>(
+        self,
+        change: impl FnOnce(&mut HandleEntry, &Arc<dyn Any + Send + Sync>) -> R,
+    ) -> Result<R> {
         let mut entry = lock(&slot_at(self.0).ok_or_else(|| self.dead(T::INVALID))?.entry);
         let object = entry.object.as_ref().and_then(Weak::upgrade);
         let result =
@@ -176,22 +179,22 @@ impl<T: Object> Handle<T> {
 }
 
 #[repr(C, align(64))]
-struct Slot {
-    dispatch: &'static Table,
+struct HandleSlot {
+    dispatch: &'static DispatchTable,
     /// The loader's, in cl_khr_icd 2.0.
     dispatch_data: AtomicUsize,
-    entry: Mutex<Entry>,
+    entry: Mutex<HandleEntry>,
 }
 
 #[derive(Default)]
-struct Entry {
+struct HandleEntry {
     references: u64,
     object: Option<Weak<dyn Any + Send + Sync>>,
     held: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 static SEGMENT_STARTS: [AtomicUsize; SEGMENTS] = [const { AtomicUsize::new(0) }; SEGMENTS];
-static FREE_SLOTS: Mutex<VecDeque<&'static Slot>> = Mutex::new(VecDeque::new());
+static FREE_SLOTS: Mutex<VecDeque<&'static HandleSlot>> = Mutex::new(VecDeque::new());
 static DISPATCH_DATA: AtomicUsize = AtomicUsize::new(0);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -210,16 +213,16 @@ pub fn is_handle(address: usize) -> bool {
     slot_at(address).is_some()
 }
 
-fn slot_at(address: usize) -> Option<&'static Slot> {
+fn slot_at(address: usize) -> Option<&'static HandleSlot> {
     let is_place = |offset: usize, slots: usize| {
-        offset.is_multiple_of(size_of::<Slot>()) && offset / size_of::<Slot>() < slots
+        offset.is_multiple_of(size_of::<HandleSlot>()) && offset / size_of::<HandleSlot>() < slots
     };
     let is_slot = segments().any(|(start, slots)| is_place(address.wrapping_sub(start), slots));
     // SAFETY: segments are arrays of initialised slots, and are never freed.
-    is_slot.then(|| unsafe { &*std::ptr::with_exposed_provenance::<Slot>(address) })
+    is_slot.then(|| unsafe { &*std::ptr::with_exposed_provenance::<HandleSlot>(address) })
 }
 
-fn take_slot() -> Result<&'static Slot> {
+fn take_slot() -> Result<&'static HandleSlot> {
     let mut free = lock(&FREE_SLOTS);
     if free.len() <= QUARANTINE {
         grow(&mut free);
@@ -228,7 +231,7 @@ fn take_slot() -> Result<&'static Slot> {
 }
 
 #[cold]
-fn grow(free: &mut VecDeque<&'static Slot>) {
+fn grow(free: &mut VecDeque<&'static HandleSlot>) {
     let index = segments().count();
     let count = FIRST_SEGMENT_SLOTS << index;
     let mut slots = Vec::new();
@@ -238,12 +241,12 @@ fn grow(free: &mut VecDeque<&'static Slot>) {
     if index == 0 {
         hold_free_slots_across_forks();
     }
-    slots.resize_with(count, || Slot {
+    slots.resize_with(count, || HandleSlot {
         dispatch: &TABLE,
         dispatch_data: AtomicUsize::new(0),
         entry: Mutex::default(),
     });
-    let slots: &'static [Slot] = slots.leak();
+    let slots: &'static [HandleSlot] = slots.leak();
     SEGMENT_STARTS[index].store(slots.as_ptr().expose_provenance(), Ordering::Release);
     slots.iter().rev().for_each(|slot| free.push_front(slot));
 }
@@ -251,7 +254,7 @@ fn grow(free: &mut VecDeque<&'static Slot>) {
 /// Workers retire handles, and a child must not inherit the lock from one of them.
 fn hold_free_slots_across_forks() {
     thread_local! {
-        static HELD: Cell<Option<MutexGuard<'static, VecDeque<&'static Slot>>>> = const { Cell::new(None) };
+        static HELD: Cell<Option<MutexGuard<'static, VecDeque<&'static HandleSlot>>>> = const { Cell::new(None) };
     }
     extern "C" fn before() {
         let _ = HELD.try_with(|held| held.set(Some(lock(&FREE_SLOTS))));
@@ -271,7 +274,8 @@ fn retire(handle: usize) {
 
 /// The objects of which the application holds a reference, each after its handle.
 pub fn held() -> Vec<(usize, Arc<dyn Any + Send + Sync>)> {
-    let addresses = segments().flat_map(|(start, slots)| (start..).step_by(size_of::<Slot>()).take(slots));
+    let addresses =
+        segments().flat_map(|(start, slots)| (start..).step_by(size_of::<HandleSlot>()).take(slots));
     addresses.filter_map(|address| Some((address, lock(&slot_at(address)?.entry).held.clone()?))).collect()
 }
 

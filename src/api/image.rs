@@ -1,7 +1,7 @@
 //! Creating and describing images.
 
 use weftcl_ir::ImageShape;
-use weftcl_runtime::{Backing, FORMATS, Format, IMAGE_TYPES, ImageLayout, machine};
+use weftcl_runtime::{Backing, FORMATS, IMAGE_TYPES, ImageFormat, ImageLayout, machine};
 
 use super::device_info::{MAX_IMAGE_2D_SIZE, MAX_IMAGE_3D_SIZE, MAX_IMAGE_BUFFER_PIXELS, MAX_IMAGE_LAYERS};
 use super::image_transfer::{image_area, layout_of};
@@ -113,7 +113,7 @@ fn new_image(
     context: Handle<Context>,
     properties: In<u64>,
     flags: cl_mem_flags,
-    format: In<Format>,
+    format: In<ImageFormat>,
     description: Option<cl_image_desc>,
     host: In<u8>,
 ) -> Result<Handle<Memory>> {
@@ -185,7 +185,7 @@ fn clCreateImageWithProperties(
     context: Handle<Context>,
     properties: In<u64>,
     flags: cl_mem_flags,
-    format: In<Format>,
+    format: In<ImageFormat>,
     description: In<cl_image_desc>,
     host: In<u8>,
 ) -> Result<Handle<Memory>> {
@@ -196,7 +196,7 @@ fn clCreateImageWithProperties(
 fn clCreateImage(
     context: Handle<Context>,
     flags: cl_mem_flags,
-    format: In<Format>,
+    format: In<ImageFormat>,
     description: In<cl_image_desc>,
     host: In<u8>,
 ) -> Result<Handle<Memory>> {
@@ -207,7 +207,7 @@ fn clCreateImage(
 fn new_old_image(
     context: Handle<Context>,
     flags: cl_mem_flags,
-    format: In<Format>,
+    format: In<ImageFormat>,
     image_type: cl_mem_object_type,
     [image_width, image_height, image_depth]: [usize; 3],
     [image_row_pitch, image_slice_pitch]: [usize; 2],
@@ -237,7 +237,7 @@ fn new_old_image(
 fn clCreateImage2D(
     context: Handle<Context>,
     flags: cl_mem_flags,
-    format: In<Format>,
+    format: In<ImageFormat>,
     width: usize,
     height: usize,
     row_pitch: usize,
@@ -250,7 +250,7 @@ fn clCreateImage2D(
 fn clCreateImage3D(
     context: Handle<Context>,
     flags: cl_mem_flags,
-    format: In<Format>,
+    format: In<ImageFormat>,
     width: usize,
     height: usize,
     depth: usize,
@@ -276,7 +276,7 @@ fn clGetSupportedImageFormats(
     flags: cl_mem_flags,
     object_type: cl_mem_object_type,
     room: cl_uint,
-    formats: Out<Format>,
+    formats: Out<ImageFormat>,
     count: Out<cl_uint>,
 ) -> Result<()> {
     context.get()?;

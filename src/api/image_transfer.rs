@@ -14,7 +14,7 @@ pub fn layout_of(image: &Memory) -> Result<ImageLayout> {
 }
 
 /// A box of pixels, with an array's layers in the third place.
-pub fn image_area(image: &Operand, origin: [usize; 3], region: [usize; 3]) -> Result<Area> {
+pub fn image_area(image: &HeldMemory, origin: [usize; 3], region: [usize; 3]) -> Result<Area> {
     let layout = layout_of(image)?;
     let fits = (0..3).all(|d| origin[d].saturating_add(region[d]) <= layout.extent[d]);
     ensure!(
@@ -27,35 +27,35 @@ pub fn image_area(image: &Operand, origin: [usize; 3], region: [usize; 3]) -> Re
     Area::of(image, in_bytes(origin), [layout.row_pitch, layout.slice_pitch], in_bytes(region))
 }
 
-struct Pixels {
-    image: Operand,
+struct PixelBox {
+    image: HeldMemory,
     layout: ImageLayout,
     area: Area,
 }
 
 /// A box as the application gives it, where a 1D array has its layers in the second place.
 fn pixels(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     (image, origin): (Handle<Memory>, Triple),
     region: Triple,
-) -> Result<Pixels> {
+) -> Result<PixelBox> {
     let image = memory_in(operands, image)?;
     let layout = layout_of(&image)?;
     let arrange =
         |[x, y, z]: [usize; 3]| if layout.shape == ImageShape::LineArray { [x, z, y] } else { [x, y, z] };
     let area = image_area(&image, arrange(origin.require("an origin")?), arrange(extent_of(region)?))?;
-    Ok(Pixels { image, layout, area })
+    Ok(PixelBox { image, layout, area })
 }
 
 fn exchange(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     access: cl_map_flags,
     image: (Handle<Memory>, Triple),
     region: Triple,
     [row_pitch, slice_pitch]: [usize; 2],
     host: In<u8>,
 ) -> Result<Action> {
-    let Pixels { image, layout, area } = pixels(operands, image, region)?;
+    let PixelBox { image, layout, area } = pixels(operands, image, region)?;
     ensure!(
         layout.has_slices() || slice_pitch == 0,
         CL_INVALID_VALUE,
@@ -67,7 +67,7 @@ fn exchange(
 }
 
 pub fn copy(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     source: (Handle<Memory>, Triple),
     target: (Handle<Memory>, Triple),
     region: Triple,
@@ -87,13 +87,13 @@ pub fn copy(
 
 /// The pixels, and their tightly packed place in the buffer.
 fn with_buffer(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     image: (Handle<Memory>, Triple),
     (buffer, offset): (Handle<Memory>, usize),
     region: Triple,
 ) -> Result<(Area, Area)> {
     let buffer = buffer_in(operands, buffer)?;
-    let Pixels { image, layout, area } = pixels(operands, image, region)?;
+    let PixelBox { image, layout, area } = pixels(operands, image, region)?;
     let is_own = layout.shape == ImageShape::Buffer
         && image.parent().is_some_and(|parent| Arc::ptr_eq(parent, &buffer));
     ensure!(!is_own, CL_INVALID_MEM_OBJECT, "the image was made from the very buffer");
@@ -102,7 +102,7 @@ fn with_buffer(
 }
 
 pub fn copy_to_buffer(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     image: (Handle<Memory>, Triple),
     buffer: (Handle<Memory>, usize),
     region: Triple,
@@ -111,7 +111,7 @@ pub fn copy_to_buffer(
 }
 
 pub fn copy_from_buffer(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     buffer: (Handle<Memory>, usize),
     image: (Handle<Memory>, Triple),
     region: Triple,
@@ -120,12 +120,12 @@ pub fn copy_from_buffer(
 }
 
 pub fn fill(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     image: (Handle<Memory>, Triple),
     color: In<u32>,
     region: Triple,
 ) -> Result<Action> {
-    let Pixels { layout, area, .. } = pixels(operands, image, region)?;
+    let PixelBox { layout, area, .. } = pixels(operands, image, region)?;
     let color = match layout.format.order {
         CL_DEPTH => [color.require("fill_color")?, 0, 0, 0],
         _ => color.cast().require("fill_color")?,
@@ -254,7 +254,7 @@ fn clEnqueueMapImage(
 ) -> Result<usize> {
     let enqueue = Enqueue::new(queue, wait_list, event)?.blocking(blocking);
     memory::map(&enqueue, CL_COMMAND_MAP_IMAGE, flags, |operands| {
-        let Pixels { image, layout, area } = pixels(operands, (image, origin), region)?;
+        let PixelBox { image, layout, area } = pixels(operands, (image, origin), region)?;
         memory::check_map(&image, flags, &area)?;
         let lacks_pitch = row_pitch.is_null() || (layout.has_slices() && slice_pitch.is_null());
         ensure!(!lacks_pitch, CL_INVALID_VALUE, "the pointer for a pitch of this image is null");

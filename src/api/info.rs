@@ -1,7 +1,7 @@
 //! The protocol of the `clGet*Info` calls, in one place.
 
-use weftcl_frontend::features::Named;
-use weftcl_runtime::Format;
+use weftcl_frontend::features::Versioned;
+use weftcl_runtime::ImageFormat;
 
 use super::prelude::*;
 
@@ -13,7 +13,7 @@ impl Plain for u32 {}
 impl Plain for u64 {}
 impl Plain for usize {}
 impl Plain for cl_name_version {}
-impl Plain for Format {}
+impl Plain for ImageFormat {}
 impl<T> Plain for Handle<T> {}
 
 /// Where an answer goes: the last three arguments of a query.
@@ -89,12 +89,12 @@ impl Reply {
         self.list(&objects.iter().map(|object| object.handle()).collect::<Vec<_>>())
     }
 
-    pub fn names(self, items: impl IntoIterator<Item = Named>) -> Result<()> {
+    pub fn names(self, items: impl IntoIterator<Item = Versioned>) -> Result<()> {
         self.text(items.into_iter().map(|(name, _)| name).collect::<Vec<_>>().join(" "))
     }
 
-    pub fn versioned(self, items: impl IntoIterator<Item = Named>) -> Result<()> {
-        let entry = |(text, version): Named| {
+    pub fn versioned(self, items: impl IntoIterator<Item = Versioned>) -> Result<()> {
+        let entry = |(text, version): Versioned| {
             let mut name = [0; 64];
             name[..text.len()].copy_from_slice(text.as_bytes());
             cl_name_version { version, name }

@@ -1,7 +1,7 @@
 //! Kernel objects and their arguments.
 
 use weftcl_ir::{AddressSpace, ImageAccess, Parameter, ParameterKind};
-use weftcl_runtime::{Arguments, PointerRule, Sampler, Value};
+use weftcl_runtime::{ArgumentValue, Arguments, PointerRule, SamplerObject};
 
 use super::prelude::*;
 
@@ -65,7 +65,7 @@ pub fn parameter(kernel: &Kernel, index: cl_uint) -> Result<&Parameter> {
 }
 
 /// Checks an argument as `clSetKernelArg` takes it.
-pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result<Value> {
+pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result<ArgumentValue> {
     let (size, value) = (bytes.count(), bytes.start());
     let name = format_args!("argument {index} of {}", kernel.info().name);
     let check_size = |expected: usize| {
@@ -82,7 +82,7 @@ pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result
         ParameterKind::Value { size: expected, .. } | ParameterKind::Struct { size: expected } => {
             let bytes = bytes.bytes().ok_or_else(|| missing(CL_INVALID_ARG_VALUE))?;
             check_size(expected)?;
-            Ok(Value::Bytes(smallvec::SmallVec::from_slice(bytes)))
+            Ok(ArgumentValue::Bytes(smallvec::SmallVec::from_slice(bytes)))
         }
         ParameterKind::Pointer(AddressSpace::Local) => {
             ensure!(
@@ -95,12 +95,12 @@ pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result
                 CL_INVALID_ARG_SIZE,
                 "{name} is local memory of no size"
             );
-            Ok(Value::Local(size))
+            Ok(ArgumentValue::Local(size))
         }
         ParameterKind::Pointer(space) => {
             check_size(size_of::<cl_mem>())?;
             let Some(handle) = value.cast::<Handle<Memory>>().get().filter(|handle| !handle.is_null()) else {
-                return Ok(Value::address(0, PointerRule::Any));
+                return Ok(ArgumentValue::address(0, PointerRule::Any));
             };
             let buffer = memory(handle)?;
             ensure!(
@@ -115,7 +115,7 @@ pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result
                 CL_INVALID_ARG_VALUE,
                 "{name} may be written through, and was given an immutable buffer"
             );
-            Ok(Value::Memory(Arc::downgrade(&buffer)))
+            Ok(ArgumentValue::Memory(Arc::downgrade(&buffer)))
         }
         ParameterKind::Image { shape, access, is_depth } => {
             check_size(size_of::<cl_mem>())?;
@@ -137,13 +137,13 @@ pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result
                 CL_INVALID_ARG_VALUE,
                 "the image's flags deny the access that {name} declares"
             );
-            Ok(Value::Memory(Arc::downgrade(&image)))
+            Ok(ArgumentValue::Memory(Arc::downgrade(&image)))
         }
         ParameterKind::Sampler => {
             check_size(size_of::<cl_sampler>())?;
-            let sampler = value.cast::<Handle<Sampler>>().get().unwrap_or(Handle::NULL).get()?;
+            let sampler = value.cast::<Handle<SamplerObject>>().get().unwrap_or(Handle::NULL).get()?;
             check_context(&sampler, context)?;
-            Ok(Value::Sampler(sampler.for_device()))
+            Ok(ArgumentValue::Sampler(sampler.for_device()))
         }
     }
 }
@@ -163,10 +163,10 @@ fn check_is_pointer(kernel: &Kernel, index: cl_uint) -> Result<()> {
 }
 
 /// Checks an argument as `clSetKernelArgSVMPointer` takes it. It is the launch that refuses an address outside SVM.
-pub fn svm_argument(kernel: &Kernel, index: cl_uint, address: usize) -> Result<Value> {
+pub fn svm_argument(kernel: &Kernel, index: cl_uint, address: usize) -> Result<ArgumentValue> {
     check_is_pointer(kernel, index)?;
     let is_shared = kernel.program.context.allocations.shared_around(address).is_some();
-    Ok(Value::address(address as u64, if is_shared { PointerRule::Svm } else { PointerRule::NotSvm }))
+    Ok(ArgumentValue::address(address as u64, if is_shared { PointerRule::Svm } else { PointerRule::NotSvm }))
 }
 
 /// A launch may reach all of its context's allocations, so only the fact that some were declared is kept.
@@ -229,7 +229,7 @@ fn clSetKernelArgSVMPointer(kernel: Handle<Kernel>, index: cl_uint, address: usi
 fn clSetKernelArgMemPointerINTEL(kernel: Handle<Kernel>, index: cl_uint, address: u64) -> Result<()> {
     let kernel = kernel.get()?;
     check_is_pointer(&kernel, index)?;
-    kernel.arguments.lock().set(index as usize, Value::address(address, PointerRule::Any));
+    kernel.arguments.lock().set(index as usize, ArgumentValue::address(address, PointerRule::Any));
     Ok(())
 }
 
@@ -242,7 +242,7 @@ fn clSetKernelArgDevicePointerEXT(kernel: Handle<Kernel>, index: cl_uint, addres
         "argument {index} of {} is no global pointer",
         kernel.info().name
     );
-    kernel.arguments.lock().set(index as usize, Value::address(address, PointerRule::Any));
+    kernel.arguments.lock().set(index as usize, ArgumentValue::address(address, PointerRule::Any));
     Ok(())
 }
 

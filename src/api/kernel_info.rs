@@ -63,7 +63,7 @@ fn if_known(text: &str) -> Result<&str> {
 }
 
 /// The device may be null if the program has only one.
-fn code_on(kernel: &Kernel, device: Handle<Device>) -> Result<&weftcl_device::Kernel> {
+fn code_on(kernel: &Kernel, device: Handle<Device>) -> Result<&weftcl_device::DeviceKernel> {
     if device.is_null() && kernel.program.devices.len() == 1 {
         return Ok(&kernel.any_code().code);
     }

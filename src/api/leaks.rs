@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use weftcl_diagnose as diagnose;
-use weftcl_runtime::{CommandBuffer, Sampler};
+use weftcl_runtime::{CommandBuffer, SamplerObject};
 
 use super::handle;
 use super::prelude::*;
@@ -32,8 +32,13 @@ fn describe(object: &dyn Any) -> Option<String> {
     } else if let Some(device) = object.downcast_ref::<Device>() {
         device.parent.is_some().then(|| "sub-device".to_owned())
     } else {
-        let others =
-            [plain::<Context>, plain::<Queue>, plain::<Program>, plain::<Sampler>, plain::<CommandBuffer>];
+        let others = [
+            plain::<Context>,
+            plain::<Queue>,
+            plain::<Program>,
+            plain::<SamplerObject>,
+            plain::<CommandBuffer>,
+        ];
         others.iter().find_map(|name| name(object))
     }
 }

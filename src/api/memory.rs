@@ -92,7 +92,7 @@ pub fn backing(
     Ok(Backing::Host { address, shared })
 }
 
-pub fn memory_in(operands: &mut Operands<'_>, handle: Handle<Memory>) -> Result<Operand> {
+pub fn memory_in(operands: &mut MemoryHolder<'_>, handle: Handle<Memory>) -> Result<HeldMemory> {
     operands.admit(handle.get()?)
 }
 
@@ -126,7 +126,7 @@ pub fn map(
     enqueue: &Enqueue,
     command_type: cl_command_type,
     flags: cl_map_flags,
-    find: impl FnOnce(&mut Operands<'_>) -> Result<(Operand, Area)>,
+    find: impl FnOnce(&mut MemoryHolder<'_>) -> Result<(HeldMemory, Area)>,
 ) -> Result<usize> {
     let mut mapped = None;
     enqueue.run(command_type, |operands| {

@@ -48,7 +48,7 @@ mod prelude {
     pub use weftcl_runtime::Result;
     pub use weftcl_runtime::sys::*;
     pub use weftcl_runtime::{
-        Action, Command, Context, Device, Event, Kernel, Memory, Operand, Operands, Program, Queue,
+        Action, Command, Context, Device, Event, HeldMemory, Kernel, Memory, MemoryHolder, Program, Queue,
     };
     pub(crate) use weftcl_runtime::{bail, ensure, error};
 }

@@ -2,7 +2,7 @@
 
 use once_cell::sync::OnceCell;
 use weftcl_frontend::features;
-use weftcl_frontend::features::Named;
+use weftcl_frontend::features::Versioned;
 use weftcl_host::config::settings;
 use weftcl_host::os;
 use weftcl_runtime::Identity;
@@ -42,9 +42,9 @@ pub fn version_text() -> String {
 }
 
 /// The extensions of the platform and of its device.
-pub fn extensions() -> impl Iterator<Item = Named> {
+pub fn extensions() -> impl Iterator<Item = Versioned> {
     const FIRST: cl_uint = make_version(1, 0, 0);
-    const OF_THE_API: &[Named] = &[
+    const OF_THE_API: &[Versioned] = &[
         ("cl_ext_buffer_device_address", make_version(1, 0, 2)),
         ("cl_ext_immutable_memory_objects", FIRST),
         ("cl_intel_spirv_subgroups", FIRST),
@@ -60,7 +60,7 @@ pub fn extensions() -> impl Iterator<Item = Named> {
         ("cl_khr_spirv_queries", FIRST),
         ("cl_khr_suggested_local_work_size", FIRST),
     ];
-    const LAYERED: &[Named] = &[
+    const LAYERED: &[Versioned] = &[
         ("cl_khr_command_buffer_multi_device", make_version(0, 9, 2)),
         ("cl_khr_command_buffer_mutable_dispatch", make_version(0, 9, 5)),
     ];

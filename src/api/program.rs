@@ -1,14 +1,14 @@
 //! Programs.
 
 use weftcl_frontend::{Binary, BinaryKind, Header};
-use weftcl_runtime::Origin;
+use weftcl_runtime::ProgramSource;
 use weftcl_spirv as spirv;
 
 use super::call::{check_room, status};
 use super::context::{ObjectCallback, check_user_data};
 use super::prelude::*;
 
-type Notify = ObjectCallback<Program>;
+type BuildNotify = ObjectCallback<Program>;
 
 /// One of `all`, or a part of one.
 fn device_among(all: &[Arc<Device>], device: Handle<Device>) -> Result<Arc<Device>> {
@@ -59,7 +59,7 @@ fn clCreateProgramWithSource(
         fragments.push(clean(text.ok_or_else(|| error!(CL_INVALID_VALUE, "string {index} is null"))?));
     }
     check_size(fragments.iter().map(|fragment| fragment.len()).sum())?;
-    Ok(Program::new(context.clone(), context.devices.clone(), Origin::Source(fragments.concat())))
+    Ok(Program::new(context.clone(), context.devices.clone(), ProgramSource::Source(fragments.concat())))
 }
 
 /// Of code that is about to be copied.
@@ -82,7 +82,7 @@ fn clCreateProgramWithIL(context: Handle<Context>, il: BytesThenSize) -> Result<
     check_size(length)?;
     // Other faults are left to the build, which has a log to explain them in.
     ensure!(spirv::is_framed(il), CL_INVALID_VALUE, "these {length} bytes are not a whole SPIR-V module");
-    Ok(Program::new(context.clone(), context.devices.clone(), Origin::Il(il.into())))
+    Ok(Program::new(context.clone(), context.devices.clone(), ProgramSource::Il(il.into())))
 }
 
 #[entry_point]
@@ -111,7 +111,7 @@ fn clCreateProgramWithBinary(
         decoded.iter().map(|binary| binary.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS)),
     );
     let binaries = decoded.into_iter().map(|binary| binary.map(Arc::new)).collect::<Result<_>>()?;
-    Ok(Program::new(context, devices, Origin::Binaries(binaries)))
+    Ok(Program::new(context, devices, ProgramSource::Binaries(binaries)))
 }
 
 #[entry_point]
@@ -144,7 +144,12 @@ fn clSetProgramSpecializationConstant(
 }
 
 /// Builds are done when the call returns. The callback hears of every one that was attempted.
-fn notify_after(result: Result<()>, program: Handle<Program>, notify: Notify, data: UserData) -> Result<()> {
+fn notify_after(
+    result: Result<()>,
+    program: Handle<Program>,
+    notify: BuildNotify,
+    data: UserData,
+) -> Result<()> {
     if let Some(notify) =
         notify.filter(|_| !result.as_ref().is_err_and(|error| error.code == CL_INVALID_OPERATION))
     {
@@ -158,7 +163,7 @@ fn clBuildProgram(
     handle: Handle<Program>,
     devices: List<Handle<Device>>,
     options: In<u8>,
-    notify: Notify,
+    notify: BuildNotify,
     data: UserData,
 ) -> Result<()> {
     let program = handle.get()?;
@@ -174,7 +179,7 @@ fn clCompileProgram(
     options: In<u8>,
     headers: List<Handle<Program>>,
     header_names: In<In<u8>>,
-    notify: Notify,
+    notify: BuildNotify,
     data: UserData,
 ) -> Result<()> {
     let program = handle.get()?;
@@ -186,7 +191,7 @@ fn clCompileProgram(
     let headers = headers.optional(CL_INVALID_VALUE, "input_headers")?;
     let headers = programs_in(&program.context, headers)?;
     let headers = headers.iter().zip(&names).map(|(header, name)| {
-        let Origin::Source(source) = &header.origin else {
+        let ProgramSource::Source(source) = &header.origin else {
             bail!(CL_INVALID_OPERATION, "a header has no source")
         };
         Ok(Header {
@@ -209,7 +214,7 @@ fn clLinkProgram(
     devices: List<Handle<Device>>,
     options: In<u8>,
     inputs: List<Handle<Program>>,
-    notify: Notify,
+    notify: BuildNotify,
     data: UserData,
     errcode: Out<cl_int>,
 ) -> Handle<Program> {
@@ -224,7 +229,7 @@ fn clLinkProgram(
             let inputs = inputs.required("input_programs")?;
             let inputs = programs_in(&context, inputs)?;
             let has_source = inputs.iter().any(|input| input.has_source());
-            let program = Arc::new(Program::new(context, devices, Origin::Link { has_source }));
+            let program = Arc::new(Program::new(context, devices, ProgramSource::Link { has_source }));
             let result = program.link(options.text().unwrap_or_default(), &inputs);
             if result.as_ref().is_err_and(|error| error.code != CL_LINK_PROGRAM_FAILURE) {
                 return result;
@@ -250,9 +255,9 @@ fn clGetProgramInfo(handle: Handle<Program>, name: cl_uint, reply: Reply) -> Res
         (CL_PROGRAM_CONTEXT, _) => reply.value(program.context.handle()),
         (CL_PROGRAM_NUM_DEVICES, _) => reply.uint(devices as cl_uint),
         (CL_PROGRAM_DEVICES, _) => reply.handles(&program.devices),
-        (CL_PROGRAM_SOURCE, Origin::Source(source)) => reply.text(source),
+        (CL_PROGRAM_SOURCE, ProgramSource::Source(source)) => reply.text(source),
         (CL_PROGRAM_SOURCE, _) => reply.text(""),
-        (CL_PROGRAM_IL, Origin::Il(il)) => reply.list(il),
+        (CL_PROGRAM_IL, ProgramSource::Il(il)) => reply.list(il),
         (CL_PROGRAM_IL, _) => reply.empty(),
         (CL_PROGRAM_BINARY_SIZES, _) => {
             let sizes = program.devices.iter().map(|device| Ok(binary(device)?.len()));

@@ -1,6 +1,6 @@
 //! Samplers.
 
-use weftcl_runtime::{Identity, Sampler};
+use weftcl_runtime::{Identity, SamplerObject};
 
 use super::prelude::*;
 
@@ -8,12 +8,12 @@ fn new_sampler(
     context: Arc<Context>,
     [normalized, addressing, filter]: [u64; 3],
     properties: Vec<u64>,
-) -> Result<Sampler> {
+) -> Result<SamplerObject> {
     let within = |value: u64, first: cl_uint, last: cl_uint, name: &str| {
         let known = cl_uint::try_from(value).ok().filter(|value| (first..=last).contains(value));
         known.ok_or_else(|| error!(CL_INVALID_VALUE, "{value:#x} is not {name}"))
     };
-    Ok(Sampler {
+    Ok(SamplerObject {
         identity: Identity::default(),
         context,
         is_normalized: within(normalized, CL_FALSE, CL_TRUE, "a truth value")? == CL_TRUE,
@@ -29,12 +29,12 @@ fn clCreateSampler(
     normalized: cl_bool,
     addressing: cl_addressing_mode,
     filter: cl_filter_mode,
-) -> Result<Sampler> {
+) -> Result<SamplerObject> {
     new_sampler(context.get()?, [normalized, addressing, filter].map(u64::from), Vec::new())
 }
 
 #[entry_point]
-fn clCreateSamplerWithProperties(context: Handle<Context>, properties: In<u64>) -> Result<Sampler> {
+fn clCreateSamplerWithProperties(context: Handle<Context>, properties: In<u64>) -> Result<SamplerObject> {
     const DEFAULTS: [(cl_uint, cl_uint); 3] = [
         (CL_SAMPLER_NORMALIZED_COORDS, CL_TRUE),
         (CL_SAMPLER_ADDRESSING_MODE, CL_ADDRESS_CLAMP),
@@ -50,17 +50,17 @@ fn clCreateSamplerWithProperties(context: Handle<Context>, properties: In<u64>) 
 }
 
 #[entry_point]
-fn clRetainSampler(sampler: Handle<Sampler>) -> Result<()> {
+fn clRetainSampler(sampler: Handle<SamplerObject>) -> Result<()> {
     sampler.retain()
 }
 
 #[entry_point]
-fn clReleaseSampler(sampler: Handle<Sampler>) -> Result<()> {
+fn clReleaseSampler(sampler: Handle<SamplerObject>) -> Result<()> {
     sampler.release()
 }
 
 #[entry_point]
-fn clGetSamplerInfo(handle: Handle<Sampler>, name: cl_uint, reply: Reply) -> Result<()> {
+fn clGetSamplerInfo(handle: Handle<SamplerObject>, name: cl_uint, reply: Reply) -> Result<()> {
     let sampler = handle.get()?;
     match name {
         CL_SAMPLER_REFERENCE_COUNT => reply.uint(handle.references()?),

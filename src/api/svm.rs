@@ -75,12 +75,12 @@ fn clEnqueueSVMFree(
     })
 }
 
-pub fn copy(operands: &mut Operands<'_>, target: In<u8>, source: In<u8>, size: usize) -> Result<Action> {
+pub fn copy(operands: &mut MemoryHolder<'_>, target: In<u8>, source: In<u8>, size: usize) -> Result<Action> {
     Area::linear_at_pointer(operands, source, size)?.copy_to(Area::linear_at_pointer(operands, target, size)?)
 }
 
 pub fn fill(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     target: In<u8>,
     pattern: BytesThenSize,
     size: usize,

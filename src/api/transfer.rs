@@ -1,14 +1,14 @@
 //! The checks of commands on buffers. Enqueueing and recording both build their commands here.
 
 use weftcl_exec::Use;
-use weftcl_runtime::{Declaration, Mapping, Place, Touch, Transfer};
+use weftcl_runtime::{BoxOrigin, Declaration, DeclaredAccess, Mapping, Transfer};
 
 use super::memory::{check_host_access, memory_in};
 use super::prelude::*;
 
 /// A box in a command's operand or in the application's memory. Only this module makes one, after checking it.
 pub struct Area {
-    place: Place,
+    place: BoxOrigin,
     extent: [usize; 3],
     is_by_pointer: bool,
     is_immutable: bool,
@@ -22,17 +22,22 @@ pub type Triple = In<[usize; 3]>;
 pub struct Rect(pub In<[usize; 3]>, pub usize, pub usize);
 
 impl Area {
-    pub fn of(memory: &Operand, origin: [usize; 3], pitches: [usize; 2], extent: [usize; 3]) -> Result<Area> {
+    pub fn of(
+        memory: &HeldMemory,
+        origin: [usize; 3],
+        pitches: [usize; 2],
+        extent: [usize; 3],
+    ) -> Result<Area> {
         let is_immutable = memory.flags & CL_MEM_IMMUTABLE_EXT != 0;
-        let place = Place::inside(memory.address(), memory.size(), origin, pitches, extent)?;
+        let place = BoxOrigin::inside(memory.address(), memory.size(), origin, pitches, extent)?;
         Ok(Area { place, extent, is_by_pointer: false, is_immutable })
     }
 
-    pub fn linear(buffer: &Operand, offset: usize, size: usize) -> Result<Area> {
+    pub fn linear(buffer: &HeldMemory, offset: usize, size: usize) -> Result<Area> {
         Area::of(buffer, [offset, 0, 0], [size; 2], [size, 1, 1])
     }
 
-    fn rect(buffer: &Operand, rect: Rect, extent: [usize; 3]) -> Result<Area> {
+    fn rect(buffer: &HeldMemory, rect: Rect, extent: [usize; 3]) -> Result<Area> {
         Area::of(
             buffer,
             rect.0.require("an origin")?,
@@ -43,7 +48,7 @@ impl Area {
 
     /// The application vouches for the memory, unless it lies in a shared allocation, whose bounds are known.
     pub fn at_pointer(
-        operands: &mut Operands<'_>,
+        operands: &mut MemoryHolder<'_>,
         pointer: In<u8>,
         origin: [usize; 3],
         pitches: [usize; 2],
@@ -53,14 +58,14 @@ impl Area {
         let base = pointer.address();
         let size = operands.admit_shared(base).unwrap_or((isize::MAX as usize).saturating_sub(base));
         Ok(Area {
-            place: Place::inside(base, size, origin, pitches, extent)?,
+            place: BoxOrigin::inside(base, size, origin, pitches, extent)?,
             extent,
             is_by_pointer: true,
             is_immutable: false,
         })
     }
 
-    pub fn linear_at_pointer(operands: &mut Operands<'_>, pointer: In<u8>, size: usize) -> Result<Area> {
+    pub fn linear_at_pointer(operands: &mut MemoryHolder<'_>, pointer: In<u8>, size: usize) -> Result<Area> {
         Area::at_pointer(operands, pointer, [0; 3], [size; 2], [size, 1, 1])
     }
 
@@ -82,13 +87,13 @@ impl Area {
     }
 
     /// Works out the bytes only if it is called.
-    fn touch(&self, how: Use) -> impl FnOnce() -> Touch + use<> {
-        let Area { place: Place { address, row_pitch, slice_pitch }, extent, is_by_pointer, .. } = *self;
+    fn touch(&self, how: Use) -> impl FnOnce() -> DeclaredAccess + use<> {
+        let Area { place: BoxOrigin { address, row_pitch, slice_pitch }, extent, is_by_pointer, .. } = *self;
         move || {
             let [width, height, depth] = extent;
             let starts =
                 (0..depth).flat_map(|z| (0..height).map(move |y| address + y * row_pitch + z * slice_pitch));
-            Touch {
+            DeclaredAccess {
                 how,
                 bytes: starts.map(|start| start as u64..(start + width) as u64).collect(),
                 is_by_pointer,
@@ -126,15 +131,15 @@ impl Area {
     /// Gives a new object its first contents, at once and even if it is immutable. `areas` are the host's and its own.
     pub fn initialize(
         memory: &Arc<Memory>,
-        areas: impl FnOnce(&mut Operands<'_>, &Operand) -> Result<[Area; 2]>,
+        areas: impl FnOnce(&mut MemoryHolder<'_>, &HeldMemory) -> Result<[Area; 2]>,
     ) -> Result<()> {
-        let copy = |operands: &mut Operands<'_>| {
+        let copy = |operands: &mut MemoryHolder<'_>| {
             let memory = operands.admit(memory.clone())?;
             let [source, target] = areas(operands, &memory)?;
             source.transfer_to(target).run_all();
             Ok(Action::Nothing)
         };
-        Operands::command(&memory.context, copy).map(drop)
+        MemoryHolder::command(&memory.context, copy).map(drop)
     }
 
     /// Copies between two of the device's objects.
@@ -209,14 +214,14 @@ pub fn extent_of(region: In<[usize; 3]>) -> Result<[usize; 3]> {
     Ok(extent)
 }
 
-pub fn buffer_in(operands: &mut Operands<'_>, handle: Handle<Memory>) -> Result<Operand> {
+pub fn buffer_in(operands: &mut MemoryHolder<'_>, handle: Handle<Memory>) -> Result<HeldMemory> {
     let buffer = memory_in(operands, handle)?;
     ensure!(buffer.image.is_none(), CL_INVALID_MEM_OBJECT, "the memory object is an image, not a buffer");
     Ok(buffer)
 }
 
 pub fn exchange(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     access: cl_map_flags,
     buffer: Handle<Memory>,
     offset: usize,
@@ -232,7 +237,7 @@ pub fn exchange(
 }
 
 pub fn exchange_rect(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     access: cl_map_flags,
     (buffer, rect): (Handle<Memory>, Rect),
     (host, host_rect): (In<u8>, Rect),
@@ -251,7 +256,7 @@ pub fn exchange_rect(
 }
 
 pub fn copy(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     source: (Handle<Memory>, usize),
     target: (Handle<Memory>, usize),
     size: usize,
@@ -261,7 +266,7 @@ pub fn copy(
 }
 
 pub fn copy_rect(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     source: (Handle<Memory>, Rect),
     target: (Handle<Memory>, Rect),
     region: In<[usize; 3]>,
@@ -290,7 +295,7 @@ pub fn pattern_at(pattern: BytesThenSize<'_>, offset: usize) -> Result<&[u8]> {
 }
 
 pub fn fill(
-    operands: &mut Operands<'_>,
+    operands: &mut MemoryHolder<'_>,
     buffer: Handle<Memory>,
     pattern: BytesThenSize,
     offset: usize,

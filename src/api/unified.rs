@@ -12,7 +12,7 @@ const PLACEMENTS: cl_bitfield =
     CL_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE_INTEL | CL_MEM_ALLOC_INITIAL_PLACEMENT_HOST_INTEL;
 
 /// The arguments of the three calls that allocate.
-struct Order {
+struct UnifiedRequest {
     kind: cl_uint,
     context: Handle<Context>,
     device: Option<Handle<Device>>,
@@ -21,7 +21,7 @@ struct Order {
     alignment: cl_uint,
 }
 
-impl Order {
+impl UnifiedRequest {
     fn allocate(&self) -> Result<usize> {
         let (context, alignment) = (self.context.get()?, self.alignment as usize);
         let device = self.device.map(|device| device.get()).transpose()?;
@@ -62,7 +62,8 @@ fn clHostMemAllocINTEL(
     size: usize,
     alignment: cl_uint,
 ) -> Result<usize> {
-    let order = Order { kind: CL_MEM_TYPE_HOST_INTEL, context, device: None, properties, size, alignment };
+    let order =
+        UnifiedRequest { kind: CL_MEM_TYPE_HOST_INTEL, context, device: None, properties, size, alignment };
     order.allocate()
 }
 
@@ -74,8 +75,14 @@ fn clDeviceMemAllocINTEL(
     size: usize,
     alignment: cl_uint,
 ) -> Result<usize> {
-    let order =
-        Order { kind: CL_MEM_TYPE_DEVICE_INTEL, context, device: Some(device), properties, size, alignment };
+    let order = UnifiedRequest {
+        kind: CL_MEM_TYPE_DEVICE_INTEL,
+        context,
+        device: Some(device),
+        properties,
+        size,
+        alignment,
+    };
     order.allocate()
 }
 
@@ -88,7 +95,8 @@ fn clSharedMemAllocINTEL(
     alignment: cl_uint,
 ) -> Result<usize> {
     let device = Some(device).filter(|device| !device.is_null());
-    let order = Order { kind: CL_MEM_TYPE_SHARED_INTEL, context, device, properties, size, alignment };
+    let order =
+        UnifiedRequest { kind: CL_MEM_TYPE_SHARED_INTEL, context, device, properties, size, alignment };
     order.allocate()
 }
 

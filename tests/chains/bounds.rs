@@ -1,13 +1,13 @@
-//! The trails of random kernels must hold every byte that the interpreter sees them touch.
+//! The windows of random kernels must hold every byte that the interpreter sees them touch.
 
 use fastrand::Rng;
-use weftcl_device::{Outcome, Settings};
+use weftcl_device::{DeviceSettings, Outcome};
 use weftcl_exec::NdRange;
 use weftcl_host::config::Native;
 use weftcl_ir::ImageShape;
 
 use crate::indices::index;
-use crate::tiers::{self, Bound, Input};
+use crate::tiers::{self, BoundInputs, Input};
 
 const KERNELS_PER_SEED: usize = 5;
 
@@ -83,7 +83,7 @@ fn check(random: &mut Rng, kind: usize) -> (u64, u64) {
     let image = || Input::Image(vec![0; 8 * 300 * 4], ImageShape::Plane, [8, 300, 1], [0x10B0, 0x10D9]);
     let (mut touched, mut allowed) = (0, 0);
     for _ in 0..3 {
-        let bound = Bound::new(&[
+        let bound = BoundInputs::new(&[
             Input::Buffer(vec![0; 40_000]),
             if random.bool() { Input::Same(0) } else { Input::Buffer(vec![0; 9_000]) },
             Input::Buffer(words(&[(); 16].map(|()| random.i32(-9..2_000)))),
@@ -102,10 +102,10 @@ fn check(random: &mut Rng, kind: usize) -> (u64, u64) {
         let (global, local) = random.choice(shapes).unwrap();
         let range =
             NdRange { dimensions: 3, offset: [random.usize(..3), random.usize(..2), 0], global, local };
-        let launch = bound.launch(&module, Settings::with_native(Native::Off), range);
+        let launch = bound.launch(&module, DeviceSettings::with_native(Native::Off), range);
         let length = random.u64(1..=launch.unit_count().div_ceil(3));
-        let trails = match launch.trails(length) {
-            Ok(trails) => trails,
+        let windows = match launch.windows(length) {
+            Ok(windows) => windows,
             Err(_) if UNBOUNDED_KINDS.contains(&kind) => continue,
             Err(obstacle) => panic!("{obstacle}\n{source}"),
         };
@@ -113,21 +113,21 @@ fn check(random: &mut Rng, kind: usize) -> (u64, u64) {
             let outcome = Outcome::watched(launch.footprint());
             launch.run(chunk * length..(chunk + 1) * length, &outcome).unwrap();
             for (how, bytes) in outcome.footprint().unwrap().touched() {
-                let windows = trails.iter().filter(|trail| trail.is_write == how.is_write);
-                let windows: Vec<_> = windows.map(|trail| trail.bytes_of(chunk)).collect();
-                let is_allowed = |byte: &u64| windows.iter().any(|window| window.contains(&(*byte as i64)));
+                let own = windows.iter().filter(|window| window.is_write == how.is_write);
+                let ranges: Vec<_> = own.map(|window| window.bytes_of(chunk)).collect();
+                let is_allowed = |byte: &u64| ranges.iter().any(|range| range.contains(&(*byte as i64)));
                 let stray = bytes.iter().flatten().find(|byte| !is_allowed(byte));
                 assert_eq!(stray, None, "{how:?} in chunk {chunk} of {length} units, {range:?}\n{source}");
                 touched += bytes.count();
             }
-            allowed += trails.iter().map(|trail| trail.bytes_of(chunk).count() as u64).sum::<u64>();
+            allowed += windows.iter().map(|window| window.bytes_of(chunk).count() as u64).sum::<u64>();
         }
     }
     (touched, allowed)
 }
 
 #[test]
-fn trails_hold_every_byte_that_random_kernels_touch() {
+fn windows_hold_every_byte_that_random_kernels_touch() {
     let mut tight = 0;
     for seed in crate::seeds(0..12) {
         println!("seed {seed}");

@@ -60,7 +60,7 @@ const KERNELS: [&str; 12] = [
     "periodic",
 ];
 
-struct Run<'a> {
+struct RandomChain<'a> {
     program: &'a Program,
     views: Vec<Buffer<u32>>,
     /// For each view, what kernels get in its place. It may be only the start, from which they reach the rest.
@@ -69,7 +69,7 @@ struct Run<'a> {
     host: Vec<u32>,
 }
 
-impl Run<'_> {
+impl RandomChain<'_> {
     /// Enqueues a command that has no race within itself.
     fn enqueue(&mut self, random: &mut Rng, queue: &CommandQueue, waits: &[&Event]) -> Event {
         let waits: Vec<_> = waits.iter().map(|event| event.get()).collect();
@@ -130,7 +130,7 @@ fn run_chain(cl: &Cl, program: &Program, seed: u64, one_at_a_time: bool) -> (Vec
     if random.bool() {
         arguments[1] = stub.get();
     }
-    let mut run = Run { program, views, arguments, host };
+    let mut run = RandomChain { program, views, arguments, host };
     let flags = [0, 0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE];
     let queues = flags.map(|flags| CommandQueue::create_default(&cl.context, flags).unwrap());
     let (mut events, mut gates, mut queue) = (Vec::<Event>::new(), Vec::new(), 0);

@@ -370,7 +370,7 @@ impl Generator {
                 self.condition(1)
             ),
             kind => {
-                let trips = match kind {
+                let iterations = match kind {
                     6 => self.pick(&["n", "3"]).to_owned(),
                     _ => format!("(uint){} % 5", self.integer(1)),
                 };
@@ -379,7 +379,7 @@ impl Generator {
                 let body = self.block(depth, has_barriers);
                 self.loops -= 1;
                 format!(
-                    "{{ global const uint *p = in + get_global_id(0); for (uint c = 0; c < {trips}; c++, p += n) {{ i6 += c + *p; {body} }} }}"
+                    "{{ global const uint *p = in + get_global_id(0); for (uint c = 0; c < {iterations}; c++, p += n) {{ i6 += c + *p; {body} }} }}"
                 )
             }
         }

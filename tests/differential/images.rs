@@ -6,7 +6,7 @@ use weftcl_builtins::PixelFormat;
 use weftcl_exec::NdRange;
 use weftcl_ir::ImageShape;
 
-use super::{Case, Input};
+use super::{Input, RandomCase};
 
 /// Each with the suffix of its functions, and the type of its colours.
 const TYPES: [(u32, &str, &str); 10] = [
@@ -22,7 +22,7 @@ const TYPES: [(u32, &str, &str); 10] = [
     (CL_UNSIGNED_INT32, "ui", "uint"),
 ];
 
-pub fn case(mut random: Rng) -> Case {
+pub fn case(mut random: Rng) -> RandomCase {
     let (shape, name, extent, axes) = random
         .choice([
             (ImageShape::Plane, "image2d_t", [37, 6, 1], "xy"),
@@ -66,7 +66,7 @@ pub fn case(mut random: Rng) -> Case {
         Input::Sampler(u32::from(is_normalized) | addressing | if is_linear { 0x20 } else { 0x10 }),
         Input::Buffer(vec![0; 16 * global.iter().product::<usize>()]),
     ];
-    Case {
+    RandomCase {
         source,
         range: NdRange { dimensions: 3, offset: [0; 3], global, local: [1; 3] },
         inputs,

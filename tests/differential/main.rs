@@ -15,7 +15,7 @@ use weftcl_exec::{FaultKind, NdRange};
 use generator::{Generator, INPUT_WORDS, OUTPUT_WORDS, SHARED_WORDS};
 use tiers::{Input, Run};
 
-struct Case {
+struct RandomCase {
     source: String,
     range: NdRange,
     inputs: Vec<Input>,
@@ -46,7 +46,7 @@ fn random_range(random: &mut Rng) -> NdRange {
     NdRange { dimensions: 3, offset: [random.choice([0, 0, 5, 10]).unwrap(), 0, 0], global, local }
 }
 
-fn on_buffers(mut random: Rng) -> Case {
+fn on_buffers(mut random: Rng) -> RandomCase {
     let is_defined = random.u8(..10) > 0;
     let source = if is_defined {
         Generator::kernel(random.fork())
@@ -63,11 +63,11 @@ fn on_buffers(mut random: Rng) -> Case {
         if random.bool() { Input::Same(0) } else { output },
         Input::Buffer(vec![0; SHARED_WORDS * 4]),
     ];
-    Case { source, range, inputs, is_defined }
+    RandomCase { source, range, inputs, is_defined }
 }
 
 /// The same, with a sub-group size of its own and an exchange that makes the batches keep to it.
-fn in_sub_groups(mut random: Rng) -> Case {
+fn in_sub_groups(mut random: Rng) -> RandomCase {
     let size = random.choice([4, 8, 32, 64, 64]).unwrap();
     let head = format!("__attribute__((intel_reqd_sub_group_size({size}))) kernel void k(");
     let exchange =
@@ -77,14 +77,14 @@ fn in_sub_groups(mut random: Rng) -> Case {
         .source
         .replace("kernel void k(", &head)
         .replace("out += item", &format!("{exchange} out += item"));
-    Case { source, ..case }
+    RandomCase { source, ..case }
 }
 
 fn places(run: &Run, kind: FaultKind) -> BTreeSet<&str> {
     run.faults.iter().filter(|fault| fault.source.kind == kind).map(|fault| &*fault.place).collect()
 }
 
-fn check(seed: u64, Case { source, range, inputs, is_defined }: Case) {
+fn check(seed: u64, RandomCase { source, range, inputs, is_defined }: RandomCase) {
     let module = tiers::compile(&source, "-cl-std=CL3.0 -w");
     let [unoptimised, interpreted, native, other] = tiers::all(seed as usize);
     let run = |settings: &[_]| tiers::run_in_turns(&module, settings, range, &inputs);
@@ -122,7 +122,7 @@ fn check(seed: u64, Case { source, range, inputs, is_defined }: Case) {
     }
 }
 
-fn for_each_seed(usual: &str, case: fn(Rng) -> Case) {
+fn for_each_seed(usual: &str, case: fn(Rng) -> RandomCase) {
     let seeds = std::env::var("SEEDS").unwrap_or(usual.into());
     let (first, end) = seeds.split_once("..").unwrap();
     let has_failed =

@@ -1,18 +1,18 @@
 //! Malformed and cut modules get an error, and never a panic.
 
-use weftcl_frontend::{Options, Stage};
+use weftcl_frontend::{BuildStage, Options};
 
-use crate::{Source, assemble, assert_refused, link};
+use crate::{Assembly, assemble, assert_refused, link};
 
 /// Real compiler output, with something of each kind of instruction.
 fn sample() -> Vec<u8> {
-    let options = Options::parse(b"-cl-std=CL3.0", Stage::Build).unwrap();
+    let options = Options::parse(b"-cl-std=CL3.0", BuildStage::Build).unwrap();
     weftcl_frontend::compile(include_bytes!("sample.cl"), &[], &options).unwrap().bytes
 }
 
 #[test]
 fn errors_name_the_instruction() {
-    let refused = |body, reason| Source { body, ..Source::default() }.assert_refused(reason);
+    let refused = |body, reason| Assembly { body, ..Assembly::default() }.assert_refused(reason);
     refused("%x = OpFAdd %int %n %n", "OpFAdd at word");
     refused("%x = OpIAdd %long %n %n", "the result does not have the type");
     refused("OpStore %out %nowhere", "OpStore at word");
@@ -30,7 +30,7 @@ fn a_value_must_dominate_its_use() {
         OpBranchConditional %is %join %side
         %side = OpLabel  %x = OpIAdd %int %n %n  OpBranch %join
         %join = OpLabel  OpStore %out %x";
-    Source { body, ..Source::default() }.assert_refused("where it is not defined");
+    Assembly { body, ..Assembly::default() }.assert_refused("where it is not defined");
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn what_the_device_lacks_is_named() {
     );
     refused("%set = OpExtInstImport \"GLSL.std.450\"", "GLSL.std.450 is not supported");
     refused("OpMemoryModel Physical32 OpenCL", "Physical64");
-    let mut bytes = Source::default().assemble();
+    let mut bytes = Assembly::default().assemble();
     bytes[5] = 7;
     assert_refused(link(&[bytes], &[]), "SPIR-V 1.7 is not supported");
 }
@@ -58,8 +58,9 @@ fn hints_change_nothing() {
         %domain = OpAliasDomainDeclINTEL
         %scope = OpAliasScopeDeclINTEL %domain
         %list = OpAliasScopeListDeclINTEL %scope";
-    let hinted = Source { annotations, body: "OpStore %out %n NoAliasINTELMask %list", ..Source::default() };
-    let plain = Source { body: "OpStore %out %n", ..Source::default() };
+    let hinted =
+        Assembly { annotations, body: "OpStore %out %n NoAliasINTELMask %list", ..Assembly::default() };
+    let plain = Assembly { body: "OpStore %out %n", ..Assembly::default() };
     assert_eq!(hinted.link().unwrap().to_string(), plain.link().unwrap().to_string());
 }
 

@@ -3,13 +3,13 @@
 use opencl3::error_codes::CL_INVALID_WORK_GROUP_SIZE;
 use opencl3::kernel::{ExecuteKernel, Kernel};
 
-use crate::Source;
+use crate::Assembly;
 use crate::common::Cl;
 
 #[test]
 fn a_required_count_of_sub_groups_is_enforced() {
     let annotations = "OpExecutionMode %k SubgroupsPerWorkgroup 3";
-    let module = Source { annotations, declarations: "", body: "OpStore %out %n" }.assemble();
+    let module = Assembly { annotations, declarations: "", body: "OpStore %out %n" }.assemble();
     let cl = Cl::open();
     let (kernel, cell) = (Kernel::create(&cl.build_il(&module).unwrap(), "k").unwrap(), cl.buffer(&[0]));
     let launch = |items| {

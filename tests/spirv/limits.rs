@@ -1,13 +1,13 @@
 //! Modules that are large, deep, or small but expensive.
 
-use crate::{Source, link};
+use crate::{Assembly, link};
 
 fn numbered(count: usize, line: impl Fn(usize, usize) -> String) -> String {
     (0..count).map(|index| line(index, index + 1) + "\n").collect()
 }
 
-fn declaring(declarations: &str) -> Source<'_> {
-    Source { declarations, ..Source::default() }
+fn declaring(declarations: &str) -> Assembly<'_> {
+    Assembly { declarations, ..Assembly::default() }
 }
 
 #[test]
@@ -20,7 +20,8 @@ fn long_chains_of_blocks_and_calls_need_little_stack() {
         numbered(LENGTH, |this, next| function(this, format!("%c{this} = OpFunctionCall %void %f{next}")));
     let blocks = numbered(5 * LENGTH, |this, _| format!("OpBranch %b{this} %b{this} = OpLabel"));
     let declarations = &(calls + &function(LENGTH, blocks));
-    let bytes = Source { annotations: "", declarations, body: "%call = OpFunctionCall %void %f0" }.assemble();
+    let bytes =
+        Assembly { annotations: "", declarations, body: "%call = OpFunctionCall %void %f0" }.assemble();
     let small = std::thread::Builder::new().stack_size(64 << 10);
     let module = small.spawn(|| link(&[bytes], &[])).unwrap().join().unwrap().unwrap();
     assert_eq!(module.functions.len(), LENGTH + 2);
@@ -28,7 +29,7 @@ fn long_chains_of_blocks_and_calls_need_little_stack() {
 
 #[test]
 fn the_id_bound_is_not_trusted() {
-    let mut bytes = Source { body: "OpStore %out %n", ..Source::default() }.assemble();
+    let mut bytes = Assembly { body: "OpStore %out %n", ..Assembly::default() }.assemble();
     bytes[12..16].fill(0xff);
     assert_eq!(link(&[bytes], &[]).unwrap().kernels.len(), 1);
 }
@@ -65,8 +66,8 @@ fn a_huge_variable_costs_only_what_is_initialised() {
 fn values_and_their_total_are_bounded() {
     let array = |length| format!("%length = OpConstant %int {length} %array = OpTypeArray %int %length");
     let body = &numbered(1100, |this, _| format!("%u{this} = OpUndef %array"));
-    Source { annotations: "", declarations: &array(4097), body }.assert_refused("a value of 4097 scalars");
-    Source { annotations: "", declarations: &array(4096), body }
+    Assembly { annotations: "", declarations: &array(4097), body }.assert_refused("a value of 4097 scalars");
+    Assembly { annotations: "", declarations: &array(4096), body }
         .assert_refused("the program expands to over");
 }
 

@@ -1,6 +1,6 @@
 //! Joining units.
 
-use crate::{Source, assert_refused, link};
+use crate::{Assembly, assert_refused, link};
 
 fn caller() -> Vec<u8> {
     let annotations = r#"
@@ -11,7 +11,7 @@ fn caller() -> Vec<u8> {
         %getter = OpTypeFunction %int
         %f = OpFunction %int None %getter
         OpFunctionEnd";
-    Source { annotations, declarations, body: "%got = OpFunctionCall %int %f  OpStore %v %got" }.assemble()
+    Assembly { annotations, declarations, body: "%got = OpFunctionCall %int %f  OpStore %v %got" }.assemble()
 }
 
 /// Exports the function `f`, and a function that nothing calls and that could not be linked.
@@ -23,12 +23,14 @@ fn function(body: &str) -> Vec<u8> {
         %a = OpLabel  %b = OpFunctionCall %int %missing  OpReturnValue %b  OpFunctionEnd
         %f = OpFunction %int None %getter  %c = OpLabel  {body}  OpFunctionEnd"
     );
-    Source { annotations: r#"OpDecorate %f LinkageAttributes "f" Export"#, declarations, body: "" }.assemble()
+    Assembly { annotations: r#"OpDecorate %f LinkageAttributes "f" Export"#, declarations, body: "" }
+        .assemble()
 }
 
 fn variable(initial: &str) -> Vec<u8> {
     let declarations = &format!("%v = OpVariable %int_ptr CrossWorkgroup {initial}");
-    Source { annotations: r#"OpDecorate %v LinkageAttributes "v" Export"#, declarations, body: "" }.assemble()
+    Assembly { annotations: r#"OpDecorate %v LinkageAttributes "v" Export"#, declarations, body: "" }
+        .assemble()
 }
 
 #[test]

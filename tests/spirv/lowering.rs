@@ -4,9 +4,9 @@ use insta::assert_snapshot;
 use weftcl_ir::{AddressSpace, ParameterKind, Type};
 use weftcl_spirv::Module;
 
-use crate::{Source, link};
+use crate::{Assembly, link};
 
-fn lowered(source: Source<'_>) -> String {
+fn lowered(source: Assembly<'_>) -> String {
     source.link().unwrap().to_string()
 }
 
@@ -27,7 +27,7 @@ fn switch_with_phis_and_blocks_out_of_order() {
         %join = OpLabel
         %result = OpPhi %int %zero %entry %square %late %zero %entry %two %unreached
         OpStore %out %result";
-    assert_snapshot!(lowered(Source { body, ..Source::default() }));
+    assert_snapshot!(lowered(Assembly { body, ..Assembly::default() }));
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn struct_layout_and_copy_with_padding() {
         %byte = OpPtrAccessChain %char_ptr %records %n %zero %one
         %first = OpBitcast %char_ptr %records
         OpCopyMemorySized %first %byte %size";
-    assert_snapshot!(lowered(Source { declarations, body, ..Source::default() }));
+    assert_snapshot!(lowered(Assembly { declarations, body, ..Assembly::default() }));
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn struct_by_value_is_copied_once() {
         OpReturn
         OpFunctionEnd";
     let body = "%own = OpVariable %record_ptr Function  %d = OpFunctionCall %void %reads %own";
-    assert_snapshot!(lowered(Source { annotations, declarations, body }));
+    assert_snapshot!(lowered(Assembly { annotations, declarations, body }));
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn specialisation_reaches_operations_and_array_lengths() {
         %array = OpTypeArray %int %twice
         %array_ptr = OpTypePointer Workgroup %array
         %shared = OpVariable %array_ptr Workgroup";
-    let bytes = Source { annotations: "OpDecorate %count SpecId 7", declarations, body: "" }.assemble();
+    let bytes = Assembly { annotations: "OpDecorate %count SpecId 7", declarations, body: "" }.assemble();
     let module = Module::decode(&bytes).unwrap();
     assert_eq!([7, 8].map(|id| module.specialization_constant_size(id)), [Some(4), None]);
     let size =
@@ -103,7 +103,7 @@ fn initial_values_hold_addresses() {
         %initial = OpSpecConstantComposite %record %two %second %later
         %holder = OpVariable %record_ptr CrossWorkgroup %initial
         %later = OpVariable %int_ptr CrossWorkgroup";
-    let module = Source { declarations, ..Source::default() }.link().unwrap();
+    let module = Assembly { declarations, ..Assembly::default() }.link().unwrap();
     let ids: Vec<_> = module.globals.keys().collect();
     let holder = &module.globals[ids[1]];
     assert_eq!((holder.size, &holder.contents[..4]), (24, &[2, 0, 0, 0][..]));
@@ -119,7 +119,7 @@ fn a_step_to_a_pointer_to_bytes_counts_bytes() {
         %number = OpVariable %int_ptr CrossWorkgroup
         %inside = OpSpecConstantOp %char_ptr PtrAccessChain %number %two
         %holder = OpVariable %holder_ptr CrossWorkgroup %inside";
-    let bytes = Source { declarations, ..Source::default() }.assemble();
+    let bytes = Assembly { declarations, ..Assembly::default() }.assemble();
     assert!(weftcl_spirv::listing(&bytes).unwrap().contains(" PtrAccessChain %"));
     for minor in [4, 5, 6] {
         let module = link(&[[&bytes[..5], &[minor], &bytes[6..]].concat()], &[]).unwrap();
@@ -129,7 +129,7 @@ fn a_step_to_a_pointer_to_bytes_counts_bytes() {
 
 #[test]
 fn a_kernel_may_require_a_count_of_sub_groups() {
-    let with = |annotations| Source { annotations, declarations: "", body: "OpStore %out %n" };
+    let with = |annotations| Assembly { annotations, declarations: "", body: "OpStore %out %n" };
     let count = |annotations| with(annotations).link().unwrap().kernels[0].required_sub_groups;
     assert_eq!(count(""), None);
     assert_eq!(count("OpExecutionMode %k SubgroupsPerWorkgroup 3"), Some(3));
@@ -145,8 +145,9 @@ fn kernels_keep_their_signature_and_lines() {
         %types = OpString "kernel_arg_type.k.pair<int,int>*,uint,"
         %qualifiers = OpString "kernel_arg_type_qual.k.restrict const,,"
         OpName %n "count""#;
-    let module =
-        Source { annotations, declarations: "", body: "OpLine %file 12 1  OpStore %out %n" }.link().unwrap();
+    let module = Assembly { annotations, declarations: "", body: "OpLine %file 12 1  OpStore %out %n" }
+        .link()
+        .unwrap();
     let kernel = &module.kernels[0];
     assert_eq!(
         (kernel.required_group_size, &*kernel.attributes),
@@ -168,7 +169,7 @@ fn kernels_keep_their_signature_and_lines() {
 
 #[test]
 fn either_byte_order_is_read() {
-    let source = Source { body: "OpStore %out %n", ..Source::default() };
+    let source = Assembly { body: "OpStore %out %n", ..Assembly::default() };
     let swapped = source.assemble().chunks(4).flat_map(|word| word.iter().rev().copied()).collect();
     assert_eq!(link(&[swapped], &[]).unwrap().to_string(), lowered(source));
 }
@@ -184,7 +185,7 @@ fn a_struct_parameter_comes_by_address() {
         %second = OpFunction %void None %taker
         %passed = OpFunctionParameter %record
         %c = OpLabel  OpReturn  OpFunctionEnd";
-    let source = Source { annotations: r#"OpEntryPoint Kernel %first "first""#, declarations, body: "" };
+    let source = Assembly { annotations: r#"OpEntryPoint Kernel %first "first""#, declarations, body: "" };
     assert_eq!(source.link().unwrap().kernels[0].parameters[0].kind, ParameterKind::Struct { size: 16 });
     assert_snapshot!(lowered(source));
 }

@@ -12,7 +12,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use weftcl_spirv as spirv;
-use weftcl_spirv::{Error, LinkOptions, Module, Unit};
+use weftcl_spirv::{Error, LinkOptions, LinkUnit, Module};
 
 const PREAMBLE: &str = r#"
     OpCapability Addresses
@@ -40,15 +40,15 @@ const TYPES: &str = "
 
 /// The parts of a module. With a body, it has the kernel `k(global int *%out, int %n)`.
 #[derive(Clone, Copy, Default)]
-struct Source<'a> {
+struct Assembly<'a> {
     annotations: &'a str,
     declarations: &'a str,
     body: &'a str,
 }
 
-impl Source<'_> {
+impl Assembly<'_> {
     fn assemble(self) -> Vec<u8> {
-        let Source { annotations, declarations, body } = self;
+        let Assembly { annotations, declarations, body } = self;
         if body.is_empty() {
             return assemble(&format!("{PREAMBLE} {annotations} {TYPES} {declarations}"));
         }
@@ -85,7 +85,7 @@ fn assemble(text: &str) -> Vec<u8> {
 
 fn link(binaries: &[Vec<u8>], specializations: &[(u32, u64)]) -> Result<weftcl_ir::VerifiedModule, Error> {
     let modules = binaries.iter().map(|bytes| Module::decode(bytes)).collect::<Result<Vec<_>, _>>()?;
-    let units: Vec<_> = modules.iter().map(|module| Unit { module, specializations }).collect();
+    let units: Vec<_> = modules.iter().map(|module| LinkUnit { module, specializations }).collect();
     spirv::link(&units, &LinkOptions::default())
 }
 

@@ -6,28 +6,29 @@ use std::sync::Arc;
 
 use weftcl_builtins::{Image, Region, Sampler};
 use weftcl_codegen::{Assumes, Target};
-use weftcl_device::{Executable, Launch, Outcome, Settings};
+use weftcl_device::{DeviceSettings, Executable, Launch, Outcome};
 use weftcl_exec::{Argument, Fault, NdRange};
-use weftcl_frontend::{Options, Stage};
+use weftcl_frontend::{BuildStage, Options};
 use weftcl_host::config::Native;
 use weftcl_ir::{ImageShape, VerifiedModule};
 use weftcl_spirv as spirv;
 
 /// The reference comes first. `pick` chooses a further form of native code: what it assumes, how wide it is, and
 /// whether its masks are bits as with AVX-512.
-pub fn all(pick: usize) -> [(String, Settings); 4] {
-    let (interpreted, native) = (Settings::with_native(Native::Off), Settings::with_native(Native::Always));
+pub fn all(pick: usize) -> [(String, DeviceSettings); 4] {
+    let (interpreted, native) =
+        (DeviceSettings::with_native(Native::Off), DeviceSettings::with_native(Native::Always));
     let assumes =
         [Assumes::Structure, Assumes::Values, Assumes::Layout, Assumes::Structure, Assumes::Values][pick % 5];
     let (width, has_masks) = (1 << (pick % 6), native.target.has_masks != (pick % 7 == 6));
     let target = Target { has_masks, ..native.target };
     [
-        ("unoptimised".into(), Settings { optimize: false, ..interpreted }),
+        ("unoptimised".into(), DeviceSettings { optimize: false, ..interpreted }),
         ("interpreted".into(), interpreted),
         ("native".into(), native),
         (
             format!("native, {assumes:?}, {width} lanes, {target:?}"),
-            Settings { assumes, width: Some(width), target, ..native },
+            DeviceSettings { assumes, width: Some(width), target, ..native },
         ),
     ]
 }
@@ -62,28 +63,28 @@ pub fn use_own_cache() {
 
 pub fn translate(source: &str, options: &str) -> Vec<u8> {
     use_own_cache();
-    let options = Options::parse(options.as_bytes(), Stage::Build).unwrap();
+    let options = Options::parse(options.as_bytes(), BuildStage::Build).unwrap();
     weftcl_frontend::compile(source.as_bytes(), &[], &options).unwrap_or_else(|log| panic!("{log}")).bytes
 }
 
 pub fn compile(source: &str, options: &str) -> VerifiedModule {
     let module = spirv::Module::decode(&translate(source, options)).unwrap();
-    let fast_math = Options::parse(options.as_bytes(), Stage::Build).unwrap().fast_math;
+    let fast_math = Options::parse(options.as_bytes(), BuildStage::Build).unwrap().fast_math;
     let link_options = spirv::LinkOptions { fast_math, ..weftcl_frontend::link_options() };
-    spirv::link(&[spirv::Unit { module: &module, specializations: &[] }], &link_options).unwrap()
+    spirv::link(&[spirv::LinkUnit { module: &module, specializations: &[] }], &link_options).unwrap()
 }
 
 /// The margins keep a stray access from landing in another buffer.
 const MARGIN: usize = 1 << 20;
 
 /// The arguments of a launch, and the memory behind them.
-pub struct Bound {
+pub struct BoundInputs {
     arguments: Arc<[Argument]>,
     memory: Vec<Vec<u8>>,
 }
 
-impl Bound {
-    pub fn new(inputs: &[Input]) -> Bound {
+impl BoundInputs {
+    pub fn new(inputs: &[Input]) -> BoundInputs {
         let (mut arguments, mut memory) = (Vec::<Argument>::new(), Vec::new());
         let mut place = |bytes: &[u8]| {
             let mut block = vec![0; bytes.len() + 2 * MARGIN];
@@ -115,24 +116,29 @@ impl Bound {
                 Input::Sampler(bits) => Argument::Sampler(Sampler(bits)),
             });
         }
-        Bound { arguments: arguments.into(), memory }
+        BoundInputs { arguments: arguments.into(), memory }
     }
 
     /// Of the kernel named `k`.
-    pub fn launch(&self, module: &VerifiedModule, settings: Settings, range: NdRange) -> Launch {
+    pub fn launch(&self, module: &VerifiedModule, settings: DeviceSettings, range: NdRange) -> Launch {
         let executable = Executable::with_settings(module.clone(), settings).unwrap();
         let kernel = executable.kernels().iter().find(|kernel| kernel.info().name == "k").unwrap();
         Launch::new(kernel.clone(), self.arguments.clone(), None, range).unwrap()
     }
 }
 
-pub fn run(module: &VerifiedModule, settings: Settings, range: NdRange, inputs: &[Input]) -> Run {
+pub fn run(module: &VerifiedModule, settings: DeviceSettings, range: NdRange, inputs: &[Input]) -> Run {
     run_in_turns(module, &[settings], range, inputs)
 }
 
 /// Two threads take a few units at a time, and run them with each of the settings in turn.
-pub fn run_in_turns(module: &VerifiedModule, settings: &[Settings], range: NdRange, inputs: &[Input]) -> Run {
-    let bound = Bound::new(inputs);
+pub fn run_in_turns(
+    module: &VerifiedModule,
+    settings: &[DeviceSettings],
+    range: NdRange,
+    inputs: &[Input],
+) -> Run {
+    let bound = BoundInputs::new(inputs);
     let launches: Vec<Launch> =
         settings.iter().map(|&settings| bound.launch(module, settings, range)).collect();
     let starts = (0..launches[0].unit_count()).filter(|unit| unit % 4 < 2).zip(launches.iter().cycle());

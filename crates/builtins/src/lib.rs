@@ -21,7 +21,7 @@ pub type MathRoutine =
     native_abi!(fn(results: *mut u8, a: *const u8, b: *const u8, c: *const u8, lanes: usize));
 
 /// What a service may ask of the launch that calls it.
-pub trait Surroundings {
+pub trait ServiceContext {
     /// The image that is argument number `index`.
     fn image(&self, index: u64) -> Option<&Image>;
     /// The memory that holds an address, if the kernel may touch it.
@@ -34,7 +34,7 @@ pub trait Surroundings {
 
 /// One call of a service for up to 32 lanes.
 pub struct ServiceCall<'a> {
-    pub surroundings: &'a dyn Surroundings,
+    pub surroundings: &'a dyn ServiceContext,
     /// A bit for each lane that makes the call. The results of other lanes may be set to anything.
     pub active: u32,
     /// Each points to 32 initialised lanes of its type.
@@ -48,7 +48,7 @@ pub struct ServiceCall<'a> {
 /// # Safety
 /// The call's pointers must be as [`ServiceCall`] describes, with types that [`Service::accepts`].
 pub unsafe fn run_service(service: Service, call: &ServiceCall<'_>) {
-    let call = Call(call);
+    let call = ValidCall(call);
     match service {
         Service::SubGroup(_) => unreachable!("each tier exchanges lanes by itself"),
         Service::Clock => call.set_result(0, [weftcl_host::os::now(); LANES]),
@@ -73,9 +73,9 @@ pub unsafe fn run_service(service: Service, call: &ServiceCall<'_>) {
 
 /// A call whose pointers are known to be good.
 #[derive(Clone, Copy)]
-struct Call<'a>(&'a ServiceCall<'a>);
+struct ValidCall<'a>(&'a ServiceCall<'a>);
 
-impl Call<'_> {
+impl ValidCall<'_> {
     /// `N` lanes of an operand, from lane `first` on.
     #[inline(always)]
     fn block<T: Lane, const N: usize>(self, index: usize, first: usize) -> [T; N] {

@@ -6,12 +6,12 @@ use fish_printf::{Arg, printf_c_locale};
 use weftcl_ir::Type;
 
 use super::math::half::from_half;
-use super::{Call, LANES, lanes_of};
+use super::{LANES, ValidCall, lanes_of};
 
 /// The largest width or precision.
 const MAX_FIELD: usize = 4096;
 
-pub fn run(call: Call<'_>) {
+pub fn run(call: ValidCall<'_>) {
     let operands: Vec<_> = (0..call.0.operands.len()).map(|index| call.words(index)).collect();
     let read_string = |address, limit| read_string(call, address, limit);
     let (mut statuses, mut text) = ([0u32; LANES], Vec::new());
@@ -29,7 +29,7 @@ pub fn run(call: Call<'_>) {
 }
 
 /// Reads up to a NUL, `limit` bytes, or the end of the memory that holds the string.
-fn read_string(call: Call<'_>, address: u64, limit: usize) -> Option<Vec<u8>> {
+fn read_string(call: ValidCall<'_>, address: u64, limit: usize) -> Option<Vec<u8>> {
     let (region, _) = call.0.surroundings.region_at(address)?;
     let addresses = (address..).take(limit).take_while(|&at| region.contains(at, 1));
     // SAFETY: the byte is inside a region of the running launch.

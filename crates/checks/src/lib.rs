@@ -14,13 +14,13 @@ use std::sync::Arc;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use weftcl_exec::{Environment, FaultKind};
-use weftcl_interpreter::{Column, Payload, ProbeObserver, Scene, Visit};
-use weftcl_ir::{Manner, Probe, Touch};
+use weftcl_interpreter::{Column, LaneAccess, Payload, ProbeContext, ProbeObserver};
+use weftcl_ir::{AccessRole, Probe, ProbedAccess};
 use weftcl_plan::{Bound, ProbeSites};
 
-use self::races::{RaceCheck, Referee};
+use self::races::{RaceCheck, RaceDetector};
 use self::uninit::Tracker;
-use self::zone::{Home, Zones};
+use self::zone::{CheckedRegions, Home};
 
 #[derive(Default)]
 pub struct Inspection {
@@ -37,8 +37,8 @@ impl fmt::Debug for Inspection {
 #[derive(Default)]
 struct Inspector {
     races: Arc<OnceCell<RaceCheck>>,
-    zones: Zones,
-    referee: Referee,
+    zones: CheckedRegions,
+    referee: RaceDetector,
     tracker: Tracker,
 }
 
@@ -80,14 +80,20 @@ impl ProbeObserver for Inspector {
         }
     }
 
-    fn is_idle(&self, bound: Bound, touch: Touch) -> bool {
+    fn is_idle(&self, bound: Bound, touch: ProbedAccess) -> bool {
         let Bound::Object(object) = bound else { return false };
         let zone = self.zones.of_object(object);
         let is_quiet = zone.is_closed && !zone.is_contested && !self.tracker.follows(zone);
-        is_quiet && touch.manner != Manner::Unused && misuse::is_intended(zone, touch)
+        is_quiet && touch.manner != AccessRole::Unused && misuse::is_intended(zone, touch)
     }
 
-    fn has_unwritten(&mut self, scene: &Scene, bound: Bound, visits: &[Visit], size: u64) -> bool {
+    fn has_unwritten(
+        &mut self,
+        scene: &ProbeContext,
+        bound: Bound,
+        visits: &[LaneAccess],
+        size: u64,
+    ) -> bool {
         let mut is_found = false;
         self.zones.split(scene, bound, visits, |zone, visits| {
             is_found = is_found || self.tracker.has_unwritten(scene, zone, visits, size);
@@ -95,7 +101,7 @@ impl ProbeObserver for Inspector {
         is_found
     }
 
-    fn shadow(&mut self, scene: &Scene, bound: Bound, visit: Visit, size: u64) -> [u64; 2] {
+    fn shadow(&mut self, scene: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64) -> [u64; 2] {
         let mut shadow = [0; 2];
         self.zones
             .split(scene, bound, &[visit], |zone, _| shadow = self.tracker.shadow(scene, zone, visit, size));
@@ -104,9 +110,9 @@ impl ProbeObserver for Inspector {
 
     fn access(
         &mut self,
-        scene: &Scene,
+        scene: &ProbeContext,
         bound: Bound,
-        visits: &[Visit],
+        visits: &[LaneAccess],
         bases: Option<Column>,
         payload: Payload,
     ) {
@@ -122,14 +128,14 @@ impl ProbeObserver for Inspector {
                 self.tracker.store(scene, zone, touch, visits, payload);
             }
             if let Some(check) =
-                running(&self.races).filter(|_| zone.is_contested && touch.manner != Manner::Internal)
+                running(&self.races).filter(|_| zone.is_contested && touch.manner != AccessRole::Internal)
             {
                 self.referee.access(scene, check, zone, touch, visits, payload.values);
             }
         });
     }
 
-    fn observe(&mut self, scene: &Scene, bound: Bound, visits: &[Visit]) {
+    fn observe(&mut self, scene: &ProbeContext, bound: Bound, visits: &[LaneAccess]) {
         let (Probe::Observed(ordering), Some(check)) = (scene.site().probe, running(&self.races)) else {
             return;
         };
@@ -138,12 +144,12 @@ impl ProbeObserver for Inspector {
         });
     }
 
-    fn write_part(&mut self, scene: &Scene, bound: Bound, visit: Visit, size: u64) {
+    fn write_part(&mut self, scene: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64) {
         self.zones
             .split(scene, bound, &[visit], |zone, _| self.tracker.write(scene, zone, visit.address, size));
     }
 
-    fn note(&mut self, scene: &Scene, lanes: &[u32], operands: &[Column]) -> u64 {
+    fn note(&mut self, scene: &ProbeContext, lanes: &[u32], operands: &[Column]) -> u64 {
         let first_where = |test: &dyn Fn(u32) -> bool| lanes.iter().copied().find(|&lane| test(lane));
         match (scene.site().probe, operands) {
             (Probe::Declare, &[addresses, size, _]) => self.tracker.declare(scene, lanes, addresses, size),
@@ -174,7 +180,7 @@ impl ProbeObserver for Inspector {
     }
 
     fn mark_as_read(&self, source: u64, site: u32) -> u64 {
-        uninit::Source(source).read_at(site).0
+        uninit::UninitSource(source).read_at(site).0
     }
 }
 

@@ -2,26 +2,32 @@
 
 use weftcl_builtins::Intent;
 use weftcl_exec::{FaultKind, Reach, variable_name};
-use weftcl_interpreter::{Column, Scene, Visit};
-use weftcl_ir::{Manner, Touch};
+use weftcl_interpreter::{Column, LaneAccess, ProbeContext};
+use weftcl_ir::{AccessRole, ProbedAccess};
 
-use super::zone::{Home, Zone};
+use super::zone::{CheckedRegion, Home};
 
 /// Whether the flags of a buffer allow the access.
-pub fn is_intended(zone: &Zone, touch: Touch) -> bool {
+pub fn is_intended(zone: &CheckedRegion, touch: ProbedAccess) -> bool {
     match (zone.region.intent(), touch.manner) {
-        (Intent::Any, _) | (Intent::WriteOnly, Manner::Update) => true,
+        (Intent::Any, _) | (Intent::WriteOnly, AccessRole::Update) => true,
         (Intent::ReadOnly, _) => !touch.writes,
-        (Intent::WriteOnly, manner) => touch.writes && !matches!(manner, Manner::Atomic(_)),
+        (Intent::WriteOnly, manner) => touch.writes && !matches!(manner, AccessRole::Atomic(_)),
     }
 }
 
-pub fn check(scene: &Scene, zone: &Zone, touch: Touch, visits: &[Visit], bases: Option<Column>) {
+pub fn check(
+    scene: &ProbeContext,
+    zone: &CheckedRegion,
+    touch: ProbedAccess,
+    visits: &[LaneAccess],
+    bases: Option<Column>,
+) {
     if let Home::Private = zone.home {
-        let base = |visit: Visit| bases.map_or(visit.address, |bases| bases.get(visit.lane));
+        let base = |visit: LaneAccess| bases.map_or(visit.address, |bases| bases.get(visit.lane));
         return visits.iter().for_each(|&visit| check_private(scene, touch, visit, base(visit)));
     }
-    let place = |visit: &Visit| zone.describe(scene.environment, visit.address);
+    let place = |visit: &LaneAccess| zone.describe(scene.environment, visit.address);
     if let Some(visit) = visits.first().filter(|_| !is_intended(zone, touch)) {
         scene.report(FaultKind::Forbidden, zone.object, visit.lane, || {
             let (size, intent) = (zone.region.size(), zone.region.intent());
@@ -37,7 +43,7 @@ pub fn check(scene: &Scene, zone: &Zone, touch: Touch, visits: &[Visit], bases: 
 }
 
 /// Reports an access that leaves its argument's object and takes effect all the same.
-pub fn check_reach(scene: &Scene, object: usize, touch: Touch, visits: &[Visit]) {
+pub fn check_reach(scene: &ProbeContext, object: usize, touch: ProbedAccess, visits: &[LaneAccess]) {
     let landing = match scene.environment.reach_of(object) {
         Reach::Object | Reach::Allocations { is_declared: true } => return,
         Reach::Parent(_) => "in the parent of that sub-buffer",
@@ -60,7 +66,12 @@ pub fn check_reach(scene: &Scene, object: usize, touch: Touch, visits: &[Visit])
 }
 
 /// A pointer that came from one variable must stay in it.
-fn check_private(scene: &Scene, touch: Touch, Visit { address, lane }: Visit, base: u64) {
+fn check_private(
+    scene: &ProbeContext,
+    touch: ProbedAccess,
+    LaneAccess { address, lane }: LaneAccess,
+    base: u64,
+) {
     let frame = scene.frames.all.start() + u64::from(lane) * scene.frames.stride;
     let (offset, base) = (address.wrapping_sub(frame), base.wrapping_sub(frame));
     let own =
@@ -78,9 +89,9 @@ fn check_private(scene: &Scene, touch: Touch, Visit { address, lane }: Visit, ba
     }
 }
 
-fn action(touch: Touch) -> String {
+fn action(touch: ProbedAccess) -> String {
     let verb = match touch.manner {
-        Manner::Atomic(_) if touch.writes => "updates",
+        AccessRole::Atomic(_) if touch.writes => "updates",
         _ if touch.writes => "writes",
         _ => "reads",
     };
@@ -91,6 +102,6 @@ fn action(touch: Touch) -> String {
     )
 }
 
-fn misaligned(touch: Touch, place: &str) -> String {
+fn misaligned(touch: ProbedAccess, place: &str) -> String {
     format!("{} at {place}, which is not aligned to {} bytes", action(touch), touch.alignment)
 }

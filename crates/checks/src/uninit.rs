@@ -3,53 +3,53 @@
 use std::collections::BTreeMap;
 
 use weftcl_exec::{Environment, FaultKind, variable_name};
-use weftcl_interpreter::{Column, Payload, Scene, Visit};
-use weftcl_ir::{Manner, Purpose, Touch};
+use weftcl_interpreter::{Column, LaneAccess, Payload, ProbeContext};
+use weftcl_ir::{AccessRole, ProbedAccess, Purpose};
 use weftcl_plan::ProbeSites;
 
-use super::written::{Marks, region_of};
-use super::zone::{Home, Zone, local_span};
+use super::written::{ShadowBytes, region_of};
+use super::zone::{CheckedRegion, Home, local_span};
 
 /// Where an unwritten value came from. From the top: one more than the site that read it, a flag for an address, and
 /// either that or two halves that are one more than a private variable's offset and name. Zeros are unknown.
 #[derive(Clone, Copy)]
-pub struct Source(pub u64);
+pub struct UninitSource(pub u64);
 
-impl Source {
+impl UninitSource {
     const HALF: u32 = 24;
-    const IS_ADDRESS: u64 = 1 << (2 * Source::HALF);
-    const SITE: u32 = 2 * Source::HALF + 1;
+    const IS_ADDRESS: u64 = 1 << (2 * UninitSource::HALF);
+    const SITE: u32 = 2 * UninitSource::HALF + 1;
 
-    pub fn read_at(self, site: u32) -> Source {
-        let is_due = self.0 != 0 && self.site().is_none() && site + 1 < 1 << (64 - Source::SITE);
-        Source(self.0 | if is_due { u64::from(site + 1) << Source::SITE } else { 0 })
+    pub fn read_at(self, site: u32) -> UninitSource {
+        let is_due = self.0 != 0 && self.site().is_none() && site + 1 < 1 << (64 - UninitSource::SITE);
+        UninitSource(self.0 | if is_due { u64::from(site + 1) << UninitSource::SITE } else { 0 })
     }
 
     fn site(self) -> Option<usize> {
-        ((self.0 >> Source::SITE) as usize).checked_sub(1)
+        ((self.0 >> UninitSource::SITE) as usize).checked_sub(1)
     }
 
     fn address(self) -> Option<u64> {
-        (self.0 & Source::IS_ADDRESS != 0).then_some(self.0 % Source::IS_ADDRESS)
+        (self.0 & UninitSource::IS_ADDRESS != 0).then_some(self.0 % UninitSource::IS_ADDRESS)
     }
 
     fn offset_and_name(self) -> [Option<u64>; 2] {
-        [self.0 >> Source::HALF, self.0].map(|half| (half % (1 << Source::HALF)).checked_sub(1))
+        [self.0 >> UninitSource::HALF, self.0].map(|half| (half % (1 << UninitSource::HALF)).checked_sub(1))
     }
 
     /// For a first read.
-    fn of(scene: &Scene, zone: &Zone, address: u64) -> Source {
+    fn of(scene: &ProbeContext, zone: &CheckedRegion, address: u64) -> UninitSource {
         let place = match zone.home {
             Home::Private => {
                 let offset = (address - scene.frames.all.start()) % scene.frames.stride;
                 let (start, name) =
                     scene.sites.variable_at(offset).map_or((0, None), |it| (it.0.offset, it.1));
-                let half = |number: u64| (number + 1).min((1 << Source::HALF) - 1);
-                half(offset.saturating_sub(start)) << Source::HALF | name.map_or(0, half)
+                let half = |number: u64| (number + 1).min((1 << UninitSource::HALF) - 1);
+                half(offset.saturating_sub(start)) << UninitSource::HALF | name.map_or(0, half)
             }
-            _ => Source::IS_ADDRESS | (address % Source::IS_ADDRESS),
+            _ => UninitSource::IS_ADDRESS | (address % UninitSource::IS_ADDRESS),
         };
-        Source(place).read_at(scene.site)
+        UninitSource(place).read_at(scene.site)
     }
 }
 
@@ -59,7 +59,7 @@ pub struct Tracker {
     local_marks: Vec<u8>,
     /// The sources of the unwritten values that were stored in private and local memory, by their end and with their
     /// start.
-    sources: BTreeMap<u64, (u64, Source)>,
+    sources: BTreeMap<u64, (u64, UninitSource)>,
 }
 
 impl Tracker {
@@ -74,14 +74,16 @@ impl Tracker {
         self.sources.clear();
     }
 
-    pub fn follows(&self, zone: &Zone) -> bool {
+    pub fn follows(&self, zone: &CheckedRegion) -> bool {
         self.is_on && !matches!(zone.home, Home::Global(None))
     }
 
-    fn marks(&mut self, scene: &Scene, home: &Home) -> Marks {
+    fn marks(&mut self, scene: &ProbeContext, home: &Home) -> ShadowBytes {
         let (start, size, marks) = match home {
-            _ if !self.is_on => return Marks::NONE,
-            Home::Global(record) => return record.as_ref().map_or(Marks::NONE, |record| record.marks()),
+            _ if !self.is_on => return ShadowBytes::NONE,
+            Home::Global(record) => {
+                return record.as_ref().map_or(ShadowBytes::NONE, |record| record.marks());
+            }
             &Home::Local(start) => (
                 start,
                 self.local_marks.len() as u64,
@@ -93,10 +95,10 @@ impl Tracker {
             }
         };
         // SAFETY: the vector has this length, and the second half of each frame is for the marks of the first.
-        unsafe { Marks::new(region_of(start..start + size), marks) }
+        unsafe { ShadowBytes::new(region_of(start..start + size), marks) }
     }
 
-    pub fn declare(&mut self, scene: &Scene, lanes: &[u32], addresses: Column, sizes: Column) {
+    pub fn declare(&mut self, scene: &ProbeContext, lanes: &[u32], addresses: Column, sizes: Column) {
         let marks = self.marks(scene, &Home::Private);
         for (address, size) in lanes.iter().map(|&lane| (addresses.get(lane), sizes.get(lane))) {
             marks.fill(address, size, false);
@@ -106,7 +108,13 @@ impl Tracker {
         }
     }
 
-    pub fn has_unwritten(&mut self, scene: &Scene, zone: &Zone, visits: &[Visit], size: u64) -> bool {
+    pub fn has_unwritten(
+        &mut self,
+        scene: &ProbeContext,
+        zone: &CheckedRegion,
+        visits: &[LaneAccess],
+        size: u64,
+    ) -> bool {
         let marks = self.marks(scene, &zone.home);
         match size {
             _ if !self.follows(zone) => false,
@@ -115,23 +123,36 @@ impl Tracker {
         }
     }
 
-    pub fn shadow(&mut self, scene: &Scene, zone: &Zone, visit: Visit, size: u64) -> [u64; 2] {
+    pub fn shadow(
+        &mut self,
+        scene: &ProbeContext,
+        zone: &CheckedRegion,
+        visit: LaneAccess,
+        size: u64,
+    ) -> [u64; 2] {
         let mask = self.marks(scene, &zone.home).mask(visit.address, size);
         if mask == 0 {
             return [0; 2];
         }
         let address = visit.address + u64::from(mask.trailing_zeros() / 8);
         let stored = self.sources.range(address + 1..).next().filter(|(_, (start, _))| *start <= address);
-        [mask, stored.map_or_else(|| Source::of(scene, zone, address), |(_, &(_, source))| source).0]
+        [mask, stored.map_or_else(|| UninitSource::of(scene, zone, address), |(_, &(_, source))| source).0]
     }
 
-    pub fn write(&mut self, scene: &Scene, zone: &Zone, address: u64, size: u64) {
+    pub fn write(&mut self, scene: &ProbeContext, zone: &CheckedRegion, address: u64, size: u64) {
         self.marks(scene, &zone.home).fill(address, size, true);
     }
 
-    pub fn store(&mut self, scene: &Scene, zone: &Zone, touch: Touch, visits: &[Visit], payload: Payload) {
+    pub fn store(
+        &mut self,
+        scene: &ProbeContext,
+        zone: &CheckedRegion,
+        touch: ProbedAccess,
+        visits: &[LaneAccess],
+        payload: Payload,
+    ) {
         let (marks, size) = (self.marks(scene, &zone.home), u64::from(touch.size));
-        let is_update = matches!(touch.manner, Manner::Atomic(_));
+        let is_update = matches!(touch.manner, AccessRole::Atomic(_));
         if payload.source.is_zero() && !is_update {
             if self.follows(zone) {
                 visits.iter().for_each(|visit| marks.fill(visit.address, size, true));
@@ -141,7 +162,7 @@ impl Tracker {
         if payload.source.is_zero() && !self.has_unwritten(scene, zone, visits, size) {
             return;
         }
-        for &visit @ Visit { address, lane } in visits {
+        for &visit @ LaneAccess { address, lane } in visits {
             let old = if is_update { self.shadow(scene, zone, visit, size)[1] } else { 0 };
             let [source, due] = [payload.source, payload.due].map(|sources| sources.get(lane).max(old));
             let is_global = matches!(zone.home, Home::Global(_));
@@ -158,7 +179,7 @@ impl Tracker {
                 marks.set_mask(address + index * u64::from(mask.bytes), mask.bytes.into(), mask.get(lane));
             }
             if !is_global {
-                self.sources.insert(address + size, (address, Source(source)));
+                self.sources.insert(address + size, (address, UninitSource(source)));
             }
         }
     }
@@ -179,8 +200,8 @@ impl From<Purpose> for Sink {
 
 /// Of all uses of what one line read from one variable, the first is reported.
 #[cold]
-pub fn report(scene: &Scene, lane: u32, source: u64, sink: Sink) {
-    let (source, environment, culprit) = (Source(source), scene.environment, scene.culprit(lane));
+pub fn report(scene: &ProbeContext, lane: u32, source: u64, sink: Sink) {
+    let (source, environment, culprit) = (UninitSource(source), scene.environment, scene.culprit(lane));
     let read = source.site().map_or(culprit.line, |site| scene.sites.all[site].line);
     let objects = &environment.bindings.objects;
     let object = source.address().and_then(|at| objects.iter().position(|it| it.region.contains(at, 1)));

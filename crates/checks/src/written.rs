@@ -7,23 +7,23 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use weftcl_builtins::{Region, pointer};
-use weftcl_exec::Allocation;
+use weftcl_exec::KernelAllocation;
 use weftcl_host::config::{settings, warn};
 use weftcl_host::os::PerProcess;
 
-static TABLE: PerProcess<Mutex<Table>> = PerProcess::new(Mutex::default);
+static TABLE: PerProcess<Mutex<WrittenTable>> = PerProcess::new(Mutex::default);
 
 #[derive(Default)]
-struct Table {
+struct WrittenTable {
     /// By the start of an allocation, its end and its record. One that is wholly written needs none.
-    allocations: BTreeMap<u64, (u64, Option<Arc<Record>>)>,
+    allocations: BTreeMap<u64, (u64, Option<Arc<WrittenBits>>)>,
     recorded_bytes: u64,
     has_been_full: bool,
 }
 
-pub struct Record {
+pub struct WrittenBits {
     bytes: Range<u64>,
-    memory: Allocation,
+    memory: KernelAllocation,
     /// All below this address has been written.
     settled: AtomicU64,
 }
@@ -31,19 +31,19 @@ pub struct Record {
 /// A byte for each byte of some memory, whose ones stand for the bits that have been written. Other addresses count
 /// as written.
 #[derive(Clone, Copy)]
-pub struct Marks {
+pub struct ShadowBytes {
     covered: Region,
     /// From a byte to its mark.
     distance: u64,
 }
 
-impl Marks {
-    pub const NONE: Marks = Marks { covered: Region::EMPTY, distance: 0 };
+impl ShadowBytes {
+    pub const NONE: ShadowBytes = ShadowBytes { covered: Region::EMPTY, distance: 0 };
 
     /// # Safety
     /// While they are used, as many bytes as `covered` has must be writable at `start`, with no reference to them.
-    pub unsafe fn new(covered: Region, start: u64) -> Marks {
-        Marks { covered, distance: start.wrapping_sub(covered.start()) }
+    pub unsafe fn new(covered: Region, start: u64) -> ShadowBytes {
+        ShadowBytes { covered, distance: start.wrapping_sub(covered.start()) }
     }
 
     #[inline(always)]
@@ -96,7 +96,7 @@ impl Marks {
         }
     }
 
-    fn copy_from(self, other: Marks, [to, from]: [u64; 2], size: u64) {
+    fn copy_from(self, other: ShadowBytes, [to, from]: [u64; 2], size: u64) {
         if let Some((to, from)) = self.at(to, size).zip(other.at(from, size)) {
             // SAFETY: the marks of both stretches exist.
             unsafe { to.copy_from(from, size as usize) };
@@ -110,11 +110,13 @@ pub fn region_of(bytes: Range<u64>) -> Region {
     unsafe { Region::new(pointer(bytes.start), (bytes.end - bytes.start) as usize, false) }
 }
 
-impl Record {
+impl WrittenBits {
     /// Use them only while the record lives.
-    pub(super) fn marks(&self) -> Marks {
+    pub(super) fn marks(&self) -> ShadowBytes {
         // SAFETY: the record's memory has the size of its bytes, and callers hold the record.
-        unsafe { Marks::new(region_of(self.bytes.clone()), self.memory.start().expose_provenance() as u64) }
+        unsafe {
+            ShadowBytes::new(region_of(self.bytes.clone()), self.memory.start().expose_provenance() as u64)
+        }
     }
 
     /// Each byte is looked at about once, however often this is asked.
@@ -128,14 +130,14 @@ impl Record {
     }
 }
 
-impl Table {
+impl WrittenTable {
     /// The allocation that holds these bytes.
     fn around(&mut self, bytes: &Range<u64>) -> Option<Range<u64>> {
         let (&start, &(end, _)) = self.allocations.range(..=bytes.start).next_back()?;
         (bytes.end <= end && !bytes.is_empty()).then_some(start..end)
     }
 
-    fn record(&mut self, bytes: &Range<u64>) -> Option<Arc<Record>> {
+    fn record(&mut self, bytes: &Range<u64>) -> Option<Arc<WrittenBits>> {
         let whole = self.around(bytes)?;
         let record = self.allocations[&whole.start].1.clone()?;
         if record.is_complete() {
@@ -146,10 +148,11 @@ impl Table {
     }
 
     /// Gives an allocation a record in which nothing is written.
-    fn open(&mut self, whole: Range<u64>) -> Option<Arc<Record>> {
+    fn open(&mut self, whole: Range<u64>) -> Option<Arc<WrittenBits>> {
         let (size, limit) = (whole.end - whole.start, settings().check_bytes);
-        let memory =
-            (self.recorded_bytes + size <= limit).then(|| Allocation::new(size, 8, "a check").ok()).flatten();
+        let memory = (self.recorded_bytes + size <= limit)
+            .then(|| KernelAllocation::new(size, 8, "a check").ok())
+            .flatten();
         if memory.is_none() && !std::mem::replace(&mut self.has_been_full, true) {
             warn(format_args!(
                 "warning: the uninit check has no room to follow {size} bytes more, so such memory counts as written; \
@@ -158,7 +161,7 @@ impl Table {
             ));
         }
         let settled = AtomicU64::new(whole.start);
-        let record = memory.map(|memory| Arc::new(Record { bytes: whole.clone(), memory, settled }));
+        let record = memory.map(|memory| Arc::new(WrittenBits { bytes: whole.clone(), memory, settled }));
         self.recorded_bytes += if record.is_some() { size } else { 0 };
         self.allocations.insert(whole.start, (whole.end, record.clone()));
         record
@@ -212,7 +215,7 @@ pub fn copy(from: u64, to: Range<u64>) {
     }
 }
 
-pub(super) fn record_of(region: Region) -> Option<Arc<Record>> {
+pub(super) fn record_of(region: Region) -> Option<Arc<WrittenBits>> {
     (region.size() > 0)
         .then(|| TABLE.get().lock().record(&(region.start()..region.start() + region.size())))?
 }

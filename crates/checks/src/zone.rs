@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use weftcl_builtins::Region;
-use weftcl_exec::{Attempt, Environment, Reach};
-use weftcl_interpreter::{Scene, Visit};
+use weftcl_exec::{Environment, ItemAccess, Reach};
+use weftcl_interpreter::{LaneAccess, ProbeContext};
 use weftcl_ir::{AddressSpace, ImageAccess, ParameterKind};
 use weftcl_plan::{Bound, ProbeSites};
 
-use super::written::{self, Record};
+use super::written::{self, WrittenBits};
 
-pub struct Zone {
+pub struct CheckedRegion {
     pub region: Region,
     pub home: Home,
     /// Which of the launch's objects it is.
@@ -26,14 +26,14 @@ pub enum Home {
     /// With the start of the group's local memory.
     Local(u64),
     /// With a record if some of it may be unwritten. Constant memory counts too.
-    Global(Option<Arc<Record>>),
+    Global(Option<Arc<WrittenBits>>),
 }
 
 #[derive(Default)]
-pub struct Zones {
-    objects: Vec<Zone>,
+pub struct CheckedRegions {
+    objects: Vec<CheckedRegion>,
     /// The last one that was no object of the launch.
-    found: Option<Zone>,
+    found: Option<CheckedRegion>,
 }
 
 /// The addresses from the first to the last of a group's local objects.
@@ -45,14 +45,14 @@ pub fn local_span(environment: &Environment) -> std::ops::Range<u64> {
     spans.reduce(|all, span| all.start.min(span.start)..all.end.max(span.end)).unwrap_or_default()
 }
 
-impl Zone {
+impl CheckedRegion {
     fn new(
         environment: &Environment,
         sites: &ProbeSites,
         region: Region,
         home: Home,
         object: Option<usize>,
-    ) -> Zone {
+    ) -> CheckedRegion {
         let reaches_it = |bound: &Bound| match *bound {
             Bound::Object(other) => {
                 let extent = environment.reach_of(other).extent(environment.bindings.objects[other].region);
@@ -63,12 +63,12 @@ impl Zone {
         };
         let is_contested = sites.checks.races && sites.written.iter().any(reaches_it);
         let is_closed = object.is_none_or(|object| environment.reach_of(object) == Reach::Object);
-        Zone { region, home, object, is_contested, is_closed }
+        CheckedRegion { region, home, object, is_contested, is_closed }
     }
 
-    fn private(scene: &Scene) -> Zone {
+    fn private(scene: &ProbeContext) -> CheckedRegion {
         let region = scene.frames.all;
-        Zone { region, home: Home::Private, object: None, is_contested: false, is_closed: true }
+        CheckedRegion { region, home: Home::Private, object: None, is_contested: false, is_closed: true }
     }
 
     /// For a report.
@@ -81,7 +81,7 @@ impl Zone {
     }
 }
 
-impl Zones {
+impl CheckedRegions {
     pub fn bind(&mut self, environment: &Environment, sites: &ProbeSites) {
         let local = local_span(environment).start;
         let objects = environment.bindings.objects.iter().enumerate().map(|(index, object)| {
@@ -96,33 +96,34 @@ impl Zones {
                 AddressSpace::Local => Home::Local(local),
                 _ => Home::Global(written::record_of(region)),
             };
-            Zone::new(environment, sites, region, home, Some(index))
+            CheckedRegion::new(environment, sites, region, home, Some(index))
         });
-        *self = Zones { objects: objects.collect(), found: None };
+        *self = CheckedRegions { objects: objects.collect(), found: None };
     }
 
-    pub fn of_object(&self, object: usize) -> &Zone {
+    pub fn of_object(&self, object: usize) -> &CheckedRegion {
         &self.objects[object]
     }
 
     /// Calls `visit` for each run of lanes that lie in one zone.
     pub fn split(
         &mut self,
-        scene: &Scene,
+        scene: &ProbeContext,
         bound: Bound,
-        mut rest: &[Visit],
-        mut visit: impl FnMut(&Zone, &[Visit]),
+        mut rest: &[LaneAccess],
+        mut visit: impl FnMut(&CheckedRegion, &[LaneAccess]),
     ) {
-        let holds_all =
-            |zone: &Zone| zone.is_closed || rest.iter().all(|it| zone.region.contains(it.address, 1));
+        let holds_all = |zone: &CheckedRegion| {
+            zone.is_closed || rest.iter().all(|it| zone.region.contains(it.address, 1))
+        };
         match bound {
             Bound::Object(object) if holds_all(&self.objects[object]) => {
                 return visit(&self.objects[object], rest);
             }
-            Bound::Slot(_) => return visit(&Zone::private(scene), rest),
+            Bound::Slot(_) => return visit(&CheckedRegion::private(scene), rest),
             Bound::Object(_) | Bound::Unknown => {}
         }
-        let private = Zone::private(scene);
+        let private = CheckedRegion::private(scene);
         while let Some(first) = rest.first() {
             let zone = if private.region.contains(first.address, 1) {
                 &private
@@ -135,17 +136,23 @@ impl Zones {
         }
     }
 
-    fn find(&mut self, scene: &Scene, address: u64) -> &Zone {
-        let holds_it = |zone: &Zone| zone.region.contains(address, 1);
+    fn find(&mut self, scene: &ProbeContext, address: u64) -> &CheckedRegion {
+        let holds_it = |zone: &CheckedRegion| zone.region.contains(address, 1);
         if let Some(zone) = self.objects.iter().find(|zone| holds_it(zone)) {
             return zone;
         }
         self.found.take_if(|zone| !holds_it(zone));
         self.found.get_or_insert_with(|| {
             let attempt =
-                Attempt { address, size: 1, is_write: false, bound: Bound::Unknown, frame: Region::EMPTY };
+                ItemAccess { address, size: 1, is_write: false, bound: Bound::Unknown, frame: Region::EMPTY };
             let region = scene.environment.region_for(&attempt);
-            Zone::new(scene.environment, scene.sites, region, Home::Global(written::record_of(region)), None)
+            CheckedRegion::new(
+                scene.environment,
+                scene.sites,
+                region,
+                Home::Global(written::record_of(region)),
+                None,
+            )
         })
     }
 }

@@ -6,10 +6,10 @@ use weftcl_ir::passes::PassManager;
 use weftcl_ir::{Block, InstData, Op, Service};
 
 use super::cost::Model;
-use super::shape::{Parting, Shape, Shapes};
-use super::specialise::{Blueprint, Body, Given, Specialised, View};
+use super::specialise::{Body, PhasedKernel, RoutineFacts, Specialisation, Specialised};
+use super::uniformity::{Divergence, Uniformity, UniformityAnalysis};
 use super::vector::VectorModule;
-use super::vectorise::{SerialLoops, Subject, frequencies, vectorise};
+use super::vectorise::{SerialLoops, VectoriserInput, frequencies, vectorise};
 use super::{WIDEST, passes};
 use crate::CodegenError;
 
@@ -17,10 +17,10 @@ use crate::CodegenError;
 const COMPILE_BUDGET: usize = 40_000;
 /// The most instructions of a loop that is compiled both for the batch and for single lanes.
 const TWICE_BUDGET: usize = 400;
-/// What a call of a region costs for each batch, beside its own code.
+/// What a call of a phase costs for each batch, beside its own code.
 const BATCH_CYCLES: f32 = 1.5;
 
-/// A blueprint at one width.
+/// A phased at one width.
 struct Trial {
     width: usize,
     keeps_barriers: bool,
@@ -30,10 +30,10 @@ struct Trial {
 
 /// The cycles and the frequency of each block of a body.
 type BodyProfile = (SecondaryMap<Block, f32>, SecondaryMap<Block, f32>);
-type Profile = Vec<BodyProfile>;
+type CycleEstimates = Vec<BodyProfile>;
 
 pub fn best_module(
-    given: &Given,
+    given: &Specialisation,
     specialised: &Specialised,
     manager: &PassManager,
 ) -> Result<VectorModule, CodegenError> {
@@ -41,7 +41,7 @@ pub fn best_module(
     let per_register = target.vector_bytes as usize / 4;
     let in_step = traits.lanes_in_step();
     let is_possible = |&width: &usize| match given.width {
-        _ if traits.uses_sub_groups => width == in_step || width > in_step && !traits.gives_way,
+        _ if traits.uses_sub_groups => width == in_step || width > in_step && !traits.yields,
         Some(wanted) => width == wanted,
         None => {
             given.row_length().is_none_or(|row| width < 2 * row as usize)
@@ -53,22 +53,21 @@ pub fn best_module(
     // Barriers cost nothing in a batch that holds the whole group.
     let holds_group = |&width: &usize| {
         traits.has_barrier
-            && !traits.gives_way
+            && !traits.yields
             && given.group_extent().is_some_and(|extent| extent[0] <= width as u64 && extent[1..] == [1, 1])
     };
-    let (mut blueprints, mut trials) = ([None, None], Vec::<Trial>::new());
+    let (mut phased_kernels, mut trials) = ([None, None], Vec::<Trial>::new());
     for keeps_barriers in [true, false] {
         let is_open = |width: &usize| {
             (!keeps_barriers || holds_group(width)) && trials.iter().all(|trial| trial.width != *width)
         };
         let open: Vec<usize> = widths.iter().copied().filter(is_open).collect();
         if !open.is_empty() {
-            let blueprint =
-                widen_accesses(given, specialised.blueprint(given, keeps_barriers, manager)?, manager);
-            trials.extend(with_facts(given, &blueprint, |facts| {
-                try_widths(given, &blueprint, facts, &open, keeps_barriers, &manager.without_dumps())
+            let phased = widen_accesses(given, specialised.phased(given, keeps_barriers, manager)?, manager);
+            trials.extend(with_facts(given, &phased, |facts| {
+                try_widths(given, &phased, facts, &open, keeps_barriers, &manager.without_dumps())
             }));
-            blueprints[usize::from(keeps_barriers)] = Some(blueprint);
+            phased_kernels[usize::from(keeps_barriers)] = Some(phased);
         }
     }
     manager.dump(
@@ -78,20 +77,23 @@ pub fn best_module(
     // Narrower code is smaller, so wider code must be worth it.
     let score = |trial: &Trial| trial.cycles_per_item * (1.0 + 0.015 * trial.width.ilog2() as f32);
     let best = trials.iter().min_by(|a, b| score(a).total_cmp(&score(b))).ok_or(CodegenError::NoWidth)?;
-    let blueprint = blueprints[usize::from(best.keeps_barriers)].as_ref().expect("a trial was made of it");
-    manager.dump("regions", blueprint.bodies.iter().map(|body| &body.function));
-    with_facts(given, blueprint, |facts| {
-        let shapes = Shapes::find(given, blueprint, facts, best.width);
-        let mut module = vectorise(Subject { given, blueprint, facts, shapes: &shapes }, &best.serial_loops);
+    let phased = phased_kernels[usize::from(best.keeps_barriers)].as_ref().expect("a trial was made of it");
+    manager.dump("phases", phased.bodies.iter().map(|body| &body.function));
+    with_facts(given, phased, |facts| {
+        let uniformities = UniformityAnalysis::find(given, phased, facts, best.width);
+        let mut module = vectorise(
+            VectoriserInput { given, phased, facts, uniformities: &uniformities },
+            &best.serial_loops,
+        );
         passes::prepare(&mut module, target, manager);
         Ok(module)
     })
 }
 
-fn with_facts<T>(given: &Given, blueprint: &Blueprint, work: impl FnOnce(&[MemoryFacts]) -> T) -> T {
-    let views: Vec<View> =
-        blueprint.bodies.iter().map(|body| given.view(body.routine, &blueprint.cells)).collect();
-    let facts = blueprint
+fn with_facts<T>(given: &Specialisation, phased: &PhasedKernel, work: impl FnOnce(&[MemoryFacts]) -> T) -> T {
+    let views: Vec<RoutineFacts> =
+        phased.bodies.iter().map(|body| given.view(body.routine, &phased.cells)).collect();
+    let facts = phased
         .bodies
         .iter()
         .zip(&views)
@@ -102,49 +104,51 @@ fn with_facts<T>(given: &Given, blueprint: &Blueprint, work: impl FnOnce(&[Memor
 /// Unrolls by four any loop whose lanes load from different rows, so that each gather becomes one vector load per
 /// lane. Where all lanes load from the same row, the loop then makes fewer bounds checks.
 fn widen_accesses<'a>(
-    given: &'a Given,
-    mut blueprint: Blueprint<'a>,
+    given: &'a Specialisation,
+    mut phased: PhasedKernel<'a>,
     manager: &PassManager,
-) -> Blueprint<'a> {
-    let shapes = with_facts(given, &blueprint, |facts| Shapes::find(given, &blueprint, facts, 8));
-    for (body, own) in blueprint.bodies.iter_mut().zip(&shapes.bodies) {
+) -> PhasedKernel<'a> {
+    let uniformities = with_facts(given, &phased, |facts| UniformityAnalysis::find(given, &phased, facts, 8));
+    for (body, own) in phased.bodies.iter_mut().zip(&uniformities.bodies) {
         let mut function = body.function.clone();
         let is_wanted = |id, load: &InstData| {
-            let is_apart = |pattern| shapes.patterns.lanes(pattern)[1].unsigned_abs() >= 16;
-            let shape = own.of(&body.function, load.args[0]);
+            let is_apart = |pattern| uniformities.patterns.lanes(pattern)[1].unsigned_abs() >= 16;
+            let uniformity = own.of(&body.function, load.args[0]);
             !own.divergent.contains(id)
-                && (shape == Shape::Varying || shape.is_uniform() || shape.pattern().is_some_and(is_apart))
+                && (uniformity == Uniformity::Varying
+                    || uniformity.is_uniform()
+                    || uniformity.pattern().is_some_and(is_apart))
         };
-        manager.widen(&mut function, &given.view(body.routine, &blueprint.cells), is_wanted);
+        manager.widen(&mut function, &given.view(body.routine, &phased.cells), is_wanted);
         *body = Body::new(&function, body.routine);
     }
-    blueprint
+    phased
 }
 
 fn try_widths(
-    given: &Given,
-    blueprint: &Blueprint,
+    given: &Specialisation,
+    phased: &PhasedKernel,
     facts: &[MemoryFacts],
     widths: &[usize],
     keeps_barriers: bool,
     manager: &PassManager,
 ) -> Vec<Trial> {
     let measure = |width: usize| {
-        let shapes = Shapes::find(given, blueprint, facts, width);
-        let is_sound = !keeps_barriers || shapes.parting <= Parting::Ended;
-        is_sound.then(|| profile(Subject { given, blueprint, facts, shapes: &shapes }, manager))
+        let uniformities = UniformityAnalysis::find(given, phased, facts, width);
+        let is_sound = !keeps_barriers || uniformities.divergence <= Divergence::Ended;
+        is_sound
+            .then(|| profile(VectoriserInput { given, phased, facts, uniformities: &uniformities }, manager))
     };
     let alone = std::cell::LazyCell::new(|| measure(1).expect("one lane never parts"));
     let trial = |&width: &usize| {
         let (mut cycles, own) = if width == 1 { alone.clone() } else { measure(width)? };
-        let mut serial_loops = vec![SerialLoops::new(); blueprint.bodies.len()];
+        let mut serial_loops = vec![SerialLoops::new(); phased.bodies.len()];
         for (index, body) in
-            blueprint.bodies.iter().enumerate().filter(|_| width > 1 && !given.plan.traits.uses_sub_groups)
+            phased.bodies.iter().enumerate().filter(|_| width > 1 && !given.plan.traits.uses_sub_groups)
         {
             let saved =
                 choose_serial_loops(body, width, [&alone.1[index], &own[index]], &mut serial_loops[index]);
-            cycles -=
-                index.checked_sub(blueprint.first_region()).map_or(0.0, |at| saved * blueprint.turns[at]);
+            cycles -= index.checked_sub(phased.first_phase()).map_or(0.0, |at| saved * phased.turns[at]);
         }
         let filled =
             given.row_length().map_or(width as f32, |row| row as f32 / row.div_ceil(width as u64) as f32);
@@ -154,11 +158,11 @@ fn try_widths(
 }
 
 /// The cycles of a batch, and where they go.
-fn profile(subject: Subject, manager: &PassManager) -> (f32, Profile) {
-    let Subject { given, blueprint, facts, shapes } = subject;
-    let (target, mut module) = (&given.target, vectorise(subject, &[]));
+fn profile(input: VectoriserInput, manager: &PassManager) -> (f32, CycleEstimates) {
+    let VectoriserInput { given, phased, facts, uniformities } = input;
+    let (target, mut module) = (&given.target, vectorise(input, &[]));
     passes::prepare(&mut module, target, manager);
-    let (mut totals, mut profile) = (Vec::new(), Profile::new());
+    let (mut totals, mut profile) = (Vec::new(), CycleEstimates::new());
     for (index, function) in module.functions.iter().enumerate() {
         let (cycles, mut by_source) = (
             Model::new(target, module.layout.width, &totals).function(function),
@@ -171,15 +175,15 @@ fn profile(subject: Subject, manager: &PassManager) -> (f32, Profile) {
         profile.push((
             by_source,
             frequencies(
-                &blueprint.bodies[index],
+                &phased.bodies[index],
                 &facts[index],
-                &shapes.bodies[index],
-                shapes.patterns.width,
+                &uniformities.bodies[index],
+                uniformities.patterns.width,
             ),
         ));
     }
-    let regions = totals[blueprint.first_region()..].iter().zip(&blueprint.turns);
-    (regions.map(|(cycles, turns)| cycles * turns).sum(), profile)
+    let phases = totals[phased.first_phase()..].iter().zip(&phased.turns);
+    (phases.map(|(cycles, turns)| cycles * turns).sum(), profile)
 }
 
 /// Takes a body's profile for one lane and for the batch. Gives the cycles that are saved.

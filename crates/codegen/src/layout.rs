@@ -5,8 +5,8 @@
 
 use weftcl_ir::{ImageQuery, Math, Op, Service, SourceLine, Type, WorkItem};
 
-use crate::specialise::Sweep;
-use crate::vector::Access;
+use crate::specialise::ItemOrder;
+use crate::vector::VectorAccess;
 
 /// Where things are in the scratch memory that code passes to the driver.
 pub mod scratch {
@@ -28,7 +28,7 @@ pub mod scratch {
 
 /// A word of the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Entry {
+pub enum FrameEntry {
     /// The driver's own record of the running launch.
     Host,
     /// The unit's place in the range, its size, and its work-group's id.
@@ -39,7 +39,7 @@ pub enum Entry {
     Groups,
     /// The private memory and cells of all batches.
     Arena,
-    /// The rows of [`super::rounds::Rounds`]: that of the running region, and the first of each table.
+    /// The rows of [`super::rounds::Rounds`]: that of the running phase, and the first of each table.
     Due,
     ThisRound,
     NextRound,
@@ -64,23 +64,23 @@ pub enum Entry {
     /// The driver's routine for what a site cannot do itself.
     Helper,
     /// The memory that an access of unknown origin touched last.
-    Window(u32, WindowPart),
+    Bounds(u32, BoundsPart),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum WindowPart {
+pub enum BoundsPart {
     Start,
     Size,
     /// It was each work-item's own frame, and the other two are zero.
     IsFrame,
 }
 
-impl Entry {
+impl FrameEntry {
     /// The words that every frame starts with.
     pub const FIXED: usize = 21;
 
     pub const fn fixed_index(self) -> Option<usize> {
-        use Entry::*;
+        use FrameEntry::*;
         Some(match self {
             Host => 0,
             Start(d) => 1 + d as usize,
@@ -101,12 +101,12 @@ impl Entry {
 }
 
 /// A place where native code calls the driver.
-pub struct Site {
-    pub task: Task,
+pub struct HelperSite {
+    pub task: HelperTask,
     pub line: SourceLine,
 }
 
-pub enum Task {
+pub enum HelperTask {
     Access(AccessSite),
     /// The operands are in the first slots, and the results go in the next ones.
     Service {
@@ -124,7 +124,7 @@ pub enum Task {
 }
 
 pub struct AccessSite {
-    pub access: Access,
+    pub access: VectorAccess,
     /// For each lane. A batch's lane that runs by itself is the only one here.
     pub offsets: Vec<i64>,
     pub steps: Vec<i64>,
@@ -134,37 +134,37 @@ pub struct AccessSite {
 }
 
 /// What the driver needs to run a kernel's code.
-pub struct Layout {
-    pub sweep: Sweep,
+pub struct CodeLayout {
+    pub sweep: ItemOrder,
     pub width: usize,
-    /// What each region but the first starts after.
+    /// What each phase but the first starts after.
     pub waits: Vec<Op>,
-    /// The most batches that a unit with several regions has.
+    /// The most batches that a unit with several phases has.
     pub batches: usize,
     /// The bytes of private memory and cells of one batch.
     pub batch_bytes: u64,
     /// The words after the fixed ones, and where in the frame each is.
-    pub table: Vec<Entry>,
-    pub indices: rustc_hash::FxHashMap<Entry, usize>,
-    pub sites: Vec<Site>,
+    pub table: Vec<FrameEntry>,
+    pub indices: rustc_hash::FxHashMap<FrameEntry, usize>,
+    pub sites: Vec<HelperSite>,
 }
 
-impl Layout {
-    pub fn index_of(&mut self, entry: Entry) -> usize {
+impl CodeLayout {
+    pub fn index_of(&mut self, entry: FrameEntry) -> usize {
         entry.fixed_index().unwrap_or_else(|| {
             *self.indices.entry(entry).or_insert_with(|| {
                 self.table.push(entry);
-                Entry::FIXED + self.table.len() - 1
+                FrameEntry::FIXED + self.table.len() - 1
             })
         })
     }
 
-    pub fn add_site(&mut self, task: Task, line: SourceLine) -> u32 {
-        self.sites.push(Site { task, line });
+    pub fn add_site(&mut self, task: HelperTask, line: SourceLine) -> u32 {
+        self.sites.push(HelperSite { task, line });
         self.sites.len() as u32 - 1
     }
 
-    /// The bytes of a region's row: a flag, and then the waiting lanes of each batch, all as `u64`s.
+    /// The bytes of a phase's row: a flag, and then the waiting lanes of each batch, all as `u64`s.
     pub fn row_bytes(&self) -> u64 {
         8 * (self.batches as u64 + 1)
     }

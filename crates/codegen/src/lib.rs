@@ -11,9 +11,9 @@ mod layout;
 pub mod pass_names;
 mod passes;
 mod print;
-mod shape;
 mod specialise;
 mod target;
+mod uniformity;
 mod vector;
 mod vectorise;
 
@@ -22,12 +22,12 @@ use weftcl_ir::{Module, VerifyError};
 use weftcl_plan::Plan;
 
 pub use self::assumptions::{Assumes, Assumptions, Distinct, Fact};
-pub use self::layout::{AccessSite, Entry, Layout, Task, WindowPart, scratch};
-pub use self::print::{ATTRIBUTE_GROUP, region_name};
-pub use self::specialise::Sweep;
-use self::specialise::{Given, Specialised};
+pub use self::layout::{AccessSite, BoundsPart, CodeLayout, FrameEntry, HelperTask, scratch};
+pub use self::print::{ATTRIBUTE_GROUP, phase_name};
+pub use self::specialise::ItemOrder;
+use self::specialise::{Specialisation, Specialised};
 pub use self::target::Target;
-pub use self::vector::{Access, AccessKind};
+pub use self::vector::{AccessKind, VectorAccess};
 
 /// The most work-items in a batch, unless it has to hold a larger sub-group.
 pub const WIDEST: usize = 32;
@@ -61,11 +61,11 @@ pub struct Generated {
     pub text: String,
     /// With these, clang reads the text from its standard input and writes an object file to its standard output.
     pub clang_arguments: Vec<String>,
-    pub layout: Layout,
+    pub layout: CodeLayout,
 }
 
 pub fn generate(input: CodegenInput, manager: &PassManager) -> Result<Generated, CodegenError> {
-    let (target, given) = (&input.target, Given::new(input));
+    let (target, given) = (&input.target, Specialisation::new(input));
     let specialised = Specialised::new(&given, manager);
     let mut module = choose::best_module(&given, &specialised, manager)?;
     passes::finish(&mut module, target, manager)?;

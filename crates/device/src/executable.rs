@@ -2,34 +2,34 @@
 
 use std::sync::Arc;
 
-use weftcl_exec::Program;
+use weftcl_exec::LoadedProgram;
 use weftcl_host::config::{Checks, Native};
 use weftcl_ir::passes::Instrumentation;
 use weftcl_ir::{AddressSpace, VerifiedModule};
 use weftcl_plan::{Optimizer, OutOfResources, PlanOptions};
 
-use super::Kernel;
-use crate::Settings;
+use super::DeviceKernel;
+use crate::DeviceSettings;
 
 pub struct Executable {
-    kernels: Vec<Arc<Kernel>>,
+    kernels: Vec<Arc<DeviceKernel>>,
     variable_bytes: usize,
 }
 
 impl Executable {
     pub fn new(module: VerifiedModule) -> Result<Executable, OutOfResources> {
-        Executable::with_settings(module, Settings::default())
+        Executable::with_settings(module, DeviceSettings::default())
     }
 
     pub fn with_settings(
         module: VerifiedModule,
-        mut settings: Settings,
+        mut settings: DeviceSettings,
     ) -> Result<Executable, OutOfResources> {
         settings.check()?;
         if module.has_probes {
             settings.native = Native::Off;
         }
-        let program = Arc::new(Program::new(Arc::new(module.into_inner()))?);
+        let program = Arc::new(LoadedProgram::new(Arc::new(module.into_inner()))?);
         let Checks { memory, races, uninit, .. } = settings.checks;
         let options = PlanOptions {
             optimize: settings.optimize,
@@ -40,11 +40,11 @@ impl Executable {
         let variables = program.module.globals.values().filter(|global| global.space == AddressSpace::Global);
         let variable_bytes = variables.map(|global| global.size as usize).sum();
         let kernels = (0..program.module.kernels.len())
-            .map(|index| Arc::new(Kernel::new(program.clone(), optimizer.clone(), settings, index)));
+            .map(|index| Arc::new(DeviceKernel::new(program.clone(), optimizer.clone(), settings, index)));
         Ok(Executable { kernels: kernels.collect(), variable_bytes })
     }
 
-    pub fn kernels(&self) -> &[Arc<Kernel>] {
+    pub fn kernels(&self) -> &[Arc<DeviceKernel>] {
         &self.kernels
     }
 

@@ -4,29 +4,29 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use once_cell::sync::OnceCell;
-use weftcl_exec::{NdRange, Program};
+use weftcl_exec::{LoadedProgram, NdRange};
 use weftcl_host::config::{Topic, log};
 use weftcl_host::cpu::DefaultFloatMode;
 use weftcl_interpreter::Interpreter;
 use weftcl_ir::{AddressSpace, GlobalId, KernelInfo, Op};
-use weftcl_plan::{Groups, MAX_GROUP_SIZE, Optimizer, OutOfResources, Plan, callees_first};
+use weftcl_plan::{MAX_GROUP_SIZE, Optimizer, OutOfResources, Plan, PlanKind, callees_first};
 use weftcl_scheduler::Obstacle;
 
-use super::native::{Questions, Variants};
-use crate::Settings;
-use crate::access::Surveyor;
+use super::native::{RelevantFacts, Variants};
+use crate::DeviceSettings;
+use crate::access::AccessAnalysis;
 
 /// The private memory of a work-group whose work-items are all alive at once.
 const GROUP_PRIVATE_MEMORY: u64 = 1 << 30;
 
 /// Keeps its program's variables alive.
-pub struct Kernel {
-    pub(super) program: Arc<Program>,
+pub struct DeviceKernel {
+    pub(super) program: Arc<LoadedProgram>,
     optimizer: Arc<Optimizer>,
-    pub(super) settings: Settings,
+    pub(super) settings: DeviceSettings,
     pub(super) index: usize,
     local_memory_size: OnceCell<usize>,
-    /// In the order of [`Groups`].
+    /// In the order of [`PlanKind`].
     prepared: [OnceCell<Result<Prepared, OutOfResources>>; 2],
 }
 
@@ -34,18 +34,21 @@ pub(super) struct Prepared {
     pub plan: Plan,
     pub interpreter: Interpreter,
     pub variants: Variants,
-    questions: OnceCell<Questions>,
-    surveyor: OnceCell<Result<Surveyor, Obstacle>>,
+    questions: OnceCell<RelevantFacts>,
+    access_analysis: OnceCell<Result<AccessAnalysis, Obstacle>>,
     pub picos_per_item: AtomicU64,
 }
 
 impl Prepared {
-    pub fn questions(&self) -> &Questions {
-        self.questions.get_or_init(|| Questions::new(&self.plan))
+    pub fn questions(&self) -> &RelevantFacts {
+        self.questions.get_or_init(|| RelevantFacts::new(&self.plan))
     }
 
-    pub fn surveyor(&self) -> Result<&Surveyor, Obstacle> {
-        self.surveyor.get_or_init(|| Surveyor::new(&self.plan)).as_ref().map_err(|obstacle| *obstacle)
+    pub fn access_analysis(&self) -> Result<&AccessAnalysis, Obstacle> {
+        self.access_analysis
+            .get_or_init(|| AccessAnalysis::new(&self.plan))
+            .as_ref()
+            .map_err(|obstacle| *obstacle)
     }
 
     /// Small changes are ignored, to keep the cache line shared between the workers.
@@ -57,14 +60,14 @@ impl Prepared {
     }
 }
 
-impl Kernel {
+impl DeviceKernel {
     pub(super) fn new(
-        program: Arc<Program>,
+        program: Arc<LoadedProgram>,
         optimizer: Arc<Optimizer>,
-        settings: Settings,
+        settings: DeviceSettings,
         index: usize,
-    ) -> Kernel {
-        Kernel {
+    ) -> DeviceKernel {
+        DeviceKernel {
             program,
             optimizer,
             settings,
@@ -79,7 +82,7 @@ impl Kernel {
         &self.program.module.kernels[self.index]
     }
 
-    pub(super) fn prepared(&self, groups: Groups) -> Result<&Prepared, OutOfResources> {
+    pub(super) fn prepared(&self, groups: PlanKind) -> Result<&Prepared, OutOfResources> {
         let prepared = self.prepared[groups as usize].get_or_init(|| {
             let _mode = DefaultFloatMode::enter();
             let plan = Plan::new(&self.optimizer, self.info(), groups)?;
@@ -96,7 +99,7 @@ impl Kernel {
                 interpreter: Interpreter::new(&plan, self.settings.checks.order),
                 variants: Variants::default(),
                 questions: OnceCell::new(),
-                surveyor: OnceCell::new(),
+                access_analysis: OnceCell::new(),
                 plan,
                 picos_per_item: AtomicU64::new(guess),
             })
@@ -112,7 +115,7 @@ impl Kernel {
     /// The optimised IR, as text.
     pub fn dump_ir(&self) -> Result<String, OutOfResources> {
         Ok(self
-            .prepared(Groups::Any)?
+            .prepared(PlanKind::Any)?
             .plan
             .routines
             .iter()
@@ -140,17 +143,17 @@ impl Kernel {
     }
 
     /// Whether it may use memory that none of its arguments points into.
-    pub fn roams(&self) -> bool {
-        self.prepared(Groups::Any).is_ok_and(|prepared| prepared.plan.traits.roams)
+    pub fn has_indirect_access(&self) -> bool {
+        self.prepared(PlanKind::Any).is_ok_and(|prepared| prepared.plan.traits.has_indirect_access)
     }
 
     pub fn private_memory_size(&self) -> usize {
-        self.prepared(Groups::Any).map_or(0, |prepared| prepared.plan.traits.private_bytes as usize)
+        self.prepared(PlanKind::Any).map_or(0, |prepared| prepared.plan.traits.private_bytes as usize)
     }
 
     /// The largest work-group that a launch may have.
     pub fn max_group_size(&self) -> usize {
-        match self.prepared(Groups::Any) {
+        match self.prepared(PlanKind::Any) {
             Ok(Prepared { plan, .. }) if plan.traits.suspends() => {
                 MAX_GROUP_SIZE.min(1 << (GROUP_PRIVATE_MEMORY / plan.traits.private_bytes.max(1)).ilog2())
             }

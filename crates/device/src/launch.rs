@@ -11,12 +11,12 @@ use weftcl_host::config::Native;
 use weftcl_host::cpu::DefaultFloatMode;
 use weftcl_interpreter::ProbeObserver;
 use weftcl_ir::passes::Dump;
-use weftcl_plan::{Groups, LOCAL_MEMORY_SIZE, MAX_GROUP_SIZE, OutOfResources};
-use weftcl_scheduler::{Obstacle, Trail};
+use weftcl_plan::{LOCAL_MEMORY_SIZE, MAX_GROUP_SIZE, OutOfResources, PlanKind};
+use weftcl_scheduler::{AccessWindow, Obstacle};
 
 use super::kernel::Prepared;
 use super::native::NoCode;
-use super::{Kernel, Outcome, native};
+use super::{DeviceKernel, Outcome, native};
 use crate::native::NativeLaunch;
 
 /// Reading the clock would be a noticeable part of a shorter run.
@@ -31,11 +31,11 @@ pub struct Launch {
 
 /// What launches share that differ only in their arguments.
 pub struct Setup {
-    kernel: Arc<Kernel>,
+    kernel: Arc<DeviceKernel>,
     directory: Option<Arc<dyn Directory>>,
     range: NdRange,
     pub(super) grid: Grid,
-    pub(super) groups: Groups,
+    pub(super) groups: PlanKind,
 }
 
 impl Deref for Launch {
@@ -60,7 +60,7 @@ impl Launch {
     /// `arguments` match the kernel's parameters. `directory` has what pointers
     /// may reach besides the arguments' objects.
     pub fn new(
-        kernel: Arc<Kernel>,
+        kernel: Arc<DeviceKernel>,
         arguments: Arc<[Argument]>,
         directory: Option<Arc<dyn Directory>>,
         range: NdRange,
@@ -69,11 +69,12 @@ impl Launch {
         if !(1..=MAX_GROUP_SIZE).contains(&group_size) {
             return Err(OutOfResources(format!("a work-group cannot have {group_size} work-items")));
         }
-        let plan = &kernel.prepared(Groups::Any)?.plan;
-        let lone = (plan.traits.can_be_lone && range.local == [1; 3]).then(|| kernel.prepared(Groups::Lone));
-        let (groups, plan) = match lone {
-            Some(Ok(prepared)) => (Groups::Lone, &prepared.plan),
-            _ => (Groups::Any, plan),
+        let plan = &kernel.prepared(PlanKind::Any)?.plan;
+        let single_item = (plan.traits.has_single_item_form && range.local == [1; 3])
+            .then(|| kernel.prepared(PlanKind::SingleItem));
+        let (groups, plan) = match single_item {
+            Some(Ok(prepared)) => (PlanKind::SingleItem, &prepared.plan),
+            _ => (PlanKind::Any, plan),
         };
         let grid = Grid::new(&range, &plan.traits);
         Launch { setup: Arc::new(Setup { kernel, directory, range, grid, groups }), arguments }.made_ready()
@@ -84,7 +85,7 @@ impl Launch {
     }
 
     fn made_ready(self) -> Result<Launch, OutOfResources> {
-        if self.kernel.prepared(Groups::Any)?.plan.traits.uses_local_memory {
+        if self.kernel.prepared(PlanKind::Any)?.plan.traits.uses_local_memory {
             let size = |argument: &Argument| if let Argument::Local(size) = argument { *size } else { 0 };
             let needed =
                 self.arguments.iter().map(size).fold(self.kernel.local_memory_size(), usize::saturating_add);
@@ -102,7 +103,7 @@ impl Launch {
     }
 
     #[inline]
-    pub fn kernel(&self) -> &Arc<Kernel> {
+    pub fn kernel(&self) -> &Arc<DeviceKernel> {
         &self.kernel
     }
 
@@ -178,14 +179,14 @@ impl Launch {
     /// The error says why the launch must run whole.
     pub fn units_per_chunk(&self, bytes: u64, fewest: u64) -> Result<u64, Obstacle> {
         let prepared = self.prepared();
-        let per_unit = prepared.surveyor()?.bytes_per_unit(self, &prepared.plan);
+        let per_unit = prepared.access_analysis()?.bytes_per_unit(self, &prepared.plan);
         Ok(self.grid.rounded((bytes / per_unit).max(fewest)))
     }
 
     /// All that it may read and write, in chunks of so many units.
-    pub fn trails(&self, units_per_chunk: u64) -> Result<Vec<Trail>, Obstacle> {
+    pub fn windows(&self, units_per_chunk: u64) -> Result<Vec<AccessWindow>, Obstacle> {
         let prepared = self.prepared();
-        prepared.surveyor()?.trails(self, &prepared.plan, units_per_chunk)
+        prepared.access_analysis()?.windows(self, &prepared.plan, units_per_chunk)
     }
 
     #[inline]

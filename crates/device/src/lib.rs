@@ -10,8 +10,8 @@ mod remarks;
 mod settings;
 
 pub use self::executable::Executable;
-pub use self::kernel::Kernel;
+pub use self::kernel::DeviceKernel;
 pub use self::launch::Launch;
 pub use self::native::stack_suits_native_code;
 pub use self::outcome::Outcome;
-pub use self::settings::{Settings, optional_passes};
+pub use self::settings::{DeviceSettings, optional_passes};

@@ -8,7 +8,7 @@ use weftcl_plan::OutOfResources;
 
 /// Results do not depend on these.
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+pub struct DeviceSettings {
     /// Without it, the IR runs as the front end wrote it: the reference for testing the optimiser.
     pub optimize: bool,
     pub native: Native,
@@ -22,9 +22,9 @@ pub struct Settings {
     pub disabled_passes: &'static [String],
 }
 
-impl Settings {
-    pub fn with_native(native: Native) -> Settings {
-        Settings {
+impl DeviceSettings {
+    pub fn with_native(native: Native) -> DeviceSettings {
+        DeviceSettings {
             optimize: true,
             native,
             assumes: Assumes::Values,
@@ -50,9 +50,12 @@ impl Settings {
     }
 }
 
-impl Default for Settings {
-    fn default() -> Settings {
-        Settings { checks: config::settings().checks, ..Settings::with_native(config::settings().native) }
+impl Default for DeviceSettings {
+    fn default() -> DeviceSettings {
+        DeviceSettings {
+            checks: config::settings().checks,
+            ..DeviceSettings::with_native(config::settings().native)
+        }
     }
 }
 

@@ -2,14 +2,14 @@
 
 use weftcl_checks::written;
 use weftcl_runtime::observer::Storage;
-use weftcl_runtime::{Action, Command, Touch};
+use weftcl_runtime::{Action, Command, DeclaredAccess};
 
 use super::objects::Objects;
 
 /// No driver sees what the host writes through a map for writing, so all of that counts.
 pub fn follow(command: &Command, objects: &Objects) {
     let Action::Declared(declared) = command.action() else { return };
-    let is_mapped = |touch: &Touch| {
+    let is_mapped = |touch: &DeclaredAccess| {
         let object = touch.bytes.hull().and_then(|hull| objects.at(hull.start));
         touch.is_by_pointer && object.is_some_and(|object| object.kind == Storage::Buffer)
     };
@@ -21,7 +21,7 @@ pub fn follow(command: &Command, objects: &Objects) {
 }
 
 /// The two have as many bytes, in rows of perhaps different lengths.
-fn copy(source: &Touch, target: &Touch) {
+fn copy(source: &DeclaredAccess, target: &DeclaredAccess) {
     let (mut sources, mut from) = (source.bytes.iter(), 0..0);
     for mut to in target.bytes.iter() {
         while !to.is_empty() {

@@ -8,12 +8,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use weftcl_exec::Ranges;
+use weftcl_exec::RangeSet;
 use weftcl_host::config::Check;
 use weftcl_host::os;
 use weftcl_runtime::observer::Submission;
 use weftcl_runtime::sys::*;
-use weftcl_runtime::{Action, Touch};
+use weftcl_runtime::{Action, DeclaredAccess};
 
 use super::finding::Findings;
 use super::operation::Operation;
@@ -23,7 +23,7 @@ use super::past::Past;
 const MOST_WATCHES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Contents {
+enum Digest {
     /// The host may still fill them, and then set a user event that the command waits for.
     Open,
     Fixed(blake3::Hash),
@@ -32,16 +32,16 @@ enum Contents {
     Ignored,
 }
 
-struct Watch {
+struct WatchedTransfer {
     operation: Arc<Operation>,
-    bytes: Ranges,
+    bytes: RangeSet,
     is_target: bool,
-    contents: Contents,
+    contents: Digest,
 }
 
 #[derive(Default)]
 pub struct HostMemory {
-    watches: VecDeque<Watch>,
+    watches: VecDeque<WatchedTransfer>,
     /// By number, the commands that have yet to end and may write any memory of the host.
     wild_writers: FxHashSet<u64>,
 }
@@ -63,17 +63,18 @@ impl HostMemory {
             }
             _ => return,
         };
-        for Touch { how, bytes, .. } in touches.iter().filter(|touch| touch.is_by_pointer) {
+        for DeclaredAccess { how, bytes, .. } in touches.iter().filter(|touch| touch.is_by_pointer) {
             let Some(hull) = bytes.hull() else { continue };
-            let is_rival =
-                |other: &Watch| other.is_target && other.meets(&hull) && !other.operation.has_ended();
+            let is_rival = |other: &WatchedTransfer| {
+                other.is_target && other.meets(&hull) && !other.operation.has_ended()
+            };
             let is_calm = self.wild_writers.is_empty() && !self.watches.iter().any(is_rival);
             let is_watched = is_calm && !submission.is_blocking && is_hosts(&hull);
             if how.is_write {
                 self.hand_over(hull, findings);
             }
-            let contents = if is_watched { Contents::Open } else { Contents::Ignored };
-            let mut watch = Watch {
+            let contents = if is_watched { Digest::Open } else { Digest::Ignored };
+            let mut watch = WatchedTransfer {
                 operation: operation.clone(),
                 bytes: bytes.clone(),
                 is_target: how.is_write,
@@ -101,9 +102,9 @@ impl HostMemory {
         }
         for watch in self.watches.iter_mut().filter(|watch| Arc::ptr_eq(&watch.operation, operation)) {
             match (status, watch.contents) {
-                (CL_SUBMITTED, Contents::Open) | (..=CL_COMPLETE, Contents::Changing) => watch.fix(findings),
-                (CL_RUNNING, Contents::Fixed(_)) if watch.is_target => {
-                    watch.compare(Contents::Changing, findings)
+                (CL_SUBMITTED, Digest::Open) | (..=CL_COMPLETE, Digest::Changing) => watch.fix(findings),
+                (CL_RUNNING, Digest::Fixed(_)) if watch.is_target => {
+                    watch.compare(Digest::Changing, findings)
                 }
                 _ => {}
             }
@@ -121,24 +122,24 @@ impl HostMemory {
     }
 }
 
-impl Watch {
+impl WatchedTransfer {
     fn meets(&self, bytes: &Range<u64>) -> bool {
         self.bytes.within(bytes.clone()).next().is_some()
     }
 
     fn fix(&mut self, findings: &mut Findings) {
         match digest(&self.bytes) {
-            Some(hash) => self.contents = Contents::Fixed(hash),
+            Some(hash) => self.contents = Digest::Fixed(hash),
             None => self.report(true, findings),
         }
     }
 
     fn settle(&mut self, findings: &mut Findings) {
-        self.compare(Contents::Ignored, findings);
+        self.compare(Digest::Ignored, findings);
     }
 
-    fn compare(&mut self, next: Contents, findings: &mut Findings) {
-        if let Contents::Fixed(before) = std::mem::replace(&mut self.contents, next) {
+    fn compare(&mut self, next: Digest, findings: &mut Findings) {
+        if let Digest::Fixed(before) = std::mem::replace(&mut self.contents, next) {
             match digest(&self.bytes) {
                 Some(now) if now == before => {}
                 // An allocator writes into the blocks that it takes back.
@@ -153,8 +154,8 @@ impl Watch {
             self.operation.lost_memory.get_or_init(|| ());
         }
         let deed = if is_gone { "freed" } else { "changed or freed" };
-        self.contents = Contents::Ignored;
-        let Watch { operation, bytes, .. } = self;
+        self.contents = Digest::Ignored;
+        let WatchedTransfer { operation, bytes, .. } = self;
         let (verb, number) = (if self.is_target { "writes" } else { "reads" }, operation.label.number);
         let key = format!("{} {verb} {}", operation.label.kind(), operation.site.text());
         findings.report_once(Check::Order, key, operation, || {
@@ -169,7 +170,7 @@ impl Watch {
 }
 
 /// There is none if some of the bytes are gone.
-fn digest(bytes: &Ranges) -> Option<blake3::Hash> {
+fn digest(bytes: &RangeSet) -> Option<blake3::Hash> {
     const PIECE: u64 = 64 << 10;
     let (mut hasher, mut copy) = (blake3::Hasher::new(), vec![0; bytes.count().min(PIECE) as usize]);
     for range in bytes.iter() {

@@ -7,13 +7,13 @@ use weftcl_host::os;
 use weftcl_runtime::observer;
 use weftcl_runtime::observer::Storage;
 
-use super::site::Site;
+use super::site::CallSite;
 use super::{finding, state};
 
 /// Notes the call that gives an object its handle.
 pub fn note_handle(handle: usize) {
     if observer::is_observed() && settings().checks.leaks {
-        let site = Site::here();
+        let site = CallSite::here();
         state().handles.insert(handle, site);
     }
 }

@@ -44,7 +44,7 @@ use self::order::OrderCheck;
 use self::past::{Past, Strands};
 use self::portability::PortabilityCheck;
 use self::shuffle::Shuffle;
-use self::site::Site;
+use self::site::CallSite;
 use self::stall::StallCheck;
 use self::tally::Tally;
 use self::trace::Trace;
@@ -76,7 +76,7 @@ struct State {
     news: News,
     objects: Objects,
     /// For the check for leaks, where each handle was last given out.
-    handles: FxHashMap<usize, Arc<Site>>,
+    handles: FxHashMap<usize, Arc<CallSite>>,
     findings: Findings,
     order: OrderCheck,
     host_memory: HostMemory,
@@ -137,7 +137,7 @@ impl Observer for Diagnostics {
     }
 
     fn site(&self) -> Record {
-        let site = Site::here();
+        let site = CallSite::here();
         // The trace will need it while other threads wait.
         if settings().trace.is_some() {
             site.text();
@@ -286,7 +286,7 @@ impl Observer for Diagnostics {
         if settings().checks.uninit && contents != Contents::Hidden {
             written::follow(bytes.clone(), contents == Contents::Given);
         }
-        let (site, state) = (Site::here(), &mut *state());
+        let (site, state) = (CallSite::here(), &mut *state());
         state.host_memory.hand_over(bytes.clone(), &mut state.findings);
         state.objects.insert(kind, bytes, site);
     }

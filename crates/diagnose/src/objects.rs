@@ -7,33 +7,33 @@ use std::sync::Arc;
 
 use weftcl_runtime::observer::Storage;
 
-use super::site::Site;
+use super::site::CallSite;
 
 #[derive(Default)]
 pub struct Objects {
-    by_start: BTreeMap<u64, Object>,
+    by_start: BTreeMap<u64, TrackedObject>,
     count: u64,
 }
 
-pub struct Object {
+pub struct TrackedObject {
     pub kind: Storage,
     pub bytes: Range<u64>,
-    pub site: Arc<Site>,
+    pub site: Arc<CallSite>,
     /// Counts from 1, in the order of creation.
     number: u64,
 }
 
 impl Objects {
-    pub fn insert(&mut self, kind: Storage, bytes: Range<u64>, site: Arc<Site>) {
+    pub fn insert(&mut self, kind: Storage, bytes: Range<u64>, site: Arc<CallSite>) {
         self.count += 1;
-        self.by_start.insert(bytes.start, Object { kind, bytes, site, number: self.count });
+        self.by_start.insert(bytes.start, TrackedObject { kind, bytes, site, number: self.count });
     }
 
     pub fn remove(&mut self, bytes: Range<u64>) {
         self.by_start.remove(&bytes.start);
     }
 
-    pub fn at(&self, address: u64) -> Option<&Object> {
+    pub fn at(&self, address: u64) -> Option<&TrackedObject> {
         self.by_start.range(..=address).next_back().map(|(_, it)| it).filter(|it| address < it.bytes.end)
     }
 
@@ -41,12 +41,12 @@ impl Objects {
         self.by_start.range(..bytes.end).next_back().is_some_and(|(_, it)| bytes.start < it.bytes.end)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Object> {
+    pub fn iter(&self) -> impl Iterator<Item = &TrackedObject> {
         self.by_start.values()
     }
 }
 
-impl Object {
+impl TrackedObject {
     pub fn size(&self) -> u64 {
         self.bytes.end - self.bytes.start
     }
@@ -61,7 +61,7 @@ impl Object {
     }
 }
 
-impl fmt::Display for Object {
+impl fmt::Display for TrackedObject {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} {} ({} bytes)", self.noun(), self.number, self.size())
     }

@@ -12,7 +12,7 @@ use weftcl_runtime::sys::*;
 use weftcl_runtime::{Action, Context};
 
 use super::past::{Past, Strands};
-use super::site::Site;
+use super::site::CallSite;
 
 /// What reports say of an operation.
 #[derive(Clone)]
@@ -36,7 +36,7 @@ pub struct Label {
 pub struct Operation {
     pub label: Label,
     pub context: Weak<Context>,
-    pub site: Arc<Site>,
+    pub site: Arc<CallSite>,
     /// When it was made, it may have been waiting for a user event, directly or not.
     pub is_gated: bool,
     pub queued_at: u64,
@@ -106,7 +106,7 @@ impl Operation {
         };
         Operation {
             label,
-            site: Site::of(submission.site),
+            site: CallSite::of(submission.site),
             is_gated: queue == 0
                 || predecessors.iter().any(|earlier| earlier.is_gated && earlier.status() == CL_QUEUED),
             lost_memory: OnceLock::new(),

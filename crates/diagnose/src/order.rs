@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use rangemap::RangeMap;
 use rustc_hash::FxHashMap;
-use weftcl_exec::{Ranges, Use};
+use weftcl_exec::{RangeSet, Use};
 use weftcl_host::config::{Check, settings};
-use weftcl_runtime::{Action, Command, Mapping, Touch};
+use weftcl_runtime::{Action, Command, DeclaredAccess, Mapping};
 
 use super::finding::Findings;
 use super::objects::Objects;
@@ -20,32 +20,32 @@ use super::past::Past;
 /// Of more unordered accesses to one stretch of memory, the oldest are forgotten.
 const MOST_ACCESSES: usize = 256;
 
-struct Access {
+struct LastAccess {
     operation: Arc<Operation>,
-    touch: Touch,
+    touch: DeclaredAccess,
 }
 
-impl PartialEq for Access {
-    fn eq(&self, other: &Access) -> bool {
+impl PartialEq for LastAccess {
+    fn eq(&self, other: &LastAccess) -> bool {
         std::ptr::eq(self, other)
     }
 }
 
-impl Eq for Access {}
+impl Eq for LastAccess {}
 
 /// Bytes that the host has between a map and its unmap.
 struct Loan {
     address: usize,
-    map: Access,
+    map: LastAccess,
     unmap: Option<u64>,
 }
 
 #[derive(Default)]
 pub struct OrderCheck {
     /// For each stretch, the accesses whose hull covers it and that no later one stands in for.
-    accesses: RangeMap<u64, Vec<Arc<Access>>>,
+    accesses: RangeMap<u64, Vec<Arc<LastAccess>>>,
     /// What the commands that have yet to run will touch, by their numbers, and whether they are maps or unmaps.
-    declared: FxHashMap<u64, (Vec<Touch>, bool)>,
+    declared: FxHashMap<u64, (Vec<DeclaredAccess>, bool)>,
     loans: Vec<Loan>,
 }
 
@@ -57,7 +57,7 @@ impl OrderCheck {
         match mapping {
             Some(Mapping::Begins(address)) => self.loans.extend(touches.iter().map(|touch| Loan {
                 address,
-                map: Access { operation: operation.clone(), touch: touch.clone() },
+                map: LastAccess { operation: operation.clone(), touch: touch.clone() },
                 unmap: None,
             })),
             Some(Mapping::Ends(address)) => {
@@ -75,15 +75,16 @@ impl OrderCheck {
     pub fn ran(
         &mut self,
         operation: &Arc<Operation>,
-        by_kernel: Vec<(Use, Ranges)>,
+        by_kernel: Vec<(Use, RangeSet)>,
         objects: &Objects,
         findings: &mut Findings,
     ) {
         let (declared, is_mapping) = self.declared.remove(&operation.label.number).unwrap_or_default();
-        let by_kernel = by_kernel.into_iter().map(|(how, bytes)| Touch { how, bytes, is_by_pointer: false });
-        let mut judge = Judge { past: operation.past(), objects, findings };
+        let by_kernel =
+            by_kernel.into_iter().map(|(how, bytes)| DeclaredAccess { how, bytes, is_by_pointer: false });
+        let mut judge = ConflictFinder { past: operation.past(), objects, findings };
         for touch in declared.into_iter().chain(by_kernel) {
-            let access = Arc::new(Access { operation: operation.clone(), touch });
+            let access = Arc::new(LastAccess { operation: operation.clone(), touch });
             if !is_mapping && !access.touch.is_by_pointer {
                 self.loans.iter().for_each(|loan| judge.compare_with_loan(loan, &access));
             }
@@ -91,7 +92,7 @@ impl OrderCheck {
         }
     }
 
-    fn add(&mut self, new: Arc<Access>, judge: &mut Judge<'_>) {
+    fn add(&mut self, new: Arc<LastAccess>, judge: &mut ConflictFinder<'_>) {
         let Some(hull) = new.touch.bytes.hull() else { return };
         let mut stretches: Vec<_> = self.accesses.gaps(&hull).map(|gap| (gap, Vec::new())).collect();
         let mut rivals = Vec::new();
@@ -99,7 +100,7 @@ impl OrderCheck {
             let stretch = stretch.start.max(hull.start)..stretch.end.min(hull.end);
             rivals.extend(earlier.iter().filter(|old| !judge.past.has(&old.operation)));
             let is_needed =
-                |old: &&Arc<Access>| !(judge.past.has(&old.operation) && new.replaces(old, &stretch));
+                |old: &&Arc<LastAccess>| !(judge.past.has(&old.operation) && new.replaces(old, &stretch));
             let kept =
                 earlier.iter().skip(earlier.len() / MOST_ACCESSES).filter(is_needed).cloned().collect();
             stretches.push((stretch, kept));
@@ -137,9 +138,9 @@ impl OrderCheck {
     }
 }
 
-impl Access {
+impl LastAccess {
     /// The bytes that the two may not use at once.
-    fn clash(&self, other: &Access) -> Option<Ranges> {
+    fn clash(&self, other: &LastAccess) -> Option<RangeSet> {
         let (a, b) = (self.touch.how, other.touch.how);
         let clashes = (a.is_write || b.is_write) && !(a.is_atomic && b.is_atomic);
         clashes
@@ -148,8 +149,8 @@ impl Access {
     }
 
     /// Whether all that clashes with `old` in this stretch also clashes with this.
-    fn replaces(&self, old: &Access, stretch: &Range<u64>) -> bool {
-        let Touch { how, bytes, .. } = &self.touch;
+    fn replaces(&self, old: &LastAccess, stretch: &Range<u64>) -> bool {
+        let DeclaredAccess { how, bytes, .. } = &self.touch;
         (*how == Use::WRITE || *how == old.touch.how)
             && old.touch.bytes.within(stretch.clone()).all(|range| bytes.covers(range))
     }
@@ -169,15 +170,15 @@ impl Access {
     }
 }
 
-struct Judge<'a> {
+struct ConflictFinder<'a> {
     /// Of the command that has just run.
     past: Past,
     objects: &'a Objects,
     findings: &'a mut Findings,
 }
 
-impl Judge<'_> {
-    fn compare(&mut self, old: &Access, new: &Access) {
+impl ConflictFinder<'_> {
+    fn compare(&mut self, old: &LastAccess, new: &LastAccess) {
         let Some(bytes) = old.clash(new) else { return };
         let is_in_turn = old.operation.label.number < new.operation.label.number;
         let (first, second) = if is_in_turn { (old, new) } else { (new, old) };
@@ -204,7 +205,7 @@ impl Judge<'_> {
     }
 
     /// A command that does not follow the map, or that was enqueued after the unmap, is compared with those.
-    fn compare_with_loan(&mut self, loan: &Loan, new: &Access) {
+    fn compare_with_loan(&mut self, loan: &Loan, new: &LastAccess) {
         let is_inside = self.past.has(&loan.map.operation)
             && loan.unmap.is_none_or(|unmap| unmap > new.operation.label.number);
         if is_inside && let Some(bytes) = loan.map.clash(new) {
@@ -220,9 +221,9 @@ impl Judge<'_> {
 
     fn report(
         &mut self,
-        first: &Access,
-        second: &Access,
-        bytes: &Ranges,
+        first: &LastAccess,
+        second: &LastAccess,
+        bytes: &RangeSet,
         headline: &str,
         remedy: impl FnOnce(&Operation, &Operation) -> String,
     ) {

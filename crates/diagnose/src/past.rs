@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use weftcl_exec::Ranges;
+use weftcl_exec::RangeSet;
 
 use super::operation::Operation;
 
@@ -18,7 +18,7 @@ pub struct Past {
     /// It has all operations up to this number. The host had seen them all end before the next was made.
     floor: u64,
     /// The keys of later ones.
-    keys: Arc<Ranges>,
+    keys: Arc<RangeSet>,
 }
 
 impl Past {

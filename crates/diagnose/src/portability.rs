@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use weftcl_exec::Ranges;
+use weftcl_exec::RangeSet;
 use weftcl_host::config::Check;
 use weftcl_runtime::observer::Submission;
 use weftcl_runtime::{Action, Mapping};
@@ -12,7 +12,7 @@ use weftcl_runtime::{Action, Mapping};
 use super::finding::Findings;
 use super::operation::Operation;
 use super::past::Past;
-use super::site::Site;
+use super::site::CallSite;
 
 /// So many queries of one status, with no enqueue between them, are a loop that waits for it.
 const POLLS_OF_A_LOOP: u32 = 10;
@@ -33,7 +33,7 @@ pub struct PortabilityCheck {
     /// By command.
     polls: FxHashMap<u64, Polls>,
     /// By the address that each gave, the maps for which no unmap has been enqueued, and what they may write.
-    maps: Vec<(usize, Ranges, Arc<Operation>)>,
+    maps: Vec<(usize, RangeSet, Arc<Operation>)>,
 }
 
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl PortabilityCheck {
         let Action::Declared(declared) = submission.command.action() else { return };
         match (declared.1.mapping, &declared.1.touches[..]) {
             (Some(Mapping::Begins(address)), [touch]) => {
-                let written = if touch.how.is_write { touch.bytes.clone() } else { Ranges::default() };
+                let written = if touch.how.is_write { touch.bytes.clone() } else { RangeSet::default() };
                 self.mapped(address, written, operation, findings);
             }
             (Some(Mapping::Ends(address)), _) => {
@@ -74,7 +74,7 @@ impl PortabilityCheck {
         }
     }
 
-    fn mapped(&mut self, address: usize, written: Ranges, map: &Arc<Operation>, findings: &mut Findings) {
+    fn mapped(&mut self, address: usize, written: RangeSet, map: &Arc<Operation>, findings: &mut Findings) {
         if let Some((_, _, earlier)) =
             self.maps.iter().find(|open| open.1.intersection(&written).hull().is_some())
         {
@@ -108,7 +108,7 @@ impl PortabilityCheck {
     pub fn began_to_wait(&mut self, call: &str, awaited: &[Arc<Operation>], findings: &mut Findings) {
         awaited.iter().for_each(|operation| self.flushed(operation.label.queue));
         if let Ok(Some(owner)) = CALLED_BACK.try_with(|owner| owner.borrow().clone()) {
-            let place = Site::here().line();
+            let place = CallSite::here().line();
             findings.report_once(Check::Portability, format!("callback{place}"), &owner, || {
                 format!(
                     "a callback blocks, which may hold up the thread that other drivers need to end the wait\n  \
@@ -154,7 +154,7 @@ impl PortabilityCheck {
             return polls.in_all < MOST_POLLS;
         }
         if is_unflushed {
-            let (place, queue) = (Site::here().line(), polled.label.queue);
+            let (place, queue) = (CallSite::here().line(), polled.label.queue);
             findings.report_once(Check::Portability, format!("poll{place}"), polled, || {
                 format!(
                     "the host polls a command that was never flushed{place}\n  it is {polled}{}\n  call clFlush on queue {queue} first",

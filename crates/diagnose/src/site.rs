@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use weftcl_host::os;
-use weftcl_host::os::{Module, PerProcess};
+use weftcl_host::os::{LoadedLibrary, PerProcess};
 use weftcl_runtime::observer::Record;
 
 /// The driver's own frames take up to half of these.
@@ -17,16 +17,16 @@ const SHOWN_FUNCTIONS: usize = 3;
 const BINDINGS: [&str; 6] =
     ["cl::", "boost::compute::command_queue", "cl3::", "opencl3::", "ocl::", "ocl_core::"];
 
-pub struct Site {
+pub struct CallSite {
     /// Return addresses, the innermost first.
     frames: Box<[usize]>,
     text: OnceLock<String>,
 }
 
-impl Site {
+impl CallSite {
     /// Calls that come the same way share one.
-    pub fn here() -> Arc<Site> {
-        type Known = FxHashMap<Box<[usize]>, Arc<Site>>;
+    pub fn here() -> Arc<CallSite> {
+        type Known = FxHashMap<Box<[usize]>, Arc<CallSite>>;
         static KNOWN: PerProcess<Mutex<Known>> = PerProcess::new(Mutex::default);
         let mut frames = Vec::with_capacity(MOST_FRAMES);
         backtrace::trace(|frame| {
@@ -35,11 +35,11 @@ impl Site {
         });
         let mut known = KNOWN.get().lock();
         let site = known.entry(frames.into());
-        site.or_insert_with_key(|frames| Arc::new(Site { frames: frames.clone(), text: OnceLock::new() }))
+        site.or_insert_with_key(|frames| Arc::new(CallSite { frames: frames.clone(), text: OnceLock::new() }))
             .clone()
     }
 
-    pub fn of(record: &Record) -> Arc<Site> {
+    pub fn of(record: &Record) -> Arc<CallSite> {
         record.clone().downcast().expect("all sites are made here")
     }
 
@@ -47,7 +47,7 @@ impl Site {
     pub fn text(&self) -> &str {
         self.text.get_or_init(|| {
             let driver = os::own_module().map(|module| module.base);
-            let is_own = |(_, module): &(usize, Module)| Some(module.base) == driver;
+            let is_own = |(_, module): &(usize, LoadedLibrary)| Some(module.base) == driver;
             let frames = self.frames.iter().filter_map(|&address| Some((address, os::module_at(address)?)));
             // The driver comes again below a callback.
             let callers = frames.skip_while(is_own).take_while(|frame| !is_own(frame));
@@ -81,12 +81,12 @@ fn is_binding(function: &str) -> bool {
     BINDINGS.iter().any(|name| function.trim_start_matches('<').starts_with(name))
 }
 
-fn is_loader(module: &Module) -> bool {
+fn is_loader(module: &LoadedLibrary) -> bool {
     file_name(&module.path).to_lowercase().trim_start_matches("lib").starts_with("opencl")
 }
 
 /// There are several where functions were inlined.
-fn functions_at(address: usize, module: &Module) -> Vec<String> {
+fn functions_at(address: usize, module: &LoadedLibrary) -> Vec<String> {
     // The byte before a return address belongs to the call.
     let (mut functions, place) =
         (Vec::new(), format!("{}+{:#x}", file_name(&module.path), address - 1 - module.base));

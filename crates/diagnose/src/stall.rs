@@ -22,32 +22,32 @@ const SHOWN_CALLBACKS: usize = 4;
 
 #[derive(Default)]
 pub struct StallCheck {
-    watches: Vec<Watch>,
+    watches: Vec<WatchedWait>,
     /// By number, what the host has asked about since the last look.
     polled: BTreeMap<u64, Arc<Operation>>,
     /// By number, what has callbacks to come, and how many.
     listened: BTreeMap<u64, (Arc<Operation>, usize)>,
     /// Of a host that waits in no call of the driver.
-    outside: Progress,
+    outside: LastProgress,
     /// The time and the process's CPU time at the last look.
     last_look: (u64, u64),
     has_thread: bool,
 }
 
 /// A wait or a callback.
-struct Watch {
+struct WatchedWait {
     occupation: Arc<Occupation>,
-    progress: Progress,
+    progress: LastProgress,
 }
 
 #[derive(Default)]
-struct Progress {
+struct LastProgress {
     /// How many operations were waited for, directly or not, at the last look.
     pending: usize,
     at: u64,
 }
 
-impl Progress {
+impl LastProgress {
     /// Gives the blockage if it has been the same for too long.
     fn stalled(&mut self, blockage: Option<Blockage>, now: u64) -> Option<Blockage> {
         let pending = blockage.as_ref().map_or(0, |blockage| blockage.pending);
@@ -60,7 +60,7 @@ impl Progress {
 
 impl StallCheck {
     pub fn began(&mut self, occupation: &Arc<Occupation>) {
-        self.watches.push(Watch { occupation: occupation.clone(), progress: Progress::default() });
+        self.watches.push(WatchedWait { occupation: occupation.clone(), progress: LastProgress::default() });
         self.start_patrol();
     }
 
@@ -107,7 +107,7 @@ impl StallCheck {
             && (listened.iter().any(|operation| operation.has_ended()) || Blockage::of(&listened).is_none());
         let blockage = |awaited: &[Arc<Operation>]| Blockage::of(awaited).filter(|_| !is_coming);
         let mut stalls = Vec::new();
-        for Watch { occupation, progress } in &mut self.watches {
+        for WatchedWait { occupation, progress } in &mut self.watches {
             if let Doing::Wait(call, awaited) = &occupation.doing {
                 stalls.extend(progress.stalled(blockage(awaited), now).map(|blockage| (*call, blockage)));
             }

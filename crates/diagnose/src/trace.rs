@@ -40,11 +40,11 @@ pub struct Trace {
     track_count: u64,
     arrow_count: u64,
     /// By number, from when they stop waiting until they end.
-    active: FxHashMap<u64, Active>,
+    active: FxHashMap<u64, OpenSpan>,
 }
 
 #[derive(Default)]
-struct Active {
+struct OpenSpan {
     predecessors: Vec<Arc<Operation>>,
     /// The track and the time.
     start: Option<(u64, u64)>,
@@ -136,7 +136,8 @@ impl Trace {
     fn ended(&mut self, operation: &Operation, status: cl_int, (track, start): (u64, u64)) {
         let (label, end) = (&operation.label, os::now().max(start + 2));
         let (process, number) = (FIRST_QUEUE + label.queue, label.number);
-        let Active { predecessors, is_native, remarks, .. } = self.active.remove(&number).unwrap_or_default();
+        let OpenSpan { predecessors, is_native, remarks, .. } =
+            self.active.remove(&number).unwrap_or_default();
         self.free_tracks.entry(label.queue).or_default().insert(track);
         operation.set_end(track, end);
 

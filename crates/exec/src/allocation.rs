@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use weftcl_builtins::Region;
 use weftcl_plan::{ALIGNMENT, MARGIN, OutOfResources};
 
-pub struct Allocation {
+pub struct KernelAllocation {
     block: NonNull<u8>,
     layout: Layout,
     start: *mut u8,
@@ -14,22 +14,27 @@ pub struct Allocation {
 }
 
 // SAFETY: it owns plain bytes, and hands out only raw addresses.
-unsafe impl Send for Allocation {}
+unsafe impl Send for KernelAllocation {}
 // SAFETY: as above.
-unsafe impl Sync for Allocation {}
+unsafe impl Sync for KernelAllocation {}
 
-impl Allocation {
+impl KernelAllocation {
     /// `purpose` names the memory in the error.
-    pub fn new(size: u64, align: u64, purpose: &str) -> Result<Allocation, OutOfResources> {
-        Allocation::padded(size, align, 0, purpose)
+    pub fn new(size: u64, align: u64, purpose: &str) -> Result<KernelAllocation, OutOfResources> {
+        KernelAllocation::padded(size, align, 0, purpose)
     }
 
     /// The same with [`MARGIN`] spare bytes on each side.
-    pub fn with_margins(size: u64, align: u64, purpose: &str) -> Result<Allocation, OutOfResources> {
-        Allocation::padded(size, align, MARGIN as usize, purpose)
+    pub fn with_margins(size: u64, align: u64, purpose: &str) -> Result<KernelAllocation, OutOfResources> {
+        KernelAllocation::padded(size, align, MARGIN as usize, purpose)
     }
 
-    fn padded(size: u64, align: u64, margin: usize, purpose: &str) -> Result<Allocation, OutOfResources> {
+    fn padded(
+        size: u64,
+        align: u64,
+        margin: usize,
+        purpose: &str,
+    ) -> Result<KernelAllocation, OutOfResources> {
         let refusal = || OutOfResources(format!("cannot allocate {size} bytes for {purpose}"));
         // Aligning by hand keeps this a calloc, whose pages cost nothing until they are touched.
         let align = align.max(ALIGNMENT).checked_next_power_of_two().ok_or_else(refusal)? as usize;
@@ -38,7 +43,7 @@ impl Allocation {
         // SAFETY: the layout is not empty.
         let block = NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) }).ok_or_else(refusal)?;
         let start = block.as_ptr().map_addr(|address| (address + margin).next_multiple_of(align));
-        Ok(Allocation { block, layout, start, size: size as usize })
+        Ok(KernelAllocation { block, layout, start, size: size as usize })
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -62,7 +67,7 @@ impl Allocation {
     }
 }
 
-impl Drop for Allocation {
+impl Drop for KernelAllocation {
     fn drop(&mut self) {
         // SAFETY: the block came from this layout.
         unsafe { std::alloc::dealloc(self.block.as_ptr(), self.layout) };

@@ -15,13 +15,13 @@ static BYTEWISE_TURN: PerProcess<Mutex<()>> = PerProcess::new(Mutex::default);
 
 /// An atomic operation at one type.
 #[derive(Clone, Copy)]
-pub struct Action {
+pub struct AtomicOperation {
     pub kind: Atomic,
     combine: Option<fn(u64, u64, u64) -> u64>,
 }
 
-impl Action {
-    pub fn new(kind: Atomic, ty: Type) -> Action {
+impl AtomicOperation {
+    pub fn new(kind: Atomic, ty: Type) -> AtomicOperation {
         struct OnWords;
         impl FormulaUser for OnWords {
             type Made = fn(u64, u64, u64) -> u64;
@@ -30,7 +30,7 @@ impl Action {
                 F::apply_to_words
             }
         }
-        Action {
+        AtomicOperation {
             kind,
             combine: if let Atomic::Update(op) = kind { op.formula(ty, ty, OnWords) } else { None },
         }

@@ -7,8 +7,8 @@ use weftcl_ir::{AddressSpace, ParameterKind};
 use weftcl_plan::{ALIGNMENT, OutOfResources, Packer, Plan};
 
 use super::Argument;
-use super::allocation::Allocation;
-use super::footprint::Sheet;
+use super::allocation::KernelAllocation;
+use super::footprint::ThreadFootprint;
 use super::reach::Reached;
 use crate::Invocation;
 use crate::output::FaultSource;
@@ -19,18 +19,18 @@ pub struct Bindings {
     /// The values that the kernel's function takes, then the addresses of its variables.
     pub words: Vec<u64>,
     /// For each word that is an address, the memory that may be reached from it.
-    pub objects: Vec<Object>,
+    pub objects: Vec<BoundObject>,
     /// Whoever has run a chunk clears it.
     pub reached: RefCell<Reached>,
     /// Blank unless the launch is watched.
-    pub sheet: RefCell<Sheet>,
+    pub sheet: RefCell<ThreadFootprint>,
     /// The faults that this thread has passed on already.
     pub reported: RefCell<Vec<FaultSource>>,
-    local_memory: Option<Allocation>,
+    local_memory: Option<KernelAllocation>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Object {
+pub struct BoundObject {
     /// Where the kernel's pointer to it points, which may be past its start.
     pub address: u64,
     pub region: Region,
@@ -82,7 +82,7 @@ impl Bindings {
                     let region =
                         if let Argument::Image(image) = argument { image.pixels } else { Region::EMPTY };
                     self.words.push(index as u64);
-                    self.objects.push(Object {
+                    self.objects.push(BoundObject {
                         address: region.start(),
                         region,
                         space: AddressSpace::Global,
@@ -108,14 +108,14 @@ impl Bindings {
     }
 
     pub fn footprint(&self) -> u64 {
-        self.local_memory.as_ref().map_or(0, Allocation::footprint)
+        self.local_memory.as_ref().map_or(0, KernelAllocation::footprint)
     }
 
     fn reserve_local_memory(&mut self, launch: &Invocation, plan: &Plan) -> Result<Region, OutOfResources> {
         let needed = local_memory_needed(plan, launch.arguments);
         let memory = match self.local_memory.take().filter(|memory| memory.size() >= needed.size) {
             Some(memory) => memory,
-            None => Allocation::with_margins(needed.size, needed.align, "local memory")?,
+            None => KernelAllocation::with_margins(needed.size, needed.align, "local memory")?,
         };
         // SAFETY: the memory is replaced only by the next `bind`, which also replaces the regions.
         Ok(unsafe { self.local_memory.insert(memory).region() })
@@ -127,6 +127,6 @@ impl Bindings {
 
     fn push_object(&mut self, address: u64, region: Region, space: AddressSpace) {
         self.words.push(address);
-        self.objects.push(Object { address, region, space });
+        self.objects.push(BoundObject { address, region, space });
     }
 }

@@ -13,9 +13,9 @@ type Page = [[u8; 8]; PAGE_WORDS];
 pub struct Bitmap(Vec<Option<Box<Page>>>);
 
 /// Adds members below a bound.
-pub struct Bits<'a>(&'a mut [Option<Box<Page>>]);
+pub struct BitmapWriter<'a>(&'a mut [Option<Box<Page>>]);
 
-impl Bits<'_> {
+impl BitmapWriter<'_> {
     /// Stores hold up the loads behind them, so it changes one byte, and only if it must.
     #[inline(always)]
     pub fn set(&mut self, bit: u64) {
@@ -61,12 +61,12 @@ impl Bits<'_> {
 }
 
 impl Bitmap {
-    pub fn below(&mut self, bound: u64) -> Bits<'_> {
+    pub fn below(&mut self, bound: u64) -> BitmapWriter<'_> {
         let pages = bound.div_ceil(PAGE_BITS) as usize;
         if self.0.len() < pages {
             self.0.resize(pages, None);
         }
-        Bits(&mut self.0)
+        BitmapWriter(&mut self.0)
     }
 
     pub fn merge(&mut self, other: Bitmap) {

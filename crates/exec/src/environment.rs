@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use weftcl_builtins::{Image, Region, Surroundings};
+use weftcl_builtins::{Image, Region, ServiceContext};
 use weftcl_ir::{AddressSpace, SourceLine};
 use weftcl_plan::{Bound, Plan};
 
-use super::bindings::{Bindings, Object};
+use super::bindings::{Bindings, BoundObject};
 use super::{Argument, Fault, PRINTF_BUFFER_SIZE, Reach};
 use crate::output::{FaultKind, FaultSource};
 use crate::{Frames, Invocation, LaunchOutput};
@@ -21,7 +21,7 @@ pub struct Environment<'a> {
 
 /// One work-item's access to memory.
 #[derive(Clone, Copy)]
-pub struct Attempt {
+pub struct ItemAccess {
     pub address: u64,
     pub size: u64,
     pub is_write: bool,
@@ -32,7 +32,7 @@ pub struct Attempt {
 
 /// Who did something, and where. The id has the grid's order of dimensions.
 #[derive(Clone, Copy)]
-pub struct Culprit {
+pub struct FaultSite {
     pub work_item: [u64; 3],
     pub line: SourceLine,
 }
@@ -40,7 +40,7 @@ pub struct Culprit {
 impl Environment<'_> {
     /// The memory that an access is checked against.
     #[inline(always)]
-    pub fn region_for(&self, attempt: &Attempt) -> Region {
+    pub fn region_for(&self, attempt: &ItemAccess) -> Region {
         match attempt.bound {
             Bound::Object(object) => match self.bindings.objects[object].region {
                 own if own.allows(attempt.address, attempt.size, attempt.is_write) => own,
@@ -73,11 +73,11 @@ impl Environment<'_> {
     }
 
     /// For an address of unknown origin: the memory that allows this access.
-    fn find(&self, attempt: &Attempt) -> Option<(Region, AddressSpace)> {
+    fn find(&self, attempt: &ItemAccess) -> Option<(Region, AddressSpace)> {
         let program = self.launch.program;
         let allocation = std::iter::once_with(|| self.allocation_at(attempt.address)).flatten();
         let mut candidates = std::iter::once((attempt.frame, AddressSpace::Private))
-            .chain(self.bindings.objects.iter().map(|&Object { region, space, .. }| (region, space)))
+            .chain(self.bindings.objects.iter().map(|&BoundObject { region, space, .. }| (region, space)))
             .chain(allocation.map(|region| (region, AddressSpace::Global)))
             .chain(program.module.globals.iter().map(|(id, global)| (program.variables[id], global.space)));
         candidates.find(|(region, _)| region.allows(attempt.address, attempt.size, attempt.is_write))
@@ -86,15 +86,15 @@ impl Environment<'_> {
     /// Reports an access that is not allowed, and gives those of its bytes that still move: programs for
     /// GPUs load a whole vector at the end of a buffer, and then ignore its tail.
     #[cold]
-    pub fn refuse(&self, attempt: &Attempt, culprit: Culprit) -> Range<usize> {
-        let Attempt { address, size, is_write, bound, .. } = *attempt;
+    pub fn refuse(&self, attempt: &ItemAccess, culprit: FaultSite) -> Range<usize> {
+        let ItemAccess { address, size, is_write, bound, .. } = *attempt;
         let inside = |region: Region| {
             let offset = |end: u64| end.saturating_sub(address).min(size);
             offset(region.start())..offset(region.start() + region.valid_offsets(1, is_write))
         };
         // An access of unknown origin belongs to the memory that holds its first byte, or else its last.
         let parts = [(address, size), (address, 1), (address.wrapping_add(size - 1), 1)];
-        let regions = parts.map(|(address, size)| self.region_for(&Attempt { address, size, ..*attempt }));
+        let regions = parts.map(|(address, size)| self.region_for(&ItemAccess { address, size, ..*attempt }));
         let inside = regions.into_iter().map(inside).find(|bytes| !bytes.is_empty()).unwrap_or(0..0);
         let region = bound.object().map_or(regions[0], |object| self.bindings.objects[object].region);
         let (kind, verb, remedy) = match is_write {
@@ -130,7 +130,7 @@ impl Environment<'_> {
     }
 
     #[cold]
-    pub fn refuse_element(&self, index: u32, length: u64, is_write: bool, culprit: Culprit) {
+    pub fn refuse_element(&self, index: u32, length: u64, is_write: bool, culprit: FaultSite) {
         let (kind, verb) = if is_write { (FaultKind::Write, "writes") } else { (FaultKind::Read, "reads") };
         // An index beyond 32 bits has been saturated.
         let element = Some(index as i32).filter(|&index| index < i32::MAX);
@@ -143,7 +143,7 @@ impl Environment<'_> {
         &self,
         kind: FaultKind,
         object: Option<usize>,
-        culprit: Culprit,
+        culprit: FaultSite,
         describe: impl FnOnce() -> String,
     ) {
         self.note(kind, object, [culprit.line; 2], || {
@@ -190,7 +190,7 @@ impl Environment<'_> {
         });
     }
 
-    pub fn id_of(&self, culprit: Culprit) -> String {
+    pub fn id_of(&self, culprit: FaultSite) -> String {
         let id = self.launch.grid.turn(culprit.work_item);
         format!("work-item {:?}", &id[..self.launch.range.dimensions as usize])
     }
@@ -246,14 +246,14 @@ pub fn printable(text: &str) -> String {
 }
 
 /// The environment as a service sees it.
-pub struct Caller<'a> {
+pub struct ServiceCaller<'a> {
     pub environment: &'a Environment<'a>,
     pub frames: Frames,
     /// For a lane of the call.
-    pub culprit: &'a dyn Fn(usize) -> Culprit,
+    pub culprit: &'a dyn Fn(usize) -> FaultSite,
 }
 
-impl Surroundings for Caller<'_> {
+impl ServiceContext for ServiceCaller<'_> {
     fn image(&self, index: u64) -> Option<&Image> {
         let Argument::Image(image) = self.environment.launch.arguments.get(index as usize)? else {
             return None;
@@ -263,7 +263,7 @@ impl Surroundings for Caller<'_> {
 
     fn region_at(&self, address: u64) -> Option<(Region, AddressSpace)> {
         let frame = self.frames.around(address);
-        self.environment.find(&Attempt { address, size: 1, is_write: false, bound: Bound::Unknown, frame })
+        self.environment.find(&ItemAccess { address, size: 1, is_write: false, bound: Bound::Unknown, frame })
     }
 
     fn print(&self, lane: usize, text: &[u8]) -> bool {

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use weftcl_builtins::{ByteRecorder, Region};
 
-use super::bitmap::{Bitmap, Bits};
+use super::bitmap::{Bitmap, BitmapWriter};
 use super::{Argument, Directory};
 use crate::Invocation;
-use crate::ranges::Ranges;
+use crate::ranges::RangeSet;
 
 /// A stretch is marked in the coarsest of these units that fits it, so that little memory is touched.
 const WORD: u64 = 4;
@@ -35,19 +35,19 @@ impl Use {
 pub struct Footprint {
     areas: Vec<Range<u64>>,
     directory: Option<Arc<dyn Directory>>,
-    idle: Mutex<Vec<Sheet>>,
+    idle: Mutex<Vec<ThreadFootprint>>,
 }
 
 #[derive(Debug, Default)]
-pub struct Sheet {
+pub struct ThreadFootprint {
     /// By the end and the start of an area, its marks in the order of [`Use::ALL`].
-    areas: BTreeMap<(u64, u64), [Marks; 4]>,
+    areas: BTreeMap<(u64, u64), [TouchedBytes; 4]>,
     directory: Option<Arc<dyn Directory>>,
 }
 
 /// By offset in an area.
 #[derive(Debug, Default)]
-struct Marks {
+struct TouchedBytes {
     bytes: Bitmap,
     words: Bitmap,
     blocks: Bitmap,
@@ -71,22 +71,22 @@ impl Footprint {
         Footprint { areas, directory: launch.directory.cloned(), idle: Mutex::default() }
     }
 
-    pub fn lend(&self) -> Sheet {
-        let blank = || Sheet {
+    pub fn lend(&self) -> ThreadFootprint {
+        let blank = || ThreadFootprint {
             areas: self.areas.iter().map(|area| ((area.end, area.start), Default::default())).collect(),
             directory: self.directory.clone(),
         };
         self.idle.lock().pop().unwrap_or_else(blank)
     }
 
-    pub fn take_back(&self, sheet: Sheet) {
+    pub fn take_back(&self, sheet: ThreadFootprint) {
         self.idle.lock().push(sheet);
     }
 
     /// Takes the addresses that were marked, for each object and each use that it had.
-    pub fn touched(&self) -> Vec<(Use, Ranges)> {
+    pub fn touched(&self) -> Vec<(Use, RangeSet)> {
         let sheets = std::mem::take(&mut *self.idle.lock());
-        let all = sheets.into_iter().reduce(Sheet::merged).unwrap_or_default();
+        let all = sheets.into_iter().reduce(ThreadFootprint::merged).unwrap_or_default();
         let uses = all.areas.iter().flat_map(|(&(_, start), marks)| {
             Use::ALL.into_iter().zip(marks).map(move |(how, marks)| (how, marks.addresses(start)))
         });
@@ -94,11 +94,11 @@ impl Footprint {
     }
 }
 
-impl Sheet {
+impl ThreadFootprint {
     /// For the object that holds an address. Private and local memory have none.
     pub fn marker(&mut self, how: Use, address: u64) -> Option<Marker<'_>> {
         let (end, start) = self.area_at(address)?;
-        let Marks { bytes, words, blocks } = &mut self.areas.entry((end, start)).or_default()
+        let TouchedBytes { bytes, words, blocks } = &mut self.areas.entry((end, start)).or_default()
             [usize::from(how.is_write) + 2 * usize::from(how.is_atomic)];
         Some(Marker { start, bytes, words: words.below((end - start) / WORD), blocks })
     }
@@ -111,7 +111,7 @@ impl Sheet {
         })
     }
 
-    fn merged(mut self, other: Sheet) -> Sheet {
+    fn merged(mut self, other: ThreadFootprint) -> ThreadFootprint {
         for (area, theirs) in other.areas {
             for (ours, theirs) in self.areas.entry(area).or_default().iter_mut().zip(theirs) {
                 ours.bytes.merge(theirs.bytes);
@@ -123,7 +123,7 @@ impl Sheet {
     }
 }
 
-impl ByteRecorder for Sheet {
+impl ByteRecorder for ThreadFootprint {
     #[inline]
     fn marker_at(&mut self, address: u64, is_write: bool) -> Option<impl FnMut(u64, u64)> {
         let mut marker = self.marker(Use { is_write, is_atomic: false }, address)?;
@@ -131,8 +131,8 @@ impl ByteRecorder for Sheet {
     }
 }
 
-impl Marks {
-    fn addresses(&self, start: u64) -> Ranges {
+impl TouchedBytes {
+    fn addresses(&self, start: u64) -> RangeSet {
         let units = [(&self.bytes, 1), (&self.words, WORD), (&self.blocks, BLOCK)];
         let runs = units.into_iter().flat_map(|(bitmap, unit)| {
             bitmap.runs().map(move |run| start + run.start * unit..start + run.end * unit)
@@ -145,7 +145,7 @@ impl Marks {
 pub struct Marker<'a> {
     start: u64,
     bytes: &'a mut Bitmap,
-    words: Bits<'a>,
+    words: BitmapWriter<'a>,
     blocks: &'a mut Bitmap,
 }
 
@@ -200,6 +200,6 @@ mod tests {
                 .mark(range.start, range.end - range.start);
         }
         sheets.into_iter().for_each(|sheet| footprint.take_back(sheet));
-        assert_eq!(footprint.touched(), [(Use::WRITE, Ranges::from_iter(marks))]);
+        assert_eq!(footprint.touched(), [(Use::WRITE, RangeSet::from_iter(marks))]);
     }
 }

@@ -9,7 +9,7 @@
 use std::ops::Range;
 
 use once_cell::sync::Lazy;
-use weftcl_plan::Traits;
+use weftcl_plan::KernelTraits;
 
 use super::NdRange;
 
@@ -36,7 +36,7 @@ pub struct Grid {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Unit {
+pub struct WorkUnit {
     pub index: [usize; 3],
     /// The position of the first work-item, without the launch's offset.
     pub start: [usize; 3],
@@ -44,7 +44,7 @@ pub struct Unit {
 }
 
 impl Grid {
-    pub fn new(range: &NdRange, traits: &Traits) -> Grid {
+    pub fn new(range: &NdRange, traits: &KernelTraits) -> Grid {
         let axis = if range.dimensions > 1 { choose_axis(range, traits) } else { 0 };
         let [offset, global, local] =
             [range.offset, range.global, range.local].map(|sizes| turn(axis, sizes));
@@ -96,14 +96,14 @@ impl Grid {
         strides.into_iter().rfind(|&stride| stride <= wanted).map_or(1, |stride| wanted / stride * stride)
     }
 
-    pub fn units(&self, numbers: Range<u64>) -> impl Iterator<Item = Unit> {
+    pub fn units(&self, numbers: Range<u64>) -> impl Iterator<Item = WorkUnit> {
         let [across, down, _] = self.counts.map(|count| count.max(1));
         let first = numbers.start as usize;
         let mut index =
             if first == 0 { [0; 3] } else { [first % across, first / across % down, first / across / down] };
         numbers.map(move |_| {
             let start = [0, 1, 2].map(|d| index[d] * self.size[d]);
-            let unit = Unit {
+            let unit = WorkUnit {
                 index,
                 start,
                 size: [0, 1, 2].map(|d| self.size[d].min(self.range.global[d] - start[d])),
@@ -131,16 +131,16 @@ fn turn<T>(axis: u8, mut along: [T; 3]) -> [T; 3] {
 }
 
 /// Whether the groups along a dimension can share units.
-fn can_pack(range: &NdRange, traits: &Traits, axis: usize) -> bool {
+fn can_pack(range: &NdRange, traits: &KernelTraits, axis: usize) -> bool {
     !traits.cooperates()
         && (0..3).all(|d| d == axis || range.local[d] == 1)
         && range.global[axis].is_multiple_of(range.local[axis])
-        && (!traits.gives_way || traits.private_bytes * FULL_UNIT as u64 <= PACKED_PRIVATE_MEMORY)
+        && (!traits.yields || traits.private_bytes * FULL_UNIT as u64 <= PACKED_PRIVATE_MEMORY)
 }
 
-fn choose_axis(range: &NdRange, traits: &Traits) -> u8 {
+fn choose_axis(range: &NdRange, traits: &KernelTraits) -> u8 {
     // Sub-groups follow the range's own order. So should groups that wait for each other, and printed lines.
-    if traits.uses_sub_groups || traits.gives_way || traits.prints {
+    if traits.uses_sub_groups || traits.yields || traits.prints {
         return 0;
     }
     let cost = |&axis: &u8| {
@@ -175,7 +175,7 @@ mod tests {
 
     #[test]
     fn units_cover_the_range_once_from_any_start() {
-        let traits = Traits { has_barrier: true, ..Traits::default() };
+        let traits = KernelTraits { has_barrier: true, ..KernelTraits::default() };
         let grid = Grid::new(&range([10, 7, 3], [4, 3, 2]), &traits);
         let items: usize =
             grid.units(0..grid.unit_count()).map(|unit| unit.size.iter().product::<usize>()).sum();
@@ -187,8 +187,10 @@ mod tests {
 
     #[test]
     fn boxes_hold_exactly_their_units() {
-        let grid =
-            Grid::new(&range([10, 7, 5], [4, 3, 2]), &Traits { has_barrier: true, ..Traits::default() });
+        let grid = Grid::new(
+            &range([10, 7, 5], [4, 3, 2]),
+            &KernelTraits { has_barrier: true, ..KernelTraits::default() },
+        );
         for (start, end) in (0..27).flat_map(|start| (start..=27).map(move |end| (start, end))) {
             let boxes: Vec<_> = grid.boxes(start..end).collect();
             for (number, unit) in (0..).zip(grid.units(0..27)) {
@@ -202,23 +204,35 @@ mod tests {
 
     #[test]
     fn lanes_follow_the_dimension_whose_accesses_are_closest() {
-        let traits = Traits { axis_costs: [24, 3, 0], ..Traits::default() };
+        let traits = KernelTraits { axis_costs: [24, 3, 0], ..KernelTraits::default() };
         assert_eq!(Grid::new(&range([64, 48, 1], [8, 8, 1]), &traits).range.global, [48, 64, 1]);
         assert_eq!(Grid::new(&range([64, 1, 1], [8, 1, 1]), &traits).axis, 0);
-        assert_eq!(Grid::new(&range([64, 48, 1], [8, 8, 1]), &Traits { prints: true, ..traits }).axis, 0);
+        assert_eq!(
+            Grid::new(&range([64, 48, 1], [8, 8, 1]), &KernelTraits { prints: true, ..traits }).axis,
+            0
+        );
     }
 
     #[test]
     fn a_few_heavy_work_items_reach_every_cpu() {
-        let grid = Grid::new(&range([4, 1, 1], [1, 1, 1]), &Traits { has_loop: true, ..Traits::default() });
+        let grid = Grid::new(
+            &range([4, 1, 1], [1, 1, 1]),
+            &KernelTraits { has_loop: true, ..KernelTraits::default() },
+        );
         assert!(grid.unit_count() as usize >= (*CPUS).clamp(1, 4) / 2 * 2);
     }
 
     #[test]
     fn a_tiny_local_size_still_fills_the_lanes() {
         let range = range([4096, 1, 1], [2, 1, 1]);
-        assert_eq!(Grid::new(&range, &Traits::default()).size, [FULL_UNIT, 1, 1]);
-        assert!(Grid::new(&range, &Traits { observes_groups: true, ..Traits::default() }).packs_groups);
-        assert_eq!(Grid::new(&range, &Traits { has_barrier: true, ..Traits::default() }).size, [2, 1, 1]);
+        assert_eq!(Grid::new(&range, &KernelTraits::default()).size, [FULL_UNIT, 1, 1]);
+        assert!(
+            Grid::new(&range, &KernelTraits { observes_groups: true, ..KernelTraits::default() })
+                .packs_groups
+        );
+        assert_eq!(
+            Grid::new(&range, &KernelTraits { has_barrier: true, ..KernelTraits::default() }).size,
+            [2, 1, 1]
+        );
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use weftcl_ir::KernelInfo;
 
-use crate::{Argument, Directory, Grid, NdRange, Program};
+use crate::{Argument, Directory, Grid, LoadedProgram, NdRange};
 
 #[derive(Clone, Copy)]
 pub struct Invocation<'a> {
-    pub program: &'a Program,
+    pub program: &'a LoadedProgram,
     /// The kernel's index in the program's module.
     pub kernel: usize,
     pub arguments: &'a [Argument],

@@ -9,22 +9,22 @@ use weftcl_builtins::Region;
 use weftcl_ir::{AddressSpace, Global, GlobalId, Module};
 use weftcl_plan::{OutOfResources, Packer};
 
-use crate::allocation::Allocation;
+use crate::allocation::KernelAllocation;
 
-pub struct Program {
+pub struct LoadedProgram {
     pub module: Arc<Module>,
     /// The memory of each variable, in rising order. Local variables have none here.
     pub variables: SecondaryMap<GlobalId, Region>,
     fingerprint: OnceCell<u64>,
-    _memory: Allocation,
+    _memory: KernelAllocation,
 }
 
-impl Program {
-    pub fn new(module: Arc<Module>) -> Result<Program, OutOfResources> {
+impl LoadedProgram {
+    pub fn new(module: Arc<Module>) -> Result<LoadedProgram, OutOfResources> {
         let shared = || module.globals.iter().filter(|(_, global)| global.space != AddressSpace::Local);
         let mut packer = Packer::default();
         let offsets: Vec<u64> = shared().map(|(_, global)| packer.place(global.size, global.align)).collect();
-        let memory = Allocation::new(packer.size, packer.align, "program-scope variables")?;
+        let memory = KernelAllocation::new(packer.size, packer.align, "program-scope variables")?;
         // SAFETY: the regions are used by launches, which keep this program alive.
         let whole = unsafe { memory.region() };
         let mut variables = SecondaryMap::with_default(Region::EMPTY);
@@ -39,7 +39,7 @@ impl Program {
             };
             initialize(bytes, global, &variables);
         }
-        Ok(Program { module, variables, fingerprint: OnceCell::new(), _memory: memory })
+        Ok(LoadedProgram { module, variables, fingerprint: OnceCell::new(), _memory: memory })
     }
 
     /// The same for each build of a source, and another for any other program.

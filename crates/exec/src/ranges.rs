@@ -4,9 +4,9 @@ use std::ops::Range;
 
 /// Sorted, and no range is empty or touches the next.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Ranges(Vec<Range<u64>>);
+pub struct RangeSet(Vec<Range<u64>>);
 
-impl Ranges {
+impl RangeSet {
     pub fn iter(&self) -> impl Iterator<Item = Range<u64>> {
         self.0.iter().cloned()
     }
@@ -35,14 +35,14 @@ impl Ranges {
         self.covers(number..number + 1)
     }
 
-    pub fn intersection(&self, other: &Ranges) -> Ranges {
+    pub fn intersection(&self, other: &RangeSet) -> RangeSet {
         let (fewer, more) = if self.0.len() < other.0.len() { (self, other) } else { (other, self) };
-        Ranges(fewer.iter().flat_map(|range| more.within(range)).collect())
+        RangeSet(fewer.iter().flat_map(|range| more.within(range)).collect())
     }
 }
 
-impl FromIterator<Range<u64>> for Ranges {
-    fn from_iter<I: IntoIterator<Item = Range<u64>>>(ranges: I) -> Ranges {
+impl FromIterator<Range<u64>> for RangeSet {
+    fn from_iter<I: IntoIterator<Item = Range<u64>>>(ranges: I) -> RangeSet {
         let (mut list, mut is_tidy) = (Vec::<Range<u64>>::new(), true);
         ranges.into_iter().filter(|range| !range.is_empty()).for_each(|range| match list.last_mut() {
             Some(last) if last.end == range.start => last.end = range.end,
@@ -52,7 +52,7 @@ impl FromIterator<Range<u64>> for Ranges {
             }
         });
         if is_tidy {
-            return Ranges(list);
+            return RangeSet(list);
         }
         list.sort_by_key(|range| range.start);
         list.dedup_by(|next, kept| {
@@ -60,7 +60,7 @@ impl FromIterator<Range<u64>> for Ranges {
             kept.end = if touches { kept.end.max(next.end) } else { kept.end };
             touches
         });
-        Ranges(list)
+        RangeSet(list)
     }
 }
 
@@ -70,9 +70,9 @@ mod tests {
 
     #[test]
     fn ranges_merge_and_intersect() {
-        let set = Ranges::from_iter([8..12, 0..2, 2..4, 9..10, 6..6]);
+        let set = RangeSet::from_iter([8..12, 0..2, 2..4, 9..10, 6..6]);
         assert_eq!(set.0, [0..4, 8..12]);
         assert!(set.covers(1..4) && !set.covers(3..9) && !set.contains(4));
-        assert_eq!(set.intersection(&Ranges::from_iter([3..9, 11..20])).0, [3..4, 8..9, 11..12]);
+        assert_eq!(set.intersection(&RangeSet::from_iter([3..9, 11..20])).0, [3..4, 8..9, 11..12]);
     }
 }

@@ -14,7 +14,7 @@ static CAP: Lazy<u64> = Lazy::new(|| ((256 + 32 * os::cpu_count() as u64) << 20)
 /// A place for one thing, from which the reserve drops it when newer things need the room.
 /// Taking it out and putting it back touches nothing that other threads use, unless its size has changed.
 #[repr(align(128))]
-pub struct Spare<T>(Mutex<(Option<T>, Option<Lease>)>);
+pub struct Spare<T>(Mutex<(Option<T>, Option<Reservation>)>);
 
 impl<T: Send + 'static> Spare<T> {
     pub fn empty() -> Arc<Spare<T>> {
@@ -40,7 +40,7 @@ impl<T: Send + 'static> Spare<T> {
         }
         contents.0 = Some(thing);
         if contents.1.as_ref().is_none_or(|lease| lease.bytes != bytes) {
-            contents.1 = Some(Lease::new(bytes, Arc::downgrade(self) as Weak<dyn Tenant>));
+            contents.1 = Some(Reservation::new(bytes, Arc::downgrade(self) as Weak<dyn Evictable>));
             drop(contents);
             shrink_to(*CAP);
         }
@@ -48,11 +48,11 @@ impl<T: Send + 'static> Spare<T> {
     }
 }
 
-trait Tenant: Send + Sync {
+trait Evictable: Send + Sync {
     fn evict(&self);
 }
 
-impl<T: Send> Tenant for Spare<T> {
+impl<T: Send> Evictable for Spare<T> {
     fn evict(&self) {
         let contents = std::mem::take(&mut *self.0.lock());
         drop(contents);
@@ -62,28 +62,28 @@ impl<T: Send> Tenant for Spare<T> {
 #[derive(Default)]
 struct Ledger {
     /// The oldest first.
-    leases: BTreeMap<u64, (u64, Weak<dyn Tenant>)>,
+    leases: BTreeMap<u64, (u64, Weak<dyn Evictable>)>,
     bytes: u64,
 }
 
 static LEDGER: PerProcess<Mutex<Ledger>> = PerProcess::new(Mutex::default);
 
-struct Lease {
+struct Reservation {
     number: u64,
     bytes: u64,
 }
 
-impl Lease {
-    fn new(bytes: u64, tenant: Weak<dyn Tenant>) -> Lease {
+impl Reservation {
+    fn new(bytes: u64, tenant: Weak<dyn Evictable>) -> Reservation {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let (number, mut ledger) = (COUNT.fetch_add(1, Relaxed), LEDGER.get().lock());
         ledger.leases.insert(number, (bytes, tenant));
         ledger.bytes += bytes;
-        Lease { number, bytes }
+        Reservation { number, bytes }
     }
 }
 
-impl Drop for Lease {
+impl Drop for Reservation {
     fn drop(&mut self) {
         let mut ledger = LEDGER.get().lock();
         ledger.bytes -= ledger.leases.remove(&self.number).map_or(0, |(bytes, _)| bytes);

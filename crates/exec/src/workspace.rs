@@ -17,18 +17,18 @@ const GRAIN: u64 = 64 << 10;
 
 /// Has a slot for each thread that may compute, and one for the host. A thread tries its own slot first, so it usually
 /// gets the workspace that is in its cache. A workspace is boxed because it is taken and put back for every chunk.
-pub struct Shelf<T>(Box<[Slot<T>]>);
+pub struct WorkspacePool<T>(Box<[PoolSlot<T>]>);
 
-type Slot<T> = OnceBox<Arc<Spare<Box<T>>>>;
+type PoolSlot<T> = OnceBox<Arc<Spare<Box<T>>>>;
 
-impl<T> Default for Shelf<T> {
-    fn default() -> Shelf<T> {
+impl<T> Default for WorkspacePool<T> {
+    fn default() -> WorkspacePool<T> {
         static THREADS: Lazy<usize> = Lazy::new(|| settings().threads.unwrap_or_else(os::cpu_count));
-        Shelf((0..=*THREADS).map(|_| Slot::new()).collect())
+        WorkspacePool((0..=*THREADS).map(|_| PoolSlot::new()).collect())
     }
 }
 
-impl<T: Send + 'static> Shelf<T> {
+impl<T: Send + 'static> WorkspacePool<T> {
     pub fn take(&self, make: impl FnOnce() -> Result<T, OutOfResources>) -> Result<Box<T>, OutOfResources> {
         self.slots().find_map(|slot| slot.get()?.take()).map_or_else(|| make().map(Box::new), Ok)
     }
@@ -42,7 +42,7 @@ impl<T: Send + 'static> Shelf<T> {
     }
 
     /// All slots, from this thread's own on.
-    fn slots(&self) -> impl Iterator<Item = &Slot<T>> {
+    fn slots(&self) -> impl Iterator<Item = &PoolSlot<T>> {
         let (before, rest) = self.0.split_at(thread_number() % self.0.len());
         rest.iter().chain(before)
     }

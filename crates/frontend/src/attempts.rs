@@ -16,9 +16,9 @@ use rustc_hash::FxHashSet;
 use weftcl_host::toolchain::{Failure, Output};
 use weftcl_spirv::plain_name;
 
-use super::clang::{Attempt, DECLARATIONS_FILE, Emitted, Job};
+use super::clang::{Attempt, ClangJob, DECLARATIONS_FILE, Emitted};
 use super::inline::Omitted;
-use super::llvm::{self, Module, Opcode};
+use super::llvm::{self, LlvmModule, Opcode};
 use super::{library, struct_arguments, translate};
 
 const MAX_ATTEMPTS: usize = 8;
@@ -30,13 +30,13 @@ pub struct Compiled {
 }
 
 struct Search<'a> {
-    job: &'a Job<'a>,
+    job: &'a ClangJob<'a>,
     attempt: Attempt,
     /// The built-ins that have been declared, whether they still are or not.
     tried: BTreeSet<String>,
 }
 
-pub fn compile(job: &Job<'_>) -> Result<Compiled, Failure> {
+pub fn compile(job: &ClangJob<'_>) -> Result<Compiled, Failure> {
     let mut search = Search { job, attempt: Attempt::default(), tried: BTreeSet::new() };
     let (mut compiled, mut logs) = (None, Vec::new());
     for _ in 0..MAX_ATTEMPTS {
@@ -69,8 +69,8 @@ pub fn compile(job: &Job<'_>) -> Result<Compiled, Failure> {
 /// The functions that may have been called in place of a built-in.
 ///
 /// A plain function takes all calls of its name, as in C. Only kernels and overloads must share it.
-fn hiding_names(module: &Module<'_>) -> Vec<String> {
-    let is_own = |it: &&llvm::Function<'_>| match it.name.starts_with("_Z") {
+fn hiding_names(module: &LlvmModule<'_>) -> Vec<String> {
+    let is_own = |it: &&llvm::LlvmFunction<'_>| match it.name.starts_with("_Z") {
         true => !it.blocks.is_empty() || library::BuiltIn::find(it.name).is_none(),
         false => it.is_kernel,
     };

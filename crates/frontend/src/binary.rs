@@ -7,7 +7,7 @@ use weftcl_host::{config, cpu};
 use weftcl_ir as ir;
 use weftcl_spirv as spirv;
 
-use super::wire::{Reader, Writer};
+use super::wire::{Reader, WireWriter};
 use crate::error::{InvalidInput, invalid};
 
 const MAGIC: &[u8; 8] = b"WeftCL\0\0";
@@ -44,7 +44,7 @@ pub fn link_options() -> spirv::LinkOptions {
 
 impl Binary {
     pub fn encode(&self) -> Vec<u8> {
-        let mut out = Writer(MAGIC.to_vec());
+        let mut out = WireWriter(MAGIC.to_vec());
         out.number(FORMAT);
         out.number(self.kind as u64);
         out.list(&self.units, |out, unit| {
@@ -106,7 +106,7 @@ impl Binary {
             .collect::<Result<Vec<_>, _>>()?;
         let units = modules.iter().zip(&self.units);
         let units: Vec<_> = units
-            .map(|(module, unit)| spirv::Unit { module, specializations: &unit.specializations })
+            .map(|(module, unit)| spirv::LinkUnit { module, specializations: &unit.specializations })
             .collect();
         let fast_math = self.units.iter().all(|unit| unit.fast_math);
         let options =

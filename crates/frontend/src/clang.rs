@@ -20,7 +20,7 @@ pub const DECLARATIONS_FILE: &str = "<built-in functions>";
 /// No cache key shows what these give. Forbidding them makes clang tell whether a source uses one.
 const UNCACHEABLE: &str = "__DATE__ __TIME__ __TIMESTAMP__ __has_include __has_include_next __has_embed";
 
-pub struct Job<'a> {
+pub struct ClangJob<'a> {
     pub clang: &'static Tool,
     pub source: &'a [u8],
     pub options: &'a Options,
@@ -49,8 +49,8 @@ pub struct Emitted {
     pub read: Vec<PathBuf>,
 }
 
-impl<'a> Job<'a> {
-    pub fn new(source: &'a [u8], options: &'a Options) -> Result<Job<'a>, Failure> {
+impl<'a> ClangJob<'a> {
+    pub fn new(source: &'a [u8], options: &'a Options) -> Result<ClangJob<'a>, Failure> {
         let missing = || Failure::Refused(format!("error: {}\n", toolchain::NO_CLANG));
         let clang = toolchain::clang().ok_or_else(missing)?;
         let folders: Vec<PathBuf> = options.include_folders.iter().cloned().chain([".".into()]).collect();
@@ -58,7 +58,7 @@ impl<'a> Job<'a> {
         arguments
             .extend(folders.iter().map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()])));
         let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
-        Ok(Job { clang, source, options, folders, arguments, given: &[], overlay: Overlay::default() })
+        Ok(ClangJob { clang, source, options, folders, arguments, given: &[], overlay: Overlay::default() })
     }
 
     pub fn add_headers(&mut self, given: &'a [Header<'a>]) -> Result<(), Failure> {

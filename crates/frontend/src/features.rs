@@ -1,6 +1,6 @@
 //! What the device offers to kernels. The device's queries and clang's macros both come from here.
 
-pub type Named = (&'static str, u32);
+pub type Versioned = (&'static str, u32);
 
 /// A version as OpenCL packs it.
 pub const fn make_version(major: u32, minor: u32, patch: u32) -> u32 {
@@ -16,7 +16,7 @@ pub const VERSION: (u32, u32) = (3, 1);
 pub const LANGUAGE_VERSIONS: &[(u32, u32)] = &[(1, 0), (1, 1), (1, 2), (3, 0), (3, 1)];
 
 /// The extensions that kernels can see.
-pub const EXTENSIONS: &[Named] = &[
+pub const EXTENSIONS: &[Versioned] = &[
     ("cl_khr_3d_image_writes", FIRST),
     ("cl_khr_byte_addressable_store", FIRST),
     ("cl_khr_depth_images", FIRST),

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use weftcl_host::os::{last_change, path_from_bytes};
 use weftcl_spirv::MAX_PROGRAM_BYTES;
 
-use super::wire::{Reader, Writer};
+use super::wire::{Reader, WireWriter};
 
 /// The target of the Make rule with which clang ends its output.
 pub const RULE_TARGET: &str = ";read";
@@ -35,7 +35,7 @@ impl Watched {
         is_settled.then(|| Watched(states.into_iter().map(|(hash, path)| (path, hash)).collect()))
     }
 
-    pub fn write(&self, entry: &mut Writer) {
+    pub fn write(&self, entry: &mut WireWriter) {
         entry.list(&self.0, |entry, (path, hash)| {
             entry.bytes(path.as_os_str().as_encoded_bytes());
             entry.bytes(hash);

@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_host::toolchain::Failure;
 use weftcl_spirv::plain_name;
 
-use super::clang::{Attempt, Job};
-use super::llvm::{Linkage, Module, Opcode};
+use super::clang::{Attempt, ClangJob};
+use super::llvm::{LlvmLinkage, LlvmModule, Opcode};
 use super::tokens::{Token, code, edited, tokens};
 
 const INLINE: [&str; 3] = ["inline", "__inline", "__inline__"];
@@ -28,9 +28,9 @@ impl Omitted {
     /// Tells whether the module may lack a body. `texts` are all that it was made from. Clang is asked to expand
     /// the macros only if they leave a doubt.
     pub fn find(
-        module: &Module<'_>,
+        module: &LlvmModule<'_>,
         texts: &[impl AsRef<[u8]>],
-        job: &Job<'_>,
+        job: &ClangJob<'_>,
         attempt: &Attempt,
     ) -> Result<Option<Omitted>, Failure> {
         let written = Vec::from_iter(texts.iter().map(AsRef::as_ref));
@@ -57,7 +57,8 @@ impl Omitted {
         };
         let wrappers = called.collect::<Words<'_>>().into_iter().filter(is_inline).map(Vec::from).collect();
         let defined = module.functions.iter().filter(|function| !function.blocks.is_empty());
-        let exported = defined.filter(|it| it.linkage != Linkage::Hidden).map(|it| it.name.into()).collect();
+        let exported =
+            defined.filter(|it| it.linkage != LlvmLinkage::Hidden).map(|it| it.name.into()).collect();
         Ok(Some(Omitted { exported, wrappers }))
     }
 
@@ -74,22 +75,22 @@ impl Omitted {
         [&quiet[..], &edited(text, code(text).filter_map(edit).collect())].concat()
     }
 
-    pub fn restore_linkage(&self, module: &mut Module<'_>) {
+    pub fn restore_linkage(&self, module: &mut LlvmModule<'_>) {
         for function in &mut module.functions {
             if !function.is_kernel && !function.blocks.is_empty() && !self.exported.contains(function.name) {
-                function.linkage = Linkage::Hidden;
+                function.linkage = LlvmLinkage::Hidden;
             }
         }
     }
 }
 
 /// The functions without a body, and the unit's own that call themselves, as a wrapper seems to.
-fn lacking<'a>(module: &Module<'a>) -> Vec<&'a str> {
+fn lacking<'a>(module: &LlvmModule<'a>) -> Vec<&'a str> {
     let lacking = module.functions.iter().filter(|function| {
         let mut opcodes =
             function.blocks.iter().flat_map(|it| &it.instructions).map(|it| it.operation.opcode);
         function.blocks.is_empty()
-            || function.linkage == Linkage::Hidden
+            || function.linkage == LlvmLinkage::Hidden
                 && opcodes.any(|opcode| matches!(opcode, Opcode::Call(name, _) if name == function.name))
     });
     lacking.map(|function| function.name).collect()

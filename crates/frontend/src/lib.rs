@@ -22,5 +22,5 @@ pub use binary::{Binary, BinaryKind, Unit, link_options};
 pub use error::InvalidInput;
 pub use given::Header;
 pub use llvm::Error as TranslationError;
-pub use options::{Options, Stage};
+pub use options::{BuildStage, Options};
 pub use source::{compile, llvm_text, translate_llvm};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::error::{InvalidInput, invalid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum BuildStage {
     Build,
     Compile,
     Link,
@@ -51,7 +51,7 @@ const OTHER_HINTS: &[&str] = &[
 ];
 
 impl Options {
-    pub fn parse(text: &[u8], stage: Stage) -> Result<Options, InvalidInput> {
+    pub fn parse(text: &[u8], stage: BuildStage) -> Result<Options, InvalidInput> {
         let mut words =
             split(text).ok_or_else(|| invalid!("the options have an unclosed quote"))?.into_iter();
         let mut options = Options::default();
@@ -61,11 +61,11 @@ impl Options {
             match name.as_str() {
                 "-cl-fast-relaxed-math" => options.fast_math = true,
                 "-cl-kernel-arg-info" => options.argument_info = true,
-                "-create-library" if stage == Stage::Link => options.create_library = true,
-                "-enable-link-options" if stage == Stage::Link => enables_link_options = true,
-                _ if stage != Stage::Link && is_for_clang(&name) => options.for_clang.push(name),
+                "-create-library" if stage == BuildStage::Link => options.create_library = true,
+                "-enable-link-options" if stage == BuildStage::Link => enables_link_options = true,
+                _ if stage != BuildStage::Link && is_for_clang(&name) => options.for_clang.push(name),
                 _ if MATH_PERMISSIONS.contains(&&*name) || OTHER_HINTS.contains(&&*name) => {}
-                _ if stage == Stage::Link => return Err(invalid!("{name} is not a linker option")),
+                _ if stage == BuildStage::Link => return Err(invalid!("{name} is not a linker option")),
                 "-cl-uniform-work-group-size" => options.uniform_groups = true,
                 _ if name.starts_with("-cl-std=") => {
                     let version = language(&name["-cl-std=".len()..]);
@@ -161,7 +161,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Result<Options, InvalidInput> {
-        Options::parse(text.as_bytes(), Stage::Build)
+        Options::parse(text.as_bytes(), BuildStage::Build)
     }
 
     #[test]

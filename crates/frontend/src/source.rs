@@ -7,14 +7,14 @@ use weftcl_host::toolchain;
 use weftcl_host::toolchain::cache::{Key, user_cache};
 use weftcl_host::toolchain::{Failure, Output};
 
-use super::clang::Job;
+use super::clang::ClangJob;
 use super::included::Watched;
-use super::wire::{Reader, Writer};
+use super::wire::{Reader, WireWriter};
 use super::{Header, Options, attempts, llvm, translate};
 
 /// Gives a SPIR-V module and the build log.
 pub fn compile(source: &[u8], given: &[Header<'_>], options: &Options) -> Result<Output, Failure> {
-    let mut job = Job::new(source, options)?;
+    let mut job = ClangJob::new(source, options)?;
     let key = key(&job, given);
     if let Some(output) = user_cache().and_then(|cache| read_entry(&cache.get(key)?)) {
         log(Topic::Perf, format_args!("found a source of {} bytes in the cache", source.len()));
@@ -35,7 +35,7 @@ pub fn compile(source: &[u8], given: &[Header<'_>], options: &Options) -> Result
 
 /// What clang makes of a source at the first attempt.
 pub fn llvm_text(source: &[u8], options: &Options) -> Result<Vec<u8>, Failure> {
-    Ok(Job::new(source, options)?.run(&Default::default())?.text)
+    Ok(ClangJob::new(source, options)?.run(&Default::default())?.text)
 }
 
 /// Turns the text of LLVM's IR into a SPIR-V module.
@@ -44,7 +44,7 @@ pub fn translate_llvm(text: &[u8]) -> Result<Vec<u8>, llvm::Error> {
 }
 
 /// The driver is the second half of the compiler, so it is part of the key too.
-fn key(job: &Job<'_>, given: &[Header<'_>]) -> Key {
+fn key(job: &ClangJob<'_>, given: &[Header<'_>]) -> Key {
     let tools = [job.clang.fingerprint.as_bytes(), toolchain::driver_fingerprint().as_bytes()];
     let counts = [job.arguments.len(), given.len()].map(usize::to_le_bytes);
     let arguments = job.arguments.iter().map(|word| word.as_encoded_bytes());
@@ -54,7 +54,7 @@ fn key(job: &Job<'_>, given: &[Header<'_>]) -> Key {
 }
 
 fn write_entry(output: &Output, watched: &Watched) -> Vec<u8> {
-    let mut entry = Writer::default();
+    let mut entry = WireWriter::default();
     watched.write(&mut entry);
     entry.bytes(output.log.as_bytes());
     entry.bytes(&output.bytes);

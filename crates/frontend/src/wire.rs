@@ -1,9 +1,9 @@
 //! Little-endian numbers and counted byte strings, of which binaries and cache entries are made.
 
 #[derive(Default)]
-pub struct Writer(pub Vec<u8>);
+pub struct WireWriter(pub Vec<u8>);
 
-impl Writer {
+impl WireWriter {
     pub fn number(&mut self, number: u64) {
         self.0.extend(number.to_le_bytes());
     }
@@ -13,7 +13,7 @@ impl Writer {
         self.0.extend(bytes);
     }
 
-    pub fn list<T>(&mut self, items: &[T], mut write: impl FnMut(&mut Writer, &T)) {
+    pub fn list<T>(&mut self, items: &[T], mut write: impl FnMut(&mut WireWriter, &T)) {
         self.number(items.len() as u64);
         items.iter().for_each(|item| write(self, item));
     }

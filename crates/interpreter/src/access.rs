@@ -1,39 +1,39 @@
 //! Works out where the lanes of an access point, and checks that they may.
 
 use weftcl_builtins::Region;
-use weftcl_exec::{Attempt, Environment, Frames, PartialAccess};
+use weftcl_exec::{Environment, Frames, ItemAccess, PartialAccess};
 use weftcl_ir::Type;
 use weftcl_ir::analysis::Extension;
 use weftcl_plan::Bound;
 
-use super::CHUNK;
+use super::STRIP;
 use super::batch::Batch;
-use super::code::Access;
-use super::lanes::View;
-use super::mask::Bits;
+use super::code::AccessStep;
+use super::lanes::LaneView;
+use super::mask::SetBits;
 use super::overhang::Overhang;
-use super::register::{Affine, Shape};
+use super::register::{Affine, LaneUniformity};
 
 /// The addresses at which an access may start: `offsets` of them from `start + lane * lane_stride`.
 #[derive(Clone, Copy, Default)]
-pub struct Window {
+pub struct LaneBounds {
     start: u64,
     offsets: u64,
     lane_stride: u64,
 }
 
-impl Window {
+impl LaneBounds {
     #[inline(always)]
     pub fn allows(&self, lane: usize, address: u64) -> bool {
         address.wrapping_sub(self.start).wrapping_sub(lane as u64 * self.lane_stride) < self.offsets
     }
 }
 
-/// Where the lanes of one chunk point.
-pub enum Target {
-    /// The whole chunk is active and allowed, and each lane is `access.size` bytes after the last.
-    Chunk {
-        chunk: usize,
+/// Where the lanes of one strip point.
+pub enum LaneTarget {
+    /// The whole strip is active and allowed, and each lane is `access.size` bytes after the last.
+    Siteration {
+        strip: usize,
         address: u64,
     },
     Lane {
@@ -42,15 +42,15 @@ pub enum Target {
     },
 }
 
-fn attempt(access: &Access, address: u64, frame: Region) -> Attempt {
-    Attempt { address, size: access.size, is_write: access.is_write, bound: access.bound, frame }
+fn attempt(access: &AccessStep, address: u64, frame: Region) -> ItemAccess {
+    ItemAccess { address, size: access.size, is_write: access.is_write, bound: access.bound, frame }
 }
 
 impl Batch {
     #[inline(always)]
-    fn window(&self, environment: &Environment, access: &Access, address: u64) -> Window {
+    fn bounds(&self, environment: &Environment, access: &AccessStep, address: u64) -> LaneBounds {
         let Frames { all, stride } = self.private.frames;
-        let in_frames = |offset: u64, size: u64| Window {
+        let in_frames = |offset: u64, size: u64| LaneBounds {
             start: all.start() + offset,
             offsets: (size + 1).saturating_sub(access.size),
             lane_stride: stride,
@@ -62,7 +62,7 @@ impl Batch {
                 environment.region_for(&attempt(access, address, Region::EMPTY))
             }
         };
-        Window {
+        LaneBounds {
             start: region.start(),
             offsets: region.valid_offsets(access.size, access.is_write),
             lane_stride: 0,
@@ -71,13 +71,17 @@ impl Batch {
 
     /// The address as a formula, if it is one and is allowed in the whole rectangle of active lanes.
     #[inline(always)]
-    pub fn regular_address(&self, environment: &Environment, access: &Access) -> Option<(Affine, Window)> {
+    pub fn regular_address(
+        &self,
+        environment: &Environment,
+        access: &AccessStep,
+    ) -> Option<(Affine, LaneBounds)> {
         let (base, index) = (self.registers.get(access.base), self.registers.get(access.index));
-        if base.shape == Shape::Varying || index.shape == Shape::Varying {
+        if base.uniformity == LaneUniformity::Varying || index.uniformity == LaneUniformity::Varying {
             return None;
         }
-        if base.shape == Shape::Uniform
-            && index.shape == Shape::Uniform
+        if base.uniformity == LaneUniformity::Uniform
+            && index.uniformity == LaneUniformity::Uniform
             && !matches!(access.bound, Bound::Slot(_))
         {
             let index = if access.extension == Extension::Signed {
@@ -90,33 +94,33 @@ impl Batch {
                 .base
                 .wrapping_add(index.wrapping_mul(access.scale))
                 .wrapping_add(access.displacement);
-            let window = self.window(environment, access, address);
-            let is_allowed = window.lane_stride == 0 && window.allows(0, address);
-            return is_allowed.then_some((Affine::uniform(address), window));
+            let bounds = self.bounds(environment, access, address);
+            let is_allowed = bounds.lane_stride == 0 && bounds.allows(0, address);
+            return is_allowed.then_some((Affine::uniform(address), bounds));
         }
         let index = match access.extension {
             Extension::None => index.affine,
             extension => index.affine.widen(Type::I32, extension == Extension::Signed, &self.active)?,
         };
         let address = base.affine.plus(index.times(access.scale)).plus(Affine::uniform(access.displacement));
-        let window = self.window(environment, access, address.at(self.active.corner));
-        let mut offset = address.plus(Affine::uniform(window.start.wrapping_neg()));
-        if window.lane_stride != 0 {
-            offset = offset.plus(self.tile.linear(0, window.lane_stride.wrapping_neg()));
+        let bounds = self.bounds(environment, access, address.at(self.active.corner));
+        let mut offset = address.plus(Affine::uniform(bounds.start.wrapping_neg()));
+        if bounds.lane_stride != 0 {
+            offset = offset.plus(self.tile.linear(0, bounds.lane_stride.wrapping_neg()));
         }
         let (_, highest) = offset.range(Type::I64, false, &self.active)?;
-        ((highest as u64) < window.offsets).then_some((address, window))
+        ((highest as u64) < bounds.offsets).then_some((address, bounds))
     }
 
-    /// Checks the active lanes one by one, or a chunk at once where its indices are consecutive.
+    /// Checks the active lanes one by one, or a strip at once where its indices are consecutive.
     #[inline(always)]
     pub fn visit_targets(
         &mut self,
         environment: &Environment,
-        access: &Access,
-        mut visit: impl FnMut(Target),
+        access: &AccessStep,
+        mut visit: impl FnMut(LaneTarget),
     ) {
-        let is_base_uniform = self.registers.get(access.base).shape == Shape::Uniform;
+        let is_base_uniform = self.registers.get(access.base).uniformity == LaneUniformity::Uniform;
         let views = (self.registers.view(access.base), self.registers.view(access.index));
         // SAFETY: the base is an `I64`, and the extension tells the index's type.
         unsafe {
@@ -142,65 +146,65 @@ impl Batch {
     /// # Safety
     /// The views are of a uniform `I64` and of an `I`.
     #[inline(always)]
-    unsafe fn visit_indexed<I: super::lanes::Word>(
+    unsafe fn visit_indexed<I: super::lanes::LaneWord>(
         &mut self,
         environment: &Environment,
-        access: &Access,
-        (base, indices): (View, View),
+        access: &AccessStep,
+        (base, indices): (LaneView, LaneView),
         widen: impl Fn(I) -> u64,
-        visit: &mut impl FnMut(Target),
+        visit: &mut impl FnMut(LaneTarget),
     ) {
         // SAFETY: as the caller promises.
         let (base, first) =
             unsafe { (base.get::<u64>(0).wrapping_add(access.displacement), indices.get(self.active.first)) };
         let scale = access.scale;
         let address_of = |index: I| base.wrapping_add(widen(index).wrapping_mul(scale));
-        let mut window = self.window(environment, access, address_of(first));
-        for chunk in Bits(self.active.chunks) {
+        let mut bounds = self.bounds(environment, access, address_of(first));
+        for strip in SetBits(self.active.strips) {
             // SAFETY: as the caller promises.
-            let (index, lanes) = (unsafe { indices.chunk_reader::<I>(chunk) }, self.active.mask.chunk(chunk));
-            let (start, end) = (address_of(index(0)), address_of(index(CHUNK - 1)));
-            let is_whole = lanes == u32::MAX && window.lane_stride == 0;
+            let (index, lanes) = (unsafe { indices.strip_reader::<I>(strip) }, self.active.mask.strip(strip));
+            let (start, end) = (address_of(index(0)), address_of(index(STRIP - 1)));
+            let is_whole = lanes == u32::MAX && bounds.lane_stride == 0;
             if is_whole
                 && scale == access.size
-                && end.wrapping_sub(start) == (CHUNK as u64 - 1) * scale
-                && window.allows(0, start)
-                && window.allows(0, end)
-                && (0..CHUNK).fold(true, |all, lane| {
+                && end.wrapping_sub(start) == (STRIP as u64 - 1) * scale
+                && bounds.allows(0, start)
+                && bounds.allows(0, end)
+                && (0..STRIP).fold(true, |all, lane| {
                     all & (index(lane) == index(0).wrapping_add(I::from_word(lane as u64)))
                 })
             {
-                visit(Target::Chunk { chunk, address: start });
+                visit(LaneTarget::Siteration { strip, address: start });
                 continue;
             }
             if is_whole && scale <= u32::MAX.into() {
-                let (low, high) = (0..CHUNK).fold((index(0), index(0)), |(low, high), lane| {
+                let (low, high) = (0..STRIP).fold((index(0), index(0)), |(low, high), lane| {
                     (low.min(index(lane)), high.max(index(lane)))
                 });
                 // Small indices times a small scale cannot wrap, so the ends speak for all. They are read
                 // again below, which is sound because an index is never borrowed.
                 if high.to_word() <= i32::MAX as u64
-                    && [low, high].into_iter().all(|end| window.allows(0, address_of(end)))
+                    && [low, high].into_iter().all(|end| bounds.allows(0, address_of(end)))
                 {
-                    (0..CHUNK).for_each(|lane| {
-                        visit(Target::Lane {
-                            lane: chunk * CHUNK + lane,
+                    (0..STRIP).for_each(|lane| {
+                        visit(LaneTarget::Lane {
+                            lane: strip * STRIP + lane,
                             address: Some(address_of(index(lane))),
                         })
                     });
                     continue;
                 }
             }
-            for lane in Bits(lanes) {
-                let (address, lane) = (address_of(index(lane)), chunk * CHUNK + lane);
-                if !window.allows(lane, address) {
-                    window = self.window_or_stray(environment, access, lane, address);
-                    if !window.allows(lane, address) {
-                        visit(Target::Lane { lane, address: None });
+            for lane in SetBits(lanes) {
+                let (address, lane) = (address_of(index(lane)), strip * STRIP + lane);
+                if !bounds.allows(lane, address) {
+                    bounds = self.bounds_or_stray(environment, access, lane, address);
+                    if !bounds.allows(lane, address) {
+                        visit(LaneTarget::Lane { lane, address: None });
                         continue;
                     }
                 }
-                visit(Target::Lane { lane, address: Some(address) });
+                visit(LaneTarget::Lane { lane, address: Some(address) });
             }
         }
     }
@@ -211,11 +215,11 @@ impl Batch {
     unsafe fn visit_scattered(
         &mut self,
         environment: &Environment,
-        access: &Access,
-        (bases, indices): (View, View),
-        visit: &mut impl FnMut(Target),
+        access: &AccessStep,
+        (bases, indices): (LaneView, LaneView),
+        visit: &mut impl FnMut(LaneTarget),
     ) {
-        let mut window = Window::default();
+        let mut bounds = LaneBounds::default();
         let active = self.active;
         active.for_each(|lane| {
             // SAFETY: as the caller promises.
@@ -229,31 +233,37 @@ impl Batch {
             };
             let address =
                 base.wrapping_add(index.wrapping_mul(access.scale)).wrapping_add(access.displacement);
-            if !window.allows(lane, address) {
-                window = self.window_or_stray(environment, access, lane, address);
+            if !bounds.allows(lane, address) {
+                bounds = self.bounds_or_stray(environment, access, lane, address);
             }
-            visit(Target::Lane { lane, address: window.allows(lane, address).then_some(address) });
+            visit(LaneTarget::Lane { lane, address: bounds.allows(lane, address).then_some(address) });
         });
     }
 
-    /// The window for a lane that the last one did not allow. If this one does not either, it is a fault.
+    /// The bounds for a lane that the last one did not allow. If this one does not either, it is a fault.
     #[inline(never)]
-    fn window_or_stray(
+    fn bounds_or_stray(
         &mut self,
         environment: &Environment,
-        access: &Access,
+        access: &AccessStep,
         lane: usize,
         address: u64,
-    ) -> Window {
-        let window = self.window(environment, access, address);
-        if !window.allows(lane, address) {
+    ) -> LaneBounds {
+        let bounds = self.bounds(environment, access, address);
+        if !bounds.allows(lane, address) {
             self.stray_access(environment, access, lane, address);
         }
-        window
+        bounds
     }
 
     #[cold]
-    pub fn stray_access(&mut self, environment: &Environment, access: &Access, lane: usize, address: u64) {
+    pub fn stray_access(
+        &mut self,
+        environment: &Environment,
+        access: &AccessStep,
+        lane: usize,
+        address: u64,
+    ) {
         let attempt = attempt(access, address, self.private.frames.of_lane(lane));
         let inside = environment.refuse(&attempt, self.culprit(environment, lane, access.line));
         // A step without values only watches.
@@ -286,21 +296,21 @@ impl Batch {
     pub fn visit_lanes(
         &mut self,
         environment: &Environment,
-        access: &Access,
+        access: &AccessStep,
         visit: &mut dyn FnMut(usize, Option<u64>),
     ) {
         self.visit_targets(environment, access, |target| target.for_each_lane(access.size, &mut *visit));
     }
 }
 
-impl Target {
+impl LaneTarget {
     #[inline(always)]
     pub fn for_each_lane(self, size: u64, mut visit: impl FnMut(usize, Option<u64>)) {
         match self {
-            Target::Chunk { chunk, address } => {
-                (0..CHUNK).for_each(|lane| visit(chunk * CHUNK + lane, Some(address + lane as u64 * size)))
+            LaneTarget::Siteration { strip, address } => {
+                (0..STRIP).for_each(|lane| visit(strip * STRIP + lane, Some(address + lane as u64 * size)))
             }
-            Target::Lane { lane, address } => visit(lane, address),
+            LaneTarget::Lane { lane, address } => visit(lane, address),
         }
     }
 }

@@ -6,7 +6,7 @@
 use weftcl_ir::{Arith, Type};
 
 use super::code::ArithStep;
-use super::mask::Active;
+use super::mask::ActiveLanes;
 use super::register::Affine;
 
 impl Affine {
@@ -37,7 +37,7 @@ impl Affine {
 
     /// The least and the greatest value in the active lanes, unless it wraps among them.
     #[inline(always)]
-    pub fn range(self, ty: Type, signed: bool, active: &Active) -> Option<(i64, i64)> {
+    pub fn range(self, ty: Type, signed: bool, active: &ActiveLanes) -> Option<(i64, i64)> {
         let corner = self.at(active.corner) & ty.all_ones();
         let corner = if signed { ty.sign_extend(corner) } else { corner as i64 };
         // With short steps the spans cannot overflow, and a sum that does shows as a reversed range.
@@ -58,7 +58,7 @@ impl Affine {
 
     /// The same values in the active lanes, as 64-bit numbers.
     #[inline(always)]
-    pub fn widen(self, ty: Type, signed: bool, active: &Active) -> Option<Affine> {
+    pub fn widen(self, ty: Type, signed: bool, active: &ActiveLanes) -> Option<Affine> {
         if self.is_uniform() {
             return Some(Affine::uniform(if signed { ty.sign_extend(self.base) as u64 } else { self.base }));
         }
@@ -71,7 +71,7 @@ impl Affine {
 
 /// The result as a formula, if it is one. The operands are formulas, and not all uniform.
 #[inline(always)]
-pub fn apply(step: &ArithStep, [a, b, c]: [Affine; 3], active: &Active) -> Option<Affine> {
+pub fn apply(step: &ArithStep, [a, b, c]: [Affine; 3], active: &ActiveLanes) -> Option<Affine> {
     use Arith::*;
     let ty = step.operands[0].ty;
     match step.op {
@@ -93,7 +93,7 @@ pub fn apply(step: &ArithStep, [a, b, c]: [Affine; 3], active: &Active) -> Optio
 }
 
 #[inline(always)]
-fn by_order(op: Arith, ty: Type, a: Affine, b: Affine, active: &Active) -> Option<Affine> {
+fn by_order(op: Arith, ty: Type, a: Affine, b: Affine, active: &ActiveLanes) -> Option<Affine> {
     use Arith::*;
     let signed = !matches!(op, ULt | ULe | UMin | UMax);
     let ((a_low, a_high), (b_low, b_high)) = (a.range(ty, signed, active)?, b.range(ty, signed, active)?);
@@ -110,7 +110,7 @@ fn by_order(op: Arith, ty: Type, a: Affine, b: Affine, active: &Active) -> Optio
 }
 
 /// Division and its relatives, where all active lanes have one quotient.
-fn by_quotient(op: Arith, ty: Type, a: Affine, operand: u64, active: &Active) -> Option<Affine> {
+fn by_quotient(op: Arith, ty: Type, a: Affine, operand: u64, active: &ActiveLanes) -> Option<Affine> {
     use Arith::*;
     let divisor = match op {
         UShr | SShr => 1 << (operand & u64::from(ty.bits() - 1)),

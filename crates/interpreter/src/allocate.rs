@@ -43,7 +43,7 @@ impl Lifetimes {
             let note_use = |lifetimes: &mut Lifetimes, value: Value, position: Position, is_special: bool| {
                 let value = representative(function, value);
                 let Some(home) = homes[value] else { return };
-                // A value from outside a loop must last through all its trips.
+                // A value from outside a loop must last through all its iterations.
                 let entered =
                     schedule.loops.around(block).take_while(|&id| !schedule.loops.contains(id, home)).last();
                 let position = entered.map_or(position, |id| lifetimes.ends[schedule.latch(id)] + 1);
@@ -79,16 +79,16 @@ impl Lifetimes {
 }
 
 /// Hands out registers, the most recently freed first, since that one is still in the cache.
-pub struct Pool {
+pub struct RegisterPool {
     free: Vec<u32>,
     /// The first register that was never handed out.
     pub limit: u32,
     busy: std::collections::BinaryHeap<(std::cmp::Reverse<Position>, u32)>,
 }
 
-impl Pool {
-    pub fn starting_at(first: u32) -> Pool {
-        Pool { free: Vec::new(), limit: first, busy: Default::default() }
+impl RegisterPool {
+    pub fn starting_at(first: u32) -> RegisterPool {
+        RegisterPool { free: Vec::new(), limit: first, busy: Default::default() }
     }
 
     /// A register that nothing needs at `now`, and that is kept up to and at `until`.

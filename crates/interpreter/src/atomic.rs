@@ -7,12 +7,12 @@ use weftcl_ir::{Arith, Atomic};
 
 use super::MAX_LANES;
 use super::batch::Batch;
-use super::code::Access;
+use super::code::AccessStep;
 use super::overhang::Overhang;
 
 per_isa! {
     /// The access must be an atomic on values of `T`'s size.
-    pub unsafe fn atomic<T: AtomicWord>(batch: &mut Batch, environment: &Environment, access: &Access) {
+    pub unsafe fn atomic<T: AtomicWord>(batch: &mut Batch, environment: &Environment, access: &AccessStep) {
         // SAFETY: as the caller promises.
         unsafe { run::<T>(batch, environment, access) };
     }
@@ -21,7 +21,7 @@ per_isa! {
 /// # Safety
 /// As for [`atomic`].
 #[inline(always)]
-unsafe fn run<T: AtomicWord>(batch: &mut Batch, environment: &Environment, access: &Access) {
+unsafe fn run<T: AtomicWord>(batch: &mut Batch, environment: &Environment, access: &AccessStep) {
     let Some(action) = access.atomic else { return };
     let is_aligned = |address: u64| address.is_multiple_of(size_of::<T>() as u64);
     let shared_address = batch.regular_address(environment, access).map(|(address, _)| address);
@@ -88,7 +88,7 @@ unsafe fn run<T: AtomicWord>(batch: &mut Batch, environment: &Environment, acces
 fn each_lane<T: AtomicWord>(
     batch: &mut Batch,
     environment: &Environment,
-    access: &Access,
+    access: &AccessStep,
     set_result: impl Fn(usize, T),
     change: impl Fn(usize, *mut T) -> T,
 ) {

@@ -2,17 +2,17 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use weftcl_exec::{Culprit, Environment, Frames};
+use weftcl_exec::{Environment, FaultSite, Frames};
 use weftcl_host::cpu::per_isa;
 use weftcl_ir::SourceLine;
 use weftcl_plan::OutOfResources;
 
 use super::affine;
-use super::code::{ArithStep, Code, Label, Step};
-use super::flow::Waiting;
-use super::mask::{Active, Mask};
+use super::code::{ArithStep, Code, Step, StepIndex};
+use super::flow::WaitingLanes;
+use super::mask::{ActiveLanes, Mask};
 use super::overhang::Overhang;
-use super::register::{Registers, Shape};
+use super::register::{LaneUniformity, Registers};
 use super::tile::Tile;
 use crate::probe::Prober;
 
@@ -38,17 +38,17 @@ pub struct Batch {
     pub registers: Registers,
     pub tile: Tile,
     pub private: PrivateMemory,
-    pub active: Active,
+    pub active: ActiveLanes,
     /// `active` when no lane is missing.
-    pub(super) everyone: Active,
-    pub(super) next: Label,
+    pub(super) everyone: ActiveLanes,
+    pub(super) next: StepIndex,
     /// The blocks at which lanes wait, the earliest last.
-    pub(super) waiting: Vec<Waiting>,
-    pub(super) return_labels: Vec<Label>,
-    /// Trips round a loop that gives way, since the active lanes last changed.
+    pub(super) waiting: Vec<WaitingLanes>,
+    pub(super) return_labels: Vec<StepIndex>,
+    /// Iterations round a loop that gives way, since the active lanes last changed.
     pub(super) spins: u32,
     /// The same, whatever the lanes did.
-    pub(super) trips: u32,
+    pub(super) iterations: u32,
     pub pause: Pause,
     /// It is the whole work-group, so a barrier has nobody to wait for.
     pub(super) is_alone: bool,
@@ -70,7 +70,7 @@ impl Batch {
         let mut registers = Registers::new(code.pinned_registers, code.register_count)?;
         let first_constant = (code.pinned_registers - code.constants.len()) as u32;
         (first_constant..).zip(&code.constants).for_each(|(index, &word)| registers.set_uniform(index, word));
-        let everyone = Active::new(Mask::first(1), 1);
+        let everyone = ActiveLanes::new(Mask::first(1), 1);
         Ok(Batch {
             registers,
             tile: Tile::default(),
@@ -81,7 +81,7 @@ impl Batch {
             waiting: Vec::new(),
             return_labels: Vec::new(),
             spins: 0,
-            trips: 0,
+            iterations: 0,
             pause: Pause::Done,
             is_alone: false,
             is_split: false,
@@ -96,11 +96,11 @@ impl Batch {
 
     pub fn start(&mut self, code: &Code, tile: Tile, private: PrivateMemory) {
         if (tile.width, tile.lanes) != (self.tile.width, self.tile.lanes) {
-            self.everyone = Active::new(Mask::first(tile.lanes), tile.width);
+            self.everyone = ActiveLanes::new(Mask::first(tile.lanes), tile.width);
             (self.registers.width, self.registers.lane_count) = (tile.width, tile.lanes);
         }
         (self.tile, self.private, self.active, self.is_split) = (tile, private, self.everyone, false);
-        (self.next, self.spins, self.trips, self.pause, self.is_alone) =
+        (self.next, self.spins, self.iterations, self.pause, self.is_alone) =
             (code.entry, 0, 0, Pause::Ready, tile.is_whole_unit());
     }
 
@@ -139,7 +139,7 @@ impl Batch {
                 Step::Fence => fence(Ordering::SeqCst),
                 Step::Barrier if self.is_alone && self.waiting.is_empty() => {}
                 Step::Barrier | Step::WatchedBarrier(_) => break Pause::AtBarrier,
-                Step::GiveWay => {
+                Step::Yield => {
                     if self.has_spun_long_enough() {
                         break Pause::Ready;
                     }
@@ -167,13 +167,13 @@ impl Batch {
             registers.get(step.operands[1]),
             registers.get(step.operands[2]),
         );
-        let shapes = a.shape as u8 | b.shape as u8 | c.shape as u8;
-        if shapes == Shape::Uniform as u8 {
+        let uniformities = a.uniformity as u8 | b.uniformity as u8 | c.uniformity as u8;
+        if uniformities == LaneUniformity::Uniform as u8 {
             // SAFETY: the translator chose the routine for this CPU.
             let word = unsafe { (step.on_words)(a.affine.base, b.affine.base, c.affine.base) };
             self.registers.set_uniform(step.result.index, word);
-        } else if shapes == Shape::Varying as u8 || !self.arith_on_formulas(step) {
-            self.registers.compute(step, self.active.chunks);
+        } else if uniformities == LaneUniformity::Varying as u8 || !self.arith_on_formulas(step) {
+            self.registers.compute(step, self.active.strips);
         }
     }
 
@@ -188,17 +188,17 @@ impl Batch {
     #[inline(always)]
     fn add(&mut self, step: &ArithStep) {
         let (a, b) = (self.registers.get(step.operands[0]), self.registers.get(step.operands[1]));
-        match a.shape as u8 | b.shape as u8 {
+        match a.uniformity as u8 | b.uniformity as u8 {
             0 => self.registers.set_uniform(
                 step.result.index,
                 a.affine.base.wrapping_add(b.affine.base) & step.result.ty.all_ones(),
             ),
             1 => self.registers.set_affine(step.result, a.affine.plus(b.affine)),
-            _ => self.registers.compute(step, self.active.chunks),
+            _ => self.registers.compute(step, self.active.strips),
         }
     }
 
-    pub fn culprit(&self, environment: &Environment, lane: usize, line: SourceLine) -> Culprit {
-        Culprit { work_item: self.tile.global_id(lane, &environment.launch.grid.range), line }
+    pub fn culprit(&self, environment: &Environment, lane: usize, line: SourceLine) -> FaultSite {
+        FaultSite { work_item: self.tile.global_id(lane, &environment.launch.grid.range), line }
     }
 }

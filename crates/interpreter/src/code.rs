@@ -1,23 +1,23 @@
 //! What the interpreter runs: steps on registers, for all the functions of one kernel.
 
 use weftcl_builtins::MathRoutine;
-use weftcl_exec::{Action, Environment};
+use weftcl_exec::{AtomicOperation, Environment};
 use weftcl_ir::analysis::Extension;
 use weftcl_ir::{Arith, Probe, Service, SourceLine, Type, WorkItem};
 use weftcl_plan::{Bound, SlotPlace};
 
 use super::batch::Batch;
-use super::lanes::{Lanes, View};
-use super::register::Operand;
+use super::lanes::{LaneView, Lanes};
+use super::register::TypedRegister;
 use crate::probe::Prober;
 
 /// An index into the steps.
-pub type Label = u32;
+pub type StepIndex = u32;
 
 pub struct Code {
     /// A function's steps come after those of its callees, and the kernel's come last.
     pub steps: Vec<Step>,
-    pub entry: Label,
+    pub entry: StepIndex,
     pub resume: unsafe fn(&mut Batch, &Code, &Environment, &mut Option<Prober>),
     /// The first registers hold the launch's words, and the next ones these constants.
     pub constants: Vec<u64>,
@@ -35,34 +35,34 @@ pub enum Step {
     Add(ArithStep),
     Math {
         routine: MathRoutine,
-        operands: [Operand; 3],
-        result: Operand,
+        operands: [TypedRegister; 3],
+        result: TypedRegister,
     },
     Service(Box<ServiceStep>),
     WorkItem {
         query: WorkItem,
-        result: Operand,
+        result: TypedRegister,
     },
     SlotAddress {
         slot: SlotPlace,
-        result: Operand,
+        result: TypedRegister,
     },
-    Access(Box<Access>),
-    Element(Box<Element>),
+    Access(Box<AccessStep>),
+    Element(Box<ElementStep>),
     Probe(Box<ProbeStep>),
     Fence,
     Barrier,
     /// One that checks that the whole group arrives.
     WatchedBarrier(SourceLine),
-    GiveWay,
+    Yield,
     /// With the registers that are needed afterwards.
-    Regroup(Box<[Operand]>),
-    Jump(Edge),
+    Regroup(Box<[TypedRegister]>),
+    Jump(Jump),
     Branch {
-        condition: Operand,
-        edges: Box<[Edge; 2]>,
+        condition: TypedRegister,
+        edges: Box<[Jump; 2]>,
     },
-    Call(Edge),
+    Call(Jump),
     /// The end of a function, where all its lanes have met again.
     Return,
 }
@@ -70,17 +70,17 @@ pub enum Step {
 /// A missing operand is the constant zero.
 pub struct ArithStep {
     pub op: Arith,
-    pub operands: [Operand; 3],
-    pub result: Operand,
+    pub operands: [TypedRegister; 3],
+    pub result: TypedRegister,
     pub on_words: unsafe fn(u64, u64, u64) -> u64,
-    pub on_lanes: unsafe fn(&mut Lanes, &View, &View, &View, u32),
+    pub on_lanes: unsafe fn(&mut Lanes, &LaneView, &LaneView, &LaneView, u32),
 }
 
 pub struct ServiceStep {
     pub service: Service,
-    pub operands: Vec<Operand>,
+    pub operands: Vec<TypedRegister>,
     pub operand_types: Vec<Type>,
-    pub results: Vec<Operand>,
+    pub results: Vec<TypedRegister>,
     pub result_types: Vec<Type>,
     pub line: SourceLine,
 }
@@ -90,16 +90,16 @@ pub struct ProbeStep {
     /// Its number among the plan's sites.
     pub site: u32,
     /// Has the address, if the probe has one. That is then no operand.
-    pub access: Option<Access>,
-    pub operands: Vec<Operand>,
-    pub results: Vec<Operand>,
+    pub access: Option<AccessStep>,
+    pub operands: Vec<TypedRegister>,
+    pub results: Vec<TypedRegister>,
 }
 
 /// A load, store or atomic at `base + index * scale + displacement`.
-pub struct Access {
-    pub run: unsafe fn(&mut Batch, &Environment, &Access),
-    pub base: Operand,
-    pub index: Operand,
+pub struct AccessStep {
+    pub run: unsafe fn(&mut Batch, &Environment, &AccessStep),
+    pub base: TypedRegister,
+    pub index: TypedRegister,
     pub extension: Extension,
     pub scale: u64,
     pub displacement: u64,
@@ -108,33 +108,33 @@ pub struct Access {
     pub size: u64,
     pub is_write: bool,
     /// What is loaded or stored. For an atomic: the result, then the operands.
-    pub values: Vec<Operand>,
+    pub values: Vec<TypedRegister>,
     /// The loaded value is used up before anything is written, so it may stay where it is.
     pub may_borrow: bool,
-    pub atomic: Option<Action>,
+    pub atomic: Option<AtomicOperation>,
     pub line: SourceLine,
 }
 
 /// A load or store of an element of an interleaved private array.
-pub struct Element {
-    pub run: unsafe fn(&mut Batch, &Environment, &Element),
+pub struct ElementStep {
+    pub run: unsafe fn(&mut Batch, &Environment, &ElementStep),
     pub slot: SlotPlace,
     /// Where it starts, for each lane that the batch has room for.
     pub offset: u64,
-    pub index: Operand,
-    pub value: Operand,
+    pub index: TypedRegister,
+    pub value: TypedRegister,
     pub line: SourceLine,
 }
 
-pub struct Edge {
-    pub target: Label,
+pub struct Jump {
+    pub target: StepIndex,
     /// In an order in which no move overwrites the source of a later one.
     pub moves: Box<[Move]>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Move {
-    pub from: Operand,
+    pub from: TypedRegister,
     pub to: u32,
     /// Nothing needs the source afterwards.
     pub is_last_use: bool,

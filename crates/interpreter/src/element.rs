@@ -4,23 +4,23 @@ use weftcl_builtins::pointer;
 use weftcl_exec::Environment;
 use weftcl_host::cpu::per_isa;
 
-use super::CHUNK;
+use super::STRIP;
 use super::batch::Batch;
-use super::code::Element;
-use super::lanes::Word;
+use super::code::ElementStep;
+use super::lanes::LaneWord;
 use super::load::copy_lanes;
-use super::mask::Bits;
-use super::register::Shape;
+use super::mask::SetBits;
+use super::register::LaneUniformity;
 use super::store::store_consecutive;
 
 per_isa! {
     /// The element must be a `T`.
-    pub unsafe fn load_element<T: Word>(batch: &mut Batch, environment: &Environment, element: &Element) {
+    pub unsafe fn load_element<T: LaneWord>(batch: &mut Batch, environment: &Environment, element: &ElementStep) {
         let results = batch.registers.overwrite(element.value).of::<T>().as_mut_ptr();
-        // SAFETY: a row has room for all the batch's chunks, and a place is inside the slot.
+        // SAFETY: a row has room for all the batch's strips, and a place is inside the slot.
         unsafe {
             match batch.shared_row::<T>(element) {
-                Some(row) => Bits(batch.active.chunks).for_each(|chunk| copy_lanes(row.add(chunk * CHUNK), results.add(chunk * CHUNK), CHUNK)),
+                Some(row) => SetBits(batch.active.strips).for_each(|strip| copy_lanes(row.add(strip * STRIP), results.add(strip * STRIP), STRIP)),
                 None => batch.visit_places::<T>(environment, element, false, |lane, place| {
                     results.add(lane).write(place.map_or(T::default(), |place| place.read()));
                 }),
@@ -31,9 +31,9 @@ per_isa! {
 
 per_isa! {
     /// The element must be a `T`.
-    pub unsafe fn store_element<T: Word>(batch: &mut Batch, environment: &Environment, element: &Element) {
+    pub unsafe fn store_element<T: LaneWord>(batch: &mut Batch, environment: &Environment, element: &ElementStep) {
         let view = batch.registers.view(element.value);
-        // SAFETY: a row has room for all the batch's chunks, and a place is inside the slot.
+        // SAFETY: a row has room for all the batch's strips, and a place is inside the slot.
         unsafe {
             match batch.shared_row::<T>(element) {
                 Some(row) => store_consecutive(batch, view, row),
@@ -47,23 +47,23 @@ per_isa! {
 
 impl Batch {
     #[inline(always)]
-    fn row<T>(&self, element: &Element, index: u32) -> Option<*mut T> {
+    fn row<T>(&self, element: &ElementStep, index: u32) -> Option<*mut T> {
         let start = pointer::<T>(self.private.frames.all.start() + element.offset * self.private.capacity);
         let is_inside = u64::from(index) < element.slot.size / size_of::<T>() as u64;
         is_inside.then(|| start.wrapping_add(index as usize * self.private.capacity as usize))
     }
 
     #[inline(always)]
-    fn shared_row<T>(&self, element: &Element) -> Option<*mut T> {
+    fn shared_row<T>(&self, element: &ElementStep) -> Option<*mut T> {
         let index = self.registers.get(element.index);
-        self.row(element, index.affine.base as u32).filter(|_| index.shape == Shape::Uniform)
+        self.row(element, index.affine.base as u32).filter(|_| index.uniformity == LaneUniformity::Uniform)
     }
 
     #[inline(always)]
     fn visit_places<T>(
         &mut self,
         environment: &Environment,
-        element: &Element,
+        element: &ElementStep,
         is_write: bool,
         mut visit: impl FnMut(usize, Option<*mut T>),
     ) {

@@ -1,52 +1,52 @@
 //! Control flow for lanes that go different ways.
 //!
 //! Lanes wait at the start of a block, and the earliest block with lanes runs next. Instructions write
-//! whole chunks whatever the mask: only a block's parameters collect values from different lanes at
+//! whole strips whatever the mask: only a block's parameters collect values from different lanes at
 //! different times, so only moves along edges need to blend.
 
 use super::batch::{Batch, Pause};
-use super::code::{Edge, Label};
+use super::code::{Jump, StepIndex};
 use super::lanes::true_lanes;
-use super::mask::{Active, Mask};
-use super::register::{Operand, Shape};
+use super::mask::{ActiveLanes, Mask};
+use super::register::{LaneUniformity, TypedRegister};
 
-/// The trips round a loop that may be waiting, with no lane leaving, after which a batch gives way.
+/// The iterations round a loop that may be waiting, with no lane leaving, after which a batch gives way.
 const PATIENCE: u32 = 4;
-/// The trips after which it does so in any case: lanes may part on each trip without leaving.
-const MOST_TRIPS: u32 = 2 * super::MAX_LANES as u32;
+/// The iterations after which it does so in any case: lanes may part on each iteration without leaving.
+const MOST_ITERATIONS: u32 = 2 * super::MAX_LANES as u32;
 
 #[derive(Clone, Copy)]
-pub struct Waiting {
-    label: Label,
+pub struct WaitingLanes {
+    label: StepIndex,
     mask: Mask,
 }
 
 impl Batch {
     /// Takes all active lanes along an edge, and gives the step to run next.
     #[inline(always)]
-    pub(super) fn follow(&mut self, edge: &Edge) -> Label {
+    pub(super) fn follow(&mut self, edge: &Jump) -> StepIndex {
         if self.waiting.last().is_some_and(|earliest| earliest.label <= edge.target) {
             self.send(edge, self.active.mask);
             return self.wake_earliest();
         }
-        self.move_first(edge, self.active.chunks);
+        self.move_first(edge, self.active.strips);
         edge.target
     }
 
     #[inline(always)]
-    pub(super) fn branch(&mut self, condition: Operand, edges: &[Edge; 2]) -> Label {
+    pub(super) fn branch(&mut self, condition: TypedRegister, edges: &[Jump; 2]) -> StepIndex {
         self.lane_use[0] += self.active.count as u64;
         self.lane_use[1] +=
-            (self.active.chunks.count_ones() as usize * super::CHUNK).min(self.tile.lanes) as u64;
+            (self.active.strips.count_ones() as usize * super::STRIP).min(self.tile.lanes) as u64;
         let register = self.registers.get(condition);
-        if register.shape == Shape::Uniform {
+        if register.uniformity == LaneUniformity::Uniform {
             return if register.affine.base != 0 { self.follow(&edges[0]) } else { self.follow(&edges[1]) };
         }
         self.diverge(condition, edges)
     }
 
     #[inline(always)]
-    fn diverge(&mut self, condition: Operand, edges: &[Edge; 2]) -> Label {
+    fn diverge(&mut self, condition: TypedRegister, edges: &[Jump; 2]) -> StepIndex {
         // SAFETY: the condition is a `Bool` that is not uniform.
         let truth = unsafe { true_lanes(self.registers.view(condition)) };
         let (taken, others) = (self.active.mask & truth, self.active.mask & !truth);
@@ -59,22 +59,22 @@ impl Batch {
             false => ((&edges[1], others), (&edges[0], taken)),
         };
         self.send(later, rest);
-        self.active = Active::new(lanes, self.tile.width);
+        self.active = ActiveLanes::new(lanes, self.tile.width);
         self.follow(sooner)
     }
 
-    /// No lane has arrived yet, so the parameters can take the values whole, shapes and all.
+    /// No lane has arrived yet, so the parameters can take the values whole, uniformities and all.
     #[inline(always)]
-    fn move_first(&mut self, edge: &Edge, chunks: u32) {
+    fn move_first(&mut self, edge: &Jump, strips: u32) {
         for step in &edge.moves {
             match step.is_last_use {
                 true => self.registers.hand_over(step.from, step.to),
-                false => self.registers.copy(step.from, step.to, chunks),
+                false => self.registers.copy(step.from, step.to, strips),
             }
         }
     }
 
-    fn send(&mut self, edge: &Edge, mask: Mask) {
+    fn send(&mut self, edge: &Jump, mask: Mask) {
         let later = self.waiting.iter().rposition(|waiting| waiting.label >= edge.target);
         match later {
             Some(index) if self.waiting[index].label == edge.target => {
@@ -83,9 +83,9 @@ impl Batch {
             }
             _ => {
                 if !edge.moves.is_empty() {
-                    self.move_first(edge, mask.chunks());
+                    self.move_first(edge, mask.strips());
                 }
-                self.waiting.push(Waiting { label: edge.target, mask });
+                self.waiting.push(WaitingLanes { label: edge.target, mask });
                 let place = later.map_or(0, |index| index + 1);
                 if place + 1 < self.waiting.len() {
                     self.waiting[place..].rotate_right(1);
@@ -95,19 +95,20 @@ impl Batch {
     }
 
     #[inline(always)]
-    fn wake_earliest(&mut self) -> Label {
-        let Waiting { label, mask } = self.waiting.pop().expect("lanes were just sent somewhere");
+    fn wake_earliest(&mut self) -> StepIndex {
+        let WaitingLanes { label, mask } = self.waiting.pop().expect("lanes were just sent somewhere");
         if mask == self.everyone.mask {
             self.active = self.everyone;
         } else if mask != self.active.mask {
-            self.active = Active::new(mask, self.tile.width);
+            self.active = ActiveLanes::new(mask, self.tile.width);
         }
         label
     }
 
     pub(super) fn has_spun_long_enough(&mut self) -> bool {
-        (self.spins, self.trips) = ((self.spins + 1) % PATIENCE, (self.trips + 1) % MOST_TRIPS);
-        self.spins == 0 || self.trips == 0
+        (self.spins, self.iterations) =
+            ((self.spins + 1) % PATIENCE, (self.iterations + 1) % MOST_ITERATIONS);
+        self.spins == 0 || self.iterations == 0
     }
 
     /// Hands the waiting lanes to another batch. They may hold the lock that the active ones want, or be on
@@ -128,19 +129,19 @@ impl Batch {
         if free.is_empty() {
             return;
         }
-        (self.active, self.pause) = (Active::new(free, self.tile.width), Pause::Ready);
+        (self.active, self.pause) = (ActiveLanes::new(free, self.tile.width), Pause::Ready);
         if !held.is_empty() {
-            self.waiting.push(Waiting { label: self.next - 1, mask: held });
+            self.waiting.push(WaitingLanes { label: self.next - 1, mask: held });
         }
     }
 
     /// Takes back the lanes of a batch that has stopped at the same step, and that one is done.
-    pub fn take_back(&mut self, other: &mut Batch, needed: &[Operand]) {
+    pub fn take_back(&mut self, other: &mut Batch, needed: &[TypedRegister]) {
         needed
             .iter()
             .for_each(|&operand| self.registers.adopt(&mut other.registers, operand, &other.active.mask));
         let mut mask = self.active.mask;
         mask |= other.active.mask;
-        (self.active, other.pause) = (Active::new(mask, self.tile.width), Pause::Done);
+        (self.active, other.pause) = (ActiveLanes::new(mask, self.tile.width), Pause::Done);
     }
 }

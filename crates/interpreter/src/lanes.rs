@@ -5,8 +5,8 @@ use std::ops::{BitAnd, BitOr, Not};
 use weftcl_host::cpu::{low_bits, per_isa};
 use weftcl_ir::{Formula, Lane};
 
-use super::mask::{Bits, Mask};
-use super::{CHUNK, MAX_CHUNKS, MAX_LANES};
+use super::mask::{Mask, SetBits};
+use super::{MAX_LANES, MAX_STRIPS, STRIP};
 
 /// Room for the lanes of one value of any type.
 #[repr(C, align(64))]
@@ -20,22 +20,22 @@ impl Lanes {
     }
 
     #[inline(always)]
-    pub fn chunk<T: Lane>(&mut self, chunk: usize) -> &mut [T] {
-        &mut self.of()[chunk % MAX_CHUNKS * CHUNK..][..CHUNK]
+    pub fn strip<T: Lane>(&mut self, strip: usize) -> &mut [T] {
+        &mut self.of()[strip % MAX_STRIPS * STRIP..][..STRIP]
     }
 }
 
-/// Where to read a value's lanes. A uniform value has only one chunk, which stands for all of them.
+/// Where to read a value's lanes. A uniform value has only one strip, which stands for all of them.
 #[derive(Clone, Copy)]
-pub struct View {
+pub struct LaneView {
     pub start: *const u8,
     /// Applied to a lane's number.
     pub lane_mask: usize,
 }
 
-impl View {
+impl LaneView {
     /// # Safety
-    /// The view must be of a `T`, and the lane's chunk must have been active when it was made.
+    /// The view must be of a `T`, and the lane's strip must have been active when it was made.
     #[inline(always)]
     pub unsafe fn get<T: Lane>(self, lane: usize) -> T {
         // SAFETY: the caller vouches for the lane. Lanes borrowed from a buffer may be unaligned.
@@ -43,17 +43,17 @@ impl View {
     }
 
     #[inline(always)]
-    pub fn chunk(self, chunk: usize, lane_size: usize) -> *const u8 {
-        self.start.wrapping_add(((chunk * CHUNK) & self.lane_mask) * lane_size)
+    pub fn strip(self, strip: usize, lane_size: usize) -> *const u8 {
+        self.start.wrapping_add(((strip * STRIP) & self.lane_mask) * lane_size)
     }
 
     /// # Safety
-    /// As for [`View::get`].
+    /// As for [`LaneView::get`].
     #[inline(always)]
-    pub unsafe fn chunk_reader<T: Lane>(self, chunk: usize) -> impl Fn(usize) -> T {
-        let start = self.chunk(chunk, size_of::<T>()).cast::<T>();
-        // SAFETY: the caller vouches for the chunk, and the lane is kept inside it.
-        move |lane| unsafe { start.add(lane % CHUNK).read_unaligned() }
+    pub unsafe fn strip_reader<T: Lane>(self, strip: usize) -> impl Fn(usize) -> T {
+        let start = self.strip(strip, size_of::<T>()).cast::<T>();
+        // SAFETY: the caller vouches for the strip, and the lane is kept inside it.
+        move |lane| unsafe { start.add(lane % STRIP).read_unaligned() }
     }
 }
 
@@ -61,14 +61,14 @@ impl View {
 pub type Coordinates = [[u32; MAX_LANES]; 2];
 
 /// An integer lane. Every value can be moved as the one of its size.
-pub trait Word: Lane + Ord + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> {
+pub trait LaneWord: Lane + Ord + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> {
     fn wrapping_add(self, other: Self) -> Self;
     fn wrapping_mul(self, other: Self) -> Self;
 }
 
 macro_rules! words {
     ($($word:ty)*) => {$(
-        impl Word for $word {
+        impl LaneWord for $word {
             #[inline(always)]
             fn wrapping_add(self, other: Self) -> Self {
                 <$word>::wrapping_add(self, other)
@@ -83,7 +83,7 @@ macro_rules! words {
 }
 words!(u8 u16 u32 u64);
 
-/// Evaluates `$body` with `$word` naming the [`Word`] of that many bytes.
+/// Evaluates `$body` with `$word` naming the [`LaneWord`] of that many bytes.
 macro_rules! with_word {
     ($bytes:expr, $word:ident => $body:expr) => {
         match $bytes {
@@ -115,13 +115,13 @@ per_isa! {
 }
 
 per_isa! {
-    /// The views must be of the formula's operands, and hold these chunks.
-    pub unsafe fn apply<F: Formula>(result: &mut Lanes, a: &View, b: &View, c: &View, chunks: u32) {
+    /// The views must be of the formula's operands, and hold these strips.
+    pub unsafe fn apply<F: Formula>(result: &mut Lanes, a: &LaneView, b: &LaneView, c: &LaneView, strips: u32) {
         let (a, b, c) = (*a, *b, *c);
-        for chunk in Bits(chunks) {
+        for strip in SetBits(strips) {
             // SAFETY: as the caller promises.
-            let (a, b, c) = unsafe { (a.chunk_reader(chunk), b.chunk_reader(chunk), c.chunk_reader(chunk)) };
-            for (lane, result) in result.chunk(chunk).iter_mut().enumerate() {
+            let (a, b, c) = unsafe { (a.strip_reader(strip), b.strip_reader(strip), c.strip_reader(strip)) };
+            for (lane, result) in result.strip(strip).iter_mut().enumerate() {
                 *result = F::apply(a(lane), b(lane), c(lane));
             }
         }
@@ -129,23 +129,23 @@ per_isa! {
 }
 
 per_isa! {
-    /// Writes `base + lane * step` into the first chunks.
-    pub unsafe fn count<T: Word>(result: &mut Lanes, base: u64, step: u64, chunks: usize) {
+    /// Writes `base + lane * step` into the first strips.
+    pub unsafe fn count<T: LaneWord>(result: &mut Lanes, base: u64, step: u64, strips: usize) {
         let step = T::from_word(step);
-        let first: [T; CHUNK] = std::array::from_fn(|lane| step.wrapping_mul(T::from_word(lane as u64)));
+        let first: [T; STRIP] = std::array::from_fn(|lane| step.wrapping_mul(T::from_word(lane as u64)));
         let mut base = T::from_word(base);
-        for chunk in 0..chunks {
-            result.chunk(chunk).iter_mut().zip(first).for_each(|(result, offset)| *result = base.wrapping_add(offset));
-            base = base.wrapping_add(step.wrapping_mul(T::from_word(CHUNK as u64)));
+        for strip in 0..strips {
+            result.strip(strip).iter_mut().zip(first).for_each(|(result, offset)| *result = base.wrapping_add(offset));
+            base = base.wrapping_add(step.wrapping_mul(T::from_word(STRIP as u64)));
         }
     }
 }
 
 per_isa! {
-    /// Writes `base + column * steps[0] + row * steps[1]` into the first chunks.
-    pub unsafe fn count_in_rows<T: Word>(result: &mut Lanes, base: u64, steps: [u64; 2], places: &Coordinates, chunks: usize) {
+    /// Writes `base + column * steps[0] + row * steps[1]` into the first strips.
+    pub unsafe fn count_in_rows<T: LaneWord>(result: &mut Lanes, base: u64, steps: [u64; 2], places: &Coordinates, strips: usize) {
         let (base, [across, down]) = (T::from_word(base), steps.map(T::from_word));
-        for (lane, result) in result.of::<T>().iter_mut().enumerate().take(chunks * CHUNK) {
+        for (lane, result) in result.of::<T>().iter_mut().enumerate().take(strips * STRIP) {
             let [column, row] = [0, 1].map(|axis| T::from_word(places[axis][lane].into()));
             *result = base.wrapping_add(across.wrapping_mul(column)).wrapping_add(down.wrapping_mul(row));
         }
@@ -154,11 +154,11 @@ per_isa! {
 
 per_isa! {
     /// Copies the lanes in the mask and keeps the others. The view must hold those lanes.
-    pub unsafe fn blend<T: Word>(result: &mut Lanes, source: View, mask: &Mask, chunks: u32) {
-        for chunk in Bits(chunks) {
+    pub unsafe fn blend<T: LaneWord>(result: &mut Lanes, source: LaneView, mask: &Mask, strips: u32) {
+        for strip in SetBits(strips) {
             // SAFETY: as the caller promises.
-            let (source, bits) = (unsafe { source.chunk_reader::<T>(chunk) }, mask.chunk(chunk));
-            let results = result.chunk::<T>(chunk).iter_mut().enumerate();
+            let (source, bits) = (unsafe { source.strip_reader::<T>(strip) }, mask.strip(strip));
+            let results = result.strip::<T>(strip).iter_mut().enumerate();
             if bits == u32::MAX {
                 results.for_each(|(lane, result)| *result = source(lane));
                 continue;
@@ -171,15 +171,15 @@ per_isa! {
     }
 }
 
-/// The lanes in which a `Bool` is true. Those of chunks that were not computed are arbitrary.
+/// The lanes in which a `Bool` is true. Those of strips that were not computed are arbitrary.
 ///
 /// # Safety
-/// The view must be of a varying `Bool`, which is never borrowed and so has all its chunks.
+/// The view must be of a varying `Bool`, which is never borrowed and so has all its strips.
 #[inline(always)]
-pub unsafe fn true_lanes(condition: View) -> Mask {
-    Mask::from_chunks(|chunk| {
+pub unsafe fn true_lanes(condition: LaneView) -> Mask {
+    Mask::from_strips(|strip| {
         // SAFETY: as the caller promises.
-        let halves = unsafe { condition.start.cast::<[[u8; 16]; 2]>().add(chunk).read() };
+        let halves = unsafe { condition.start.cast::<[[u8; 16]; 2]>().add(strip).read() };
         low_bits(halves[0]) | low_bits(halves[1]) << 16
     })
 }

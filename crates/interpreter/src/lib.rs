@@ -1,7 +1,7 @@
 //! The interpreter. It runs each instruction for a batch of up to 512 work-items, so that dispatch is
 //! paid once and the arithmetic is SIMD.
 //!
-//! A register knows its value's shape at run time: the same in all lanes, an affine function of the
+//! A register knows its value's uniformity at run time: the same in all lanes, an affine function of the
 //! lane's place in the batch, or varying. Only varying values cost work per lane, and an affine address
 //! is a copy behind one bounds check. `translate` makes the steps, `batch` runs them, and `machine`
 //! takes turns among the batches of a work-group.
@@ -35,7 +35,7 @@ mod watch;
 use std::ops::Range;
 
 use once_cell::sync::OnceCell;
-use weftcl_exec::{Invocation, LaunchOutput, Shelf};
+use weftcl_exec::{Invocation, LaunchOutput, WorkspacePool};
 use weftcl_host::config::settings;
 use weftcl_plan::{OutOfResources, Plan};
 
@@ -43,13 +43,13 @@ use self::code::Code;
 pub use self::column::Column;
 pub use self::lane_use::LaneUse;
 use self::machine::Machine;
-pub use self::observer::{Payload, ProbeObserver, Scene, Visit, work_item};
+pub use self::observer::{LaneAccess, Payload, ProbeContext, ProbeObserver, work_item};
 use self::translate::Watching;
 
 /// The lanes that are computed or skipped together: four AVX2 vectors of 32-bit values.
-const CHUNK: usize = 32;
+const STRIP: usize = 32;
 const MAX_LANES: usize = 512;
-const MAX_CHUNKS: usize = MAX_LANES / CHUNK;
+const MAX_STRIPS: usize = MAX_LANES / STRIP;
 
 pub struct Interpreter {
     usual: Translation,
@@ -62,12 +62,12 @@ pub struct Interpreter {
 /// A kernel's steps, and the idle machines that fit them.
 struct Translation {
     code: Code,
-    idle: Shelf<Machine>,
+    idle: WorkspacePool<Machine>,
 }
 
 impl Translation {
     fn new(plan: &Plan, watching: Watching) -> Translation {
-        Translation { code: translate::translate(plan, watching), idle: Shelf::default() }
+        Translation { code: translate::translate(plan, watching), idle: WorkspacePool::default() }
     }
 }
 

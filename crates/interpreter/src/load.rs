@@ -5,17 +5,17 @@ use weftcl_exec::Environment;
 use weftcl_host::cpu::per_isa;
 use weftcl_ir::MAX_ACCESS_VALUES;
 
-use super::access::{Target, Window};
+use super::access::{LaneBounds, LaneTarget};
 use super::batch::Batch;
-use super::code::Access;
-use super::lanes::Word;
-use super::mask::Active;
+use super::code::AccessStep;
+use super::lanes::LaneWord;
+use super::mask::ActiveLanes;
 use super::register::Affine;
-use super::{CHUNK, MAX_LANES};
+use super::{MAX_LANES, STRIP};
 
 per_isa! {
     /// The access's values must be of `T`'s size.
-    pub unsafe fn load<T: Word>(batch: &mut Batch, environment: &Environment, access: &Access) {
+    pub unsafe fn load<T: LaneWord>(batch: &mut Batch, environment: &Environment, access: &AccessStep) {
         match batch.regular_address(environment, access) {
             Some((address, _)) if address.is_uniform() => {
                 for (index, value) in access.values.iter().enumerate() {
@@ -25,7 +25,7 @@ per_isa! {
                 }
             }
             // SAFETY: the addresses were checked.
-            Some((address, window)) => unsafe { load_regular::<T>(batch, access, address, window) },
+            Some((address, bounds)) => unsafe { load_regular::<T>(batch, access, address, bounds) },
             None => {
                 gather::<T>(batch, environment, access);
                 batch.finish_overhangs(access);
@@ -37,13 +37,18 @@ per_isa! {
 /// # Safety
 /// `address` must be allowed in the whole rectangle of active lanes.
 #[inline(always)]
-unsafe fn load_regular<T: Word>(batch: &mut Batch, access: &Access, address: Affine, window: Window) {
+unsafe fn load_regular<T: LaneWord>(
+    batch: &mut Batch,
+    access: &AccessStep,
+    address: Affine,
+    bounds: LaneBounds,
+) {
     let size = size_of::<T>() as i64;
     if access.may_borrow && batch.registers.linear_step(address) == Some(size) {
-        let ends = [batch.active.first & !(CHUNK - 1), batch.active.last | (CHUNK - 1)];
-        if ends.iter().all(|&lane| window.allows(lane, address.base.wrapping_add(lane as u64 * size as u64)))
+        let ends = [batch.active.first & !(STRIP - 1), batch.active.last | (STRIP - 1)];
+        if ends.iter().all(|&lane| bounds.allows(lane, address.base.wrapping_add(lane as u64 * size as u64)))
         {
-            // SAFETY: the active chunks lie inside memory that outlives the launch.
+            // SAFETY: the active strips lie inside memory that outlives the launch.
             return unsafe { batch.registers.borrow(access.values[0], pointer(address.base)) };
         }
     }
@@ -101,9 +106,9 @@ unsafe fn load_regular<T: Word>(batch: &mut Batch, access: &Access, address: Aff
 /// # Safety
 /// The rectangle of active lanes, whose first lane is at `start`, must be readable and have whole rows.
 #[inline(always)]
-unsafe fn read_rows<T: Word, const WIDTH: usize>(
+unsafe fn read_rows<T: LaneWord, const WIDTH: usize>(
     results: &mut [T],
-    active: &Active,
+    active: &ActiveLanes,
     start: *const T,
     [across, down]: [i64; 2],
 ) -> bool {
@@ -124,7 +129,7 @@ unsafe fn read_rows<T: Word, const WIDTH: usize>(
 /// # Safety
 /// There must be a readable `T` at `start` and after each `step` bytes, for all the results.
 #[inline(always)]
-unsafe fn read_stretch<T: Word>(results: &mut [T], start: *const T, step: i64) {
+unsafe fn read_stretch<T: LaneWord>(results: &mut [T], start: *const T, step: i64) {
     // SAFETY: as the caller promises.
     unsafe {
         if step == 0 {
@@ -142,7 +147,7 @@ unsafe fn read_stretch<T: Word>(results: &mut [T], start: *const T, step: i64) {
 /// # Safety
 /// Both ranges must be valid and apart. They need no alignment.
 #[inline(always)]
-pub unsafe fn copy_lanes<T: Word>(from: *const T, to: *mut T, count: usize) {
+pub unsafe fn copy_lanes<T: LaneWord>(from: *const T, to: *mut T, count: usize) {
     // SAFETY: as the caller promises.
     let copy = |count: usize| unsafe {
         to.cast::<u8>().copy_from_nonoverlapping(from.cast(), count * size_of::<T>())
@@ -159,7 +164,7 @@ pub unsafe fn copy_lanes<T: Word>(from: *const T, to: *mut T, count: usize) {
 /// # Safety
 /// There must be four readable `T`s at `start` and after each `step` bytes, for all the results.
 #[inline(always)]
-unsafe fn read_quads<T: Word>(
+unsafe fn read_quads<T: LaneWord>(
     a: &mut [T],
     b: &mut [T],
     c: &mut [T],
@@ -178,7 +183,7 @@ unsafe fn read_quads<T: Word>(
 }
 
 #[inline(always)]
-fn gather<T: Word>(batch: &mut Batch, environment: &Environment, access: &Access) {
+fn gather<T: LaneWord>(batch: &mut Batch, environment: &Environment, access: &AccessStep) {
     let mut results = [std::ptr::null_mut::<T>(); MAX_ACCESS_VALUES];
     for (result, &value) in results.iter_mut().zip(&access.values) {
         *result = batch.registers.overwrite(value).of::<T>().as_mut_ptr();
@@ -199,11 +204,11 @@ fn gather<T: Word>(batch: &mut Batch, environment: &Environment, access: &Access
             access,
             #[inline(always)]
             |target| match target {
-                // SAFETY: the chunk's addresses were checked, and it is inside the register.
-                Target::Chunk { chunk, address } => unsafe {
-                    copy_lanes(pointer(address), result.add(chunk * CHUNK), CHUNK)
+                // SAFETY: the strip's addresses were checked, and it is inside the register.
+                LaneTarget::Siteration { strip, address } => unsafe {
+                    copy_lanes(pointer(address), result.add(strip * STRIP), STRIP)
                 },
-                Target::Lane { lane, address } => read(&[result], lane, address),
+                LaneTarget::Lane { lane, address } => read(&[result], lane, address),
             },
         ),
         ref results => {

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use weftcl_exec::{Allocation, Bindings, Environment, Frames, Invocation, LaunchOutput, Unit};
+use weftcl_exec::{Bindings, Environment, Frames, Invocation, KernelAllocation, LaunchOutput, WorkUnit};
 use weftcl_plan::{OutOfResources, Plan, ProbeSites};
 
 use super::batch::{Batch, Pause, PrivateMemory};
 use super::code::{Code, Step};
 use super::mask::Mask;
 use super::probe::Prober;
-use super::{CHUNK, tile, watch};
+use super::{STRIP, tile, watch};
 use crate::{LaneUse, ProbeObserver};
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ struct Team {
     /// How many of the batches have this launch's arguments.
     bound: usize,
     /// One for each batch that a unit starts with.
-    private_memory: Vec<Allocation>,
+    private_memory: Vec<KernelAllocation>,
 }
 
 impl Machine {
@@ -60,7 +60,7 @@ impl Machine {
     pub fn footprint(&self) -> u64 {
         let registers =
             self.team.batches.iter().map(|batch| size_of::<Batch>() as u64 + batch.registers.footprint());
-        let private_memory = self.team.private_memory.iter().map(Allocation::footprint);
+        let private_memory = self.team.private_memory.iter().map(KernelAllocation::footprint);
         registers.chain(private_memory).sum::<u64>() + self.bindings.footprint()
     }
 }
@@ -97,7 +97,7 @@ impl Team {
         &mut self,
         code: &Code,
         environment: &Environment,
-        unit: Unit,
+        unit: WorkUnit,
         prober: &mut Option<Prober>,
     ) -> Result<(), OutOfResources> {
         let traits = &environment.plan.traits;
@@ -217,13 +217,13 @@ impl Team {
         plan: &Plan,
         lanes: usize,
     ) -> Result<PrivateMemory, OutOfResources> {
-        let capacity = lanes.next_multiple_of(CHUNK) as u64;
+        let capacity = lanes.next_multiple_of(STRIP) as u64;
         let size = plan.traits.private_bytes * capacity;
         if size == 0 {
             return Ok(PrivateMemory { frames: Frames::NONE, capacity });
         }
         if self.private_memory.get(index).is_none_or(|memory| memory.size() < size) {
-            let memory = Allocation::new(size, plan.private_memory.align(), "private memory")?;
+            let memory = KernelAllocation::new(size, plan.private_memory.align(), "private memory")?;
             // Batches start in order, so none from here on is running.
             self.private_memory.truncate(index);
             self.private_memory.push(memory);

@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOrAssign, Not};
 
 use weftcl_ir::SubGroup;
 
-use super::{CHUNK, MAX_LANES};
+use super::{MAX_LANES, STRIP};
 
 const WORDS: usize = MAX_LANES / 64;
 
@@ -14,9 +14,9 @@ pub struct Mask([u64; WORDS]);
 
 /// The positions of the set bits, from the lowest.
 #[derive(Clone, Copy)]
-pub struct Bits(pub u32);
+pub struct SetBits(pub u32);
 
-impl Iterator for Bits {
+impl Iterator for SetBits {
     type Item = usize;
 
     #[inline(always)]
@@ -29,22 +29,22 @@ impl Iterator for Bits {
 
 impl Mask {
     pub fn first(lanes: usize) -> Mask {
-        Mask::from_chunks(|chunk| ((1u64 << lanes.saturating_sub(chunk * CHUNK).min(CHUNK)) - 1) as u32)
+        Mask::from_strips(|strip| ((1u64 << lanes.saturating_sub(strip * STRIP).min(STRIP)) - 1) as u32)
     }
 
     #[inline(always)]
-    pub fn from_chunks(lanes_of: impl Fn(usize) -> u32) -> Mask {
+    pub fn from_strips(lanes_of: impl Fn(usize) -> u32) -> Mask {
         let mut mask = Mask::default();
         for word in 0..WORDS {
-            mask.0[word] = u64::from(lanes_of(2 * word)) | u64::from(lanes_of(2 * word + 1)) << CHUNK;
+            mask.0[word] = u64::from(lanes_of(2 * word)) | u64::from(lanes_of(2 * word + 1)) << STRIP;
         }
         mask
     }
 
-    /// The lanes of one chunk.
+    /// The lanes of one strip.
     #[inline(always)]
-    pub fn chunk(&self, chunk: usize) -> u32 {
-        (self.0[chunk / 2 % WORDS] >> (chunk % 2 * CHUNK)) as u32
+    pub fn strip(&self, strip: usize) -> u32 {
+        (self.0[strip / 2 % WORDS] >> (strip % 2 * STRIP)) as u32
     }
 
     #[inline(always)]
@@ -57,10 +57,10 @@ impl Mask {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
-    /// A bit for each chunk that has a lane.
+    /// A bit for each strip that has a lane.
     #[inline(always)]
-    pub fn chunks(&self) -> u32 {
-        (0..2 * WORDS).fold(0, |chunks, chunk| chunks | u32::from(self.chunk(chunk) != 0) << chunk)
+    pub fn strips(&self) -> u32 {
+        (0..2 * WORDS).fold(0, |strips, strip| strips | u32::from(self.strip(strip) != 0) << strip)
     }
 
     /// All lanes of the sub-groups that have a lane here.
@@ -103,9 +103,9 @@ impl Not for Mask {
 
 /// The lanes that are running, with what instructions want to know of them worked out once.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Active {
+pub struct ActiveLanes {
     pub mask: Mask,
-    pub chunks: u32,
+    pub strips: u32,
     pub count: usize,
     pub first: usize,
     pub last: usize,
@@ -115,21 +115,21 @@ pub struct Active {
     pub reach: [usize; 2],
 }
 
-impl Active {
+impl ActiveLanes {
     /// `mask` is not empty, and the batch has rows of `width` lanes.
     #[inline(always)]
-    pub fn new(mask: Mask, width: usize) -> Active {
-        let chunks = mask.chunks();
-        let (low, high) = (chunks.trailing_zeros() as usize, (chunks | 1).ilog2() as usize);
-        let first = low * CHUNK + mask.chunk(low).trailing_zeros() as usize;
-        let last = high * CHUNK + (mask.chunk(high) | 1).ilog2() as usize;
+    pub fn new(mask: Mask, width: usize) -> ActiveLanes {
+        let strips = mask.strips();
+        let (low, high) = (strips.trailing_zeros() as usize, (strips | 1).ilog2() as usize);
+        let first = low * STRIP + mask.strip(low).trailing_zeros() as usize;
+        let last = high * STRIP + (mask.strip(high) | 1).ilog2() as usize;
         let count = mask.0.iter().fold(0, |count, word| count + word.count_ones() as usize);
         let row_of = |lane: usize| if lane < width { 0 } else { (lane as u32 / width as u32) as usize };
         let (corner, reach) = match (row_of(first), row_of(last)) {
             (top, bottom) if top == bottom => ([first - top * width, top], [last - first, 0]),
             (top, bottom) => ([0, top], [width - 1, bottom - top]),
         };
-        Active { mask, chunks, count, first, last, corner, reach }
+        ActiveLanes { mask, strips, count, first, last, corner, reach }
     }
 
     pub fn rectangle_size(&self) -> usize {
@@ -154,10 +154,10 @@ mod tests {
 
     #[test]
     fn a_rectangle_holds_the_active_lanes() {
-        let within_a_row = Active::new(Mask::first(40) & !Mask::first(35), 16);
+        let within_a_row = ActiveLanes::new(Mask::first(40) & !Mask::first(35), 16);
         assert_eq!((within_a_row.corner, within_a_row.reach, within_a_row.count), ([3, 2], [4, 0], 5));
         let with_holes =
-            Active::new(Mask::from_chunks(|chunk| [1 << 24, 0, 1].get(chunk).copied().unwrap_or(0)), 16);
+            ActiveLanes::new(Mask::from_strips(|strip| [1 << 24, 0, 1].get(strip).copied().unwrap_or(0)), 16);
         assert_eq!((with_holes.corner, with_holes.reach, with_holes.count), ([0, 1], [15, 3], 2));
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::code::Move;
-use super::register::Operand;
+use super::register::TypedRegister;
 
 /// No move of the result overwrites the source of a later one. A cycle goes through `scratch`.
 pub fn in_safe_order(mut moves: Vec<Move>, scratch: u32) -> Box<[Move]> {
@@ -36,7 +36,7 @@ pub fn in_safe_order(mut moves: Vec<Move>, scratch: u32) -> Box<[Move]> {
     for step in &moves {
         if let Some(reader) = pending.values().find(|reader| reader.from.index == step.to) {
             ordered.push(Move {
-                from: Operand { index: step.to, ..reader.from },
+                from: TypedRegister { index: step.to, ..reader.from },
                 to: scratch,
                 is_last_use: true,
             });
@@ -55,7 +55,7 @@ mod tests {
     fn any_assignment_of_four_registers_comes_out_right() {
         for sources in (0..4u32.pow(4)).map(|code| [0, 1, 2, 3].map(|digit| code >> (2 * digit) & 3)) {
             let moves = (0..).zip(sources).map(|(to, index)| Move {
-                from: Operand { index, ty: Type::I32 },
+                from: TypedRegister { index, ty: Type::I32 },
                 to,
                 is_last_use: true,
             });

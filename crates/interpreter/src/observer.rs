@@ -1,7 +1,7 @@
 //! How the interpreter hands a kernel's [probes](weftcl_ir::Probe) to whoever is watching it.
 
-use weftcl_exec::{Culprit, Environment, FaultKind, Frames};
-use weftcl_ir::Touch;
+use weftcl_exec::{Environment, FaultKind, FaultSite, Frames};
+use weftcl_ir::ProbedAccess;
 use weftcl_plan::{Bound, ProbeSite, ProbeSites};
 
 use crate::Column;
@@ -16,34 +16,35 @@ pub trait ProbeObserver {
     fn open_barrier(&mut self, environment: &Environment);
 
     /// Whether an aligned access of this kind is of no interest, so that its lanes need not be listed.
-    fn is_idle(&self, bound: Bound, touch: Touch) -> bool;
+    fn is_idle(&self, bound: Bound, touch: ProbedAccess) -> bool;
     /// Comes before the access itself. Addresses of unknown origin come with the pointers that they were computed from.
     fn access(
         &mut self,
-        scene: &Scene,
+        scene: &ProbeContext,
         bound: Bound,
-        visits: &[Visit],
+        visits: &[LaneAccess],
         bases: Option<Column>,
         payload: Payload,
     );
     /// A store that hangs over the edge of its memory still writes these bytes.
-    fn write_part(&mut self, scene: &Scene, bound: Bound, visit: Visit, size: u64);
+    fn write_part(&mut self, scene: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64);
     /// The lanes have read these addresses atomically, and will use the results.
-    fn observe(&mut self, scene: &Scene, bound: Bound, visits: &[Visit]);
+    fn observe(&mut self, scene: &ProbeContext, bound: Bound, visits: &[LaneAccess]);
     /// Runs a probe that has no address. Gives its result, if it has one.
-    fn note(&mut self, scene: &Scene, lanes: &[u32], operands: &[Column]) -> u64;
+    fn note(&mut self, scene: &ProbeContext, lanes: &[u32], operands: &[Column]) -> u64;
 
     /// Whether any of the lanes is about to load `size` bytes that have not all been written.
-    fn has_unwritten(&mut self, scene: &Scene, bound: Bound, visits: &[Visit], size: u64) -> bool;
+    fn has_unwritten(&mut self, scene: &ProbeContext, bound: Bound, visits: &[LaneAccess], size: u64)
+    -> bool;
     /// The mask and source of the value of `size` bytes that a lane loads.
-    fn shadow(&mut self, scene: &Scene, bound: Bound, visit: Visit, size: u64) -> [u64; 2];
+    fn shadow(&mut self, scene: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64) -> [u64; 2];
     /// The result of [`weftcl_ir::Probe::Read`].
     fn mark_as_read(&self, source: u64, site: u32) -> u64;
 }
 
 /// A probe, and the batch that has come to it.
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub struct ProbeContext<'a> {
     pub environment: &'a Environment<'a>,
     pub sites: &'a ProbeSites,
     pub site: u32,
@@ -55,7 +56,7 @@ pub struct Scene<'a> {
 
 /// One lane's access, which is inside its memory.
 #[derive(Clone, Copy)]
-pub struct Visit {
+pub struct LaneAccess {
     pub address: u64,
     pub lane: u32,
 }
@@ -69,15 +70,15 @@ pub struct Payload<'a> {
     pub due: Column,
 }
 
-impl Scene<'_> {
+impl ProbeContext<'_> {
     #[inline]
     pub fn site(&self) -> ProbeSite {
         self.sites.all[self.site as usize]
     }
 
-    pub fn culprit(&self, lane: u32) -> Culprit {
+    pub fn culprit(&self, lane: u32) -> FaultSite {
         let work_item = work_item(self.environment, self.unit, self.first_item + lane);
-        Culprit { work_item, line: self.site().line }
+        FaultSite { work_item, line: self.site().line }
     }
 
     /// `describe` says what the lane's work-item does.

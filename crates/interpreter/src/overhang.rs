@@ -3,7 +3,7 @@
 use weftcl_exec::PartialAccess;
 
 use super::batch::Batch;
-use super::code::Access;
+use super::code::AccessStep;
 
 /// A lane whose access failed its check, but has some bytes inside.
 pub struct Overhang {
@@ -14,14 +14,14 @@ pub struct Overhang {
 impl Batch {
     /// Moves the bytes that are inside, after a load or store has dealt with all other lanes.
     #[inline(always)]
-    pub fn finish_overhangs(&mut self, access: &Access) {
+    pub fn finish_overhangs(&mut self, access: &AccessStep) {
         if !self.overhangs.is_empty() {
             self.move_overhanging_bytes(access);
         }
     }
 
     #[cold]
-    fn move_overhanging_bytes(&mut self, access: &Access) {
+    fn move_overhanging_bytes(&mut self, access: &AccessStep) {
         let size = access.values[0].ty.bytes() as usize;
         for Overhang { lane, part } in std::mem::take(&mut self.overhangs) {
             for (index, &value) in access.values.iter().enumerate() {

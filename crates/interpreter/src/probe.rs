@@ -2,22 +2,22 @@
 
 use smallvec::SmallVec;
 use weftcl_exec::Environment;
-use weftcl_ir::{Lane, Probe, Touch};
+use weftcl_ir::{Lane, Probe, ProbedAccess};
 use weftcl_plan::Bound;
 
 use super::MAX_LANES;
 use super::batch::Batch;
-use super::code::{Access, ProbeStep};
+use super::code::{AccessStep, ProbeStep};
 use super::lanes::with_word;
 use super::overhang::Overhang;
-use super::register::{Affine, Operand, Shape};
-use crate::{Column, Payload, ProbeObserver, Scene, Visit};
+use super::register::{Affine, LaneUniformity, TypedRegister};
+use crate::{Column, LaneAccess, Payload, ProbeContext, ProbeObserver};
 
 /// One thread's observer, and room for the lanes of a probe.
 pub struct Prober<'a> {
     pub observer: &'a mut dyn ProbeObserver,
     pub unit: u64,
-    visits: Vec<Visit>,
+    visits: Vec<LaneAccess>,
     lanes: Vec<u32>,
 }
 
@@ -36,7 +36,8 @@ impl Batch {
         }
         let (Some(prober), Some(sites)) = (prober, &environment.plan.sites) else { return };
         let (first_item, frames) = (self.tile.first_item() as u32, self.private.frames);
-        let scene = &Scene { environment, sites, site: step.site, unit: prober.unit, first_item, frames };
+        let scene =
+            &ProbeContext { environment, sites, site: step.site, unit: prober.unit, first_item, frames };
         match (step.probe, &step.access) {
             (Probe::Access(touch), Some(access)) => self.probe_access(prober, scene, step, access, touch),
             (_, Some(access)) if sites.passes_messages => {
@@ -59,7 +60,7 @@ impl Batch {
     fn has_nothing_to_say(&self, step: &ProbeStep) -> bool {
         let uniform = |index: usize| {
             let register = self.registers.get(step.operands[index]);
-            (register.shape == Shape::Uniform).then_some(register.affine.base)
+            (register.uniformity == LaneUniformity::Uniform).then_some(register.affine.base)
         };
         match step.probe {
             Probe::Use(_) | Probe::Read => uniform(0) == Some(0),
@@ -79,10 +80,10 @@ impl Batch {
     fn probe_access(
         &mut self,
         prober: &mut Prober,
-        scene: &Scene,
+        scene: &ProbeContext,
         step: &ProbeStep,
-        access: &Access,
-        touch: Touch,
+        access: &AccessStep,
+        touch: ProbedAccess,
     ) {
         let (Prober { observer, visits, .. }, environment) = (prober, scene.environment);
         if observer.is_idle(access.bound, touch) && self.is_surely_aligned(environment, access, touch) {
@@ -106,13 +107,15 @@ impl Batch {
         let bases = (access.bound == Bound::Unknown).then(|| self.column(access.base));
         observer.access(scene, access.bound, visits, bases, payload);
         for Overhang { lane, part } in overhangs.into_iter().filter(|_| touch.writes) {
-            let visit =
-                Visit { address: part.address.wrapping_add(part.inside.start as u64), lane: lane as u32 };
+            let visit = LaneAccess {
+                address: part.address.wrapping_add(part.inside.start as u64),
+                lane: lane as u32,
+            };
             observer.write_part(scene, access.bound, visit, part.inside.len() as u64);
         }
     }
 
-    fn is_surely_aligned(&self, environment: &Environment, access: &Access, touch: Touch) -> bool {
+    fn is_surely_aligned(&self, environment: &Environment, access: &AccessStep, touch: ProbedAccess) -> bool {
         let (base, Bound::Object(object)) = (self.registers.get(access.base), access.bound) else {
             return false;
         };
@@ -121,23 +124,24 @@ impl Batch {
             .wrapping_add(access.displacement)
             .wrapping_sub(environment.bindings.objects[object].region.start());
         let bits = offset | access.scale | (across | down) as u64;
-        touch.alignment == 1 || base.shape != Shape::Varying && bits.is_multiple_of(touch.alignment.into())
+        touch.alignment == 1
+            || base.uniformity != LaneUniformity::Varying && bits.is_multiple_of(touch.alignment.into())
     }
 
     fn load_shadows(
         &mut self,
         observer: &mut dyn ProbeObserver,
-        scene: &Scene,
+        scene: &ProbeContext,
         step: &ProbeStep,
         bound: Bound,
-        visits: &[Visit],
+        visits: &[LaneAccess],
     ) {
         for (results, index) in step.results.chunks_exact(2).zip(0..) {
             let size = results[0].ty.bytes();
             results.iter().for_each(|&result| self.registers.overwrite(result).of::<u64>().fill(0));
-            for &Visit { address, lane } in visits {
+            for &LaneAccess { address, lane } in visits {
                 let shadow =
-                    observer.shadow(scene, bound, Visit { address: address + index * size, lane }, size);
+                    observer.shadow(scene, bound, LaneAccess { address: address + index * size, lane }, size);
                 for (&result, word) in results.iter().zip(shadow) {
                     let lanes = self.registers.overwrite(result);
                     with_word!(result.ty.bytes(), T => lanes.of::<T>()[lane as usize] = T::from_word(word));
@@ -151,14 +155,14 @@ impl Batch {
     fn gather_visits(
         &mut self,
         environment: &Environment,
-        access: &Access,
+        access: &AccessStep,
         may_skip: bool,
-        visits: &mut Vec<Visit>,
+        visits: &mut Vec<LaneAccess>,
     ) -> Vec<Overhang> {
         visits.clear();
         let Some((address, _)) = self.regular_address(environment, access) else {
             self.visit_lanes(environment, access, &mut |lane, address| {
-                visits.extend(address.map(|address| Visit { address, lane: lane as u32 }));
+                visits.extend(address.map(|address| LaneAccess { address, lane: lane as u32 }));
             });
             return std::mem::take(&mut self.overhangs);
         };
@@ -170,7 +174,7 @@ impl Batch {
         });
         for row in (active.corner[1]..=active.corner[1] + active.reach[1]).step_by(rows) {
             let (start, first) = (address.at([active.corner[0], row]), row * width + active.corner[0]);
-            let visit = |column: usize| Visit {
+            let visit = |column: usize| LaneAccess {
                 address: start.wrapping_add((address.steps[0] as u64).wrapping_mul(column as u64)),
                 lane: (first + column) as u32,
             };
@@ -184,13 +188,16 @@ impl Batch {
         Vec::new()
     }
 
-    fn columns(&mut self, operands: &[Operand]) -> SmallVec<[Column; 10]> {
+    fn columns(&mut self, operands: &[TypedRegister]) -> SmallVec<[Column; 10]> {
         operands.iter().map(|&operand| self.column(operand)).collect()
     }
 
-    fn column(&mut self, operand: Operand) -> Column {
-        let lane_mask =
-            if self.registers.get(operand).shape == Shape::Uniform { 0 } else { MAX_LANES as u32 - 1 };
+    fn column(&mut self, operand: TypedRegister) -> Column {
+        let lane_mask = if self.registers.get(operand).uniformity == LaneUniformity::Uniform {
+            0
+        } else {
+            MAX_LANES as u32 - 1
+        };
         // SAFETY: a probe's operand is never borrowed from a buffer, so it has storage for all lanes unless it is
         // uniform. The probe's results have other registers.
         unsafe { Column::new(self.registers.view(operand).start, lane_mask, operand.ty.bytes() as u8) }

@@ -1,24 +1,24 @@
-//! A batch's registers, each with the shape that its value has at the moment.
+//! A batch's registers, each with the uniformity that its value has at the moment.
 
-use weftcl_exec::Allocation;
+use weftcl_exec::KernelAllocation;
 use weftcl_ir::{Lane, Type};
 use weftcl_plan::OutOfResources;
 
 use super::code::ArithStep;
-use super::lanes::{self, Coordinates, Lanes, View, with_word};
+use super::lanes::{self, Coordinates, LaneView, Lanes, with_word};
 use super::mask::Mask;
-use super::{CHUNK, MAX_LANES};
+use super::{MAX_LANES, STRIP};
 
 /// A register, with the type of the value that the code has put there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Operand {
+pub struct TypedRegister {
     pub index: u32,
     pub ty: Type,
 }
 
 /// In rising order of cost, with bits such that `|` gives the greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Shape {
+pub enum LaneUniformity {
     Uniform = 0,
     Affine = 1,
     Varying = 3,
@@ -40,41 +40,41 @@ impl Affine {
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub struct Register {
-    pub shape: Shape,
+    pub uniformity: LaneUniformity,
     /// Meaningless for a varying value. The base is zero-extended and the steps are sign-extended.
     pub affine: Affine,
     /// The lanes: in `storage`, or borrowed from a buffer. Null until a formula is written out.
-    view: View,
+    view: LaneView,
     /// Registers swap their storage in place of copying it.
     storage: *mut Lanes,
 }
 
 impl Register {
     #[inline(always)]
-    fn set_formula(&mut self, shape: Shape, affine: Affine) {
-        (self.shape, self.affine, self.view.start) = (shape, affine, std::ptr::null());
+    fn set_formula(&mut self, uniformity: LaneUniformity, affine: Affine) {
+        (self.uniformity, self.affine, self.view.start) = (uniformity, affine, std::ptr::null());
     }
 
     #[inline(always)]
     fn set_lanes(&mut self, start: *const u8) {
-        (self.shape, self.view) = (Shape::Varying, View { start, lane_mask: usize::MAX });
+        (self.uniformity, self.view) = (LaneUniformity::Varying, LaneView { start, lane_mask: usize::MAX });
     }
 }
 
 /// One cache line of padding keeps the registers from sharing a few sets of the L1 cache.
 const STORAGE_PITCH: usize = size_of::<Lanes>() + 64;
-/// A register that is only ever uniform needs one chunk.
-const PINNED_PITCH: usize = CHUNK * size_of::<u64>();
+/// A register that is only ever uniform needs one strip.
+const PINNED_PITCH: usize = STRIP * size_of::<u64>();
 
 /// The loops for lanes of one size.
 struct Movers {
     count: unsafe fn(&mut Lanes, u64, u64, usize),
     count_in_rows: unsafe fn(&mut Lanes, u64, [u64; 2], &Coordinates, usize),
-    blend: unsafe fn(&mut Lanes, View, &Mask, u32),
+    blend: unsafe fn(&mut Lanes, LaneView, &Mask, u32),
 }
 
 /// Methods trust the translator: an operand exists, has the type that was written to it, and is read only in
-/// chunks that were active then.
+/// strips that were active then.
 pub struct Registers {
     all: Vec<Register>,
     /// The first ones hold constants and arguments. They are always uniform and have little storage.
@@ -86,7 +86,7 @@ pub struct Registers {
     /// The width that `coordinates` is for.
     coordinates_width: usize,
     movers: [Movers; 4],
-    memory: Allocation,
+    memory: KernelAllocation,
 }
 
 // SAFETY: the pointers lead into `memory`, or into buffers only while a launch runs on one thread.
@@ -96,11 +96,11 @@ impl Registers {
     pub fn new(pinned: usize, count: usize) -> Result<Registers, OutOfResources> {
         let offset =
             |index: usize| index.min(pinned) * PINNED_PITCH + index.saturating_sub(pinned) * STORAGE_PITCH;
-        let memory = Allocation::new(offset(count) as u64, 64, "the interpreter's registers")?;
+        let memory = KernelAllocation::new(offset(count) as u64, 64, "the interpreter's registers")?;
         let all = (0..count).map(|index| Register {
-            shape: Shape::Uniform,
+            uniformity: LaneUniformity::Uniform,
             affine: Affine::default(),
-            view: View { start: std::ptr::null(), lane_mask: 0 },
+            view: LaneView { start: std::ptr::null(), lane_mask: 0 },
             storage: memory.start().wrapping_add(offset(index)).cast(),
         });
         let movers = [1, 2, 4, 8].map(|bytes| {
@@ -128,7 +128,7 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub fn get(&self, operand: Operand) -> &Register {
+    pub fn get(&self, operand: TypedRegister) -> &Register {
         debug_assert!((operand.index as usize) < self.all.len());
         // SAFETY: the translator counted the registers that it handed out.
         unsafe { self.all.get_unchecked(operand.index as usize) }
@@ -143,20 +143,22 @@ impl Registers {
 
     #[inline(always)]
     pub fn set_uniform(&mut self, index: u32, word: u64) {
-        self.get_mut(index).set_formula(Shape::Uniform, Affine::uniform(word));
+        self.get_mut(index).set_formula(LaneUniformity::Uniform, Affine::uniform(word));
     }
 
     #[inline(always)]
-    pub fn set_affine(&mut self, operand: Operand, Affine { base, steps: [across, down] }: Affine) {
+    pub fn set_affine(&mut self, operand: TypedRegister, Affine { base, steps: [across, down] }: Affine) {
         let steps = [operand.ty.sign_extend(across as u64), operand.ty.sign_extend(down as u64)];
         let affine = Affine { base: base & operand.ty.all_ones(), steps };
-        self.get_mut(operand.index)
-            .set_formula(if affine.is_uniform() { Shape::Uniform } else { Shape::Affine }, affine);
+        self.get_mut(operand.index).set_formula(
+            if affine.is_uniform() { LaneUniformity::Uniform } else { LaneUniformity::Affine },
+            affine,
+        );
     }
 
     /// Makes the register varying, and gives the storage for its new lanes.
     #[inline(always)]
-    pub fn overwrite(&mut self, operand: Operand) -> &mut Lanes {
+    pub fn overwrite(&mut self, operand: TypedRegister) -> &mut Lanes {
         debug_assert!(operand.index as usize >= self.pinned);
         let register = self.get_mut(operand.index);
         register.set_lanes(register.storage.cast());
@@ -167,24 +169,24 @@ impl Registers {
     /// Makes the register's lanes those at `address`, without copying them.
     ///
     /// # Safety
-    /// The active chunks there must stay readable until the value's last use.
+    /// The active strips there must stay readable until the value's last use.
     #[inline(always)]
-    pub unsafe fn borrow(&mut self, operand: Operand, address: *const u8) {
+    pub unsafe fn borrow(&mut self, operand: TypedRegister, address: *const u8) {
         self.get_mut(operand.index).set_lanes(address);
     }
 
     /// The value's lanes, which are written out first if it is only a formula so far.
     #[inline(always)]
-    pub fn view(&mut self, operand: Operand) -> View {
+    pub fn view(&mut self, operand: TypedRegister) -> LaneView {
         if self.get(operand).view.start.is_null() {
             self.write_out(operand);
         }
         self.get(operand).view
     }
 
-    /// Runs arithmetic on the lanes of some chunks.
+    /// Runs arithmetic on the lanes of some strips.
     #[inline(always)]
-    pub fn compute(&mut self, step: &ArithStep, chunks: u32) {
+    pub fn compute(&mut self, step: &ArithStep, strips: u32) {
         let [a, b, c] = step.operands;
         self.view(a);
         self.view(b);
@@ -192,26 +194,26 @@ impl Registers {
         let result = std::ptr::from_mut(self.overwrite(step.result));
         // SAFETY: the routine is for this CPU and these types, and no operand shares the result's register.
         unsafe {
-            (step.on_lanes)(&mut *result, &self.get(a).view, &self.get(b).view, &self.get(c).view, chunks)
+            (step.on_lanes)(&mut *result, &self.get(a).view, &self.get(b).view, &self.get(c).view, strips)
         };
     }
 
     #[inline(never)]
-    fn write_out(&mut self, operand: Operand) {
-        let Register { shape, affine, storage, .. } = *self.get(operand);
-        if shape != Shape::Uniform {
+    fn write_out(&mut self, operand: TypedRegister) {
+        let Register { uniformity, affine, storage, .. } = *self.get(operand);
+        if uniformity != LaneUniformity::Uniform {
             self.spread(operand, affine);
-            self.get_mut(operand.index).shape = shape;
+            self.get_mut(operand.index).uniformity = uniformity;
             return;
         }
-        // SAFETY: every register's storage holds at least one chunk.
-        with_word!(operand.ty.bytes(), T => unsafe { storage.cast::<[T; CHUNK]>().write([T::from_word(affine.base); CHUNK]) });
-        self.get_mut(operand.index).view = View { start: storage.cast(), lane_mask: CHUNK - 1 };
+        // SAFETY: every register's storage holds at least one strip.
+        with_word!(operand.ty.bytes(), T => unsafe { storage.cast::<[T; STRIP]>().write([T::from_word(affine.base); STRIP]) });
+        self.get_mut(operand.index).view = LaneView { start: storage.cast(), lane_mask: STRIP - 1 };
     }
 
     /// Makes the register varying, with a formula's value in every lane of the batch.
-    fn spread(&mut self, operand: Operand, affine: Affine) {
-        let (chunks, step) = (self.lane_count.div_ceil(CHUNK), self.linear_step(affine));
+    fn spread(&mut self, operand: TypedRegister, affine: Affine) {
+        let (strips, step) = (self.lane_count.div_ceil(STRIP), self.linear_step(affine));
         if step.is_none() && self.coordinates_width != self.width {
             let width = self.width as u32;
             *self.coordinates = [
@@ -225,13 +227,13 @@ impl Registers {
         // SAFETY: the loops were chosen for this CPU, and the storage is apart from the coordinates.
         unsafe {
             match step {
-                Some(step) => (movers.count)(&mut *result, affine.base, step as u64, chunks),
+                Some(step) => (movers.count)(&mut *result, affine.base, step as u64, strips),
                 None => (movers.count_in_rows)(
                     &mut *result,
                     affine.base,
                     affine.steps.map(i64::cast_unsigned),
                     &self.coordinates,
-                    chunks,
+                    strips,
                 ),
             }
         }
@@ -247,75 +249,75 @@ impl Registers {
         }
     }
 
-    fn movers(&self, operand: Operand) -> &Movers {
+    fn movers(&self, operand: TypedRegister) -> &Movers {
         &self.movers[operand.ty.bytes().trailing_zeros() as usize % 4]
     }
 
     /// Moves a value that is not needed where it was. A borrowed one is never moved.
     #[inline(always)]
-    pub fn hand_over(&mut self, from: Operand, to: u32) {
-        let Register { shape, affine, storage, .. } = *self.get(from);
+    pub fn hand_over(&mut self, from: TypedRegister, to: u32) {
+        let Register { uniformity, affine, storage, .. } = *self.get(from);
         let target = self.get_mut(to);
-        if shape != Shape::Varying {
-            return target.set_formula(shape, affine);
+        if uniformity != LaneUniformity::Varying {
+            return target.set_formula(uniformity, affine);
         }
         target.set_lanes(storage.cast());
         self.get_mut(from.index).storage = std::mem::replace(&mut self.get_mut(to).storage, storage);
     }
 
-    /// Copies a value. Lanes outside `chunks` are left undefined.
+    /// Copies a value. Lanes outside `strips` are left undefined.
     #[inline(always)]
-    pub fn copy(&mut self, from: Operand, to: u32, chunks: u32) {
-        let Register { shape, affine, .. } = *self.get(from);
-        if shape == Shape::Varying {
-            return self.blend_lanes(from, Operand { index: to, ..from }, &!Mask::default(), chunks);
+    pub fn copy(&mut self, from: TypedRegister, to: u32, strips: u32) {
+        let Register { uniformity, affine, .. } = *self.get(from);
+        if uniformity == LaneUniformity::Varying {
+            return self.blend_lanes(from, TypedRegister { index: to, ..from }, &!Mask::default(), strips);
         }
-        self.get_mut(to).set_formula(shape, affine);
+        self.get_mut(to).set_formula(uniformity, affine);
     }
 
     /// Copies the lanes in `mask`, and keeps the others as they are.
-    pub fn blend(&mut self, from: Operand, to: u32, mask: &Mask) {
-        let to = Operand { index: to, ..from };
+    pub fn blend(&mut self, from: TypedRegister, to: u32, mask: &Mask) {
+        let to = TypedRegister { index: to, ..from };
         let (source, old) = (*self.get(from), *self.get(to));
-        if old.shape != Shape::Varying {
-            if source.shape != Shape::Varying && source.affine == old.affine {
+        if old.uniformity != LaneUniformity::Varying {
+            if source.uniformity != LaneUniformity::Varying && source.affine == old.affine {
                 return;
             }
             self.spread(to, old.affine);
         }
-        self.blend_lanes(from, to, mask, mask.chunks());
+        self.blend_lanes(from, to, mask, mask.strips());
     }
 
-    fn blend_lanes(&mut self, from: Operand, to: Operand, mask: &Mask, chunks: u32) {
+    fn blend_lanes(&mut self, from: TypedRegister, to: TypedRegister, mask: &Mask, strips: u32) {
         let (blend, source) = (self.movers(from).blend, self.view(from));
         // SAFETY: the loop was chosen for this CPU and type, and the two registers differ.
-        unsafe { blend(self.overwrite(to), source, mask, chunks) };
+        unsafe { blend(self.overwrite(to), source, mask, strips) };
     }
 
     /// Copies the lanes in `mask` from the same register of another file.
-    pub fn adopt(&mut self, other: &mut Registers, operand: Operand, mask: &Mask) {
+    pub fn adopt(&mut self, other: &mut Registers, operand: TypedRegister, mask: &Mask) {
         let (source, old) = (*other.get(operand), *self.get(operand));
-        if old.shape != Shape::Varying {
-            if source.shape != Shape::Varying && source.affine == old.affine {
+        if old.uniformity != LaneUniformity::Varying {
+            if source.uniformity != LaneUniformity::Varying && source.affine == old.affine {
                 return;
             }
             self.spread(operand, old.affine);
         }
         // A parameter that has no value yet may still point into a buffer that an earlier value borrowed.
-        if source.shape == Shape::Varying {
+        if source.uniformity == LaneUniformity::Varying {
             other.overwrite(operand);
         }
         let blend = self.movers(operand).blend;
         // SAFETY: the loop was chosen for this CPU and type, and the two files share no storage.
-        unsafe { blend(self.overwrite(operand), other.view(operand), mask, mask.chunks()) };
+        unsafe { blend(self.overwrite(operand), other.view(operand), mask, mask.strips()) };
     }
 
     /// Takes on the values of another file of the same size. None of them is borrowed where a batch stops.
     pub fn assign(&mut self, other: &Registers) {
         (self.width, self.lane_count) = (other.width, other.lane_count);
         for (own, theirs) in self.all.iter_mut().zip(&other.all) {
-            own.set_formula(theirs.shape, theirs.affine);
-            if theirs.shape == Shape::Varying {
+            own.set_formula(theirs.uniformity, theirs.affine);
+            if theirs.uniformity == LaneUniformity::Varying {
                 // SAFETY: a varying register is not pinned, so both have whole storage.
                 unsafe { own.storage.copy_from_nonoverlapping(theirs.storage, 1) };
                 own.set_lanes(own.storage.cast());

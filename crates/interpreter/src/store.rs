@@ -5,18 +5,18 @@ use weftcl_exec::Environment;
 use weftcl_host::cpu::per_isa;
 use weftcl_ir::MAX_ACCESS_VALUES;
 
-use super::CHUNK;
-use super::access::Target;
+use super::STRIP;
+use super::access::LaneTarget;
 use super::batch::Batch;
-use super::code::Access;
-use super::lanes::{View, Word};
+use super::code::AccessStep;
+use super::lanes::{LaneView, LaneWord};
 use super::load::copy_lanes;
-use super::mask::Bits;
+use super::mask::SetBits;
 use super::register::Affine;
 
 per_isa! {
     /// The access's values must be of `T`'s size.
-    pub unsafe fn store<T: Word>(batch: &mut Batch, environment: &Environment, access: &Access) {
+    pub unsafe fn store<T: LaneWord>(batch: &mut Batch, environment: &Environment, access: &AccessStep) {
         let address = batch.regular_address(environment, access).map(|(address, _)| address);
         if let [value] = access.values[..] {
             let view = batch.registers.view(value);
@@ -47,7 +47,7 @@ per_isa! {
 /// # Safety
 /// The views must be of `T`s and hold the lane, and the address must be allowed for all of them.
 #[inline(always)]
-unsafe fn write_lane<T: Word>(views: &[View], lane: usize, address: Option<u64>) {
+unsafe fn write_lane<T: LaneWord>(views: &[LaneView], lane: usize, address: Option<u64>) {
     for (index, (view, address)) in views.iter().zip(address.into_iter().cycle()).enumerate() {
         // SAFETY: as the caller promises.
         unsafe { pointer::<T>(address).add(index).write_unaligned(view.get(lane)) };
@@ -57,7 +57,7 @@ unsafe fn write_lane<T: Word>(views: &[View], lane: usize, address: Option<u64>)
 /// # Safety
 /// The views must be of `T`s, and `address` allowed in the whole rectangle of active lanes.
 #[inline(always)]
-unsafe fn store_vectors<T: Word>(batch: &Batch, views: &[View], address: Affine) {
+unsafe fn store_vectors<T: LaneWord>(batch: &Batch, views: &[LaneView], address: Affine) {
     let active = &batch.active;
     batch.for_each_stretch(
         address,
@@ -77,7 +77,7 @@ unsafe fn store_vectors<T: Word>(batch: &Batch, views: &[View], address: Affine)
 /// # Safety
 /// The view must be of a `T`, and `address` allowed in the whole rectangle of active lanes.
 #[inline(always)]
-unsafe fn store_regular<T: Word>(batch: &Batch, view: View, address: Affine) {
+unsafe fn store_regular<T: LaneWord>(batch: &Batch, view: LaneView, address: Affine) {
     let (active, size) = (&batch.active, size_of::<T>());
     let is_whole_rectangle = active.count == active.rectangle_size();
     // SAFETY: only active lanes are written, as the caller allows.
@@ -103,20 +103,20 @@ unsafe fn store_regular<T: Word>(batch: &Batch, view: View, address: Affine) {
 /// # Safety
 /// The view must be of a `T`, and the active lanes of the array at `start` must be writable.
 #[inline(always)]
-pub unsafe fn store_consecutive<T: Word>(batch: &Batch, view: View, start: *mut T) {
-    for chunk in Bits(batch.active.chunks) {
-        let (from, to) = (view.chunk(chunk, size_of::<T>()).cast::<T>(), start.wrapping_add(chunk * CHUNK));
+pub unsafe fn store_consecutive<T: LaneWord>(batch: &Batch, view: LaneView, start: *mut T) {
+    for strip in SetBits(batch.active.strips) {
+        let (from, to) = (view.strip(strip, size_of::<T>()).cast::<T>(), start.wrapping_add(strip * STRIP));
         // SAFETY: only active lanes are written, as the caller allows.
         unsafe {
-            match batch.active.mask.chunk(chunk) {
-                u32::MAX => copy_lanes(from, to, CHUNK),
+            match batch.active.mask.strip(strip) {
+                u32::MAX => copy_lanes(from, to, STRIP),
                 lanes => {
-                    // Most partial chunks are a run of lanes, whose whole eights are copied at once.
+                    // Most partial strips are a run of lanes, whose whole eights are copied at once.
                     for (eight, lanes) in lanes.to_le_bytes().into_iter().enumerate() {
                         let (from, to) = (from.add(eight * 8), to.wrapping_add(eight * 8));
                         match lanes {
                             u8::MAX => copy_lanes(from, to, 8),
-                            _ => Bits(lanes.into()).for_each(|lane| {
+                            _ => SetBits(lanes.into()).for_each(|lane| {
                                 to.wrapping_add(lane).write_unaligned(from.add(lane).read())
                             }),
                         }
@@ -130,7 +130,12 @@ pub unsafe fn store_consecutive<T: Word>(batch: &Batch, view: View, start: *mut 
 /// # Safety
 /// The view must be of a `T`.
 #[inline(always)]
-unsafe fn scatter<T: Word>(batch: &mut Batch, environment: &Environment, access: &Access, view: View) {
+unsafe fn scatter<T: LaneWord>(
+    batch: &mut Batch,
+    environment: &Environment,
+    access: &AccessStep,
+    view: LaneView,
+) {
     // SAFETY: the targets have been checked.
     batch.visit_targets(
         environment,
@@ -138,10 +143,10 @@ unsafe fn scatter<T: Word>(batch: &mut Batch, environment: &Environment, access:
         #[inline(always)]
         |target| unsafe {
             match target {
-                Target::Chunk { chunk, address } => {
-                    copy_lanes::<T>(view.chunk(chunk, size_of::<T>()).cast(), pointer(address), CHUNK)
+                LaneTarget::Siteration { strip, address } => {
+                    copy_lanes::<T>(view.strip(strip, size_of::<T>()).cast(), pointer(address), STRIP)
                 }
-                Target::Lane { lane, address } => write_lane::<T>(&[view], lane, address),
+                LaneTarget::Lane { lane, address } => write_lane::<T>(&[view], lane, address),
             }
         },
     );

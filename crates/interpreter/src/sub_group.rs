@@ -4,15 +4,15 @@ use std::array::from_fn;
 
 use weftcl_ir::{Arith, Formula, FormulaUser, Lane, SubGroup, Type};
 
-use super::CHUNK;
+use super::STRIP;
 use super::batch::Batch;
 use super::code::ServiceStep;
-use super::lanes::{Lanes, View};
-use super::mask::Bits;
+use super::lanes::{LaneView, Lanes};
+use super::mask::SetBits;
 
-/// `N` lanes of a batch, which are whole chunks and whole sub-groups.
+/// `N` lanes of a batch, which are whole strips and whole sub-groups.
 #[derive(Clone, Copy)]
-struct Span<const N: usize> {
+struct LaneSpan<const N: usize> {
     first_chunk: usize,
     active: u64,
     /// Of a sub-group.
@@ -21,12 +21,12 @@ struct Span<const N: usize> {
 
 impl Batch {
     pub(super) fn exchange(&mut self, operation: SubGroup, step: &ServiceStep, size: usize) {
-        const PAIR: usize = 2 * CHUNK;
-        let run = match (step.operand_types[0].bytes(), size > CHUNK) {
-            (1, false) => Batch::exchange_in::<u8, CHUNK>,
-            (2, false) => Batch::exchange_in::<u16, CHUNK>,
-            (4, false) => Batch::exchange_in::<u32, CHUNK>,
-            (_, false) => Batch::exchange_in::<u64, CHUNK>,
+        const PAIR: usize = 2 * STRIP;
+        let run = match (step.operand_types[0].bytes(), size > STRIP) {
+            (1, false) => Batch::exchange_in::<u8, STRIP>,
+            (2, false) => Batch::exchange_in::<u16, STRIP>,
+            (4, false) => Batch::exchange_in::<u32, STRIP>,
+            (_, false) => Batch::exchange_in::<u64, STRIP>,
             (1, true) => Batch::exchange_in::<u8, PAIR>,
             (2, true) => Batch::exchange_in::<u16, PAIR>,
             (4, true) => Batch::exchange_in::<u32, PAIR>,
@@ -48,9 +48,9 @@ impl Batch {
         };
         let (padding, results) =
             (T::from_word(joining.map_or(0, |it| it.1)), self.registers.overwrite(step.results[0]));
-        for first_chunk in (self.active.first / N..=self.active.last / N).map(|span| span * N / CHUNK) {
-            let lanes_of = |part: usize| u64::from(mask.chunk(first_chunk + part)) << (part * CHUNK);
-            let span = Span::<N> { first_chunk, active: (0..N / CHUNK).map(lanes_of).sum(), size };
+        for first_chunk in (self.active.first / N..=self.active.last / N).map(|span| span * N / STRIP) {
+            let lanes_of = |part: usize| u64::from(mask.strip(first_chunk + part)) << (part * STRIP);
+            let span = LaneSpan::<N> { first_chunk, active: (0..N / STRIP).map(lanes_of).sum(), size };
             // SAFETY: the view is of lanes of `T`'s size.
             let values = unsafe { span.read(operand, padding) };
             match (operation, joining) {
@@ -84,37 +84,37 @@ impl Batch {
     }
 }
 
-impl<const N: usize> Span<N> {
+impl<const N: usize> LaneSpan<N> {
     /// The first lane of a lane's sub-group.
     fn first_of(self, lane: usize) -> usize {
         lane & !(self.size - 1)
     }
 
-    /// For each chunk with an active lane: its number in the batch, its first lane here, and its active lanes.
-    fn chunks(self) -> impl Iterator<Item = (usize, usize, u32)> {
-        let chunk =
-            move |part| (self.first_chunk + part, part * CHUNK, (self.active >> (part * CHUNK)) as u32);
-        (0..N / CHUNK).map(chunk).filter(|&(_, _, lanes)| lanes != 0)
+    /// For each strip with an active lane: its number in the batch, its first lane here, and its active lanes.
+    fn strips(self) -> impl Iterator<Item = (usize, usize, u32)> {
+        let strip =
+            move |part| (self.first_chunk + part, part * STRIP, (self.active >> (part * STRIP)) as u32);
+        (0..N / STRIP).map(strip).filter(|&(_, _, lanes)| lanes != 0)
     }
 
     /// # Safety
     /// The view must be of lanes of `T`'s size.
-    unsafe fn read<T: Lane>(self, view: View, inactive: T) -> [T; N] {
+    unsafe fn read<T: Lane>(self, view: LaneView, inactive: T) -> [T; N] {
         let mut values = [inactive; N];
-        for (chunk, first, lanes) in self.chunks() {
-            // SAFETY: as the caller promises, and the chunk is active.
-            let value = unsafe { view.chunk_reader::<T>(chunk) };
+        for (strip, first, lanes) in self.strips() {
+            // SAFETY: as the caller promises, and the strip is active.
+            let value = unsafe { view.strip_reader::<T>(strip) };
             match lanes {
-                u32::MAX => (0..CHUNK).for_each(|lane| values[first + lane] = value(lane)),
-                _ => Bits(lanes).for_each(|lane| values[first + lane] = value(lane)),
+                u32::MAX => (0..STRIP).for_each(|lane| values[first + lane] = value(lane)),
+                _ => SetBits(lanes).for_each(|lane| values[first + lane] = value(lane)),
             }
         }
         values
     }
 
     fn write<T: Lane>(self, results: &mut Lanes, values: [T; N]) {
-        self.chunks()
-            .for_each(|(chunk, first, _)| results.chunk(chunk).copy_from_slice(&values[first..][..CHUNK]));
+        self.strips()
+            .for_each(|(strip, first, _)| results.strip(strip).copy_from_slice(&values[first..][..STRIP]));
     }
 
     fn scan<T: Lane>(self, mut values: [T; N], join: Join) -> [T; N] {
@@ -149,7 +149,7 @@ fn reduce<T: Lane, const N: usize>(mut values: [T; N], cluster: usize, join: Joi
     values
 }
 
-/// An operation on whole chunks. Its types are erased, so that only this loop is compiled for each.
+/// An operation on whole strips. Its types are erased, so that only this loop is compiled for each.
 #[derive(Clone, Copy)]
 struct Join {
     routine: unsafe fn(*mut u8, *const u8),
@@ -163,7 +163,7 @@ impl Join {
 
     fn apply<T: Lane, const N: usize>(self, left: &mut [T; N], right: &[T; N]) {
         assert_eq!(self.sizes, [size_of::<T>(); 3]);
-        for (left, right) in left.chunks_exact_mut(CHUNK).zip(right.chunks_exact(CHUNK)) {
+        for (left, right) in left.chunks_exact_mut(STRIP).zip(right.chunks_exact(STRIP)) {
             // SAFETY: the routine's lanes have the size of `T`, and any bits are a lane.
             unsafe { (self.routine)(left.as_mut_ptr().cast(), right.as_ptr().cast()) }
         }
@@ -181,8 +181,8 @@ impl FormulaUser for Joiner {
             if const { size_of::<F::B>() != 0 && size_of::<F::C>() == 0 } {
                 // SAFETY: `Join::apply` passes arrays of these sizes.
                 unsafe {
-                    let (a, b) = (left.cast::<[F::A; CHUNK]>().read(), right.cast::<[F::B; CHUNK]>().read());
-                    left.cast::<[F::Output; CHUNK]>()
+                    let (a, b) = (left.cast::<[F::A; STRIP]>().read(), right.cast::<[F::B; STRIP]>().read());
+                    left.cast::<[F::Output; STRIP]>()
                         .write(from_fn(|lane| F::apply(a[lane], b[lane], F::C::default())));
                 }
             }

@@ -1,21 +1,21 @@
 //! Cuts a unit into batches, and answers the work-item functions for one.
 
-use weftcl_exec::{Grid, NdRange, Unit};
+use weftcl_exec::{Grid, NdRange, WorkUnit};
 use weftcl_ir::WorkItem;
 
-use super::register::{Affine, Operand, Registers};
+use super::register::{Affine, Registers, TypedRegister};
 
 /// The work-items of a batch.
 #[derive(Clone, Copy, Debug)]
 pub struct Tile {
-    unit: Unit,
-    layout: Layout,
+    unit: WorkUnit,
+    layout: TileLayout,
     pub width: usize,
     pub lanes: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Layout {
+enum TileLayout {
     /// A rectangle in one plane of the unit, from this corner.
     Rectangle([usize; 3]),
     /// Whole one-dimensional groups, from this work-item of the unit on. A row is a group, unless that is
@@ -28,7 +28,7 @@ enum Layout {
 /// Calls `visit` with batches of at most `most` lanes, in the order of their work-items.
 #[inline(always)]
 pub fn cut<E>(
-    unit: Unit,
+    unit: WorkUnit,
     grid: &Grid,
     lanes_in_step: usize,
     most: usize,
@@ -44,7 +44,7 @@ pub fn cut<E>(
             let lanes = step.min(items - first);
             visit(Tile {
                 unit,
-                layout: Layout::Groups(first),
+                layout: TileLayout::Groups(first),
                 width: if group == 1 { lanes } else { group },
                 lanes,
             })?;
@@ -52,7 +52,7 @@ pub fn cut<E>(
     } else if grid.packs_groups || splits_sub_groups || has_small_planes {
         for first in (0..items).step_by(most) {
             let lanes = most.min(items - first);
-            visit(Tile { unit, layout: Layout::Run(first), width: lanes, lanes })?;
+            visit(Tile { unit, layout: TileLayout::Run(first), width: lanes, lanes })?;
         }
     } else {
         let rows = if down == 1 { 1 } else { (most / across).max(1) };
@@ -61,7 +61,7 @@ pub fn cut<E>(
             let width = most.min(across - x);
             visit(Tile {
                 unit,
-                layout: Layout::Rectangle([x, y, z]),
+                layout: TileLayout::Rectangle([x, y, z]),
                 width,
                 lanes: width * rows.min(down - y),
             })?;
@@ -80,8 +80,8 @@ impl Tile {
     fn position(&self, lane: usize) -> [usize; 3] {
         let [across, down, _] = self.unit.size;
         let within = match self.layout {
-            Layout::Rectangle([x, y, z]) => [x + lane % self.width, y + lane / self.width, z],
-            Layout::Groups(first) | Layout::Run(first) => {
+            TileLayout::Rectangle([x, y, z]) => [x + lane % self.width, y + lane / self.width, z],
+            TileLayout::Groups(first) | TileLayout::Run(first) => {
                 let item = first + lane;
                 [item % across, item / across % down, item / across / down]
             }
@@ -97,8 +97,8 @@ impl Tile {
     /// The place of its first lane among the unit's work-items. Those of the others follow.
     pub fn first_item(&self) -> usize {
         match (self.layout, self.unit.size) {
-            (Layout::Rectangle([x, y, z]), [across, down, _]) => (z * down + y) * across + x,
-            (Layout::Groups(first) | Layout::Run(first), _) => first,
+            (TileLayout::Rectangle([x, y, z]), [across, down, _]) => (z * down + y) * across + x,
+            (TileLayout::Groups(first) | TileLayout::Run(first), _) => first,
         }
     }
 
@@ -115,7 +115,7 @@ impl Tile {
         [0, 1, 2].map(|d| position[d].wrapping_add(range.offset[d]) as u64)
     }
 
-    pub fn answer(&self, query: WorkItem, grid: &Grid, registers: &mut Registers, result: Operand) {
+    pub fn answer(&self, query: WorkItem, grid: &Grid, registers: &mut Registers, result: TypedRegister) {
         let range = &grid.range;
         let uniform = match query {
             WorkItem::LocalSize(d) => self.unit.size[d as usize].min(range.local[d as usize]),
@@ -134,24 +134,24 @@ impl Tile {
         d: usize,
         range: &NdRange,
         registers: &mut Registers,
-        result: Operand,
+        result: TypedRegister,
     ) {
         let (start, local) = (self.unit.start[d], range.local[d]);
         let (base, steps) = match (self.layout, query) {
-            (Layout::Rectangle(corner), _) => {
+            (TileLayout::Rectangle(corner), _) => {
                 let origin =
                     if let WorkItem::LocalId(_) = query { 0 } else { start.wrapping_add(range.offset[d]) };
                 (origin.wrapping_add(corner[d]), [d == 0, d == 1].map(usize::from))
             }
-            (Layout::Groups(_), WorkItem::LocalId(_)) => (0, [usize::from(d == 0 && local > 1), 0]),
-            (Layout::Groups(first), WorkItem::GroupId(_)) => {
+            (TileLayout::Groups(_), WorkItem::LocalId(_)) => (0, [usize::from(d == 0 && local > 1), 0]),
+            (TileLayout::Groups(first), WorkItem::GroupId(_)) => {
                 ((start + first) / local, if local == 1 { [1, 0] } else { [0, 1] })
             }
-            (Layout::Groups(first), _) if d == 0 => {
+            (TileLayout::Groups(first), _) if d == 0 => {
                 ((start + first).wrapping_add(range.offset[0]), [1, self.width])
             }
-            (Layout::Groups(_), _) => (start.wrapping_add(range.offset[d]), [0, 0]),
-            (Layout::Run(_), _) => {
+            (TileLayout::Groups(_), _) => (start.wrapping_add(range.offset[d]), [0, 0]),
+            (TileLayout::Run(_), _) => {
                 for (lane, id) in registers.overwrite(result).of::<u64>()[..self.lanes].iter_mut().enumerate()
                 {
                     let position = self.position(lane)[d];
@@ -183,7 +183,7 @@ impl Tile {
 
 impl Default for Tile {
     fn default() -> Tile {
-        let unit = Unit { index: [0; 3], start: [0; 3], size: [1; 3] };
-        Tile { unit, layout: Layout::Run(0), width: 1, lanes: 1 }
+        let unit = WorkUnit { index: [0; 3], start: [0; 3], size: [1; 3] };
+        Tile { unit, layout: TileLayout::Run(0), width: 1, lanes: 1 }
     }
 }

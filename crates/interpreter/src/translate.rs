@@ -3,24 +3,26 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 use weftcl_builtins::math_routine;
-use weftcl_exec::Action;
+use weftcl_exec::AtomicOperation;
 use weftcl_ir as ir;
 use weftcl_ir::analysis::{Address, Extension, Origins};
 use weftcl_ir::{Arith, Block, Effect, Formula, FormulaUser, InstData, Op, Probe, Terminator, Type, Value};
 use weftcl_plan::{Bound, Plan, ProbeSite, Routine};
 
-use super::allocate::{Lifetimes, Pool, Position, representative};
-use super::code::{Access, ArithStep, Code, Edge, Element, Label, Move, ProbeStep, ServiceStep, Step};
-use super::lanes::{self, Lanes, View, with_word};
-use super::register::Operand;
-use super::{CHUNK, MAX_LANES, atomic, batch, element, load, moves, store};
+use super::allocate::{Lifetimes, Position, RegisterPool, representative};
+use super::code::{
+    AccessStep, ArithStep, Code, ElementStep, Jump, Move, ProbeStep, ServiceStep, Step, StepIndex,
+};
+use super::lanes::{self, LaneView, Lanes, with_word};
+use super::register::TypedRegister;
+use super::{MAX_LANES, STRIP, atomic, batch, element, load, moves, store};
 
 /// The bytes of registers and private memory that a batch should keep to.
 const BATCH_BYTES: u64 = 192 << 10;
 
 /// How a function that has been translated is called.
 struct Callable {
-    entry: Label,
+    entry: StepIndex,
     params: Vec<u32>,
     results: Vec<u32>,
     /// It and its callees use no register from here on.
@@ -67,7 +69,7 @@ pub fn translate(plan: &Plan, watching: Watching) -> Code {
             origins: Origins::new(&routine.function, &routine.schedule.cfg),
             lifetimes: Lifetimes::new(routine),
             registers: SecondaryMap::new(),
-            pool: Pool::starting_at(scratch + 1),
+            pool: RegisterPool::starting_at(scratch + 1),
             scratch,
             pinned,
             position: 0,
@@ -79,7 +81,7 @@ pub fn translate(plan: &Plan, watching: Watching) -> Code {
 
     let Callable { entry, register_limit, .. } = callables[callables.len() - 1];
     let lane_bytes = u64::from(register_limit - pinned) * 4 + plan.traits.private_bytes;
-    let fewest = CHUNK.max(plan.traits.lanes_in_step());
+    let fewest = STRIP.max(plan.traits.lanes_in_step());
     let batch_size = 1 << ((BATCH_BYTES / lane_bytes) as usize).clamp(fewest, MAX_LANES).ilog2();
     let (pinned_registers, register_count) = (pinned as usize, register_limit as usize);
     Code {
@@ -103,7 +105,7 @@ struct Translator<'a> {
     origins: Origins,
     lifetimes: Lifetimes,
     registers: SecondaryMap<Value, Option<u32>>,
-    pool: Pool,
+    pool: RegisterPool,
     /// Breaks cycles among the moves of an edge.
     scratch: u32,
     pinned: u32,
@@ -122,15 +124,15 @@ impl Translator<'_> {
         let results: Vec<u32> = function.returns.iter().map(|_| self.pool.take(0, Position::MAX)).collect();
 
         // Until all blocks have their steps, an edge's target is a position in the schedule.
-        let (entry, mut labels, mut jumps) = (self.steps.len() as Label, Vec::new(), Vec::new());
+        let (entry, mut labels, mut jumps) = (self.steps.len() as StepIndex, Vec::new(), Vec::new());
         for &block in &schedule.order {
-            labels.push(self.steps.len() as Label);
+            labels.push(self.steps.len() as StepIndex);
             self.block(block);
             let terminator = self.terminator(block, &results);
             jumps.push(self.steps.len());
             self.steps.push(terminator);
         }
-        labels.push(self.steps.len() as Label);
+        labels.push(self.steps.len() as StepIndex);
         self.steps.push(Step::Return);
         for index in jumps {
             let edges = match &mut self.steps[index] {
@@ -143,32 +145,32 @@ impl Translator<'_> {
         Callable { entry, params, results, register_limit: self.pool.limit }
     }
 
-    fn operand(&self, value: Value) -> Operand {
+    fn operand(&self, value: Value) -> TypedRegister {
         let function = &self.routine.function;
         let (ty, value) = (function.type_of(value), representative(function, value));
         let index = match function.as_constant(value) {
             Some(bits) => self.constants[&(ty.as_integer(), bits)],
             None => self.registers[value].expect("the schedule puts definitions before uses"),
         };
-        Operand { index, ty }
+        TypedRegister { index, ty }
     }
 
-    fn zero(&self) -> Operand {
-        Operand { index: self.constants[&(Type::I64, 0)], ty: Type::I64 }
+    fn zero(&self) -> TypedRegister {
+        TypedRegister { index: self.constants[&(Type::I64, 0)], ty: Type::I64 }
     }
 
-    fn three_operands(&self, values: &[Value]) -> [Operand; 3] {
+    fn three_operands(&self, values: &[Value]) -> [TypedRegister; 3] {
         [0, 1, 2].map(|index| values.get(index).map_or(self.zero(), |&value| self.operand(value)))
     }
 
     /// Gives a value its register, if it has none yet.
-    fn define(&mut self, value: Value) -> Operand {
+    fn define(&mut self, value: Value) -> TypedRegister {
         self.define_until(value, self.lifetimes.last_use[value])
     }
 
-    fn define_until(&mut self, value: Value, until: Position) -> Operand {
+    fn define_until(&mut self, value: Value, until: Position) -> TypedRegister {
         let index = *self.registers[value].get_or_insert_with(|| self.pool.take(self.position, until));
-        Operand { index, ty: self.routine.function.type_of(value) }
+        TypedRegister { index, ty: self.routine.function.type_of(value) }
     }
 
     /// Edges write a block's parameters up to the block's start, whether anything reads them or not.
@@ -182,7 +184,7 @@ impl Translator<'_> {
 
     fn block(&mut self, block: Block) {
         let Routine { function, schedule, .. } = self.routine;
-        // Lanes that left in an earlier trip keep their values while the whole loop runs again.
+        // Lanes that left in an earlier iteration keep their values while the whole loop runs again.
         if let Some(exit) = schedule.loops.headed_by(block).and_then(|id| schedule.exit(id)) {
             self.define_params(exit);
         }
@@ -211,7 +213,7 @@ impl Translator<'_> {
             self.registers[inst.results[0]] = Some(self.plan.object_of_variable(global) as u32);
             return;
         }
-        let results: Vec<Operand> = inst.results.iter().map(|&result| self.define(result)).collect();
+        let results: Vec<TypedRegister> = inst.results.iter().map(|&result| self.define(result)).collect();
         let step = match inst.op {
             Op::Arith(op) => {
                 let (operands, result) = (self.three_operands(&inst.args), results[0]);
@@ -236,7 +238,7 @@ impl Translator<'_> {
             Op::Load { .. } | Op::Store { .. } | Op::Atomic(_) => {
                 let access = self.access(inst, results, next_write);
                 if self.watching.bytes && !matches!(access.bound, Bound::Slot(_)) {
-                    let note = Access { run: super::watch::note(), values: Vec::new(), ..access };
+                    let note = AccessStep { run: super::watch::note(), values: Vec::new(), ..access };
                     self.steps.push(Step::Access(Box::new(note)));
                 }
                 Step::Access(Box::new(access))
@@ -248,16 +250,16 @@ impl Translator<'_> {
                 });
                 let (slot, index) = (self.routine.slots[slot], self.operand(inst.args[0]));
                 let offset = self.plan.private_memory.array_offset(&slot, 1);
-                Step::Element(Box::new(Element { run, slot, offset, index, value, line: inst.line }))
+                Step::Element(Box::new(ElementStep { run, slot, offset, index, value, line: inst.line }))
             }
             Op::Probe(probe) => Step::Probe(Box::new(self.probe(probe, inst, results))),
             Op::Fence => Step::Fence,
             Op::Barrier if self.watching.barriers => Step::WatchedBarrier(inst.line),
             Op::Barrier => Step::Barrier,
-            Op::GiveWay => Step::GiveWay,
+            Op::Yield => Step::Yield,
             Op::Regroup => Step::Regroup(self.needed_registers()),
             Op::Call(callee) => self.call(&self.callables[callee.index()], &inst.args, &results),
-            Op::GlobalAddress(_) | Op::Region(_) | Op::Pixels(_) | Op::Rare => {
+            Op::GlobalAddress(_) | Op::Phase(_) | Op::Pixels(_) | Op::Rare => {
                 unreachable!("{:?} has no step", inst.op)
             }
         };
@@ -265,7 +267,7 @@ impl Translator<'_> {
     }
 
     /// Those that hold a value with a use after this place.
-    fn needed_registers(&self) -> Box<[Operand]> {
+    fn needed_registers(&self) -> Box<[TypedRegister]> {
         let is_needed = |&(value, register): &(Value, &Option<u32>)| {
             register.is_some_and(|index| index >= self.pinned)
                 && self.lifetimes.last_use[value] > self.position
@@ -274,28 +276,28 @@ impl Translator<'_> {
     }
 
     /// Adds the call, and gives the step that it returns to, which fetches the results.
-    fn call(&mut self, callee: &Callable, args: &[Value], results: &[Operand]) -> Step {
+    fn call(&mut self, callee: &Callable, args: &[Value], results: &[TypedRegister]) -> Step {
         let moves = self.moves(args, callee.params.iter().copied(), true);
-        self.steps.push(Step::Call(Edge { target: callee.entry, moves }));
-        let fetch = |(&index, result): (&u32, &Operand)| Move {
-            from: Operand { index, ..*result },
+        self.steps.push(Step::Call(Jump { target: callee.entry, moves }));
+        let fetch = |(&index, result): (&u32, &TypedRegister)| Move {
+            from: TypedRegister { index, ..*result },
             to: result.index,
             is_last_use: true,
         };
-        Step::Jump(Edge {
-            target: self.steps.len() as Label + 1,
+        Step::Jump(Jump {
+            target: self.steps.len() as StepIndex + 1,
             moves: callee.results.iter().zip(results).map(fetch).collect(),
         })
     }
 
-    fn access(&self, inst: &InstData, results: Vec<Operand>, next_write: Position) -> Access {
+    fn access(&self, inst: &InstData, results: Vec<TypedRegister>, next_write: Position) -> AccessStep {
         let mut values = results;
         values.extend(inst.args[1..].iter().map(|&arg| self.operand(arg)));
         let (ty, mut atomic) = (values[0].ty, None);
         let mut size = ty.bytes() * values.len() as u64;
         let run = match inst.op {
             Op::Atomic(kind) => {
-                (size, atomic) = (ty.bytes(), Some(Action::new(kind, ty)));
+                (size, atomic) = (ty.bytes(), Some(AtomicOperation::new(kind, ty)));
                 values.resize(3, self.zero());
                 if size == 4 { atomic::atomic::<u32>() } else { atomic::atomic::<u64>() }
             }
@@ -305,15 +307,16 @@ impl Translator<'_> {
         let may_borrow = inst.op == Op::Load { volatile: false }
             && values.len() == 1
             && self.lifetimes.is_used_up_before(inst.results[0], next_write);
-        Access { run, may_borrow, values, atomic, ..self.watching(inst, size, inst.op.writes_memory()) }
+        AccessStep { run, may_borrow, values, atomic, ..self.watching(inst, size, inst.op.writes_memory()) }
     }
 
-    fn probe(&self, probe: Probe, inst: &InstData, results: Vec<Operand>) -> ProbeStep {
+    fn probe(&self, probe: Probe, inst: &InstData, results: Vec<TypedRegister>) -> ProbeStep {
         let access = probe.has_address().then(|| match probe {
             // With a value, it learns of the lanes that are partly inside.
-            Probe::Access(touch) => {
-                Access { values: vec![self.zero()], ..self.watching(inst, touch.size.into(), touch.writes) }
-            }
+            Probe::Access(touch) => AccessStep {
+                values: vec![self.zero()],
+                ..self.watching(inst, touch.size.into(), touch.writes)
+            },
             _ => self.watching(inst, 1, false),
         });
         let sites = self.plan.sites.as_ref().expect("a plan with probes has their sites");
@@ -328,9 +331,9 @@ impl Translator<'_> {
     }
 
     /// An access at the instruction's address that only notes its bytes.
-    fn watching(&self, inst: &InstData, size: u64, is_write: bool) -> Access {
+    fn watching(&self, inst: &InstData, size: u64, is_write: bool) -> AccessStep {
         let address = Address::of(&self.routine.function, inst.args[0]);
-        Access {
+        AccessStep {
             run: super::watch::note(),
             base: self.operand(address.base),
             index: address.index.map_or(self.zero(), |index| self.operand(index.value)),
@@ -357,17 +360,17 @@ impl Translator<'_> {
             }
             Terminator::Return(values) => {
                 let moves = self.moves(values, results.iter().copied(), true);
-                Step::Jump(Edge { target: schedule.order.len() as Label, moves })
+                Step::Jump(Jump { target: schedule.order.len() as StepIndex, moves })
             }
         }
     }
 
-    fn edge(&mut self, edge: &ir::Edge, is_only_edge: bool) -> Edge {
+    fn edge(&mut self, edge: &ir::Edge, is_only_edge: bool) -> Jump {
         self.define_params(edge.target);
         let params =
             self.routine.function.blocks[edge.target].params.iter().map(|&param| self.operand(param).index);
-        Edge {
-            target: self.routine.schedule.position(edge.target) as Label,
+        Jump {
+            target: self.routine.schedule.position(edge.target) as StepIndex,
             moves: self.moves(&edge.args, params, is_only_edge),
         }
     }
@@ -391,15 +394,15 @@ impl Translator<'_> {
     }
 }
 
-type OnWords = unsafe fn(u64, u64, u64) -> u64;
-type OnLanes = unsafe fn(&mut Lanes, &View, &View, &View, u32);
+type ScalarRoutine = unsafe fn(u64, u64, u64) -> u64;
+type OnLanes = unsafe fn(&mut Lanes, &LaneView, &LaneView, &LaneView, u32);
 
-fn routines_for(op: Arith, last_operand: Type, result: Type) -> (OnWords, OnLanes) {
+fn routines_for(op: Arith, last_operand: Type, result: Type) -> (ScalarRoutine, OnLanes) {
     struct Routines;
     impl FormulaUser for Routines {
-        type Made = (OnWords, OnLanes);
+        type Made = (ScalarRoutine, OnLanes);
 
-        fn make<F: Formula>(self) -> (OnWords, OnLanes) {
+        fn make<F: Formula>(self) -> (ScalarRoutine, OnLanes) {
             (lanes::apply_to_words::<F>(), lanes::apply::<F>())
         }
     }

@@ -6,23 +6,23 @@ use weftcl_exec::{Environment, FaultKind, Marker, Reach, Use};
 use weftcl_host::cpu::per_isa;
 use weftcl_plan::Bound;
 
-use super::CHUNK;
-use super::access::Target;
+use super::STRIP;
+use super::access::LaneTarget;
 use super::batch::{Batch, Pause};
-use super::code::{Access, Code, Step};
-use super::mask::Bits;
+use super::code::{AccessStep, Code, Step};
+use super::mask::SetBits;
 use super::register::Affine;
 use crate::probe::Prober;
 
 per_isa! {
     /// Runs before the access itself, which may overwrite the registers of its address.
-    pub unsafe fn note<>(batch: &mut Batch, environment: &Environment, access: &Access) {
+    pub unsafe fn note<>(batch: &mut Batch, environment: &Environment, access: &AccessStep) {
         note_bytes(batch, environment, access);
     }
 }
 
 #[inline(always)]
-fn note_bytes(batch: &mut Batch, environment: &Environment, access: &Access) {
+fn note_bytes(batch: &mut Batch, environment: &Environment, access: &AccessStep) {
     let (how, size) = (Use { is_write: access.is_write, is_atomic: access.atomic.is_some() }, access.size);
     let mut sheet = environment.bindings.sheet.borrow_mut();
     let regular = batch.regular_address(environment, access).map(|(address, _)| address);
@@ -49,9 +49,9 @@ fn note_bytes(batch: &mut Batch, environment: &Environment, access: &Access) {
             access,
             #[inline(always)]
             move |target| match target {
-                Target::Chunk { address, .. } => marker.mark(address, CHUNK as u64 * size),
-                Target::Lane { address: Some(address), .. } => marker.mark(address, size),
-                Target::Lane { address: None, .. } => {}
+                LaneTarget::Siteration { address, .. } => marker.mark(address, STRIP as u64 * size),
+                LaneTarget::Lane { address: Some(address), .. } => marker.mark(address, size),
+                LaneTarget::Lane { address: None, .. } => {}
             },
         ),
     }
@@ -74,11 +74,11 @@ fn note_regular(batch: &Batch, address: Affine, size: u64, mut marker: Marker<'_
                     marker.mark(start.min(at(length - 1)), start.abs_diff(at(length - 1)) + size);
                 }
             } else if is_whole {
-                for chunk in Bits(active.chunks) {
+                for strip in SetBits(active.strips) {
                     marker.mark_lanes(
-                        at((chunk * CHUNK).wrapping_sub(first)),
+                        at((strip * STRIP).wrapping_sub(first)),
                         step,
-                        active.mask.chunk(chunk),
+                        active.mask.strip(strip),
                         size,
                     );
                 }

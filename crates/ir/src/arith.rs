@@ -11,7 +11,7 @@ use super::formula::{Formula, FormulaUser};
 
 /// What an operand's or result's type must be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum TypeRole {
     T,
     R,
     Flag,
@@ -77,9 +77,9 @@ macro_rules! table {
             pub const ALL: &[Arith] = &[$(Arith::$op),*];
 
             /// The roles of the operands and of the result.
-            pub fn signature(self) -> (&'static [Role], Role) {
+            pub fn signature(self) -> (&'static [TypeRole], TypeRole) {
                 match self {
-                    $(Arith::$op => (&[$(Role::$role),*], Role::$output),)*
+                    $(Arith::$op => (&[$(TypeRole::$role),*], TypeRole::$output),)*
                 }
             }
 
@@ -201,9 +201,9 @@ impl Arith {
         let (roles, result_role) = self.signature();
         let Some(&last) = operands.last() else { return false };
         let fits = |role, ty| match role {
-            Role::T => ty == last,
-            Role::Flag => ty == Type::Bool,
-            Role::R => true,
+            TypeRole::T => ty == last,
+            TypeRole::Flag => ty == Type::Bool,
+            TypeRole::R => true,
         };
         let sizes_fit = match self {
             Arith::UExtend | Arith::SExtend => last.bits() < result.bits(),

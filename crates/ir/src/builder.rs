@@ -1,6 +1,6 @@
 //! Appends instructions to a function. It checks nothing: that is the verifier's job.
 
-use super::{Arith, Block, Dialect, Edge, Op, Role, SourceLine, Ssa, Terminator, Type, Value, Values};
+use super::{Arith, Block, Dialect, Edge, Op, SourceLine, Ssa, Terminator, Type, TypeRole, Value, Values};
 
 pub struct Builder<'f, O: Dialect = Op> {
     pub function: &'f mut Ssa<O>,
@@ -45,7 +45,7 @@ impl<'f, O: Dialect> Builder<'f, O> {
     /// Arithmetic other than a conversion, whose result type follows from its operands.
     pub fn arith(&mut self, op: Arith, args: &[Value]) -> Value {
         let result = match (op.signature().1, args.last()) {
-            (Role::T, Some(&last)) => self.type_of(last),
+            (TypeRole::T, Some(&last)) => self.type_of(last),
             (_, Some(&last)) => O::with_element(self.type_of(last), Type::Bool),
             _ => Type::Bool.into(),
         };

@@ -1,6 +1,6 @@
 //! What each operation reads and writes. Every pass and analysis derives its answers from this one table.
 
-use super::{Atomic, Op, Probe, RegionOp, Service};
+use super::{Atomic, Op, PhaseOp, Probe, Service};
 
 /// How freely an instruction may be moved, merged or dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,7 +86,7 @@ impl Op {
             Op::Service(Service::ReadImageBytes) => access(image(None, 2, None, 3), false, Plain),
             Op::Service(Service::WriteImageBytes) => access(image(None, 2, None, 3), true, Plain),
             Op::Service(Service::Printf) => MemoryUse::Strings,
-            Op::Fence | Op::Barrier | Op::GiveWay | Op::Regroup => MemoryUse::Orders,
+            Op::Fence | Op::Barrier | Op::Yield | Op::Regroup => MemoryUse::Orders,
             Op::Call(_) => MemoryUse::Call,
             Op::Arith(_)
             | Op::Math(_)
@@ -96,10 +96,10 @@ impl Op {
             | Op::Pixels(_)
             | Op::Service(Service::PointsInto(_) | Service::ImageQuery(_)) => MemoryUse::None(Effect::None),
             Op::Service(Service::SubGroup(_))
-            | Op::Region(RegionOp::Restore(_))
+            | Op::Phase(PhaseOp::Restore(_))
             | Op::Probe(Probe::Unwritten | Probe::Read) => MemoryUse::None(Effect::Reads),
             Op::Service(Service::Clock)
-            | Op::Region(RegionOp::Keep(_) | RegionOp::Suspend(_))
+            | Op::Phase(PhaseOp::Keep(_) | PhaseOp::Suspend(_))
             | Op::Probe(_)
             | Op::Rare => MemoryUse::None(Effect::Writes),
         }

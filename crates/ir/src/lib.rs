@@ -20,7 +20,7 @@ pub mod text;
 mod types;
 mod verify;
 
-pub use arith::{Arith, Role};
+pub use arith::{Arith, TypeRole};
 pub use builder::Builder;
 pub use cfg::{Cfg, Dominators};
 pub use dialect::Dialect;

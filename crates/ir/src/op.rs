@@ -37,7 +37,7 @@ pub enum Op {
     /// Waits for the whole work-group.
     Barrier,
     /// Lets the group's other work-items run, now and then. It stands in loops that may be waiting for them.
-    GiveWay,
+    Yield,
     /// Waits for those of the sub-group that have given way, so that they go on together. Otherwise a
     /// sub-group runs in lockstep.
     Regroup,
@@ -48,20 +48,20 @@ pub enum Op {
     /// `() -> I64`: the first pixel of the image that is this parameter. Only native code reads pixels itself.
     Pixels(u32),
     Call(FunctionId),
-    /// Only in a kernel that has been cut at its barriers, whose regions hand values on in numbered cells.
-    Region(RegionOp),
+    /// Only in a kernel that has been cut at its barriers, whose phases hand values on in numbered cells.
+    Phase(PhaseOp),
 }
 
 const _: () = assert!(size_of::<Op>() == 8, "an instruction should fit a cache line");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 #[repr(u8)]
-pub enum RegionOp {
+pub enum PhaseOp {
     /// `(T)`
     Keep(u32),
     /// `() -> T`
     Restore(u32),
-    /// Names the region that goes on after the barrier. The function then returns.
+    /// Names the phase that goes on after the barrier. The function then returns.
     Suspend(u32),
 }
 
@@ -123,7 +123,7 @@ pub enum Atomic {
 impl Op {
     /// Whether a work-item may stop here while others go on. Only a kernel's own body can do that.
     pub fn suspends(self) -> bool {
-        matches!(self, Op::Barrier | Op::GiveWay | Op::Regroup)
+        matches!(self, Op::Barrier | Op::Yield | Op::Regroup)
     }
 }
 

@@ -17,7 +17,7 @@ pub enum Probe {
     /// | load | | a mask and a source for each value |
     /// | store | the values, their masks, their source, and the source of those that are due | |
     /// | atomic | its operands' source | the old value's mask and source |
-    Access(Touch),
+    Access(ProbedAccess),
     /// `(address)`: comes just after an atomic whose result is used.
     Observed(Ordering),
     /// `(address, size, name)`: a private variable begins. The constant `name` indexes [`super::Module::names`].
@@ -44,16 +44,16 @@ pub enum Probe {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
-pub struct Touch {
+pub struct ProbedAccess {
     pub writes: bool,
     pub size: u8,
     /// What the address must be a multiple of.
     pub alignment: u8,
-    pub manner: Manner,
+    pub manner: AccessRole,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
-pub enum Manner {
+pub enum AccessRole {
     Plain,
     /// A member of a struct that is being copied.
     Member,
@@ -115,10 +115,14 @@ impl MemoryOrder {
     }
 }
 
-impl Manner {
+impl AccessRole {
     /// That of an atomic.
     pub fn ordering(self) -> Option<Ordering> {
-        if let Manner::Atomic(ordering) | Manner::Exchange(ordering) = self { Some(ordering) } else { None }
+        if let AccessRole::Atomic(ordering) | AccessRole::Exchange(ordering) = self {
+            Some(ordering)
+        } else {
+            None
+        }
     }
 }
 

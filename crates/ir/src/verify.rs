@@ -104,7 +104,7 @@ fn fits_module(inst: &InstData, function: &Function, module: &Module) -> bool {
         Op::Call(callee) => (module.functions.get(callee)).is_some_and(|callee| {
             callee.types_of(callee.params()) == args() && callee.returns == results()[..]
         }),
-        Op::Rare | Op::Pixels(_) | Op::Region(_) => false,
+        Op::Rare | Op::Pixels(_) | Op::Phase(_) => false,
         _ => true,
     }
 }
@@ -183,9 +183,9 @@ fn has_valid_types(inst: &InstData, function: &Function) -> bool {
             is_element(slot, ty)
         }
         (Op::Atomic(atomic), [I64, operands @ ..], &[ty]) => is_valid_atomic(atomic, operands, ty),
-        (Op::Fence | Op::Barrier | Op::GiveWay | Op::Regroup | Op::Rare, [], []) => true,
+        (Op::Fence | Op::Barrier | Op::Yield | Op::Regroup | Op::Rare, [], []) => true,
         // Their types change when shadows are added, or depend on other functions.
-        (Op::Probe(_) | Op::Call(_) | Op::Region(_), ..) => true,
+        (Op::Probe(_) | Op::Call(_) | Op::Phase(_), ..) => true,
         _ => false,
     }
 }

@@ -24,7 +24,7 @@ pub struct Plan {
     pub variables: Vec<(GlobalId, Option<u64>)>,
     pub local_memory: Packer,
     pub private_memory: PrivateLayout,
-    pub traits: Traits,
+    pub traits: KernelTraits,
     /// For a program with probes.
     pub sites: Option<ProbeSites>,
 }
@@ -65,13 +65,13 @@ impl Bound {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Traits {
+pub struct KernelTraits {
     pub has_barrier: bool,
     pub has_loop: bool,
     /// The race check must know its groups, since its atomics may order accesses.
     pub passes_messages: bool,
     /// Has a loop that may wait for another work-item.
-    pub gives_way: bool,
+    pub yields: bool,
     pub uses_local_memory: bool,
     pub uses_sub_groups: bool,
     pub sub_group_size: usize,
@@ -81,9 +81,9 @@ pub struct Traits {
     /// Has atomic or volatile reads.
     pub sees_others: bool,
     /// Follows addresses of unknown origin, which may lead to any allocation.
-    pub roams: bool,
+    pub has_indirect_access: bool,
     /// Groups of one work-item could do without local memory and barriers.
-    pub can_be_lone: bool,
+    pub has_single_item_form: bool,
     pub size: usize,
     pub private_bytes: u64,
     /// What memory costs with lanes along each dimension.
@@ -92,7 +92,7 @@ pub struct Traits {
     pub scattered_percent: [u8; 3],
 }
 
-impl Traits {
+impl KernelTraits {
     /// Whether the work-items of a group depend on each other, so that a batch must keep to one group.
     pub fn cooperates(&self) -> bool {
         self.has_barrier || self.uses_local_memory || self.uses_sub_groups || self.passes_messages
@@ -105,31 +105,31 @@ impl Traits {
 
     /// Whether a unit must be made of whole groups.
     pub fn needs_groups(&self) -> bool {
-        self.cooperates() || self.observes_groups || self.gives_way
+        self.cooperates() || self.observes_groups || self.yields
     }
 
     /// Whether a batch may stop half-way, to let the group's other batches run.
     pub fn suspends(&self) -> bool {
-        self.has_barrier || self.gives_way
+        self.has_barrier || self.yields
     }
 }
 
 /// The work-groups that a plan serves.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Groups {
+pub enum PlanKind {
     Any,
     /// Those of one work-item.
-    Lone,
+    SingleItem,
 }
 
 impl Plan {
-    pub fn new(optimizer: &Optimizer, info: &KernelInfo, groups: Groups) -> Result<Plan, OutOfResources> {
+    pub fn new(optimizer: &Optimizer, info: &KernelInfo, groups: PlanKind) -> Result<Plan, OutOfResources> {
         let mut body =
             optimizer.optimize_kernel(info.function).map_err(|error| OutOfResources(error.to_string()))?;
-        if groups == Groups::Lone {
+        if groups == PlanKind::SingleItem {
             optimizer.passes().assume_single_item(&mut body, &optimizer.module);
         }
-        if body.all_insts().any(|inst| inst.op == Op::GiveWay) {
+        if body.all_insts().any(|inst| inst.op == Op::Yield) {
             keep_sub_groups_whole(&mut body, optimizer);
         }
         let words = words_of(info);
@@ -149,7 +149,8 @@ impl Plan {
                 info.name
             )));
         }
-        let traits = Traits { private_bytes, sub_group_size: info.sub_group_size, ..Traits::default() };
+        let traits =
+            KernelTraits { private_bytes, sub_group_size: info.sub_group_size, ..KernelTraits::default() };
         let mut plan = Plan {
             routines,
             words,
@@ -159,16 +160,16 @@ impl Plan {
             traits,
             sites: None,
         };
-        plan.survey(optimizer);
+        plan.collect_traits(optimizer);
         if has_probes {
             let sites = ProbeSites::new(&plan, optimizer.options.checks);
-            (plan.traits.passes_messages, plan.traits.can_be_lone) = (sites.passes_messages, false);
+            (plan.traits.passes_messages, plan.traits.has_single_item_form) = (sites.passes_messages, false);
             plan.sites = Some(sites);
         }
         Ok(plan)
     }
 
-    fn survey(&mut self, optimizer: &Optimizer) {
+    fn collect_traits(&mut self, optimizer: &Optimizer) {
         let is_local = |id: GlobalId| optimizer.module.globals[id].space == AddressSpace::Local;
         let has_local_arguments =
             self.words.iter().any(|word| word.kind == ParameterKind::Pointer(AddressSpace::Local));
@@ -179,7 +180,7 @@ impl Plan {
                 match inst.op {
                     Op::Barrier => traits.has_barrier = true,
                     op if op.polls() || op == Op::Fence => traits.sees_others = true,
-                    Op::GiveWay => traits.gives_way = true,
+                    Op::Yield => traits.yields = true,
                     Op::WorkItem(query) => traits.observes_groups |= query.observes_groups(),
                     Op::Service(Service::SubGroup(_)) | Op::Regroup => traits.uses_sub_groups = true,
                     Op::Service(Service::Printf) => traits.prints = true,
@@ -192,7 +193,7 @@ impl Plan {
                 }
             }
             traits.has_loop |= !routine.schedule.loops.all.is_empty();
-            traits.roams |= routine.roams();
+            traits.has_indirect_access |= routine.has_indirect_access();
             traits.size += routine.function.size();
             let costs = [0, 1, 2].map(|d| cost_along(&routine.function, &routine.schedule, d));
             (traits.axis_costs, traits.scattered_percent) = (costs.map(|it| it.0), costs.map(|it| it.1));
@@ -205,7 +206,7 @@ impl Plan {
         }
         traits.uses_local_memory =
             has_local_arguments || self.variables.iter().any(|(_, offset)| offset.is_some());
-        traits.can_be_lone = optimizer.options.optimize
+        traits.has_single_item_form = optimizer.options.optimize
             && optimizer.passes().is_enabled(SINGLE_ITEM)
             && traits.cooperates()
             && !traits.uses_sub_groups

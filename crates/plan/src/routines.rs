@@ -32,7 +32,7 @@ impl Routine {
     }
 
     /// Whether it uses an address whose object is not known.
-    pub fn roams(&self) -> bool {
+    pub fn has_indirect_access(&self) -> bool {
         let origins = Origins::new(&self.function, &self.schedule.cfg);
         self.function.all_insts().any(|inst| match inst.op {
             Op::Service(Service::PointsInto(_)) => true,

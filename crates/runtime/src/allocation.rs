@@ -22,20 +22,20 @@ const HUGE_PAGE: usize = 2 << 20;
 pub struct Allocation {
     address: usize,
     size: usize,
-    block: Block,
+    block: Provenance,
 }
 
-enum Block {
+enum Provenance {
     Heap(Layout),
     /// The pages leave only when it is dropped.
-    Large(Option<Pages>, Weak<Pool>),
+    Large(Option<Pages>, Weak<PagePool>),
 }
 
 /// A context's large blocks that are free. Reusing one spares the system's work of mapping and clearing it.
 #[derive(Default)]
-pub struct Pool(Mutex<Vec<(usize, Arc<Spare<Pages>>)>>);
+pub struct PagePool(Mutex<Vec<(usize, Arc<Spare<Pages>>)>>);
 
-impl Pool {
+impl PagePool {
     /// Takes the latest one, which is the warmest.
     fn take(&self, length: usize) -> Option<Pages> {
         let mut blocks = self.0.lock();
@@ -54,7 +54,7 @@ impl Pool {
 
 impl Allocation {
     /// `alignment` is a power of two of at most a page.
-    pub fn new(size: usize, alignment: usize, pool: &Arc<Pool>) -> Result<Allocation> {
+    pub fn new(size: usize, alignment: usize, pool: &Arc<PagePool>) -> Result<Allocation> {
         let layout = Layout::from_size_align(size.saturating_add(GAP), alignment.max(ALIGNMENT)).ok();
         let attempt = || match layout? {
             layout if size < HUGE_PAGE => Allocation::small(size, layout),
@@ -71,10 +71,10 @@ impl Allocation {
     fn small(size: usize, layout: Layout) -> Option<Allocation> {
         // SAFETY: the layout is not empty.
         let address = unsafe { alloc::alloc_zeroed(layout) }.expose_provenance();
-        (address != 0).then(|| Allocation { address, size, block: Block::Heap(layout) })
+        (address != 0).then(|| Allocation { address, size, block: Provenance::Heap(layout) })
     }
 
-    fn large(size: usize, alignment: usize, pool: &Arc<Pool>) -> Option<Allocation> {
+    fn large(size: usize, alignment: usize, pool: &Arc<PagePool>) -> Option<Allocation> {
         // Buffers that all began on a huge page would compete for the same cache sets.
         const SKEW: usize = 4096 + 512;
         static COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -82,7 +82,7 @@ impl Allocation {
         let length = size + 8 * SKEW + HUGE_PAGE;
         let pages = pool.take(length).or_else(|| Pages::new(length).ok())?;
         let address = pages.start().next_multiple_of(HUGE_PAGE) + skew;
-        Some(Allocation { address, size, block: Block::Large(Some(pages), Arc::downgrade(pool)) })
+        Some(Allocation { address, size, block: Provenance::Large(Some(pages), Arc::downgrade(pool)) })
     }
 
     pub fn address(&self) -> usize {
@@ -98,10 +98,10 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         match &mut self.block {
             // SAFETY: the block came from this layout, and whoever uses it holds this value.
-            Block::Heap(layout) => unsafe {
+            Provenance::Heap(layout) => unsafe {
                 alloc::dealloc(std::ptr::with_exposed_provenance_mut(self.address), *layout)
             },
-            Block::Large(pages, pool) => {
+            Provenance::Large(pages, pool) => {
                 pool.upgrade().zip(pages.take()).map_or((), |(pool, pages)| pool.keep(pages))
             }
         }

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use weftcl_device::Executable;
-use weftcl_frontend::{Binary, BinaryKind, Options, Stage};
+use weftcl_frontend::{Binary, BinaryKind, BuildStage, Options};
 use weftcl_host::config::settings;
 use weftcl_host::os;
 use weftcl_host::toolchain::Failure;
@@ -15,7 +15,7 @@ use crate::sys::*;
 use crate::{Result, error};
 
 /// A step's result, or else why it failed.
-pub type Step<T> = std::result::Result<T, Failure>;
+pub type StepResult<T> = std::result::Result<T, Failure>;
 
 /// What loading a program takes at most, for each byte of its SPIR-V.
 const ROOM_PER_BYTE: usize = 32;
@@ -35,15 +35,15 @@ pub struct Product {
 
 /// Gives the result and the log.
 pub fn run(
-    stage: Stage,
+    stage: BuildStage,
     options: &[u8],
-    make: impl FnOnce(&Options, &mut String) -> Step<Binary> + Send,
+    make: impl FnOnce(&Options, &mut String) -> StepResult<Binary> + Send,
 ) -> (Result<Product>, String) {
     let _span = span(|| {
         Activity::Build(match stage {
-            Stage::Build => "clBuildProgram",
-            Stage::Compile => "clCompileProgram",
-            Stage::Link => "clLinkProgram",
+            BuildStage::Build => "clBuildProgram",
+            BuildStage::Compile => "clCompileProgram",
+            BuildStage::Link => "clLinkProgram",
         })
     });
     let mut log = String::new();
@@ -62,9 +62,9 @@ pub fn run(
         result.map_err(|failure| {
             let code = match (&failure, stage) {
                 (Failure::Shortage(_), _) => CL_OUT_OF_RESOURCES,
-                (_, Stage::Build) => CL_BUILD_PROGRAM_FAILURE,
-                (_, Stage::Compile) => CL_COMPILE_PROGRAM_FAILURE,
-                (_, Stage::Link) => CL_LINK_PROGRAM_FAILURE,
+                (_, BuildStage::Build) => CL_BUILD_PROGRAM_FAILURE,
+                (_, BuildStage::Compile) => CL_COMPILE_PROGRAM_FAILURE,
+                (_, BuildStage::Link) => CL_LINK_PROGRAM_FAILURE,
             };
             let problem = failure.to_string();
             log += &problem;
@@ -78,7 +78,7 @@ pub fn run(
     (result, log)
 }
 
-fn load(binary: Binary, options: &Options) -> Step<Product> {
+fn load(binary: Binary, options: &Options) -> StepResult<Product> {
     if binary.kind != BinaryKind::Executable {
         return Ok(Product { binary: Arc::new(binary), built: None });
     }
@@ -97,10 +97,10 @@ fn load(binary: Binary, options: &Options) -> Step<Product> {
     Ok(Product { binary: Arc::new(binary), built: Some(Arc::new(built)) })
 }
 
-fn bad_options(stage: Stage) -> cl_int {
+fn bad_options(stage: BuildStage) -> cl_int {
     match stage {
-        Stage::Build => CL_INVALID_BUILD_OPTIONS,
-        Stage::Compile => CL_INVALID_COMPILER_OPTIONS,
-        Stage::Link => CL_INVALID_LINKER_OPTIONS,
+        BuildStage::Build => CL_INVALID_BUILD_OPTIONS,
+        BuildStage::Compile => CL_INVALID_COMPILER_OPTIONS,
+        BuildStage::Link => CL_INVALID_LINKER_OPTIONS,
     }
 }

@@ -16,7 +16,7 @@ pub type Callback = Box<dyn FnOnce() + Send>;
 const PATIENCE: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
-struct Line {
+struct CallbackQueue {
     waiting: VecDeque<Callback>,
     running: usize,
     started: u64,
@@ -28,19 +28,19 @@ struct Line {
     has_thread: bool,
 }
 
-impl Line {
+impl CallbackQueue {
     fn needs_thread(&self) -> bool {
         !self.waiting.is_empty() && (self.running == 0 || !self.has_standby)
     }
 }
 
 #[derive(Default)]
-struct Caller {
-    line: Mutex<Line>,
+struct CallbackThread {
+    line: Mutex<CallbackQueue>,
     arrived: Condvar,
 }
 
-static CALLER: PerProcess<Caller> = PerProcess::new(Caller::default);
+static CALLER: PerProcess<CallbackThread> = PerProcess::new(CallbackThread::default);
 
 /// Whether callbacks have a thread to run on, now and from now on.
 pub fn are_served() -> bool {
@@ -59,8 +59,8 @@ pub fn defer(callback: Callback) {
     caller.summon(&mut line);
 }
 
-impl Caller {
-    fn summon(&'static self, line: &mut Line) {
+impl CallbackThread {
+    fn summon(&'static self, line: &mut CallbackQueue) {
         if line.alert > 0 || !line.needs_thread() {
             return;
         }
@@ -74,7 +74,7 @@ impl Caller {
         }
     }
 
-    fn start_thread(&'static self, line: &mut Line) {
+    fn start_thread(&'static self, line: &mut CallbackQueue) {
         if os::spawn("callback", || self.serve()).is_ok() {
             line.alert += 1;
             line.has_thread = true;

@@ -5,10 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use weftcl_device::{Launch, Outcome, stack_suits_native_code};
-use weftcl_exec::{Footprint, Ranges, Use};
+use weftcl_exec::{Footprint, RangeSet, Use};
 use weftcl_host::config;
 use weftcl_plan::OutOfResources;
-use weftcl_scheduler::{Cut, Job, Obstacle, Route, Size, Territory, Work};
+use weftcl_scheduler::{AccessSet, Job, Obstacle, Partitioning, Route, Size, Work};
 
 use super::observer::{Activity, Record, observer};
 use super::operands::Held;
@@ -17,7 +17,7 @@ use super::{Queue, Transfer, waiting};
 use crate::sys::*;
 
 /// Immutable, so a command buffer can run it many times. It keeps the memory that it uses alive: see
-/// [`Operands`](super::Operands).
+/// [`MemoryHolder`](super::Operands).
 #[derive(Clone)]
 pub struct Command {
     pub(super) action: Action,
@@ -43,14 +43,14 @@ pub enum Action {
 
 #[derive(Default)]
 pub struct Declaration {
-    pub touches: Vec<Touch>,
+    pub touches: Vec<DeclaredAccess>,
     pub mapping: Option<Mapping>,
 }
 
 #[derive(Clone)]
-pub struct Touch {
+pub struct DeclaredAccess {
     pub how: Use,
-    pub bytes: Ranges,
+    pub bytes: RangeSet,
     /// They were named by a pointer, which may well come from a map.
     pub is_by_pointer: bool,
 }
@@ -195,7 +195,7 @@ impl Work for Task {
         self.command.size()
     }
 
-    fn cut(&self) -> Cut {
+    fn cut(&self) -> Partitioning {
         self.command.cut(&self.queue)
     }
 
@@ -203,8 +203,8 @@ impl Work for Task {
         self.command.units_per_chunk(&self.queue, threads as u64)
     }
 
-    fn territory(&self, units_per_chunk: u64) -> Result<Territory, Obstacle> {
-        self.command.territory(&self.queue, units_per_chunk)
+    fn access_set(&self, units_per_chunk: u64) -> Result<AccessSet, Obstacle> {
+        self.command.access_set(&self.queue, units_per_chunk)
     }
 
     fn note_obstacle(&self, obstacle: Obstacle) {

@@ -1,4 +1,4 @@
-//! Command buffers: recording, updating and remapping. [`Plan`] is what runs.
+//! Command buffers: recording, updating and remapping. [`ReplayPlan`] is what runs.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -7,13 +7,15 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::observer::observer;
-use super::plan::{Plan, Predecessors, Step};
-use super::{Arguments, Command, Context, Device, Event, Geometry, Identity, Kernel, Memory, Queue, Request};
+use super::plan::{Predecessors, RecordedCommand, ReplayPlan};
+use super::{
+    Arguments, Command, Context, Device, EnqueueRequest, Event, Geometry, Identity, Kernel, Memory, Queue,
+};
 use crate::sys::*;
 use crate::{Result, bail, ensure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum RecordingState {
     Recording,
     /// Finalised, but a kernel still lacks an argument.
     Incomplete,
@@ -71,26 +73,26 @@ pub struct MutableCommand {
 
 /// The order that recording to one queue implies.
 #[derive(Clone, Default)]
-struct QueueOrder {
+struct RecordedOrder {
     barrier: Option<usize>,
     /// The steps since the last barrier that waited for everything.
     unfenced: Vec<usize>,
 }
 
 #[derive(Default)]
-struct Contents {
-    steps: Vec<Step>,
+struct Recording {
+    steps: Vec<RecordedCommand>,
     dispatches: BTreeMap<usize, RecordedDispatch>,
-    orders: Vec<QueueOrder>,
+    orders: Vec<RecordedOrder>,
     is_finalized: bool,
     incomplete_dispatches: usize,
     /// Made again by the next submission, if an update has spoilt it. Those in flight keep their commands.
-    plan: Option<Arc<Plan>>,
+    plan: Option<Arc<ReplayPlan>>,
     /// Kept only for the old ABI's pending state. Not the events, which would hold their queues.
     submissions: Vec<Weak<Event>>,
 }
 
-impl Contents {
+impl Recording {
     fn set_dispatch(&mut self, step: usize, recorded: RecordedDispatch) {
         let lacks_argument = |it: &RecordedDispatch| usize::from(!it.dispatch.arguments.are_all_set());
         self.incomplete_dispatches += lacks_argument(&recorded);
@@ -98,17 +100,17 @@ impl Contents {
             self.dispatches.insert(step, recorded).as_ref().map_or(0, lacks_argument);
     }
 
-    fn stage(&self) -> Stage {
+    fn stage(&self) -> RecordingState {
         match self {
-            Contents { is_finalized: false, .. } => Stage::Recording,
-            Contents { incomplete_dispatches: 1.., .. } => Stage::Incomplete,
-            _ => Stage::Executable,
+            Recording { is_finalized: false, .. } => RecordingState::Recording,
+            Recording { incomplete_dispatches: 1.., .. } => RecordingState::Incomplete,
+            _ => RecordingState::Executable,
         }
     }
 
-    fn plan(&mut self) -> Option<Arc<Plan>> {
-        (self.stage() == Stage::Executable)
-            .then(|| self.plan.get_or_insert_with(|| Arc::new(Plan::new(self.steps.clone()))).clone())
+    fn plan(&mut self) -> Option<Arc<ReplayPlan>> {
+        (self.stage() == RecordingState::Executable)
+            .then(|| self.plan.get_or_insert_with(|| Arc::new(ReplayPlan::new(self.steps.clone()))).clone())
     }
 }
 
@@ -119,7 +121,7 @@ pub struct CommandBuffer {
     pub asserts: cl_bitfield,
     /// As the application gave them.
     pub properties: Vec<u64>,
-    contents: Mutex<Contents>,
+    contents: Mutex<Recording>,
 }
 
 impl CommandBuffer {
@@ -129,7 +131,8 @@ impl CommandBuffer {
         asserts: cl_bitfield,
         properties: Vec<u64>,
     ) -> CommandBuffer {
-        let contents = Contents { orders: vec![QueueOrder::default(); queues.len()], ..Contents::default() };
+        let contents =
+            Recording { orders: vec![RecordedOrder::default(); queues.len()], ..Recording::default() };
         CommandBuffer {
             identity: Identity::default(),
             queues,
@@ -144,7 +147,7 @@ impl CommandBuffer {
         &self.queues[0].context
     }
 
-    pub fn stage(&self) -> Stage {
+    pub fn stage(&self) -> RecordingState {
         self.contents.lock().stage()
     }
 
@@ -180,7 +183,7 @@ impl CommandBuffer {
 
     fn append(
         &self,
-        contents: &mut Contents,
+        contents: &mut Recording,
         queue: usize,
         command: Command,
         sync_points: &[u32],
@@ -208,7 +211,12 @@ impl CommandBuffer {
         } else {
             order.unfenced.push(step);
         }
-        contents.steps.push(Step { command, queue, predecessors, site: observer().map(|it| it.site()) });
+        contents.steps.push(RecordedCommand {
+            command,
+            queue,
+            predecessors,
+            site: observer().map(|it| it.site()),
+        });
         Ok(step)
     }
 
@@ -221,7 +229,7 @@ impl CommandBuffer {
     }
 
     /// `queues` stand in for those that the buffer was recorded to.
-    pub fn submit(&self, queues: &[Arc<Queue>], request: Request<'_>) -> Result<()> {
+    pub fn submit(&self, queues: &[Arc<Queue>], request: EnqueueRequest<'_>) -> Result<()> {
         let Some(plan) = self.contents.lock().plan() else {
             bail!(
                 CL_INVALID_OPERATION,
@@ -278,8 +286,11 @@ impl CommandBuffer {
         {
             let (old, mut new) = (self.contents.lock(), copy.contents.lock());
             let moved = |queue: usize| queue % copy.queues.len();
-            new.steps =
-                old.steps.iter().map(|step| Step { queue: moved(step.queue), ..step.clone() }).collect();
+            new.steps = old
+                .steps
+                .iter()
+                .map(|step| RecordedCommand { queue: moved(step.queue), ..step.clone() })
+                .collect();
             for (queue, order) in old.orders.iter().enumerate() {
                 let merged = &mut new.orders[moved(queue)];
                 merged

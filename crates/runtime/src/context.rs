@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::allocation::Pool;
+use super::allocation::PagePool;
 use super::{AllocationTable, Destructors, Device, Identity, callbacks};
 
 type Notify = Box<dyn Fn(&str) + Send + Sync>;
@@ -14,7 +14,7 @@ pub struct Context {
     /// As the application gave them.
     pub properties: Vec<u64>,
     pub allocations: Arc<AllocationTable>,
-    pub pool: Arc<Pool>,
+    pub pool: Arc<PagePool>,
     notify: Option<Notify>,
 }
 

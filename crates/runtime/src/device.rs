@@ -51,24 +51,24 @@ impl Device {
     }
 }
 
-pub struct Machine {
+pub struct HostResources {
     pub threads: usize,
     pub memory_bytes: u64,
 }
 
-pub fn machine() -> &'static Machine {
-    static MACHINE: Lazy<Machine> = Lazy::new(|| {
+pub fn machine() -> &'static HostResources {
+    static MACHINE: Lazy<HostResources> = Lazy::new(|| {
         // Asked in any case, because that fixes the CPUs on which the driver's threads run.
         let cpus = os::cpu_count();
         let threads = settings().threads.unwrap_or(cpus);
-        Machine { threads, memory_bytes: os::memory_bytes() }
+        HostResources { threads, memory_bytes: os::memory_bytes() }
     });
     &MACHINE
 }
 
 static FACTS: Lazy<os::CpuFacts> = Lazy::new(os::cpu_facts);
 
-impl Machine {
+impl HostResources {
     /// The size of the largest memory object.
     pub fn max_allocation(&self) -> usize {
         (self.memory_bytes as usize / 4).next_multiple_of(1 << 20).max(128 << 20)

@@ -6,16 +6,16 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use weftcl_host::os;
-use weftcl_scheduler::{Doom, Edge, NodeId};
+use weftcl_scheduler::{Dependency, NodeId, SkipCause};
 
 use super::observer::{Activity, Observer, Record, Submission, observer, span};
-use super::{Command, Context, Editor, Identity, Queue, callbacks, waiting};
+use super::{Command, Context, GraphEditor, Identity, Queue, callbacks, waiting};
 use crate::sys::*;
 use crate::{Result, ensure, scheduler};
 
-type Callback = Box<dyn FnOnce(&Arc<Event>, cl_int) + Send>;
+type StatusCallback = Box<dyn FnOnce(&Arc<Event>, cl_int) + Send>;
 
-enum Source {
+enum EventSource {
     Command(Arc<Queue>),
     /// A command buffer on several queues, of which this one decides on profiling and hears of failures.
     SeveralQueues(Arc<Queue>),
@@ -25,7 +25,7 @@ enum Source {
 pub struct Event {
     pub identity: Identity,
     pub command_type: cl_command_type,
-    source: Source,
+    source: EventSource,
     /// Only falls, and only under the scheduler's lock.
     status: AtomicI32,
     /// It ended while its queue had a failure to report.
@@ -34,12 +34,12 @@ pub struct Event {
     times: [AtomicU64; 4],
     /// A user event gets its node when something first waits for it.
     node: OnceLock<NodeId>,
-    callbacks: Mutex<SmallVec<[(cl_int, Callback); 1]>>,
+    callbacks: Mutex<SmallVec<[(cl_int, StatusCallback); 1]>>,
     record: OnceLock<Record>,
 }
 
 impl Event {
-    fn new(source: Source, command_type: cl_command_type, status: cl_int) -> Arc<Event> {
+    fn new(source: EventSource, command_type: cl_command_type, status: cl_int) -> Arc<Event> {
         let event = Event {
             identity: Identity::default(),
             command_type,
@@ -56,15 +56,15 @@ impl Event {
     }
 
     pub fn for_command(queue: &Arc<Queue>, command_type: cl_command_type) -> Arc<Event> {
-        Event::new(Source::Command(queue.clone()), command_type, CL_QUEUED)
+        Event::new(EventSource::Command(queue.clone()), command_type, CL_QUEUED)
     }
 
     pub fn for_several_queues(owner: &Arc<Queue>, command_type: cl_command_type) -> Arc<Event> {
-        Event::new(Source::SeveralQueues(owner.clone()), command_type, CL_QUEUED)
+        Event::new(EventSource::SeveralQueues(owner.clone()), command_type, CL_QUEUED)
     }
 
     pub fn for_user(context: Arc<Context>) -> Arc<Event> {
-        let event = Event::new(Source::User(context), CL_COMMAND_USER, CL_SUBMITTED);
+        let event = Event::new(EventSource::User(context), CL_COMMAND_USER, CL_SUBMITTED);
         if let Some(observer) = observer() {
             event.attach_record(observer.submitted(Submission {
                 context: event.context(),
@@ -84,20 +84,20 @@ impl Event {
 
     /// The queue of a command that has just one.
     pub fn queue(&self) -> Option<&Arc<Queue>> {
-        self.owner().filter(|_| matches!(self.source, Source::Command(_)))
+        self.owner().filter(|_| matches!(self.source, EventSource::Command(_)))
     }
 
     pub(super) fn owner(&self) -> Option<&Arc<Queue>> {
         match &self.source {
-            Source::Command(queue) | Source::SeveralQueues(queue) => Some(queue),
-            Source::User(_) => None,
+            EventSource::Command(queue) | EventSource::SeveralQueues(queue) => Some(queue),
+            EventSource::User(_) => None,
         }
     }
 
     pub fn context(&self) -> &Arc<Context> {
         match &self.source {
-            Source::Command(queue) | Source::SeveralQueues(queue) => &queue.context,
-            Source::User(context) => context,
+            EventSource::Command(queue) | EventSource::SeveralQueues(queue) => &queue.context,
+            EventSource::User(context) => context,
         }
     }
 
@@ -164,7 +164,7 @@ impl Event {
         }
     }
 
-    fn call(self: &Arc<Event>, callback: Callback, trigger: cl_int, status: cl_int) {
+    fn call(self: &Arc<Event>, callback: StatusCallback, trigger: cl_int, status: cl_int) {
         let event = self.clone();
         callbacks::defer(Box::new(move || {
             let status = if status < 0 { status } else { trigger };
@@ -177,7 +177,7 @@ impl Event {
     }
 
     /// Calls back once, when the status is `trigger` or later.
-    pub fn on_status(self: &Arc<Event>, trigger: cl_int, callback: Callback) {
+    pub fn on_status(self: &Arc<Event>, trigger: cl_int, callback: StatusCallback) {
         self.observed().inspect(|(observer, record)| observer.will_call_back(record));
         let mut callbacks = self.callbacks.lock();
         match self.status() {
@@ -197,7 +197,7 @@ impl Event {
             self.advance(status);
             if let Some(&node) = self.node.get() {
                 if status < 0 {
-                    graph.doom(node, Doom::Cancelled);
+                    graph.doom(node, SkipCause::Cancelled);
                 }
                 graph.start(node);
             }
@@ -210,18 +210,18 @@ impl Event {
     }
 
     /// Makes `node` wait for this event, and fail if it does.
-    pub(super) fn precede(&self, graph: &mut Editor<'_>, node: NodeId) {
+    pub(super) fn precede(&self, graph: &mut GraphEditor<'_>, node: NodeId) {
         match self.status() {
             CL_COMPLETE => {}
             ..CL_COMPLETE => {
                 let is_news = self.failed_queue().is_some_and(|queue| queue.failure.is_pending());
-                graph.doom(node, if is_news { Doom::Broken } else { Doom::Cancelled });
+                graph.doom(node, if is_news { SkipCause::Broken } else { SkipCause::Cancelled });
             }
             _ => {
                 let own = *self.node.get_or_init(|| graph.add(None, None));
                 // Only the parent of a forked process could still end this event.
-                if !graph.link(own, node, Edge::Result) {
-                    graph.doom(node, Doom::Cancelled);
+                if !graph.link(own, node, Dependency::Result) {
+                    graph.doom(node, SkipCause::Cancelled);
                 }
             }
         }

@@ -20,7 +20,7 @@ pub const IMAGE_TYPES: [(cl_mem_object_type, ImageShape); 6] = [
 /// Laid out as `cl_image_format`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Format {
+pub struct ImageFormat {
     pub order: cl_channel_order,
     pub channel_type: cl_channel_type,
 }
@@ -41,11 +41,11 @@ const CHANNEL_TYPES: [cl_channel_type; 12] = [
 ];
 
 /// Every format that some kind of image supports.
-pub static FORMATS: Lazy<Vec<Format>> = Lazy::new(|| {
+pub static FORMATS: Lazy<Vec<ImageFormat>> = Lazy::new(|| {
     let pairs = |orders: &'static [cl_channel_order], types: &'static [cl_channel_type]| {
-        orders
-            .iter()
-            .flat_map(move |&order| types.iter().map(move |&channel_type| Format { order, channel_type }))
+        orders.iter().flat_map(move |&order| {
+            types.iter().map(move |&channel_type| ImageFormat { order, channel_type })
+        })
     };
     pairs(&[CL_R, CL_RG, CL_RGBA, CL_A], &CHANNEL_TYPES)
         .chain(pairs(&[CL_BGRA, CL_ARGB], &[CL_UNORM_INT8, CL_SNORM_INT8, CL_SIGNED_INT8, CL_UNSIGNED_INT8]))
@@ -55,7 +55,7 @@ pub static FORMATS: Lazy<Vec<Format>> = Lazy::new(|| {
 });
 
 #[allow(non_upper_case_globals)]
-impl Format {
+impl ImageFormat {
     /// The bytes of a pixel, if the specification allows the format.
     pub fn pixel_size(self) -> Option<usize> {
         let channel = match self.channel_type {
@@ -94,7 +94,7 @@ impl Format {
 
 #[derive(Clone, Copy, Debug)]
 pub struct ImageLayout {
-    pub format: Format,
+    pub format: ImageFormat,
     pub shape: ImageShape,
     pub pixel_size: usize,
     /// Width, height and depth, with 1 for an unused one. An array's layers count as its depth.
@@ -109,7 +109,7 @@ impl ImageLayout {
     }
 }
 
-pub struct Sampler {
+pub struct SamplerObject {
     pub identity: Identity,
     pub context: Arc<Context>,
     pub is_normalized: bool,
@@ -119,7 +119,7 @@ pub struct Sampler {
     pub properties: Vec<u64>,
 }
 
-impl Sampler {
+impl SamplerObject {
     pub fn for_device(&self) -> weftcl_builtins::Sampler {
         let filter = if self.filter == CL_FILTER_LINEAR { 0x20 } else { 0x10 };
         weftcl_builtins::Sampler(

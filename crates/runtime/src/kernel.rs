@@ -20,7 +20,7 @@ use crate::{Result, bail, ensure, error};
 
 /// An argument. A kernel does not keep memory objects alive; a launch does.
 #[derive(Clone)]
-pub enum Value {
+pub enum ArgumentValue {
     Unset,
     Bytes(SmallVec<[u8; 16]>),
     Local(usize),
@@ -45,19 +45,20 @@ pub enum PointerRule {
     NotSvm,
 }
 
-impl Value {
-    pub fn address(address: u64, rule: PointerRule) -> Value {
-        Value::Address { address, rule, region: Region::EMPTY }
+impl ArgumentValue {
+    pub fn address(address: u64, rule: PointerRule) -> ArgumentValue {
+        ArgumentValue::Address { address, rule, region: Region::EMPTY }
     }
 
-    fn is_same(&self, other: &Value) -> bool {
+    fn is_same(&self, other: &ArgumentValue) -> bool {
         match (self, other) {
-            (Value::Bytes(a), Value::Bytes(b)) => a == b,
-            (Value::Local(a), Value::Local(b)) => a == b,
-            (Value::Memory(a), Value::Memory(b)) => a.ptr_eq(b),
-            (Value::Address { address: a, rule, .. }, Value::Address { address: b, rule: other, .. }) => {
-                (a, rule) == (b, other)
-            }
+            (ArgumentValue::Bytes(a), ArgumentValue::Bytes(b)) => a == b,
+            (ArgumentValue::Local(a), ArgumentValue::Local(b)) => a == b,
+            (ArgumentValue::Memory(a), ArgumentValue::Memory(b)) => a.ptr_eq(b),
+            (
+                ArgumentValue::Address { address: a, rule, .. },
+                ArgumentValue::Address { address: b, rule: other, .. },
+            ) => (a, rule) == (b, other),
             _ => false,
         }
     }
@@ -65,7 +66,7 @@ impl Value {
 
 #[derive(Clone)]
 pub struct Arguments {
-    values: Vec<Value>,
+    values: Vec<ArgumentValue>,
     /// Whether the application has declared that the kernel uses allocations that no argument points into.
     declares_indirect_access: bool,
     /// Loops often ask for the same launch again, or for one with other values.
@@ -74,7 +75,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn set(&mut self, index: usize, value: Value) {
+    pub fn set(&mut self, index: usize, value: ArgumentValue) {
         if !self.values[index].is_same(&value) {
             self.values[index] = value;
             self.have_changed = true;
@@ -86,11 +87,11 @@ impl Arguments {
     }
 
     pub fn are_all_set(&self) -> bool {
-        !self.values.iter().any(|value| matches!(value, Value::Unset))
+        !self.values.iter().any(|value| matches!(value, ArgumentValue::Unset))
     }
 
     pub fn local_bytes(&self) -> usize {
-        let size = |value: &Value| if let Value::Local(size) = value { *size } else { 0 };
+        let size = |value: &ArgumentValue| if let ArgumentValue::Local(size) = value { *size } else { 0 };
         self.values.iter().map(size).fold(0, usize::saturating_add)
     }
 
@@ -98,7 +99,9 @@ impl Arguments {
     pub(super) fn memory(&self) -> SmallVec<[Arc<Memory>; 4]> {
         self.values
             .iter()
-            .filter_map(|value| if let Value::Memory(memory) = value { memory.upgrade() } else { None })
+            .filter_map(
+                |value| if let ArgumentValue::Memory(memory) = value { memory.upgrade() } else { None },
+            )
             .collect()
     }
 }
@@ -107,7 +110,7 @@ impl Arguments {
 #[derive(Clone)]
 pub struct KernelCode {
     pub(super) device: Arc<Device>,
-    pub code: Arc<device::Kernel>,
+    pub code: Arc<device::DeviceKernel>,
     /// Local sizes must divide global sizes.
     pub(super) uniform_groups: bool,
     pub has_argument_info: bool,
@@ -124,7 +127,7 @@ pub struct Kernel {
 
 impl Kernel {
     pub(super) fn new(program: Arc<Program>, codes: Vec<KernelCode>, attachment: Attachment) -> Kernel {
-        let values = vec![Value::Unset; codes[0].code.info().parameters.len()];
+        let values = vec![ArgumentValue::Unset; codes[0].code.info().parameters.len()];
         let arguments = Mutex::new(Arguments {
             values,
             declares_indirect_access: false,
@@ -166,14 +169,16 @@ impl Kernel {
                 error!(CL_INVALID_KERNEL_ARGS, "the memory of argument {index} of {name} has been released")
             };
             match value {
-                Value::Unset => bail!(CL_INVALID_KERNEL_ARGS, "argument {index} of {name} is not set"),
-                Value::Memory(object) => held.add(Owner::Buffer(object.upgrade().ok_or_else(gone)?)),
-                Value::Address { address: 0, .. } => {}
-                Value::Address { address, rule: PointerRule::NotSvm, .. } => bail!(
+                ArgumentValue::Unset => {
+                    bail!(CL_INVALID_KERNEL_ARGS, "argument {index} of {name} is not set")
+                }
+                ArgumentValue::Memory(object) => held.add(Owner::Buffer(object.upgrade().ok_or_else(gone)?)),
+                ArgumentValue::Address { address: 0, .. } => {}
+                ArgumentValue::Address { address, rule: PointerRule::NotSvm, .. } => bail!(
                     CL_INVALID_OPERATION,
                     "argument {index} of {name} is {address:#x}, which is not from clSVMAlloc in this context, and the device has no system SVM"
                 ),
-                Value::Address { address, rule, region } => {
+                ArgumentValue::Address { address, rule, region } => {
                     let (found, owner) = self.program.context.allocations.target_of(*address).unzip();
                     if *rule == PointerRule::Svm && !matches!(owner, Some(Owner::Shared(_))) {
                         return Err(gone());
@@ -221,7 +226,8 @@ impl Kernel {
         }
         let resolved: Arc<[Argument]> =
             arguments.values.iter().map(|value| resolve(value, arguments.declares_indirect_access)).collect();
-        let needs_directory = code.roams() || resolved.iter().any(|it| it.reach() != Reach::Object);
+        let needs_directory =
+            code.has_indirect_access() || resolved.iter().any(|it| it.reach() != Reach::Object);
         let directory = || self.program.context.allocations.clone() as Arc<dyn Directory>;
         let is_reusable = |last: &Launch| is_same(last) && last.directory().is_some() == needs_directory;
         let launch = match arguments.last_launch.take().filter(is_reusable) {
@@ -234,20 +240,20 @@ impl Kernel {
     }
 }
 
-fn resolve(value: &Value, is_declared: bool) -> Argument {
+fn resolve(value: &ArgumentValue, is_declared: bool) -> Argument {
     let null = Argument::pointer_to(Region::EMPTY);
     match value {
-        Value::Unset | Value::Address { address: 0, .. } => null,
-        Value::Bytes(bytes) => Argument::Bytes(bytes.clone()),
-        Value::Local(size) => Argument::Local(*size),
-        &Value::Address { address, rule, region } => {
+        ArgumentValue::Unset | ArgumentValue::Address { address: 0, .. } => null,
+        ArgumentValue::Bytes(bytes) => Argument::Bytes(bytes.clone()),
+        ArgumentValue::Local(size) => Argument::Local(*size),
+        &ArgumentValue::Address { address, rule, region } => {
             // An SVM pointer has to lie in its allocation, so leaving that is more likely an overrun than meant.
             let is_open = rule == PointerRule::Any || is_declared;
             let reach = if is_open { Reach::Allocations { is_declared } } else { Reach::Object };
             Argument::Pointer { address, region, reach }
         }
-        Value::Sampler(sampler) => Argument::Sampler(*sampler),
-        Value::Memory(memory) => memory.upgrade().map_or(null, |memory| match memory.image {
+        ArgumentValue::Sampler(sampler) => Argument::Sampler(*sampler),
+        ArgumentValue::Memory(memory) => memory.upgrade().map_or(null, |memory| match memory.image {
             None => Argument::Pointer {
                 address: memory.address() as u64,
                 region: memory.region(),

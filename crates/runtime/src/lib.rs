@@ -32,36 +32,36 @@ mod waiting;
 mod watcher;
 
 use weftcl_host::os::PerProcess;
-pub use weftcl_scheduler::{Fence, Priority};
+pub use weftcl_scheduler::{Priority, QueueFence};
 
 pub use allocation::{ALIGNMENT, Allocation};
 pub use callbacks::{Destructors, are_served as callbacks_are_served, with_destructors_inline};
-pub use command::{Action, Command, Declaration, Mapping, Touch};
-pub use command_buffer::{CommandBuffer, Dispatch, MutableCommand, Stage};
+pub use command::{Action, Command, Declaration, DeclaredAccess, Mapping};
+pub use command_buffer::{CommandBuffer, Dispatch, MutableCommand, RecordingState};
 pub use context::Context;
 pub use device::{Device, machine};
 pub use error::{Error, Result};
 pub use event::Event;
 pub use geometry::Geometry;
 pub use identity::Identity;
-pub use image::{FORMATS, Format, IMAGE_TYPES, ImageLayout, Sampler};
-pub use kernel::{Arguments, Kernel, KernelCode, PointerRule, Value};
+pub use image::{FORMATS, IMAGE_TYPES, ImageFormat, ImageLayout, SamplerObject};
+pub use kernel::{ArgumentValue, Arguments, Kernel, KernelCode, PointerRule};
 pub use memory::{Backing, Memory};
-pub use operands::{Operand, Operands};
-pub use program::{Origin, Program};
-pub use queue::{Queue, Request};
+pub use operands::{HeldMemory, MemoryHolder};
+pub use program::{Program, ProgramSource};
+pub use queue::{EnqueueRequest, Queue};
 pub use shared::{SharedMemory, Unified};
 pub use table::AllocationTable;
-pub use transfer::{Place, Transfer};
+pub use transfer::{BoxOrigin, Transfer};
 pub use users::UnifiedUse;
 
-type Scheduler = weftcl_scheduler::Scheduler<command::Task>;
-type Editor<'a> = weftcl_scheduler::Editor<'a, command::Task>;
+type TaskScheduler = weftcl_scheduler::Scheduler<command::Task>;
+type GraphEditor<'a> = weftcl_scheduler::Editor<'a, command::Task>;
 
-fn scheduler() -> &'static Scheduler {
+fn scheduler() -> &'static TaskScheduler {
     // A forked child numbers its nodes anew, so those of the parent count as ended.
-    static SCHEDULER: PerProcess<Scheduler> =
-        PerProcess::new(|| Scheduler::new(machine().threads, weftcl_host::os::fork_depth() << 52));
+    static SCHEDULER: PerProcess<TaskScheduler> =
+        PerProcess::new(|| TaskScheduler::new(machine().threads, weftcl_host::os::fork_depth() << 52));
     SCHEDULER.get()
 }
 

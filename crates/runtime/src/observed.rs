@@ -5,13 +5,13 @@
 
 use std::sync::Arc;
 
-use weftcl_scheduler::{Edge, NodeId};
+use weftcl_scheduler::{Dependency, NodeId};
 
 use super::command::Task;
 use super::observer::{Activity, Gate, Observer, Record, Submission};
-use super::plan::Step;
+use super::plan::RecordedCommand;
 use super::watcher::{Watcher, shown};
-use super::{Command, Editor, Event, Fence, Queue, Request, waiting};
+use super::{Command, EnqueueRequest, Event, GraphEditor, Queue, QueueFence, waiting};
 use crate::scheduler;
 use crate::sys::*;
 
@@ -26,7 +26,7 @@ pub struct History {
 }
 
 impl History {
-    fn predecessors(&mut self, fence: Fence) -> Vec<Record> {
+    fn predecessors(&mut self, fence: QueueFence) -> Vec<Record> {
         let mut earlier = if fence.waits_for_earlier { std::mem::take(&mut self.loose) } else { Vec::new() };
         earlier.extend(self.barrier.clone());
         earlier
@@ -54,10 +54,10 @@ impl History {
 pub struct Reporter {
     observer: &'static dyn Observer,
     record: Record,
-    role: Role,
+    role: NodeRole,
 }
 
-enum Role {
+enum NodeRole {
     /// Watches the command's node, in front of its event.
     Command(Option<Watcher>),
     /// Watches an empty node that waits in the place of this one.
@@ -67,12 +67,12 @@ enum Role {
 impl Reporter {
     pub fn notify(&self, status: cl_int) {
         match self.role {
-            Role::Command(ref event) => {
+            NodeRole::Command(ref event) => {
                 self.observer.reached(&self.record, shown(status));
                 event.iter().for_each(|event| event.notify(status));
             }
-            Role::Doorman(node) if status <= CL_COMPLETE => self.observer.held(&self.record, Gate(node)),
-            Role::Doorman(_) => {}
+            NodeRole::Doorman(node) if status <= CL_COMPLETE => self.observer.held(&self.record, Gate(node)),
+            NodeRole::Doorman(_) => {}
         }
     }
 }
@@ -87,8 +87,8 @@ struct Placed {
 /// Adds one enqueue's commands to the graph.
 struct Placer<'a, 'g> {
     observer: &'static dyn Observer,
-    graph: &'a mut Editor<'g>,
-    request: &'a Request<'a>,
+    graph: &'a mut GraphEditor<'g>,
+    request: &'a EnqueueRequest<'a>,
     site: &'a Record,
     /// It goes with the first command.
     wait_list: &'a [Arc<Event>],
@@ -101,7 +101,8 @@ impl Placer<'_, '_> {
         after: Vec<Record>,
         watcher: Option<Watcher>,
     ) -> Placed {
-        let (observer, &Request { command_type, event, is_blocking, .. }) = (self.observer, self.request);
+        let (observer, &EnqueueRequest { command_type, event, is_blocking, .. }) =
+            (self.observer, self.request);
         let context = &queue.context;
         let (site, wait_list) =
             (step.map_or(self.site, |(_, site)| site), std::mem::take(&mut self.wait_list));
@@ -123,11 +124,11 @@ impl Placer<'_, '_> {
             |role| Some(Watcher::Observer(Box::new(Reporter { observer, record: record.clone(), role })));
         let job = Task::observed_job(command, queue, &record);
         let is_held = job.as_ref().is_some_and(|job| job.size.units > 0) && observer.holds_commands();
-        let last = self.graph.add(job, reporter(Role::Command(watcher)));
+        let last = self.graph.add(job, reporter(NodeRole::Command(watcher)));
         let mut first = last;
         if is_held {
-            first = self.graph.add(None, reporter(Role::Doorman(last)));
-            self.graph.link(first, last, Edge::Result);
+            first = self.graph.add(None, reporter(NodeRole::Doorman(last)));
+            self.graph.link(first, last, Dependency::Result);
         }
         Placed { record, first, last }
     }
@@ -141,7 +142,9 @@ impl Placer<'_, '_> {
     ) -> Placed {
         let placed =
             self.place(what, earlier.iter().map(|earlier| earlier.record.clone()).collect(), watcher);
-        earlier.iter().for_each(|earlier| _ = self.graph.link(earlier.last, placed.first, Edge::Result));
+        earlier
+            .iter()
+            .for_each(|earlier| _ = self.graph.link(earlier.last, placed.first, Dependency::Result));
         self.graph.start(placed.first);
         placed
     }
@@ -157,7 +160,7 @@ impl Placer<'_, '_> {
 
     /// Puts all from `head` to `tail` at the end of the queues, and lets it go.
     fn commit(&mut self, queues: &[&Arc<Queue>], head: &Placed, tail: &Placed, event: Option<&Arc<Event>>) {
-        let Request { fence, wait_list, .. } = *self.request;
+        let EnqueueRequest { fence, wait_list, .. } = *self.request;
         for queue in queues {
             queue.append(self.graph, head.first, tail.last, fence);
             queue.history.lock().push(self.observer, &tail.record, fence.holds_later || queue.is_in_order());
@@ -176,7 +179,7 @@ pub fn enqueue(
     observer: &'static dyn Observer,
     queue: &Arc<Queue>,
     command: Command,
-    request: &Request<'_>,
+    request: &EnqueueRequest<'_>,
     event: Option<&Arc<Event>>,
 ) {
     let site = &observer.site();
@@ -196,7 +199,12 @@ pub fn enqueue(
 
 /// A command buffer's steps stand between two empty commands.
 #[cold]
-pub fn submit(observer: &'static dyn Observer, steps: &[Step], queues: &[Arc<Queue>], request: &Request<'_>) {
+pub fn submit(
+    observer: &'static dyn Observer,
+    steps: &[RecordedCommand],
+    queues: &[Arc<Queue>],
+    request: &EnqueueRequest<'_>,
+) {
     let mut distinct: Vec<_> = queues.iter().collect();
     distinct.sort_by_key(|queue| queue.number);
     distinct.dedup_by_key(|queue| queue.number);

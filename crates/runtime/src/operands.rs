@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use weftcl_builtins::Region;
 use weftcl_exec::Reach;
-use weftcl_scheduler::Trail;
+use weftcl_scheduler::AccessWindow;
 
 use super::table::{Generation, Owner};
 use super::{Action, AllocationTable, Command, Context, Memory, SharedMemory, UnifiedUse};
@@ -29,10 +29,11 @@ impl Held {
         }
     }
 
-    /// Whether the host may look at some of a trail's bytes with no command to ask for them.
-    pub(super) fn is_watchable(&self, trail: &Trail) -> bool {
-        let meets =
-            |start: usize, size| trail.clashes_with(&Trail::still(start as i64..(start + size) as i64, true));
+    /// Whether the host may look at some of a window's bytes with no command to ask for them.
+    pub(super) fn is_watchable(&self, window: &AccessWindow) -> bool {
+        let meets = |start: usize, size| {
+            window.clashes_with(&AccessWindow::still(start as i64..(start + size) as i64, true))
+        };
         let is_watched = |memory: &Arc<Memory>| {
             let whole = memory.parent().unwrap_or(memory);
             memory.is_watchable() && meets(whole.address(), whole.size())
@@ -55,13 +56,13 @@ impl Command {
         {
             let open =
                 || launch.arguments().iter().filter(|it| matches!(it.reach(), Reach::Allocations { .. }));
-            let roams = launch.kernel().roams();
-            if roams || open().next().is_some() {
+            let has_indirect_access = launch.kernel().has_indirect_access();
+            if has_indirect_access || open().next().is_some() {
                 self.held.generation = table.hold_generation().map(Arc::new);
             }
             // A pointer into an allocation names that one. A blocking free of another does not have to wait,
             // since the generation keeps its bytes.
-            if roams || open().any(|pointer| pointer.region() == Some(Region::EMPTY)) {
+            if has_indirect_access || open().any(|pointer| pointer.region() == Some(Region::EMPTY)) {
                 return UnifiedUse::Anywhere(table);
             }
         }
@@ -71,18 +72,18 @@ impl Command {
 
 /// Admits memory to a command that is being made. Outside the runtime, a command other than a launch or a
 /// marker can only be made through this, and it holds whatever was admitted.
-pub struct Operands<'a> {
+pub struct MemoryHolder<'a> {
     context: &'a Arc<Context>,
     held: Held,
 }
 
-impl<'a> Operands<'a> {
+impl<'a> MemoryHolder<'a> {
     #[inline]
     pub fn command(
         context: &'a Arc<Context>,
-        make: impl FnOnce(&mut Operands<'a>) -> Result<Action>,
+        make: impl FnOnce(&mut MemoryHolder<'a>) -> Result<Action>,
     ) -> Result<Command> {
-        let mut operands = Operands { context, held: Held::default() };
+        let mut operands = MemoryHolder { context, held: Held::default() };
         Ok(Command { action: make(&mut operands)?, held: operands.held })
     }
 
@@ -90,11 +91,11 @@ impl<'a> Operands<'a> {
         self.context
     }
 
-    pub fn admit(&mut self, memory: Arc<Memory>) -> Result<Operand> {
+    pub fn admit(&mut self, memory: Arc<Memory>) -> Result<HeldMemory> {
         let is_own = Arc::ptr_eq(&memory.context, self.context);
         ensure!(is_own, CL_INVALID_CONTEXT, "the memory object belongs to another context");
         self.held.memory.push(memory.clone());
-        Ok(Operand(memory))
+        Ok(HeldMemory(memory))
     }
 
     /// The bytes from an address to the end of its shared allocation, if it lies in one.
@@ -107,9 +108,9 @@ impl<'a> Operands<'a> {
 }
 
 /// A memory object that the command being made will hold.
-pub struct Operand(Arc<Memory>);
+pub struct HeldMemory(Arc<Memory>);
 
-impl std::ops::Deref for Operand {
+impl std::ops::Deref for HeldMemory {
     type Target = Arc<Memory>;
 
     fn deref(&self) -> &Arc<Memory> {

@@ -4,13 +4,13 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use weftcl_host::config::{Checks, Topic, log, logs, settings};
 use weftcl_host::os::PerProcess;
-use weftcl_scheduler::{Cut, Obstacle, Territory};
+use weftcl_scheduler::{AccessSet, Obstacle, Partitioning};
 
 use super::{Action, Command, Queue, Transfer, machine};
 
 /// With fewer chunks for each thread, their own caches hold the data anyway.
 const FEWEST_CHUNKS_PER_THREAD: u64 = 4;
-/// A survey looks at each chunk, so they grow in place of their number.
+/// A analysis looks at each chunk, so they grow in place of their number.
 const MOST_CHUNKS_PER_THREAD: u64 = 1024;
 /// A chunk that takes longer gains nothing from a cache, and would keep its thread from other commands.
 const LONGEST_CHUNK_NANOS: u64 = 1_000_000;
@@ -22,10 +22,10 @@ impl Action {
 }
 
 impl Command {
-    pub(super) fn cut(&self, queue: &Queue) -> Cut {
+    pub(super) fn cut(&self, queue: &Queue) -> Partitioning {
         let threads = queue.route.threads(machine().threads);
         let is_ordered = matches!(self.action.undeclared(), Action::Launch(launch) if launch.is_ordered());
-        Cut { threads, is_ordered }
+        Partitioning { threads, is_ordered }
     }
 
     pub(super) fn units_per_chunk(&self, queue: &Queue, threads: u64) -> Result<u64, Obstacle> {
@@ -51,16 +51,16 @@ impl Command {
         }
     }
 
-    pub(super) fn territory(&self, queue: &Queue, units_per_chunk: u64) -> Result<Territory, Obstacle> {
+    pub(super) fn access_set(&self, queue: &Queue, units_per_chunk: u64) -> Result<AccessSet, Obstacle> {
         chunk_bytes(queue)?;
-        let trails = match self.action.undeclared() {
+        let windows = match self.action.undeclared() {
             Action::Nothing => Vec::new(),
-            Action::Transfer(transfer) => transfer.trails(units_per_chunk),
-            Action::Launch(launch) => launch.trails(units_per_chunk)?,
+            Action::Transfer(transfer) => transfer.windows(units_per_chunk),
+            Action::Launch(launch) => launch.windows(units_per_chunk)?,
             _ => return Err(Obstacle::Opaque),
         };
-        let is_watched = trails.iter().any(|trail| trail.is_write && self.held.is_watchable(trail));
-        Ok(Territory { trails, is_watched })
+        let is_watched = windows.iter().any(|window| window.is_write && self.held.is_watchable(window));
+        Ok(AccessSet { windows, is_watched })
     }
 
     /// Says each thing once.

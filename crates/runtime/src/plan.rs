@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weftcl_scheduler::{Edge, NodeId};
+use weftcl_scheduler::{Dependency, NodeId};
 
 use super::command::Task;
 use super::observer::{Record, observer};
 use super::operands::Held;
 use super::watcher::Watcher;
-use super::{Action, Command, Fence, Queue, Request, observed};
+use super::{Action, Command, EnqueueRequest, Queue, QueueFence, observed};
 use crate::scheduler;
 
 /// A chain is cut when it is expected to take this long, so that it does not keep a thread from others.
@@ -21,7 +21,7 @@ pub type Predecessors = SmallVec<[usize; 2]>;
 
 /// A command, the queue it runs on, and the earlier steps it waits for.
 #[derive(Clone)]
-pub struct Step {
+pub struct RecordedCommand {
     pub command: Command,
     pub queue: usize,
     pub predecessors: Predecessors,
@@ -29,7 +29,7 @@ pub struct Step {
     pub site: Option<Record>,
 }
 
-impl Step {
+impl RecordedCommand {
     /// Whether it needs a thread.
     pub fn has_work(&self) -> bool {
         self.command.size().units > 0
@@ -37,21 +37,21 @@ impl Step {
 }
 
 /// The task that a recorded command went into, and its place there.
-type Place = (usize, usize);
+type TaskPosition = (usize, usize);
 
 #[derive(Clone)]
-pub struct Plan {
-    steps: Vec<Step>,
+pub struct ReplayPlan {
+    steps: Vec<RecordedCommand>,
     /// For each recorded command.
-    places: Vec<Place>,
+    places: Vec<TaskPosition>,
     /// For each step, whether it may be the first that a thread takes.
     may_lead: Vec<bool>,
     /// The steps that no other waits for.
     last_steps: Vec<usize>,
 }
 
-impl Plan {
-    pub fn new(mut steps: Vec<Step>) -> Plan {
+impl ReplayPlan {
+    pub fn new(mut steps: Vec<RecordedCommand>) -> ReplayPlan {
         drop_implied_edges(&mut steps);
         // An observer is told of each command.
         let (places, steps) = match observer() {
@@ -66,7 +66,7 @@ impl Plan {
             may_lead.push(step.has_work() && !follows_work);
             implies_work.push(step.has_work() || follows_work);
         }
-        Plan { steps, places, may_lead, last_steps }
+        ReplayPlan { steps, places, may_lead, last_steps }
     }
 
     /// Replaces a recorded command, and tells whether the plan is still as good as a new one.
@@ -84,11 +84,11 @@ impl Plan {
     }
 
     /// Enqueues the whole plan as one command of each queue.
-    pub fn submit(&self, queues: &[Arc<Queue>], request: Request<'_>) {
+    pub fn submit(&self, queues: &[Arc<Queue>], request: EnqueueRequest<'_>) {
         if let Some(observer) = observer() {
             return observed::submit(observer, &self.steps, queues, &request);
         }
-        let job = |step: &Step| Task::job(step.command.clone(), &queues[step.queue]);
+        let job = |step: &RecordedCommand| Task::job(step.command.clone(), &queues[step.queue]);
         let watcher = |kind: fn(_) -> Watcher| request.event.cloned().map(kind);
         // A step that fails tells its own queue.
         let at_end = |kind| Watcher::of_end(kind, request.event, &queues[0], !request.wait_list.is_empty());
@@ -103,21 +103,21 @@ impl Plan {
                     let node = graph.add(job(step), if may_lead { watcher(Watcher::Start) } else { None });
                     let predecessors = step.predecessors.iter().map(|&index| nodes[index]);
                     for earlier in predecessors.chain(step.predecessors.is_empty().then_some(first)) {
-                        graph.link(earlier, node, Edge::Result);
+                        graph.link(earlier, node, Dependency::Result);
                     }
                     graph.start(node);
                     nodes.push(node);
                 }
                 let last = graph.add(None, at_end(Watcher::End));
                 for earlier in self.last_steps.iter().map(|&index| nodes[index]).chain([first]) {
-                    graph.link(earlier, last, Edge::Result);
+                    graph.link(earlier, last, Dependency::Result);
                 }
                 graph.start(last);
                 (first, last)
             };
             for (index, queue) in queues.iter().enumerate() {
                 if !queues[..index].iter().any(|earlier| Arc::ptr_eq(earlier, queue)) {
-                    queue.append(graph, first, last, Fence::default());
+                    queue.append(graph, first, last, QueueFence::default());
                     if queues.len() > 1 {
                         queue.share_fate(graph, last);
                     }
@@ -134,7 +134,7 @@ impl Plan {
 ///
 /// Steps are sorted into chains, in which each follows all before it. This is linear, and finds the
 /// usual cases: sync points inside an in-order queue, and edges that skip over one step.
-fn drop_implied_edges(steps: &mut [Step]) {
+fn drop_implied_edges(steps: &mut [RecordedCommand]) {
     let mut chain_of: Vec<usize> = Vec::with_capacity(steps.len());
     let mut chain_ends: Vec<usize> = Vec::new();
     for index in 0..steps.len() {
@@ -158,13 +158,13 @@ fn drop_implied_edges(steps: &mut [Step]) {
     }
 }
 
-fn successor_counts(steps: &[Step]) -> Vec<u32> {
+fn successor_counts(steps: &[RecordedCommand]) -> Vec<u32> {
     let mut counts = vec![0; steps.len()];
     steps.iter().flat_map(|step| &step.predecessors).for_each(|&earlier| counts[earlier] += 1);
     counts
 }
 
-struct Chain {
+struct MergedRun {
     commands: Vec<Command>,
     /// The expected time, while the chain holds only commands that one thread runs.
     nanos: Option<u64>,
@@ -173,11 +173,11 @@ struct Chain {
 }
 
 /// Joins small commands that only wait for each other into one task.
-fn merge_chains(steps: Vec<Step>) -> (Vec<Place>, Vec<Step>) {
+fn merge_chains(steps: Vec<RecordedCommand>) -> (Vec<TaskPosition>, Vec<RecordedCommand>) {
     let successors = successor_counts(&steps);
-    let mut chains: Vec<Chain> = Vec::new();
-    let mut places: Vec<Place> = Vec::with_capacity(steps.len());
-    for Step { command, queue, predecessors, .. } in steps {
+    let mut chains: Vec<MergedRun> = Vec::new();
+    let mut places: Vec<TaskPosition> = Vec::with_capacity(steps.len());
+    for RecordedCommand { command, queue, predecessors, .. } in steps {
         let size = command.size();
         let nanos = size.is_whole().then(|| size.nanos());
         if let [earlier] = predecessors[..]
@@ -194,10 +194,10 @@ fn merge_chains(steps: Vec<Step>) -> (Vec<Place>, Vec<Step>) {
         } else {
             let predecessors = predecessors.iter().map(|&earlier| places[earlier].0).collect();
             places.push((chains.len(), 0));
-            chains.push(Chain { commands: vec![command], nanos, queue, predecessors });
+            chains.push(MergedRun { commands: vec![command], nanos, queue, predecessors });
         }
     }
-    let step = |Chain { mut commands, nanos, queue, predecessors }| {
+    let step = |MergedRun { mut commands, nanos, queue, predecessors }| {
         let command = match commands.len() {
             1 => commands.remove(0),
             _ => {
@@ -205,7 +205,7 @@ fn merge_chains(steps: Vec<Step>) -> (Vec<Place>, Vec<Step>) {
                 Command { action, held: Held::default() }
             }
         };
-        Step { command, queue, predecessors, site: None }
+        RecordedCommand { command, queue, predecessors, site: None }
     };
     (places, chains.into_iter().map(step).collect())
 }
@@ -215,13 +215,13 @@ mod tests {
     use super::*;
 
     fn plan(predecessors: &[&[usize]]) -> Vec<Vec<usize>> {
-        let step = |list: &&[usize]| Step {
+        let step = |list: &&[usize]| RecordedCommand {
             command: Command::marker(),
             queue: 0,
             predecessors: (*list).into(),
             site: None,
         };
-        Plan::new(predecessors.iter().map(step).collect())
+        ReplayPlan::new(predecessors.iter().map(step).collect())
             .steps
             .iter()
             .map(|step| step.predecessors.to_vec())

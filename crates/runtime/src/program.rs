@@ -5,16 +5,16 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 use weftcl_frontend as compiler;
-use weftcl_frontend::{Binary, BinaryKind, Header, Options, Stage, Unit};
+use weftcl_frontend::{Binary, BinaryKind, BuildStage, Header, Options, Unit};
 use weftcl_ir::{KernelInfo, Parameter};
 use weftcl_spirv as spirv;
 
-use super::build::{self, Built, Product, Step};
+use super::build::{self, Built, Product, StepResult};
 use super::{Context, Device, Identity, Kernel, KernelCode};
 use crate::sys::*;
 use crate::{Result, bail, ensure, error};
 
-pub enum Origin {
+pub enum ProgramSource {
     Source(Vec<u8>),
     Il(Arc<[u8]>),
     /// One for each of the program's devices.
@@ -45,7 +45,7 @@ impl Build {
 pub struct Attachment(Arc<()>);
 
 #[derive(Default)]
-struct State {
+struct BuildState {
     builds: Vec<Build>,
     attachment: Attachment,
     specializations: Vec<(u32, u64)>,
@@ -55,15 +55,15 @@ pub struct Program {
     pub identity: Identity,
     pub context: Arc<Context>,
     pub devices: Vec<Arc<Device>>,
-    pub origin: Origin,
-    state: Mutex<State>,
+    pub origin: ProgramSource,
+    state: Mutex<BuildState>,
 }
 
 /// Devices that have the same input, and so share one build.
-type Groups<T> = Vec<(T, Vec<Arc<Device>>)>;
+type BuildGroups<T> = Vec<(T, Vec<Arc<Device>>)>;
 
-fn grouped<T: PartialEq>(inputs: impl IntoIterator<Item = (T, Arc<Device>)>) -> Groups<T> {
-    let mut groups = Groups::new();
+fn grouped<T: PartialEq>(inputs: impl IntoIterator<Item = (T, Arc<Device>)>) -> BuildGroups<T> {
+    let mut groups = BuildGroups::new();
     for (input, device) in inputs {
         match groups.iter_mut().find(|(known, _)| *known == input) {
             Some((_, devices)) => devices.push(device),
@@ -74,17 +74,17 @@ fn grouped<T: PartialEq>(inputs: impl IntoIterator<Item = (T, Arc<Device>)>) -> 
 }
 
 impl Program {
-    pub fn new(context: Arc<Context>, devices: Vec<Arc<Device>>, origin: Origin) -> Program {
+    pub fn new(context: Arc<Context>, devices: Vec<Arc<Device>>, origin: ProgramSource) -> Program {
         Program { identity: Identity::default(), context, devices, origin, state: Mutex::default() }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, BuildState> {
         self.state.lock()
     }
 
     /// Whether it, or a program that was linked into it, was made from OpenCL C.
     pub fn has_source(&self) -> bool {
-        matches!(self.origin, Origin::Source(_) | Origin::Link { has_source: true })
+        matches!(self.origin, ProgramSource::Source(_) | ProgramSource::Link { has_source: true })
     }
 
     pub fn build_on(&self, device: &Device) -> Option<Build> {
@@ -98,13 +98,13 @@ impl Program {
     }
 
     fn given_binary(&self, device: &Device) -> Option<Arc<Binary>> {
-        let Origin::Binaries(binaries) = &self.origin else { return None };
+        let ProgramSource::Binaries(binaries) = &self.origin else { return None };
         let given: Vec<_> = self.devices.iter().zip(binaries).collect();
         device.nearest(&given, |pair| pair.0).map(|pair| pair.1.clone())
     }
 
     pub fn specialize(&self, id: u32, value: &[u8]) -> Result<()> {
-        let Origin::Il(il) = &self.origin else {
+        let ProgramSource::Il(il) = &self.origin else {
             bail!(CL_INVALID_PROGRAM, "the program was not made from SPIR-V")
         };
         let size = spirv::Module::decode(il).ok().and_then(|module| module.specialization_constant_size(id));
@@ -126,12 +126,12 @@ impl Program {
 
     pub fn build(&self, devices: &[Arc<Device>], options: &[u8]) -> Result<()> {
         ensure!(
-            !matches!(self.origin, Origin::Link { .. }),
+            !matches!(self.origin, ProgramSource::Link { .. }),
             CL_INVALID_OPERATION,
             "a linked program cannot be built"
         );
         let groups = grouped(devices.iter().map(|device| (self.given_binary(device), device.clone())));
-        self.run(Stage::Build, groups, options, |given, options, log| {
+        self.run(BuildStage::Build, groups, options, |given, options, log| {
             let units = match given {
                 Some(binary) => binary.units.clone(),
                 None => vec![self.unit(&[], options, log)?],
@@ -141,9 +141,9 @@ impl Program {
     }
 
     pub fn compile(&self, devices: &[Arc<Device>], options: &[u8], headers: &[Header<'_>]) -> Result<()> {
-        let has_code = matches!(self.origin, Origin::Source(_) | Origin::Il(_));
+        let has_code = matches!(self.origin, ProgramSource::Source(_) | ProgramSource::Il(_));
         ensure!(has_code, CL_INVALID_OPERATION, "the program has neither source nor SPIR-V to compile");
-        self.run(Stage::Compile, vec![((), devices.to_vec())], options, |(), options, log| {
+        self.run(BuildStage::Compile, vec![((), devices.to_vec())], options, |(), options, log| {
             Ok(Binary { kind: BinaryKind::Object, units: vec![self.unit(headers, options, log)?] })
         })
     }
@@ -167,7 +167,7 @@ impl Program {
             }
         }
         ensure!(!linkable.is_empty(), CL_INVALID_OPERATION, "no input is a compiled object or a library");
-        self.run(Stage::Link, grouped(linkable), options, |binaries, options, _| {
+        self.run(BuildStage::Link, grouped(linkable), options, |binaries, options, _| {
             let mut units: Vec<_> = binaries.iter().flat_map(|binary| binary.units.clone()).collect();
             units.iter_mut().for_each(|unit| unit.fast_math |= options.fast_math);
             Ok(Binary {
@@ -177,16 +177,16 @@ impl Program {
         })
     }
 
-    fn unit(&self, headers: &[Header<'_>], options: &Options, log: &mut String) -> Step<Unit> {
+    fn unit(&self, headers: &[Header<'_>], options: &Options, log: &mut String) -> StepResult<Unit> {
         let mut uniform_groups = options.uniform_groups;
         let spirv = match &self.origin {
-            Origin::Source(source) => {
+            ProgramSource::Source(source) => {
                 let output = compiler::compile(source, headers, options)?;
                 *log = output.log;
                 uniform_groups |= options.language_version() < (2, 0);
                 output.bytes.into()
             }
-            Origin::Il(il) => il.clone(),
+            ProgramSource::Il(il) => il.clone(),
             _ => unreachable!("the callers have checked the origin"),
         };
         let specializations = self.state().specializations.clone();
@@ -196,10 +196,10 @@ impl Program {
     /// Builds once for each group, and gives the first error.
     fn run<T: Send>(
         &self,
-        stage: Stage,
-        groups: Groups<T>,
+        stage: BuildStage,
+        groups: BuildGroups<T>,
         options: &[u8],
-        make: impl Fn(T, &Options, &mut String) -> Step<Binary> + Sync,
+        make: impl Fn(T, &Options, &mut String) -> StepResult<Binary> + Sync,
     ) -> Result<()> {
         self.begin(&Vec::from_iter(groups.iter().flat_map(|(_, devices)| devices.clone())), options)?;
         let mut overall = Ok(());
@@ -222,7 +222,7 @@ impl Program {
             is_among(&build.device, devices)
                 || (build.device.is_within(devices) && !is_among(&build.device, &self.devices))
         };
-        let State { builds, attachment, .. } = &mut *self.state();
+        let BuildState { builds, attachment, .. } = &mut *self.state();
         let is_busy = builds.iter().any(|build| build.status == CL_BUILD_IN_PROGRESS && is_replaced(build));
         ensure!(!is_busy, CL_INVALID_OPERATION, "the program is being built");
         let has_kernels = Arc::strong_count(&attachment.0) > 1;
@@ -253,7 +253,7 @@ impl Program {
 
     fn definitions(
         &self,
-        state: &State,
+        state: &BuildState,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<Result<Vec<KernelCode>>>> {
         let executables: Vec<_> =
@@ -270,7 +270,8 @@ impl Program {
                     code: code.clone(),
                     uniform_groups: built.uniform_groups,
                     // The specification makes a source ask for it. Other programs give what their modules hold.
-                    has_argument_info: built.wants_argument_info || !matches!(self.origin, Origin::Source(_)),
+                    has_argument_info: built.wants_argument_info
+                        || !matches!(self.origin, ProgramSource::Source(_)),
                 });
             }
         }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use weftcl_scheduler::{Edge, Fence, NodeId, Order, Priority, Route};
+use weftcl_scheduler::{Dependency, NodeId, Priority, QueueFence, QueueOrder, Route};
 
 use super::command::Task;
 use super::failure::UnreportedFailure;
 use super::observed::{self, History};
 use super::observer::{Activity, observer};
 use super::watcher::Watcher;
-use super::{Command, Context, Device, Editor, Event, Identity, waiting};
+use super::{Command, Context, Device, Event, GraphEditor, Identity, waiting};
 use crate::sys::*;
 use crate::{Result, scheduler};
 
@@ -29,16 +29,16 @@ pub struct Queue {
     pub(super) route: Route,
     pub(super) failure: UnreportedFailure,
     /// Locked only under the scheduler's lock.
-    order: Mutex<Order>,
+    order: Mutex<QueueOrder>,
     /// Likewise. It is kept only for an observer.
     pub(super) history: Mutex<History>,
 }
 
 /// How a command is to be enqueued.
-pub struct Request<'a> {
+pub struct EnqueueRequest<'a> {
     pub command_type: cl_command_type,
     pub wait_list: &'a [Arc<Event>],
-    pub fence: Fence,
+    pub fence: QueueFence,
     pub is_blocking: bool,
     /// Receives the command's status.
     pub event: Option<&'a Arc<Event>>,
@@ -53,7 +53,7 @@ impl Queue {
         properties: Vec<u64>,
     ) -> Queue {
         let route = Route { share: device.share.clone(), priority };
-        let order = Mutex::new(Order::new(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0));
+        let order = Mutex::new(QueueOrder::new(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0));
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let (number, (identity, history, failure)) =
             (COUNT.fetch_add(1, Ordering::Relaxed) + 1, Default::default());
@@ -68,7 +68,7 @@ impl Queue {
         self.flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0
     }
 
-    pub fn enqueue(self: &Arc<Queue>, command: Command, request: Request<'_>) -> Result<()> {
+    pub fn enqueue(self: &Arc<Queue>, command: Command, request: EnqueueRequest<'_>) -> Result<()> {
         // A blocking call learns through an event whether its wait list failed.
         let needs_event = request.is_blocking && !request.wait_list.is_empty();
         let event = request
@@ -80,7 +80,7 @@ impl Queue {
             return if request.is_blocking { self.end_blocking_call(event.as_deref()) } else { Ok(()) };
         }
         let job = Task::job(command, self);
-        let insert = |graph: &mut Editor<'_>| {
+        let insert = |graph: &mut GraphEditor<'_>| {
             let watcher =
                 Watcher::of_end(Watcher::Whole, event.as_ref(), self, !request.wait_list.is_empty());
             let node = graph.add(job, watcher);
@@ -104,13 +104,13 @@ impl Queue {
     }
 
     /// Makes the failure of a node count as one of this queue too.
-    pub(super) fn share_fate(self: &Arc<Queue>, graph: &mut Editor<'_>, node: NodeId) {
+    pub(super) fn share_fate(self: &Arc<Queue>, graph: &mut GraphEditor<'_>, node: NodeId) {
         let witness = graph.add(None, Some(Watcher::Queue(self.clone())));
-        graph.link(node, witness, Edge::Result);
+        graph.link(node, witness, Dependency::Result);
         graph.start(witness);
     }
 
-    pub(super) fn append(&self, graph: &mut Editor<'_>, first: NodeId, last: NodeId, fence: Fence) {
+    pub(super) fn append(&self, graph: &mut GraphEditor<'_>, first: NodeId, last: NodeId, fence: QueueFence) {
         self.order.lock().append(graph, first, last, fence);
     }
 

@@ -21,15 +21,15 @@ pub struct AllocationTable {
     entries: RwLock<Entries>,
     unified_count: AtomicUsize,
     /// The commands that may use any allocation.
-    pub(super) roaming_users: Users,
+    pub(super) indirect_users: Users,
 }
 
 #[derive(Default)]
 struct Entries {
     /// The driver's own memory, by its start.
-    own: BTreeMap<u64, Entry>,
+    own: BTreeMap<u64, TableEntry>,
     /// Buffers in the application's memory, which may overlap.
-    lent: BTreeMap<LentKey, Entry>,
+    lent: BTreeMap<LentKey, TableEntry>,
     /// Rises with each shared allocation.
     generation: u64,
     held: BTreeMap<u64, Holders>,
@@ -38,12 +38,12 @@ struct Entries {
 /// The logarithm of the size, which bounds how far below an address to search, the start, and the object's address.
 type LentKey = (u32, u64, usize);
 
-struct Entry {
+struct TableEntry {
     region: Region,
-    tenant: Tenant,
+    tenant: Occupant,
 }
 
-enum Tenant {
+enum Occupant {
     Buffer(Weak<Memory>),
     Shared { memory: Arc<SharedMemory>, generation: u64, is_freed: bool },
 }
@@ -67,27 +67,27 @@ pub(super) struct Generation {
     number: u64,
 }
 
-impl Entry {
+impl TableEntry {
     fn owner(&self) -> Option<(Region, Owner)> {
         let owner = match &self.tenant {
-            Tenant::Buffer(buffer) => Owner::Buffer(buffer.upgrade()?),
-            Tenant::Shared { memory, .. } => Owner::Shared(memory.clone()),
+            Occupant::Buffer(buffer) => Owner::Buffer(buffer.upgrade()?),
+            Occupant::Shared { memory, .. } => Owner::Shared(memory.clone()),
         };
         Some((self.region, owner))
     }
 
     fn is_freed(&self) -> bool {
-        matches!(self.tenant, Tenant::Shared { is_freed: true, .. })
+        matches!(self.tenant, Occupant::Shared { is_freed: true, .. })
     }
 }
 
 impl Entries {
-    fn own_below(&self, address: u64) -> Option<&Entry> {
+    fn own_below(&self, address: u64) -> Option<&TableEntry> {
         self.own.range(..=address).next_back().map(|(_, entry)| entry)
     }
 
     /// Those that hold the `size` bytes at an address. With a size of zero, it may be their end.
-    fn around(&self, address: u64, size: u64) -> impl Iterator<Item = &Entry> {
+    fn around(&self, address: u64, size: u64) -> impl Iterator<Item = &TableEntry> {
         let class_below =
             move |bound: u32| self.lent.range(..(bound, 0, 0)).next_back().map(|(key, _)| key.0);
         let classes = std::iter::successors(class_below(u32::MAX), move |&class| class_below(class));
@@ -99,8 +99,8 @@ impl Entries {
     }
 
     /// Leaves a freed allocation to the latest launches that were enqueued while it lived, or else takes it out.
-    fn retire(&mut self, start: u64, latest: u64) -> Option<Entry> {
-        let Tenant::Shared { generation, .. } = self.own.get(&start)?.tenant else { return None };
+    fn retire(&mut self, start: u64, latest: u64) -> Option<TableEntry> {
+        let Occupant::Shared { generation, .. } = self.own.get(&start)?.tenant else { return None };
         match self.held.range_mut(generation..=latest).next_back() {
             Some((_, holders)) => {
                 holders.freed.push(start);
@@ -118,7 +118,7 @@ fn lent_key(buffer: &Memory) -> LentKey {
 impl AllocationTable {
     /// A buffer that is part of another allocation is found through that.
     pub fn add_buffer(&self, buffer: &Arc<Memory>) {
-        let entry = Entry { region: buffer.region(), tenant: Tenant::Buffer(Arc::downgrade(buffer)) };
+        let entry = TableEntry { region: buffer.region(), tenant: Occupant::Buffer(Arc::downgrade(buffer)) };
         match buffer.backing {
             Backing::Own(_) => self.entries.write().own.insert(entry.region.start(), entry),
             Backing::Host { shared: None, .. } => self.entries.write().lent.insert(lent_key(buffer), entry),
@@ -144,8 +144,8 @@ impl AllocationTable {
         let entries = &mut *self.entries.write();
         entries.generation += 1;
         let tenant =
-            Tenant::Shared { memory: Arc::new(memory), generation: entries.generation, is_freed: false };
-        entries.own.insert(region.start(), Entry { region, tenant });
+            Occupant::Shared { memory: Arc::new(memory), generation: entries.generation, is_freed: false };
+        entries.own.insert(region.start(), TableEntry { region, tenant });
         address
     }
 
@@ -153,7 +153,7 @@ impl AllocationTable {
     pub fn free(&self, address: usize, kind: Storage) -> bool {
         let mut entries = self.entries.write();
         let memory = match entries.own.get_mut(&(address as u64)).map(|entry| &mut entry.tenant) {
-            Some(Tenant::Shared { memory, is_freed, .. }) if !*is_freed && memory.storage() == kind => {
+            Some(Occupant::Shared { memory, is_freed, .. }) if !*is_freed && memory.storage() == kind => {
                 *is_freed = true;
                 memory.clone()
             }
@@ -170,7 +170,7 @@ impl AllocationTable {
     pub fn wait_for_users(&self, address: usize, call: &'static str) {
         let memory = self.shared_at(address).filter(|memory| memory.address() == address);
         if let Some(unified) = memory.as_ref().and_then(|memory| memory.unified.as_ref()) {
-            Users::wait_for_all([&unified.users, &self.roaming_users], call);
+            Users::wait_for_all([&unified.users, &self.indirect_users], call);
         }
     }
 
@@ -188,7 +188,7 @@ impl AllocationTable {
         let entries = self.entries.read();
         let entry = entries.own_below(address as u64).filter(|it| it.region.contains(address as u64, 0))?;
         match &entry.tenant {
-            Tenant::Shared { memory, is_freed: false, .. } => Some(memory.clone()),
+            Occupant::Shared { memory, is_freed: false, .. } => Some(memory.clone()),
             _ => None,
         }
     }
@@ -227,7 +227,7 @@ impl Drop for Generation {
 
 impl Directory for AllocationTable {
     fn lease(&self, address: u64) -> Option<Lease> {
-        let (region, owner) = self.entries.read().around(address, 1).find_map(Entry::owner)?;
+        let (region, owner) = self.entries.read().around(address, 1).find_map(TableEntry::owner)?;
         Some(match owner {
             Owner::Buffer(owner) => Lease { region, owner },
             Owner::Shared(owner) => Lease { region, owner },

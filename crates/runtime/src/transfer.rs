@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use weftcl_scheduler::{Size, Trail};
+use weftcl_scheduler::{AccessWindow, Size};
 
 use crate::sys::CL_INVALID_VALUE;
 use crate::{Result, ensure};
@@ -15,13 +15,13 @@ const NANOS_PER_ROW: u64 = 8;
 
 /// The first byte of a box, and the distances between its rows and slices.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct BoxOrigin {
     pub address: usize,
     pub row_pitch: usize,
     pub slice_pitch: usize,
 }
 
-impl Place {
+impl BoxOrigin {
     /// Checks that the box lies in the `size` bytes at `base`. Origin and extent count bytes, rows and slices.
     pub fn inside(
         base: usize,
@@ -29,7 +29,7 @@ impl Place {
         origin: [usize; 3],
         [row_pitch, slice_pitch]: [usize; 2],
         extent: [usize; 3],
-    ) -> Result<Place> {
+    ) -> Result<BoxOrigin> {
         let offset = |[x, y, z]: [usize; 3]| {
             x.saturating_add(y.saturating_mul(row_pitch)).saturating_add(z.saturating_mul(slice_pitch))
         };
@@ -43,7 +43,7 @@ impl Place {
             CL_INVALID_VALUE,
             "the region {extent:?} at {origin:?} ends at byte {end} of {size}"
         );
-        Ok(Place { address: base + offset(origin), row_pitch, slice_pitch })
+        Ok(BoxOrigin { address: base + offset(origin), row_pitch, slice_pitch })
     }
 
     fn is_dense(&self, [width, height, depth]: [usize; 3]) -> bool {
@@ -55,10 +55,10 @@ impl Place {
     }
 
     /// Whether two boxes of one extent have a byte in common.
-    pub fn overlaps(&self, other: &Place, extent: [usize; 3]) -> bool {
+    pub fn overlaps(&self, other: &BoxOrigin, extent: [usize; 3]) -> bool {
         let [width, height, depth] = extent;
         let rows = height * depth;
-        let end = |place: &Place| place.row(rows - 1, height) + width;
+        let end = |place: &BoxOrigin| place.row(rows - 1, height) + width;
         if width == 0 || end(self) <= other.address || end(other) <= self.address {
             return false;
         }
@@ -76,15 +76,15 @@ impl Place {
 }
 
 #[derive(Clone)]
-enum Source {
-    Memory(Place),
+enum TransferSource {
+    Memory(BoxOrigin),
     Pattern(SmallVec<[u8; 16]>),
 }
 
 #[derive(Clone)]
 pub struct Transfer {
-    source: Source,
-    target: Place,
+    source: TransferSource,
+    target: BoxOrigin,
     /// Bytes, rows and slices.
     extent: [usize; 3],
 }
@@ -92,19 +92,19 @@ pub struct Transfer {
 impl Transfer {
     /// # Safety
     /// Both boxes must be valid memory whenever the transfer runs, and the target writable.
-    pub unsafe fn copy(source: Place, target: Place, extent: [usize; 3]) -> Transfer {
+    pub unsafe fn copy(source: BoxOrigin, target: BoxOrigin, extent: [usize; 3]) -> Transfer {
         let is_dense = source.is_dense(extent) && target.is_dense(extent);
-        Transfer::new(Source::Memory(source), target, extent, is_dense)
+        Transfer::new(TransferSource::Memory(source), target, extent, is_dense)
     }
 
     /// # Safety
     /// As for [`Transfer::copy`]. The pattern's size must be a power of two that divides the width.
-    pub unsafe fn fill(pattern: &[u8], target: Place, extent: [usize; 3]) -> Transfer {
+    pub unsafe fn fill(pattern: &[u8], target: BoxOrigin, extent: [usize; 3]) -> Transfer {
         let is_dense = target.is_dense(extent);
-        Transfer::new(Source::Pattern(pattern.into()), target, extent, is_dense)
+        Transfer::new(TransferSource::Pattern(pattern.into()), target, extent, is_dense)
     }
 
-    fn new(source: Source, target: Place, extent: [usize; 3], is_dense: bool) -> Transfer {
+    fn new(source: TransferSource, target: BoxOrigin, extent: [usize; 3], is_dense: bool) -> Transfer {
         Transfer { source, target, extent: if is_dense { [extent.iter().product(), 1, 1] } else { extent } }
     }
 
@@ -123,16 +123,16 @@ impl Transfer {
         bytes.div_ceil(UNIT_BYTES as u64)
     }
 
-    pub(super) fn trails(&self, units_per_chunk: u64) -> Vec<Trail> {
+    pub(super) fn windows(&self, units_per_chunk: u64) -> Vec<AccessWindow> {
         let ([width, height, _], length) = (self.extent, units_per_chunk as usize * UNIT_BYTES);
-        let trail = |place: &Place, is_write| {
+        let window = |place: &BoxOrigin, is_write| {
             let at = |done: usize| (place.row(done / width, height) + done % width) as i64;
             let bytes_of = |start: usize| at(start)..at(self.bytes().min(start + length) - 1) + 1;
-            Trail::through((0..self.bytes()).step_by(length).map(bytes_of), is_write)
+            AccessWindow::through((0..self.bytes()).step_by(length).map(bytes_of), is_write)
         };
-        let source = if let Source::Memory(source) = &self.source { Some(source) } else { None };
+        let source = if let TransferSource::Memory(source) = &self.source { Some(source) } else { None };
         let places = source.map(|source| (source, false)).into_iter().chain([(&self.target, true)]);
-        places.filter(|_| self.bytes() > 0).map(|(place, is_write)| trail(place, is_write)).collect()
+        places.filter(|_| self.bytes() > 0).map(|(place, is_write)| window(place, is_write)).collect()
     }
 
     pub fn run_all(&self) {
@@ -163,12 +163,13 @@ impl Transfer {
         while done < end {
             let (row, column) = (done / width, done % width);
             let length = (width - column).min(end - done);
-            let at =
-                |place: &Place| std::ptr::with_exposed_provenance_mut::<u8>(place.row(row, height) + column);
+            let at = |place: &BoxOrigin| {
+                std::ptr::with_exposed_provenance_mut::<u8>(place.row(row, height) + column)
+            };
             match &self.source {
-                Source::Memory(source) => copy(at(source), at(&self.target), length),
+                TransferSource::Memory(source) => copy(at(source), at(&self.target), length),
                 // SAFETY: the constructor's caller vouches for the box, and this piece of a row lies inside it.
-                Source::Pattern(pattern) => unsafe { repeat(pattern, at(&self.target), length) },
+                TransferSource::Pattern(pattern) => unsafe { repeat(pattern, at(&self.target), length) },
             }
             done += length;
         }
@@ -213,7 +214,7 @@ mod tests {
 
     #[test]
     fn interleaved_rows_do_not_overlap() {
-        let place = |address| Place { address, row_pitch: 10, slice_pitch: 100 };
+        let place = |address| BoxOrigin { address, row_pitch: 10, slice_pitch: 100 };
         assert!(!place(0).overlaps(&place(5), [5, 4, 2]));
         assert!(place(0).overlaps(&place(14), [5, 4, 2]));
         assert!(!place(0).overlaps(&place(40), [10, 4, 2]));

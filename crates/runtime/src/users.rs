@@ -82,7 +82,7 @@ impl UnifiedUse<'_> {
             UnifiedUse::Of(named) => {
                 named.iter().flat_map(|memory| &memory.unified).for_each(|unified| unified.users.add(event))
             }
-            UnifiedUse::Anywhere(table) => table.roaming_users.add(event),
+            UnifiedUse::Anywhere(table) => table.indirect_users.add(event),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use weftcl_host::os;
 use weftcl_scheduler::{NodeId, Route};
 
-use super::Editor;
+use super::GraphEditor;
 use crate::scheduler;
 
 /// The route of the command whose function a thread is in, and the fork depth at which it began.
@@ -44,7 +44,7 @@ pub fn is_inside_command() -> bool {
 
 /// Changes the graph, then waits for the node that `change` gives.
 #[inline]
-pub fn edit_and_wait(change: impl FnOnce(&mut Editor<'_>) -> Option<NodeId>) {
+pub fn edit_and_wait(change: impl FnOnce(&mut GraphEditor<'_>) -> Option<NodeId>) {
     let Some(hosted) = set_hosted(None) else {
         return scheduler().edit_and_wait(None, change);
     };

@@ -14,14 +14,14 @@ const CHUNKS_PER_WORKER: u64 = 64;
 const CHUNK_NANOS: u64 = 20_000;
 const SLEEP: Duration = Duration::from_millis(2);
 
-struct Step {
+struct Stencil {
     number: u64,
     threads: usize,
     overlaps: bool,
     route: Route,
 }
 
-impl Work for Step {
+impl Work for Stencil {
     type Watcher = ();
 
     fn notify((): &(), _: i32) {}
@@ -46,13 +46,13 @@ impl Work for Step {
         true
     }
 
-    fn territory(&self, _: u64) -> Result<Territory, Obstacle> {
-        let trail = |array: u64, halo: i64, is_write| {
+    fn access_set(&self, _: u64) -> Result<Territory, Obstacle> {
+        let window = |array: u64, halo: i64, is_write| {
             let cells = ((array as i64 % 2) << 32..).take(self.size().units as usize);
-            Trail::through(cells.map(|cell| cell - halo..cell + 1 + halo), is_write)
+            Window::through(cells.map(|cell| cell - halo..cell + 1 + halo), is_write)
         };
-        let trails = vec![trail(self.number, 1, false), trail(self.number + 1, 0, true)];
-        Ok(Territory { trails, is_watched: false })
+        let windows = vec![window(self.number, 1, false), window(self.number + 1, 0, true)];
+        Ok(Territory { windows, is_watched: false })
     }
 
     fn note_obstacle(&self, _: Obstacle) {}
@@ -71,13 +71,13 @@ impl Work for Step {
     }
 }
 
-fn run_chain(scheduler: &'static Scheduler<Step>, threads: usize, overlaps: bool) {
+fn run_chain(scheduler: &'static Scheduler<Stencil>, threads: usize, overlaps: bool) {
     scheduler.edit_and_wait(None, |graph| {
         let route = Route { share: None, priority: Priority::Medium };
         (0..STEPS).fold(None, |earlier, number| {
             let node =
-                graph.add(Some(Job::new(Step { number, threads, overlaps, route: route.clone() })), None);
-            earlier.inspect(|&earlier| _ = graph.link(earlier, node, graph::Edge::Order));
+                graph.add(Some(Job::new(Stencil { number, threads, overlaps, route: route.clone() })), None);
+            earlier.inspect(|&earlier| _ = graph.link(earlier, node, graph::Dependency::Order));
             graph.start(node);
             Some(node)
         })

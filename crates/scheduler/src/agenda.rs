@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::followers::{Role, followers};
-use super::graph::{Doom, Edge, Graph, Node, NodeId};
+use super::followers::{ChainRole, followers};
+use super::graph::{Dependency, Graph, Node, NodeId, SkipCause};
 use super::job::{Job, Work};
 use super::ready::ReadyLines;
 
@@ -14,10 +14,10 @@ pub const RUNNING: i32 = 1;
 pub const SUBMITTED: i32 = 2;
 /// `CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST`
 pub const PREDECESSOR_FAILED: i32 = -14;
-/// What watchers get in its place for [`Doom::Broken`].
+/// What watchers get in its place for [`SkipCause::Broken`].
 pub const PREDECESSOR_BROKE: i32 = i32::MIN;
 
-struct Item<W: Work> {
+struct NodeState<W: Work> {
     job: Option<Arc<Job<W>>>,
     watcher: Option<W::Watcher>,
     runners: u32,
@@ -25,7 +25,7 @@ struct Item<W: Work> {
     is_awaited: bool,
 }
 
-impl<W: Work> Item<W> {
+impl<W: Work> NodeState<W> {
     fn notify(&self, status: i32) {
         if let Some(watcher) = &self.watcher {
             W::notify(watcher, status);
@@ -46,7 +46,7 @@ pub struct Waiter {
 pub type Claim<W> = (NodeId, Arc<Job<W>>);
 
 pub struct Agenda<W: Work> {
-    graph: Graph<Item<W>>,
+    graph: Graph<NodeState<W>>,
     lines: ReadyLines,
     /// Nodes whose last predecessor has just ended.
     released: VecDeque<NodeId>,
@@ -63,16 +63,16 @@ impl<W: Work> Editor<'_, W> {
     /// Adds a node that is held back until it is started. One with no job ends as soon as it is ready.
     pub fn add(&mut self, job: Option<Arc<Job<W>>>, watcher: Option<W::Watcher>) -> NodeId {
         self.0.large_job_arrived |= job.as_ref().is_some_and(|job| !job.size.is_whole());
-        self.0.graph.add(Item { job, watcher, runners: 0, has_started: false, is_awaited: false })
+        self.0.graph.add(NodeState { job, watcher, runners: 0, has_started: false, is_awaited: false })
     }
 
     /// Tells whether `from` has yet to end. `to` must not be ready.
-    pub fn link(&mut self, from: NodeId, to: NodeId, edge: Edge) -> bool {
+    pub fn link(&mut self, from: NodeId, to: NodeId, edge: Dependency) -> bool {
         self.0.graph.link(from, to, edge)
     }
 
     /// Makes a node fail once its predecessors have ended.
-    pub fn doom(&mut self, id: NodeId, doom: Doom) {
+    pub fn doom(&mut self, id: NodeId, doom: SkipCause) {
         if let Some(node) = self.0.graph.get_mut(id) {
             node.doom = node.doom.max(Some(doom));
         }
@@ -127,8 +127,8 @@ impl<W: Work> Agenda<W> {
     fn end(&mut self, id: NodeId, status: i32) {
         let doom = match status {
             COMPLETE => None,
-            PREDECESSOR_FAILED => Some(Doom::Cancelled),
-            _ => Some(Doom::Broken),
+            PREDECESSOR_FAILED => Some(SkipCause::Cancelled),
+            _ => Some(SkipCause::Broken),
         };
         if let Some(item) = self.graph.remove(id, doom, &mut self.released) {
             item.notify(status);
@@ -142,7 +142,7 @@ impl<W: Work> Agenda<W> {
         while let Some(id) = self.released.pop_front() {
             let Some(node) = self.graph.get(id) else { continue };
             if let Some(doom) = node.doom {
-                self.end(id, if doom == Doom::Broken { PREDECESSOR_BROKE } else { PREDECESSOR_FAILED });
+                self.end(id, if doom == SkipCause::Broken { PREDECESSOR_BROKE } else { PREDECESSOR_FAILED });
                 continue;
             }
             node.payload.notify(SUBMITTED);
@@ -192,15 +192,17 @@ impl<W: Work> Agenda<W> {
     /// Joins the jobs whose chunks might run ahead while a claimed one runs. None of them can end before it is left.
     pub fn join_followers(&mut self, (id, head): &Claim<W>) -> Vec<Claim<W>> {
         let wanted_by = self.graph.get(*id).map_or(0, |node| node.wanted_by);
-        let role_of = |node: &Node<Item<W>>| match &node.payload.job {
+        let role_of = |node: &Node<NodeState<W>>| match &node.payload.job {
             // Whoever waits for the head should not wait for this too.
-            _ if node.wanted_by < wanted_by => Role::Stop,
-            None if node.payload.has_started => Role::Stop,
-            None => Role::Link,
-            Some(job) if job.size.units == 0 => Role::Link,
-            Some(job) if job.size.is_whole() && node.is_ready() => Role::Stop,
-            Some(job) if job.has_units_left() && job.work.route().is_same(head.work.route()) => Role::Member,
-            Some(_) => Role::Stop,
+            _ if node.wanted_by < wanted_by => ChainRole::Stop,
+            None if node.payload.has_started => ChainRole::Stop,
+            None => ChainRole::Link,
+            Some(job) if job.size.units == 0 => ChainRole::Link,
+            Some(job) if job.size.is_whole() && node.is_ready() => ChainRole::Stop,
+            Some(job) if job.has_units_left() && job.work.route().is_same(head.work.route()) => {
+                ChainRole::Member
+            }
+            Some(_) => ChainRole::Stop,
         };
         let found = followers(&self.graph, *id, role_of);
         let join = |id| {

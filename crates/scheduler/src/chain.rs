@@ -7,37 +7,37 @@ use std::ops::Range;
 
 use super::chunks::Chunks;
 use super::job::{Job, TURN_NANOS, Work};
-use crate::window::{Obstacle, Trail};
+use crate::window::{AccessWindow, Obstacle};
 
 /// A chunk that waits for more chunks of one job than this would not find their data in a cache.
 const MAX_SPREAD: u64 = 64;
 
 /// Jobs in an order that the graph allows, with all their unfinished predecessors among them. The first is running.
 pub struct Chain<'a, W> {
-    members: Vec<Member<'a, W>>,
+    members: Vec<ChainMember<'a, W>>,
 }
 
-struct Member<'a, W> {
+struct ChainMember<'a, W> {
     job: &'a Job<W>,
     /// None if it does not run here, and only holds back what clashes with it.
     chunks: Option<&'a Chunks>,
     /// With earlier members, the nearest first.
-    waits: Vec<Clash>,
+    waits: Vec<Conflict>,
     /// With later members.
-    releases: Vec<Clash>,
+    releases: Vec<Conflict>,
 }
 
-/// Two trails that may meet, of which at least one writes.
-struct Clash {
+/// Two windows that may meet, of which at least one writes.
+struct Conflict {
     other: usize,
-    own_trail: Trail,
-    other_trail: Trail,
+    own_window: AccessWindow,
+    other_window: AccessWindow,
 }
 
-impl Clash {
+impl Conflict {
     /// Those of the other's `count` chunks that clash with one of this member, unless they are too many.
     fn met_by(&self, chunk: u64, count: u64) -> Option<Range<u64>> {
-        let met = self.other_trail.chunks_touching(&self.own_trail.bytes_of(chunk), count);
+        let met = self.other_window.chunks_touching(&self.own_window.bytes_of(chunk), count);
         (met.end <= met.start + MAX_SPREAD).then_some(met)
     }
 }
@@ -45,42 +45,46 @@ impl Clash {
 impl<'a, W: Work> Chain<'a, W> {
     /// Gives nothing if no job could run ahead of the first.
     pub fn new(jobs: impl Iterator<Item = &'a Job<W>>) -> Option<Chain<'a, W>> {
-        let (mut chain, mut trails) = (Chain { members: Vec::new() }, Vec::<Vec<Trail>>::new());
+        let (mut chain, mut windows) = (Chain { members: Vec::new() }, Vec::<Vec<AccessWindow>>::new());
         for job in jobs {
             // Nothing may overtake work that could touch anything.
-            let Ok(territory) = job.territory().inspect_err(|&obstacle| job.work.note_obstacle(obstacle))
+            let Ok(access_set) = job.access_set().inspect_err(|&obstacle| job.work.note_obstacle(obstacle))
             else {
                 break;
             };
             let mut waits = Vec::new();
-            for (other, earlier) in trails.iter().enumerate().rev() {
-                for own in &territory.trails {
-                    let clashing = earlier.iter().filter(|trail| trail.clashes_with(own));
-                    waits.extend(clashing.map(|it| Clash {
+            for (other, earlier) in windows.iter().enumerate().rev() {
+                for own in &access_set.windows {
+                    let clashing = earlier.iter().filter(|window| window.clashes_with(own));
+                    waits.extend(clashing.map(|it| Conflict {
                         other,
-                        own_trail: own.clone(),
-                        other_trail: it.clone(),
+                        own_window: own.clone(),
+                        other_window: it.clone(),
                     }));
                 }
             }
-            let chunks = match territory.is_watched && !trails.is_empty() {
+            let chunks = match access_set.is_watched && !windows.is_empty() {
                 true => Err(Obstacle::Watched),
                 false => job.chunks().and_then(|chunks| chain.check_start(chunks, &waits)),
             };
             let chunks = chunks.inspect_err(|&obstacle| job.work.note_obstacle(obstacle)).ok();
-            for Clash { other, own_trail, other_trail } in waits.iter().filter(|_| chunks.is_some()) {
-                let (own_trail, other_trail) = (other_trail.clone(), own_trail.clone());
-                chain.members[*other].releases.push(Clash { other: trails.len(), own_trail, other_trail });
+            for Conflict { other, own_window, other_window } in waits.iter().filter(|_| chunks.is_some()) {
+                let (own_window, other_window) = (other_window.clone(), own_window.clone());
+                chain.members[*other].releases.push(Conflict {
+                    other: windows.len(),
+                    own_window,
+                    other_window,
+                });
             }
-            chain.members.push(Member { job, chunks, waits, releases: Vec::new() });
-            trails.push(territory.trails.clone());
+            chain.members.push(ChainMember { job, chunks, waits, releases: Vec::new() });
+            windows.push(access_set.windows.clone());
         }
         let (first, others) = chain.members.split_first()?;
         (first.chunks.is_some() && others.iter().any(|member| member.chunks.is_some())).then_some(chain)
     }
 
     /// Judges by the middle chunk whether a new member could start before an earlier one has ended.
-    fn check_start(&self, chunks: &'a Chunks, waits: &[Clash]) -> Result<&'a Chunks, Obstacle> {
+    fn check_start(&self, chunks: &'a Chunks, waits: &[Conflict]) -> Result<&'a Chunks, Obstacle> {
         for clash in waits {
             let count = self.members[clash.other].chunks.map_or(1, |chunks| chunks.count);
             match clash.met_by(chunks.count / 2, count) {
@@ -96,7 +100,7 @@ impl<'a, W: Work> Chain<'a, W> {
     pub fn run_some(&self, home: &mut usize) -> Option<u64> {
         let (job, chunks) = (self.members[0].job, self.members[0].chunks?);
         let chunk = job.take_chunk(chunks, home)?;
-        let mut pass = Pass { chain: self, ended: Vec::new(), nanos: 0 };
+        let mut pass = Cascade { chain: self, ended: Vec::new(), nanos: 0 };
         pass.run(0, chunks, chunk);
         pass.follow_releases();
         // A job that waits for no other keeps pace with the first.
@@ -108,23 +112,25 @@ impl<'a, W: Work> Chain<'a, W> {
         Some(pass.nanos)
     }
 
-    fn may_run(&self, member: &Member<'a, W>, chunk: u64) -> bool {
+    fn may_run(&self, member: &ChainMember<'a, W>, chunk: u64) -> bool {
         member.waits.iter().all(|clash| match self.members[clash.other].chunks {
             Some(earlier) => clash.met_by(chunk, earlier.count).is_some_and(|met| earlier.are_done(met)),
-            None => !Trail::still(clash.own_trail.bytes_of(chunk), true).clashes_with(&clash.other_trail),
+            None => {
+                !AccessWindow::still(clash.own_window.bytes_of(chunk), true).clashes_with(&clash.other_window)
+            }
         })
     }
 }
 
 /// What follows from one chunk of the first job.
-struct Pass<'c, 'a, W> {
+struct Cascade<'c, 'a, W> {
     chain: &'c Chain<'a, W>,
     /// Members and their chunks. The last is followed first, while its data is in the cache.
     ended: Vec<(usize, u64)>,
     nanos: u64,
 }
 
-impl<W: Work> Pass<'_, '_, W> {
+impl<W: Work> Cascade<'_, '_, W> {
     fn run(&mut self, index: usize, chunks: &Chunks, chunk: u64) {
         if let Some(nanos) = self.chain.members[index].job.run_chunks(chunks, chunk..chunk + 1) {
             self.ended.push((index, chunk));

@@ -11,27 +11,27 @@ const TAKEN: u8 = 1;
 const DONE: u8 = 2;
 
 #[repr(align(128))]
-struct Line([AtomicU8; 128]);
+struct CacheLine([AtomicU8; 128]);
 
 /// Marks are sequentially consistent: of two threads that end neighbouring chunks, one must see both done.
 pub struct Chunks {
     pub units_each: u64,
     pub count: u64,
-    per_portion: u64,
-    /// Each portion's marks begin on a new line.
-    lines: Box<[Line]>,
+    per_partition: u64,
+    /// Each partition's marks begin on a new line.
+    lines: Box<[CacheLine]>,
 }
 
 impl Chunks {
-    pub fn new(units_each: u64, count: u64, per_portion: u64) -> Chunks {
-        let lines = 0..count.div_ceil(per_portion) * per_portion.div_ceil(128);
-        let lines = lines.map(|_| Line(std::array::from_fn(|_| AtomicU8::new(FREE)))).collect();
-        Chunks { units_each, count, per_portion, lines }
+    pub fn new(units_each: u64, count: u64, per_partition: u64) -> Chunks {
+        let lines = 0..count.div_ceil(per_partition) * per_partition.div_ceil(128);
+        let lines = lines.map(|_| CacheLine(std::array::from_fn(|_| AtomicU8::new(FREE)))).collect();
+        Chunks { units_each, count, per_partition, lines }
     }
 
     fn mark(&self, chunk: u64) -> &AtomicU8 {
-        let place =
-            chunk / self.per_portion * self.per_portion.next_multiple_of(128) + chunk % self.per_portion;
+        let place = chunk / self.per_partition * self.per_partition.next_multiple_of(128)
+            + chunk % self.per_partition;
         &self.lines[place as usize / 128].0[place as usize % 128]
     }
 

@@ -8,7 +8,7 @@ const MAX_MEMBERS: usize = 16;
 const MAX_STEPS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum ChainRole {
     /// It has work that takes part.
     Member,
     /// It only orders others.
@@ -17,17 +17,17 @@ pub enum Role {
     Stop,
 }
 
-struct Search<'a, P, F> {
+struct FollowerSearch<'a, P, F> {
     graph: &'a Graph<P>,
     role_of: F,
     /// Each comes after its predecessors.
-    found: Vec<(NodeId, Role)>,
+    found: Vec<(NodeId, ChainRole)>,
     steps: usize,
 }
 
 /// The members besides `head`, each after its predecessors. All that they still wait for is `head` or among them.
-pub fn followers<P>(graph: &Graph<P>, head: NodeId, role_of: impl Fn(&Node<P>) -> Role) -> Vec<NodeId> {
-    let mut search = Search { graph, role_of, found: vec![(head, Role::Member)], steps: 0 };
+pub fn followers<P>(graph: &Graph<P>, head: NodeId, role_of: impl Fn(&Node<P>) -> ChainRole) -> Vec<NodeId> {
+    let mut search = FollowerSearch { graph, role_of, found: vec![(head, ChainRole::Member)], steps: 0 };
     let mut next = 0;
     while let Some(&(id, _)) = search.found.get(next) {
         for successor in graph.successors(id).take(MAX_MEMBERS) {
@@ -38,10 +38,10 @@ pub fn followers<P>(graph: &Graph<P>, head: NodeId, role_of: impl Fn(&Node<P>) -
         }
         next += 1;
     }
-    search.found[1..].iter().filter(|(_, role)| *role == Role::Member).map(|(id, _)| *id).collect()
+    search.found[1..].iter().filter(|(_, role)| *role == ChainRole::Member).map(|(id, _)| *id).collect()
 }
 
-impl<P, F: Fn(&Node<P>) -> Role> Search<'_, P, F> {
+impl<P, F: Fn(&Node<P>) -> ChainRole> FollowerSearch<'_, P, F> {
     /// Adds a node after what it waits for, looking back no further than `depth`.
     fn admit(&mut self, id: NodeId, depth: usize) -> bool {
         self.steps += 1;
@@ -52,13 +52,14 @@ impl<P, F: Fn(&Node<P>) -> Role> Search<'_, P, F> {
         else {
             return true;
         };
-        let role = if node.is_held || node.doom.is_some() { Role::Stop } else { (self.role_of)(node) };
-        let is_idle_link = role == Role::Link && self.graph.successors(id).next().is_none();
-        if depth == 0 || role == Role::Stop || is_idle_link {
+        let role = if node.is_held || node.doom.is_some() { ChainRole::Stop } else { (self.role_of)(node) };
+        let is_idle_link = role == ChainRole::Link && self.graph.successors(id).next().is_none();
+        if depth == 0 || role == ChainRole::Stop || is_idle_link {
             return false;
         }
         let are_admitted = node.predecessors.iter().all(|&earlier| self.admit(earlier, depth - 1));
         self.found.push((id, role));
-        are_admitted && self.found.iter().filter(|(_, role)| *role == Role::Member).count() <= MAX_MEMBERS
+        are_admitted
+            && self.found.iter().filter(|(_, role)| *role == ChainRole::Member).count() <= MAX_MEMBERS
     }
 }

@@ -10,7 +10,7 @@ pub struct NodeId {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Edge {
+pub enum Dependency {
     /// Queue order: the successor runs afterwards, whatever happened.
     Order,
     /// A wait list: the successor fails if the predecessor does.
@@ -19,7 +19,7 @@ pub enum Edge {
 
 /// Why a node will fail without running. The later reason wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Doom {
+pub enum SkipCause {
     /// It goes back to a failure that the application chose, or already knows of.
     Cancelled,
     /// It goes back to work that failed.
@@ -32,12 +32,12 @@ pub struct Node<P> {
     /// It has yet to be unblocked.
     pub is_held: bool,
     /// A predecessor failed, so this node will.
-    pub doom: Option<Doom>,
+    pub doom: Option<SkipCause>,
     /// The ticket of the last waiter that cannot go on without this node.
     pub wanted_by: u64,
     /// Some may have ended.
     pub predecessors: SmallVec<[NodeId; 2]>,
-    successors: SmallVec<[(u32, Edge); 4]>,
+    successors: SmallVec<[(u32, Dependency); 4]>,
     pub payload: P,
 }
 
@@ -51,7 +51,7 @@ pub struct Graph<P> {
     nodes: Vec<Option<Node<P>>>,
     free: Vec<u32>,
     next_serial: u64,
-    trail: Vec<NodeId>,
+    window: Vec<NodeId>,
 }
 
 /// A graph that has held more nodes than this returns its memory when it is empty again.
@@ -66,7 +66,7 @@ fn grow_on_huge_pages<T>(list: &mut Vec<T>) {
 
 impl<P> Graph<P> {
     pub fn new(first_serial: u64) -> Graph<P> {
-        Graph { nodes: Vec::new(), free: Vec::new(), next_serial: first_serial, trail: Vec::new() }
+        Graph { nodes: Vec::new(), free: Vec::new(), next_serial: first_serial, window: Vec::new() }
     }
 
     /// The node is held back until [`Graph::unblock`] is called for it.
@@ -110,7 +110,7 @@ impl<P> Graph<P> {
     }
 
     /// Makes `to`, which must still be blocked, wait for `from`. Tells whether `from` has yet to end.
-    pub fn link(&mut self, from: NodeId, to: NodeId, edge: Edge) -> bool {
+    pub fn link(&mut self, from: NodeId, to: NodeId, edge: Dependency) -> bool {
         let Some(earlier) = self.get_mut(from) else { return false };
         earlier.successors.push((to.index, edge));
         let later = self.get_mut(to).expect("a blocked node has not ended");
@@ -135,13 +135,18 @@ impl<P> Graph<P> {
     }
 
     /// Ends a node, and adds the successors that waited for nothing else to `ready`.
-    pub fn remove(&mut self, id: NodeId, doom: Option<Doom>, ready: &mut impl Extend<NodeId>) -> Option<P> {
+    pub fn remove(
+        &mut self,
+        id: NodeId,
+        doom: Option<SkipCause>,
+        ready: &mut impl Extend<NodeId>,
+    ) -> Option<P> {
         self.get(id)?;
         let node = self.nodes[id.index as usize].take()?;
         self.free.push(id.index);
         for &(index, edge) in &node.successors {
             let successor = self.nodes[index as usize].as_mut().expect("a node outlives its predecessors");
-            successor.doom = successor.doom.max(doom.filter(|_| edge == Edge::Result));
+            successor.doom = successor.doom.max(doom.filter(|_| edge == Dependency::Result));
             successor.unfinished -= 1;
             if successor.unfinished == 0 {
                 ready.extend([NodeId { index, serial: successor.serial }]);
@@ -155,14 +160,14 @@ impl<P> Graph<P> {
 
     /// Marks a node and all that it depends on with a waiter's ticket.
     pub fn mark_wanted(&mut self, target: NodeId, ticket: u64) {
-        let mut trail = std::mem::take(&mut self.trail);
-        trail.push(target);
-        while let Some(id) = trail.pop() {
+        let mut window = std::mem::take(&mut self.window);
+        window.push(target);
+        while let Some(id) = window.pop() {
             if let Some(node) = self.get_mut(id).filter(|node| node.wanted_by != ticket) {
                 node.wanted_by = ticket;
-                trail.extend_from_slice(&node.predecessors);
+                window.extend_from_slice(&node.predecessors);
             }
         }
-        self.trail = trail;
+        self.window = window;
     }
 }

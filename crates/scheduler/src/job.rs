@@ -6,9 +6,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use super::chunks::Chunks;
-use super::portions::Portions;
+use super::partitions::Partitions;
 use super::ready::Route;
-use crate::window::{Obstacle, Trail};
+use crate::window::{AccessWindow, Obstacle};
 
 /// Work below this is not worth another thread's cache misses.
 pub const SMALL_NANOS: u64 = 20_000;
@@ -38,16 +38,16 @@ impl Size {
 }
 
 /// How work that is not whole is divided.
-pub struct Cut {
+pub struct Partitioning {
     pub threads: usize,
     /// Units must be handed out in rising order.
     pub is_ordered: bool,
 }
 
 #[derive(Clone)]
-pub struct Territory {
+pub struct AccessSet {
     /// All that it reads and writes.
-    pub trails: Vec<Trail>,
+    pub windows: Vec<AccessWindow>,
     /// The host could see its writes before their turn.
     pub is_watched: bool,
 }
@@ -60,10 +60,10 @@ pub trait Work: Send + Sync + 'static {
     fn route(&self) -> &Route;
     fn size(&self) -> Size;
     /// The scheduler's lock is held.
-    fn cut(&self) -> Cut;
+    fn cut(&self) -> Partitioning;
     /// The same.
     fn units_per_chunk(&self, threads: usize) -> Result<u64, Obstacle>;
-    fn territory(&self, units_per_chunk: u64) -> Result<Territory, Obstacle>;
+    fn access_set(&self, units_per_chunk: u64) -> Result<AccessSet, Obstacle>;
     /// Hears that it is part of a chain, and runs whole all the same.
     fn note_obstacle(&self, obstacle: Obstacle);
     /// It calls the application, so it must not run on the stack of a waiting thread.
@@ -91,10 +91,10 @@ pub struct Job<W> {
 
 struct Division {
     /// Their pieces are chunks if there are any, and else units.
-    portions: Portions,
-    threads_per_portion: u64,
+    partitions: Partitions,
+    threads_per_partition: u64,
     chunks: Result<Chunks, Obstacle>,
-    territory: OnceLock<Result<Territory, Obstacle>>,
+    access_set: OnceLock<Result<AccessSet, Obstacle>>,
 }
 
 impl<W: Work> Job<W> {
@@ -104,22 +104,22 @@ impl<W: Work> Job<W> {
 
     fn division(&self) -> &Division {
         self.division.get_or_init(|| {
-            let Cut { threads, is_ordered } = self.work.cut();
+            let Partitioning { threads, is_ordered } = self.work.cut();
             let units_per_chunk = analyse(|| self.work.units_per_chunk(threads)).flatten();
             let pieces = self.size.units.div_ceil(units_per_chunk.unwrap_or(1));
             let length = if is_ordered { pieces } else { pieces.div_ceil(threads as u64) };
-            let portions = Portions::new(pieces, length);
+            let partitions = Partitions::new(pieces, length);
             Box::new(Division {
-                threads_per_portion: threads.div_ceil(portions.count()) as u64,
-                portions,
+                threads_per_partition: threads.div_ceil(partitions.count()) as u64,
+                partitions,
                 chunks: units_per_chunk.map(|units| Chunks::new(units, pieces, length)),
-                territory: OnceLock::new(),
+                access_set: OnceLock::new(),
             })
         })
     }
 
     pub fn has_units_left(&self) -> bool {
-        self.division.get().is_none_or(|division| division.portions.has_pieces_left())
+        self.division.get().is_none_or(|division| division.partitions.has_pieces_left())
     }
 
     pub fn chunks(&self) -> Result<&Chunks, Obstacle> {
@@ -130,14 +130,14 @@ impl<W: Work> Job<W> {
     }
 
     /// A job without chunks counts as one.
-    pub fn territory(&self) -> Result<Cow<'_, Territory>, Obstacle> {
+    pub fn access_set(&self) -> Result<Cow<'_, AccessSet>, Obstacle> {
         if self.size.is_whole() {
-            return analyse(|| self.work.territory(self.size.units))?.map(Cow::Owned);
+            return analyse(|| self.work.access_set(self.size.units))?.map(Cow::Owned);
         }
         let units = self.chunks().map_or(self.size.units, |chunks| chunks.units_each);
-        let territory =
-            self.division().territory.get_or_init(|| analyse(|| self.work.territory(units)).flatten());
-        territory.as_ref().map(Cow::Borrowed).map_err(|obstacle| *obstacle)
+        let access_set =
+            self.division().access_set.get_or_init(|| analyse(|| self.work.access_set(units)).flatten());
+        access_set.as_ref().map(Cow::Borrowed).map_err(|obstacle| *obstacle)
     }
 
     /// Runs chunks that the caller has taken. Gives the time that they should take, unless they failed.
@@ -148,22 +148,22 @@ impl<W: Work> Job<W> {
         Some(nanos.min(TURN_NANOS))
     }
 
-    /// Takes the next chunk that has not run ahead. The first is in the portion `home`, which moves on.
+    /// Takes the next chunk that has not run ahead. The first is in the partition `home`, which moves on.
     pub fn take_chunk(&self, chunks: &Chunks, home: &mut usize) -> Option<u64> {
-        let next = || self.division().portions.take(home, |_, _| 1).map(|taken| taken.start);
+        let next = || self.division().partitions.take(home, |_, _| 1).map(|taken| taken.start);
         std::iter::from_fn(next).find(|&chunk| chunks.take(chunk))
     }
 
     /// Takes and runs as much as fits in a short time, and gives that time. `home` is as above.
     pub fn run_some(&self, home: &mut usize) -> Option<u64> {
-        let Division { portions, threads_per_portion, chunks, .. } = self.division();
+        let Division { partitions, threads_per_partition, chunks, .. } = self.division();
         let Size { nanos_per_unit, is_bounded, .. } = self.work.size();
         let nanos_each = nanos_per_unit.saturating_mul(chunks.as_ref().map_or(1, |chunks| chunks.units_each));
         let pieces_in = |nanos: u64| nanos / nanos_each.max(1);
         // Runs shrink towards the end, so that threads finish together. While the cost is a guess they also
         // start small, so that it is corrected before much depends on it.
-        let taken = portions.take(home, |gone, left| {
-            let fair = (left / (2 * threads_per_portion)).min(pieces_in(LONGEST_RUN_NANOS));
+        let taken = partitions.take(home, |gone, left| {
+            let fair = (left / (2 * threads_per_partition)).min(pieces_in(LONGEST_RUN_NANOS));
             if is_bounded { fair.max(pieces_in(SHORTEST_RUN_NANOS)) } else { fair.min(gone) }
         })?;
         let nanos = (taken.end - taken.start).saturating_mul(nanos_each);

@@ -7,7 +7,7 @@ mod followers;
 mod graph;
 mod job;
 mod order;
-mod portions;
+mod partitions;
 mod ready;
 mod scheduler;
 #[cfg_attr(test, path = "sync/shuttle.rs")]
@@ -19,11 +19,11 @@ mod tests;
 mod window;
 
 pub use self::agenda::{COMPLETE, Editor, PREDECESSOR_BROKE, PREDECESSOR_FAILED};
-pub use self::graph::{Doom, Edge, NodeId};
-pub use self::job::{Cut, Job, SMALL_NANOS, Size, TURN_NANOS, Territory, Work};
-pub use self::order::{Fence, Order};
+pub use self::graph::{Dependency, NodeId, SkipCause};
+pub use self::job::{AccessSet, Job, Partitioning, SMALL_NANOS, Size, TURN_NANOS, Work};
+pub use self::order::{QueueFence, QueueOrder};
 pub use self::ready::{Priority, Route, Share};
 pub use self::scheduler::Scheduler;
 #[cfg(all(not(test), feature = "count-sharing"))]
 pub use self::sync::{SharingCounts, take_sharing_counts};
-pub use self::window::{Obstacle, Piece, Trail};
+pub use self::window::{AccessWindow, ChunkBytes, Obstacle};

@@ -1,7 +1,7 @@
 //! Runs the graph's ready commands on a pool of workers, and on the threads that wait for them.
 //!
 //! One lock guards the agenda and the counts of threads. It is held for a few dozen
-//! instructions at a time: work is done outside it, in pieces that threads take from their own portions of a job.
+//! instructions at a time: work is done outside it, in pieces that threads take from their own partitions of a job.
 //! Whoever lets go of the lock calls [`Scheduler::unlock`], which sees to it that startable work has a
 //! thread on its way. Nothing that is dropped under the lock may take it.
 
@@ -18,12 +18,12 @@ use super::sync::{self, AtomicU64, Condvar, Mutex, MutexGuard};
 /// Starting a thread takes long for somebody who holds the lock. Each new one starts others.
 const MAX_SPAWNS_AT_ONCE: usize = 2;
 
-struct State<W: Work> {
+struct SchedulerState<W: Work> {
     agenda: Agenda<W>,
-    /// Which seats are taken. A seat stands for the same portion of every large job, and so of the data.
-    seats: Vec<bool>,
+    /// Which slots are taken. A slot stands for the same partition of every large job, and so of the data.
+    slots: Vec<bool>,
     /// Where the last thread that waited sat.
-    waiter_seat: usize,
+    waiter_slot: usize,
     /// Threads that run work, waiters included.
     busy: usize,
     workers: usize,
@@ -50,7 +50,7 @@ const OFFER_KIND: u64 = 3;
 struct Polled(AtomicU64);
 
 pub struct Scheduler<W: Work> {
-    state: Mutex<State<W>>,
+    state: Mutex<SchedulerState<W>>,
     threads: usize,
     work_arrived: Condvar,
     node_ended: Condvar,
@@ -60,28 +60,28 @@ pub struct Scheduler<W: Work> {
     arrivals: Polled,
 }
 
-type Guard<'a, W> = MutexGuard<'a, State<W>>;
+type Guard<'a, W> = MutexGuard<'a, SchedulerState<W>>;
 
-impl<W: Work> State<W> {
+impl<W: Work> SchedulerState<W> {
     fn available_workers(&self) -> usize {
         // Where there are no workers, it is a waiter that blocks.
         self.workers.saturating_sub(self.blocked_workers)
     }
 
-    fn take_seat(&mut self, usual: usize) -> usize {
-        let mut ring = (0..self.seats.len()).map(|step| (usual + step) % self.seats.len());
-        let seat = ring.find(|&seat| !self.seats[seat]).expect("fewer threads are busy than there are seats");
-        self.seats[seat] = true;
-        seat
+    fn take_slot(&mut self, usual: usize) -> usize {
+        let mut ring = (0..self.slots.len()).map(|step| (usual + step) % self.slots.len());
+        let slot = ring.find(|&slot| !self.slots[slot]).expect("fewer threads are busy than there are slots");
+        self.slots[slot] = true;
+        slot
     }
 }
 
 impl<W: Work> Scheduler<W> {
     pub fn new(threads: usize, first_serial: u64) -> Scheduler<W> {
-        let state = State {
+        let state = SchedulerState {
             agenda: Agenda::new(first_serial),
-            seats: vec![false; threads],
-            waiter_seat: threads - 1,
+            slots: vec![false; threads],
+            waiter_slot: threads - 1,
             busy: 0,
             workers: 0,
             blocked_workers: 0,
@@ -145,12 +145,12 @@ impl<W: Work> Scheduler<W> {
         target: NodeId,
         waiter: Waiter,
     ) -> Guard<'static, W> {
-        let (mut polls, mut seat) = (0, state.waiter_seat);
+        let (mut polls, mut slot) = (0, state.waiter_slot);
         while state.agenda.is_pending(target) {
             if let Some(claimed) = self.claim(&mut state, Some(waiter)) {
                 state.busy_waiters += 1;
-                state = self.run(state, claimed, &mut seat);
-                state.waiter_seat = seat;
+                state = self.run(state, claimed, &mut slot);
+                state.waiter_slot = slot;
                 state.busy_waiters -= 1;
                 polls = 0;
                 continue;
@@ -181,19 +181,19 @@ impl<W: Work> Scheduler<W> {
         state
     }
 
-    fn claim(&self, state: &mut State<W>, waiter: Option<Waiter>) -> Option<Claim<W>> {
+    fn claim(&self, state: &mut SchedulerState<W>, waiter: Option<Waiter>) -> Option<Claim<W>> {
         // Without workers, a waiter has to run anything.
         let waiter = waiter.filter(|_| !state.is_unstaffed);
         (state.busy < self.threads).then(|| state.agenda.claim(waiter)).flatten()
     }
 
-    /// `seat` is the thread's usual one, and becomes the one that it got.
+    /// `slot` is the thread's usual one, and becomes the one that it got.
     #[inline]
     fn run(
         &'static self,
         mut state: Guard<'static, W>,
         claim: Claim<W>,
-        seat: &mut usize,
+        slot: &mut usize,
     ) -> Guard<'static, W> {
         let route = claim.1.work.route().clone();
         route.occupy();
@@ -203,7 +203,7 @@ impl<W: Work> Scheduler<W> {
             claim.1.work.run(0..claim.1.size.units);
             self.finish(claim)
         } else {
-            self.run_turn(state, claim, seat)
+            self.run_turn(state, claim, slot)
         };
         route.vacate();
         state.busy -= 1;
@@ -214,9 +214,9 @@ impl<W: Work> Scheduler<W> {
         &'static self,
         mut state: Guard<'static, W>,
         head: Claim<W>,
-        seat: &mut usize,
+        slot: &mut usize,
     ) -> Guard<'static, W> {
-        *seat = state.take_seat(*seat);
+        *slot = state.take_slot(*slot);
         let obstacle = head.1.chunks().err();
         let is_obstructed = obstacle.is_some() && state.agenda.has_successor(head.0);
         let followers = if obstacle.is_none() { state.agenda.join_followers(&head) } else { Vec::new() };
@@ -227,10 +227,10 @@ impl<W: Work> Scheduler<W> {
         obstacle.filter(|_| is_obstructed).inspect(|&obstacle| head.1.work.note_obstacle(obstacle));
         // A job that has just arrived may be able to follow.
         let is_outdated = || obstacle.is_none() && self.arrivals.0.load(Relaxed) != arrivals;
-        work_on(&head.1, &followers, *seat, is_outdated);
+        work_on(&head.1, &followers, *slot, is_outdated);
 
         state = self.state.lock();
-        state.seats[*seat] = false;
+        state.slots[*slot] = false;
         let ended: Vec<_> =
             followers.into_iter().chain([head]).filter_map(|claim| state.agenda.leave(claim)).collect();
         for claim in ended {
@@ -255,7 +255,7 @@ impl<W: Work> Scheduler<W> {
     }
 
     /// Tells waiters of ended nodes, and idle workers of work that could start.
-    fn announce(&'static self, state: &mut State<W>) {
+    fn announce(&'static self, state: &mut SchedulerState<W>) {
         if std::mem::take(&mut state.agenda.awaited_node_ended) {
             self.awaited_ends.0.fetch_add(1, Relaxed);
             if state.sleeping_waiters > 0 {
@@ -287,7 +287,7 @@ impl<W: Work> Scheduler<W> {
     }
 
     /// Wakes this many workers, or else starts some.
-    fn alert(&'static self, state: &mut State<W>, wanted: usize) {
+    fn alert(&'static self, state: &mut SchedulerState<W>, wanted: usize) {
         let woken = wanted.min(state.sleeping_workers);
         state.sleeping_workers -= woken;
         state.wake_tokens += woken;
@@ -298,8 +298,8 @@ impl<W: Work> Scheduler<W> {
         }
         let missing = self.threads.saturating_sub(state.available_workers());
         for _ in 0..(wanted - woken).min(missing).min(MAX_SPAWNS_AT_ONCE) {
-            let seat = state.workers;
-            let has_started = sync::spawn(move || self.work(seat));
+            let slot = state.workers;
+            let has_started = sync::spawn(move || self.work(slot));
             state.workers += usize::from(has_started);
             state.alert_workers += usize::from(has_started);
             state.is_unstaffed = !has_started && state.available_workers() == 0;
@@ -309,7 +309,7 @@ impl<W: Work> Scheduler<W> {
         }
     }
 
-    fn work(&'static self, mut seat: usize) {
+    fn work(&'static self, mut slot: usize) {
         let mut state = self.state.lock();
         loop {
             // Here this worker counts as alert.
@@ -321,7 +321,7 @@ impl<W: Work> Scheduler<W> {
             }
             state.alert_workers -= 1;
             while let Some(claimed) = self.claim(&mut state, None) {
-                state = self.run(state, claimed, &mut seat);
+                state = self.run(state, claimed, &mut slot);
                 has_waited_in_vain = false;
             }
             state.alert_workers += 1;
@@ -343,7 +343,7 @@ impl<W: Work> Scheduler<W> {
     }
 
     /// Spinning must leave a CPU to the application's thread.
-    fn may_spin(&self, state: &State<W>) -> bool {
+    fn may_spin(&self, state: &SchedulerState<W>) -> bool {
         state.busy.saturating_sub(state.busy_waiters) + state.alert_workers < self.threads
     }
 
@@ -369,10 +369,10 @@ impl<W: Work> Scheduler<W> {
 }
 
 /// Runs a part of a large job, and of those that can follow it.
-fn work_on<W: Work>(job: &Job<W>, followers: &[Claim<W>], seat: usize, is_outdated: impl Fn() -> bool) {
+fn work_on<W: Work>(job: &Job<W>, followers: &[Claim<W>], slot: usize, is_outdated: impl Fn() -> bool) {
     let jobs = std::iter::once(job).chain(followers.iter().map(|(_, job)| &**job));
     let mut chain = if followers.is_empty() { None } else { analyse(|| Chain::new(jobs)).ok().flatten() };
-    let (mut spent, mut home) = (0, seat);
+    let (mut spent, mut home) = (0, slot);
     let mut run_some = || match chain.as_ref().map(|chain| analyse(|| chain.run_some(&mut home))) {
         Some(Ok(nanos)) => nanos,
         Some(Err(_)) | None => {

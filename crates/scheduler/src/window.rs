@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Trail {
+pub struct AccessWindow {
     /// The window of chunk zero.
     first: Range<i64>,
     step: i64,
@@ -28,7 +28,7 @@ pub enum Obstacle {
     #[error("it has atomic or volatile accesses")]
     Signals,
     #[error("it follows a pointer that may lead to any allocation")]
-    Roams,
+    IndirectAccess,
     #[error("its analysis failed, through an internal error in the driver")]
     Panic,
     #[error("it is small")]
@@ -52,82 +52,86 @@ pub enum Obstacle {
 }
 
 /// A chunk's number, and some bytes that it may touch.
-pub type Piece = (u64, Range<i64>);
+pub type ChunkBytes = (u64, Range<i64>);
 
 /// A piece that lies further than this many steps from its expected place is an exception.
 const TOLERANCE: u64 = 32;
 const MAX_EXCEPTIONS: usize = 4;
 
-impl Trail {
+impl AccessWindow {
     /// No object is this large, and sums of a few such numbers cannot overflow.
     pub const FAR: i64 = 1 << 48;
 
     /// Every chunk may touch all of `bytes`.
-    pub fn still(bytes: Range<i64>, is_write: bool) -> Trail {
-        Trail { first: bytes.clone(), step: 0, within: bytes, chunks: 0..u64::MAX, is_write }
+    pub fn still(bytes: Range<i64>, is_write: bool) -> AccessWindow {
+        AccessWindow { first: bytes.clone(), step: 0, within: bytes, chunks: 0..u64::MAX, is_write }
     }
 
-    /// One trail that holds each chunk's bytes. There is at least one chunk.
-    pub fn through(chunks: impl IntoIterator<Item = Range<i64>>, is_write: bool) -> Trail {
-        let pieces: Vec<Piece> = (0..).zip(chunks).collect();
-        Trail::around(&pieces, typical_step(&pieces), is_write)
+    /// One window that holds each chunk's bytes. There is at least one chunk.
+    pub fn through(chunks: impl IntoIterator<Item = Range<i64>>, is_write: bool) -> AccessWindow {
+        let pieces: Vec<ChunkBytes> = (0..).zip(chunks).collect();
+        AccessWindow::around(&pieces, typical_step(&pieces), is_write)
     }
 
-    /// Trails that hold all pieces, which are in the order of their chunks, with at least one for each.
-    /// Where a stencil wraps round, a few chunks reach to the far end. They get trails of their own.
-    pub fn fitted(pieces: &[Piece], is_write: bool) -> Vec<Trail> {
+    /// Windows that hold all pieces, which are in the order of their chunks, with at least one for each.
+    /// Where a stencil wraps round, a few chunks reach to the far end. They get windows of their own.
+    pub fn fitted(pieces: &[ChunkBytes], is_write: bool) -> Vec<AccessWindow> {
         let (step, count) = (typical_step(pieces), pieces[pieces.len() - 1].0 + 1);
-        let moved_back = |(chunk, bytes): &Piece| shifted(bytes, -step * *chunk as i64);
+        let moved_back = |(chunk, bytes): &ChunkBytes| shifted(bytes, -step * *chunk as i64);
         let (usual, slack) =
             (moved_back(&pieces[pieces.len() / 2]), step.abs() * TOLERANCE.min(count / 4) as i64);
-        let (regular, odd): (Vec<Piece>, Vec<Piece>) = pieces.iter().cloned().partition(|piece| {
+        let (regular, odd): (Vec<ChunkBytes>, Vec<ChunkBytes>) = pieces.iter().cloned().partition(|piece| {
             let own = moved_back(piece);
             usual.start - slack <= own.start && own.end <= usual.end + slack
         });
-        let runs: Vec<&[Piece]> = odd.chunk_by(|a, b| b.0 <= a.0 + 1).collect();
+        let runs: Vec<&[ChunkBytes]> = odd.chunk_by(|a, b| b.0 <= a.0 + 1).collect();
         if runs.len() > MAX_EXCEPTIONS || odd.len() > regular.len() {
-            return vec![Trail::around(pieces, step, is_write)];
+            return vec![AccessWindow::around(pieces, step, is_write)];
         }
-        let exception = |run: &[Piece]| Trail {
+        let exception = |run: &[ChunkBytes]| AccessWindow {
             chunks: run[0].0..run[run.len() - 1].0 + 1,
-            ..Trail::around(run, 0, is_write)
+            ..AccessWindow::around(run, 0, is_write)
         };
-        runs.into_iter().map(exception).chain([Trail::around(&regular, step, is_write)]).collect()
+        runs.into_iter().map(exception).chain([AccessWindow::around(&regular, step, is_write)]).collect()
     }
 
-    fn around(pieces: &[Piece], step: i64, is_write: bool) -> Trail {
+    fn around(pieces: &[ChunkBytes], step: i64, is_write: bool) -> AccessWindow {
         let first = pieces.iter().map(|(chunk, bytes)| shifted(bytes, -step * *chunk as i64)).reduce(hull);
         let within = pieces.iter().map(|(_, bytes)| bytes.clone()).reduce(hull);
-        Trail { first: first.unwrap_or_default(), step, ..Trail::still(within.unwrap_or_default(), is_write) }
+        AccessWindow {
+            first: first.unwrap_or_default(),
+            step,
+            ..AccessWindow::still(within.unwrap_or_default(), is_write)
+        }
     }
 
     /// The same from `origin` on, and cut off outside `bounds`.
-    pub fn placed(&self, origin: i64, bounds: &Range<i64>) -> Trail {
+    pub fn placed(&self, origin: i64, bounds: &Range<i64>) -> AccessWindow {
         let within = common(&shifted(&self.within, origin), bounds);
-        Trail { first: shifted(&self.first, origin), within, ..self.clone() }
+        AccessWindow { first: shifted(&self.first, origin), within, ..self.clone() }
     }
 
     pub fn stays_in(&self, bytes: &Range<i64>) -> bool {
         self.within.is_empty() || common(&self.within, bytes) == self.within
     }
 
-    /// One trail for both, if they run side by side.
-    pub fn joined(&self, other: &Trail) -> Option<Trail> {
+    /// One window for both, if they run side by side.
+    pub fn joined(&self, other: &AccessWindow) -> Option<AccessWindow> {
         let first = hull(self.first.clone(), other.first.clone());
         let is_close = length(&first) <= length(&self.first) + length(&other.first) + self.step.abs();
         let within = hull(self.within.clone(), other.within.clone());
         let is_alike =
             (self.step, &self.chunks, self.is_write) == (other.step, &other.chunks, other.is_write);
-        (is_alike && is_close).then(|| Trail { first, within, ..self.clone() })
+        (is_alike && is_close).then(|| AccessWindow { first, within, ..self.clone() })
     }
 
     pub fn bytes_of(&self, chunk: u64) -> Range<i64> {
-        let window = || common(&shifted(&self.first, self.step * chunk as i64), &self.within);
-        self.chunks.contains(&chunk).then(window).unwrap_or_default()
+        let moved = || common(&shifted(&self.first, self.step * chunk as i64), &self.within);
+        self.chunks.contains(&chunk).then(moved).unwrap_or_default()
     }
 
     /// Whether the order of the two commands can matter.
-    pub fn clashes_with(&self, other: &Trail) -> bool {
+    pub fn clashes_with(&self, other: &AccessWindow) -> bool {
         (self.is_write || other.is_write) && !common(&self.within, &other.within).is_empty()
     }
 
@@ -149,7 +153,7 @@ impl Trail {
 }
 
 /// The median over pairs that are half the chunks apart, so that neither the ends nor rounding bend it.
-fn typical_step(pieces: &[Piece]) -> i64 {
+fn typical_step(pieces: &[ChunkBytes]) -> i64 {
     let starts: Vec<i64> = pieces.chunk_by(|a, b| a.0 == b.0).map(|same| same[0].1.start).collect();
     let apart = starts.len() / 2;
     let mut distances: Vec<i64> = starts.iter().zip(&starts[apart..]).map(|(from, to)| to - from).collect();
@@ -179,7 +183,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_trail_holds_its_chunks_and_finds_exactly_those_that_touch_a_range() {
+    fn a_window_holds_its_chunks_and_finds_exactly_those_that_touch_a_range() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..5_000 {
             let (step, count) = (random.i64(-9..10), random.u64(1..12));
@@ -187,16 +191,16 @@ mod tests {
                 let start = step * chunk + random.i64(-3..4);
                 start..start + random.i64(1..9)
             }));
-            let pieces: Vec<Piece> = (0..).zip(chunks).collect();
-            let trails = Trail::fitted(&pieces, false);
+            let pieces: Vec<ChunkBytes> = (0..).zip(chunks).collect();
+            let windows = AccessWindow::fitted(&pieces, false);
             for (chunk, bytes) in &pieces {
-                assert!(trails.iter().any(|it| common(bytes, &it.bytes_of(*chunk)) == *bytes), "{pieces:?}");
+                assert!(windows.iter().any(|it| common(bytes, &it.bytes_of(*chunk)) == *bytes), "{pieces:?}");
             }
-            let trail = random.choice(&trails).unwrap();
+            let window = random.choice(&windows).unwrap();
             let start = random.i64(-60..60);
             let bytes = start..start + random.i64(0..20);
-            let touching = (0..count).filter(|&chunk| !common(&trail.bytes_of(chunk), &bytes).is_empty());
-            assert!(touching.eq(trail.chunks_touching(&bytes, count)), "{trail:?} {bytes:?}");
+            let touching = (0..count).filter(|&chunk| !common(&window.bytes_of(chunk), &bytes).is_empty());
+            assert!(touching.eq(window.chunks_touching(&bytes, count)), "{window:?} {bytes:?}");
         }
     }
 
@@ -204,6 +208,6 @@ mod tests {
     fn a_clamp_at_the_ends_does_not_bend_the_step() {
         let chunks =
             Vec::from_iter((0..8).map(|chunk| (chunk * 100 - 10).max(0)..(chunk * 100 + 110).min(800)));
-        assert_eq!(Trail::through(chunks, false).chunks_touching(&(300..400), 8), 2..5);
+        assert_eq!(AccessWindow::through(chunks, false).chunks_touching(&(300..400), 8), 2..5);
     }
 }

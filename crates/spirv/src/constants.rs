@@ -11,17 +11,17 @@ use weftcl_ir::{Arith, Function, GlobalId, Value};
 use super::binary::{Id, Words};
 use super::error::{Result, refuse};
 use super::limits::Budget;
-use super::link::Program;
+use super::link::Linker;
 use super::lower::Lowerer;
 use super::scope::Scope;
-use super::types::{Kind, Type};
+use super::types::{Type, TypeKind};
 
 pub struct Constant<'m> {
     pub ty: Rc<Type>,
-    pub contents: Contents<'m>,
+    pub contents: InitialBytes<'m>,
 }
 
-pub enum Contents<'m> {
+pub enum InitialBytes<'m> {
     /// Null or undefined.
     Zero,
     Scalars(SmallVec<[Scalar; 1]>),
@@ -37,18 +37,18 @@ pub struct Scalar {
     pub base: Option<GlobalId>,
 }
 
-impl<'m> Contents<'m> {
+impl<'m> InitialBytes<'m> {
     pub fn evaluate(
         op: Op,
         id: Id,
         ty: &Rc<Type>,
         words: Words<'m>,
         scope: &Scope<'m>,
-        program: &mut Program<'m>,
-    ) -> Result<Contents<'m>> {
+        program: &mut Linker<'m>,
+    ) -> Result<InitialBytes<'m>> {
         let given = || scope.specializations.get(&scope.module.decorations(id).spec_id?).copied();
         let bits = match op {
-            Op::ConstantNull | Op::Undef => return Ok(Contents::Zero),
+            Op::ConstantNull | Op::Undef => return Ok(InitialBytes::Zero),
             Op::ConstantComposite | Op::SpecConstantComposite => return composite(ty, words.0, scope),
             Op::SpecConstantOp => return operation(id, ty, words, scope, program),
             Op::ConstantTrue | Op::ConstantFalse => (op == Op::ConstantTrue).into(),
@@ -65,10 +65,10 @@ impl<'m> Contents<'m> {
             },
             _ => refuse!("the device does not support this constant"),
         };
-        if !matches!(ty.kind, Kind::Scalar | Kind::Sampler) {
+        if !matches!(ty.kind, TypeKind::Scalar | TypeKind::Sampler) {
             refuse!("the constant's type is not a scalar");
         }
-        Ok(Contents::Scalars(smallvec![Scalar { bits: bits & ty.element()?.all_ones(), base: None }]))
+        Ok(InitialBytes::Scalars(smallvec![Scalar { bits: bits & ty.element()?.all_ones(), base: None }]))
     }
 }
 
@@ -84,12 +84,12 @@ impl Constant<'_> {
         budget.spend(1)?;
         match &self.contents {
             _ if self.ty.scalars == 0 => {}
-            Contents::Zero => {}
-            Contents::BuiltIn(name) => refuse!("the built-in {name:?} is not a constant"),
-            Contents::Scalars(scalars) if scalars.len() == 1 && !self.ty.is_aggregate() => {
+            InitialBytes::Zero => {}
+            InitialBytes::BuiltIn(name) => refuse!("the built-in {name:?} is not a constant"),
+            InitialBytes::Scalars(scalars) if scalars.len() == 1 && !self.ty.is_aggregate() => {
                 visitor(offset, index, self.ty.element()?, scalars[0])?;
             }
-            Contents::Scalars(scalars) => {
+            InitialBytes::Scalars(scalars) => {
                 budget.spend(scalars.len())?;
                 let runs = self.ty.runs()?;
                 let places = runs.iter().flat_map(|run| {
@@ -99,7 +99,7 @@ impl Constant<'_> {
                     visitor(offset + at, index, element, scalar)?;
                 }
             }
-            Contents::Composite(ids) => {
+            InitialBytes::Composite(ids) => {
                 for (&id, position) in ids.iter().zip(0..) {
                     let member = self.ty.member(position)?;
                     let start = (offset + member.offset, index + member.first_scalar);
@@ -112,20 +112,22 @@ impl Constant<'_> {
 }
 
 /// Each constituent must be shaped as its member, so that visiting stays inside the type and ends.
-fn composite<'m>(ty: &Type, ids: &'m [Id], scope: &Scope<'m>) -> Result<Contents<'m>> {
+fn composite<'m>(ty: &Type, ids: &'m [Id], scope: &Scope<'m>) -> Result<InitialBytes<'m>> {
     let mut is_zero = true;
     for (&id, position) in ids.iter().zip(0..) {
         let member = ty.member(position)?.ty;
         // Only a variable, whose address is one scalar, may be declared later.
-        let is_address = matches!(member.kind, Kind::Pointer(..));
+        let is_address = matches!(member.kind, TypeKind::Pointer(..));
         match scope.constant(id) {
-            Ok(part) if part.ty.is_shaped_as(&member) => is_zero &= matches!(part.contents, Contents::Zero),
+            Ok(part) if part.ty.is_shaped_as(&member) => {
+                is_zero &= matches!(part.contents, InitialBytes::Zero)
+            }
             Ok(_) => refuse!("%{id} does not have the type of member {position}"),
             Err(error) if !is_address || !scope.module.is_variable(id) => return Err(error),
             Err(_) => is_zero = false,
         }
     }
-    Ok(if is_zero { Contents::Zero } else { Contents::Composite(ids) })
+    Ok(if is_zero { InitialBytes::Zero } else { InitialBytes::Composite(ids) })
 }
 
 /// Lowers the operation as if it stood in a function, and folds what comes out.
@@ -134,8 +136,8 @@ fn operation<'m>(
     ty: &Rc<Type>,
     words: Words<'m>,
     scope: &Scope<'m>,
-    program: &mut Program<'m>,
-) -> Result<Contents<'m>> {
+    program: &mut Linker<'m>,
+) -> Result<InitialBytes<'m>> {
     let op = match Op::from_u32(words.get(0)?) {
         Some(Op::FunctionCall | Op::ExtInst) | None => refuse!("the operation is not allowed in a constant"),
         Some(op) => op,
@@ -158,7 +160,7 @@ fn operation<'m>(
         let Some(folded) = folded else { refuse!("Op{op:?} cannot be evaluated for these constants") };
         known[inst.results[0]] = folded;
     }
-    Ok(Contents::Scalars(results.iter().map(|&value| known[value]).collect()))
+    Ok(InitialBytes::Scalars(results.iter().map(|&value| known[value]).collect()))
 }
 
 fn fold(op: Arith, args: &[Scalar], last_operand: ir::Type, result: ir::Type) -> Option<Scalar> {

@@ -10,7 +10,7 @@ use super::binary::{Id, Words};
 use super::decode::FunctionOutline;
 use super::error::{Result, refuse};
 use super::scope::Scope;
-use super::types::Kind;
+use super::types::TypeKind;
 
 pub struct KernelReader<'a, 'm> {
     scope: &'a Scope<'m>,
@@ -84,16 +84,20 @@ impl<'a, 'm> KernelReader<'a, 'm> {
     fn kind(&self, id: Id, ty: Id) -> Result<ParameterKind> {
         let ty = self.scope.ty(ty)?;
         Ok(match ty.kind {
-            Kind::Pointer(StorageClass::CrossWorkgroup, _) => ParameterKind::Pointer(AddressSpace::Global),
-            Kind::Pointer(StorageClass::UniformConstant, _) => ParameterKind::Pointer(AddressSpace::Constant),
-            Kind::Pointer(StorageClass::Workgroup, _) => ParameterKind::Pointer(AddressSpace::Local),
-            Kind::Pointer(..) if self.scope.module.decorations(id).is_by_value => {
+            TypeKind::Pointer(StorageClass::CrossWorkgroup, _) => {
+                ParameterKind::Pointer(AddressSpace::Global)
+            }
+            TypeKind::Pointer(StorageClass::UniformConstant, _) => {
+                ParameterKind::Pointer(AddressSpace::Constant)
+            }
+            TypeKind::Pointer(StorageClass::Workgroup, _) => ParameterKind::Pointer(AddressSpace::Local),
+            TypeKind::Pointer(..) if self.scope.module.decorations(id).is_by_value => {
                 ParameterKind::Struct { size: self.scope.pointee(&ty)?.1.size as usize }
             }
-            Kind::Struct(_) => ParameterKind::Struct { size: ty.size as usize },
-            Kind::Image(shape, access, is_depth) => ParameterKind::Image { shape, access, is_depth },
-            Kind::Sampler => ParameterKind::Sampler,
-            Kind::Scalar | Kind::Vector(_) if ty.element()? != ir::Type::Bool => {
+            TypeKind::Struct(_) => ParameterKind::Struct { size: ty.size as usize },
+            TypeKind::Image(shape, access, is_depth) => ParameterKind::Image { shape, access, is_depth },
+            TypeKind::Sampler => ParameterKind::Sampler,
+            TypeKind::Scalar | TypeKind::Vector(_) if ty.element()? != ir::Type::Bool => {
                 let (size, count) = (ty.size as usize, ty.scalars as usize);
                 ParameterKind::Value { size, element: ty.element()?, count }
             }

@@ -37,7 +37,7 @@ pub use support::{CAPABILITIES, EXTENSIONS, INSTRUCTION_SETS, VERSIONS};
 
 /// A module, with the bits given to its specialisation constants by `SpecId`.
 #[derive(Clone, Copy)]
-pub struct Unit<'a> {
+pub struct LinkUnit<'a> {
     pub module: &'a Module,
     pub specializations: &'a [(u32, u64)],
 }

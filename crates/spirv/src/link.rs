@@ -19,13 +19,13 @@ use super::nesting::{check_nesting, loop_tail_calls};
 use super::scope::Scope;
 use super::undefined::{at_line, check_definitions};
 use super::variables::{Variables, are_alike};
-use super::{LinkOptions, Module, Unit};
+use super::{LinkOptions, LinkUnit, Module};
 
 /// A function, by the index of its unit and its id there.
-pub type Place = (usize, Id);
+pub type FunctionRef = (usize, Id);
 
 pub struct Callee {
-    place: Place,
+    place: FunctionRef,
     sub_group_size: usize,
     name: String,
     pub passing: Rc<[Passing]>,
@@ -35,7 +35,7 @@ pub struct Callee {
 
 /// What the units share while they are lowered.
 #[derive(Default)]
-pub struct Program<'m> {
+pub struct Linker<'m> {
     pub options: LinkOptions,
     /// That of the function being lowered. Kernels of different sizes each get their own copy of what they call.
     pub sub_group_size: usize,
@@ -46,18 +46,18 @@ pub struct Program<'m> {
     /// See [`ir::Module::names`].
     pub names: Vec<String>,
     modules: Vec<&'m Module>,
-    ids: FxHashMap<(Place, usize), FunctionId>,
-    exports: FxHashMap<Arc<str>, Vec<Place>>,
+    ids: FxHashMap<(FunctionRef, usize), FunctionId>,
+    exports: FxHashMap<Arc<str>, Vec<FunctionRef>>,
     /// Definitions that stand back for another, and must turn out to be the same.
-    duplicates: Vec<(FunctionId, Place)>,
+    duplicates: Vec<(FunctionId, FunctionRef)>,
     files: Vec<String>,
     texts: Vec<String>,
-    file_numbers: FxHashMap<Place, u32>,
+    file_numbers: FxHashMap<FunctionRef, u32>,
 }
 
 /// Makes a verified program of the units' kernels and of all that they use.
-pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::VerifiedModule> {
-    let mut program = Program::new(units, options);
+pub fn link(units: &[LinkUnit<'_>], options: &LinkOptions) -> Result<ir::VerifiedModule> {
+    let mut program = Linker::new(units, options);
     let scopes = units.iter().enumerate().map(|(index, unit)| Scope::new(index, unit, &mut program));
     let scopes = scopes.collect::<Result<Vec<_>>>()?;
     let mut module = ir::Module { kernels: program.kernels(&scopes)?, ..ir::Module::default() };
@@ -72,7 +72,7 @@ pub fn link(units: &[Unit<'_>], options: &LinkOptions) -> Result<ir::VerifiedMod
         let (kept_place, kept) = (program.callees[kept].place, &module.functions[kept]);
         // Probes name their variables by numbers, which differ.
         program.options.probes = false;
-        let mut lower = |(unit, id): Place| {
+        let mut lower = |(unit, id): FunctionRef| {
             lower_function(kept.name.clone(), id, &scopes[unit], &mut program).map(|it| it.0)
         };
         let (other, plain) = (lower((unit, id))?, options.probes.then(|| lower(kept_place)).transpose()?);
@@ -109,8 +109,8 @@ fn check_calls(module: &ir::Module) -> Result<()> {
     Ok(())
 }
 
-impl<'m> Program<'m> {
-    fn new(units: &[Unit<'m>], options: &LinkOptions) -> Program<'m> {
+impl<'m> Linker<'m> {
+    fn new(units: &[LinkUnit<'m>], options: &LinkOptions) -> Linker<'m> {
         let modules: Vec<_> = units.iter().map(|unit| unit.module).collect();
         let words: u64 = modules.iter().map(|module| module.words.len() as u64).sum();
         let mut exports = FxHashMap::<_, Vec<_>>::default();
@@ -122,13 +122,13 @@ impl<'m> Program<'m> {
             }
         }
         let budget = Budget::for_words(words);
-        Program {
+        Linker {
             options: *options,
             sub_group_size: ir::DEFAULT_SUB_GROUP_SIZE,
             modules,
             exports,
             budget,
-            ..Program::default()
+            ..Linker::default()
         }
     }
 
@@ -162,7 +162,7 @@ impl<'m> Program<'m> {
     }
 
     /// The function that a call of `place` runs, unless no unit defines it.
-    pub fn resolve(&mut self, (unit, id): Place) -> Result<Option<FunctionId>> {
+    pub fn resolve(&mut self, (unit, id): FunctionRef) -> Result<Option<FunctionId>> {
         let module = self.modules[unit];
         let Some(linkage) = &module.decorations(id).linkage else {
             let is_defined = !module.function(id)?.body.is_empty();
@@ -170,7 +170,7 @@ impl<'m> Program<'m> {
         };
         // Once a name is resolved, only the definition that was kept is left under it.
         let Some(places) = self.exports.get_mut(&linkage.name) else { return Ok(None) };
-        let is_strong = |&(unit, id): &Place| {
+        let is_strong = |&(unit, id): &FunctionRef| {
             self.modules[unit]
                 .decorations(id)
                 .linkage
@@ -185,7 +185,7 @@ impl<'m> Program<'m> {
         Ok(Some(function))
     }
 
-    fn require(&mut self, place @ (unit, id): Place) -> Result<FunctionId> {
+    fn require(&mut self, place @ (unit, id): FunctionRef) -> Result<FunctionId> {
         let sub_group_size = self.sub_group_size;
         if let Some(&function) = self.ids.get(&(place, sub_group_size)) {
             return Ok(function);
@@ -204,7 +204,7 @@ impl<'m> Program<'m> {
     }
 
     /// The index in the program's list of files of a unit's `OpString`.
-    pub fn file_number(&mut self, place @ (unit, id): Place) -> u32 {
+    pub fn file_number(&mut self, place @ (unit, id): FunctionRef) -> u32 {
         *self.file_numbers.entry(place).or_insert_with(|| {
             self.files.push(self.modules[unit].strings.get(&id).cloned().unwrap_or_default());
             self.texts.push(self.modules[unit].text_of(id).unwrap_or_default());

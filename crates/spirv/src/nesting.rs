@@ -19,14 +19,14 @@ struct Depth {
 }
 
 #[derive(Clone, Copy, Default)]
-enum Visit {
+enum SearchState {
     #[default]
     NotYet,
     OnPath,
     Done(Depth),
 }
 
-type Visits = SecondaryMap<FunctionId, Visit>;
+type Visits = SecondaryMap<FunctionId, SearchState>;
 
 /// OpenCL forbids all recursion, but other drivers' optimisers remove this kind, and programs rely on that.
 pub fn loop_tail_calls(module: &mut Module, callees: &PrimaryMap<FunctionId, Callee>) -> Result<()> {
@@ -51,11 +51,11 @@ pub fn check_nesting(module: &Module) -> Result<Vec<FunctionId>> {
     for (root, function) in &module.functions {
         let mut path = vec![(root, function.callees())];
         while let Some((caller, callees)) = path.last_mut()
-            && !matches!(visits[*caller], Visit::Done(_))
+            && !matches!(visits[*caller], SearchState::Done(_))
         {
-            visits[*caller] = Visit::OnPath;
+            visits[*caller] = SearchState::OnPath;
             match callees.next().map(|callee| (callee, visits[callee])) {
-                Some((callee, Visit::OnPath)) => {
+                Some((callee, SearchState::OnPath)) => {
                     let name = plain_name(&module.functions[callee].name);
                     let error =
                         Error::new(format_args!("function {name} is recursive, which OpenCL forbids"));
@@ -63,10 +63,12 @@ pub fn check_nesting(module: &Module) -> Result<Vec<FunctionId>> {
                         module.functions[*caller].insts.values().find(|inst| inst.op == Op::Call(callee));
                     return Err(at_line(error, call.map(|inst| inst.line).unwrap_or_default(), module));
                 }
-                Some((callee, Visit::NotYet)) => path.push((callee, module.functions[callee].callees())),
-                Some((_, Visit::Done(_))) => {}
+                Some((callee, SearchState::NotYet)) => {
+                    path.push((callee, module.functions[callee].callees()))
+                }
+                Some((_, SearchState::Done(_))) => {}
                 None => {
-                    visits[*caller] = Visit::Done(measure(&module.functions[*caller], &visits)?);
+                    visits[*caller] = SearchState::Done(measure(&module.functions[*caller], &visits)?);
                     order.extend(path.pop().map(|(done, _)| done));
                 }
             }
@@ -90,7 +92,7 @@ fn measure(function: &Function, visits: &Visits) -> Result<Depth> {
                 deepest.loops = deepest.loops.max(loops.depth(block));
                 for inst in function.insts_of(block) {
                     if let Op::Call(callee) = inst.op
-                        && let Visit::Done(inner) = visits[callee]
+                        && let SearchState::Done(inner) = visits[callee]
                     {
                         deepest.calls = deepest.calls.max(inner.calls + 1);
                         deepest.loops = deepest.loops.max(inner.loops + loops.depth(block));

@@ -6,11 +6,11 @@ use rustc_hash::FxHashMap;
 use spirv::{Op, StorageClass};
 
 use super::binary::{Id, Instruction};
-use super::constants::{Constant, Contents};
+use super::constants::{Constant, InitialBytes};
 use super::error::{Error, Result, refuse};
-use super::link::Program;
-use super::types::{Kind, Type};
-use super::{Module, Unit};
+use super::link::Linker;
+use super::types::{Type, TypeKind};
+use super::{LinkUnit, Module};
 
 pub struct Scope<'m> {
     pub module: &'m Module,
@@ -23,7 +23,7 @@ pub struct Scope<'m> {
 
 impl<'m> Scope<'m> {
     /// Evaluates the unit's declarations, and adds its variables to the program.
-    pub fn new(index: usize, unit: &Unit<'m>, program: &mut Program<'m>) -> Result<Scope<'m>> {
+    pub fn new(index: usize, unit: &LinkUnit<'m>, program: &mut Linker<'m>) -> Result<Scope<'m>> {
         let mut scope = Scope {
             module: unit.module,
             index,
@@ -44,12 +44,12 @@ impl<'m> Scope<'m> {
         Ok(scope)
     }
 
-    fn declare(&mut self, inst: Instruction<'m>, program: &mut Program<'m>) -> Result<()> {
+    fn declare(&mut self, inst: Instruction<'m>, program: &mut Linker<'m>) -> Result<()> {
         let words = inst.operands;
         if inst.op.is_type() {
             let ty = Type::declare(inst.op, words, self)?;
             let earlier = self.types.insert(words.get(0)?, Rc::new(ty));
-            if earlier.is_some_and(|ty| !matches!(ty.kind, Kind::Pointer(_, 0))) {
+            if earlier.is_some_and(|ty| !matches!(ty.kind, TypeKind::Pointer(_, 0))) {
                 refuse!("%{} is defined twice", words.get(0)?);
             }
             return Ok(());
@@ -57,7 +57,7 @@ impl<'m> Scope<'m> {
         let (ty, id) = (self.ty(words.get(0)?)?, words.get(1)?);
         let contents = match inst.op {
             Op::Variable => program.variables.declare(id, &ty, self)?,
-            op => Contents::evaluate(op, id, &ty, words.skip(2), self, program)?,
+            op => InitialBytes::evaluate(op, id, &ty, words.skip(2), self, program)?,
         };
         if self.constants.insert(id, Constant { ty, contents }).is_some() {
             refuse!("%{id} is defined twice");
@@ -71,7 +71,7 @@ impl<'m> Scope<'m> {
 
     /// Where a pointer type points, and to what.
     pub fn pointee(&self, pointer: &Type) -> Result<(StorageClass, Rc<Type>)> {
-        let Kind::Pointer(class, pointee) = pointer.kind else { refuse!("a pointer is needed") };
+        let TypeKind::Pointer(class, pointee) = pointer.kind else { refuse!("a pointer is needed") };
         Ok((class, self.ty(pointee)?))
     }
 
@@ -82,8 +82,8 @@ impl<'m> Scope<'m> {
 
     pub fn integer(&self, id: Id) -> Result<u64> {
         match &self.constant(id)?.contents {
-            Contents::Zero => Ok(0),
-            Contents::Scalars(scalars) if scalars.len() == 1 && scalars[0].base.is_none() => {
+            InitialBytes::Zero => Ok(0),
+            InitialBytes::Scalars(scalars) if scalars.len() == 1 && scalars[0].base.is_none() => {
                 Ok(scalars[0].bits)
             }
             _ => refuse!("%{id} is not a constant integer"),

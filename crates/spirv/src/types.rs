@@ -12,7 +12,7 @@ use super::limits::{MAX_TYPE_BYTES, MAX_TYPE_DEPTH, MAX_VALUE_SCALARS};
 use super::scope::Scope;
 
 pub struct Type {
-    pub kind: Kind,
+    pub kind: TypeKind,
     /// What each scalar is, in a type other than an array or struct that has values.
     element: Option<ir::Type>,
     pub is_half: bool,
@@ -23,14 +23,14 @@ pub struct Type {
     depth: u32,
 }
 
-pub enum Kind {
+pub enum TypeKind {
     /// Void, a function or an opaque struct.
     Nothing,
     Scalar,
     Vector(Rc<Type>),
     Array(Rc<Type>, u64),
     /// Also a sampled image, whose members are the image and the sampler.
-    Struct(Vec<Member>),
+    Struct(Vec<StructMember>),
     /// The pointee is an id, because it may be declared later.
     Pointer(StorageClass, Id),
     /// The flag is set for a depth image.
@@ -40,7 +40,7 @@ pub enum Kind {
 }
 
 #[derive(Clone)]
-pub struct Member {
+pub struct StructMember {
     pub ty: Rc<Type>,
     pub offset: u64,
     pub first_scalar: u64,
@@ -48,20 +48,20 @@ pub struct Member {
 
 /// Adjacent scalars in memory: one scalar, or a vector.
 #[derive(Clone, Copy)]
-pub struct Run {
+pub struct ScalarRun {
     pub offset: u64,
     pub element: ir::Type,
     pub count: usize,
 }
 
-impl Run {
+impl ScalarRun {
     /// The most scalars that one access of the IR moves.
     pub const LONGEST: usize = 16;
 
-    pub fn accesses(self) -> impl Iterator<Item = Run> {
-        (0..self.count).step_by(Run::LONGEST).map(move |done| Run {
+    pub fn accesses(self) -> impl Iterator<Item = ScalarRun> {
+        (0..self.count).step_by(ScalarRun::LONGEST).map(move |done| ScalarRun {
             offset: self.offset + done as u64 * self.element.bytes(),
-            count: Run::LONGEST.min(self.count - done),
+            count: ScalarRun::LONGEST.min(self.count - done),
             ..self
         })
     }
@@ -72,18 +72,18 @@ impl Type {
     pub fn declare(op: Op, words: Words<'_>, scope: &Scope<'_>) -> Result<Type> {
         use ir::Type::{Bool, F32, F64, I16, I32, I64};
         let ty = match op {
-            Op::TypeVoid | Op::TypeFunction | Op::TypeOpaque => Type::empty(Kind::Nothing),
-            Op::TypeBool => Type::single(Kind::Scalar, Bool),
+            Op::TypeVoid | Op::TypeFunction | Op::TypeOpaque => Type::empty(TypeKind::Nothing),
+            Op::TypeBool => Type::single(TypeKind::Scalar, Bool),
             Op::TypeInt => match words.get(1)? {
                 bits @ (8 | 16 | 32 | 64) => {
-                    Type::single(Kind::Scalar, ir::Type::integer(u64::from(bits / 8)).unwrap_or(I64))
+                    Type::single(TypeKind::Scalar, ir::Type::integer(u64::from(bits / 8)).unwrap_or(I64))
                 }
                 bits => refuse!("integers of {bits} bits are not supported"),
             },
             Op::TypeFloat => match words.get(1)? {
-                16 => Type { is_half: true, ..Type::single(Kind::Scalar, I16) },
-                32 => Type::single(Kind::Scalar, F32),
-                64 => Type::single(Kind::Scalar, F64),
+                16 => Type { is_half: true, ..Type::single(TypeKind::Scalar, I16) },
+                32 => Type::single(TypeKind::Scalar, F32),
+                64 => Type::single(TypeKind::Scalar, F64),
                 bits => refuse!("floats of {bits} bits are not supported"),
             },
             Op::TypeVector => Type::vector(scope.ty(words.get(1)?)?, words.get(2)?.into())?,
@@ -97,15 +97,15 @@ impl Type {
                 let Some(class) = StorageClass::from_u32(words.get(1)?) else {
                     refuse!("the storage class is unknown");
                 };
-                Type::single(Kind::Pointer(class, words.get(2).unwrap_or(0)), I64)
+                Type::single(TypeKind::Pointer(class, words.get(2).unwrap_or(0)), I64)
             }
             Op::TypeImage => Type::single(image(words)?, I64),
-            Op::TypeSampler => Type::single(Kind::Sampler, I32),
+            Op::TypeSampler => Type::single(TypeKind::Sampler, I32),
             Op::TypeSampledImage => {
-                let sampler = Rc::new(Type::single(Kind::Sampler, I32));
+                let sampler = Rc::new(Type::single(TypeKind::Sampler, I32));
                 Type::record(vec![scope.ty(words.get(1)?)?, sampler], false)
             }
-            Op::TypeEvent => Type::single(Kind::Event, I64),
+            Op::TypeEvent => Type::single(TypeKind::Event, I64),
             _ => refuse!("the device does not support this type"),
         };
         if ty.depth > MAX_TYPE_DEPTH {
@@ -117,21 +117,23 @@ impl Type {
         Ok(ty)
     }
 
-    fn empty(kind: Kind) -> Type {
+    fn empty(kind: TypeKind) -> Type {
         Type { kind, element: None, is_half: false, size: 0, align: 1, scalars: 0, depth: 0 }
     }
 
-    fn single(kind: Kind, element: ir::Type) -> Type {
+    fn single(kind: TypeKind, element: ir::Type) -> Type {
         let size = element.bytes();
         Type { element: Some(element), size, align: size, scalars: 1, ..Type::empty(kind) }
     }
 
     fn vector(of: Rc<Type>, count: u64) -> Result<Type> {
-        if !matches!(of.kind, Kind::Scalar | Kind::Pointer(..)) || !(1..=MAX_VALUE_SCALARS).contains(&count) {
+        if !matches!(of.kind, TypeKind::Scalar | TypeKind::Pointer(..))
+            || !(1..=MAX_VALUE_SCALARS).contains(&count)
+        {
             refuse!("a vector holds up to {MAX_VALUE_SCALARS} scalars");
         }
         let size = of.size * count.next_power_of_two();
-        Ok(Type { kind: Kind::Vector(of.clone()), size, align: size, scalars: count, ..*of })
+        Ok(Type { kind: TypeKind::Vector(of.clone()), size, align: size, scalars: count, ..*of })
     }
 
     fn array(of: Rc<Type>, count: u64) -> Type {
@@ -140,12 +142,12 @@ impl Type {
             align: of.align,
             scalars: of.scalars.saturating_mul(count),
             depth: of.depth + 1,
-            ..Type::empty(Kind::Array(of, count))
+            ..Type::empty(TypeKind::Array(of, count))
         }
     }
 
     fn record(types: Vec<Rc<Type>>, is_packed: bool) -> Type {
-        let mut record = Type::empty(Kind::Nothing);
+        let mut record = Type::empty(TypeKind::Nothing);
         let mut members = Vec::with_capacity(types.len());
         for ty in types {
             let align = if is_packed { 1 } else { ty.align };
@@ -154,9 +156,9 @@ impl Type {
             record.align = record.align.max(align);
             record.scalars += ty.scalars;
             record.depth = record.depth.max(ty.depth + 1);
-            members.push(Member { ty, offset, first_scalar });
+            members.push(StructMember { ty, offset, first_scalar });
         }
-        Type { kind: Kind::Struct(members), size: record.size.next_multiple_of(record.align), ..record }
+        Type { kind: TypeKind::Struct(members), size: record.size.next_multiple_of(record.align), ..record }
     }
 
     pub fn element(&self) -> Result<ir::Type> {
@@ -170,20 +172,20 @@ impl Type {
     }
 
     pub fn is_aggregate(&self) -> bool {
-        matches!(self.kind, Kind::Array(..) | Kind::Struct(_))
+        matches!(self.kind, TypeKind::Array(..) | TypeKind::Struct(_))
     }
 
     /// A member of a struct, or an element of an array or vector.
-    pub fn member(&self, index: u64) -> Result<Member> {
-        let element = |ty: &Rc<Type>| Member {
+    pub fn member(&self, index: u64) -> Result<StructMember> {
+        let element = |ty: &Rc<Type>| StructMember {
             ty: ty.clone(),
             offset: ty.size * index,
             first_scalar: ty.scalars * index,
         };
         match &self.kind {
-            Kind::Vector(of) if index < self.scalars => Ok(element(of)),
-            Kind::Array(of, count) if index < *count => Ok(element(of)),
-            Kind::Struct(members) if index < members.len() as u64 => Ok(members[index as usize].clone()),
+            TypeKind::Vector(of) if index < self.scalars => Ok(element(of)),
+            TypeKind::Array(of, count) if index < *count => Ok(element(of)),
+            TypeKind::Struct(members) if index < members.len() as u64 => Ok(members[index as usize].clone()),
             _ => refuse!("the type has no member {index}"),
         }
     }
@@ -197,20 +199,20 @@ impl Type {
     }
 
     /// Where a value's scalars are in memory, in order.
-    pub fn runs(&self) -> Result<Vec<Run>> {
+    pub fn runs(&self) -> Result<Vec<ScalarRun>> {
         self.scalar_count()?;
         let mut runs = Vec::new();
         self.collect_runs(0, &mut runs);
         Ok(runs)
     }
 
-    fn collect_runs(&self, offset: u64, runs: &mut Vec<Run>) {
+    fn collect_runs(&self, offset: u64, runs: &mut Vec<ScalarRun>) {
         match (&self.kind, self.element) {
             _ if self.scalars == 0 => {}
-            (Kind::Array(of, count), _) => {
+            (TypeKind::Array(of, count), _) => {
                 (0..*count).for_each(|index| of.collect_runs(offset + index * of.size, runs));
             }
-            (Kind::Struct(members), _) => {
+            (TypeKind::Struct(members), _) => {
                 // Searching steps over empty members, of which there may be any number.
                 let mut done = 0;
                 while let Some(member) =
@@ -221,7 +223,11 @@ impl Type {
                 }
             }
             (_, element) => {
-                runs.extend(element.map(|element| Run { offset, element, count: self.scalars as usize }));
+                runs.extend(element.map(|element| ScalarRun {
+                    offset,
+                    element,
+                    count: self.scalars as usize,
+                }));
             }
         }
     }
@@ -232,7 +238,7 @@ impl Type {
     }
 }
 
-fn image(words: Words<'_>) -> Result<Kind> {
+fn image(words: Words<'_>) -> Result<TypeKind> {
     let [_, _, dimension, depth, is_array, is_multisampled] = words.first()?;
     let shape = match (Dim::from_u32(dimension), is_array, is_multisampled) {
         (Some(Dim::Dim1D), 0, 0) => ImageShape::Line,
@@ -248,5 +254,5 @@ fn image(words: Words<'_>) -> Result<Kind> {
         1 => ImageAccess::WriteOnly,
         _ => ImageAccess::ReadWrite,
     };
-    Ok(Kind::Image(shape, access, depth == 1))
+    Ok(TypeKind::Image(shape, access, depth == 1))
 }

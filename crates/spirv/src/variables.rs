@@ -9,7 +9,7 @@ use spirv::{BuiltIn, LinkageType, StorageClass};
 use weftcl_ir::{AddressSpace, Global, GlobalId, Module, Relocation};
 
 use super::binary::{Id, Words};
-use super::constants::{Contents, Scalar};
+use super::constants::{InitialBytes, Scalar};
 use super::error::{Result, refuse};
 use super::limits::{Budget, MAX_INITIALIZED_BYTES, MAX_SUB_GROUPS};
 use super::scope::Scope;
@@ -29,12 +29,12 @@ pub struct Variables {
 
 impl Variables {
     /// Gives the variable `id` its address.
-    pub fn declare<'m>(&mut self, id: Id, pointer: &Type, scope: &Scope<'m>) -> Result<Contents<'m>> {
+    pub fn declare<'m>(&mut self, id: Id, pointer: &Type, scope: &Scope<'m>) -> Result<InitialBytes<'m>> {
         let decorations = scope.module.decorations(id);
         let (class, _) = scope.pointee(pointer)?;
         if let Some(number) = decorations.built_in {
             let Some(name) = BuiltIn::from_u32(number) else { refuse!("built-in {number} is unknown") };
-            return Ok(Contents::BuiltIn(name));
+            return Ok(InitialBytes::BuiltIn(name));
         }
         let space = match class {
             StorageClass::CrossWorkgroup => AddressSpace::Global,
@@ -48,7 +48,7 @@ impl Variables {
             Some(linkage) => *self.by_name.entry(linkage.name.clone()).or_insert_with(add),
             None => add(),
         };
-        Ok(Contents::Scalars(smallvec![Scalar { bits: 0, base: Some(global) }]))
+        Ok(InitialBytes::Scalars(smallvec![Scalar { bits: 0, base: Some(global) }]))
     }
 
     /// Gives a declared variable its size and initial value. `words` are those of its `OpVariable`.
@@ -56,7 +56,7 @@ impl Variables {
         let id = words.get(1)?;
         let (address, decorations) = (scope.constant(id)?, scope.module.decorations(id));
         let linkage = decorations.linkage.as_ref().map(|linkage| linkage.kind);
-        let Contents::Scalars(scalars) = &address.contents else { return Ok(()) };
+        let InitialBytes::Scalars(scalars) = &address.contents else { return Ok(()) };
         let Some(global) = scalars[0].base.filter(|_| linkage != Some(LinkageType::Import)) else {
             return Ok(());
         };

@@ -8,13 +8,13 @@ mod record;
 mod shifted;
 
 use weftcl_host::config::settings;
-use weftcl_runtime::{CommandBuffer, MutableCommand, Stage, UnifiedUse};
+use weftcl_runtime::{CommandBuffer, MutableCommand, RecordingState, UnifiedUse};
 
-use super::dispatch::{Function, functions};
+use super::dispatch::{NamedFunction, functions};
 use super::prelude::*;
 
 /// In the order of [`header::weftcl_command_buffer_functions`].
-const CURRENT: &[Function] = functions![
+const CURRENT: &[NamedFunction] = functions![
     self::clCreateCommandBufferKHR,
     self::clRetainCommandBufferKHR,
     self::clReleaseCommandBufferKHR,
@@ -40,8 +40,8 @@ const _: () =
     assert!(size_of::<header::weftcl_command_buffer_functions>() == CURRENT.len() * size_of::<usize>());
 
 /// The functions in the form that the settings ask for.
-pub fn entry_points() -> impl Iterator<Item = &'static Function> {
-    const OWN: &[Function] = functions![self::clGetCommandBufferFunctionsWEFT,];
+pub fn entry_points() -> impl Iterator<Item = &'static NamedFunction> {
+    const OWN: &[NamedFunction] = functions![self::clGetCommandBufferFunctionsWEFT,];
     OWN.iter().chain(if settings().old_command_buffers() { old::FUNCTIONS } else { CURRENT })
 }
 
@@ -152,9 +152,9 @@ fn clGetCommandBufferInfoKHR(handle: Handle<CommandBuffer>, name: cl_uint, reply
         CL_COMMAND_BUFFER_PROPERTIES_ARRAY_KHR => reply.list(&buffer.properties),
         CL_COMMAND_BUFFER_CONTEXT_KHR => reply.value(buffer.context().handle()),
         CL_COMMAND_BUFFER_STATE_KHR => reply.uint(match buffer.stage() {
-            Stage::Recording => CL_COMMAND_BUFFER_STATE_RECORDING_KHR,
-            Stage::Incomplete => CL_COMMAND_BUFFER_STATE_FINALIZED_KHR,
-            Stage::Executable => CL_COMMAND_BUFFER_STATE_EXECUTABLE_KHR,
+            RecordingState::Recording => CL_COMMAND_BUFFER_STATE_RECORDING_KHR,
+            RecordingState::Incomplete => CL_COMMAND_BUFFER_STATE_FINALIZED_KHR,
+            RecordingState::Executable => CL_COMMAND_BUFFER_STATE_EXECUTABLE_KHR,
         }),
         _ => reply.unknown(name),
     }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use weftcl_runtime::{CommandBuffer, Dispatch, Geometry, MutableCommand, Stage};
+use weftcl_runtime::{CommandBuffer, Dispatch, Geometry, MutableCommand, RecordingState};
 
-use super::record::Position;
+use super::record::RecordPosition;
 use super::{check_asserts, command_of, shifted};
 use crate::api::device_info::MUTABLE_FIELDS;
 use crate::api::kernel::{argument, set_exec_info, svm_argument};
@@ -53,7 +53,7 @@ fn clCommandNDRangeKernelKHR(
     point: Out<cl_uint>,
     mutable: Out<Handle<MutableCommand>>,
 ) -> Result<()> {
-    let Position { buffer, queue, sync_points } = Position::new(buffer, queue, wait_list)?;
+    let RecordPosition { buffer, queue, sync_points } = RecordPosition::new(buffer, queue, wait_list)?;
     let properties = properties.properties(
         &[CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR, CL_MUTABLE_DISPATCH_ASSERTS_KHR],
         CL_INVALID_VALUE,
@@ -91,7 +91,11 @@ fn clUpdateMutableCommandsKHR(
     configs: In<In<Config>>,
 ) -> Result<()> {
     let (count, buffer) = (shifted::checked_count(count)?, buffer.get()?);
-    ensure!(buffer.stage() != Stage::Recording, CL_INVALID_OPERATION, "the command buffer is not finalized");
+    ensure!(
+        buffer.stage() != RecordingState::Recording,
+        CL_INVALID_OPERATION,
+        "the command buffer is not finalized"
+    );
     ensure!(
         buffer.flags & CL_COMMAND_BUFFER_MUTABLE_KHR != 0,
         CL_INVALID_OPERATION,

@@ -7,10 +7,10 @@ use weftcl_runtime::CommandBuffer;
 
 use super::mutable;
 use super::record::without_properties;
-use crate::api::dispatch::{Function, functions};
+use crate::api::dispatch::{NamedFunction, functions};
 use crate::api::prelude::*;
 
-pub const FUNCTIONS: &[Function] = functions![
+pub const FUNCTIONS: &[NamedFunction] = functions![
     super::clCreateCommandBufferKHR,
     super::clRetainCommandBufferKHR,
     super::clReleaseCommandBufferKHR,

@@ -8,20 +8,20 @@ use crate::api::transfer::{self, Rect, Triple};
 use crate::api::{image_transfer, svm};
 
 #[derive(PartialEq)]
-enum Kind {
+enum CommandKind {
     Barrier,
     Transfer,
 }
 
 /// Where in a command buffer a command goes.
-pub struct Position<'call> {
+pub struct RecordPosition<'call> {
     pub buffer: Arc<CommandBuffer>,
     pub queue: usize,
     /// They are read last, so that a call in the old form is refused first.
     pub sync_points: List<'call, cl_uint>,
 }
 
-impl<'call> Position<'call> {
+impl<'call> RecordPosition<'call> {
     pub fn new(
         buffer: Handle<CommandBuffer>,
         queue: Handle<Queue>,
@@ -44,7 +44,7 @@ impl<'call> Position<'call> {
             })?
         };
         wait_list.optional(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, "the list of sync points").map(drop)?;
-        Ok(Position { buffer, queue, sync_points: wait_list })
+        Ok(RecordPosition { buffer, queue, sync_points: wait_list })
     }
 
     /// Gives the sync point.
@@ -52,17 +52,17 @@ impl<'call> Position<'call> {
         self,
         properties: In<u64>,
         mutable: Out<Handle<MutableCommand>>,
-        kind: Kind,
-        make: impl FnOnce(&mut Operands<'_>) -> Result<Action>,
+        kind: CommandKind,
+        make: impl FnOnce(&mut MemoryHolder<'_>) -> Result<Action>,
     ) -> Result<cl_uint> {
         properties.properties(&[], CL_INVALID_VALUE)?;
         ensure!(mutable.is_null(), CL_INVALID_VALUE, "only a kernel command has a mutable handle");
-        let command = Operands::command(self.buffer.context(), make)?;
+        let command = MemoryHolder::command(self.buffer.context(), make)?;
         self.buffer.record(
             self.queue,
             command,
             &Vec::from_iter(self.sync_points.iter()),
-            kind == Kind::Barrier,
+            kind == CommandKind::Barrier,
         )
     }
 }
@@ -78,11 +78,11 @@ macro_rules! recorders {
             wait_list: List<cl_uint>, point: Out<cl_uint>, mutable: Out<Handle<MutableCommand>>,
         ) -> Result<()> {
             shifted::check_properties(buffer, properties, &[$($sized)?])?;
-            if Kind::$kind == Kind::Barrier && properties.is_null() && wait_list.count() == 0 && point.is_null() {
+            if CommandKind::$kind == CommandKind::Barrier && properties.is_null() && wait_list.count() == 0 && point.is_null() {
                 shifted::suspect_barrier(wait_list, mutable);
             }
-            let position = Position::new(buffer, queue, wait_list)?;
-            position.record(properties, mutable, Kind::$kind, $make).map(|new| point.set(new))
+            let position = RecordPosition::new(buffer, queue, wait_list)?;
+            position.record(properties, mutable, CommandKind::$kind, $make).map(|new| point.set(new))
         })*
 
         pub mod without_properties {

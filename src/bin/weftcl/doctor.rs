@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use weftcl_builtins::Region;
-use weftcl_device::{Executable, Launch, Outcome, Settings};
+use weftcl_device::{DeviceSettings, Executable, Launch, Outcome};
 use weftcl_exec::{Argument, NdRange};
 use weftcl_frontend::{Binary, BinaryKind};
 use weftcl_host::config::{CacheFolder, Native, SETTINGS, settings};
@@ -68,7 +68,7 @@ fn kernels() -> Result<String> {
 
 fn try_kernel(module: VerifiedModule, native: Native) -> Result<()> {
     const ITEMS: usize = 64;
-    let settings = Settings { native, ..Settings::default() };
+    let settings = DeviceSettings { native, ..DeviceSettings::default() };
     let executable = Executable::with_settings(module, settings).map_err(|problem| problem.0)?;
     let mut cells: [u32; ITEMS] = std::array::from_fn(|index| index as u32);
     // SAFETY: the array is left alone until the launch has run.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use weftcl_builtins::Region;
 use weftcl_codegen::Assumes;
-use weftcl_device::{Executable, Kernel, Launch, Settings};
+use weftcl_device::{DeviceKernel, DeviceSettings, Executable, Launch};
 use weftcl_exec::{Argument, NdRange};
-use weftcl_frontend::{Binary, BinaryKind, Options, Stage, Unit};
+use weftcl_frontend::{Binary, BinaryKind, BuildStage, Options, Unit};
 use weftcl_host::config::Native;
 use weftcl_ir::{AddressSpace, ParameterKind};
 use weftcl_plan::MAX_GROUP_SIZE;
@@ -22,6 +22,7 @@ const STEP_ALIASES: &[(&str, &str)] = &[
     ("forward", "store-forwarding"),
     ("carry", "scalar-promotion"),
     ("neighbours", "coalesce"),
+    ("regions", "phases"),
     ("pack", "slp"),
     ("order", "schedule"),
     ("look-ahead", "prefetch-atomics"),
@@ -32,7 +33,7 @@ const STEP_ALIASES: &[(&str, &str)] = &[
 ];
 
 #[derive(clap::Args)]
-pub struct Dump {
+pub struct DumpCommand {
     form: Form,
     /// OpenCL C, or a SPIR-V module
     file: PathBuf,
@@ -63,7 +64,7 @@ enum Form {
 }
 
 pub fn compile(input: &[u8], options: &str) -> Result<Unit> {
-    let options = Options::parse(options.as_bytes(), Stage::Build).map_err(|problem| problem.0)?;
+    let options = Options::parse(options.as_bytes(), BuildStage::Build).map_err(|problem| problem.0)?;
     let spirv = match input.starts_with(&spirv::MAGIC_NUMBER.to_le_bytes()) {
         true => input.into(),
         false => weftcl_frontend::compile(input, &[], &options).map_err(|log| log.to_string())?.bytes.into(),
@@ -71,7 +72,7 @@ pub fn compile(input: &[u8], options: &str) -> Result<Unit> {
     Ok(Unit { spirv, specializations: Vec::new(), fast_math: options.fast_math, uniform_groups: false })
 }
 
-impl Dump {
+impl DumpCommand {
     pub fn text(&self) -> Result<String> {
         let unit = compile(&crate::read(&self.file)?, &self.options)?;
         if self.form == Form::Spirv {
@@ -79,16 +80,17 @@ impl Dump {
         }
         let binary = Binary { kind: BinaryKind::Executable, units: vec![unit] };
         let module = binary.link().map_err(|problem| problem.to_string())?;
-        let settings = Settings { assumes: Assumes::Structure, ..Settings::with_native(Native::Off) };
+        let settings =
+            DeviceSettings { assumes: Assumes::Structure, ..DeviceSettings::with_native(Native::Off) };
         let executable = Executable::with_settings(module, settings).map_err(|problem| problem.0)?;
         let is_wanted =
-            |kernel: &&Arc<Kernel>| self.kernel.as_ref().is_none_or(|name| *name == kernel.info().name);
+            |kernel: &&Arc<DeviceKernel>| self.kernel.as_ref().is_none_or(|name| *name == kernel.info().name);
         let wanted: Vec<_> = executable.kernels().iter().filter(is_wanted).collect();
         if wanted.is_empty() {
             let names: Vec<_> = executable.kernels().iter().map(|kernel| &kernel.info().name).collect();
             return Err(format!("no kernel to print; those of {} are {names:?}", self.file.display()));
         }
-        let section = |kernel: &Arc<Kernel>| {
+        let section = |kernel: &Arc<DeviceKernel>| {
             let (name, is_ir) = (&kernel.info().name, self.form == Form::Ir);
             let text =
                 if is_ir { kernel.dump_ir().map_err(|problem| problem.0) } else { self.native(kernel) };
@@ -98,7 +100,7 @@ impl Dump {
         wanted.into_iter().map(section).collect()
     }
 
-    fn native(&self, kernel: &Arc<Kernel>) -> Result<String> {
+    fn native(&self, kernel: &Arc<DeviceKernel>) -> Result<String> {
         let items = self.local.iter().fold(1usize, |items, &size| items.saturating_mul(size));
         if self.local.len() > 3 || !(1..=MAX_GROUP_SIZE).contains(&items) {
             return Err(format!("a work-group has up to 3 dimensions, and 1 to {MAX_GROUP_SIZE} work-items"));

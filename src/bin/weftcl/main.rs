@@ -21,9 +21,9 @@ type Result<T> = std::result::Result<T, String>;
 /// Runs and examines OpenCL programs with the WeftCL driver.
 #[derive(Parser)]
 #[command(name = "weftcl", version)]
-enum Action {
+enum Invoked {
     /// Run a program on this driver alone, and fail if a check finds a mistake
-    Run(run::Run),
+    Run(run::RunCommand),
     /// Show the loader, compiler, CPU, cache and settings, and say what is missing
     Doctor,
     /// Make the ICD loader show this driver to all programs, which takes an administrator
@@ -33,18 +33,18 @@ enum Action {
         remove: bool,
     },
     /// Print a kernel's SPIR-V, IR or native code
-    Dump(dump::Dump),
+    Dump(dump::DumpCommand),
     /// Draw a trace as an SVG picture, with the critical path marked
     Timeline(timeline::Timeline),
 }
 
 fn main() -> ExitCode {
-    let result = match Action::parse() {
-        Action::Run(run) => run.run(),
-        Action::Doctor => doctor::examine(),
-        Action::Register { remove } => register(remove),
-        Action::Dump(dump) => dump.text().and_then(|text| print(&text)),
-        Action::Timeline(timeline) => timeline.draw().and_then(|text| print(&text)),
+    let result = match Invoked::parse() {
+        Invoked::Run(run) => run.run(),
+        Invoked::Doctor => doctor::examine(),
+        Invoked::Register { remove } => register(remove),
+        Invoked::Dump(dump) => dump.text().and_then(|text| print(&text)),
+        Invoked::Timeline(timeline) => timeline.draw().and_then(|text| print(&text)),
     };
     result.unwrap_or_else(|problem| {
         eprintln!("weftcl: {problem}");

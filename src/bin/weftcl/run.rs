@@ -16,7 +16,7 @@ use crate::verdict::Verdict;
 const POLL: Duration = Duration::from_millis(20);
 
 #[derive(clap::Args)]
-pub struct Run {
+pub struct RunCommand {
     /// Check order, memory, races, uninit, stall, leaks or all of those, and portability (separated by commas)
     #[arg(long, value_name = "CHECKS", num_args = 0..=1, default_missing_value = "all", value_parser = checks)]
     check: Option<String>,
@@ -54,7 +54,7 @@ fn ignored(text: &str) -> Result<String> {
     Ignored::parse(text).map(|_| text.to_owned()).ok_or(form.into())
 }
 
-impl Run {
+impl RunCommand {
     /// A finding gives 1. Otherwise the program's own status is passed on.
     pub fn run(self) -> Result<ExitCode> {
         let library = crate::library()?;

@@ -1,7 +1,7 @@
 //! global 1000
 //! local 100
 //! buffer float 0 => 500
-//! no-ir GiveWay
+//! no-ir Yield
 kernel void k(volatile global float *sum) {
     uint seen, old = as_uint(*sum);
     do {

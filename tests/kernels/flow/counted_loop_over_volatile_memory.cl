@@ -1,7 +1,7 @@
 //! global 16
 //! buffer int 0*16 => 20 ...
 //! buffer int 0..40
-//! no-ir GiveWay
+//! no-ir Yield
 kernel void k(global int *out, volatile global int *in) {
     int count = 0;
     for (int i = 0; i < 40; i++)

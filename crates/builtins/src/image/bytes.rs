@@ -2,11 +2,15 @@
 
 use super::{PixelFormat, image_at};
 use crate::memory::pointer;
-use crate::{Call, LANES, lanes_of};
+use crate::{LANES, ValidCall, lanes_of};
 
 /// The addresses of the bytes that a lane moves, from the lowest on. Outside the image, a read takes the nearest
 /// pixel's, and a write has none.
-pub(super) fn addresses(call: Call<'_>, lane: usize, is_write: bool) -> impl Iterator<Item = Option<u64>> {
+pub(super) fn addresses(
+    call: ValidCall<'_>,
+    lane: usize,
+    is_write: bool,
+) -> impl Iterator<Item = Option<u64>> {
     let ty = if is_write { call.0.operand_types[3] } else { call.0.result_types[0] };
     let [left, y] = [1, 2].map(|operand| i64::from(call.block::<u32, 1>(operand, lane)[0] as i32));
     let image = image_at(call, call.block::<u64, 1>(0, lane)[0]).copied();
@@ -22,7 +26,7 @@ pub(super) fn addresses(call: Call<'_>, lane: usize, is_write: bool) -> impl Ite
     })
 }
 
-pub fn read(call: Call<'_>) {
+pub fn read(call: ValidCall<'_>) {
     let mut words = [0u64; LANES];
     for lane in lanes_of(call.0.active) {
         for (place, address) in addresses(call, lane, false).enumerate() {
@@ -34,7 +38,7 @@ pub fn read(call: Call<'_>) {
     call.set_words(0, words);
 }
 
-pub fn write(call: Call<'_>) {
+pub fn write(call: ValidCall<'_>) {
     let words = call.words(3);
     for lane in lanes_of(call.0.active) {
         for (address, byte) in addresses(call, lane, true).zip(words[lane].to_le_bytes()) {

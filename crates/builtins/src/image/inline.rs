@@ -21,7 +21,7 @@ pub struct InlineImage {
 }
 
 /// The pixels on both sides of a coordinate, and the second one's share.
-struct Taps {
+struct InlineTaps {
     indices: [Value; 2],
     share: Option<Value>,
 }
@@ -91,7 +91,7 @@ impl InlineImage {
         stray: impl Fn(&mut Builder) -> Values,
     ) -> Values {
         let (mode, (axes, is_array)) = (Mode::from(sampler), dimensions(self.shape));
-        let taps: Vec<Taps> = (0..axes).map(|axis| self.taps(b, mode, axis, place[axis])).collect();
+        let taps: Vec<InlineTaps> = (0..axes).map(|axis| self.taps(b, mode, axis, place[axis])).collect();
         let mut nearest = [b.constant(I32, 0); 3];
         taps.iter().zip(&mut nearest).for_each(|(taps, index)| *index = taps.indices[0]);
         if is_array {
@@ -113,7 +113,7 @@ impl InlineImage {
         })
     }
 
-    fn taps(&self, b: &mut Builder, mode: Mode, axis: usize, given: Value) -> Taps {
+    fn taps(&self, b: &mut Builder, mode: Mode, axis: usize, given: Value) -> InlineTaps {
         let size = self.query(b, ImageQuery::Extent(axis as u8));
         let (mut first, mut share) = (given, None);
         if b.type_of(given) == F32 {
@@ -146,7 +146,7 @@ impl InlineImage {
                 b.select(is_before, last, wrapped)
             }
         });
-        Taps { indices, share }
+        InlineTaps { indices, share }
     }
 
     /// The stored channels, not yet divided by their unit. The border is all zeros.
@@ -174,11 +174,11 @@ impl InlineImage {
         raw.into_iter().map(decode).collect()
     }
 
-    fn filtered(&self, b: &mut Builder, mode: Mode, mut place: [Value; 3], taps: &[Taps]) -> Values {
+    fn filtered(&self, b: &mut Builder, mode: Mode, mut place: [Value; 3], taps: &[InlineTaps]) -> Values {
         let mut sums = Values::from_elem(b.float(F32, 0.0), self.format.channels);
         for corner in 0..1usize << taps.len() {
             let mut weight = b.float(F32, 1.0);
-            for (axis, Taps { indices, share }) in taps.iter().enumerate() {
+            for (axis, InlineTaps { indices, share }) in taps.iter().enumerate() {
                 let side = corner >> axis & 1;
                 let start = b.float(F32, [1.0, 0.0][side]);
                 let difference = b.arith(FSub, &[start, share.unwrap_or(start)]);

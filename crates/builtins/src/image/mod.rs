@@ -16,10 +16,10 @@ pub use self::format::PixelFormat;
 use self::format::Quad;
 pub use self::inline::InlineImage;
 pub use self::object::{Image, Sampler};
-use self::pixels::{Pixels, Places};
+use self::pixels::{PixelOffsets, Pixels};
 use self::sampling::{Addressing, Mode, Taps, find_taps, layers};
 pub use self::touched::{ByteRecorder, note_pixels};
-use super::{Call, LANES, each, lanes_of, mask_where};
+use super::{LANES, ValidCall, each, lanes_of, mask_where};
 
 const BLOCK: usize = 8;
 
@@ -46,7 +46,7 @@ macro_rules! return_if_plain {
     )*}};
 }
 
-fn image_at(call: Call<'_>, index: u64) -> Option<&Image> {
+fn image_at(call: ValidCall<'_>, index: u64) -> Option<&Image> {
     call.0.surroundings.image(index)
 }
 
@@ -62,7 +62,7 @@ fn dimensions(shape: ImageShape) -> (usize, bool) {
     }
 }
 
-pub fn query(query: ImageQuery, call: Call<'_>) {
+pub fn query(query: ImageQuery, call: ValidCall<'_>) {
     let (indices, mut last) = (call.operand::<u64>(0), None);
     let answers = indices.map(|index| {
         last = last.filter(|&(known, _)| known == index);
@@ -80,14 +80,14 @@ fn blocks_of(mask: u32) -> impl Iterator<Item = (usize, u32)> {
 
 /// The lanes whose operand is the same as in lane `model`. Nearly always that is all of them.
 #[inline(always)]
-fn alike<T: Lane>(call: Call<'_>, operand: usize, model: usize) -> (T, u32) {
+fn alike<T: Lane>(call: ValidCall<'_>, operand: usize, model: usize) -> (T, u32) {
     let values = call.operand::<T>(operand);
     let wanted = values[model].to_word();
     let all_are = values.iter().fold(true, |all, value| all & (value.to_word() == wanted));
     (values[model], if all_are { u32::MAX } else { mask_where(&values, |value| value.to_word() == wanted) })
 }
 
-fn note_strays(call: Call<'_>, index: u64, strays: u32, is_write: bool) {
+fn note_strays(call: ValidCall<'_>, index: u64, strays: u32, is_write: bool) {
     if let Some(lane) = lanes_of(strays).next() {
         call.0.surroundings.note_stray_pixel(index, lane, is_write);
     }
@@ -96,7 +96,7 @@ fn note_strays(call: Call<'_>, index: u64, strays: u32, is_write: bool) {
 /// The lanes of a read that have one image and one sampler.
 #[derive(Clone, Copy)]
 struct Read<'a> {
-    call: Call<'a>,
+    call: ValidCall<'a>,
     lanes: u32,
     /// No earlier lanes have results to keep.
     is_first: bool,
@@ -104,10 +104,10 @@ struct Read<'a> {
     are_floats: bool,
 }
 
-vectorised!(pub fn read(call: Call<'_>) = read_lanes);
+vectorised!(pub fn read(call: ValidCall<'_>) = read_lanes);
 
 #[inline(always)]
-fn read_lanes(call: Call<'_>) {
+fn read_lanes(call: ValidCall<'_>) {
     let (are_floats, mut waiting) = (call.0.operand_types[2] == Type::F32, call.0.active);
     while let Some(model) = lanes_of(waiting).next() {
         let ((index, same_image), (sampler, same_sampler)) = (alike(call, 0, model), alike(call, 1, model));
@@ -146,7 +146,7 @@ impl Read<'_> {
     fn blocks(self, pixels: &Pixels, taps: &[Taps; 3], shape: ImageShape, filters: bool) -> u32 {
         let ((axes, is_array), mut strays) = (dimensions(shape), 0);
         for (first, lanes) in blocks_of(self.lanes) {
-            let mut places = Places::ORIGIN;
+            let mut places = PixelOffsets::ORIGIN;
             if is_array {
                 let layers = layers(&self.call.block(4, first), self.are_floats, pixels.size(2));
                 places = pixels.along(&places, 2, &layers);
@@ -178,7 +178,7 @@ impl Read<'_> {
 }
 
 #[inline(always)]
-fn decoded(pixels: &Pixels, places: &Places) -> Quad<BLOCK> {
+fn decoded(pixels: &Pixels, places: &PixelOffsets) -> Quad<BLOCK> {
     let (format, raw, mut stored) = (pixels.format(), pixels.read(places), [[0; BLOCK]; 4]);
     repeat!(channel in [0 1 2 3] below format.channels => stored[channel] = format.decode(&raw, channel));
     stored
@@ -186,7 +186,7 @@ fn decoded(pixels: &Pixels, places: &Places) -> Quad<BLOCK> {
 
 /// The weighted sum of the decoded pixels at the corners around each place.
 #[inline(always)]
-fn filtered(pixels: &Pixels, origin: Places, taps: &[Taps], first: usize) -> Quad<BLOCK> {
+fn filtered(pixels: &Pixels, origin: PixelOffsets, taps: &[Taps], first: usize) -> Quad<BLOCK> {
     let (axes, mut sums) = (taps.len(), [[0; BLOCK]; 4]);
     for corner in 0..1usize << axes {
         let (mut places, mut weight) = (origin, [1.0; BLOCK]);
@@ -205,10 +205,10 @@ fn filtered(pixels: &Pixels, origin: Places, taps: &[Taps], first: usize) -> Qua
     sums
 }
 
-vectorised!(pub fn write(call: Call<'_>) = write_lanes);
+vectorised!(pub fn write(call: ValidCall<'_>) = write_lanes);
 
 #[inline(always)]
-fn write_lanes(call: Call<'_>) {
+fn write_lanes(call: ValidCall<'_>) {
     let mut waiting = call.0.active;
     while let Some(model) = lanes_of(waiting).next() {
         let (index, same_image) = alike(call, 0, model);
@@ -221,16 +221,16 @@ fn write_lanes(call: Call<'_>) {
 
 /// Gives the lanes that were outside.
 #[inline(always)]
-fn write_to(pixels: &Pixels, call: Call<'_>, lanes: u32) -> u32 {
+fn write_to(pixels: &Pixels, call: ValidCall<'_>, lanes: u32) -> u32 {
     return_if_plain!(pixels => write_blocks(&pixels, call, lanes));
     write_blocks(pixels, call, lanes)
 }
 
 #[inline(always)]
-fn write_blocks(pixels: &Pixels, call: Call<'_>, lanes: u32) -> u32 {
+fn write_blocks(pixels: &Pixels, call: ValidCall<'_>, lanes: u32) -> u32 {
     let mut strays = 0;
     for (first, lanes) in blocks_of(lanes) {
-        let (mut places, mut colors) = (Places::ORIGIN, [[0; BLOCK]; 4]);
+        let (mut places, mut colors) = (PixelOffsets::ORIGIN, [[0; BLOCK]; 4]);
         repeat!(axis in [0 1 2] below 3 => {
             let coordinates = call.block::<u32, BLOCK>(1 + axis, first);
             places = pixels.along(&places, axis, &each(|lane| coordinates[lane] as i32));

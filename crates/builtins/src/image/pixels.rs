@@ -20,15 +20,16 @@ pub struct Pixels {
 
 /// A pixel for each lane. One that is outside the image has the position of one inside.
 #[derive(Clone, Copy)]
-pub struct Places {
+pub struct PixelOffsets {
     in_slice: [u32; BLOCK],
     slices: [u32; BLOCK],
     /// All ones where the pixel is inside, and else zero.
     pub inside: [u32; BLOCK],
 }
 
-impl Places {
-    pub const ORIGIN: Places = Places { in_slice: [0; BLOCK], slices: [0; BLOCK], inside: [u32::MAX; BLOCK] };
+impl PixelOffsets {
+    pub const ORIGIN: PixelOffsets =
+        PixelOffsets { in_slice: [0; BLOCK], slices: [0; BLOCK], inside: [u32::MAX; BLOCK] };
 }
 
 impl Pixels {
@@ -64,11 +65,11 @@ impl Pixels {
 
     /// Moves along an axis, from places that have not moved along it yet.
     #[inline(always)]
-    pub fn along(&self, from: &Places, axis: usize, indices: &[i32; BLOCK]) -> Places {
+    pub fn along(&self, from: &PixelOffsets, axis: usize, indices: &[i32; BLOCK]) -> PixelOffsets {
         let size = self.extent[axis] as u32;
         let inside: [u32; BLOCK] = each(|lane| if (indices[lane] as u32) < size { u32::MAX } else { 0 });
         let index = |lane: usize| (indices[lane] as u32).min(size - 1);
-        let mut places = Places { inside: each(|lane| from.inside[lane] & inside[lane]), ..*from };
+        let mut places = PixelOffsets { inside: each(|lane| from.inside[lane] & inside[lane]), ..*from };
         match axis {
             0 => places.in_slice = each(|lane| from.in_slice[lane] + index(lane)),
             1 => places.in_slice = each(|lane| from.in_slice[lane] + index(lane) * self.row_pitch),
@@ -79,21 +80,21 @@ impl Pixels {
 
     /// `T` is as large as a pixel, here and below.
     #[inline(always)]
-    fn address<T>(&self, places: &Places, lane: usize) -> usize {
+    fn address<T>(&self, places: &PixelOffsets, lane: usize) -> usize {
         self.start
             + places.slices[lane] as usize * self.slice_pitch
             + places.in_slice[lane] as usize * size_of::<T>()
     }
 
     #[inline(always)]
-    fn gather<T: Copy + Default>(&self, places: &Places) -> [T; BLOCK] {
+    fn gather<T: Copy + Default>(&self, places: &PixelOffsets) -> [T; BLOCK] {
         // SAFETY: `along` only makes places of pixels, which `new` found to be inside the region.
         each(|lane| unsafe { with_exposed_provenance::<T>(self.address::<T>(places, lane)).read_unaligned() })
     }
 
     /// A pixel outside is all zeros, which in every format is the border's colour.
     #[inline(always)]
-    pub fn read(&self, places: &Places) -> Quad<BLOCK> {
+    pub fn read(&self, places: &PixelOffsets) -> Quad<BLOCK> {
         let mut pixels = [[0; BLOCK]; 4];
         macro_rules! spread {
             ($unit:ty, $count:literal: $($word:literal)*) => {{
@@ -113,7 +114,7 @@ impl Pixels {
 
     /// Writes the pixels of the lanes in a mask.
     #[inline(always)]
-    fn scatter<T>(&self, places: &Places, lanes: u32, pixel: impl Fn(usize) -> T) {
+    fn scatter<T>(&self, places: &PixelOffsets, lanes: u32, pixel: impl Fn(usize) -> T) {
         for lane in lanes_of(if self.is_writable { lanes } else { 0 }).map(|lane| lane % BLOCK) {
             // SAFETY: as in `gather`, and the region is writable.
             unsafe {
@@ -123,7 +124,7 @@ impl Pixels {
     }
 
     #[inline(always)]
-    pub fn write(&self, places: &Places, lanes: u32, pixels: &Quad<BLOCK>) {
+    pub fn write(&self, places: &PixelOffsets, lanes: u32, pixels: &Quad<BLOCK>) {
         let [a, b, c, d] = pixels;
         match self.format.bytes {
             1 => self.scatter(places, lanes, |lane| a[lane] as u8),

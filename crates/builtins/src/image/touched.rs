@@ -4,7 +4,7 @@ use weftcl_ir::{Op, Service, Type};
 
 use super::sampling::{Mode, Taps, find_taps, layers};
 use super::{BLOCK, PixelFormat, alike, blocks_of, bytes, dimensions, image_at};
-use crate::{Call, Image, Sampler, ServiceCall, lanes_of};
+use crate::{Image, Sampler, ServiceCall, ValidCall, lanes_of};
 
 /// Is told which bytes a kernel touches.
 pub trait ByteRecorder {
@@ -15,7 +15,7 @@ pub trait ByteRecorder {
 /// # Safety
 /// As for [`crate::run_service`].
 pub unsafe fn note_pixels(service: Service, call: &ServiceCall<'_>, recorder: &mut impl ByteRecorder) {
-    let (call, mut waiting) = (Call(call), call.active);
+    let (call, mut waiting) = (ValidCall(call), call.active);
     let Some((_, is_write)) = Op::Service(service).image_access() else { return };
     if matches!(service, Service::ReadImageBytes | Service::WriteImageBytes) {
         return note_bytes(call, is_write, recorder);
@@ -38,7 +38,7 @@ pub unsafe fn note_pixels(service: Service, call: &ServiceCall<'_>, recorder: &m
     }
 }
 
-fn note_bytes(call: Call<'_>, is_write: bool, recorder: &mut impl ByteRecorder) {
+fn note_bytes(call: ValidCall<'_>, is_write: bool, recorder: &mut impl ByteRecorder) {
     for address in lanes_of(call.0.active).flat_map(|lane| bytes::addresses(call, lane, is_write)).flatten() {
         recorder.marker_at(address, is_write).into_iter().for_each(|mut mark| mark(address, 1));
     }
@@ -61,7 +61,7 @@ impl<M: FnMut(u64, u64)> Pen<'_, M> {
     }
 
     /// A corner that has no weight does not count.
-    fn mark_samples(&mut self, call: Call<'_>, lanes: u32, mode: Mode) {
+    fn mark_samples(&mut self, call: ValidCall<'_>, lanes: u32, mode: Mode) {
         let ((axes, is_array), extent) = (dimensions(self.image.shape), self.image.extent);
         let (are_floats, mut taps) = (call.0.operand_types[2] == Type::F32, [Taps::NONE; 3]);
         for (axis, taps) in taps.iter_mut().enumerate().take(axes) {

@@ -5,7 +5,7 @@ use weftcl_ir::Lane;
 
 use crate::MathRoutine;
 
-pub trait Function {
+pub trait LaneFunction {
     type A: Lane;
     /// `()` for a function of one operand.
     type B: Lane;
@@ -21,7 +21,7 @@ pub trait Function {
     fn careful(a: Self::A, b: Self::B) -> Self::Output;
 }
 
-pub fn routine<F: Function>() -> MathRoutine {
+pub fn routine<F: LaneFunction>() -> MathRoutine {
     if !F::IS_VECTORIZED {
         return one_by_one::<F>;
     }
@@ -32,22 +32,22 @@ pub fn routine<F: Function>() -> MathRoutine {
 }
 
 /// The arrays of one call.
-struct Arrays<F: Function> {
+struct Arrays<F: LaneFunction> {
     results: *mut F::Output,
     a: *const F::A,
     b: *const F::B,
 }
 
-impl<F: Function> Copy for Arrays<F> {}
+impl<F: LaneFunction> Copy for Arrays<F> {}
 
-impl<F: Function> Clone for Arrays<F> {
+impl<F: LaneFunction> Clone for Arrays<F> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
 /// All of its methods need the lanes that they are asked for to be inside the arrays.
-impl<F: Function> Arrays<F> {
+impl<F: LaneFunction> Arrays<F> {
     #[inline(always)]
     fn new(results: *mut u8, a: *const u8, b: *const u8) -> Self {
         Arrays { results: results.cast(), a: a.cast(), b: b.cast() }
@@ -121,7 +121,7 @@ macro_rules! math_routine {
     ($(#[$attribute:meta])* $name:ident = |$arrays:ident, $lanes:ident| $body:expr) => {
         native_abi! {
             $(#[$attribute])*
-            unsafe fn $name<F: Function>(out: *mut u8, a: *const u8, b: *const u8, _: *const u8, $lanes: usize) {
+            unsafe fn $name<F: LaneFunction>(out: *mut u8, a: *const u8, b: *const u8, _: *const u8, $lanes: usize) {
                 let $arrays = Arrays::<F>::new(out, a, b);
                 // SAFETY: the caller's arrays hold that many lanes, and `routine` has checked the CPU.
                 unsafe { $body }
@@ -137,10 +137,10 @@ math_routine!(portable = |arrays, lanes| arrays.quickly(lanes));
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use super::{Arrays, Function, MathRoutine, one_by_one};
+    use super::{Arrays, LaneFunction, MathRoutine, one_by_one};
     use weftcl_host::cpu::{Isa, native_abi};
 
-    pub fn routine<F: Function>() -> MathRoutine {
+    pub fn routine<F: LaneFunction>() -> MathRoutine {
         match weftcl_host::config::isa() {
             Isa::Avx2 => avx2::<F>,
             Isa::Avx512 => avx512::<F>,

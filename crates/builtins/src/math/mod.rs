@@ -17,7 +17,7 @@ use std::marker::PhantomData;
 use weftcl_ir as ir;
 use weftcl_ir::{Math, Rounding, Type};
 
-use self::lanes::{Function, routine};
+use self::lanes::{LaneFunction, routine};
 use self::real::Number;
 use super::MathRoutine;
 
@@ -44,8 +44,8 @@ macro_rules! function {
         function!(@define true, |$a: $ta, $b: $tb| -> $output, $careful, $quick)
     };
     (@define $is_vectorized:literal, |$a:ident: $ta:ty, $b:tt: $tb:ty| -> $output:ty, $careful:expr, $quick:expr) => {{
-        struct Row<T>(PhantomData<T>);
-        impl<T: Number> Function for Row<T> {
+        struct MathRow<T>(PhantomData<T>);
+        impl<T: Number> LaneFunction for MathRow<T> {
             type A = $ta;
             type B = $tb;
             type Output = $output;
@@ -60,7 +60,7 @@ macro_rules! function {
                 $careful
             }
         }
-        routine::<Row<T>>()
+        routine::<MathRow<T>>()
     }};
 }
 

@@ -49,7 +49,7 @@ pub struct Polynomial {
 }
 
 /// A signed integer as wide as a float, which wraps on overflow.
-pub trait Bits:
+pub trait FloatBits:
     Copy
     + Add<Output = Self>
     + Sub<Output = Self>
@@ -64,7 +64,7 @@ pub trait Bits:
 pub trait Real:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> + Neg<Output = Self>
 {
-    type Bits: Bits;
+    type Bits: FloatBits;
     type Flag: Copy
         + From<bool>
         + BitAnd<Output = Self::Flag>
@@ -209,7 +209,7 @@ pub trait Number: Real<Flag = bool> + Lane + PartialOrd + Into<f64> {
 
 macro_rules! reals {
     ($($real:ident $integer:ident;)*) => {$(
-        impl Bits for Wrapping<$integer> {}
+        impl FloatBits for Wrapping<$integer> {}
 
         impl Number for $real {
             reals!(@inline fn low_bits(bits: Self::Bits) -> i32 = bits.0 as i32;);

@@ -5,7 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
 
 use weftcl_ir::{Arith, Builder, Function, Terminator, Type, Value};
 
-use super::real::{Bits, Quick, Real};
+use super::real::{FloatBits, Quick, Real};
 
 thread_local! {
     /// The function that is being written. Operators have no other way to reach it.
@@ -56,7 +56,7 @@ pub struct Traced<const IS_DOUBLE: bool>(Value);
 pub struct Integer(Value);
 
 #[derive(Clone, Copy)]
-pub struct Flag(Value);
+pub struct TracedFlag(Value);
 
 impl<const IS_DOUBLE: bool> Traced<IS_DOUBLE> {
     const TYPE: Type = if IS_DOUBLE { Type::F64 } else { Type::F32 };
@@ -84,8 +84,8 @@ operators! {
     [] BitAnd for Integer: bitand = And;
     [] BitOr for Integer: bitor = Or;
     [] BitXor for Integer: bitxor = Xor;
-    [] BitAnd for Flag: bitand = And;
-    [] BitOr for Flag: bitor = Or;
+    [] BitAnd for TracedFlag: bitand = And;
+    [] BitOr for TracedFlag: bitor = Or;
 }
 
 impl<const D: bool> Neg for Traced<D> {
@@ -112,19 +112,19 @@ impl Shr<usize> for Integer {
     }
 }
 
-impl Bits for Integer {}
+impl FloatBits for Integer {}
 
-impl Not for Flag {
-    type Output = Flag;
+impl Not for TracedFlag {
+    type Output = TracedFlag;
 
-    fn not(self) -> Flag {
-        Flag(write(|builder| builder.not(self.0)))
+    fn not(self) -> TracedFlag {
+        TracedFlag(write(|builder| builder.not(self.0)))
     }
 }
 
-impl From<bool> for Flag {
-    fn from(truth: bool) -> Flag {
-        Flag(write(|builder| builder.constant(Type::Bool, truth.into())))
+impl From<bool> for TracedFlag {
+    fn from(truth: bool) -> TracedFlag {
+        TracedFlag(write(|builder| builder.constant(Type::Bool, truth.into())))
     }
 }
 
@@ -138,7 +138,7 @@ macro_rules! methods {
 
 impl<const D: bool> Real for Traced<D> {
     type Bits = Integer;
-    type Flag = Flag;
+    type Flag = TracedFlag;
     const IS_DOUBLE: bool = D;
 
     fn of(value: f64) -> Self {
@@ -157,11 +157,11 @@ impl<const D: bool> Real for Traced<D> {
         Traced(write(|builder| builder.reinterpret(bits.0, Self::TYPE)))
     }
 
-    fn are_ascending(low: Integer, high: Integer) -> Flag {
-        Flag(arith(Arith::SLt, &[low.0, high.0]))
+    fn are_ascending(low: Integer, high: Integer) -> TracedFlag {
+        TracedFlag(arith(Arith::SLt, &[low.0, high.0]))
     }
 
-    fn pick(flag: Flag, chosen: Self, other: Self) -> Self {
+    fn pick(flag: TracedFlag, chosen: Self, other: Self) -> Self {
         Traced(arith(Arith::Select, &[flag.0, chosen.0, other.0]))
     }
 
@@ -171,8 +171,8 @@ impl<const D: bool> Real for Traced<D> {
         fn trunc() -> Self = RoundToZero;
         fn copysign(sign) -> Self = CopySign;
         fn fma(factor, term) -> Self = Fma;
-        fn is_below(other) -> Flag = FLt;
-        fn is_up_to(other) -> Flag = FLe;
-        fn equals(other) -> Flag = FEq;
+        fn is_below(other) -> TracedFlag = FLt;
+        fn is_up_to(other) -> TracedFlag = FLe;
+        fn equals(other) -> TracedFlag = FEq;
     }
 }

@@ -1,7 +1,7 @@
 //! The last accesses to each word of a block of memory, or to each byte once part of a word has been accessed.
 
 use weftcl_builtins::pointer;
-use weftcl_interpreter::{Column, Visit};
+use weftcl_interpreter::{Column, LaneAccess};
 
 use super::stamp::Horizon;
 
@@ -9,29 +9,29 @@ pub const BLOCK_BYTES: u64 = 512;
 
 /// In the order of a block's rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum CellAccess {
     Write,
     Read,
     AtomicWrite,
     AtomicRead,
 }
 
-impl Kind {
+impl CellAccess {
     /// The other kinds that it clashes with.
-    fn rivals(self) -> &'static [Kind] {
+    fn rivals(self) -> &'static [CellAccess] {
         match self {
-            Kind::Write => &[Kind::Read, Kind::AtomicWrite, Kind::AtomicRead],
-            Kind::Read => &[Kind::Write, Kind::AtomicWrite],
-            Kind::AtomicWrite => &[Kind::Write, Kind::Read],
-            Kind::AtomicRead => &[Kind::Write],
+            CellAccess::Write => &[CellAccess::Read, CellAccess::AtomicWrite, CellAccess::AtomicRead],
+            CellAccess::Read => &[CellAccess::Write, CellAccess::AtomicWrite],
+            CellAccess::AtomicWrite => &[CellAccess::Write, CellAccess::Read],
+            CellAccess::AtomicRead => &[CellAccess::Write],
         }
     }
 }
 
 /// One word or byte of each lane's access.
 #[derive(Clone, Copy)]
-pub struct Pass<'a> {
-    pub kind: Kind,
+pub struct CellVisit<'a> {
+    pub kind: CellAccess,
     pub horizon: Horizon,
     /// From a lane's address to the word or byte.
     pub offset: u64,
@@ -43,13 +43,13 @@ pub struct Pass<'a> {
 }
 
 /// An earlier access that no barrier puts before a lane's.
-pub struct Clash {
+pub struct RaceCandidate {
     pub earlier: u64,
-    pub visit: Visit,
+    pub visit: LaneAccess,
 }
 
 #[derive(Default)]
-pub struct Block {
+pub struct ShadowBlock {
     /// For each kind, the latest access, and the least related one that nothing orders with that. Whatever races with
     /// any access of the kind races with one of those two. A row is empty until it is needed.
     rows: [[Box<[u64]>; 2]; 4],
@@ -57,21 +57,21 @@ pub struct Block {
     counted: u32,
 }
 
-impl Pass<'_> {
+impl CellVisit<'_> {
     #[inline(always)]
-    pub fn place(&self, visit: &Visit) -> u64 {
+    pub fn place(&self, visit: &LaneAccess) -> u64 {
         visit.address + self.offset - self.start
     }
 
     #[inline(always)]
-    fn cell(&self, visit: &Visit) -> usize {
+    fn cell(&self, visit: &LaneAccess) -> usize {
         ((self.place(visit) % BLOCK_BYTES) >> self.width.trailing_zeros()) as usize
     }
 
     /// Stores a lane's bits ahead of the store itself, so that memory holds what the latest write wrote. Gives
     /// whether they differ from what was there.
     #[inline(always)]
-    fn store(&self, visit: &Visit, compares: bool) -> bool {
+    fn store(&self, visit: &LaneAccess, compares: bool) -> bool {
         let (bits, at) =
             (Column::piece(self.values, visit.lane, self.offset, self.width), visit.address + self.offset);
         // SAFETY: the lane was found to be allowed to write these bytes.
@@ -87,18 +87,23 @@ impl Pass<'_> {
     }
 }
 
-impl Block {
+impl ShadowBlock {
     /// The bytes that it has taken since this was last asked. A table keeps as much room again for each block.
     pub fn growth(&mut self) -> u64 {
         let rows: usize = self.rows.as_flattened().iter().map(|row| size_of_val(&**row)).sum();
-        let bytes = (2 * size_of::<Block>() + rows) as u32;
+        let bytes = (2 * size_of::<ShadowBlock>() + rows) as u32;
         (bytes - std::mem::replace(&mut self.counted, bytes)).into()
     }
 
     /// The lanes must lie in this block. Gives whether it has grown.
-    pub fn visit(&mut self, pass: &Pass, visits: &[Visit], clashes: &mut Vec<Clash>) -> bool {
+    pub fn visit(
+        &mut self,
+        pass: &CellVisit,
+        visits: &[LaneAccess],
+        clashes: &mut Vec<RaceCandidate>,
+    ) -> bool {
         if pass.width == 4 && self.has_bytes {
-            let bytes = (0..4).map(|byte| Pass { offset: pass.offset + byte, width: 1, ..*pass });
+            let bytes = (0..4).map(|byte| CellVisit { offset: pass.offset + byte, width: 1, ..*pass });
             return bytes.fold(false, |has_grown, pass| self.visit(&pass, visits, clashes) | has_grown);
         }
         let is_refined = pass.width == 1 && !std::mem::replace(&mut self.has_bytes, true);
@@ -116,12 +121,12 @@ impl Block {
             for visit in visits {
                 let earlier = row[pass.cell(visit)];
                 if !pass.horizon.precedes(earlier, pass.horizon.stamp(visit.lane)) {
-                    clashes.push(Clash { earlier, visit: *visit });
+                    clashes.push(RaceCandidate { earlier, visit: *visit });
                 }
             }
         }
         let has_grown = match pass.kind {
-            Kind::Write => self.record::<true>(pass, visits, clashes),
+            CellAccess::Write => self.record::<true>(pass, visits, clashes),
             _ => self.record::<false>(pass, visits, clashes),
         };
         has_grown || is_refined
@@ -129,9 +134,9 @@ impl Block {
 
     fn record<const IS_STORE: bool>(
         &mut self,
-        pass: &Pass,
-        visits: &[Visit],
-        clashes: &mut Vec<Clash>,
+        pass: &CellVisit,
+        visits: &[LaneAccess],
+        clashes: &mut Vec<RaceCandidate>,
     ) -> bool {
         let ([latest, others], pass, mut has_grown) = (&mut self.rows[pass.kind as usize], *pass, false);
         let mut blank = || {
@@ -150,7 +155,7 @@ impl Block {
                 let other = others.get(cell).copied().filter(|&other| !horizon.precedes(other, new));
                 if pass.store(visit, is_open || other.is_some()) {
                     let open = is_open.then_some(old).into_iter().chain(other);
-                    clashes.extend(open.map(|earlier| Clash { earlier, visit: *visit }));
+                    clashes.extend(open.map(|earlier| RaceCandidate { earlier, visit: *visit }));
                 }
             }
             if is_open {

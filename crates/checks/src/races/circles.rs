@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Member {
+enum CircleMember {
     Unit(u64),
     Address(u64),
 }
@@ -11,14 +11,14 @@ enum Member {
 /// A forest of disjoint sets.
 #[derive(Default)]
 pub struct Circles {
-    parents: FxHashMap<Member, Member>,
+    parents: FxHashMap<CircleMember, CircleMember>,
     /// For a root, a bound on its tree's height, which keeps that logarithmic.
-    heights: FxHashMap<Member, u8>,
+    heights: FxHashMap<CircleMember, u8>,
 }
 
 impl Circles {
     pub fn join(&mut self, unit: u64, address: u64) {
-        let mut roots = [Member::Address(address), Member::Unit(unit)].map(|member| {
+        let mut roots = [CircleMember::Address(address), CircleMember::Unit(unit)].map(|member| {
             let root = self.root(member);
             (root, self.heights.get(&root).copied().unwrap_or(0))
         });
@@ -31,7 +31,7 @@ impl Circles {
     }
 
     pub fn connect(&self, unit: u64, other: u64) -> bool {
-        self.root(Member::Unit(unit)) == self.root(Member::Unit(other))
+        self.root(CircleMember::Unit(unit)) == self.root(CircleMember::Unit(other))
     }
 
     /// About.
@@ -39,7 +39,7 @@ impl Circles {
         64 * (self.parents.len() + self.heights.len()) as u64
     }
 
-    fn root(&self, mut member: Member) -> Member {
+    fn root(&self, mut member: CircleMember) -> CircleMember {
         while let Some(&parent) = self.parents.get(&member) {
             member = parent;
         }

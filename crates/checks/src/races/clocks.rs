@@ -6,7 +6,7 @@
 //! if no work-group takes part in both.
 
 use rustc_hash::FxHashMap;
-use weftcl_exec::Culprit;
+use weftcl_exec::FaultSite;
 use weftcl_ir::{Fence, MemoryOrder, Ordering, SourceLine};
 
 use super::circles::Circles;
@@ -42,7 +42,7 @@ pub struct Clocks {
     pub copies: Vec<Copy>,
     copy_count: u64,
     /// Empty unless something finer than the group's barriers orders accesses.
-    items: Vec<Item>,
+    items: Vec<ItemClock>,
     sub_group_size: u32,
     /// The highest ticket that any work-item has acquired with a scope beyond the group.
     known_from_afar: u64,
@@ -50,7 +50,7 @@ pub struct Clocks {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Item {
+struct ItemClock {
     /// The time of its last fence that releases.
     fence: PerSpace,
     sub_group_barrier: PerSpace,
@@ -63,7 +63,7 @@ struct Item {
 pub struct Copy {
     number: u64,
     event: u64,
-    pub starter: Culprit,
+    pub starter: FaultSite,
     is_awaited: bool,
 }
 
@@ -137,7 +137,7 @@ impl Clocks {
     pub fn reset(&mut self, unit: u64, item_count: usize, sub_group_size: u32) {
         let mut items = std::mem::take(&mut self.items);
         items.clear();
-        items.resize(item_count, Item::default());
+        items.resize(item_count, ItemClock::default());
         *self = Clocks { unit, items, sub_group_size, ..Clocks::default() };
     }
 
@@ -266,7 +266,7 @@ impl Clocks {
     }
 
     /// Gives the copy's event.
-    pub fn start_copy(&mut self, items: impl Iterator<Item = u32>, event: u64, starter: Culprit) -> u64 {
+    pub fn start_copy(&mut self, items: impl Iterator<Item = u32>, event: u64, starter: FaultSite) -> u64 {
         let mut number = 0;
         for item in items {
             self.items[item as usize].copy_count += 1;

@@ -15,22 +15,22 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use weftcl_exec::{Environment, FaultKind};
 use weftcl_host::config::settings;
-use weftcl_interpreter::{Column, Scene, Visit};
-use weftcl_ir::{Manner, Ordering, Probe, SourceLine, Touch};
+use weftcl_interpreter::{Column, LaneAccess, ProbeContext};
+use weftcl_ir::{AccessRole, Ordering, Probe, ProbedAccess, SourceLine};
 use weftcl_plan::ProbeSites;
 
-use self::cells::{BLOCK_BYTES, Block, Clash, Kind, Pass};
+use self::cells::{BLOCK_BYTES, CellAccess, CellVisit, RaceCandidate, ShadowBlock};
 use self::clocks::{Clocks, GLOBAL, LOCAL, Releases};
-use self::stamp::{Format, Stamp};
-use super::zone::{Home, Zone};
+use self::stamp::{Stamp, StampFormat};
+use super::zone::{CheckedRegion, Home};
 
 const SHARDS: usize = 61;
 
 /// What the threads of a launch share.
 pub struct RaceCheck {
-    format: Format,
+    format: StampFormat,
     /// The blocks of global memory, by their number.
-    shards: [Mutex<FxHashMap<u64, Block>>; SHARDS],
+    shards: [Mutex<FxHashMap<u64, ShadowBlock>>; SHARDS],
     releases: Mutex<Releases>,
     bytes: AtomicU64,
     has_stopped: AtomicBool,
@@ -38,16 +38,16 @@ pub struct RaceCheck {
 
 /// One thread's part.
 #[derive(Default)]
-pub struct Referee {
+pub struct RaceDetector {
     clocks: Clocks,
-    local_blocks: Vec<Block>,
-    clashes: Vec<Clash>,
+    local_blocks: Vec<ShadowBlock>,
+    clashes: Vec<RaceCandidate>,
 }
 
 impl RaceCheck {
     pub fn new(environment: &Environment, sites: &ProbeSites) -> RaceCheck {
         let grid = environment.launch.grid;
-        let format = Format::new(sites.all.len() as u64, grid.items_per_unit(), grid.unit_count());
+        let format = StampFormat::new(sites.all.len() as u64, grid.items_per_unit(), grid.unit_count());
         let (releases, bytes, has_stopped) = Default::default();
         let shards = std::array::from_fn(|_| Mutex::default());
         let check = RaceCheck { format: format.unwrap_or_default(), shards, releases, bytes, has_stopped };
@@ -85,7 +85,7 @@ impl RaceCheck {
     }
 }
 
-impl Referee {
+impl RaceDetector {
     pub fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64) {
         if unit < self.clocks.unit {
             self.local_blocks.clear();
@@ -104,7 +104,13 @@ impl Referee {
     }
 
     /// Takes a probe that orders accesses. Gives the event of a copy.
-    pub fn note(&mut self, scene: &Scene, check: &RaceCheck, lanes: &[u32], operands: &[Column]) -> u64 {
+    pub fn note(
+        &mut self,
+        scene: &ProbeContext,
+        check: &RaceCheck,
+        lanes: &[u32],
+        operands: &[Column],
+    ) -> u64 {
         let (clocks, items) = (&mut self.clocks, lanes.iter().map(|lane| scene.first_item + lane));
         let mut event = operands.first().map_or(0, |events| events.get(lanes[0]));
         match scene.site().probe {
@@ -121,11 +127,11 @@ impl Referee {
 
     pub fn observe(
         &mut self,
-        scene: &Scene,
+        scene: &ProbeContext,
         check: &RaceCheck,
         ordering: Ordering,
         is_global: bool,
-        visits: &[Visit],
+        visits: &[LaneAccess],
     ) {
         let reads = visits.iter().map(|visit| (scene.first_item + visit.lane, visit.address));
         self.clocks.observe(&mut check.releases.lock(), reads, ordering, is_global);
@@ -133,25 +139,25 @@ impl Referee {
 
     pub fn access(
         &mut self,
-        scene: &Scene,
+        scene: &ProbeContext,
         check: &RaceCheck,
-        zone: &Zone,
-        touch: Touch,
-        visits: &[Visit],
+        zone: &CheckedRegion,
+        touch: ProbedAccess,
+        visits: &[LaneAccess],
         values: &[Column],
     ) {
         let (Some(first), ordering) = (visits.first(), touch.manner.ordering()) else { return };
         let (space, start) = if let Home::Local(start) = zone.home { (LOCAL, start) } else { (GLOBAL, 0) };
-        let is_copy = matches!(touch.manner, Manner::Async { .. });
+        let is_copy = matches!(touch.manner, AccessRole::Async { .. });
         let time =
             if is_copy { self.clocks.copy_of(scene.first_item + first.lane) } else { self.clocks.time };
         let stamp = Stamp { unit: scene.unit, is_copy, time, item: scene.first_item, site: scene.site };
         let horizon = check.format.horizon(stamp, self.clocks.barrier[space], space == LOCAL);
         let kind = match (ordering.is_some(), touch.writes) {
-            (false, true) => Kind::Write,
-            (false, false) => Kind::Read,
-            (true, true) => Kind::AtomicWrite,
-            (true, false) => Kind::AtomicRead,
+            (false, true) => CellAccess::Write,
+            (false, false) => CellAccess::Read,
+            (true, true) => CellAccess::AtomicWrite,
+            (true, false) => CellAccess::AtomicRead,
         };
         self.clocks.is_dirty |= ordering.is_none();
         let size = u64::from(touch.size);
@@ -161,7 +167,7 @@ impl Referee {
             self.run_pass(
                 scene,
                 check,
-                &Pass { kind, horizon, offset, width, start, values },
+                &CellVisit { kind, horizon, offset, width, start, values },
                 space == LOCAL,
                 visits,
             );
@@ -179,13 +185,20 @@ impl Referee {
         }
     }
 
-    fn run_pass(&mut self, scene: &Scene, check: &RaceCheck, pass: &Pass, is_local: bool, visits: &[Visit]) {
-        let number = |visit: &Visit| pass.place(visit) / BLOCK_BYTES;
+    fn run_pass(
+        &mut self,
+        scene: &ProbeContext,
+        check: &RaceCheck,
+        pass: &CellVisit,
+        is_local: bool,
+        visits: &[LaneAccess],
+    ) {
+        let number = |visit: &LaneAccess| pass.place(visit) / BLOCK_BYTES;
         for visits in visits.chunk_by(|one, next| number(one) == number(next)) {
             let number = number(&visits[0]);
             if is_local {
                 if self.local_blocks.len() <= number as usize {
-                    self.local_blocks.resize_with(number as usize + 1, Block::default);
+                    self.local_blocks.resize_with(number as usize + 1, ShadowBlock::default);
                 }
                 self.local_blocks[number as usize].visit(pass, visits, &mut self.clashes);
             } else if !check.has_stopped() {
@@ -199,10 +212,17 @@ impl Referee {
     }
 
     /// Reports the clashes that nothing finer than a barrier orders. `first` stands for the batch's first lane.
-    fn judge(&mut self, scene: &Scene, check: &RaceCheck, zone: &Zone, first: Stamp, offset: u64) {
+    fn judge(
+        &mut self,
+        scene: &ProbeContext,
+        check: &RaceCheck,
+        zone: &CheckedRegion,
+        first: Stamp,
+        offset: u64,
+    ) {
         let space = if let Home::Local(_) = zone.home { LOCAL } else { GLOBAL };
         let (releases, mut reported) = (scene.sites.passes_messages.then(|| check.releases.lock()), None);
-        for Clash { earlier, visit } in self.clashes.drain(..) {
+        for RaceCandidate { earlier, visit } in self.clashes.drain(..) {
             let (earlier, later) =
                 (check.format.unpack(earlier), Stamp { item: first.item + visit.lane, ..first });
             let is_acquired = |all: &Releases| {

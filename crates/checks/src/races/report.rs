@@ -1,21 +1,21 @@
 //! What is said of a race.
 
-use weftcl_exec::{Culprit, Environment, FaultKind};
-use weftcl_interpreter::{Scene, work_item};
-use weftcl_ir::{Manner, Probe, SourceLine, Touch};
+use weftcl_exec::{Environment, FaultKind, FaultSite};
+use weftcl_interpreter::{ProbeContext, work_item};
+use weftcl_ir::{AccessRole, Probe, ProbedAccess, SourceLine};
 
 use super::stamp::Stamp;
-use crate::zone::{Home, Zone};
+use crate::zone::{CheckedRegion, Home};
 
-pub fn touch_of(scene: &Scene, access: Stamp) -> Option<Touch> {
+pub fn touch_of(scene: &ProbeContext, access: Stamp) -> Option<ProbedAccess> {
     if let Probe::Access(touch) = scene.sites.all[access.site as usize].probe { Some(touch) } else { None }
 }
 
 /// `lacking` is the last barrier, with its time, if it had no flag for this memory.
 #[cold]
 pub fn race(
-    scene: &Scene,
-    zone: &Zone,
+    scene: &ProbeContext,
+    zone: &CheckedRegion,
     address: u64,
     accesses: [Stamp; 2],
     lacking: Option<(SourceLine, u64)>,
@@ -26,7 +26,7 @@ pub fn race(
     environment.report_between(FaultKind::Race, zone.object, lines, || {
         let ids = accesses.map(|access| work_item(environment, access.unit, access.item));
         let [first, second] = [0, 1].map(|side| {
-            let (touch, culprit) = ([one, other][side], Culprit { work_item: ids[side], line: lines[side] });
+            let (touch, culprit) = ([one, other][side], FaultSite { work_item: ids[side], line: lines[side] });
             let maker = if accesses[side].is_copy { "an asynchronous copy".into() } else { environment.id_of(culprit) };
             let verb = if touch.writes { "writes" } else { "reads" };
             let manner = if touch.manner.ordering().is_some() { " atomically" } else { "" };
@@ -35,7 +35,7 @@ pub fn race(
         let range = &environment.launch.grid.range;
         let group = |id: [u64; 3]| [0, 1, 2].map(|d| id[d].wrapping_sub(range.offset[d] as u64) / range.local[d] as u64);
         let flag = if let Home::Local(_) = zone.home { "CLK_LOCAL_MEM_FENCE" } else { "CLK_GLOBAL_MEM_FENCE" };
-        let is_atomic = [one, other].iter().any(|it| matches!(it.manner, Manner::Atomic(_) | Manner::Exchange(_)));
+        let is_atomic = [one, other].iter().any(|it| matches!(it.manner, AccessRole::Atomic(_) | AccessRole::Exchange(_)));
         let remedy = match lacking.filter(|&(_, time)| accesses[0].time < time) {
             _ if group(ids[0]) != group(ids[1]) => {
                 "they are in different work-groups, which no barrier orders: use two launches, make both atomic, \
@@ -57,7 +57,7 @@ pub fn race(
 }
 
 #[cold]
-pub fn abandoned_copy(environment: &Environment, starter: Culprit) {
+pub fn abandoned_copy(environment: &Environment, starter: FaultSite) {
     environment.report_between(FaultKind::Race, None, [starter.line; 2], || {
         let (id, place) = (environment.id_of(starter), environment.cite(starter.line));
         format!(

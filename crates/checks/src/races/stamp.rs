@@ -3,7 +3,7 @@
 
 /// Where the fields start. A launch gives each the bits that it needs, and the time all the rest.
 #[derive(Clone, Copy, Default)]
-pub struct Format {
+pub struct StampFormat {
     item: u32,
     time: u32,
     copy: u32,
@@ -35,11 +35,11 @@ fn bits_for(count: u64) -> u32 {
     u64::BITS - count.leading_zeros()
 }
 
-impl Format {
-    pub fn new(sites: u64, items: u64, units: u64) -> Option<Format> {
+impl StampFormat {
+    pub fn new(sites: u64, items: u64, units: u64) -> Option<StampFormat> {
         let (item, copy) = (bits_for(sites), 63u32.checked_sub(bits_for(units + 1))?);
         let time = item + bits_for(items);
-        (time < copy).then_some(Format { item, time, copy })
+        (time < copy).then_some(StampFormat { item, time, copy })
     }
 
     pub fn last_time(&self) -> u64 {

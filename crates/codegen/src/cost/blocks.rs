@@ -8,12 +8,12 @@ use weftcl_ir::{Block, Inst, Terminator, Value};
 use super::{BRANCH, LOAD, Model, STORE, price};
 use crate::vector::{VectorCode, VectorFunction, VectorOp};
 
-/// What a branch that depends on loaded data loses on average, and a loop whose trips do so, each time it ends.
+/// What a branch that depends on loaded data loses on average, and a loop whose iterations do so, each time it ends.
 const MISPREDICTION: f32 = 3.0;
 const UNEVEN_END: f32 = 10.0;
 /// The part of a spill that shows, since loads and stores have ports of their own beside the arithmetic.
 const SPILL_SHARE: f32 = 0.3;
-/// The registers that a trip needs beside those that its loop carries.
+/// The registers that a iteration needs beside those that its loop carries.
 const WORKING_REGISTERS: f32 = 6.0;
 /// How far the core looks ahead, in the cycles that it takes to issue that much.
 const WINDOW: f32 = 50.0;
@@ -64,10 +64,10 @@ impl Model<'_> {
             .iter()
             .filter(|&(id, data)| data.depth > function.batch_loops && nest.loops.is_innermost(id))
         {
-            let (trips, busy) =
+            let (iterations, busy) =
                 (weights[data.header].frequency, data.blocks.iter().map(|&block| cycles[block]).sum::<f32>());
             let per_entry = busy / weights[nest.preheader(id)].frequency.max(1e-9);
-            let waiting = recurrence(code, &nest, id, |inst| prices[inst].latency) * trips * per_entry
+            let waiting = recurrence(code, &nest, id, |inst| prices[inst].latency) * iterations * per_entry
                 / (per_entry + WINDOW);
             cycles[data.header] += (waiting - busy).max(0.0);
         }
@@ -108,7 +108,7 @@ impl Model<'_> {
                     made * (1.0 - available / live.max(available)) * (LOAD + STORE) * SPILL_SHARE;
             }
         }
-        // A carried value that has no register goes through memory on every trip, and all of that shows.
+        // A carried value that has no register goes through memory on every iteration, and all of that shows.
         for (_, data) in nest.loops.all.iter().filter(|&(id, _)| nest.loops.is_innermost(id)) {
             let params = code.blocks[data.header].params.iter();
             let carried: f32 = params.map(|&param| self.registers(code.type_of(param))).sum();
@@ -119,12 +119,12 @@ impl Model<'_> {
     }
 }
 
-/// The more of its neighbours fit the core's window beside it, the less the latency of some code shows.
+/// The more of its neighbours fit the core's bounds beside it, the less the latency of some code shows.
 fn exposed(latency: f32, issue: f32) -> f32 {
     latency * issue / (issue + WINDOW)
 }
 
-/// Adds what each loop's trip waits for a chain that runs through several blocks, as inline math does.
+/// Adds what each loop's iteration waits for a chain that runs through several blocks, as inline math does.
 fn add_chains_across_blocks(
     VectorFunction { code, weights, .. }: &VectorFunction,
     nest: &LoopNest,
@@ -154,8 +154,8 @@ fn add_chains_across_blocks(
     }
     for (id, &(busy, longest)) in totals.iter().filter(|(_, (busy, _))| *busy > 0.0) {
         let header = nest.loops.all[id].header;
-        let trips = weights[header].frequency.max(1e-9);
-        cycles[header] += (exposed(longest, busy / trips) * trips - busy).max(0.0);
+        let iterations = weights[header].frequency.max(1e-9);
+        cycles[header] += (exposed(longest, busy / iterations) * iterations - busy).max(0.0);
     }
 }
 
@@ -176,10 +176,10 @@ pub fn loaded_values(code: &VectorCode, nest: &LoopNest) -> EntitySet<Value> {
     loaded
 }
 
-/// The cycles that each trip of a loop must wait for the one before, found by running three.
+/// The cycles that each iteration of a loop must wait for the one before, found by running three.
 fn recurrence(code: &VectorCode, nest: &LoopNest, id: LoopId, latency: impl Fn(Inst) -> f32) -> f32 {
     let (mut ready, data) = (FxHashMap::<Value, f32>::default(), &nest.loops.all[id]);
-    let trip = |ready: &mut FxHashMap<Value, f32>| {
+    let iteration = |ready: &mut FxHashMap<Value, f32>| {
         for &block in data.blocks.iter().filter(|&&block| !code.is_rare(block)) {
             for &inst in &code.blocks[block].insts {
                 let start = code.insts[inst]
@@ -203,6 +203,6 @@ fn recurrence(code: &VectorCode, nest: &LoopNest, id: LoopId, latency: impl Fn(I
             .map(|param| ready.get(param).copied().unwrap_or(0.0))
             .collect::<Vec<f32>>()
     };
-    let [first, _, third] = [(); 3].map(|()| trip(&mut ready));
+    let [first, _, third] = [(); 3].map(|()| iteration(&mut ready));
     first.into_iter().zip(third).fold(0f32, |longest, (first, third)| longest.max((third - first) / 2.0))
 }

@@ -7,7 +7,7 @@ mod blocks;
 use weftcl_ir::{Arith, Atomic, InstData, Type, Value};
 
 pub use self::blocks::loaded_values;
-use super::vector::{Access, AccessKind, Operands, Ty, VectorCode, VectorOp, constant_lanes};
+use super::vector::{AccessKind, AccessOperands, Ty, VectorAccess, VectorCode, VectorOp, constant_lanes};
 use crate::Target;
 
 /// What one operation on a general register, and on a vector register, adds to a stream of them.
@@ -119,8 +119,8 @@ impl<'a> Model<'a> {
         price(VECTOR * steps * registers, latency)
     }
 
-    pub fn access(&self, code: &VectorCode, access: &Access, args: &[Value]) -> Price {
-        let Operands { guard, is_dense, mask, offsets, index, steps, .. } = Operands::of(args);
+    pub fn access(&self, code: &VectorCode, access: &VectorAccess, args: &[Value]) -> Price {
+        let AccessOperands { guard, is_dense, mask, offsets, index, steps, .. } = AccessOperands::of(args);
         let (lanes, bytes, count) = (code.type_of(mask).lanes, access.bytes(), access.count as f32);
         let is_partial = code.as_constant(mask).is_none();
         let check = if code.as_constant(guard).is_none() { BRANCH } else { 0.0 };

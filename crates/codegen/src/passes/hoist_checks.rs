@@ -1,4 +1,4 @@
-//! Checks the accesses of a counted loop once, in front of it, at its first and its last trip.
+//! Checks the accesses of a counted loop once, in front of it, at its first and its last iteration.
 //!
 //! If all pass, a copy of the loop runs without those checks. Otherwise the loop runs as it was.
 
@@ -7,7 +7,7 @@ use weftcl_ir::Arith::*;
 use weftcl_ir::analysis::{CounterTest, Interval, LoopCounters, LoopId, LoopNest, Recurrence};
 use weftcl_ir::{Arith, Block, Builder, Terminator, Type, Value};
 
-use super::Context;
+use super::PassContext;
 use super::versions::{Versions, flags_in};
 use crate::vector::{BuildVectors, VectorBuilder, VectorCode, VectorFunction, VectorOp};
 
@@ -23,14 +23,14 @@ struct Counted {
     exit: Block,
 }
 
-/// The value `first + trip * slope`, which wraps as its type does.
+/// The value `first + iteration * slope`, which wraps as its type does.
 #[derive(Clone, Copy)]
-struct Line {
+struct AffineValue {
     first: Value,
     slope: Value,
 }
 
-pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Context) {
+pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut PassContext) {
     let (nest, homes) = (code.loop_nest(), code.homes());
     let loops = &nest.loops;
     let mut versions = Versions::new(code, |a, b| loops.innermost(a) == loops.innermost(b));
@@ -87,19 +87,19 @@ impl Counted {
     }
 }
 
-/// Writes, in front of a loop, how its values move from trip to trip.
+/// Writes, in front of a loop, how its values move from iteration to iteration.
 struct Lines<'a> {
     b: VectorBuilder<'a>,
     counted: &'a Counted,
     is_inside: &'a dyn Fn(Value) -> bool,
-    /// The number of the last trip, as an `I64`.
+    /// The number of the last iteration, as an `I64`.
     last: Value,
     /// Each with the condition under which it is right.
-    known: FxHashMap<Value, Option<(Line, Value)>>,
+    known: FxHashMap<Value, Option<(AffineValue, Value)>>,
 }
 
 impl<'a> Lines<'a> {
-    /// Also gives whether the number of the last trip is right, and small.
+    /// Also gives whether the number of the last iteration is right, and small.
     fn new(
         mut b: VectorBuilder<'a>,
         counted: &'a Counted,
@@ -108,18 +108,18 @@ impl<'a> Lines<'a> {
         let CounterTest { counter, step, comparison: test, bound } = counted.test;
         let (ty, start) = (b.element_of(counter.value), counter.start);
         let highest = if test == SLt { Interval::of_type(ty).1 as u64 } else { ty.all_ones() };
-        let (has_trips, has_room) =
+        let (has_iterations, has_room) =
             (b.arith(test, &[start, bound]), b.with_constant(test, bound, highest - step));
         let span = b.arith(Sub, &[bound, start]);
         let span = b.plus(span, -1);
         let last = b.with_constant(UDiv, span, step);
         let last = b.resize(last, Type::I64, false);
         let is_short = b.with_constant(ULt, last, 1 << 30);
-        let is_right = [has_room, is_short].into_iter().fold(has_trips, |all, part| b.and(all, part));
+        let is_right = [has_room, is_short].into_iter().fold(has_iterations, |all, part| b.and(all, part));
         (Lines { b, counted, is_inside, last, known: FxHashMap::default() }, is_right)
     }
 
-    /// A flag that holds only if this one does on every trip.
+    /// A flag that holds only if this one does on every iteration.
     fn always(&mut self, flag: Value, depth: u32) -> Option<Value> {
         if !(self.is_inside)(flag) {
             return Some(flag);
@@ -145,7 +145,7 @@ impl<'a> Lines<'a> {
         parts.into_iter().reduce(|all, part| self.b.and(all, part))
     }
 
-    fn end_of(&mut self, line: Line) -> Value {
+    fn end_of(&mut self, line: AffineValue) -> Value {
         let gained = self.b.arith(Mul, &[line.slope, self.last]);
         self.b.arith(Add, &[line.first, gained])
     }
@@ -157,10 +157,10 @@ impl<'a> Lines<'a> {
         self.b.arith(Eq, &[again, wide])
     }
 
-    fn line(&mut self, value: Value, depth: u32) -> Option<(Line, Value)> {
+    fn line(&mut self, value: Value, depth: u32) -> Option<(AffineValue, Value)> {
         if !(self.is_inside)(value) {
             return Some((
-                Line { first: value, slope: self.b.constant(self.b.type_of(value), 0) },
+                AffineValue { first: value, slope: self.b.constant(self.b.type_of(value), 0) },
                 self.b.flag(true),
             ));
         }
@@ -171,10 +171,10 @@ impl<'a> Lines<'a> {
         self.known[&value]
     }
 
-    fn derive(&mut self, value: Value, depth: u32) -> Option<(Line, Value)> {
+    fn derive(&mut self, value: Value, depth: u32) -> Option<(AffineValue, Value)> {
         if let Some(Recurrence { start: first, increment, .. }) = self.counted.counters.get(value) {
             let slope = increment.filter(|&increment| !(self.is_inside)(increment))?;
-            return Some((Line { first, slope }, self.b.flag(true)));
+            return Some((AffineValue { first, slope }, self.b.flag(true)));
         }
         let (op, args) = self.b.function.as_arith(value).map(|(op, args)| (op, args.to_vec()))?;
         let (left, right, ty) = (args[0], args[args.len() - 1], self.b.element_of(value));
@@ -187,7 +187,7 @@ impl<'a> Lines<'a> {
             Mul if !(self.is_inside)(left) => both(op, [[left, b.first], [left, b.slope]]),
             Truncate => [a.first, a.slope].map(|part| self.b.convert(op, part, ty)),
             SExtend | UExtend if self.b.element_of(left) == Type::I32 => {
-                let line = Line {
+                let line = AffineValue {
                     first: self.b.convert(op, a.first, ty),
                     slope: self.b.convert(SExtend, a.slope, ty),
                 };
@@ -198,6 +198,6 @@ impl<'a> Lines<'a> {
             }
             _ => return None,
         };
-        Some((Line { first, slope }, is_right))
+        Some((AffineValue { first, slope }, is_right))
     }
 }

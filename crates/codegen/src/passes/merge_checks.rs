@@ -8,14 +8,14 @@ use rustc_hash::FxHashMap;
 use weftcl_ir::{Block, Builder, Dialect, Effect, Inst, Type, Value};
 
 use super::versions::{Versions, flags_in};
-use super::{Context, simplify};
+use super::{PassContext, simplify};
 use crate::vector::{BuildVectors, VectorCode, VectorFunction, VectorOp, constant_lanes};
 
 /// The fewest accesses that make a copy worthwhile, and the most instructions for each of them.
 const FEWEST_ACCESSES: usize = 4;
 const SIZE_PER_ACCESS: usize = 16;
 
-pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Context) {
+pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut PassContext) {
     let nest = code.loop_nest();
     nest.cfg.order.iter().for_each(|&block| join_checks(code, block));
     simplify::run(code);

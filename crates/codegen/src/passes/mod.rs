@@ -20,21 +20,21 @@ use weftcl_ir::passes::{Pass, PassManager, Verify};
 use crate::cost::Model;
 use crate::pass_names::*;
 use crate::vector::{VectorFunction, VectorModule};
-use crate::{Layout, Target};
+use crate::{CodeLayout, Target};
 
 /// The instructions that each of the passes that copy code may add to a kernel.
 const COPY_BUDGET: usize = 3_000;
 
-struct Context<'a> {
+struct PassContext<'a> {
     model: Model<'a>,
-    layout: &'a mut Layout,
+    layout: &'a mut CodeLayout,
     tile_row: Option<u64>,
     rooms: &'a [Option<u64>],
     /// The instructions that may still be copied.
     budget: usize,
 }
 
-type FunctionPass = (Pass, fn(&mut VectorFunction, &mut Context));
+type FunctionPass = (Pass, fn(&mut VectorFunction, &mut PassContext));
 
 /// These bring a module to the form that the cost model judges.
 const EARLY: &[FunctionPass] = &[
@@ -71,7 +71,7 @@ fn run_all(passes: &[FunctionPass], module: &mut VectorModule, target: &Target, 
     for &(pass, run) in passes {
         manager.run(pass, module, |VectorModule { functions, tile_row, rooms, layout }| {
             let model = Model::new(target, layout.width, &[]);
-            let mut context = Context { model, layout, tile_row: *tile_row, rooms, budget: COPY_BUDGET };
+            let mut context = PassContext { model, layout, tile_row: *tile_row, rooms, budget: COPY_BUDGET };
             // The kernel's own code comes last, and has the first claim on the budget.
             functions.iter_mut().rev().for_each(|function| run(function, &mut context));
         });

@@ -5,10 +5,10 @@
 
 use weftcl_ir::{Arith, Builder, InstData, Type};
 
-use super::Context;
+use super::PassContext;
 use crate::vector::{BuildVectors, Ty, VectorCode, VectorFunction, VectorOp};
 
-pub fn run(VectorFunction { code, .. }: &mut VectorFunction, _: &mut Context) {
+pub fn run(VectorFunction { code, .. }: &mut VectorFunction, _: &mut PassContext) {
     for block in code.blocks.keys() {
         if !code.insts_of(block).any(|inst| cuts_to_short(code, inst)) {
             continue;

@@ -4,27 +4,27 @@ use cranelift_entity::EntitySet;
 use weftcl_ir::analysis::{LoopCounters, LoopNest};
 use weftcl_ir::{Arith, Block, Builder, Type, Value};
 
-use super::{Context, simplify};
+use super::{PassContext, simplify};
 use crate::cost::loaded_values;
-use crate::layout::Entry;
+use crate::layout::FrameEntry;
 use crate::vector::{
-    Access, AccessKind, BuildVectors, Operands, VectorBuilder, VectorCode, VectorFunction, VectorOp,
-    constant_lanes,
+    AccessKind, AccessOperands, BuildVectors, VectorAccess, VectorBuilder, VectorCode, VectorFunction,
+    VectorOp, constant_lanes,
 };
 
 const CACHE_LINE: i64 = 64;
 /// How far ahead to ask: in bytes along a stream, and in work-groups from tile to tile.
 const STREAM_LEAD: u64 = 1024;
 const TILE_LEAD: u64 = 2;
-/// And in trips of a loop that takes steps of at least this many bytes, which the CPU does not follow.
-const TRIP_LEAD: u64 = 4;
+/// And in iterations of a loop that takes steps of at least this many bytes, which the CPU does not follow.
+const ITERATION_LEAD: u64 = 4;
 const LONG_STEP: u64 = 16 << 10;
 /// A row of a tile up to this long ends before the CPU has noticed it.
 const SHORT_ROW: u64 = 256;
 /// The most lines that one access asks for.
 const MAX_LINES: usize = 8;
 
-pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, context: &mut Context) {
+pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, context: &mut PassContext) {
     let nest = code.loop_nest();
     let loaded = loaded_values(code, &nest);
     for &block in &nest.cfg.order {
@@ -32,9 +32,11 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
         for inst in std::mem::take(&mut b.function.blocks[block].insts) {
             let data = b.function.insts[inst].clone();
             if let VectorOp::Access(
-                access @ Access { kind: AccessKind::Read | AccessKind::Write, is_exclusive: false, .. },
+                access @ VectorAccess {
+                    kind: AccessKind::Read | AccessKind::Write, is_exclusive: false, ..
+                },
             ) = data.op
-                && let operands = Operands::of(&data.args)
+                && let operands = AccessOperands::of(&data.args)
                 && b.lanes_of(operands.index) == 1
             {
                 let [offsets, steps] = [operands.offsets, operands.steps]
@@ -47,7 +49,7 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
                     // A lone work-item walks along a short row, and the next rows usually follow it. The CPU would
                     // fetch them late, because it mispredicts the end of each.
                     [_] => is_in_loop && walks_a_row_from_memory(b.function, first, block, &nest, &loaded),
-                    // Shuffles fill the CPU's window, so it would not reach the next batch's loads.
+                    // Shuffles fill the CPU's bounds, so it would not reach the next batch's loads.
                     _ => access.count > 1 && !access.is_packed && pattern[1] == access.bytes() as i64,
                 };
                 let is_dense = pattern.get(1) == Some(&(access.bytes() as i64));
@@ -58,7 +60,9 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
                     Some(b.word(STREAM_LEAD))
                 } else if is_tile {
                     let is_group = |code: &VectorCode, value| {
-                        code.producer(value).filter(|it| it.op == VectorOp::Entry(Entry::Group(0))).map(|_| 1)
+                        code.producer(value)
+                            .filter(|it| it.op == VectorOp::Entry(FrameEntry::Group(0)))
+                            .map(|_| 1)
                     };
                     step_of(&mut b, first, &is_group, 14)
                         .map(|step| b.with_constant(Arith::Mul, step, TILE_LEAD))
@@ -66,7 +70,7 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
                     step_of(&mut b, first, &|code, value| counter_step(code, value, block, &nest), 14)
                         .and_then(|step| b.function.as_constant(step))
                         .filter(|&step| (step as i64).unsigned_abs() >= LONG_STEP)
-                        .map(|step| b.word(step.wrapping_mul(TRIP_LEAD)))
+                        .map(|step| b.word(step.wrapping_mul(ITERATION_LEAD)))
                 } else {
                     None
                 };
@@ -116,7 +120,7 @@ fn walks_a_row_from_memory(
     false
 }
 
-/// What each trip of the block's loop adds to one of its parameters.
+/// What each iteration of the block's loop adds to one of its parameters.
 pub fn counter_step(code: &VectorCode, value: Value, block: Block, nest: &LoopNest) -> Option<u64> {
     LoopCounters::new(code, nest, nest.loops.innermost(block)?).step_of(value)
 }

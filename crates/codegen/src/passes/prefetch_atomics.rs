@@ -7,9 +7,11 @@ use weftcl_ir::analysis::LoopNest;
 use weftcl_ir::{Arith, Block, Builder, Type, Value, Values};
 
 use super::prefetch::{counter_step, step_of};
-use super::{Context, simplify};
-use crate::layout::Entry;
-use crate::vector::{Access, AccessKind, BuildVectors, Operands, VectorBuilder, VectorFunction, VectorOp};
+use super::{PassContext, simplify};
+use crate::layout::FrameEntry;
+use crate::vector::{
+    AccessKind, AccessOperands, BuildVectors, VectorAccess, VectorBuilder, VectorFunction, VectorOp,
+};
 
 /// In work-items.
 const LEAD: i64 = 12;
@@ -19,16 +21,16 @@ const MAX_ADDRESSES: usize = 4;
 /// A table of so many bytes stays in the cache, where asking early only takes its lines from other threads.
 const SMALL_TABLE: u64 = 64 << 10;
 
-pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, context: &mut Context) {
+pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, context: &mut PassContext) {
     let may_miss = |op| match op {
-        VectorOp::Access(Access { kind: AccessKind::Atomic(_), is_exclusive: false, bound, .. }) => {
-            bound.object().and_then(|object| context.rooms[object]).is_none_or(|room| room > SMALL_TABLE)
-        }
+        VectorOp::Access(VectorAccess {
+            kind: AccessKind::Atomic(_), is_exclusive: false, bound, ..
+        }) => bound.object().and_then(|object| context.rooms[object]).is_none_or(|room| room > SMALL_TABLE),
         _ => false,
     };
     let atomics = code.all_insts().filter(|inst| context.layout.width == 1 && may_miss(inst.op));
     let addresses: Vec<Value> =
-        atomics.map(|inst| Operands::of(&inst.args).base).take(MAX_ADDRESSES).collect();
+        atomics.map(|inst| AccessOperands::of(&inst.args).base).take(MAX_ADDRESSES).collect();
     if addresses.is_empty() {
         return;
     }
@@ -67,8 +69,8 @@ impl Future<'_> {
                 let args: Values = inst.args.iter().map(|&arg| self.of(b, arg).unwrap_or(arg)).collect();
                 (args != inst.args).then(|| b.emit_one(inst.op, &args, ty))
             }
-            VectorOp::Access(read @ Access { kind: AccessKind::Read, count: 1, scale: 0, .. }) => {
-                let address = self.address_ahead(b, Operands::of(&inst.args).base, read)?;
+            VectorOp::Access(read @ VectorAccess { kind: AccessKind::Read, count: 1, scale: 0, .. }) => {
+                let address = self.address_ahead(b, AccessOperands::of(&inst.args).base, read)?;
                 Some(b.load(address, ty))
             }
             _ => None,
@@ -78,17 +80,17 @@ impl Future<'_> {
     }
 
     /// It can always be read: past the object's end, a word of the frame stands in.
-    fn address_ahead(&self, b: &mut VectorBuilder, address: Value, read: Access) -> Option<Value> {
+    fn address_ahead(&self, b: &mut VectorBuilder, address: Value, read: VectorAccess) -> Option<Value> {
         let step = step_of(b, address, &|code, value| counter_step(code, value, self.block, self.nest), 14)?;
         let (object, step) =
             (read.bound.object()?, i16::try_from(b.function.as_constant(step)? as i64).ok()?);
         let ahead = b.plus(address, LEAD * i64::from(step));
         let (start, room) =
-            (b.entry(Entry::Address(object)), b.entry(Entry::Room { object, is_write: false }));
+            (b.entry(FrameEntry::Address(object)), b.entry(FrameEntry::Room { object, is_write: false }));
         let offset = b.arith(Arith::Sub, &[ahead, start]);
         let is_inside =
             b.emit_one(VectorOp::Check { from: 0, to: read.bytes() as i64 }, &[offset, room], Type::Bool);
-        let spare = b.emit_one(VectorOp::EntryAddress(Entry::Host), &[], Type::I64);
+        let spare = b.emit_one(VectorOp::EntryAddress(FrameEntry::Host), &[], Type::I64);
         Some(b.select(is_inside, ahead, spare))
     }
 }

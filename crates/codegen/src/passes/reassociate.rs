@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use weftcl_ir::passes::drop_dead_code;
 use weftcl_ir::{Arith, Block, Definition, Inst, InstData, Value};
 
-use super::Context;
+use super::PassContext;
 use crate::vector::{VectorCode, VectorFunction, VectorOp};
 
 const ADD: VectorOp = VectorOp::Arith(Arith::Add);
@@ -26,7 +26,7 @@ impl Times {
     }
 }
 
-pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Context) {
+pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut PassContext) {
     let (mut uses, mut times) = (SecondaryMap::<Value, u32>::new(), Times::default());
     code.blocks.keys().flat_map(|block| code.uses_in(block)).for_each(|value| uses[value] += 1);
     let mut with_constants = Vec::new();

@@ -6,11 +6,11 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_ir::{Inst, Value};
 
-use super::Context;
+use super::PassContext;
 use crate::cost::Model;
 use crate::vector::{VectorCode, VectorFunction, VectorOp};
 
-pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Context) {
+pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut PassContext) {
     for block in code.blocks.keys() {
         let mut insts = std::mem::take(&mut code.blocks[block].insts);
         let is_arith = |&inst: &Inst| matches!(code.insts[inst].op, VectorOp::Arith(_) | VectorOp::Splat);

@@ -7,10 +7,10 @@ use cranelift_entity::SecondaryMap;
 use weftcl_ir::{Arith, Builder, InstData, Value, Values};
 
 use super::expand::replace;
-use super::{Context, simplify};
+use super::{PassContext, simplify};
 use crate::vector::{BuildVectors, VectorBuilder, VectorCode, VectorFunction, VectorOp};
 
-pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Context) {
+pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut PassContext) {
     if context.model.splits_pairs {
         replace(code, split);
         split_parameters(code);

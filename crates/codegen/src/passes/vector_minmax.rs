@@ -1,19 +1,19 @@
 //! Keeps a loop's running minimum or maximum in a vector register, even where it is a single number.
 //!
-//! Each trip must wait for the one before. A general register takes two steps to compare and choose, and a
+//! Each iteration must wait for the one before. A general register takes two steps to compare and choose, and a
 //! vector takes one.
 
 use cranelift_entity::EntitySet;
 use weftcl_ir::{Arith, Block, Builder, Type, Value};
 
-use super::{Context, simplify};
+use super::{PassContext, simplify};
 use crate::vector::{BuildVectors, Ty, VectorCode, VectorFunction, VectorOp};
 
 const LANES: usize = 4;
 /// In a longer loop, other work fills the wait.
 const MAX_SIZE: usize = 32;
 
-pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, _: &mut Context) {
+pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, _: &mut PassContext) {
     let (nest, mut lifted) = (code.loop_nest(), Vec::new());
     for (id, data) in nest.loops.all.iter().filter(|(_, data)| data.depth > *batch_loops) {
         let size: usize = data.blocks.iter().map(|&block| code.blocks[block].insts.len()).sum();

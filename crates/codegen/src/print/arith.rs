@@ -4,7 +4,7 @@
 
 use weftcl_ir::{Arith, Type};
 
-use super::text::{Operand, Spelt, Text};
+use super::text::{LlvmValue, Spelt, Text};
 
 /// An operation that one instruction or intrinsic does exactly.
 enum Direct {
@@ -64,7 +64,7 @@ fn direct(op: Arith) -> Option<Direct> {
 
 impl Text {
     /// A comparison gives bits, and a selection or extension takes them.
-    pub fn arith(&mut self, op: Arith, args: &[&Operand], to: Type) -> Operand {
+    pub fn arith(&mut self, op: Arith, args: &[&LlvmValue], to: Type) -> LlvmValue {
         let (a, b) = (args[0], args[args.len() - 1]);
         match direct(op) {
             Some(Direct::Instruction(name)) => self.binary(name, a, b),
@@ -75,7 +75,7 @@ impl Text {
         }
     }
 
-    fn composed(&mut self, op: Arith, args: &[&Operand], to: Type) -> Operand {
+    fn composed(&mut self, op: Arith, args: &[&LlvmValue], to: Type) -> LlvmValue {
         use Arith::*;
         let (a, b) = (args[0], args[args.len() - 1]);
         match op {
@@ -84,7 +84,7 @@ impl Text {
             SShr => self.shift("ashr", a, b),
             RotateLeft => self.intrinsic("fshl", &[a, a, b]),
             LeadingZeros | TrailingZeros => {
-                let zero_is_poison = Operand::constant(Type::Bool, 0);
+                let zero_is_poison = LlvmValue::constant(Type::Bool, 0);
                 self.intrinsic(if op == LeadingZeros { "ctlz" } else { "cttz" }, &[a, &zero_is_poison])
             }
             UMulHigh | SMulHigh => self.multiply_high(op == SMulHigh, a, b),
@@ -104,7 +104,7 @@ impl Text {
         }
     }
 
-    fn shift(&mut self, name: &str, value: &Operand, count: &Operand) -> Operand {
+    fn shift(&mut self, name: &str, value: &LlvmValue, count: &LlvmValue) -> LlvmValue {
         let most = u64::from(value.ty.element.bits()) - 1;
         let count = count
             .as_constant()
@@ -113,11 +113,11 @@ impl Text {
     }
 
     /// A type that the IR lacks, with the lanes of this one.
-    pub fn foreign(like: &Operand, scalar: &str) -> String {
+    pub fn foreign(like: &LlvmValue, scalar: &str) -> String {
         if like.ty.lanes == 1 { scalar.into() } else { format!("<{} x {scalar}>", like.ty.lanes) }
     }
 
-    fn multiply_high(&mut self, signed: bool, a: &Operand, b: &Operand) -> Operand {
+    fn multiply_high(&mut self, signed: bool, a: &LlvmValue, b: &LlvmValue) -> LlvmValue {
         let (ty, bits) = (a.ty, a.ty.element.bits());
         let scalar = format!("i{}", 2 * bits);
         let (wide, lanes) =
@@ -131,7 +131,7 @@ impl Text {
         self.assign(ty, format_args!("trunc {wide} {high} to {}", Spelt(ty)))
     }
 
-    fn divide(&mut self, signed: bool, is_remainder: bool, a: &Operand, b: &Operand) -> Operand {
+    fn divide(&mut self, signed: bool, is_remainder: bool, a: &LlvmValue, b: &LlvmValue) -> LlvmValue {
         let (ty, sign) = (a.ty, if signed { 's' } else { 'u' });
         let name = format!("{sign}{}", if is_remainder { "rem" } else { "div" });
         if b.as_constant().is_some_and(|bits| bits != 0 && bits != ty.element.all_ones()) {
@@ -159,7 +159,7 @@ impl Text {
         self.binary("sub", a, &multiple)
     }
 
-    fn saturate(&mut self, signed: bool, value: &Operand, to: Type) -> Operand {
+    fn saturate(&mut self, signed: bool, value: &LlvmValue, to: Type) -> LlvmValue {
         let highest = to.all_ones() >> u32::from(signed);
         let float = |number: f64| {
             value.like(if value.ty.element == Type::F32 {

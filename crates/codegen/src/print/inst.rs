@@ -1,14 +1,14 @@
 //! LLVM's spelling of each operation of the vector IR.
 
-use weftcl_ir::{Arith, Atomic, InstData, Role, SubGroup, Type, Value};
+use weftcl_ir::{Arith, Atomic, InstData, SubGroup, Type, TypeRole, Value};
 
 use super::Printer;
-use super::text::{Operand, Spelt, Text, list};
+use super::text::{LlvmValue, Spelt, Text, list};
 use crate::vector::{Ty, VectorOp, constant_lanes};
 
 impl Printer<'_> {
     pub fn inst(&mut self, inst: &InstData<VectorOp>) {
-        let args: Vec<Operand> = inst.args.iter().map(|&arg| self.operand(arg)).collect();
+        let args: Vec<LlvmValue> = inst.args.iter().map(|&arg| self.operand(arg)).collect();
         match (inst.op, &inst.results[..]) {
             (VectorOp::Call(callee), results) => {
                 let types = self.result_struct(self.code.types_of(results));
@@ -28,7 +28,7 @@ impl Printer<'_> {
     }
 
     /// A mask as the bits that LLVM's selects take.
-    fn predicate(&mut self, mask: Value) -> Operand {
+    fn predicate(&mut self, mask: Value) -> LlvmValue {
         let held = self.operand(mask);
         match &self.bits[mask] {
             _ if held.ty.element == Type::Bool => held,
@@ -38,11 +38,11 @@ impl Printer<'_> {
     }
 
     /// A scalar as a lane of a vector of this type.
-    fn as_lane(&mut self, scalar: &Operand, vector: Ty) -> Operand {
+    fn as_lane(&mut self, scalar: &LlvmValue, vector: Ty) -> LlvmValue {
         self.text.convert("sext", scalar, vector.element)
     }
 
-    fn arith(&mut self, op: Arith, inst: &InstData<VectorOp>, args: &[Operand]) -> Operand {
+    fn arith(&mut self, op: Arith, inst: &InstData<VectorOp>, args: &[LlvmValue]) -> LlvmValue {
         let (result, first) = (self.code.type_of(inst.results[0]), inst.args[0]);
         let takes_bits =
             op == Arith::Select || op == Arith::UExtend && self.code.type_of(first).element == Type::Bool;
@@ -50,16 +50,16 @@ impl Printer<'_> {
         let condition = shared
             .map(|splat| self.operand(splat.args[0]))
             .or_else(|| takes_bits.then(|| self.predicate(first)));
-        let args: Vec<&Operand> = condition.iter().chain(&args[condition.iter().len()..]).collect();
+        let args: Vec<&LlvmValue> = condition.iter().chain(&args[condition.iter().len()..]).collect();
         let value = self.text.arith(op, &args, result.element);
-        if op.signature().1 != Role::Flag {
+        if op.signature().1 != TypeRole::Flag {
             return value;
         }
         self.bits[inst.results[0]] = Some((self.block, value.clone()));
         self.text.convert("sext", &value, self.held_type(result).element)
     }
 
-    fn value(&mut self, inst: &InstData<VectorOp>, args: &[Operand], result: Value) -> Operand {
+    fn value(&mut self, inst: &InstData<VectorOp>, args: &[LlvmValue], result: Value) -> LlvmValue {
         use VectorOp::*;
         let (ty, code) = (self.held_type(self.code.type_of(result)), self.code);
         let spelt = Spelt(ty);
@@ -86,11 +86,13 @@ impl Printer<'_> {
                 )
             }
             Build => match constant_lanes(code, result) {
-                Some(lanes) => Operand::lanes(ty, lanes.into_iter().map(i64::cast_unsigned)),
-                None => args.iter().enumerate().fold(Operand::constant(ty, 0), |vector, (place, scalar)| {
-                    let lane = self.as_lane(scalar, ty);
-                    self.text.assign(ty, format_args!("insertelement {vector}, {lane}, i32 {place}"))
-                }),
+                Some(lanes) => LlvmValue::lanes(ty, lanes.into_iter().map(i64::cast_unsigned)),
+                None => {
+                    args.iter().enumerate().fold(LlvmValue::constant(ty, 0), |vector, (place, scalar)| {
+                        let lane = self.as_lane(scalar, ty);
+                        self.text.assign(ty, format_args!("insertelement {vector}, {lane}, i32 {place}"))
+                    })
+                }
             },
             Extract => {
                 let lane = self
@@ -103,7 +105,7 @@ impl Printer<'_> {
                 self.text.assign(ty, format_args!("insertelement {}, {lane}, {}", args[0], args[2]))
             }
             Shuffle => {
-                self.text.shuffle(&args[0], &args[1], args[2..].iter().filter_map(Operand::as_constant))
+                self.text.shuffle(&args[0], &args[1], args[2..].iter().filter_map(LlvmValue::as_constant))
             }
             Bits => self.mask_bits(inst.args[0], None).0,
             Any | All => {
@@ -133,10 +135,10 @@ impl Printer<'_> {
     }
 
     /// An `i32` with a bit for each lane, and their number. `joining` first makes one register of several.
-    fn mask_bits(&mut self, mask: Value, joining: Option<&str>) -> (Operand, usize) {
+    fn mask_bits(&mut self, mask: Value, joining: Option<&str>) -> (LlvmValue, usize) {
         let mut held = self.operand(mask);
         let is_wide =
-            |held: &Operand| held.ty.element != Type::Bool && held.ty.bytes() > self.target.vector_bytes;
+            |held: &LlvmValue| held.ty.element != Type::Bool && held.ty.bytes() > self.target.vector_bytes;
         let bits = match joining.filter(|_| is_wide(&held)) {
             None => self.predicate(mask),
             Some(op) => {
@@ -167,7 +169,7 @@ impl Printer<'_> {
         }
     }
 
-    fn load(&mut self, inst: &InstData<VectorOp>, ty: Ty) -> Operand {
+    fn load(&mut self, inst: &InstData<VectorOp>, ty: Ty) -> LlvmValue {
         let (pointer, spelt) = (self.pointer(inst.args[0]), Spelt(ty));
         let Some(mask) = inst.args.get(1).map(|&mask| self.predicate(mask)) else {
             return self.text.assign(ty, format_args!("load {spelt}, {pointer}, align 1"));
@@ -182,7 +184,7 @@ impl Printer<'_> {
         )
     }
 
-    fn atomic(&mut self, kind: Atomic, args: &[Operand], ty: Ty) -> Operand {
+    fn atomic(&mut self, kind: Atomic, args: &[LlvmValue], ty: Ty) -> LlvmValue {
         let (pointer, spelt, align) = (self.text.pointer(&args[0]), Spelt(ty), ty.bytes());
         let name = match kind {
             Atomic::Load => {
@@ -205,7 +207,7 @@ impl Printer<'_> {
         self.text.assign(ty, format_args!("atomicrmw {name} {pointer}, {} seq_cst, align {align}", args[1]))
     }
 
-    fn effect(&mut self, inst: &InstData<VectorOp>, args: &[Operand]) {
+    fn effect(&mut self, inst: &InstData<VectorOp>, args: &[LlvmValue]) {
         match (inst.op, args) {
             (VectorOp::Store, [_, value]) => {
                 let pointer = self.pointer(inst.args[0]);

@@ -10,26 +10,26 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use weftcl_host::cpu::Isa;
 use weftcl_ir::{Block, Edge, Terminator, Type, Value};
 
-use self::text::{Operand, Spelt, Text, list};
+use self::text::{LlvmValue, Spelt, Text, list};
 use super::vector::{Ty, VectorCode, VectorModule, VectorOp};
 use crate::Target;
-use crate::layout::{Entry, Layout};
+use crate::layout::{CodeLayout, FrameEntry};
 
-pub fn region_name(number: usize) -> String {
-    format!("region{number}")
+pub fn phase_name(number: usize) -> String {
+    format!("phase{number}")
 }
 
 struct Printer<'a> {
     code: &'a VectorCode,
     target: &'a Target,
-    layout: &'a mut Layout,
+    layout: &'a mut CodeLayout,
     text: &'a mut Text,
     block: Block,
-    values: SecondaryMap<Value, Option<Operand>>,
+    values: SecondaryMap<Value, Option<LlvmValue>>,
     /// The bits that a mask was made from, and the block in which.
-    bits: SecondaryMap<Value, Option<(Block, Operand)>>,
+    bits: SecondaryMap<Value, Option<(Block, LlvmValue)>>,
     /// For each block, what its edges pass and their labels.
-    incoming: SecondaryMap<Block, Vec<(Vec<Operand>, String)>>,
+    incoming: SecondaryMap<Block, Vec<(Vec<LlvmValue>, String)>>,
 }
 
 /// The attribute group that every function refers to. The caller defines it, to name the CPU to tune for.
@@ -45,7 +45,7 @@ pub fn module(module: &mut VectorModule, target: &Target) -> String {
             Printer { code, target, layout, text: &mut text, block: code.entry(), values, bits, incoming };
         printer.function(index < called, &mut out);
     }
-    let helper = layout.index_of(Entry::Helper);
+    let helper = layout.index_of(FrameEntry::Helper);
     // On x86-64 it keeps every register, so that a rare call costs the code around it nothing. LLVM would clear
     // the vectors' upper halves after it has restored them.
     let (mut features, mut clearing) = ("", "");
@@ -82,10 +82,10 @@ impl Printer<'_> {
         }
     }
 
-    fn operand(&self, value: Value) -> Operand {
+    fn operand(&self, value: Value) -> LlvmValue {
         let ty = self.code.type_of(value);
         match self.code.as_constant(value) {
-            Some(bits) => Operand::constant(
+            Some(bits) => LlvmValue::constant(
                 self.held_type(ty),
                 if ty.element == Type::Bool { bits.wrapping_neg() } else { bits },
             ),
@@ -117,8 +117,10 @@ impl Printer<'_> {
             .max();
         let params = code.params().iter().map(|&param| format!(", {}", self.operand(param)));
         let head = results.map_or("void".into(), |results| format!("internal fastcc {results}"));
-        let frame =
-            format!("ptr align 8 dereferenceable({}) %frame", 8 * (Entry::FIXED + self.layout.table.len()));
+        let frame = format!(
+            "ptr align 8 dereferenceable({}) %frame",
+            8 * (FrameEntry::FIXED + self.layout.table.len())
+        );
         let _ = writeln!(
             out,
             "define {head} @{}({frame}{}) nounwind noinline \"no-builtins\" {ATTRIBUTE_GROUP} {{",

@@ -27,7 +27,7 @@ impl Display for Spelt {
 
 /// A value. It prints with its type, or without it as `{:#}`.
 #[derive(Clone, Debug)]
-pub struct Operand {
+pub struct LlvmValue {
     pub ty: Ty,
     name: Name,
 }
@@ -39,19 +39,19 @@ enum Name {
     Lanes(std::rc::Rc<[u64]>),
 }
 
-impl Operand {
-    pub fn constant(ty: impl Into<Ty>, bits: u64) -> Operand {
+impl LlvmValue {
+    pub fn constant(ty: impl Into<Ty>, bits: u64) -> LlvmValue {
         let ty = ty.into();
-        Operand { ty, name: Name::Constant(bits & ty.element.all_ones()) }
+        LlvmValue { ty, name: Name::Constant(bits & ty.element.all_ones()) }
     }
 
-    pub fn lanes(ty: Ty, lanes: impl Iterator<Item = u64>) -> Operand {
-        Operand { ty, name: Name::Lanes(lanes.collect()) }
+    pub fn lanes(ty: Ty, lanes: impl Iterator<Item = u64>) -> LlvmValue {
+        LlvmValue { ty, name: Name::Lanes(lanes.collect()) }
     }
 
     /// Another constant of the same type.
-    pub fn like(&self, bits: u64) -> Operand {
-        Operand::constant(self.ty, bits)
+    pub fn like(&self, bits: u64) -> LlvmValue {
+        LlvmValue::constant(self.ty, bits)
     }
 
     /// The bits of every lane, if it is such a constant.
@@ -60,13 +60,13 @@ impl Operand {
     }
 }
 
-impl Display for Operand {
+impl Display for LlvmValue {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         if !out.alternate() {
             write!(out, "{} ", Spelt(self.ty))?;
         }
         let Ty { element, lanes } = self.ty;
-        let scalar = |&bits: &u64| Operand::constant(element, bits);
+        let scalar = |&bits: &u64| LlvmValue::constant(element, bits);
         match &self.name {
             Name::Register(number) => write!(out, "%v{number}"),
             Name::Constant(0) => out.write_str("zeroinitializer"),
@@ -78,7 +78,7 @@ impl Display for Operand {
                 write!(
                     out,
                     "bitcast ({} to {})",
-                    Operand::constant(element.as_integer(), *bits),
+                    LlvmValue::constant(element.as_integer(), *bits),
                     Spelt(self.ty)
                 )
             }
@@ -100,16 +100,16 @@ pub struct Text {
 }
 
 impl Text {
-    pub fn register(&mut self, ty: Ty) -> Operand {
+    pub fn register(&mut self, ty: Ty) -> LlvmValue {
         self.registers += 1;
-        Operand { ty, name: Name::Register(self.registers) }
+        LlvmValue { ty, name: Name::Register(self.registers) }
     }
 
     pub fn statement(&mut self, text: fmt::Arguments) {
         let _ = writeln!(self.body, "  {text}");
     }
 
-    pub fn assign(&mut self, ty: impl Into<Ty>, text: fmt::Arguments) -> Operand {
+    pub fn assign(&mut self, ty: impl Into<Ty>, text: fmt::Arguments) -> LlvmValue {
         let result = self.register(ty.into());
         self.statement(format_args!("{result:#} = {text}"));
         result
@@ -120,21 +120,21 @@ impl Text {
         format!("{:#}", self.assign(Type::I64, text))
     }
 
-    pub fn binary(&mut self, op: &str, a: &Operand, b: &Operand) -> Operand {
+    pub fn binary(&mut self, op: &str, a: &LlvmValue, b: &LlvmValue) -> LlvmValue {
         self.assign(a.ty, format_args!("{op} {a}, {b:#}"))
     }
 
     /// `test` is an instruction and its predicate, such as `icmp ult`. Gives bits, one for each lane.
-    pub fn compare(&mut self, test: &str, a: &Operand, b: &Operand) -> Operand {
+    pub fn compare(&mut self, test: &str, a: &LlvmValue, b: &LlvmValue) -> LlvmValue {
         self.assign(Ty::new(Type::Bool, a.ty.lanes), format_args!("{test} {a}, {b:#}"))
     }
 
-    pub fn select(&mut self, condition: &Operand, a: &Operand, b: &Operand) -> Operand {
+    pub fn select(&mut self, condition: &LlvmValue, a: &LlvmValue, b: &LlvmValue) -> LlvmValue {
         self.assign(a.ty, format_args!("select {condition}, {a}, {b}"))
     }
 
     /// Changes the type of each lane, unless it is the same.
-    pub fn convert(&mut self, op: &str, value: &Operand, element: Type) -> Operand {
+    pub fn convert(&mut self, op: &str, value: &LlvmValue, element: Type) -> LlvmValue {
         let to = Ty::new(element, value.ty.lanes);
         if to == value.ty {
             value.clone()
@@ -143,20 +143,20 @@ impl Text {
         }
     }
 
-    pub fn shuffle(&mut self, a: &Operand, b: &Operand, picks: impl Iterator<Item = u64>) -> Operand {
+    pub fn shuffle(&mut self, a: &LlvmValue, b: &LlvmValue, picks: impl Iterator<Item = u64>) -> LlvmValue {
         let picks: Vec<u64> = picks.collect();
-        let picks = Operand::lanes(Ty::new(Type::I32, picks.len()), picks.into_iter());
+        let picks = LlvmValue::lanes(Ty::new(Type::I32, picks.len()), picks.into_iter());
         self.assign(Ty::new(a.ty.element, picks.ty.lanes), format_args!("shufflevector {a}, {b}, {picks}"))
     }
 
     /// Calls the intrinsic that is named after the type of its first argument, and gives that type.
-    pub fn intrinsic(&mut self, name: &str, args: &[&Operand]) -> Operand {
+    pub fn intrinsic(&mut self, name: &str, args: &[&LlvmValue]) -> LlvmValue {
         let (ty, types) = (Spelt(args[0].ty), list(args.iter().map(|arg| Spelt(arg.ty))));
         self.declarations.insert(format!("declare {ty} @llvm.{name}.{ty:#}({types})"));
         self.assign(ty.0, format_args!("call {ty} @llvm.{name}.{ty:#}({})", list(args)))
     }
 
-    pub fn pointer(&mut self, address: &Operand) -> String {
+    pub fn pointer(&mut self, address: &LlvmValue) -> String {
         format!("ptr {}", self.assign_untyped(format_args!("inttoptr {address} to ptr")))
     }
 }

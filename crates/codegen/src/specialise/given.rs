@@ -1,7 +1,7 @@
 //! What follows from a list of assumptions: how code sweeps through a unit, and bounds on ids and objects.
 
 use weftcl_ir::analysis::{AxisBounds, Interval, Launches, Origin, SMALL};
-use weftcl_ir::{AddressSpace, Module, Op, RegionOp, Type, WorkItem};
+use weftcl_ir::{AddressSpace, Module, Op, PhaseOp, Type, WorkItem};
 use weftcl_plan::{Bound, MAX_GROUP_SIZE, Plan, Routine, Word};
 
 use crate::assumptions::{Assumptions, Distinct, Fact};
@@ -9,7 +9,7 @@ use crate::{CodegenInput, MOST_LANES, Target, WIDEST};
 
 /// What the positions count that code loops over. Lanes run along the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sweep {
+pub enum ItemOrder {
     /// Places in the whole range, within any box.
     Range,
     /// Places in a work-group.
@@ -18,18 +18,20 @@ pub enum Sweep {
     Linear,
 }
 
-pub struct Given<'a> {
+pub struct Specialisation<'a> {
     pub module: &'a Module,
     pub target: Target,
     pub width: Option<usize>,
     pub plan: &'a Plan,
     pub assumptions: &'a Assumptions,
-    pub sweep: Sweep,
+    pub sweep: ItemOrder,
     pub local: Option<[u64; 3]>,
 }
 
-impl<'a> Given<'a> {
-    pub fn new(CodegenInput { module, plan, assumptions, target, width }: CodegenInput<'a>) -> Given<'a> {
+impl<'a> Specialisation<'a> {
+    pub fn new(
+        CodegenInput { module, plan, assumptions, target, width }: CodegenInput<'a>,
+    ) -> Specialisation<'a> {
         let [across, down, deep] = [0, 1, 2].map(|d| assumptions.get(Fact::Local(d)));
         let local = across.zip(down).zip(deep).map(|((across, down), deep)| [across, down, deep]);
         let is_awkward = |[across, down, deep]: [u64; 3]| {
@@ -37,19 +39,19 @@ impl<'a> Given<'a> {
             down * deep > 1 && (is_short || !across.is_multiple_of(plan.traits.lanes_in_step() as u64))
         };
         let sweep = match local.map_or(plan.traits.uses_sub_groups, is_awkward) {
-            _ if !assumptions.has(Fact::RunsGroups) => Sweep::Range,
-            true => Sweep::Linear,
-            false => Sweep::Rows,
+            _ if !assumptions.has(Fact::RunsGroups) => ItemOrder::Range,
+            true => ItemOrder::Linear,
+            false => ItemOrder::Rows,
         };
-        Given { module, target, width, plan, assumptions, sweep, local }
+        Specialisation { module, target, width, plan, assumptions, sweep, local }
     }
 
     /// How many positions there are along each dimension, in a work-group of a known size.
     pub fn group_extent(&self) -> Option<[u64; 3]> {
         match self.sweep {
-            Sweep::Range => None,
-            Sweep::Rows => self.local,
-            Sweep::Linear => self.local.map(|local| [local.iter().product(), 1, 1]),
+            ItemOrder::Range => None,
+            ItemOrder::Rows => self.local,
+            ItemOrder::Linear => self.local.map(|local| [local.iter().product(), 1, 1]),
         }
     }
 
@@ -64,7 +66,7 @@ impl<'a> Given<'a> {
     pub fn row_alignment(&self) -> u64 {
         let fact = |fact| self.assumptions.get(fact);
         match fact(Fact::UnitWidth) {
-            _ if self.sweep != Sweep::Range => MOST_LANES as u64,
+            _ if self.sweep != ItemOrder::Range => MOST_LANES as u64,
             _ if self.assumptions.has(Fact::EvenRows) => WIDEST as u64,
             Some(width) if Some(width) == fact(Fact::Global(0)) => WIDEST as u64,
             width => 1 << width.map_or(0, u64::trailing_zeros),
@@ -74,8 +76,8 @@ impl<'a> Given<'a> {
     /// Whether every batch of this width has all its lanes.
     pub fn fills(&self, width: u64) -> bool {
         let length = self.group_extent().map(|extent| extent[0]).or(match self.sweep {
-            Sweep::Range if self.assumptions.has(Fact::EvenRows) => Some(WIDEST as u64),
-            Sweep::Range => self.assumptions.get(Fact::Global(0)),
+            ItemOrder::Range if self.assumptions.has(Fact::EvenRows) => Some(WIDEST as u64),
+            ItemOrder::Range => self.assumptions.get(Fact::Global(0)),
             _ => None,
         });
         [length.unwrap_or(1), self.row_alignment()].iter().all(|number| number.is_multiple_of(width))
@@ -94,7 +96,7 @@ impl<'a> Given<'a> {
             if self.assumptions.has(Fact::NoOffset) { Some(Interval(0, 0)) } else { small.map(below) };
         let (ids, local_size) = (global_size.map(below), along(self.local));
         match (query, self.sweep) {
-            (WorkItem::Position(_), Sweep::Range) => ids,
+            (WorkItem::Position(_), ItemOrder::Range) => ids,
             (WorkItem::Position(_), _) => Some(below(along(self.group_extent()))),
             _ => AxisBounds { global_size, offset, enqueued_local_size: local_size, local_size, ids }
                 .range_of(query),
@@ -114,19 +116,19 @@ impl<'a> Given<'a> {
         })
     }
 
-    pub fn view(&'a self, routine: &'a Routine, cells: &'a [(Type, Interval)]) -> View<'a> {
-        View { given: self, routine, cells }
+    pub fn view(&'a self, routine: &'a Routine, cells: &'a [(Type, Interval)]) -> RoutineFacts<'a> {
+        RoutineFacts { given: self, routine, cells }
     }
 }
 
 /// The launches as one routine sees them.
-pub struct View<'a> {
-    given: &'a Given<'a>,
+pub struct RoutineFacts<'a> {
+    given: &'a Specialisation<'a>,
     routine: &'a Routine,
     cells: &'a [(Type, Interval)],
 }
 
-impl View<'_> {
+impl RoutineFacts<'_> {
     fn is_kernel(&self) -> bool {
         std::ptr::eq(self.routine, self.given.plan.entry())
     }
@@ -136,11 +138,11 @@ impl View<'_> {
     }
 }
 
-impl Launches for View<'_> {
+impl Launches for RoutineFacts<'_> {
     fn range_of(&self, op: Op) -> Option<Interval> {
         match op {
             Op::WorkItem(query) => self.given.range_of(query),
-            Op::Region(RegionOp::Restore(cell)) => Some(self.cells[cell as usize].1),
+            Op::Phase(PhaseOp::Restore(cell)) => Some(self.cells[cell as usize].1),
             _ => None,
         }
     }
@@ -163,7 +165,7 @@ impl Launches for View<'_> {
     }
 
     fn has_small_objects(&self) -> bool {
-        let Given { plan, module, assumptions, .. } = self.given;
+        let Specialisation { plan, module, assumptions, .. } = self.given;
         self.is_kernel()
             && assumptions.has(Fact::SmallObjects)
             && plan.variables.iter().all(|&(id, _)| module.globals[id].size <= SMALL)

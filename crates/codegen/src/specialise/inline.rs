@@ -7,12 +7,12 @@ use weftcl_ir::{
     Arith, Builder, Function, InstData, Op, ParameterKind, Service, Terminator, Type, Value, Values, passes,
 };
 
-use super::given::Given;
+use super::given::Specialisation;
 use crate::assumptions::Fact;
 
 /// The instructions that formulas, and images, may add to one function.
 const BUDGET: usize = 6_000;
-/// The trips after which a loop gives way. It is a power of two.
+/// The iterations after which a loop gives way. It is a power of two.
 const PATIENCE: u64 = 32;
 
 /// Replaces instructions while the budget lasts. It is best spent on the deepest loops, so those come first.
@@ -32,7 +32,7 @@ fn rarely(builder: &mut Builder, inst: &InstData) -> Values {
     builder.emit(inst.op, &inst.args, &builder.function.types_of(&inst.results))
 }
 
-pub fn math(function: &mut Function, given: &Given) {
+pub fn math(function: &mut Function, given: &Specialisation) {
     // Without fused multiply-add, the routines do not use the formulas either.
     if !given.target.isa.has_fma_and_halves() {
         return;
@@ -59,7 +59,7 @@ fn word_of(kernel: &Function, image: Value) -> Option<usize> {
     kernel.params().iter().position(|&param| param == image)
 }
 
-pub fn images(kernel: &mut Function, given: &Given) {
+pub fn images(kernel: &mut Function, given: &Specialisation) {
     rewrite(kernel, |builder, inst| {
         let Op::Service(service @ (Service::ReadImage | Service::WriteImage)) = inst.op else { return None };
         let word = word_of(builder.function, inst.args[0])?;
@@ -94,33 +94,34 @@ pub fn images(kernel: &mut Function, given: &Given) {
     kernel.replace_uses(&answers);
 }
 
-/// Each loop that gives way counts its trips, and does so only now and then.
-pub fn giving_way(kernel: &mut Function) {
+/// Each loop that gives way counts its iterations, and does so only now and then.
+pub fn count_yields(kernel: &mut Function) {
     passes::canonicalize_loops(kernel);
     let schedule = kernel.schedule();
     let mut counters = SecondaryMap::new();
     for (id, data) in &schedule.loops.all {
         let own = data.blocks.iter().filter(|&&block| schedule.loops.innermost(block) == Some(id));
-        if own.flat_map(|&block| kernel.insts_of(block)).any(|inst| inst.op == Op::GiveWay) {
-            let (trips, zero) = (kernel.add_param(data.header, Type::I32), kernel.constant(Type::I32, 0));
-            let next = Builder::new(kernel, schedule.latch(id)).with_constant(Arith::Add, trips, 1);
+        if own.flat_map(|&block| kernel.insts_of(block)).any(|inst| inst.op == Op::Yield) {
+            let (iterations, zero) =
+                (kernel.add_param(data.header, Type::I32), kernel.constant(Type::I32, 0));
+            let next = Builder::new(kernel, schedule.latch(id)).with_constant(Arith::Add, iterations, 1);
             for (from, arg) in [(schedule.preheader(id), zero), (schedule.latch(id), next)] {
                 kernel.blocks[from].terminator.edges_mut()[0].args.push(arg);
             }
-            counters[id] = Some(trips);
+            counters[id] = Some(iterations);
         }
     }
     for &block in &schedule.order {
-        let trips = schedule.loops.innermost(block).and_then(|id| counters[id]);
+        let iterations = schedule.loops.innermost(block).and_then(|id| counters[id]);
         let (terminator, mut builder) =
             (std::mem::take(&mut kernel.blocks[block].terminator), Builder::new(kernel, block));
         for inst in std::mem::take(&mut builder.function.blocks[block].insts) {
             let data = builder.function.insts[inst].clone();
-            match trips {
-                _ if data.op != Op::GiveWay => builder.function.blocks[builder.block].insts.push(inst),
+            match iterations {
+                _ if data.op != Op::Yield => builder.function.blocks[builder.block].insts.push(inst),
                 None => {}
-                Some(trips) => {
-                    let phase = builder.with_constant(Arith::And, trips, PATIENCE - 1);
+                Some(iterations) => {
+                    let phase = builder.with_constant(Arith::And, iterations, PATIENCE - 1);
                     let goes_on = builder.with_constant(Arith::Ne, phase, PATIENCE - 1);
                     builder.either(
                         goes_on,

@@ -8,17 +8,17 @@ use std::sync::Arc;
 
 use weftcl_ir::analysis::{Interval, LoopId, Schedule};
 use weftcl_ir::passes::names::{COALESCE, SCALAR_PROMOTION, STORE_FORWARDING, UNROLL};
-use weftcl_ir::passes::{PassManager, Regions, UnrollLimits};
+use weftcl_ir::passes::{PassManager, Phases, UnrollLimits};
 use weftcl_ir::{Atomic, Function, Op, Type, passes};
 use weftcl_plan::Routine;
 
-pub use self::given::{Given, Sweep, View};
+pub use self::given::{ItemOrder, RoutineFacts, Specialisation};
 use crate::CodegenError;
 use crate::pass_names::{COUNT_YIELDS, INLINE_IMAGES, INLINE_MATH, SUBSTITUTE};
 
 /// Native code gains more from unrolling than the interpreter does.
 const UNROLL_LIMITS: UnrollLimits = UnrollLimits { iterations: 32, instructions: 900 };
-/// The most instructions that a kernel's regions may have together.
+/// The most instructions that a kernel's phases may have together.
 const MAX_SIZE: usize = 2_000_000;
 
 /// The plan's routines, in its order.
@@ -34,20 +34,20 @@ pub struct Body<'a> {
     pub routine: &'a Routine,
 }
 
-pub struct Blueprint<'a> {
-    /// The called functions, as the plan numbers them, and then the kernel's regions.
+pub struct PhasedKernel<'a> {
+    /// The called functions, as the plan numbers them, and then the kernel's phases.
     pub bodies: Vec<Body<'a>>,
-    /// What each region but the first starts after.
+    /// What each phase but the first starts after.
     pub waits: Vec<Op>,
     pub cells: Vec<(Type, Interval)>,
-    /// A guess of how often each region runs.
+    /// A guess of how often each phase runs.
     pub turns: Vec<f32>,
 }
 
 /// Some passes on the IR of one routine, after which there is a dump. The flag tells whether it is the kernel's own.
-type Step = fn(&PassManager, &mut Function, &Given, &View, bool);
+type SpecialiseStep = fn(&PassManager, &mut Function, &Specialisation, &RoutineFacts, bool);
 
-const STEPS: &[(&str, Step)] = &[
+const STEPS: &[(&str, SpecialiseStep)] = &[
     (SUBSTITUTE.name, |manager, function, given, view, is_kernel| {
         manager.run(SUBSTITUTE, function, |function| {
             substitute::ids(function, given);
@@ -74,14 +74,14 @@ const STEPS: &[(&str, Step)] = &[
     (COALESCE.name, |manager, function, _, view, _| manager.coalesce(function, view)),
 ];
 
-fn apply_ranges(manager: &PassManager, function: &mut Function, view: &View) {
+fn apply_ranges(manager: &PassManager, function: &mut Function, view: &RoutineFacts) {
     manager.simplify(function);
     // The second round sees the unsigned and narrow forms that the first one made.
     (0..2).for_each(|_| manager.apply_ranges(function, view));
 }
 
 impl Specialised {
-    pub fn new(given: &Given, manager: &PassManager) -> Specialised {
+    pub fn new(given: &Specialisation, manager: &PassManager) -> Specialised {
         let routines = &given.plan.routines;
         let mut functions: Vec<Function> = routines.iter().map(|routine| routine.function.clone()).collect();
         manager.dump("plan", &functions);
@@ -100,34 +100,34 @@ impl Specialised {
     }
 
     /// With `keeps_barriers` the kernel stays whole, for a batch that holds an entire work-group.
-    pub fn blueprint<'a>(
+    pub fn phased<'a>(
         &self,
-        given: &'a Given,
+        given: &'a Specialisation,
         keeps_barriers: bool,
         manager: &PassManager,
-    ) -> Result<Blueprint<'a>, CodegenError> {
+    ) -> Result<PhasedKernel<'a>, CodegenError> {
         let (mut functions, entry) = (self.functions.clone(), given.plan.entry());
         let mut kernel = functions.pop().expect("a plan holds the kernel's function");
-        let regions = match keeps_barriers {
-            true => Some(Regions {
+        let phases = match keeps_barriers {
+            true => Some(Phases {
                 functions: vec![kernel],
                 waits: Vec::new(),
                 cells: Vec::new(),
                 turns: vec![1.0],
             }),
             false => {
-                manager.run(COUNT_YIELDS, &mut kernel, inline::giving_way);
-                passes::cut_into_regions(&kernel, &given.view(entry, &[]), MAX_SIZE, manager)
+                manager.run(COUNT_YIELDS, &mut kernel, inline::count_yields);
+                passes::cut_into_phases(&kernel, &given.view(entry, &[]), MAX_SIZE, manager)
             }
         };
-        let Regions { functions: regions, waits, cells, turns } =
-            regions.ok_or(CodegenError::TooLarge(MAX_SIZE))?;
+        let Phases { functions: phases, waits, cells, turns } =
+            phases.ok_or(CodegenError::TooLarge(MAX_SIZE))?;
         let routines = given.plan.routines.iter().chain(std::iter::repeat(entry));
-        let bodies = functions.into_iter().chain(regions).zip(routines).map(|(mut function, routine)| {
+        let bodies = functions.into_iter().chain(phases).zip(routines).map(|(mut function, routine)| {
             manager.hoist_invariants(&mut function);
             Body::new(&function, routine)
         });
-        Ok(Blueprint { bodies: bodies.collect(), waits, cells, turns })
+        Ok(PhasedKernel { bodies: bodies.collect(), waits, cells, turns })
     }
 }
 
@@ -146,8 +146,8 @@ impl<'a> Body<'a> {
     }
 }
 
-impl Blueprint<'_> {
-    pub fn first_region(&self) -> usize {
+impl PhasedKernel<'_> {
+    pub fn first_phase(&self) -> usize {
         self.bodies.len() - self.waits.len() - 1
     }
 }

@@ -4,10 +4,10 @@ use cranelift_entity::SecondaryMap;
 use weftcl_ir::Arith::{Add, Mul, UDiv, URem};
 use weftcl_ir::{Builder, Function, Op, Type, Value, WorkItem};
 
-use super::given::{Given, Sweep};
+use super::given::{ItemOrder, Specialisation};
 use crate::assumptions::Fact;
 
-pub fn arguments(kernel: &mut Function, given: &Given) {
+pub fn arguments(kernel: &mut Function, given: &Specialisation) {
     let mut constants = SecondaryMap::new();
     for &(fact, bits) in given.assumptions.facts() {
         if let Fact::Argument(word) | Fact::Sampler(word) = fact {
@@ -18,12 +18,12 @@ pub fn arguments(kernel: &mut Function, given: &Given) {
     kernel.replace_uses(&constants);
 }
 
-pub fn ids(function: &mut Function, given: &Given) {
+pub fn ids(function: &mut Function, given: &Specialisation) {
     let axis = given.assumptions.get(Fact::Axis).unwrap_or(0) as u8;
     let ty = if given.assumptions.has(Fact::SmallIds) { Type::I32 } else { Type::I64 };
     let mut answers = SecondaryMap::new();
     for block in function.blocks.keys() {
-        let mut ids = Ids { builder: Builder::new(function, block), sweep: given.sweep, ty };
+        let mut ids = IdBuilder { builder: Builder::new(function, block), sweep: given.sweep, ty };
         for inst in std::mem::take(&mut ids.builder.function.blocks[block].insts) {
             let data = &ids.builder.function.insts[inst];
             let (Op::WorkItem(query), Some(&result)) = (data.op, data.results.first()) else {
@@ -37,14 +37,14 @@ pub fn ids(function: &mut Function, given: &Given) {
     function.replace_uses(&answers);
 }
 
-struct Ids<'f> {
+struct IdBuilder<'f> {
     builder: Builder<'f>,
-    sweep: Sweep,
+    sweep: ItemOrder,
     /// What they are computed in.
     ty: Type,
 }
 
-impl Ids<'_> {
+impl IdBuilder<'_> {
     fn ask(&mut self, query: WorkItem) -> Value {
         let wide = self.builder.emit_one(Op::WorkItem(query), &[], Type::I64);
         self.builder.resize(wide, self.ty, true)
@@ -58,7 +58,7 @@ impl Ids<'_> {
     fn answer(&mut self, query: WorkItem) -> Value {
         use WorkItem::*;
         match (query, self.sweep) {
-            (GlobalId(d) | LocalId(d) | GroupId(d), Sweep::Range) => {
+            (GlobalId(d) | LocalId(d) | GroupId(d), ItemOrder::Range) => {
                 let position = self.ask(Position(d));
                 match query {
                     GlobalId(_) => self.combine(Add, position, GlobalOffset(d)),
@@ -66,14 +66,14 @@ impl Ids<'_> {
                     _ => self.combine(UDiv, position, EnqueuedLocalSize(d)),
                 }
             }
-            (LocalSize(d), Sweep::Range) => self.ask(EnqueuedLocalSize(d)),
+            (LocalSize(d), ItemOrder::Range) => self.ask(EnqueuedLocalSize(d)),
             (GlobalId(d), _) => {
                 let (group, within) = (self.ask(GroupId(d)), self.answer(LocalId(d)));
                 let start = self.combine(Mul, group, EnqueuedLocalSize(d));
                 let first = self.combine(Add, start, GlobalOffset(d));
                 self.builder.arith(Add, &[first, within])
             }
-            (LocalId(d), Sweep::Rows) => self.ask(Position(d)),
+            (LocalId(d), ItemOrder::Rows) => self.ask(Position(d)),
             (LocalId(d), _) => {
                 let item = self.ask(Position(0));
                 let rows = (0..d).fold(item, |rest, lower| self.combine(UDiv, rest, LocalSize(lower)));

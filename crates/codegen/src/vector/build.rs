@@ -3,7 +3,7 @@
 use weftcl_ir::{Arith, Builder, Edge, SubGroup, Type, Value, Values};
 
 use super::{Ty, VectorCode, VectorOp};
-use crate::layout::Entry;
+use crate::layout::FrameEntry;
 
 pub type VectorBuilder<'f> = Builder<'f, VectorOp>;
 
@@ -217,11 +217,11 @@ pub impl VectorBuilder<'_> {
         self.block = after;
     }
 
-    fn entry(&mut self, entry: Entry) -> Value {
+    fn entry(&mut self, entry: FrameEntry) -> Value {
         self.emit_one(VectorOp::Entry(entry), &[], Type::I64)
     }
 
-    fn set_entry(&mut self, entry: Entry, word: Value) {
+    fn set_entry(&mut self, entry: FrameEntry, word: Value) {
         let address = self.emit_one(VectorOp::EntryAddress(entry), &[], Type::I64);
         self.store(address, word);
     }

@@ -12,8 +12,8 @@ use cranelift_entity::SecondaryMap;
 use weftcl_ir::{Block, Ssa};
 
 pub use self::build::{BuildVectors, VectorBuilder, constant_lanes};
-pub use self::op::{Access, AccessKind, Operands, Ty, VectorOp};
-use crate::layout::Layout;
+pub use self::op::{AccessKind, AccessOperands, Ty, VectorAccess, VectorOp};
+use crate::layout::CodeLayout;
 
 pub type VectorCode = Ssa<VectorOp>;
 
@@ -35,13 +35,13 @@ pub struct Weight {
 }
 
 pub struct VectorModule {
-    /// The called functions, as the plan numbers them, and then the kernel's regions.
+    /// The called functions, as the plan numbers them, and then the kernel's phases.
     pub functions: Vec<VectorFunction>,
     /// The length of a work-group's rows, if it has several.
     pub tile_row: Option<u64>,
     /// The bytes of each object that may be written, as far as they are known.
     pub rooms: Vec<Option<u64>>,
-    pub layout: Layout,
+    pub layout: CodeLayout,
 }
 
 impl Display for VectorFunction {

@@ -6,7 +6,7 @@ use weftcl_ir::analysis::Extension;
 use weftcl_ir::{Arith, Atomic, Dialect, Effect, Type, Value};
 use weftcl_plan::Bound;
 
-use crate::layout::Entry;
+use crate::layout::FrameEntry;
 
 /// A scalar has one lane. A vector of `Bool` is a mask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,9 +44,9 @@ pub enum VectorOp {
     Any,
     All,
     /// `() -> I64`: a word of the frame that stays the same while the function runs.
-    Entry(Entry),
+    Entry(FrameEntry),
     /// `() -> I64`: the address of a word of the frame.
-    EntryAddress(Entry),
+    EntryAddress(FrameEntry),
     /// `() -> I64`: the function's scratch memory, which has at least so many bytes.
     Scratch(u64),
     /// `(offset: I64, size: I64) -> Bool`: whether the bytes `offset + from` to `offset + to` lie in `0..size`.
@@ -54,8 +54,8 @@ pub enum VectorOp {
         from: i64,
         to: i64,
     },
-    /// A kernel's access, before it is expanded. See [`Operands`].
-    Access(Access),
+    /// A kernel's access, before it is expanded. See [`AccessOperands`].
+    Access(VectorAccess),
     /// `(address) -> T`, or with a mask after the address, zero for the other lanes.
     Load,
     /// `(address, T)`, or with a mask last.
@@ -88,7 +88,7 @@ pub enum AccessKind {
 
 /// Moves `count` values of each active lane. Scalar values stand for all lanes, which then share their address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Access {
+pub struct VectorAccess {
     pub kind: AccessKind,
     pub element: Type,
     pub count: usize,
@@ -103,13 +103,13 @@ pub struct Access {
     pub is_exclusive: bool,
     /// Where the guard holds, the addresses of idle lanes may be read too.
     pub may_read_idle: bool,
-    /// The window in which the driver notes the memory that an address of unknown origin led to.
-    pub window: Option<u32>,
+    /// The bounds in which the driver notes the memory that an address of unknown origin led to.
+    pub bounds: Option<u32>,
 }
 
 /// A lane's address is `base + offsets[lane] + (index + steps[lane]) * scale`, with the sum extended.
 #[derive(Clone, Copy)]
-pub struct Operands<'a> {
+pub struct AccessOperands<'a> {
     /// Where it holds, all active lanes are allowed, and each sum is right as a signed number that did not wrap.
     /// Elsewhere the driver looks at each lane.
     pub guard: Value,
@@ -148,7 +148,7 @@ impl Display for Ty {
     }
 }
 
-impl Access {
+impl VectorAccess {
     /// What one lane touches.
     pub fn bytes(&self) -> u64 {
         self.element.bytes() * self.count as u64
@@ -159,14 +159,14 @@ impl Access {
     }
 }
 
-impl<'a> Operands<'a> {
+impl<'a> AccessOperands<'a> {
     /// How many come before the values. The first two are the flags.
     pub const COUNT: usize = 7;
 
-    pub fn of(args: &'a [Value]) -> Operands<'a> {
+    pub fn of(args: &'a [Value]) -> AccessOperands<'a> {
         let (&[guard, is_dense, mask, base, offsets, index, steps], values) =
             args.split_first_chunk().expect("it was verified");
-        Operands { guard, is_dense, mask, base, offsets, index, steps, values }
+        AccessOperands { guard, is_dense, mask, base, offsets, index, steps, values }
     }
 
     pub fn list(&self) -> Vec<Value> {
@@ -202,7 +202,7 @@ impl Dialect for VectorOp {
     fn effect(self) -> Effect {
         use VectorOp::*;
         match self {
-            Load | Access(self::Access { kind: AccessKind::Read, .. }) => Effect::Reads,
+            Load | Access(self::VectorAccess { kind: AccessKind::Read, .. }) => Effect::Reads,
             Access(_) | Store | Atomic(_) | Prefetch { .. } | Fence { .. } | Rare => Effect::Writes,
             Driver(_) | Routine | Call(_) => Effect::Writes,
             _ => Effect::None,
@@ -214,7 +214,7 @@ impl Dialect for VectorOp {
             VectorOp::Arith(op) => format!("{op:?}"),
             VectorOp::Entry(entry) => format!("{entry:?}"),
             VectorOp::Check { from, to } => format!("Check({from}..{to})"),
-            VectorOp::Access(Access { kind, bound, scale, is_packed, .. }) => {
+            VectorOp::Access(VectorAccess { kind, bound, scale, is_packed, .. }) => {
                 let object = match bound {
                     Bound::Object(object) => format!("object {object}"),
                     Bound::Slot(_) => "private".into(),

@@ -4,7 +4,7 @@ use weftcl_ir::Type::{Bool, F32, I16, I32, I64};
 use weftcl_ir::passes::Verify;
 use weftcl_ir::{InstData, SubGroup, Type, VerifyError, verify_with};
 
-use super::{AccessKind, Operands, Ty, VectorCode, VectorModule, VectorOp, constant_lanes};
+use super::{AccessKind, AccessOperands, Ty, VectorCode, VectorModule, VectorOp, constant_lanes};
 
 impl Verify for VectorModule {
     fn verify(&self) -> Result<(), VerifyError> {
@@ -55,7 +55,8 @@ fn has_valid_types(inst: &InstData<VectorOp>, code: &VectorCode, module: &Vector
             from < to && is(offset, I64) && is(size, I64) && is(flag, Bool)
         }
         (Access(access), &[guard, is_dense, mask, base, offsets, index, steps, ref values @ ..], _) => {
-            let Operands { offsets: given_offsets, steps: given_steps, .. } = Operands::of(&inst.args);
+            let AccessOperands { offsets: given_offsets, steps: given_steps, .. } =
+                AccessOperands::of(&inst.args);
             let moved = if access.kind == AccessKind::Write { values } else { &results[..] };
             let per_value = if access.is_packed { access.count } else { 1 };
             let fits = |ty: &Ty| {

@@ -8,11 +8,11 @@ use weftcl_ir::{InstData, Op, Type, Value, Values};
 use weftcl_plan::{Bound, MARGIN};
 
 use super::Vectoriser;
-use super::address::{Addresses, Index};
+use super::address::{Addresses, LaneIndex};
 use super::clamped::Ends;
-use crate::layout::{Entry, WindowPart};
-use crate::shape::Pattern;
-use crate::vector::{Access, AccessKind, BuildVectors, Operands, Ty, VectorOp};
+use crate::layout::{BoundsPart, FrameEntry};
+use crate::uniformity::Pattern;
+use crate::vector::{AccessKind, AccessOperands, BuildVectors, Ty, VectorAccess, VectorOp};
 
 /// Lanes that are further apart than this are checked as a vector of addresses.
 const MAX_REACH: i64 = 1 << 40;
@@ -21,26 +21,26 @@ const LOWEST_INDEX: i64 = -1 << 30;
 
 /// What an access may touch: `size` bytes from `start + lane * lane_stride`.
 #[derive(Clone, Copy)]
-struct Window {
+struct BatchBounds {
     start: Value,
     size: Value,
     lane_stride: i64,
-    /// Where this holds, the lanes' windows are a frame apart after all.
+    /// Where this holds, the lanes' cached_bounds are a frame apart after all.
     is_frame: Option<Value>,
 }
 
 /// An access whose lanes are being worked out.
 struct Draft {
-    access: Access,
+    access: VectorAccess,
     /// The ranges show that all active lanes are allowed.
     is_proven: bool,
-    /// The index starts from the window's start, and the window is too small for one that wraps.
+    /// The index starts from the bounds's start, and the bounds is too small for one that wraps.
     strays_if_it_wraps: bool,
 }
 
 impl Vectoriser<'_, '_> {
     pub fn access(&mut self, inst: &InstData) -> Values {
-        let (function, plan) = (&self.body.function, self.subject.given.plan);
+        let (function, plan) = (&self.body.function, self.input.given.plan);
         let (kind, moved) = match inst.op {
             Op::Store { .. } | Op::StoreElement(_) => (AccessKind::Write, &inst.args[1..]),
             Op::Atomic(kind) => (AccessKind::Atomic(kind), &inst.results[..]),
@@ -50,7 +50,7 @@ impl Vectoriser<'_, '_> {
             if let Op::LoadElement(slot) | Op::StoreElement(slot) = inst.op { Some(slot) } else { None };
         let origin = array.map_or_else(|| self.facts.origins.of(inst.args[0]), Origin::Slot);
         let bound = plan.bound_of(origin, self.body.routine);
-        let access = Access {
+        let access = VectorAccess {
             kind,
             element: function.type_of(moved[0]),
             count: moved.len(),
@@ -61,22 +61,22 @@ impl Vectoriser<'_, '_> {
             is_element: array.is_some(),
             is_exclusive: plan.is_exclusive(bound),
             may_read_idle: true,
-            window: None,
+            bounds: None,
         };
         if inst.op == (Op::Load { volatile: true }) && !access.is_exclusive {
             self.b.emit(VectorOp::Fence { is_shared: false }, &[], &[]);
         }
         let mut draft = Draft { access, is_proven: false, strays_if_it_wraps: false };
-        let (addresses, window) = match array {
+        let (addresses, bounds) = match array {
             Some(_) => self.element_addresses(&mut draft, inst.args[0]),
             None => self.memory_addresses(&mut draft, inst.args[0], origin),
         };
         let mut operands = match addresses {
-            Some(addresses) if matches!(addresses.index, Index::Vector { .. }) => {
-                self.scattered(&mut draft, &addresses, window)
+            Some(addresses) if matches!(addresses.index, LaneIndex::Vector { .. }) => {
+                self.scattered(&mut draft, &addresses, bounds)
             }
-            Some(addresses) => self.regular(&mut draft, &addresses, window),
-            None => self.anywhere(&mut draft, inst.args[0], window),
+            Some(addresses) => self.regular(&mut draft, &addresses, bounds),
+            None => self.anywhere(&mut draft, inst.args[0], bounds),
         };
         let is_shared = self.b.lanes_of(operands.index) == 1
             && [operands.offsets, operands.steps]
@@ -97,11 +97,11 @@ impl Vectoriser<'_, '_> {
         let types = vec![Ty::new(access.element, lanes); inst.results.len()];
         let results = self.b.emit(
             VectorOp::Access(draft.access),
-            &Operands { values: &values, ..operands }.list(),
+            &AccessOperands { values: &values, ..operands }.list(),
             &types,
         );
         let spread = |(result, &old): (Value, &Value)| {
-            let wanted = self.held_type(access.element, self.shape(old)).lanes;
+            let wanted = self.held_type(access.element, self.uniformity(old)).lanes;
             if lanes <= wanted {
                 return self.b.splat(result, wanted / lanes);
             }
@@ -113,26 +113,26 @@ impl Vectoriser<'_, '_> {
 
     /// Of lanes that store at one address, the last one wins.
     fn last_lane(&mut self, value: Value) -> Value {
-        let (held, shape) = (self.held(value), self.shape(value));
-        if shape.is_uniform() {
+        let (held, uniformity) = (self.held(value), self.uniformity(value));
+        if uniformity.is_uniform() {
             return held;
         }
         let [_, last] = self.b.ends(self.mask);
-        self.lane_of(held, shape, last)
+        self.lane_of(held, uniformity, last)
     }
 
     /// A row of an interleaved array holds one element for all lanes.
-    fn element_addresses(&mut self, draft: &mut Draft, index: Value) -> (Option<Addresses>, Window) {
+    fn element_addresses(&mut self, draft: &mut Draft, index: Value) -> (Option<Addresses>, BatchBounds) {
         let Bound::Slot(slot) = draft.access.bound else { unreachable!("an array is a slot") };
         let (size, width) = (draft.access.bytes(), self.layout.width as u64);
         let (length, range) = (slot.size / size, self.facts.ranges.at(index, self.block));
         let start =
-            self.in_private_memory(self.subject.given.plan.private_memory.array_offset(&slot, width), size);
-        let window_size = self.b.word((length * size * width).saturating_sub(size * (width - 1)));
+            self.in_private_memory(self.input.given.plan.private_memory.array_offset(&slot, width), size);
+        let bounds_size = self.b.word((length * size * width).saturating_sub(size * (width - 1)));
         (draft.is_proven, draft.strays_if_it_wraps) = (range.is_within(Interval(0, length as i64 - 1)), true);
-        let index = match self.shape(index).pattern().filter(|&pattern| pattern == Pattern::FLAT) {
-            Some(pattern) => Index::Formula(self.held(index), self.steps_of(pattern, 1)),
-            None => Index::Vector { lanes: self.vector(index), range: Some(range), leaf: None },
+        let index = match self.uniformity(index).pattern().filter(|&pattern| pattern == Pattern::FLAT) {
+            Some(pattern) => LaneIndex::Formula(self.held(index), self.steps_of(pattern, 1)),
+            None => LaneIndex::Vector { lanes: self.vector(index), range: Some(range), leaf: None },
         };
         let offsets = (0..self.lanes() as i64).map(|lane| lane * size as i64).collect();
         let addresses = Addresses {
@@ -144,7 +144,7 @@ impl Vectoriser<'_, '_> {
             extension: Extension::Unsigned,
             scale: (size * width) as i64,
         };
-        (Some(addresses), Window { start, size: window_size, lane_stride: size as i64, is_frame: None })
+        (Some(addresses), BatchBounds { start, size: bounds_size, lane_stride: size as i64, is_frame: None })
     }
 
     fn memory_addresses(
@@ -152,7 +152,7 @@ impl Vectoriser<'_, '_> {
         draft: &mut Draft,
         address: Value,
         origin: Origin,
-    ) -> (Option<Addresses>, Window) {
+    ) -> (Option<Addresses>, BatchBounds) {
         let (facts, bytes, is_write) = (self.facts, draft.access.bytes(), draft.access.is_write());
         let mut sum = self.sum_of(address, true);
         let is_proven_apart = sum
@@ -163,21 +163,21 @@ impl Vectoriser<'_, '_> {
         }
         draft.is_proven = is_proven_apart || facts.is_allowed(address, self.block, bytes, is_write);
         let mut addresses = self.addresses(&sum);
-        let stride = self.subject.given.plan.private_memory.frame_stride() as i64;
+        let stride = self.input.given.plan.private_memory.frame_stride() as i64;
         let follows_frames = self.lanes() > 1
             && self
-                .shape(sum.root)
+                .uniformity(sum.root)
                 .pattern()
                 .is_some_and(|it| self.steps_of(it, 1)[1] == stride && stride > 0);
-        let window = self.window(&mut draft.access, origin, follows_frames);
+        let bounds = self.bounds(&mut draft.access, origin, follows_frames);
         if let Some(found) = &mut addresses {
-            let own = |(lane, offset): (i64, &i64)| offset.wrapping_sub(lane * window.lane_stride);
+            let own = |(lane, offset): (i64, &i64)| offset.wrapping_sub(lane * bounds.lane_stride);
             let is_usable = match &mut found.index {
-                Index::Vector { range, .. } => {
+                LaneIndex::Vector { range, .. } => {
                     *range = range.filter(|range| is_proven_apart && range.0 >= LOWEST_INDEX);
                     (0..).zip(&found.offsets).map(own).all(|offset| offset == 0)
                 }
-                Index::Formula(_, steps)
+                LaneIndex::Formula(_, steps)
                     if steps.iter().any(|step| step.unsigned_abs() > 1 << 20)
                         || found.scale.unsigned_abs() > 1 << 20 =>
                 {
@@ -195,11 +195,11 @@ impl Vectoriser<'_, '_> {
                 && found.offsets.iter().all(|&offset| offset == 0);
             addresses = addresses.filter(|_| is_usable);
         }
-        (addresses, window)
+        (addresses, bounds)
     }
 
-    fn window(&mut self, access: &mut Access, origin: Origin, follows_frames: bool) -> Window {
-        let (given, is_write) = (self.subject.given, access.is_write());
+    fn bounds(&mut self, access: &mut VectorAccess, origin: Origin, follows_frames: bool) -> BatchBounds {
+        let (given, is_write) = (self.input.given, access.is_write());
         let stride = given.plan.private_memory.frame_stride();
         let (start, size, lane_stride) = match (access.bound, origin) {
             (Bound::Slot(place), Origin::Slot(slot)) => {
@@ -208,28 +208,31 @@ impl Vectoriser<'_, '_> {
             // What lies before a pointer into the middle of an allocation is left to the driver.
             (Bound::Object(object), _) => {
                 let is_pointer = self.is_kernel() && matches!(origin, Origin::Parameter(_));
-                let start =
-                    self.b.entry(if is_pointer { Entry::Word(object) } else { Entry::Address(object) });
+                let start = self.b.entry(if is_pointer {
+                    FrameEntry::Word(object)
+                } else {
+                    FrameEntry::Address(object)
+                });
                 let size = given.room_in(object, is_write).map(|size| self.b.word(size));
-                (start, size.unwrap_or_else(|| self.b.entry(Entry::Room { object, is_write })), 0)
+                (start, size.unwrap_or_else(|| self.b.entry(FrameEntry::Room { object, is_write })), 0)
             }
             _ if follows_frames => {
                 access.is_exclusive = true;
                 (self.in_private_memory(0, stride), self.b.word(stride), stride)
             }
             _ => {
-                *self.windows += 1;
-                access.window = Some(*self.windows);
+                *self.cached_bounds += 1;
+                access.bounds = Some(*self.cached_bounds);
                 let [start, size, is_frame] =
-                    [WindowPart::Start, WindowPart::Size, WindowPart::IsFrame].map(|part| {
+                    [BoundsPart::Start, BoundsPart::Size, BoundsPart::IsFrame].map(|part| {
                         let address = self.b.emit_one(
-                            VectorOp::EntryAddress(Entry::Window(*self.windows, part)),
+                            VectorOp::EntryAddress(FrameEntry::Bounds(*self.cached_bounds, part)),
                             &[],
                             Type::I64,
                         );
                         self.b.load(address, Type::I64)
                     });
-                return Window {
+                return BatchBounds {
                     start,
                     size,
                     lane_stride: 0,
@@ -237,32 +240,38 @@ impl Vectoriser<'_, '_> {
                 };
             }
         };
-        Window { start, size, lane_stride: lane_stride as i64, is_frame: None }
+        BatchBounds { start, size, lane_stride: lane_stride as i64, is_frame: None }
     }
 
-    /// The first lane's window, whichever kind the driver found.
-    fn first_window(&mut self, window: Window) -> Window {
-        let Some(is_frame) = window.is_frame else { return window };
-        let stride = self.subject.given.plan.private_memory.frame_stride();
+    /// The first lane's bounds, whichever kind the driver found.
+    fn first_bounds(&mut self, bounds: BatchBounds) -> BatchBounds {
+        let Some(is_frame) = bounds.is_frame else { return bounds };
+        let stride = self.input.given.plan.private_memory.frame_stride();
         let (start, size) = (self.in_private_memory(0, stride), self.b.word(stride));
-        Window {
-            start: self.b.select(is_frame, start, window.start),
-            size: self.b.select(is_frame, size, window.size),
-            ..window
+        BatchBounds {
+            start: self.b.select(is_frame, start, bounds.start),
+            size: self.b.select(is_frame, size, bounds.size),
+            ..bounds
         }
     }
 
-    /// The base, and its distance from the window's start.
-    fn base_of(&mut self, addresses: &Addresses, window: Window) -> [Value; 2] {
-        [addresses.root, self.b.arith(Sub, &[addresses.root, window.start])].map(|start| {
+    /// The base, and its distance from the bounds's start.
+    fn base_of(&mut self, addresses: &Addresses, bounds: BatchBounds) -> [Value; 2] {
+        [addresses.root, self.b.arith(Sub, &[addresses.root, bounds.start])].map(|start| {
             let moved = addresses.shared.map_or(start, |shared| self.b.arith(Add, &[start, shared]));
             self.b.plus(moved, addresses.constant)
         })
     }
 
-    fn operands(&mut self, guard: Value, base: Value, offsets: &[i64], index: Value) -> Operands<'static> {
+    fn operands(
+        &mut self,
+        guard: Value,
+        base: Value,
+        offsets: &[i64],
+        index: Value,
+    ) -> AccessOperands<'static> {
         let (is_dense, offsets) = (self.b.flag(false), self.b.numbers(Type::I64, offsets));
-        Operands {
+        AccessOperands {
             guard,
             is_dense,
             mask: self.mask,
@@ -275,19 +284,24 @@ impl Vectoriser<'_, '_> {
     }
 
     /// Lanes at constant distances from each other.
-    fn regular(&mut self, draft: &mut Draft, addresses: &Addresses, window: Window) -> Operands<'static> {
-        let window = if self.lanes() == 1 { self.first_window(window) } else { window };
-        let (access, [base, distance]) = (&mut draft.access, self.base_of(addresses, window));
+    fn regular(
+        &mut self,
+        draft: &mut Draft,
+        addresses: &Addresses,
+        bounds: BatchBounds,
+    ) -> AccessOperands<'static> {
+        let bounds = if self.lanes() == 1 { self.first_bounds(bounds) } else { bounds };
+        let (access, [base, distance]) = (&mut draft.access, self.base_of(addresses, bounds));
         (access.extension, access.scale) = (addresses.extension, addresses.scale);
         let (index, steps) = match &addresses.index {
-            Index::Formula(first, steps) => (*first, steps.clone()),
+            LaneIndex::Formula(first, steps) => (*first, steps.clone()),
             _ => (self.b.constant(Type::I32, 0), vec![0; self.lanes()]),
         };
         let (offset, bytes) = (self.b.indexed(distance, index, access.scale), access.bytes() as i64);
         let pattern: Vec<i64> =
             addresses.offsets.iter().zip(&steps).map(|(offset, step)| offset + step * access.scale).collect();
         let own: Vec<i64> =
-            (0..).zip(&pattern).map(|(lane, offset)| offset - lane * window.lane_stride).collect();
+            (0..).zip(&pattern).map(|(lane, offset)| offset - lane * bounds.lane_stride).collect();
         let ends =
             |list: &[i64]| (list.iter().copied().min().unwrap_or(0), list.iter().copied().max().unwrap_or(0));
         let ((from, to), slope) = (ends(&own), own.get(1).copied().unwrap_or(0));
@@ -298,8 +312,9 @@ impl Vectoriser<'_, '_> {
         let is_dense = pattern.iter().copied().eq((0..).step_by(bytes as usize).take(pattern.len()));
         let can_mask = access.kind != AccessKind::Read || is_dense && access.element.bytes() >= 4;
         let is_straight = own.iter().zip(0..).all(|(&offset, lane)| offset == lane * slope);
-        let is_sure =
-            !matches!(addresses.index, Index::Formula(..)) || access.is_element || draft.strays_if_it_wraps;
+        let is_sure = !matches!(addresses.index, LaneIndex::Formula(..))
+            || access.is_element
+            || draft.strays_if_it_wraps;
         let mut guard =
             if draft.is_proven && (all_are_active || has_margin || can_mask) && (is_sure || all_are_active) {
                 access.may_read_idle = all_are_active || has_margin;
@@ -307,11 +322,11 @@ impl Vectoriser<'_, '_> {
             } else if !all_are_active && has_margin && is_straight && is_sure {
                 let [first, last] = self.b.ends(self.mask).map(|lane| {
                     let own = self.b.indexed(offset, lane, slope);
-                    self.b.check(own, window.size, 0, bytes)
+                    self.b.check(own, bounds.size, 0, bytes)
                 });
                 self.b.and(first, last)
             } else {
-                self.b.check(offset, window.size, from, to + bytes)
+                self.b.check(offset, bounds.size, from, to + bytes)
             };
         if !is_sure {
             let lowest = if access.extension == Extension::Signed { i64::from(i32::MIN) } else { 0 };
@@ -323,19 +338,24 @@ impl Vectoriser<'_, '_> {
             let stays_in_order = self.b.check(wide, count, from - lowest, to + 1 - lowest);
             guard = self.b.and(guard, stays_in_order);
         }
-        Operands {
+        AccessOperands {
             steps: self.b.numbers(Type::I64, &steps),
             ..self.operands(guard, base, &addresses.offsets, index)
         }
     }
 
     /// Lanes with an index each. The indices are compared, in their own width, with the range of valid ones.
-    fn scattered(&mut self, draft: &mut Draft, addresses: &Addresses, window: Window) -> Operands<'static> {
-        let Index::Vector { lanes: mut index, range, leaf } = addresses.index else {
+    fn scattered(
+        &mut self,
+        draft: &mut Draft,
+        addresses: &Addresses,
+        bounds: BatchBounds,
+    ) -> AccessOperands<'static> {
+        let LaneIndex::Vector { lanes: mut index, range, leaf } = addresses.index else {
             unreachable!("it was matched")
         };
         let (access, [base, distance], lanes) =
-            (&mut draft.access, self.base_of(addresses, window), self.lanes());
+            (&mut draft.access, self.base_of(addresses, bounds), self.lanes());
         (access.extension, access.scale) = (addresses.extension, addresses.scale);
         let ends = Ends::of(&mut self.b, index);
         let (lowest, guard) = match (range.filter(|_| draft.is_proven), &ends) {
@@ -344,12 +364,12 @@ impl Vectoriser<'_, '_> {
             }
             // This covers idle lanes too.
             (None, Some(ends)) => {
-                let valid = self.valid_indices(access, distance, window.size);
+                let valid = self.valid_indices(access, distance, bounds.size);
                 (None, ends.are_within(&mut self.b, valid))
             }
             (None, None) => {
                 let [lowest, count] =
-                    self.valid_indices(access, distance, window.size).map(|it| self.b.splat(it, lanes));
+                    self.valid_indices(access, distance, bounds.size).map(|it| self.b.splat(it, lanes));
                 let above = self.b.arith(Sub, &[index, lowest]);
                 let is_inside = self.b.arith(ULt, &[above, count]);
                 (Some(lowest), self.b.all_within(self.mask, is_inside))
@@ -360,7 +380,7 @@ impl Vectoriser<'_, '_> {
         }
         let mut operands = self.operands(guard, base, &addresses.offsets, index);
         let may_be_dense = access.scale == access.bytes() as i64
-            && window.lane_stride == 0
+            && bounds.lane_stride == 0
             && !matches!(access.kind, AccessKind::Atomic(_));
         if let Some(ends) = ends.filter(|_| may_be_dense) {
             let (are_active, are_dense) = (self.b.all(self.mask), ends.are_dense(&mut self.b, lanes));
@@ -378,7 +398,7 @@ impl Vectoriser<'_, '_> {
     }
 
     /// The lowest index that is valid from a base at `distance`, and how many are, as `I32`s.
-    fn valid_indices(&mut self, access: &Access, distance: Value, size: Value) -> [Value; 2] {
+    fn valid_indices(&mut self, access: &VectorAccess, distance: Value, size: Value) -> [Value; 2] {
         let (b, scale) = (&mut self.b, access.scale as u64);
         let near = b.with_constant(SMax, distance, (-1i64 << 60) as u64);
         let near = b.with_constant(SMin, near, 1 << 60);
@@ -404,19 +424,24 @@ impl Vectoriser<'_, '_> {
     }
 
     /// Lanes with a whole address each.
-    fn anywhere(&mut self, draft: &mut Draft, address: Value, window: Window) -> Operands<'static> {
-        let (window, lanes, mut addresses) = (self.first_window(window), self.lanes(), self.vector(address));
-        let frames = self.subject.given.plan.private_memory.frame_stride() as i64;
-        let stride = if window.is_frame.is_some() { frames } else { window.lane_stride };
+    fn anywhere(
+        &mut self,
+        draft: &mut Draft,
+        address: Value,
+        bounds: BatchBounds,
+    ) -> AccessOperands<'static> {
+        let (bounds, lanes, mut addresses) = (self.first_bounds(bounds), self.lanes(), self.vector(address));
+        let frames = self.input.given.plan.private_memory.frame_stride() as i64;
+        let stride = if bounds.is_frame.is_some() { frames } else { bounds.lane_stride };
         let mut apart =
             self.b.numbers(Type::I64, &(0..lanes as i64).map(|lane| lane * stride).collect::<Vec<_>>());
-        if let Some(is_frame) = window.is_frame {
+        if let Some(is_frame) = bounds.is_frame {
             let (is_frame, none) = (self.b.splat(is_frame, lanes), self.b.constant(self.b.type_of(apart), 0));
             apart = self.b.select(is_frame, apart, none);
         }
-        let first = self.b.splat(window.start, lanes);
+        let first = self.b.splat(bounds.start, lanes);
         let starts = self.b.arith(Add, &[first, apart]);
-        let places = self.b.plus(window.size, 1 - draft.access.bytes() as i64);
+        let places = self.b.plus(bounds.size, 1 - draft.access.bytes() as i64);
         let places = self.b.with_constant(SMax, places, 0);
         let (offsets, places) = (self.b.arith(Sub, &[addresses, starts]), self.b.splat(places, lanes));
         let is_inside = self.b.arith(ULt, &[offsets, places]);
@@ -428,7 +453,7 @@ impl Vectoriser<'_, '_> {
         self.operands(guard, base, &vec![0; lanes], addresses)
     }
 
-    fn is_aligned(&mut self, access: &Access, operands: &Operands) -> Value {
+    fn is_aligned(&mut self, access: &VectorAccess, operands: &AccessOperands) -> Value {
         let (low_bits, lanes) = (access.bytes() - 1, self.lanes());
         let is_multiple = |this: &mut Self, value: Value| {
             let rest = this.b.with_constant(And, value, low_bits);

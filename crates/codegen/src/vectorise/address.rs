@@ -1,10 +1,10 @@
-//! Sorts the parts of an address by their shapes: what the lanes share, a constant pattern, and an index.
+//! Sorts the parts of an address by their uniformities: what the lanes share, a constant pattern, and an index.
 
 use weftcl_ir::analysis::{Extension, Interval, Sum, Term};
 use weftcl_ir::{Arith, Definition, Op, Type, Value};
 
 use super::Vectoriser;
-use crate::shape::{Pattern, Shape};
+use crate::uniformity::{Pattern, Uniformity};
 
 /// The addresses `base + offsets[lane] + index[lane] * scale`.
 pub struct Addresses {
@@ -13,12 +13,12 @@ pub struct Addresses {
     pub shared: Option<Value>,
     pub constant: i64,
     pub offsets: Vec<i64>,
-    pub index: Index,
+    pub index: LaneIndex,
     pub extension: Extension,
     pub scale: i64,
 }
 
-pub enum Index {
+pub enum LaneIndex {
     None,
     /// A formula of 32 bits that may wrap within the batch: its first lane and its pattern.
     Formula(Value, Vec<i64>),
@@ -40,10 +40,16 @@ enum Spread {
 
 impl Vectoriser<'_, '_> {
     fn spread_of(&self, term: &Term) -> Spread {
-        let (shape, patterns, is_signed) =
-            (self.shape(term.value), &self.subject.shapes.patterns, term.extension == Extension::Signed);
-        let Some(pattern) = shape.pattern() else { return Spread::Varying };
-        if shape.is_uniform() || term.extension == Extension::None || patterns.never_wraps(shape, Type::I32) {
+        let (uniformity, patterns, is_signed) = (
+            self.uniformity(term.value),
+            &self.input.uniformities.patterns,
+            term.extension == Extension::Signed,
+        );
+        let Some(pattern) = uniformity.pattern() else { return Spread::Varying };
+        if uniformity.is_uniform()
+            || term.extension == Extension::None
+            || patterns.never_wraps(uniformity, Type::I32)
+        {
             Spread::Sure(pattern, is_signed)
         } else if patterns.survives_extension(
             pattern,
@@ -61,13 +67,15 @@ impl Vectoriser<'_, '_> {
     pub fn sum_of(&self, address: Value, splits_vectors: bool) -> Sum {
         let function = &self.body.function;
         let may_split = |value| {
-            splits_vectors || function.type_of(value) == Type::I64 || self.shape(value) != Shape::Varying
+            splits_vectors
+                || function.type_of(value) == Type::I64
+                || self.uniformity(value) != Uniformity::Varying
         };
         Sum::of(function, &self.facts.ranges, (address, self.block), &may_split)
     }
 
     pub fn steps_of(&self, pattern: Pattern, scale: i64) -> Vec<i64> {
-        self.subject.shapes.patterns.lanes(pattern)[..self.lanes()]
+        self.input.uniformities.patterns.lanes(pattern)[..self.lanes()]
             .iter()
             .map(|step| step.wrapping_mul(scale))
             .collect()
@@ -75,7 +83,7 @@ impl Vectoriser<'_, '_> {
 
     /// Gives nothing if only a vector of whole addresses will do.
     pub fn addresses(&mut self, sum: &Sum) -> Option<Addresses> {
-        let mut offsets = self.steps_of(self.shape(sum.root).pattern()?, 1);
+        let mut offsets = self.steps_of(self.uniformity(sum.root).pattern()?, 1);
         let loose = |term: &&Term| !matches!(self.spread_of(term), Spread::Sure(..));
         let loose: Vec<Spread> = sum.terms.iter().filter(loose).map(|term| self.spread_of(term)).collect();
         let is_regular = matches!(loose[..], [] | [Spread::Unsure(_)]);
@@ -99,9 +107,9 @@ impl Vectoriser<'_, '_> {
             }
         }
         let (index, extension, scale) = match (&indexed[..], &loose[..]) {
-            ([], _) => (Index::None, Extension::Signed, 0),
+            ([], _) => (LaneIndex::None, Extension::Signed, 0),
             (&[Term { value, extension, scale }], &[Spread::Unsure(pattern)]) => {
-                (Index::Formula(self.held(value), self.steps_of(pattern, 1)), extension, scale)
+                (LaneIndex::Formula(self.held(value), self.steps_of(pattern, 1)), extension, scale)
             }
             _ => self.index_vector(&indexed)?,
         };
@@ -117,7 +125,7 @@ impl Vectoriser<'_, '_> {
     }
 
     /// The terms together as one index of 32 bits, if they fit that.
-    fn index_vector(&mut self, terms: &[Term]) -> Option<(Index, Extension, i64)> {
+    fn index_vector(&mut self, terms: &[Term]) -> Option<(LaneIndex, Extension, i64)> {
         let gcd = |mut a: u64, mut b: u64| {
             while b != 0 {
                 (a, b) = (b, a % b);
@@ -144,14 +152,16 @@ impl Vectoriser<'_, '_> {
         let lanes = parts[1..].iter().fold(parts[0], |sum, &part| self.b.arith(Arith::Add, &[sum, part]));
         let leaf =
             if let [only] = terms { self.leaf_of(only.value).filter(|_| only.scale == scale) } else { None };
-        Some((Index::Vector { lanes, range, leaf }, extension, scale))
+        Some((LaneIndex::Vector { lanes, range, leaf }, extension, scale))
     }
 
     /// A value without what all lanes add to it, if it is likely to rise by one from lane to lane.
     pub fn leaf_of(&self, mut value: Value) -> Option<Value> {
         while let Some((Arith::Add, &[a, b])) = self.body.function.as_arith(value)
-            && let Some(&other) =
-                [(a, b), (b, a)].iter().find(|(it, _)| self.shape(*it).is_uniform()).map(|(_, other)| other)
+            && let Some(&other) = [(a, b), (b, a)]
+                .iter()
+                .find(|(it, _)| self.uniformity(*it).is_uniform())
+                .map(|(_, other)| other)
         {
             value = other;
         }
@@ -162,8 +172,8 @@ impl Vectoriser<'_, '_> {
     fn follows_the_lanes(&self, value: Value, depth: u32) -> bool {
         use Arith::*;
         let function = &self.body.function;
-        match (self.shape(value), function.as_arith(value)) {
-            (Shape::Formula(pattern, _), _) => {
+        match (self.uniformity(value), function.as_arith(value)) {
+            (Uniformity::Formula(pattern, _), _) => {
                 self.steps_of(pattern, 1).into_iter().eq(0..self.lanes() as i64)
             }
             (_, Some((op, args))) => {
@@ -195,7 +205,7 @@ impl Vectoriser<'_, '_> {
                     });
                     edge.is_none_or(|edge| self.follows_the_lanes(edge.args[place], depth - 1))
                 }
-                _ => function.producer(value).is_some_and(|inst| matches!(inst.op, Op::Region(_))),
+                _ => function.producer(value).is_some_and(|inst| matches!(inst.op, Op::Phase(_))),
             },
         }
     }

@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use weftcl_ir::{Arith, FunctionId, InstData, Math, Rounding, Service, Terminator, Type, Value, Values};
 
 use super::Vectoriser;
-use crate::layout::{Entry, Task, scratch};
+use crate::layout::{FrameEntry, HelperTask, scratch};
 use crate::vector::{BuildVectors, Ty, VectorOp};
 
 /// A routine takes one lane, or a multiple of this many.
@@ -18,7 +18,9 @@ impl Vectoriser<'_, '_> {
         self.mask = if lanes == 1 { self.mask } else { mask };
         for &param in function.params() {
             self.values[param] = Some(
-                self.b.function.add_param(entry, self.held_type(function.type_of(param), self.shape(param))),
+                self.b
+                    .function
+                    .add_param(entry, self.held_type(function.type_of(param), self.uniformity(param))),
             );
         }
         self.b.function.returns = function.returns.iter().map(|&ty| Ty::new(ty, lanes)).collect();
@@ -29,14 +31,14 @@ impl Vectoriser<'_, '_> {
     }
 
     pub fn call(&mut self, callee: FunctionId, inst: &InstData) -> Values {
-        let function = &self.subject.blueprint.bodies[callee.index()].function;
-        let (shapes, mut args) = (&self.subject.shapes.bodies[callee.index()], vec![self.mask]);
+        let function = &self.input.phased.bodies[callee.index()].function;
+        let (uniformities, mut args) = (&self.input.uniformities.bodies[callee.index()], vec![self.mask]);
         args.extend(
             function
                 .params()
                 .iter()
                 .zip(&inst.args)
-                .map(|(&param, &arg)| self.held_as(arg, shapes.of(function, param))),
+                .map(|(&param, &arg)| self.held_as(arg, uniformities.of(function, param))),
         );
         let results: Vec<Ty> = function.returns.iter().map(|&ty| Ty::new(ty, self.lanes())).collect();
         self.b.emit(VectorOp::Call(callee.index() as u32), &args, &results)
@@ -58,33 +60,33 @@ impl Vectoriser<'_, '_> {
 
     fn fetch(&mut self, memory: Value, slot: usize, result: Value) -> Value {
         let ty = self.body.function.type_of(result);
-        let stored = self.held_type(if ty == Type::Bool { Type::I8 } else { ty }, self.shape(result));
+        let stored = self.held_type(if ty == Type::Bool { Type::I8 } else { ty }, self.uniformity(result));
         let value = self.b.load_at(memory, scratch::slot(slot) as i64, stored);
         if ty == Type::Bool { self.b.with_constant(Arith::Ne, value, 0) } else { value }
     }
 
-    fn call_driver(&mut self, task: Task, memory: Value) {
+    fn call_driver(&mut self, task: HelperTask, memory: Value) {
         let site = self.layout.add_site(task, self.b.line);
         self.b.emit(VectorOp::Driver(site), &[memory], &[]);
     }
 
     pub fn math(&mut self, math: Math, inst: &InstData) -> Value {
-        let (ty, shape) = (self.body.function.type_of(inst.args[0]), self.shape(inst.results[0]));
+        let (ty, uniformity) = (self.body.function.type_of(inst.args[0]), self.uniformity(inst.results[0]));
         match (math, ty) {
-            _ if !self.subject.given.target.isa.has_fma_and_halves() => {}
+            _ if !self.input.given.target.isa.has_fma_and_halves() => {}
             (Math::FromHalf, _) => return self.lanewise(VectorOp::FromHalf, inst),
             (Math::ToHalf(Rounding::NearestEven), Type::F32) => return self.lanewise(VectorOp::ToHalf, inst),
             _ => {}
         }
-        let operands: Values = inst.args.iter().map(|&arg| self.held_as(arg, shape)).collect();
+        let operands: Values = inst.args.iter().map(|&arg| self.held_as(arg, uniformity)).collect();
         let (memory, lanes) = (self.pass(&operands, 3), self.b.lanes_of(operands[0]));
         let lanes = if lanes == 1 { 1 } else { lanes.next_multiple_of(ROUTINE_LANES) };
         // The driver's way keeps all registers, which spares the common path their spilling.
         if self.body.function.is_rare(self.block) {
-            self.call_driver(Task::Math { math, ty, lanes }, memory);
+            self.call_driver(HelperTask::Math { math, ty, lanes }, memory);
         } else {
             let [result, a, b] = [2, 0, 1].map(|slot| self.b.plus(memory, scratch::slot(slot) as i64));
-            let (routine, lanes) = (self.b.entry(Entry::Routine(math, ty)), self.b.word(lanes as u64));
+            let (routine, lanes) = (self.b.entry(FrameEntry::Routine(math, ty)), self.b.word(lanes as u64));
             self.b.emit(VectorOp::Routine, &[routine, result, a, b, b, lanes], &[]);
         }
         self.fetch(memory, 2, inst.results[0])
@@ -94,7 +96,7 @@ impl Vectoriser<'_, '_> {
         let function = &self.body.function;
         let word = function.params().iter().position(|&param| Some(&param) == inst.args.first());
         if let (Service::ImageQuery(query), Some(word), true) = (service, word, self.is_kernel()) {
-            let answer = self.b.entry(Entry::Image(word, query));
+            let answer = self.b.entry(FrameEntry::Image(word, query));
             return Values::from_elem(self.b.resize(answer, Type::I32, false), 1);
         }
         let values: Values = inst.args.iter().map(|&arg| self.vector(arg)).collect();
@@ -103,7 +105,7 @@ impl Vectoriser<'_, '_> {
         self.b.store_at(memory, scratch::ACTIVE as i64, active);
         let [operands, results] =
             [&inst.args, &inst.results].map(|values| function.types_of(values).to_vec());
-        self.call_driver(Task::Service { service, operands, results }, memory);
+        self.call_driver(HelperTask::Service { service, operands, results }, memory);
         (values.len()..).zip(&inst.results).map(|(slot, &result)| self.fetch(memory, slot, result)).collect()
     }
 }

@@ -1,5 +1,5 @@
 //! Control flow. The vectoriser tracks, along each path, the later blocks at which lanes may be waiting,
-//! and always goes on to the earliest of them. `shape` explains the scheme.
+//! and always goes on to the earliest of them. `uniformity` explains the scheme.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -20,12 +20,12 @@ struct Party {
 }
 
 /// By the block's position in the schedule. The function's end comes after the last block.
-type Waiting = BTreeMap<usize, Party>;
+type WaitingMasks = BTreeMap<usize, Party>;
 
 struct Arrival {
     /// It has no terminator yet.
     from: Block,
-    waiting: Waiting,
+    waiting: WaitingMasks,
     /// The block is sure to have lanes.
     is_direct: bool,
 }
@@ -59,7 +59,11 @@ impl Vectoriser<'_, '_> {
     pub fn stretch(&mut self, positions: Range<usize>, params: Values) -> Option<Values> {
         let (Range { start, end }, everyone) = (positions, self.mask);
         let (function, schedule, mut flow) = (&self.body.function, &self.body.schedule, Flow::default());
-        self.go_on(&mut flow, Waiting::from([(start, Party { mask: Some(everyone), params })]), Some(start));
+        self.go_on(
+            &mut flow,
+            WaitingMasks::from([(start, Party { mask: Some(everyone), params })]),
+            Some(start),
+        );
         for (position, &block) in schedule.order.iter().enumerate().take(end).skip(start) {
             let Some((mut own, mut waiting, is_direct)) = self.arrive(&mut flow, position) else { continue };
             let left = schedule.left_through(block).and_then(|id| flow.entry_masks.get(&id).copied());
@@ -104,7 +108,7 @@ impl Vectoriser<'_, '_> {
         flow: &mut Flow,
         id: LoopId,
         params: &Values,
-        waiting: &Waiting,
+        waiting: &WaitingMasks,
     ) -> bool {
         let (most, schedule) = (self.serial_loops[id], &self.body.schedule);
         let Some(exit) = schedule.exit(id).filter(|_| most > 0 && self.alone.is_none()) else { return true };
@@ -124,11 +128,11 @@ impl Vectoriser<'_, '_> {
     }
 
     /// Starts a block. Gives its own lanes, those that wait further on, and whether it surely has any.
-    fn arrive(&mut self, flow: &mut Flow, position: usize) -> Option<(Party, Waiting, bool)> {
+    fn arrive(&mut self, flow: &mut Flow, position: usize) -> Option<(Party, WaitingMasks, bool)> {
         let arrivals = flow.arrivals.remove(&position)?;
         let join = self.b.function.add_block(&[]);
         let mut args = vec![Values::new(); arrivals.len()];
-        let mut waiting: Waiting = arrivals.iter().flat_map(|arrival| arrival.waiting.clone()).collect();
+        let mut waiting: WaitingMasks = arrivals.iter().flat_map(|arrival| arrival.waiting.clone()).collect();
         for (target, party) in &mut waiting {
             let mut merge = |sample: &mut Value, pick: &dyn Fn(&Party) -> Option<Value>| {
                 let (ty, sent) =
@@ -156,7 +160,7 @@ impl Vectoriser<'_, '_> {
     }
 
     /// Goes to the earliest block with lanes. All active lanes were just sent to `direct`, if it is given.
-    fn go_on(&mut self, flow: &mut Flow, waiting: Waiting, direct: Option<usize>) {
+    fn go_on(&mut self, flow: &mut Flow, waiting: WaitingMasks, direct: Option<usize>) {
         let next = *waiting.keys().next().expect("the lanes are somewhere");
         flow.arrivals.entry(next).or_default().push(Arrival {
             from: self.b.block,
@@ -165,7 +169,7 @@ impl Vectoriser<'_, '_> {
         });
     }
 
-    fn skip_if_empty(&mut self, flow: &mut Flow, block: Block, waiting: &Waiting) {
+    fn skip_if_empty(&mut self, flow: &mut Flow, block: Block, waiting: &WaitingMasks) {
         let schedule = &self.body.schedule;
         // The lanes of a loop are inside it or at its exit. If none waits there, all are here.
         let last = |id| schedule.position(schedule.exit(id).unwrap_or(schedule.latch(id)));
@@ -188,14 +192,17 @@ impl Vectoriser<'_, '_> {
         flow: &mut Flow,
         id: LoopId,
         mut entering: Values,
-        waiting: &mut Waiting,
+        waiting: &mut WaitingMasks,
     ) -> Values {
         let (function, schedule, own) = (&self.body.function, &self.body.schedule, entering.len());
-        let exit = schedule.exit(id).filter(|_| self.alone.is_none() && self.shapes.divergent.contains(id));
+        let exit =
+            schedule.exit(id).filter(|_| self.alone.is_none() && self.uniformities.divergent.contains(id));
         if let Some(exit) = exit {
             entering.push(self.mask);
             for &param in &function.blocks[exit].params {
-                entering.push(self.b.constant(self.held_type(function.type_of(param), self.shape(param)), 0));
+                entering.push(
+                    self.b.constant(self.held_type(function.type_of(param), self.uniformity(param)), 0),
+                );
             }
         }
         let header = self.b.function.add_block(&self.b.function.types_of(&entering));
@@ -213,11 +220,15 @@ impl Vectoriser<'_, '_> {
 
     fn arguments(&mut self, edge: &Edge) -> Values {
         let params = &self.body.function.blocks[edge.target].params;
-        params.iter().zip(&edge.args).map(|(&param, &arg)| self.held_as(arg, self.shape(param))).collect()
+        params
+            .iter()
+            .zip(&edge.args)
+            .map(|(&param, &arg)| self.held_as(arg, self.uniformity(param)))
+            .collect()
     }
 
     /// Adds lanes to those that wait at a position.
-    fn send(&mut self, waiting: &mut Waiting, target: usize, mask: Value, mut params: Values) {
+    fn send(&mut self, waiting: &mut WaitingMasks, target: usize, mask: Value, mut params: Values) {
         let schedule = &self.body.schedule;
         let is_exit = schedule.order.get(target).is_none_or(|&block| schedule.left_through(block).is_some());
         let mut joined = (!is_exit && self.lanes() > 1).then_some(mask);
@@ -231,13 +242,13 @@ impl Vectoriser<'_, '_> {
         waiting.insert(target, Party { mask: joined, params });
     }
 
-    fn send_along(&mut self, waiting: &mut Waiting, edge: &Edge, mask: Value) -> usize {
+    fn send_along(&mut self, waiting: &mut WaitingMasks, edge: &Edge, mask: Value) -> usize {
         let (target, params) = (self.body.schedule.position(edge.target), self.arguments(edge));
         self.send(waiting, target, mask, params);
         target
     }
 
-    fn terminator(&mut self, flow: &mut Flow, block: Block, mut waiting: Waiting) {
+    fn terminator(&mut self, flow: &mut Flow, block: Block, mut waiting: WaitingMasks) {
         let schedule = &self.body.schedule;
         match &self.body.function.blocks[block].terminator {
             Terminator::Return(values) => {
@@ -262,7 +273,7 @@ impl Vectoriser<'_, '_> {
                     }
                 }
             }
-            Terminator::Branch(condition, edges) if self.shape(*condition).is_uniform() => {
+            Terminator::Branch(condition, edges) if self.uniformity(*condition).is_uniform() => {
                 let (condition, sides) =
                     (self.held(*condition), [(); 2].map(|()| self.b.function.add_block(&[])));
                 self.b.branch(condition, Edge::new(sides[0], &[]), Edge::new(sides[1], &[]));

@@ -4,20 +4,20 @@ use cranelift_entity::SecondaryMap;
 use weftcl_ir::analysis::MemoryFacts;
 use weftcl_ir::{Arith, Block, Terminator};
 
-use crate::shape::BodyShapes;
 use crate::specialise::Body;
+use crate::uniformity::BodyUniformity;
 
-/// The trips of a loop whose counters say nothing, and the most that any is believed to make.
-const USUAL_TRIPS: f32 = 24.0;
-const MOST_TRIPS: f32 = 512.0;
+/// The iterations of a loop whose counters say nothing, and the most that any is believed to make.
+const USUAL_ITERATIONS: f32 = 24.0;
+const MOST_ITERATIONS: f32 = 512.0;
 /// Of a loop around a compare-and-swap.
-const RETRY_TRIPS: f32 = 1.2;
+const RETRY_ITERATIONS: f32 = 1.2;
 const RARELY: f32 = 1e-3;
 
 pub fn frequencies(
     body: &Body,
     facts: &MemoryFacts,
-    shapes: &BodyShapes,
+    uniformities: &BodyUniformity,
     width: usize,
 ) -> SecondaryMap<Block, f32> {
     let Body { function, schedule, .. } = body;
@@ -31,12 +31,14 @@ pub fn frequencies(
         frequencies[block] = match (schedule.loops.headed_by(block), schedule.left_through(block)) {
             (Some(id), _) => {
                 let retries = body.retries_a_swap(id);
-                let usual = if retries { RETRY_TRIPS } else { USUAL_TRIPS };
-                let trips =
-                    facts.ranges.max_iterations(id).map_or(usual, |trips| (trips as f32).min(MOST_TRIPS));
+                let usual = if retries { RETRY_ITERATIONS } else { USUAL_ITERATIONS };
+                let iterations = facts
+                    .ranges
+                    .max_iterations(id)
+                    .map_or(usual, |iterations| (iterations as f32).min(MOST_ITERATIONS));
                 arriving
-                    * trips
-                    * if shapes.divergent.contains(id) { 1.0 + 0.45 * doublings.sqrt() } else { 1.0 }
+                    * iterations
+                    * if uniformities.divergent.contains(id) { 1.0 + 0.45 * doublings.sqrt() } else { 1.0 }
             }
             (None, Some(id)) => frequencies[schedule.preheader(id)],
             (None, None) => arriving,
@@ -60,8 +62,11 @@ pub fn frequencies(
                     _ => 0.5,
                 };
                 // A side runs if any lane takes it, and neighbours tend to agree.
-                let chances =
-                    if shapes.of(function, *condition).is_uniform() { 1.0 } else { 1.0 + 0.6 * doublings };
+                let chances = if uniformities.of(function, *condition).is_uniform() {
+                    1.0
+                } else {
+                    1.0 + 0.6 * doublings
+                };
                 [first, 1.0 - first].map(|share: f32| 1.0 - (1.0 - share).powf(chances))
             }
             _ => [1.0; 2],

@@ -1,9 +1,9 @@
-//! Translates instructions, each to the form that its shape calls for.
+//! Translates instructions, each to the form that its uniformity calls for.
 
 use weftcl_ir::{InstData, Op, Service, Slot, Type, Value, Values};
 
 use super::Vectoriser;
-use crate::layout::Entry;
+use crate::layout::FrameEntry;
 use crate::vector::{BuildVectors, VectorOp};
 
 impl Vectoriser<'_, '_> {
@@ -22,36 +22,37 @@ impl Vectoriser<'_, '_> {
             }
             Op::SlotAddress(slot) => one(self.slot_address(slot)),
             Op::GlobalAddress(id) => {
-                one(self.b.entry(Entry::Address(self.subject.given.plan.object_of_variable(id))))
+                one(self.b.entry(FrameEntry::Address(self.input.given.plan.object_of_variable(id))))
             }
-            Op::Pixels(word) => one(self.b.entry(Entry::Address(word as usize))),
+            Op::Pixels(word) => one(self.b.entry(FrameEntry::Address(word as usize))),
             Op::Load { .. } | Op::Store { .. } | Op::LoadElement(_) | Op::StoreElement(_) | Op::Atomic(_) => {
                 self.access(inst)
             }
             Op::Fence => self.b.emit(VectorOp::Fence { is_shared: true }, &[], &[]),
             Op::Probe(_) => unreachable!("a kernel with probes gets no native code"),
             Op::Rare => self.b.emit(VectorOp::Rare, &[], &[]),
-            Op::Region(op) => self.region_op(op, inst),
+            Op::Phase(op) => self.phase_op(op, inst),
             // One that is left concerns no other batch.
-            Op::Barrier | Op::GiveWay | Op::Regroup => Values::new(),
+            Op::Barrier | Op::Yield | Op::Regroup => Values::new(),
         };
         debug_assert!(inst.results.iter().zip(&results).all(|(&old, &new)| {
-            self.b.type_of(new) == self.held_type(function.type_of(old), self.shape(old))
+            self.b.type_of(new) == self.held_type(function.type_of(old), self.uniformity(old))
         }));
         inst.results.iter().zip(results).for_each(|(&result, held)| self.values[result] = Some(held));
     }
 
     /// A formula's first lane is the operation on the first lanes.
     pub fn lanewise(&mut self, op: VectorOp, inst: &InstData) -> Value {
-        let (shape, ty) = (self.shape(inst.results[0]), self.body.function.type_of(inst.results[0]));
-        let args: Values = inst.args.iter().map(|&arg| self.held_as(arg, shape)).collect();
-        self.b.emit_one(op, &args, self.held_type(ty, shape))
+        let (uniformity, ty) =
+            (self.uniformity(inst.results[0]), self.body.function.type_of(inst.results[0]));
+        let args: Values = inst.args.iter().map(|&arg| self.held_as(arg, uniformity)).collect();
+        self.b.emit_one(op, &args, self.held_type(ty, uniformity))
     }
 
     /// From what the batch holds for a value to what is held here.
     fn own_lane(&mut self, held: Value, value: Value) -> Value {
         match self.alone {
-            Some((_, lane)) => self.lane_of(held, self.shapes.of(&self.body.function, value), lane),
+            Some((_, lane)) => self.lane_of(held, self.uniformities.of(&self.body.function, value), lane),
             None => held,
         }
     }
@@ -69,7 +70,7 @@ impl Vectoriser<'_, '_> {
     pub fn slot_address(&mut self, slot: Slot) -> Value {
         self.in_private_memory(
             self.body.routine.slots[slot].offset,
-            self.subject.given.plan.private_memory.frame_stride(),
+            self.input.given.plan.private_memory.frame_stride(),
         )
     }
 }

@@ -1,4 +1,4 @@
-//! Turns a blueprint into the vector IR for batches of one width.
+//! Turns a phased into the vector IR for batches of one width.
 //!
 //! A value that is a formula is held as its first lane, and any other as a vector. With a width of one, and in
 //! a loop that the lanes run one by one, every value is a scalar.
@@ -20,34 +20,34 @@ use weftcl_ir::{Arith, Block, Builder, Type, Value};
 use weftcl_plan::{MAX_GROUP_SIZE, Packer};
 
 pub use self::frequency::frequencies;
-use super::shape::{BodyShapes, Parting, Shape, Shapes};
-use super::specialise::{Blueprint, Body, Given};
+use super::specialise::{Body, PhasedKernel, Specialisation};
+use super::uniformity::{BodyUniformity, Divergence, Uniformity, UniformityAnalysis};
 use super::vector::{Ty, VectorBuilder, VectorCode, VectorFunction, VectorModule, Weight};
-use crate::layout::Layout;
+use crate::layout::CodeLayout;
 use crate::vector::BuildVectors;
 
 /// For each loop of a body, the most active lanes with which they run it one by one. Zero is never.
 pub type SerialLoops = SecondaryMap<LoopId, usize>;
 
-/// A blueprint with all that is known of it at one width.
+/// A phased with all that is known of it at one width.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
-    pub given: &'a Given<'a>,
-    pub blueprint: &'a Blueprint<'a>,
+pub struct VectoriserInput<'a> {
+    pub given: &'a Specialisation<'a>,
+    pub phased: &'a PhasedKernel<'a>,
     pub facts: &'a [MemoryFacts<'a>],
-    pub shapes: &'a Shapes,
+    pub uniformities: &'a UniformityAnalysis,
 }
 
 /// Writes one function.
 struct Vectoriser<'a, 'f> {
-    subject: Subject<'a>,
+    input: VectoriserInput<'a>,
     body: &'a Body<'a>,
     facts: &'a MemoryFacts<'a>,
-    shapes: &'a BodyShapes,
+    uniformities: &'a BodyUniformity,
     serial_loops: &'a SerialLoops,
     cell_offsets: &'a [u64],
-    layout: &'f mut Layout,
-    windows: &'f mut u32,
+    layout: &'f mut CodeLayout,
+    cached_bounds: &'f mut u32,
     b: VectorBuilder<'f>,
     values: SecondaryMap<Value, Option<Value>>,
     homes: SecondaryMap<Value, Option<Block>>,
@@ -56,63 +56,64 @@ struct Vectoriser<'a, 'f> {
     mask: Value,
     /// The loop that one lane runs by itself, and that lane's number.
     alone: Option<(LoopId, Value)>,
-    batch: batches::Batch,
+    batch: batches::BatchPosition,
     frequencies: SecondaryMap<Block, f32>,
     weights: SecondaryMap<Block, Weight>,
     /// The new blocks before this one have their weights.
     weighed: usize,
 }
 
-pub fn vectorise(subject: Subject, serial_loops: &[SerialLoops]) -> VectorModule {
-    let Subject { given, blueprint, facts, shapes } = subject;
-    let (width, private) = (shapes.patterns.width, &given.plan.private_memory);
+pub fn vectorise(input: VectoriserInput, serial_loops: &[SerialLoops]) -> VectorModule {
+    let VectoriserInput { given, phased, facts, uniformities } = input;
+    let (width, private) = (uniformities.patterns.width, &given.plan.private_memory);
     let mut memory = Packer::default();
     memory.place(private.bytes_per_item() * width as u64, private.align());
-    let cell_offsets = blueprint.cells.iter().zip(&shapes.cells).map(|(&(ty, _), &shape)| {
-        let bytes = ty.bytes().max(4) * if shape == Some(Shape::Varying) { width as u64 } else { 1 };
+    let cell_offsets = phased.cells.iter().zip(&uniformities.cells).map(|(&(ty, _), &uniformity)| {
+        let bytes =
+            ty.bytes().max(4) * if uniformity == Some(Uniformity::Varying) { width as u64 } else { 1 };
         memory.place(bytes, bytes.min(64))
     });
     let cell_offsets: Vec<u64> = cell_offsets.collect();
     let batches =
         given.group_extent().map(|[across, down, deep]| across.div_ceil(width as u64) * down * deep);
-    let mut layout = Layout {
+    let mut layout = CodeLayout {
         sweep: given.sweep,
         width,
-        waits: blueprint.waits.clone(),
+        waits: phased.waits.clone(),
         batches: batches.map_or(MAX_GROUP_SIZE, |batches| batches as usize),
         batch_bytes: memory.size.next_multiple_of(memory.align),
         table: Vec::new(),
         indices: Default::default(),
         sites: Vec::new(),
     };
-    let (mut windows, no_loops) = (0, SerialLoops::new());
-    let functions = blueprint.bodies.iter().enumerate().map(|(index, body)| {
-        let region = index.checked_sub(blueprint.first_region());
-        let name = region.map_or_else(|| format!("function{index}"), super::print::region_name);
+    let (mut cached_bounds, no_loops) = (0, SerialLoops::new());
+    let functions = phased.bodies.iter().enumerate().map(|(index, body)| {
+        let phase = index.checked_sub(phased.first_phase());
+        let name = phase.map_or_else(|| format!("function{index}"), super::print::phase_name);
         let mut code = VectorCode::new(name, &[], &[]);
         let (entry, everyone) = (code.entry(), code.constant(Ty::new(Type::Bool, width), 1));
         let mut vectoriser = Vectoriser {
-            subject,
+            input,
             body,
             facts: &facts[index],
-            shapes: &shapes.bodies[index],
+            uniformities: &uniformities.bodies[index],
             serial_loops: serial_loops.get(index).unwrap_or(&no_loops),
             cell_offsets: &cell_offsets,
             layout: &mut layout,
-            windows: &mut windows,
+            cached_bounds: &mut cached_bounds,
             b: Builder::new(&mut code, entry),
             values: SecondaryMap::new(),
             homes: body.function.homes(),
             block: body.function.entry(),
             mask: everyone,
             alone: None,
-            batch: batches::Batch::default(),
-            frequencies: frequencies(body, &facts[index], &shapes.bodies[index], width),
+            batch: batches::BatchPosition::default(),
+            frequencies: frequencies(body, &facts[index], &uniformities.bodies[index], width),
             weights: SecondaryMap::new(),
             weighed: 0,
         };
-        let batch_loops = match region {
-            Some(region) => vectoriser.region(region),
+        let batch_loops = match phase {
+            Some(phase) => vectoriser.phase(phase),
             None => vectoriser.called_function(),
         };
         VectorFunction { weights: vectoriser.weights, code, batch_loops }
@@ -132,22 +133,26 @@ impl Vectoriser<'_, '_> {
     }
 
     fn is_kernel(&self) -> bool {
-        std::ptr::eq(self.body.routine, self.subject.given.plan.entry())
+        std::ptr::eq(self.body.routine, self.input.given.plan.entry())
     }
 
     fn are_apart(&self) -> bool {
-        self.subject.shapes.parting == Parting::Apart
+        self.input.uniformities.divergence == Divergence::Apart
     }
 
-    fn shape(&self, value: Value) -> Shape {
-        if self.alone.is_some() { Shape::UNIFORM } else { self.shapes.of(&self.body.function, value) }
+    fn uniformity(&self, value: Value) -> Uniformity {
+        if self.alone.is_some() {
+            Uniformity::UNIFORM
+        } else {
+            self.uniformities.of(&self.body.function, value)
+        }
     }
 
-    fn held_type(&self, ty: Type, shape: Shape) -> Ty {
-        Ty::new(ty, if shape == Shape::Varying { self.lanes() } else { 1 })
+    fn held_type(&self, ty: Type, uniformity: Uniformity) -> Ty {
+        Ty::new(ty, if uniformity == Uniformity::Varying { self.lanes() } else { 1 })
     }
 
-    /// The value as its shape has it held.
+    /// The value as its uniformity has it held.
     fn held(&mut self, value: Value) -> Value {
         let function = &self.body.function;
         if let Some(bits) = function.as_constant(value) {
@@ -158,18 +163,18 @@ impl Vectoriser<'_, '_> {
             !self.homes[value].is_some_and(|home| self.body.schedule.loops.contains(id, home))
         };
         match self.alone.filter(is_outside) {
-            Some((_, lane)) => self.lane_of(held, self.shapes.of(function, value), lane),
+            Some((_, lane)) => self.lane_of(held, self.uniformities.of(function, value), lane),
             None => held,
         }
     }
 
-    fn pattern_of(&mut self, shape: Shape, ty: Type) -> Option<Value> {
-        let pattern = shape.pattern().filter(|_| !shape.is_uniform())?;
-        Some(self.b.numbers(ty, self.subject.shapes.patterns.lanes(pattern)))
+    fn pattern_of(&mut self, uniformity: Uniformity, ty: Type) -> Option<Value> {
+        let pattern = uniformity.pattern().filter(|_| !uniformity.is_uniform())?;
+        Some(self.b.numbers(ty, self.input.uniformities.patterns.lanes(pattern)))
     }
 
-    fn lane_of(&mut self, held: Value, shape: Shape, lane: Value) -> Value {
-        let Some(pattern) = self.pattern_of(shape, self.b.element_of(held)) else {
+    fn lane_of(&mut self, held: Value, uniformity: Uniformity, lane: Value) -> Value {
+        let Some(pattern) = self.pattern_of(uniformity, self.b.element_of(held)) else {
             return self.b.extract(held, lane);
         };
         let step = self.b.extract(pattern, lane);
@@ -177,18 +182,18 @@ impl Vectoriser<'_, '_> {
     }
 
     fn vector(&mut self, value: Value) -> Value {
-        let (held, shape, lanes) = (self.held(value), self.shape(value), self.lanes());
-        if shape == Shape::Varying {
+        let (held, uniformity, lanes) = (self.held(value), self.uniformity(value), self.lanes());
+        if uniformity == Uniformity::Varying {
             return held;
         }
         let all = self.b.splat(held, lanes);
-        let pattern = self.pattern_of(shape, self.b.element_of(held));
+        let pattern = self.pattern_of(uniformity, self.b.element_of(held));
         pattern.map_or(all, |pattern| self.b.arith(Arith::Add, &[all, pattern]))
     }
 
-    /// The value as a parameter or cell of this shape holds it.
-    fn held_as(&mut self, value: Value, shape: Shape) -> Value {
-        if shape == Shape::Varying { self.vector(value) } else { self.held(value) }
+    /// The value as a parameter or cell of this uniformity holds it.
+    fn held_as(&mut self, value: Value, uniformity: Uniformity) -> Value {
+        if uniformity == Uniformity::Varying { self.vector(value) } else { self.held(value) }
     }
 
     /// Gives a weight to the blocks that were made since the last call.

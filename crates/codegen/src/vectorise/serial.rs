@@ -5,44 +5,47 @@ use weftcl_ir::analysis::LoopId;
 use weftcl_ir::{Arith, Type, Values};
 
 use super::Vectoriser;
-use crate::layout::Entry;
-use crate::shape::Shape;
+use crate::layout::FrameEntry;
+use crate::uniformity::Uniformity;
 use crate::vector::{BuildVectors, VectorOp};
 
 impl Vectoriser<'_, '_> {
     /// Takes the parameters of the loop's header as the batch holds them, and gives those of its exit.
     pub fn run_alone(&mut self, id: LoopId, entering: &Values) -> Values {
-        let (function, schedule, shapes) = (&self.body.function, &self.body.schedule, self.shapes);
+        let (function, schedule, uniformities) =
+            (&self.body.function, &self.body.schedule, self.uniformities);
         let (header, exit) = (schedule.loops.all[id].header, schedule.exit(id).expect("the loop ends"));
-        let shapes_of = |block| function.blocks[block].params.iter().map(|&param| shapes.of(function, param));
+        let uniformities_of =
+            |block| function.blocks[block].params.iter().map(|&param| uniformities.of(function, param));
         let types = function.blocks[exit].params.iter().map(|&param| function.type_of(param));
         let nothing: Values = types
-            .zip(shapes_of(exit))
-            .map(|(ty, shape)| self.b.constant(self.held_type(ty, shape), 0))
+            .zip(uniformities_of(exit))
+            .map(|(ty, uniformity)| self.b.constant(self.held_type(ty, uniformity), 0))
             .collect();
 
         let (mask, lanes) = (self.mask, self.b.open_lane_loop(self.mask, &nothing));
         let (lane, wide) = (lanes.lane, self.b.resize(lanes.lane, Type::I64, false));
-        self.b.set_entry(Entry::Lane, wide);
+        self.b.set_entry(FrameEntry::Lane, wide);
         let params = entering
             .iter()
-            .zip(shapes_of(header))
-            .map(|(&held, shape)| self.lane_of(held, shape, lane))
+            .zip(uniformities_of(header))
+            .map(|(&held, uniformity)| self.lane_of(held, uniformity, lane))
             .collect();
         (self.alone, self.mask) = (Some((id, lane)), self.b.flag(true));
         let left =
             self.stretch(schedule.position(header)..schedule.position(exit), params).unwrap_or_default();
         (self.alone, self.mask) = (None, mask);
 
-        let results =
-            left.into_iter().zip(&lanes.carried).zip(shapes_of(exit)).map(|((own, &others), shape)| {
-                if shape == Shape::Varying {
+        let results = left.into_iter().zip(&lanes.carried).zip(uniformities_of(exit)).map(
+            |((own, &others), uniformity)| {
+                if uniformity == Uniformity::Varying {
                     return self.b.emit_one(VectorOp::Insert, &[others, own, lane], self.b.type_of(others));
                 }
-                let Some(pattern) = self.pattern_of(shape, self.b.element_of(own)) else { return own };
+                let Some(pattern) = self.pattern_of(uniformity, self.b.element_of(own)) else { return own };
                 let step = self.b.extract(pattern, lane);
                 self.b.arith(Arith::Sub, &[own, step])
-            });
+            },
+        );
         let results: Values = results.collect();
         self.b.close_lane_loop(lanes, &results);
         results

@@ -8,7 +8,7 @@ use crate::vector::BuildVectors;
 impl Vectoriser<'_, '_> {
     pub fn sub_group(&mut self, operation: SubGroup, inst: &InstData) -> Value {
         let (operand, width) = (self.vector(inst.args[0]), self.lanes());
-        let size = self.subject.given.plan.traits.sub_group_size;
+        let size = self.input.given.plan.traits.sub_group_size;
         let padding = match operation {
             SubGroup::Reduce { op, .. } | SubGroup::Scan { op, .. } => {
                 SubGroup::identity(op, self.b.element_of(operand))
@@ -56,7 +56,7 @@ impl Vectoriser<'_, '_> {
                 b.with_constant(Arith::And, own, SubGroup::full_ballot(size))
             }
             SubGroup::Shuffle => {
-                let picks = if self.shape(inst.args[1]).is_uniform() {
+                let picks = if self.uniformity(inst.args[1]).is_uniform() {
                     self.held(inst.args[1])
                 } else {
                     self.vector(inst.args[1])

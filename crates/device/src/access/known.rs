@@ -4,24 +4,24 @@ use std::ops::Range;
 
 use weftcl_builtins::Image;
 use weftcl_exec::Argument;
-use weftcl_ir::analysis::{Address, AxisBounds, Interval, Ranges, Site};
+use weftcl_ir::analysis::{Address, AxisBounds, Interval, MemorySite, ValueRanges};
 use weftcl_ir::{Definition, ImageQuery, InstData, Op, ParameterKind, Service, Type, Value, WorkItem};
 use weftcl_plan::Plan;
-use weftcl_scheduler::Trail;
+use weftcl_scheduler::AccessWindow;
 
 use crate::Launch;
 
 /// A box of global ids, without the launch's offset.
-pub type Ids = [Range<usize>; 3];
+pub type IdBox = [Range<usize>; 3];
 
 /// What is known in one box of a launch's index space.
-pub struct Known<'a> {
+pub struct LaunchBounds<'a> {
     pub launch: &'a Launch,
     pub plan: &'a Plan,
-    pub ids: &'a Ids,
+    pub ids: &'a IdBox,
 }
 
-impl Known<'_> {
+impl LaunchBounds<'_> {
     pub fn bounds(&self, value: Value) -> Option<Interval> {
         let function = &self.plan.entry().function;
         let ty = function.type_of(value);
@@ -82,8 +82,8 @@ impl Known<'_> {
     }
 
     /// Counted from the kernel's pointer to the site's object.
-    pub fn bytes_of(&self, site: &Site, object: usize, ranges: &Ranges) -> Option<Range<i64>> {
-        let near = |offset: i64| offset.clamp(-Trail::FAR, Trail::FAR);
+    pub fn bytes_of(&self, site: &MemorySite, object: usize, ranges: &ValueRanges) -> Option<Range<i64>> {
+        let near = |offset: i64| offset.clamp(-AccessWindow::FAR, AccessWindow::FAR);
         let Some(pixel) = &site.pixel else {
             let (root, offsets) = ranges.offset_at(site.target, site.block);
             let is_variable = |inst: &InstData| matches!(inst.op, Op::GlobalAddress(_));

@@ -10,42 +10,42 @@ use parking_lot::Mutex;
 use weftcl_builtins::Region;
 use weftcl_exec::{Argument, Reach};
 use weftcl_ir::ParameterKind;
-use weftcl_ir::analysis::{Origin, Origins, Ranges, Site, integer_slice, sites};
+use weftcl_ir::analysis::{MemorySite, Origin, Origins, ValueRanges, integer_slice, sites};
 use weftcl_plan::{Bound, Plan};
-use weftcl_scheduler::{Obstacle, Piece, Trail};
+use weftcl_scheduler::{AccessWindow, ChunkBytes, Obstacle};
 
-use self::known::{Ids, Known};
+use self::known::{IdBox, LaunchBounds};
 use super::Launch;
 
-/// The time of a survey grows with the kernel's size, and the gain from a cache shrinks.
+/// The time of a analysis grows with the kernel's size, and the gain from a cache shrinks.
 const MAX_INSTRUCTIONS: usize = 2_000;
 /// With more private memory than this, a launch may well fail for lack of it.
 const MAX_PRIVATE_BYTES: u64 = 16 << 10;
-const MAX_TRAILS_PER_OBJECT: usize = 8;
+const MAX_WINDOWS_PER_OBJECT: usize = 8;
 const MAX_SPLITS: usize = 64;
-const REMEMBERED_SURVEYS: usize = 16;
+const REMEMBERED_ANALYSES: usize = 16;
 
-/// What a kernel's launches need for their surveys.
-pub struct Surveyor {
+/// What a kernel's launches need for their analyses.
+pub struct AccessAnalysis {
     /// The accesses of the kernel's own function to memory that other commands can see, with their objects.
-    sites: Vec<(Site, usize)>,
+    sites: Vec<(MemorySite, usize)>,
     /// The objects that called functions touch, and whether they write.
     elsewhere: Vec<(usize, bool)>,
     /// The words that addresses and branches depend on.
     steering: Vec<usize>,
-    recent: Mutex<VecDeque<(Vec<u64>, Survey)>>,
+    recent: Mutex<VecDeque<(Vec<u64>, ObjectWindows)>>,
 }
 
-/// For objects, trails that count from the address in the kernel's pointer.
-type Survey = Arc<[(usize, Trail)]>;
+/// For objects, windows that count from the address in the kernel's pointer.
+type ObjectWindows = Arc<[(usize, AccessWindow)]>;
 
-impl Surveyor {
+impl AccessAnalysis {
     /// The error says why the kernel's launches must run whole.
-    pub fn new(plan: &Plan) -> Result<Surveyor, Obstacle> {
+    pub fn new(plan: &Plan) -> Result<AccessAnalysis, Obstacle> {
         let traits = &plan.traits;
         let obstacles = [
             (traits.prints, Obstacle::Prints),
-            (traits.gives_way, Obstacle::MayWait),
+            (traits.yields, Obstacle::MayWait),
             (traits.private_bytes > MAX_PRIVATE_BYTES, Obstacle::MayFail),
             (traits.size > MAX_INSTRUCTIONS, Obstacle::TooLarge),
         ];
@@ -67,7 +67,7 @@ impl Surveyor {
                     _ if site.is_signal => return Err(Obstacle::Signals),
                     Bound::Object(object) if is_entry => own.push((site, object)),
                     Bound::Object(object) => elsewhere.push((object, site.is_write)),
-                    _ => return Err(Obstacle::Roams),
+                    _ => return Err(Obstacle::IndirectAccess),
                 }
             }
         }
@@ -77,7 +77,7 @@ impl Surveyor {
         let slice = integer_slice(kernel, own.iter().flat_map(|(site, _)| site.coordinates()));
         let steering =
             (0..kernel.params().len()).filter(|&word| slice.contains(kernel.params()[word])).collect();
-        Ok(Surveyor { sites: own, elsewhere, steering, recent: Mutex::default() })
+        Ok(AccessAnalysis { sites: own, elsewhere, steering, recent: Mutex::default() })
     }
 
     /// A guess for the array that a launch goes through fastest. It is not zero.
@@ -97,35 +97,40 @@ impl Surveyor {
         all.fold(launch.grid.items_per_unit(), u64::max)
     }
 
-    /// The trails of a launch in chunks of so many units, in real addresses.
-    pub fn trails(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> Result<Vec<Trail>, Obstacle> {
+    /// The windows of a launch in chunks of so many units, in real addresses.
+    pub fn windows(
+        &self,
+        launch: &Launch,
+        plan: &Plan,
+        chunk_units: u64,
+    ) -> Result<Vec<AccessWindow>, Obstacle> {
         let key = self.key(launch, plan, chunk_units);
         // After a fork the lock may never come free.
         let known = self.recent.try_lock().and_then(|recent| {
-            recent.iter().find(|(other, _)| *other == key).map(|(_, survey)| survey.clone())
+            recent.iter().find(|(other, _)| *other == key).map(|(_, analysis)| analysis.clone())
         });
-        let survey = known.unwrap_or_else(|| {
-            let survey = self.survey(launch, plan, chunk_units);
+        let analysis = known.unwrap_or_else(|| {
+            let analysis = self.analyse(launch, plan, chunk_units);
             if let Some(mut recent) = self.recent.try_lock() {
-                recent.truncate(REMEMBERED_SURVEYS - 1);
-                recent.push_front((key, survey.clone()));
+                recent.truncate(REMEMBERED_ANALYSES - 1);
+                recent.push_front((key, analysis.clone()));
             }
-            survey
+            analysis
         });
-        let placed = survey.iter().filter_map(|(object, trail)| {
+        let placed = analysis.iter().filter_map(|(object, window)| {
             let (address, region, reach) = shared_object(launch, plan, *object)?;
             let bytes = |region: Region| region.start() as i64..(region.start() + region.size()) as i64;
             let placed =
-                trail.placed(address as i64, &reach.extent(region).map_or(i64::MIN..i64::MAX, bytes));
+                window.placed(address as i64, &reach.extent(region).map_or(i64::MIN..i64::MAX, bytes));
             // Nothing tells whether the host is watching another allocation.
             let is_lost =
                 reach.extent(region).is_none() && placed.is_write && !placed.stays_in(&bytes(region));
-            Some(if is_lost { Err(Obstacle::Roams) } else { Ok(placed) })
+            Some(if is_lost { Err(Obstacle::IndirectAccess) } else { Ok(placed) })
         });
         placed.collect()
     }
 
-    /// All that a survey depends on.
+    /// All that a analysis depends on.
     fn key(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> Vec<u64> {
         let range = launch.range();
         let sizes = [range.offset, range.global, range.local].into_iter().flatten();
@@ -148,22 +153,22 @@ impl Surveyor {
         key
     }
 
-    fn survey(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> Survey {
+    fn analyse(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> ObjectWindows {
         let (entry, count) = (plan.entry(), launch.unit_count().div_ceil(chunk_units));
         let boxes_of = |chunk: u64| {
             launch.grid.boxes(chunk * chunk_units..launch.unit_count().min((chunk + 1) * chunk_units))
         };
-        let bytes_in = |ids: &Ids| {
-            let known = Known { launch, plan, ids };
-            let ranges = Ranges::given(&entry.function, &entry.schedule, &|value| known.bounds(value));
-            let of_site = |(site, object): &(Site, usize)| known.bytes_of(site, *object, &ranges);
+        let bytes_in = |ids: &IdBox| {
+            let known = LaunchBounds { launch, plan, ids };
+            let ranges = ValueRanges::given(&entry.function, &entry.schedule, &|value| known.bounds(value));
+            let of_site = |(site, object): &(MemorySite, usize)| known.bytes_of(site, *object, &ranges);
             Vec::from_iter(self.sites.iter().map(|site| of_site(site).unwrap_or(ANYWHERE)))
         };
         let usual = boxes_of(count / 2).max_by_key(|ids| ids.iter().map(Range::len).product::<usize>());
         let usual = usual.map(|ids| bytes_in(&ids)).unwrap_or_default();
-        let (mut pieces, mut splits) = (vec![Vec::<Piece>::new(); self.sites.len()], 0);
+        let (mut pieces, mut splits) = (vec![Vec::<ChunkBytes>::new(); self.sites.len()], 0);
         for chunk in 0..count {
-            let mut pending: Vec<Ids> = boxes_of(chunk).collect();
+            let mut pending: Vec<IdBox> = boxes_of(chunk).collect();
             while let Some(ids) = pending.pop() {
                 let found = bytes_in(&ids);
                 // Where an index wraps round, a part of the box reaches to the far end and the rest does not.
@@ -180,37 +185,40 @@ impl Surveyor {
             }
         }
         let own = self.sites.iter().zip(&pieces).flat_map(|((site, object), pieces)| {
-            Trail::fitted(pieces, site.is_write).into_iter().map(|trail| (*object, trail))
+            AccessWindow::fitted(pieces, site.is_write).into_iter().map(|window| (*object, window))
         });
-        let called =
-            self.elsewhere.iter().map(|&(object, is_write)| (object, Trail::still(ANYWHERE, is_write)));
+        let called = self
+            .elsewhere
+            .iter()
+            .map(|&(object, is_write)| (object, AccessWindow::still(ANYWHERE, is_write)));
         fewest(own.chain(called)).into()
     }
 }
 
 /// Cuts a box across its slowest dimension.
-fn halves(ids: &Ids) -> Option<[Ids; 2]> {
+fn halves(ids: &IdBox) -> Option<[IdBox; 2]> {
     let along = (0..3).rfind(|&d| ids[d].len() > 1)?;
     let (middle, mut halves) = (ids[along].start.midpoint(ids[along].end), [ids.clone(), ids.clone()]);
     (halves[0][along].end, halves[1][along].start) = (middle, middle);
     Some(halves)
 }
 
-const ANYWHERE: Range<i64> = -Trail::FAR..Trail::FAR;
+const ANYWHERE: Range<i64> = -AccessWindow::FAR..AccessWindow::FAR;
 
-/// Joins the trails that run side by side, and gives up on an object that has too many others.
-fn fewest(trails: impl Iterator<Item = (usize, Trail)>) -> Vec<(usize, Trail)> {
-    let mut kept: Vec<(usize, Trail)> = Vec::new();
-    for (object, mut trail) in trails {
-        let is_rival = |(other, known): &(usize, Trail)| *other == object && known.is_write == trail.is_write;
-        if kept.iter().filter(|known| is_rival(known)).count() >= MAX_TRAILS_PER_OBJECT {
+/// Joins the windows that run side by side, and gives up on an object that has too many others.
+fn fewest(windows: impl Iterator<Item = (usize, AccessWindow)>) -> Vec<(usize, AccessWindow)> {
+    let mut kept: Vec<(usize, AccessWindow)> = Vec::new();
+    for (object, mut window) in windows {
+        let is_rival =
+            |(other, known): &(usize, AccessWindow)| *other == object && known.is_write == window.is_write;
+        if kept.iter().filter(|known| is_rival(known)).count() >= MAX_WINDOWS_PER_OBJECT {
             kept.retain(|known| !is_rival(known));
-            trail = Trail::still(ANYWHERE, trail.is_write);
+            window = AccessWindow::still(ANYWHERE, window.is_write);
         }
         kept.retain(|(other, known)| {
-            trail.joined(known).filter(|_| *other == object).map(|both| trail = both).is_none()
+            window.joined(known).filter(|_| *other == object).map(|both| window = both).is_none()
         });
-        kept.push((object, trail));
+        kept.push((object, window));
     }
     kept
 }

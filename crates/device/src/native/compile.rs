@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use weftcl_codegen::{Assumptions, CodegenInput, Generated, generate, region_name};
+use weftcl_codegen::{Assumptions, CodegenInput, Generated, generate, phase_name};
 use weftcl_host::config::settings;
 use weftcl_host::toolchain::cache::{Key, user_cache};
 use weftcl_host::toolchain::{self, Tool};
@@ -12,25 +12,25 @@ use super::NoCode;
 use super::request::Effort;
 use super::run::{LoadedCode, Runner};
 use crate::kernel::Prepared;
-use crate::{Kernel, Launch};
+use crate::{DeviceKernel, Launch};
 
 /// The kernel after each step, assuming as much of this launch as the settings allow.
 pub fn dump(launch: &Launch) -> Result<Vec<Dump>, NoCode> {
     let kernel = launch.kernel();
     let manager = PassManager::new(kernel.settings.disabled_passes).keeping_dumps();
     let assumptions = &launch.facts().up_to(kernel.settings.assumes);
-    generate(Order { kernel, prepared: launch.prepared(), assumptions }.input(), &manager)?;
+    generate(CodeSpec { kernel, prepared: launch.prepared(), assumptions }.input(), &manager)?;
     Ok(manager.into_dumps())
 }
 
 /// Code that is wanted.
-pub struct Order<'a> {
-    pub kernel: &'a Kernel,
+pub struct CodeSpec<'a> {
+    pub kernel: &'a DeviceKernel,
     pub prepared: &'a Prepared,
     pub assumptions: &'a Assumptions,
 }
 
-impl Order<'_> {
+impl CodeSpec<'_> {
     /// Gives the code and where it came from, or nothing if it is not in the cache and may not be compiled.
     ///
     /// An entry is found without generating anything. It starts with a hash of the text that it was made from.
@@ -46,7 +46,7 @@ impl Order<'_> {
         let seal =
             blake3::Hasher::new().update(arguments.concat().as_bytes()).update(text.as_bytes()).finalize();
         let load = |object: &[u8], origin| {
-            let code = LoadedCode::new(object, (0..=layout.waits.len()).map(region_name))?;
+            let code = LoadedCode::new(object, (0..=layout.waits.len()).map(phase_name))?;
             Ok(Some((Runner::new(layout, code), origin)))
         };
         match (entry.as_ref().and_then(|entry| entry.strip_prefix(seal.as_bytes())), effort) {
@@ -64,7 +64,7 @@ impl Order<'_> {
     }
 
     fn input(&self) -> CodegenInput<'_> {
-        let (Kernel { program, settings, .. }, plan) = (self.kernel, &self.prepared.plan);
+        let (DeviceKernel { program, settings, .. }, plan) = (self.kernel, &self.prepared.plan);
         let (target, width) = (settings.target, settings.width);
         CodegenInput { module: &program.module, plan, assumptions: self.assumptions, target, width }
     }

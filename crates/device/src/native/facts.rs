@@ -12,14 +12,14 @@ use weftcl_plan::{Bound, Plan};
 const LARGE_KERNEL: usize = 6_000;
 
 /// The facts that a plan's code could gain from.
-pub struct Questions {
+pub struct RelevantFacts {
     facts: Vec<Fact>,
     /// The words that point to the application's memory, each with whether the kernel may write there.
     memory: Vec<(usize, bool)>,
 }
 
-impl Questions {
-    pub fn new(plan: &Plan) -> Questions {
+impl RelevantFacts {
+    pub fn new(plan: &Plan) -> RelevantFacts {
         let (written, steering) = (written_words(plan), steering_values(&plan.entry().function));
         let mut facts = vec![
             Fact::Axis,
@@ -62,7 +62,7 @@ impl Questions {
         if plan.traits.size > LARGE_KERNEL {
             facts.retain(|&fact| fact.level() < Assumes::Values && fact != Fact::EvenRows);
         }
-        Questions { facts, memory }
+        RelevantFacts { facts, memory }
     }
 
     /// All that there is to know of a launch.

@@ -11,37 +11,37 @@ use weftcl_host::cpu::DefaultFloatMode;
 use weftcl_host::os;
 use weftcl_host::os::PerProcess;
 use weftcl_host::os::lock::Mutex;
-use weftcl_plan::Groups;
+use weftcl_plan::PlanKind;
 
 use super::NoCode;
-use super::compile::Order;
-use super::request::Request;
-use crate::{Kernel, Launch};
+use super::compile::CodeSpec;
+use super::request::CompileRequest;
+use crate::{DeviceKernel, Launch};
 
 /// A kernel with more instructions than this waits in a line of its own, and so holds up no small one.
 const SLOW_TO_COMPILE: usize = 3_000;
 
 /// Each thread starts when it is first needed, and never ends, so clang dies only with the host.
-static QUICK_JOBS: PerProcess<Mutex<Option<Sender<Job>>>> = PerProcess::new(Mutex::default);
-static SLOW_JOBS: PerProcess<Mutex<Option<Sender<Job>>>> = PerProcess::new(Mutex::default);
+static QUICK_JOBS: PerProcess<Mutex<Option<Sender<CompileJob>>>> = PerProcess::new(Mutex::default);
+static SLOW_JOBS: PerProcess<Mutex<Option<Sender<CompileJob>>>> = PerProcess::new(Mutex::default);
 
-fn start_thread() -> std::io::Result<Sender<Job>> {
-    let (sender, jobs) = channel::<Job>();
+fn start_thread() -> std::io::Result<Sender<CompileJob>> {
+    let (sender, jobs) = channel::<CompileJob>();
     os::spawn("native", move || jobs.into_iter().for_each(|job| job.run())).map(|()| sender)
 }
 
-pub struct Job {
-    kernel: Weak<Kernel>,
-    groups: Groups,
+pub struct CompileJob {
+    kernel: Weak<DeviceKernel>,
+    groups: PlanKind,
     size: usize,
     assumptions: Assumptions,
-    request: Arc<Request>,
+    request: Arc<CompileRequest>,
 }
 
-impl Job {
-    pub fn new(launch: &Launch, assumptions: Assumptions, request: Arc<Request>) -> Job {
+impl CompileJob {
+    pub fn new(launch: &Launch, assumptions: Assumptions, request: Arc<CompileRequest>) -> CompileJob {
         let (kernel, size) = (Arc::downgrade(launch.kernel()), launch.prepared().plan.traits.size);
-        Job { kernel, groups: launch.groups, size, assumptions, request }
+        CompileJob { kernel, groups: launch.groups, size, assumptions, request }
     }
 
     pub fn run_in_background(self) {
@@ -69,7 +69,7 @@ impl Job {
         let Some(kernel) = self.kernel.upgrade() else { return Ok(()) };
         let prepared = kernel.prepared(self.groups).ok().filter(|it| !it.variants.covers(&self.assumptions));
         let Some(prepared) = prepared else { return Ok(()) };
-        let order = Order { kernel: &kernel, prepared, assumptions: &self.assumptions };
+        let order = CodeSpec { kernel: &kernel, prepared, assumptions: &self.assumptions };
         let Some((runner, origin)) = order.fill(self.request.effort)? else { return Ok(()) };
         let (name, purpose, lanes) = (&kernel.info().name, self.purpose(), runner.layout.width);
         let (ran, took) = (prepared.variants.milliseconds(), start.elapsed().as_millis());

@@ -15,6 +15,6 @@ mod variants;
 
 pub use self::compile::dump;
 pub use self::error::NoCode;
-pub use self::facts::Questions;
+pub use self::facts::RelevantFacts;
 pub use self::run::stack_suits_native_code;
 pub use self::variants::{NativeLaunch, Variants};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use weftcl_codegen::{Assumes, Assumptions, Fact};
 
-use super::request::{Effort, Request};
+use super::request::{CompileRequest, Effort};
 
 /// The time that one sample stands for.
 pub const SAMPLE_NANOS: u64 = 1_000_000;
@@ -27,19 +27,19 @@ const RETRY_FACTOR: u64 = 20;
 #[derive(Default)]
 pub struct Profile {
     values: FxHashMap<Fact, Vec<u64>>,
-    wishes: Vec<Wish>,
+    wishes: Vec<Candidate>,
 }
 
-struct Wish {
+struct Candidate {
     assumptions: Assumptions,
     samples: u64,
     /// The latest attempt to get the code, unless that is to be repeated.
-    request: Option<Arc<Request>>,
+    request: Option<Arc<CompileRequest>>,
     /// No new attempt is made with fewer samples than this.
     not_before: u64,
 }
 
-impl Wish {
+impl Candidate {
     fn effort(&self) -> Option<Effort> {
         self.request.as_ref().map(|request| request.effort)
     }
@@ -69,7 +69,7 @@ impl Profile {
         let steady = launch.keeping(|fact| self.values[&fact].len() <= MAX_VALUES);
         let levels = [Assumes::Values, Assumes::Structure].into_iter().filter(|&lower| lower <= level);
         let has_room = |wanted: &Assumptions| {
-            let is_rival = |wish: &&Wish| {
+            let is_rival = |wish: &&Candidate| {
                 wish.effort() == Some(Effort::Compile) && wish.assumptions.level() == wanted.level()
             };
             self.wishes.iter().any(|wish| wish.assumptions == *wanted && is_rival(&wish))
@@ -83,10 +83,15 @@ impl Profile {
     }
 
     /// Adds samples for code that is wanted. Gives a request for the effort that has become worthwhile, up to `most`.
-    pub fn wish(&mut self, assumptions: &Assumptions, samples: u64, most: Effort) -> Option<Arc<Request>> {
+    pub fn wish(
+        &mut self,
+        assumptions: &Assumptions,
+        samples: u64,
+        most: Effort,
+    ) -> Option<Arc<CompileRequest>> {
         let known = self.wishes.iter().position(|wish| wish.assumptions == *assumptions);
         let index = known.unwrap_or_else(|| {
-            self.wishes.push(Wish {
+            self.wishes.push(Candidate {
                 assumptions: assumptions.clone(),
                 samples: 0,
                 request: None,
@@ -101,7 +106,7 @@ impl Profile {
         let (_, effort) =
             steps.into_iter().find(|&(needed, effort)| wish.samples >= needed && effort <= most)?;
         let is_due = wish.effort() < Some(effort) && wish.samples >= wish.not_before;
-        is_due.then(|| wish.request.insert(Request::new(effort)).clone())
+        is_due.then(|| wish.request.insert(CompileRequest::new(effort)).clone())
     }
 }
 

@@ -12,7 +12,7 @@ pub enum Effort {
     Compile,
 }
 
-pub struct Request {
+pub struct CompileRequest {
     pub effort: Effort,
     fork_depth: u64,
     /// Set when the attempt has ended: the time that it wasted, if it failed for a reason that may pass.
@@ -21,10 +21,10 @@ pub struct Request {
     has_ended: Condvar,
 }
 
-impl Request {
-    pub fn new(effort: Effort) -> Arc<Request> {
+impl CompileRequest {
+    pub fn new(effort: Effort) -> Arc<CompileRequest> {
         let (wasted, lock, has_ended) = Default::default();
-        Arc::new(Request { effort, fork_depth: os::fork_depth(), wasted, lock, has_ended })
+        Arc::new(CompileRequest { effort, fork_depth: os::fork_depth(), wasted, lock, has_ended })
     }
 
     pub fn end(&self, wasted: Option<Duration>) {

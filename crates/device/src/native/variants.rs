@@ -12,9 +12,9 @@ use weftcl_exec::LaunchOutput;
 use weftcl_plan::OutOfResources;
 
 use super::NoCode;
-use super::jobs::Job;
+use super::jobs::CompileJob;
 use super::profile::{Profile, SAMPLE_NANOS, WORTH_COMPILING};
-use super::request::{Effort, Request};
+use super::request::{CompileRequest, Effort};
 use super::run::Runner;
 use crate::Launch;
 
@@ -31,7 +31,7 @@ pub struct Variants {
     nanos: AtomicU64,
     profile: Mutex<Profile>,
     /// The last request that the interpreter made, until somebody waits for it.
-    coming: Mutex<Option<Arc<Request>>>,
+    coming: Mutex<Option<Arc<CompileRequest>>>,
     /// Held while a launch waits for its code.
     waiting: Mutex<()>,
     /// The first reason for which some code could not be made.
@@ -128,7 +128,7 @@ impl Variants {
             if running.is_none_or(|variant| variant.assumptions.facts().len() < wanted.facts().len())
                 && let Some(request) = profile.wish(&wanted, samples, most)
             {
-                Job::new(launch, wanted, request.clone()).run_in_background();
+                CompileJob::new(launch, wanted, request.clone()).run_in_background();
                 if let (None, Some(mut coming)) = (running, self.coming.try_lock()) {
                     *coming = Some(request);
                 }
@@ -145,7 +145,7 @@ impl Variants {
         let asked = self.profile.try_lock().and_then(|mut profile| {
             let wanted = profile.steady(&launch.facts(), level);
             let request = profile.wish(&wanted, WORTH_COMPILING, Effort::Compile)?;
-            Job::new(launch, wanted, request.clone()).run_in_background();
+            CompileJob::new(launch, wanted, request.clone()).run_in_background();
             Some(request)
         });
         if let Some(request) = asked.or_else(|| self.coming.try_lock()?.take()) {
@@ -164,7 +164,7 @@ impl Variants {
         let mut profile = self.profile.lock();
         let wanted = profile.steady(&launch.facts(), level);
         if let Some(request) = profile.wish(&wanted, WORTH_COMPILING, Effort::Compile) {
-            Job::new(launch, wanted, request).run_now();
+            CompileJob::new(launch, wanted, request).run_now();
         }
     }
 }

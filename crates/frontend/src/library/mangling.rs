@@ -8,7 +8,7 @@ const MAX_PARTS: usize = 64;
 /// Gives the plain name, and the types as the table of functions spells them.
 pub fn demangle(mangled: &str) -> Option<(&str, Vec<String>)> {
     let (name, rest) = split_mangled_name(mangled.strip_prefix("_Z")?)?;
-    let (mut reader, mut types) = (Reader { rest, earlier: Vec::new(), parts: 0 }, Vec::new());
+    let (mut reader, mut types) = (Demangler { rest, earlier: Vec::new(), parts: 0 }, Vec::new());
     while !reader.rest.is_empty() {
         types.push(reader.ty()?);
     }
@@ -16,14 +16,14 @@ pub fn demangle(mangled: &str) -> Option<(&str, Vec<String>)> {
     Some((name, types))
 }
 
-struct Reader<'a> {
+struct Demangler<'a> {
     rest: &'a str,
     /// The types that `S_`, `S0_` and so on refer back to.
     earlier: Vec<String>,
     parts: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Demangler<'a> {
     fn take(&mut self, prefix: &str) -> bool {
         self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
     }

@@ -5,21 +5,21 @@ mod table;
 
 use std::fmt::Write;
 
-use super::llvm::{Kind, Type};
+use super::llvm::{LlvmKind, Type};
 use table::Overload;
 
-const SCALARS: [(&str, Kind); 11] = [
-    ("char", Kind::Int(8)),
-    ("uchar", Kind::Int(8)),
-    ("short", Kind::Int(16)),
-    ("ushort", Kind::Int(16)),
-    ("int", Kind::Int(32)),
-    ("uint", Kind::Int(32)),
-    ("long", Kind::Int(64)),
-    ("ulong", Kind::Int(64)),
-    ("half", Kind::Float(16)),
-    ("float", Kind::Float(32)),
-    ("double", Kind::Float(64)),
+const SCALARS: [(&str, LlvmKind); 11] = [
+    ("char", LlvmKind::Int(8)),
+    ("uchar", LlvmKind::Int(8)),
+    ("short", LlvmKind::Int(16)),
+    ("ushort", LlvmKind::Int(16)),
+    ("int", LlvmKind::Int(32)),
+    ("uint", LlvmKind::Int(32)),
+    ("long", LlvmKind::Int(64)),
+    ("ulong", LlvmKind::Int(64)),
+    ("half", LlvmKind::Float(16)),
+    ("float", LlvmKind::Float(32)),
+    ("double", LlvmKind::Float(64)),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

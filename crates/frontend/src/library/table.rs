@@ -48,7 +48,7 @@ const FAMILIES: [Family; 12] = {
 };
 
 #[derive(Clone, Copy)]
-struct Row {
+struct Signature {
     family: Family,
     scalars: &'static str,
     lengths: &'static str,
@@ -68,16 +68,16 @@ static TEXT: Lazy<String> = Lazy::new(|| {
 });
 
 /// By name. A name that holds a length is here once, with its `N`.
-static ROWS: Lazy<FxHashMap<String, Vec<Row>>> = Lazy::new(|| {
+static ROWS: Lazy<FxHashMap<String, Vec<Signature>>> = Lazy::new(|| {
     let (mut rows, mut heading) = (FxHashMap::<_, Vec<_>>::default(), None);
     for line in TEXT.lines().filter(|line| !line.starts_with('#')) {
         if let [family, scalars, lengths] = line.trim_matches(['[', ']']).split("; ").collect::<Vec<_>>()[..]
             && let Some(family) = FAMILIES.into_iter().find(|it| format!("{it:?}") == family)
         {
-            heading = Some(Row { family, scalars, lengths, signatures: "" });
+            heading = Some(Signature { family, scalars, lengths, signatures: "" });
         } else if let Some(((names, signatures), heading)) = line.split_once(": ").zip(heading) {
             for name in names.split(' ').flat_map(choices) {
-                rows.entry(name).or_default().push(Row { signatures, ..heading });
+                rows.entry(name).or_default().push(Signature { signatures, ..heading });
             }
         }
     }
@@ -92,15 +92,16 @@ fn choices(pattern: &str) -> Vec<String> {
 }
 
 /// The rows of a name, each narrowed to the length in the name if that has one.
-fn rows(name: &str) -> Vec<Row> {
+fn rows(name: &str) -> Vec<Signature> {
     if let Some(rows) = ROWS.get(name).filter(|_| !name.contains('N')) {
         return rows.clone();
     }
     let stem_end = name.find("_sat").or(name.find("_rt")).unwrap_or(name.len());
     let stem = name[..stem_end].trim_end_matches(|it: char| it.is_ascii_digit());
     let length = &name[stem.len()..stem_end];
-    let narrow =
-        |row: &Row| Some(Row { lengths: row.lengths.split(' ').find(|it| suffix(it) == length)?, ..*row });
+    let narrow = |row: &Signature| {
+        Some(Signature { lengths: row.lengths.split(' ').find(|it| suffix(it) == length)?, ..*row })
+    };
     ROWS.get(&format!("{stem}N{}", &name[stem_end..])).into_iter().flatten().filter_map(narrow).collect()
 }
 
@@ -135,13 +136,14 @@ pub fn family(name: &str, types: &[String]) -> Option<Family> {
     let fits = |it: Overload| {
         it.parameters.split(' ').filter(|word| !QUALIFIERS.contains(word)).eq(wanted.split(' '))
     };
-    let may_fit =
-        |row: &Row, scalar: &str| !row.scalars.contains(' ') || wanted.contains(scalar) || name == "nan";
-    let has_it = |row: &&Row| row.overloads(name, |scalar| may_fit(row, scalar)).any(fits);
+    let may_fit = |row: &Signature, scalar: &str| {
+        !row.scalars.contains(' ') || wanted.contains(scalar) || name == "nan"
+    };
+    let has_it = |row: &&Signature| row.overloads(name, |scalar| may_fit(row, scalar)).any(fits);
     rows(name).iter().find(has_it).map(|row| row.family)
 }
 
-impl Row {
+impl Signature {
     fn overloads(&self, name: &str, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Overload> {
         let patterns: Vec<String> = self.signatures.split("; ").flat_map(choices).collect();
         let scalars = self.scalars.split(' ').filter(move |scalar| is_wanted(scalar));

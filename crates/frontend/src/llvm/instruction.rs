@@ -4,7 +4,7 @@ use spirv::Op;
 
 use super::error::Result;
 use super::lexer::Token;
-use super::{Instruction, Opcode, Operand, Operation, Parser, Term, Type};
+use super::{LlvmInstruction, LlvmOperand, LlvmOperation, LlvmTerm, Opcode, Parser, Type};
 
 fn binary(name: &str) -> Option<Op> {
     Some(match name {
@@ -100,7 +100,7 @@ pub fn is_constant_operation(name: &str) -> bool {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn instruction(&mut self) -> Result<Instruction<'a>> {
+    pub(super) fn instruction(&mut self) -> Result<LlvmInstruction<'a>> {
         let mut result = None;
         if let Token::Local(name) = self.tokens.current {
             self.tokens.advance();
@@ -110,7 +110,7 @@ impl<'a> Parser<'a> {
         let (mut operation, mut place) = (self.operation(false)?, None);
         loop {
             match (self.tokens.advance(), self.tokens.current) {
-                (Token::EndOfLine, _) => return Ok(Instruction { result, operation, place }),
+                (Token::EndOfLine, _) => return Ok(LlvmInstruction { result, operation, place }),
                 (Token::Word("align"), Token::Word(number)) => operation.alignment = number.parse().ok(),
                 (Token::Metadata("dbg"), Token::Metadata(number)) => place = number.parse().ok(),
                 _ => {}
@@ -119,14 +119,19 @@ impl<'a> Parser<'a> {
     }
 
     /// A constant has its operands in parentheses, each with its type.
-    pub(super) fn operation(&mut self, is_constant: bool) -> Result<Operation<'a>> {
+    pub(super) fn operation(&mut self, is_constant: bool) -> Result<LlvmOperation<'a>> {
         let mut name = self.tokens.word()?;
         if matches!(name, "tail" | "musttail" | "notail") {
             name = self.tokens.word()?;
         }
         let opcode = Opcode::Unsupported(name);
-        let mut it =
-            Operation { opcode, operands: Vec::new(), is_volatile: false, is_atomic: false, alignment: None };
+        let mut it = LlvmOperation {
+            opcode,
+            operands: Vec::new(),
+            is_volatile: false,
+            is_atomic: false,
+            alignment: None,
+        };
         let mut variant = "";
         while let Token::Word(word) = self.tokens.current
             && !self.is_at_type()
@@ -170,7 +175,7 @@ impl<'a> Parser<'a> {
         Ok(it)
     }
 
-    fn operands(&mut self, it: &mut Operation<'a>) -> Result<()> {
+    fn operands(&mut self, it: &mut LlvmOperation<'a>) -> Result<()> {
         if it.opcode == Opcode::Return && self.tokens.take_word("void") {
             return Ok(());
         }
@@ -203,7 +208,7 @@ impl<'a> Parser<'a> {
         self.depth == 0
     }
 
-    fn cases(&mut self, operands: &mut Vec<Operand<'a>>) -> Result<()> {
+    fn cases(&mut self, operands: &mut Vec<LlvmOperand<'a>>) -> Result<()> {
         while self.tokens.next_line() && !self.tokens.take_sign(b']') {
             operands.push(self.operand()?);
             self.tokens.expect_sign(b',')?;
@@ -212,7 +217,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn phi(&mut self, operands: &mut Vec<Operand<'a>>) -> Result<Opcode<'a>> {
+    fn phi(&mut self, operands: &mut Vec<LlvmOperand<'a>>) -> Result<Opcode<'a>> {
         let ty = self.ty()?;
         while self.tokens.take_sign(b'[') {
             operands.push(self.operand_of(ty)?);
@@ -224,7 +229,7 @@ impl<'a> Parser<'a> {
         Ok(Opcode::Phi(ty))
     }
 
-    fn call(&mut self, it: &mut Operation<'a>) -> Result<Opcode<'a>> {
+    fn call(&mut self, it: &mut LlvmOperation<'a>) -> Result<Opcode<'a>> {
         let result = self.ty()?;
         // The parameters of a function that takes any number of arguments.
         if self.tokens.take_sign(b'(') {
@@ -236,7 +241,7 @@ impl<'a> Parser<'a> {
         if self.tokens.take_word("asm") {
             return Ok(Opcode::Unsupported("inline assembly"));
         }
-        let Term::Global(name) = self.operand_of(Type::VOID)?.term else {
+        let LlvmTerm::Global(name) = self.operand_of(Type::VOID)?.term else {
             return Ok(Opcode::Unsupported("a call through a pointer"));
         };
         self.tokens.expect_sign(b'(')?;

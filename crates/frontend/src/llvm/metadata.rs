@@ -4,19 +4,19 @@ use rustc_hash::FxHashMap;
 
 use super::error::Result;
 use super::lexer::Token;
-use super::{Operand, Parser};
+use super::{LlvmOperand, Parser};
 
 #[derive(Default)]
-pub struct Metadata<'a>(pub(super) FxHashMap<u32, Node<'a>>);
+pub struct Metadata<'a>(pub(super) FxHashMap<u32, MetadataNode<'a>>);
 
-pub enum Node<'a> {
-    List(Vec<Item<'a>>),
+pub enum MetadataNode<'a> {
+    List(Vec<MetadataItem<'a>>),
     Record(Fields<'a>),
 }
 
-pub enum Item<'a> {
+pub enum MetadataItem<'a> {
     Text(&'a str),
-    Constant(Operand<'a>),
+    Constant(LlvmOperand<'a>),
     Other,
 }
 
@@ -30,9 +30,9 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Metadata<'a> {
-    pub fn list(&self, node: Option<u32>) -> &[Item<'a>] {
+    pub fn list(&self, node: Option<u32>) -> &[MetadataItem<'a>] {
         match node.and_then(|node| self.0.get(&node)) {
-            Some(Node::List(items)) => items,
+            Some(MetadataNode::List(items)) => items,
             _ => &[],
         }
     }
@@ -45,22 +45,22 @@ impl<'a> Metadata<'a> {
     }
 
     fn fields(&self, node: Option<u32>) -> Option<&Fields<'a>> {
-        if let Node::Record(fields) = self.0.get(&node?)? { Some(fields) } else { None }
+        if let MetadataNode::Record(fields) = self.0.get(&node?)? { Some(fields) } else { None }
     }
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn node(&mut self) -> Result<Node<'a>> {
+    pub(super) fn node(&mut self) -> Result<MetadataNode<'a>> {
         self.tokens.take_word("distinct");
         if self.tokens.advance() == Token::Metadata("") {
             self.tokens.expect_sign(b'{')?;
-            return self.list(b'}', Self::item).map(Node::List);
+            return self.list(b'}', Self::item).map(MetadataNode::List);
         }
         let mut fields = Fields::default();
         loop {
             let Token::Word(name) = self.tokens.advance() else {
                 if self.tokens.current == Token::EndOfLine {
-                    return Ok(Node::Record(fields));
+                    return Ok(MetadataNode::Record(fields));
                 }
                 continue;
             };
@@ -75,11 +75,15 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn item(&mut self) -> Result<Item<'a>> {
+    fn item(&mut self) -> Result<MetadataItem<'a>> {
         if self.is_at_type() {
-            return self.operand().map(Item::Constant);
+            return self.operand().map(MetadataItem::Constant);
         }
-        let item = if let Token::Text(text) = self.tokens.current { Item::Text(text) } else { Item::Other };
+        let item = if let Token::Text(text) = self.tokens.current {
+            MetadataItem::Text(text)
+        } else {
+            MetadataItem::Other
+        };
         self.tokens.skip();
         Ok(item)
     }

@@ -18,10 +18,10 @@ use rustc_hash::FxHashMap;
 pub use error::{Error, Result};
 use lexer::Lexer;
 pub use lexer::unescape;
-pub use metadata::{Item, Metadata};
+pub use metadata::{Metadata, MetadataItem};
 pub use module::read;
 pub use syntax::*;
-pub use types::{Kind, Layouts, Shape, Space, Type};
+pub use types::{Layouts, LlvmKind, SizeAndAlign, Space, Type};
 
 struct Parser<'a> {
     tokens: Lexer<'a>,

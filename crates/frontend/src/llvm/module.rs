@@ -6,8 +6,8 @@ use super::error::{Error, MAX_TEXT_BYTES, Result};
 use super::lexer::{Lexer, Token};
 use super::types::Named;
 use super::{
-    Attributes, Block, Function, Layouts, Linkage, Module, Opcode, Parameter, Parser, Space, Term, Type,
-    Variable,
+    Attributes, BasicBlock, Layouts, LlvmFunction, LlvmLinkage, LlvmModule, LlvmParameter, LlvmTerm, Opcode,
+    Parser, Space, Type, Variable,
 };
 
 /// From clang 21 on, a kernel only calls a function with this before its name, and so do other kernels.
@@ -16,7 +16,7 @@ const KERNEL_BODY: &str = "__clang_ocl_kern_imp_";
 /// What reading and translating take at most, for each byte of text. A table of small numbers takes the most.
 const ROOM_PER_BYTE: usize = 24;
 
-pub fn read(bytes: &[u8]) -> Result<Module<'_>> {
+pub fn read(bytes: &[u8]) -> Result<LlvmModule<'_>> {
     if bytes.len() > MAX_TEXT_BYTES {
         return Err(Error::TextTooLong);
     }
@@ -31,7 +31,7 @@ pub fn read(bytes: &[u8]) -> Result<Module<'_>> {
         named_types: FxHashMap::default(),
         depth: 0,
     };
-    let mut module = Module::default();
+    let mut module = LlvmModule::default();
     loop {
         parser.line(&mut module)?;
         if !parser.tokens.next_line() {
@@ -39,11 +39,11 @@ pub fn read(bytes: &[u8]) -> Result<Module<'_>> {
         }
     }
     join_kernel_bodies(&mut module.functions);
-    Ok(Module { layouts: parser.layouts, ..module })
+    Ok(LlvmModule { layouts: parser.layouts, ..module })
 }
 
 /// Undoes the split, so that all versions of clang give the same functions.
-fn join_kernel_bodies(functions: &mut Vec<Function<'_>>) {
+fn join_kernel_bodies(functions: &mut Vec<LlvmFunction<'_>>) {
     let bodies = functions.extract_if(.., |function| function.name.starts_with(KERNEL_BODY));
     let mut bodies: FxHashMap<_, _> = bodies.map(|body| (&body.name[KERNEL_BODY.len()..], body)).collect();
     for kernel in functions.iter_mut() {
@@ -51,7 +51,7 @@ fn join_kernel_bodies(functions: &mut Vec<Function<'_>>) {
             (kernel.parameters, kernel.blocks) = (body.parameters, body.blocks);
         }
     }
-    let mut others: Vec<_> = bodies.into_iter().map(|(name, body)| Function { name, ..body }).collect();
+    let mut others: Vec<_> = bodies.into_iter().map(|(name, body)| LlvmFunction { name, ..body }).collect();
     others.sort_by_key(|function| function.name);
     functions.extend(others);
     for instruction in functions.iter_mut().flat_map(|it| &mut it.blocks).flat_map(|it| &mut it.instructions)
@@ -64,7 +64,7 @@ fn join_kernel_bodies(functions: &mut Vec<Function<'_>>) {
 
 /// The words before the type of a variable or function.
 struct Preface {
-    linkage: Linkage,
+    linkage: LlvmLinkage,
     space: Space,
     is_declaration: bool,
     is_kernel: bool,
@@ -72,7 +72,7 @@ struct Preface {
 }
 
 impl<'a> Parser<'a> {
-    fn line(&mut self, module: &mut Module<'a>) -> Result<()> {
+    fn line(&mut self, module: &mut LlvmModule<'a>) -> Result<()> {
         let first = self.tokens.advance();
         let is_definition = self.tokens.take_sign(b'=');
         match first {
@@ -100,7 +100,7 @@ impl<'a> Parser<'a> {
     }
 
     fn preface(&mut self) -> Result<Preface> {
-        let (linkage, space) = (Linkage::Exported, Space::Private);
+        let (linkage, space) = (LlvmLinkage::Exported, Space::Private);
         let mut it = Preface { linkage, space, is_declaration: false, is_kernel: false, is_alias: false };
         while !self.is_at_type() {
             match self.tokens.current {
@@ -110,9 +110,11 @@ impl<'a> Parser<'a> {
                     continue;
                 }
                 // C lets a unit use its own definition of an inline function.
-                Token::Word("private" | "internal" | "available_externally") => it.linkage = Linkage::Hidden,
+                Token::Word("private" | "internal" | "available_externally") => {
+                    it.linkage = LlvmLinkage::Hidden
+                }
                 Token::Word("weak" | "weak_odr" | "linkonce" | "linkonce_odr" | "common") => {
-                    it.linkage = Linkage::Weak
+                    it.linkage = LlvmLinkage::Weak
                 }
                 Token::Word("external" | "extern_weak") => it.is_declaration = true,
                 Token::Word("spir_kernel") => it.is_kernel = true,
@@ -124,7 +126,7 @@ impl<'a> Parser<'a> {
         Ok(it)
     }
 
-    fn global(&mut self, name: &'a str, module: &mut Module<'a>) -> Result<()> {
+    fn global(&mut self, name: &'a str, module: &mut LlvmModule<'a>) -> Result<()> {
         let Preface { linkage, space, is_declaration, is_alias, .. } = self.preface()?;
         let ty = self.ty()?;
         if is_alias {
@@ -132,7 +134,7 @@ impl<'a> Parser<'a> {
                 self.list(b')', Self::ty)?;
             }
             self.tokens.expect_sign(b',')?;
-            let Term::Global(target) = self.operand()?.term else {
+            let LlvmTerm::Global(target) = self.operand()?.term else {
                 return Err(Error::unsupported("this alias"));
             };
             module.aliases.push((name, target));
@@ -149,19 +151,19 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn function(&mut self) -> Result<Function<'a>> {
+    fn function(&mut self) -> Result<LlvmFunction<'a>> {
         let Preface { linkage, is_kernel, .. } = self.preface()?;
         let result = self.ty()?;
         let Token::Global(name) = self.tokens.advance() else { return Err(self.tokens.malformed("a name")) };
         let (parameters, attachments, blocks) = Default::default();
-        let mut function = Function { name, linkage, is_kernel, result, parameters, attachments, blocks };
+        let mut function = LlvmFunction { name, linkage, is_kernel, result, parameters, attachments, blocks };
         let plain_name = name.strip_prefix(KERNEL_BODY).unwrap_or(name);
         self.rest_of_function(&mut function)
             .map_err(|error| error.within(format_args!("function {plain_name}")))?;
         Ok(function)
     }
 
-    fn rest_of_function(&mut self, function: &mut Function<'a>) -> Result<()> {
+    fn rest_of_function(&mut self, function: &mut LlvmFunction<'a>) -> Result<()> {
         self.tokens.expect_sign(b'(')?;
         function.parameters = self.list(b')', Self::parameter)?;
         function.parameters.retain(|parameter| parameter.ty != Type::VOID);
@@ -177,18 +179,18 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn parameter(&mut self) -> Result<Parameter<'a>> {
+    fn parameter(&mut self) -> Result<LlvmParameter<'a>> {
         if self.tokens.take_word("...") {
-            return Ok(Parameter { name: "", ty: Type::VOID, attributes: Attributes::default() });
+            return Ok(LlvmParameter { name: "", ty: Type::VOID, attributes: Attributes::default() });
         }
         let (ty, attributes) = (self.ty()?, self.attributes()?);
         let name = if let Token::Local(name) = self.tokens.current { name } else { "" };
         self.tokens.take(Token::Local(name));
-        Ok(Parameter { name, ty, attributes })
+        Ok(LlvmParameter { name, ty, attributes })
     }
 
-    fn blocks(&mut self, blocks: &mut Vec<Block<'a>>) -> Result<()> {
-        let mut block = Block { label: "", instructions: Vec::new() };
+    fn blocks(&mut self, blocks: &mut Vec<BasicBlock<'a>>) -> Result<()> {
+        let mut block = BasicBlock { label: "", instructions: Vec::new() };
         while self.tokens.next_line() {
             let mut ahead = self.tokens;
             match (ahead.advance(), ahead.current) {
@@ -199,7 +201,7 @@ impl<'a> Parser<'a> {
                     return Ok(());
                 }
                 (Token::Word(label) | Token::Text(label), Token::Sign(b':')) => {
-                    let last = std::mem::replace(&mut block, Block { label, instructions: Vec::new() });
+                    let last = std::mem::replace(&mut block, BasicBlock { label, instructions: Vec::new() });
                     blocks.extend((!last.instructions.is_empty()).then_some(last));
                 }
                 _ => block.instructions.push(self.instruction()?),

@@ -9,19 +9,19 @@ pub fn integer(word: &str) -> Option<[u64; 3]> {
 
 /// The widths of a float's fields.
 #[derive(Clone, Copy)]
-struct Format {
+struct FloatFormat {
     exponent: u32,
     fraction: u32,
 }
 
-const DOUBLE: Format = Format { exponent: 11, fraction: 52 };
-const QUAD: Format = Format { exponent: 15, fraction: 112 };
+const DOUBLE: FloatFormat = FloatFormat { exponent: 11, fraction: 52 };
+const QUAD: FloatFormat = FloatFormat { exponent: 15, fraction: 112 };
 
 /// `payload` is the number in parentheses after a NaN.
 pub fn float(word: &str, payload: Option<&str>, width: u32) -> Option<u64> {
     let format = match width {
-        16 => Format { exponent: 5, fraction: 10 },
-        32 => Format { exponent: 8, fraction: 23 },
+        16 => FloatFormat { exponent: 5, fraction: 10 },
+        32 => FloatFormat { exponent: 8, fraction: 23 },
         _ => DOUBLE,
     };
     let hex = |prefix| u128::from_str_radix(word.strip_prefix(prefix)?, 16).ok();
@@ -47,7 +47,7 @@ fn ones(count: u32) -> u64 {
 }
 
 /// Rounds to the nearest, and keeps a NaN's payload as far as it fits.
-fn narrow(bits: u128, from: Format, to: Format) -> u64 {
+fn narrow(bits: u128, from: FloatFormat, to: FloatFormat) -> u64 {
     let sign = ((bits >> (from.exponent + from.fraction)) as u64 & 1) << (to.exponent + to.fraction);
     let exponent = (bits >> from.fraction) as u64 & ones(from.exponent);
     let (fraction, lost) = (bits & ((1 << from.fraction) - 1), from.fraction - to.fraction);

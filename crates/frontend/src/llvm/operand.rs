@@ -3,7 +3,7 @@
 use super::error::Result;
 use super::instruction::is_constant_operation;
 use super::lexer::Token;
-use super::{Attributes, Kind, Operand, Parser, Term, Type, number};
+use super::{Attributes, LlvmKind, LlvmOperand, LlvmTerm, Parser, Type, number};
 
 fn starts_term(word: &str) -> bool {
     const CONSTANTS: [&str; 10] =
@@ -40,57 +40,57 @@ impl<'a> Parser<'a> {
     }
 
     /// A type and a term.
-    pub(super) fn operand(&mut self) -> Result<Operand<'a>> {
+    pub(super) fn operand(&mut self) -> Result<LlvmOperand<'a>> {
         let ty = self.ty()?;
         self.operand_of(ty)
     }
 
-    pub(super) fn operand_of(&mut self, ty: Type) -> Result<Operand<'a>> {
-        Ok(Operand { ty, term: self.nested(|parser| parser.term(ty))? })
+    pub(super) fn operand_of(&mut self, ty: Type) -> Result<LlvmOperand<'a>> {
+        Ok(LlvmOperand { ty, term: self.nested(|parser| parser.term(ty))? })
     }
 
-    fn term(&mut self, ty: Type) -> Result<Term<'a>> {
+    fn term(&mut self, ty: Type) -> Result<LlvmTerm<'a>> {
         if matches!(self.tokens.current, Token::Word(word) if is_constant_operation(word)) {
-            return Ok(Term::Expression(Box::new(self.operation(true)?)));
+            return Ok(LlvmTerm::Expression(Box::new(self.operation(true)?)));
         }
         Ok(match self.tokens.advance() {
-            Token::Local(name) => Term::Local(name),
-            Token::Global(name) => Term::Global(name),
-            Token::Metadata(_) | Token::Text(_) => Term::Zero,
-            Token::Word("false" | "null" | "none" | "zeroinitializer") => Term::Zero,
-            Token::Word("undef" | "poison") => Term::Undefined,
-            Token::Word("true") => Term::Bits([1, 0, 0]),
+            Token::Local(name) => LlvmTerm::Local(name),
+            Token::Global(name) => LlvmTerm::Global(name),
+            Token::Metadata(_) | Token::Text(_) => LlvmTerm::Zero,
+            Token::Word("false" | "null" | "none" | "zeroinitializer") => LlvmTerm::Zero,
+            Token::Word("undef" | "poison") => LlvmTerm::Undefined,
+            Token::Word("true") => LlvmTerm::Bits([1, 0, 0]),
             Token::Word("blockaddress") => {
                 self.tokens.expect_sign(b'(')?;
-                self.list(b')', |parser| Ok(parser.tokens.advance())).map(|_| Term::Zero)?
+                self.list(b')', |parser| Ok(parser.tokens.advance())).map(|_| LlvmTerm::Zero)?
             }
             Token::Word("c") => match self.tokens.advance() {
-                Token::Text(text) => Term::Text(text),
+                Token::Text(text) => LlvmTerm::Text(text),
                 _ => return Err(self.tokens.malformed("a string")),
             },
             Token::Word("splat") => {
                 self.tokens.expect_sign(b'(')?;
                 let element = self.operand()?;
                 self.tokens.expect_sign(b')')?;
-                Term::Splat(Box::new(element))
+                LlvmTerm::Splat(Box::new(element))
             }
-            Token::Word(word) => Term::Bits(self.bits(word, ty)?),
+            Token::Word(word) => LlvmTerm::Bits(self.bits(word, ty)?),
             Token::Sign(b'<') if self.tokens.take_sign(b'{') => {
                 let members = self.list(b'}', Self::operand)?;
                 self.tokens.expect_sign(b'>')?;
-                Term::Elements(members)
+                LlvmTerm::Elements(members)
             }
-            Token::Sign(b'<') => Term::Elements(self.list(b'>', Self::operand)?),
-            Token::Sign(b'[') => Term::Elements(self.list(b']', Self::operand)?),
-            Token::Sign(b'{') => Term::Elements(self.list(b'}', Self::operand)?),
+            Token::Sign(b'<') => LlvmTerm::Elements(self.list(b'>', Self::operand)?),
+            Token::Sign(b'[') => LlvmTerm::Elements(self.list(b']', Self::operand)?),
+            Token::Sign(b'{') => LlvmTerm::Elements(self.list(b'}', Self::operand)?),
             _ => return Err(self.tokens.malformed("a value")),
         })
     }
 
     fn bits(&mut self, word: &str, ty: Type) -> Result<[u64; 3]> {
         let bits = match (ty.kind, ty.lanes) {
-            (Kind::Int(_), None) => number::integer(word),
-            (Kind::Float(width), None) => {
+            (LlvmKind::Int(_), None) => number::integer(word),
+            (LlvmKind::Float(width), None) => {
                 let mut payload = None;
                 if self.tokens.take_sign(b'(') {
                     payload = Some(self.tokens.word()?);

@@ -5,10 +5,10 @@ use spirv::Op;
 use super::{Layouts, Metadata, Space, Type};
 
 #[derive(Default)]
-pub struct Module<'a> {
+pub struct LlvmModule<'a> {
     pub layouts: Layouts,
     pub variables: Vec<Variable<'a>>,
-    pub functions: Vec<Function<'a>>,
+    pub functions: Vec<LlvmFunction<'a>>,
     /// Each is a new name, and the name that it stands for.
     pub aliases: Vec<(&'a str, &'a str)>,
     pub metadata: Metadata<'a>,
@@ -16,7 +16,7 @@ pub struct Module<'a> {
 
 /// How other units see a definition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Linkage {
+pub enum LlvmLinkage {
     Hidden,
     Exported,
     /// Another unit's definition may replace it.
@@ -25,33 +25,33 @@ pub enum Linkage {
 
 pub struct Variable<'a> {
     pub name: &'a str,
-    pub linkage: Linkage,
+    pub linkage: LlvmLinkage,
     pub space: Space,
     pub ty: Type,
     /// A variable of another unit has none.
-    pub initial: Option<Operand<'a>>,
+    pub initial: Option<LlvmOperand<'a>>,
     pub alignment: u32,
 }
 
-pub struct Function<'a> {
+pub struct LlvmFunction<'a> {
     pub name: &'a str,
-    pub linkage: Linkage,
+    pub linkage: LlvmLinkage,
     pub is_kernel: bool,
     pub result: Type,
-    pub parameters: Vec<Parameter<'a>>,
+    pub parameters: Vec<LlvmParameter<'a>>,
     /// The metadata nodes, by topic.
     pub attachments: Vec<(&'a str, u32)>,
     /// A function of another unit, or a built-in, has none.
-    pub blocks: Vec<Block<'a>>,
+    pub blocks: Vec<BasicBlock<'a>>,
 }
 
-impl Function<'_> {
+impl LlvmFunction<'_> {
     pub fn attachment(&self, topic: &str) -> Option<u32> {
         self.attachments.iter().find(|it| it.0 == topic).map(|it| it.1)
     }
 }
 
-pub struct Parameter<'a> {
+pub struct LlvmParameter<'a> {
     pub name: &'a str,
     pub ty: Type,
     pub attributes: Attributes,
@@ -66,23 +66,23 @@ pub struct Attributes {
     pub alignment: Option<u32>,
 }
 
-pub struct Block<'a> {
+pub struct BasicBlock<'a> {
     /// Empty for an entry block that is not named.
     pub label: &'a str,
-    pub instructions: Vec<Instruction<'a>>,
+    pub instructions: Vec<LlvmInstruction<'a>>,
 }
 
-pub struct Instruction<'a> {
+pub struct LlvmInstruction<'a> {
     pub result: Option<&'a str>,
-    pub operation: Operation<'a>,
+    pub operation: LlvmOperation<'a>,
     /// The metadata node of its place in the source.
     pub place: Option<u32>,
 }
 
-pub struct Operation<'a> {
+pub struct LlvmOperation<'a> {
     pub opcode: Opcode<'a>,
-    /// In the order of the text. A label is a [`Term::Local`].
-    pub operands: Vec<Operand<'a>>,
+    /// In the order of the text. A label is a [`LlvmTerm::Local`].
+    pub operands: Vec<LlvmOperand<'a>>,
     pub is_volatile: bool,
     pub is_atomic: bool,
     /// For a call, the least that an argument promises.
@@ -124,12 +124,12 @@ pub enum Opcode<'a> {
     Unsupported(&'a str),
 }
 
-pub struct Operand<'a> {
+pub struct LlvmOperand<'a> {
     pub ty: Type,
-    pub term: Term<'a>,
+    pub term: LlvmTerm<'a>,
 }
 
-pub enum Term<'a> {
+pub enum LlvmTerm<'a> {
     Local(&'a str),
     Global(&'a str),
     Zero,
@@ -138,21 +138,21 @@ pub enum Term<'a> {
     Bits([u64; 3]),
     /// An array of bytes.
     Text(&'a str),
-    Elements(Vec<Operand<'a>>),
-    Splat(Box<Operand<'a>>),
-    Expression(Box<Operation<'a>>),
+    Elements(Vec<LlvmOperand<'a>>),
+    Splat(Box<LlvmOperand<'a>>),
+    Expression(Box<LlvmOperation<'a>>),
 }
 
-impl<'a> Operand<'a> {
+impl<'a> LlvmOperand<'a> {
     pub fn local(&self) -> Option<&'a str> {
-        if let Term::Local(name) = self.term { Some(name) } else { None }
+        if let LlvmTerm::Local(name) = self.term { Some(name) } else { None }
     }
 
     /// The lowest word of a constant scalar.
     pub fn number(&self) -> Option<u64> {
         match self.term {
-            Term::Bits([low, ..]) => Some(low),
-            Term::Zero => Some(0),
+            LlvmTerm::Bits([low, ..]) => Some(low),
+            LlvmTerm::Zero => Some(0),
             _ => None,
         }
     }

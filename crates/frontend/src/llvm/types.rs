@@ -9,13 +9,13 @@ use super::lexer::{Lexer, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
-    pub kind: Kind,
+    pub kind: LlvmKind,
     /// The length of a vector.
     pub lanes: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum LlvmKind {
     Void,
     /// With its number of bits, as has a float.
     Int(u32),
@@ -36,19 +36,19 @@ pub enum Space {
 }
 
 impl Type {
-    pub const VOID: Type = Type::scalar(Kind::Void);
+    pub const VOID: Type = Type::scalar(LlvmKind::Void);
     pub const BOOL: Type = Type::int(1);
     pub const BYTE: Type = Type::int(8);
     pub const INT: Type = Type::int(32);
     pub const LONG: Type = Type::int(64);
-    pub const DOUBLE: Type = Type::scalar(Kind::Float(64));
+    pub const DOUBLE: Type = Type::scalar(LlvmKind::Float(64));
 
-    pub const fn scalar(kind: Kind) -> Type {
+    pub const fn scalar(kind: LlvmKind) -> Type {
         Type { kind, lanes: None }
     }
 
     pub const fn int(bits: u32) -> Type {
-        Type::scalar(Kind::Int(bits))
+        Type::scalar(LlvmKind::Int(bits))
     }
 
     pub fn element(self) -> Type {
@@ -67,19 +67,19 @@ impl Type {
     /// The width of a scalar or of a vector's component.
     pub fn bits(self) -> u32 {
         match self.kind {
-            Kind::Int(bits) | Kind::Float(bits) => bits,
-            Kind::Pointer(_) => 64,
-            Kind::Void | Kind::Aggregate(_) => 0,
+            LlvmKind::Int(bits) | LlvmKind::Float(bits) => bits,
+            LlvmKind::Pointer(_) => 64,
+            LlvmKind::Void | LlvmKind::Aggregate(_) => 0,
         }
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self.kind, Kind::Float(_))
+        matches!(self.kind, LlvmKind::Float(_))
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Shape {
+pub enum SizeAndAlign {
     Array(Type, u64),
     /// Each member has its offset.
     Record {
@@ -89,7 +89,7 @@ pub enum Shape {
 }
 
 struct Aggregate {
-    shape: Shape,
+    shape: SizeAndAlign,
     size: u64,
     align: u64,
     depth: u32,
@@ -100,17 +100,17 @@ struct Aggregate {
 #[derive(Default)]
 pub struct Layouts {
     aggregates: Vec<Aggregate>,
-    numbers: FxHashMap<Shape, u32>,
+    numbers: FxHashMap<SizeAndAlign, u32>,
     pub(super) aligns_wide_integers: bool,
 }
 
 impl Layouts {
     fn aggregate(&self, ty: Type) -> Option<&Aggregate> {
-        let Kind::Aggregate(number) = ty.kind else { return None };
+        let LlvmKind::Aggregate(number) = ty.kind else { return None };
         self.aggregates.get(number as usize)
     }
 
-    pub fn shape(&self, ty: Type) -> Option<&Shape> {
+    pub fn shape(&self, ty: Type) -> Option<&SizeAndAlign> {
         self.aggregate(ty).map(|it| &it.shape)
     }
 
@@ -125,7 +125,7 @@ impl Layouts {
             (u64::from(ty.bits()) * u64::from(ty.lanes.unwrap_or(1))).div_ceil(8).next_power_of_two();
         match (self.aggregate(ty), ty.kind, ty.lanes) {
             (Some(aggregate), ..) => aggregate.align,
-            (_, Kind::Int(_), None) => natural.min(if self.aligns_wide_integers { 16 } else { 8 }),
+            (_, LlvmKind::Int(_), None) => natural.min(if self.aligns_wide_integers { 16 } else { 8 }),
             _ => natural,
         }
     }
@@ -138,8 +138,8 @@ impl Layouts {
     /// The type and offset of a member or element. An index past the end of an array is no error.
     pub fn member(&self, ty: Type, index: u64) -> Option<(Type, u64)> {
         let element = match self.shape(ty) {
-            Some(Shape::Record { members, .. }) => return members.get(index as usize).copied(),
-            Some(&Shape::Array(element, _)) => element,
+            Some(SizeAndAlign::Record { members, .. }) => return members.get(index as usize).copied(),
+            Some(&SizeAndAlign::Array(element, _)) => element,
             None => ty.lanes.map(|_| ty.element())?,
         };
         Some((element, self.size(element).wrapping_mul(index)))
@@ -147,7 +147,7 @@ impl Layouts {
 
     fn array(&mut self, element: Type, count: u64) -> Result<Type> {
         let size = self.size(element).saturating_mul(count);
-        self.add(Shape::Array(element, count), size, self.align(element), &[element])
+        self.add(SizeAndAlign::Array(element, count), size, self.align(element), &[element])
     }
 
     pub(super) fn record(&mut self, types: &[Type], is_packed: bool) -> Result<Type> {
@@ -158,10 +158,10 @@ impl Layouts {
             members.push((ty, offset));
             (size, align) = (offset + self.size(ty), align.max(member_align));
         }
-        self.add(Shape::Record { members, is_packed }, size.next_multiple_of(align), align, types)
+        self.add(SizeAndAlign::Record { members, is_packed }, size.next_multiple_of(align), align, types)
     }
 
-    fn add(&mut self, shape: Shape, size: u64, align: u64, parts: &[Type]) -> Result<Type> {
+    fn add(&mut self, shape: SizeAndAlign, size: u64, align: u64, parts: &[Type]) -> Result<Type> {
         let depth = 1 + parts.iter().filter_map(|&it| Some(self.aggregate(it)?.depth)).max().unwrap_or(0);
         if depth > MAX_TYPE_DEPTH {
             return Err(Error::TooDeep);
@@ -174,7 +174,7 @@ impl Layouts {
             self.aggregates.push(Aggregate { shape: shape.clone(), size, align, depth, is_portable });
             self.aggregates.len() as u32 - 1
         });
-        Ok(Type::scalar(Kind::Aggregate(number)))
+        Ok(Type::scalar(LlvmKind::Aggregate(number)))
     }
 }
 
@@ -184,16 +184,16 @@ pub enum Named<'a> {
     Read(Type),
 }
 
-fn kind_of(word: &str) -> Option<Kind> {
+fn kind_of(word: &str) -> Option<LlvmKind> {
     Some(match word {
-        "void" | "label" | "metadata" | "opaque" => Kind::Void,
-        "half" => Kind::Float(16),
-        "float" => Kind::Float(32),
-        "double" => Kind::Float(64),
-        "fp128" => Kind::Float(128),
-        "ptr" => Kind::Pointer(Space::Private),
-        "target" => Kind::Pointer(Space::Global),
-        _ => Kind::Int(word.strip_prefix('i')?.parse().ok()?),
+        "void" | "label" | "metadata" | "opaque" => LlvmKind::Void,
+        "half" => LlvmKind::Float(16),
+        "float" => LlvmKind::Float(32),
+        "double" => LlvmKind::Float(64),
+        "fp128" => LlvmKind::Float(128),
+        "ptr" => LlvmKind::Pointer(Space::Private),
+        "target" => LlvmKind::Pointer(Space::Global),
+        _ => LlvmKind::Int(word.strip_prefix('i')?.parse().ok()?),
     })
 }
 
@@ -214,8 +214,8 @@ impl<'a> Parser<'a> {
         }
         self.tokens.advance();
         match kind {
-            Kind::Pointer(_) => Ok(Type::scalar(Kind::Pointer(self.address_space()?))),
-            Kind::Int(bits) if !(1..=MAX_INTEGER_BITS).contains(&bits) => Err(Error::IntegerTooWide),
+            LlvmKind::Pointer(_) => Ok(Type::scalar(LlvmKind::Pointer(self.address_space()?))),
+            LlvmKind::Int(bits) if !(1..=MAX_INTEGER_BITS).contains(&bits) => Err(Error::IntegerTooWide),
             _ => Ok(Type::scalar(kind)),
         }
     }

@@ -3,36 +3,36 @@
 use spirv::Op;
 
 use super::wide::is_irregular;
-use super::{Value, Writer};
-use crate::llvm::{Error, Kind, Result, Space, Type};
+use super::{Translated, Writer};
+use crate::llvm::{Error, LlvmKind, Result, Space, Type};
 
 impl Writer<'_> {
-    pub fn binary(&self, op: Op, x: Value, y: Value) -> Value {
+    pub fn binary(&self, op: Op, x: Translated, y: Translated) -> Translated {
         match (op, x.ty.kind) {
-            (Op::BitwiseAnd | Op::IMul, Kind::Int(1)) => self.op(Op::LogicalAnd, &[x, y]),
-            (Op::BitwiseOr, Kind::Int(1)) => self.op(Op::LogicalOr, &[x, y]),
-            (Op::BitwiseXor | Op::IAdd | Op::ISub, Kind::Int(1)) => self.op(Op::LogicalNotEqual, &[x, y]),
+            (Op::BitwiseAnd | Op::IMul, LlvmKind::Int(1)) => self.op(Op::LogicalAnd, &[x, y]),
+            (Op::BitwiseOr, LlvmKind::Int(1)) => self.op(Op::LogicalOr, &[x, y]),
+            (Op::BitwiseXor | Op::IAdd | Op::ISub, LlvmKind::Int(1)) => self.op(Op::LogicalNotEqual, &[x, y]),
             _ if is_irregular(x.ty) || x.ty == Type::BOOL => self.wide_binary(op, x, y),
             _ => self.op(op, &[x, y]),
         }
     }
 
-    pub fn compare(&self, op: Op, x: Value, y: Value) -> Value {
+    pub fn compare(&self, op: Op, x: Translated, y: Translated) -> Translated {
         match (op, x.ty.kind) {
-            (Op::IEqual, Kind::Int(1)) => self.test(Op::LogicalEqual, &[x, y]),
-            (Op::INotEqual, Kind::Int(1)) => self.test(Op::LogicalNotEqual, &[x, y]),
-            (_, Kind::Pointer(_)) => self.test(op, &[x, y].map(|pointer| self.address_of(pointer))),
+            (Op::IEqual, LlvmKind::Int(1)) => self.test(Op::LogicalEqual, &[x, y]),
+            (Op::INotEqual, LlvmKind::Int(1)) => self.test(Op::LogicalNotEqual, &[x, y]),
+            (_, LlvmKind::Pointer(_)) => self.test(op, &[x, y].map(|pointer| self.address_of(pointer))),
             _ if is_irregular(x.ty) || x.ty == Type::BOOL => self.wide_compare(op, x, y),
             _ => self.test(op, &[x, y]),
         }
     }
 
-    pub fn address_of(&self, pointer: Value) -> Value {
+    pub fn address_of(&self, pointer: Translated) -> Translated {
         self.emit(Op::ConvertPtrToU, pointer.ty.of(Type::LONG), &[pointer.id])
     }
 
     /// Extends or cuts an integer.
-    pub fn resize(&self, x: Value, to: Type, signed: bool) -> Value {
+    pub fn resize(&self, x: Translated, to: Type, signed: bool) -> Translated {
         match (x.ty.bits(), to.bits(), x.known) {
             (from, to, _) if from == to => x,
             (from @ 1..=64, ..=64, Some(bits)) => {
@@ -45,15 +45,15 @@ impl Writer<'_> {
         }
     }
 
-    pub fn cast(&self, op: Op, x: Value, to: Type) -> Result<Value> {
-        let is_unusual = |ty: Type| is_irregular(ty) || ty.kind == Kind::Int(1);
+    pub fn cast(&self, op: Op, x: Translated, to: Type) -> Result<Translated> {
+        let is_unusual = |ty: Type| is_irregular(ty) || ty.kind == LlvmKind::Int(1);
         let signed = matches!(op, Op::SConvert | Op::ConvertSToF | Op::ConvertFToS);
         Ok(match op {
             Op::UConvert | Op::SConvert => self.resize(x, to, signed),
             Op::Bitcast => self.reinterpret(x, to)?,
             Op::ConvertPtrToU => self.resize(self.address_of(x), to, false),
             Op::ConvertUToPtr => self.emit(op, to, &[self.resize(x, to.of(Type::LONG), false).id]),
-            Op::FConvert if x.ty.bits().min(64) == to.bits().min(64) => Value { ty: to, ..x },
+            Op::FConvert if x.ty.bits().min(64) == to.bits().min(64) => Translated { ty: to, ..x },
             Op::ConvertSToF | Op::ConvertUToF if x.ty.bits() > 64 => self.wide_to_float(x, to, signed)?,
             Op::ConvertFToS | Op::ConvertFToU if to.bits() > 64 => self.float_to_wide(x, to, signed)?,
             Op::ConvertSToF | Op::ConvertUToF if is_unusual(x.ty) => {
@@ -67,29 +67,29 @@ impl Writer<'_> {
     }
 
     /// The same bits under another type.
-    pub fn reinterpret(&self, x: Value, to: Type) -> Result<Value> {
-        let cast = |op| Value { pointee: x.pointee, ..self.emit(op, to, &[x.id]) };
+    pub fn reinterpret(&self, x: Translated, to: Type) -> Result<Translated> {
+        let cast = |op| Translated { pointee: x.pointee, ..self.emit(op, to, &[x.id]) };
         Ok(match (x.ty.kind, to.kind) {
             _ if x.ty == to => x,
-            (Kind::Pointer(_), Kind::Pointer(Space::Generic)) => cast(Op::PtrCastToGeneric),
-            (Kind::Pointer(Space::Generic), Kind::Pointer(_)) => cast(Op::GenericCastToPtr),
-            (Kind::Int(1), Kind::Int(_)) if to.lanes.is_none() => {
+            (LlvmKind::Pointer(_), LlvmKind::Pointer(Space::Generic)) => cast(Op::PtrCastToGeneric),
+            (LlvmKind::Pointer(Space::Generic), LlvmKind::Pointer(_)) => cast(Op::GenericCastToPtr),
+            (LlvmKind::Int(1), LlvmKind::Int(_)) if to.lanes.is_none() => {
                 let bits = self.components(x).into_iter().zip(0..).map(|(bit, place)| {
                     self.binary(Op::ShiftLeftLogical, self.resize(bit, to, false), self.constant(to, place))
                 });
                 bits.fold(self.zero(to), |all, bit| self.binary(Op::BitwiseOr, all, bit))
             }
-            (Kind::Int(bits), Kind::Int(1)) if x.ty.lanes.is_none() => {
+            (LlvmKind::Int(bits), LlvmKind::Int(1)) if x.ty.lanes.is_none() => {
                 let moved = |place| self.binary(Op::ShiftRightLogical, x, self.like(x, u64::from(place)));
                 self.construct(
                     to,
                     &Vec::from_iter((0..bits).map(|place| self.resize(moved(place), Type::BOOL, false))),
                 )
             }
-            (Kind::Int(128), _) => {
+            (LlvmKind::Int(128), _) => {
                 self.emit(Op::Bitcast, to, &[self.construct(Type::LONG.times(2), &self.words(x, false)).id])
             }
-            (_, Kind::Int(128)) if x.ty.bits() <= 64 => {
+            (_, LlvmKind::Int(128)) if x.ty.bits() <= 64 => {
                 self.join_words(&self.components(self.emit(Op::Bitcast, Type::LONG.times(2), &[x.id])), to)
             }
             _ if self.layouts.is_portable(x.ty) && self.layouts.is_portable(to) => cast(Op::Bitcast),

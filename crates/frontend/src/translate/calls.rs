@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use spirv::Op;
 
-use super::function::{Body, ill_formed};
+use super::function::{FunctionTranslator, ill_formed};
 use super::writer::storage_class;
-use super::{Section, Value};
+use super::{Section, Translated};
 use crate::library::BuiltIn;
-use crate::llvm::{Kind, Operation, Result, Type};
+use crate::llvm::{LlvmKind, LlvmOperation, Result, Type};
 
 /// Intrinsics that only tell the optimiser something. Their operands may be anything.
 const HINTS: [&str; 8] = [
@@ -22,8 +22,8 @@ const HINTS: [&str; 8] = [
     "var.annotation",
 ];
 
-impl<'m> Body<'_, 'm> {
-    pub fn call(&mut self, name: &'m str, ty: Type, operation: &'m Operation<'m>) -> Result<Value> {
+impl<'m> FunctionTranslator<'_, 'm> {
+    pub fn call(&mut self, name: &'m str, ty: Type, operation: &'m LlvmOperation<'m>) -> Result<Translated> {
         let (w, intrinsic) = (self.w, name.strip_prefix("llvm."));
         w.check_value_type(ty)?;
         if let Some(variable) = operation.operands.last().filter(|_| name.starts_with("llvm.lifetime.start"))
@@ -55,7 +55,7 @@ impl<'m> Body<'_, 'm> {
                 return w.built_in(built_in, ty, &arguments);
             }
         }
-        let pass = |(index, &argument): (usize, &Value)| match self.symbols.copied(callee, index, 0) {
+        let pass = |(index, &argument): (usize, &Translated)| match self.symbols.copied(callee, index, 0) {
             Some(copy) => w.place_of(argument, copy.ty, copy.stored).id,
             None => argument.id,
         };
@@ -65,13 +65,13 @@ impl<'m> Body<'_, 'm> {
     }
 
     /// The functions with plain names that clang expects of a driver.
-    fn runtime_call(&self, name: &str, ty: Type, arguments: &[Value]) -> Option<Result<Value>> {
+    fn runtime_call(&self, name: &str, ty: Type, arguments: &[Translated]) -> Option<Result<Translated>> {
         let w = self.w;
         Some(match (name, ty.kind, arguments) {
             ("printf", _, [_, ..]) => {
                 // A `long long` is printed as the `long` that its format takes it for.
-                let fitted = |it: &Value| match it.ty.kind {
-                    Kind::Int(65..) => w.resize(*it, Type::LONG, false).id,
+                let fitted = |it: &Translated| match it.ty.kind {
+                    LlvmKind::Int(65..) => w.resize(*it, Type::LONG, false).id,
                     _ => it.id,
                 };
                 Ok(w.standard(
@@ -81,7 +81,7 @@ impl<'m> Body<'_, 'm> {
                 ))
             }
             ("__translate_sampler_initializer", _, &[bits]) => w.cast(Op::ConvertUToPtr, bits, ty),
-            ("__to_global" | "__to_local" | "__to_private", Kind::Pointer(space), [pointer]) => {
+            ("__to_global" | "__to_local" | "__to_private", LlvmKind::Pointer(space), [pointer]) => {
                 Ok(w.emit(Op::GenericCastToPtrExplicit, ty, &[pointer.id, storage_class(space)]))
             }
             _ => w.atomic_library_call(

@@ -6,11 +6,12 @@
 use rustc_hash::FxHashMap;
 use spirv::Op;
 
-use super::memory::Place;
+use super::memory::TypedPointer;
 use super::wide::is_irregular;
-use super::{Id, Section, Symbols, Value, Writer, kernel};
+use super::{Id, Section, Symbols, Translated, Writer, kernel};
 use crate::llvm::{
-    Block, Error, Function, Instruction, Kind, Opcode, Operand, Operation, Result, Space, Term, Type,
+    BasicBlock, Error, LlvmFunction, LlvmInstruction, LlvmKind, LlvmOperand, LlvmOperation, LlvmTerm, Opcode,
+    Result, Space, Type,
 };
 
 /// A switch with more cases goes on in its default block.
@@ -18,34 +19,36 @@ const CASES_PER_SWITCH: usize = 8192;
 
 #[derive(Clone, Copy)]
 enum Local {
-    Value(Value),
-    Variable(Place),
+    Value(Translated),
+    Variable(TypedPointer),
 }
 
-pub struct Body<'s, 'm> {
+pub struct FunctionTranslator<'s, 'm> {
     pub symbols: &'s mut Symbols<'m>,
     pub w: &'m Writer<'m>,
     locals: FxHashMap<&'m str, Local>,
     /// A block has an id once a branch leads to it.
-    blocks: FxHashMap<&'m str, (Option<Id>, &'m Block<'m>)>,
-    waiting: Vec<(Id, &'m Block<'m>)>,
-    phis: FxHashMap<&'m str, Place>,
+    blocks: FxHashMap<&'m str, (Option<Id>, &'m BasicBlock<'m>)>,
+    waiting: Vec<(Id, &'m BasicBlock<'m>)>,
+    phis: FxHashMap<&'m str, TypedPointer>,
     /// What each block leaves in the variables of phis.
-    moves: FxHashMap<&'m str, Vec<(Place, &'m Operand<'m>)>>,
+    moves: FxHashMap<&'m str, Vec<(TypedPointer, &'m LlvmOperand<'m>)>>,
     line: Option<(&'m str, u32)>,
 }
 
-pub fn translate<'m>(function: &'m Function<'m>, symbols: &mut Symbols<'m>) -> Result<()> {
+pub fn translate<'m>(function: &'m LlvmFunction<'m>, symbols: &mut Symbols<'m>) -> Result<()> {
     let (w, id) = (symbols.writer, symbols.functions[function.name].0);
     let parameters = symbols.start_function(Section::Functions, id, function)?;
     symbols.link(id, function.name, Some(function.linkage));
     w.put(Section::Functions, Op::Label, &[w.new_id()]);
     let blocks = function.blocks.iter().map(|block| (block.label, (None, block))).collect();
     let (locals, waiting, phis, moves, line) = Default::default();
-    let mut body = Body { symbols, w, locals, blocks, waiting, phis, moves, line };
+    let mut body = FunctionTranslator { symbols, w, locals, blocks, waiting, phis, moves, line };
     for (index, (parameter, &id)) in function.parameters.iter().zip(&parameters).enumerate() {
-        let value =
-            Local::Value(Value { pointee: parameter.attributes.pointee, ..Value::new(id, parameter.ty) });
+        let value = Local::Value(Translated {
+            pointee: parameter.attributes.pointee,
+            ..Translated::new(id, parameter.ty)
+        });
         body.locals
             .insert(parameter.name, body.symbols.copied(function, index, id).map_or(value, Local::Variable));
     }
@@ -63,9 +66,9 @@ pub fn ill_formed() -> Error {
     Error::unsupported("an operation with these operands")
 }
 
-impl<'m> Body<'_, 'm> {
-    fn plan_phis(&mut self, function: &'m Function<'m>) {
-        for Instruction { result, operation, .. } in
+impl<'m> FunctionTranslator<'_, 'm> {
+    fn plan_phis(&mut self, function: &'m LlvmFunction<'m>) {
+        for LlvmInstruction { result, operation, .. } in
             function.blocks.iter().flat_map(|block| &block.instructions)
         {
             let (Opcode::Phi(ty), Some(name)) = (operation.opcode, result) else { continue };
@@ -80,7 +83,7 @@ impl<'m> Body<'_, 'm> {
     }
 
     /// An instruction without a line takes the one before it, or else that of the function.
-    fn block(&mut self, block: &'m Block<'m>, function_place: Option<u32>) -> Result<()> {
+    fn block(&mut self, block: &'m BasicBlock<'m>, function_place: Option<u32>) -> Result<()> {
         let metadata = &self.symbols.module.metadata;
         self.line = None;
         for instruction in &block.instructions {
@@ -115,7 +118,10 @@ impl<'m> Body<'_, 'm> {
         Ok(())
     }
 
-    fn instruction(&mut self, Instruction { result, operation, .. }: &'m Instruction<'m>) -> Result<()> {
+    fn instruction(
+        &mut self,
+        LlvmInstruction { result, operation, .. }: &'m LlvmInstruction<'m>,
+    ) -> Result<()> {
         let name = result.unwrap_or_default();
         let local = match operation.opcode {
             Opcode::Alloca(ty) => Local::Variable(self.allocate(name, ty, operation)?),
@@ -126,8 +132,8 @@ impl<'m> Body<'_, 'm> {
         Ok(())
     }
 
-    fn allocate(&self, name: &str, ty: Type, operation: &Operation<'_>) -> Result<Place> {
-        let stored = match operation.operands.first().map(Operand::number) {
+    fn allocate(&self, name: &str, ty: Type, operation: &LlvmOperation<'_>) -> Result<TypedPointer> {
+        let stored = match operation.operands.first().map(LlvmOperand::number) {
             None => self.w.storage_type(ty),
             Some(Some(count)) => self.w.array_type(self.w.storage_type(ty), count),
             Some(None) => return Err(Error::unsupported("private memory of a size that is not constant")),
@@ -140,7 +146,7 @@ impl<'m> Body<'_, 'm> {
     }
 
     /// Tells the checks that a variable's block is entered again.
-    pub fn restart(&self, variable: &Operand<'_>) {
+    pub fn restart(&self, variable: &LlvmOperand<'_>) {
         if let Some(Local::Variable(place)) = variable.local().and_then(|name| self.locals.get(name))
             && self.w.is_for_checks
         {
@@ -149,16 +155,21 @@ impl<'m> Body<'_, 'm> {
     }
 
     /// Clang lowers the alignment of a vector that a cast puts over an array of scalars, but OpenCL C does not.
-    fn alignment(&mut self, pointer: &'m Operand<'m>, ty: Type, stated: Option<u32>) -> Result<Option<u32>> {
+    fn alignment(
+        &mut self,
+        pointer: &'m LlvmOperand<'m>,
+        ty: Type,
+        stated: Option<u32>,
+    ) -> Result<Option<u32>> {
         let may_be_lowered = self.w.is_for_checks
-            && matches!(pointer.ty.kind, Kind::Pointer(Space::Local | Space::Private))
+            && matches!(pointer.ty.kind, LlvmKind::Pointer(Space::Local | Space::Private))
             && ty.lanes.is_some()
             && ty.bits() > 8;
         let is_cast = may_be_lowered && self.operand(pointer)?.pointee == Some(ty.element());
         Ok(stated.filter(|_| !is_cast))
     }
 
-    fn operation(&mut self, operation: &'m Operation<'m>) -> Result<Value> {
+    fn operation(&mut self, operation: &'m LlvmOperation<'m>) -> Result<Translated> {
         let (w, is_volatile) = (self.w, operation.is_volatile);
         match (operation.opcode, &operation.operands[..]) {
             (Opcode::Unsupported(what), _) => return Err(Error::unsupported(what)),
@@ -183,10 +194,11 @@ impl<'m> Body<'_, 'm> {
             _ => {}
         }
         let operands = self.operands(&operation.operands)?;
-        let is_inside = |vector: Value, index: Value| {
+        let is_inside = |vector: Translated, index: Translated| {
             index.known.filter(|&lane| lane < vector.ty.lanes.unwrap_or(0).into()).map(|lane| lane as u32)
         };
-        let path = |indices: &[Value]| Vec::from_iter(indices.iter().map(|it| it.known.unwrap_or(0) as u32));
+        let path =
+            |indices: &[Translated]| Vec::from_iter(indices.iter().map(|it| it.known.unwrap_or(0) as u32));
         Ok(match (operation.opcode, &operands[..]) {
             (Opcode::Binary(op), &[x, y]) => w.binary(op, x, y),
             (Opcode::Compare(op), &[x, y]) => w.compare(op, x, y),
@@ -218,28 +230,28 @@ impl<'m> Body<'_, 'm> {
         })
     }
 
-    fn lane(&self, index: Value) -> Value {
+    fn lane(&self, index: Translated) -> Translated {
         if is_irregular(index.ty) { self.w.resize(index, Type::LONG, false) } else { index }
     }
 
     fn shuffle(
         &mut self,
-        first: &'m Operand<'m>,
-        second: &'m Operand<'m>,
-        mask: &Operand<'_>,
-    ) -> Result<Value> {
+        first: &'m LlvmOperand<'m>,
+        second: &'m LlvmOperand<'m>,
+        mask: &LlvmOperand<'_>,
+    ) -> Result<Translated> {
         let count = mask.ty.lanes.ok_or_else(ill_formed)?;
-        let lane = |index: &Operand<'_>| index.number().map_or(u32::MAX, |lane| lane as u32);
+        let lane = |index: &LlvmOperand<'_>| index.number().map_or(u32::MAX, |lane| lane as u32);
         let lanes = match &mask.term {
-            Term::Elements(indices) => indices.iter().map(lane).collect(),
-            Term::Splat(index) => vec![lane(index); count as usize],
+            LlvmTerm::Elements(indices) => indices.iter().map(lane).collect(),
+            LlvmTerm::Splat(index) => vec![lane(index); count as usize],
             _ => vec![lane(mask); count as usize],
         };
         let sources = vec![self.operand(first)?.id, self.operand(second)?.id];
         Ok(self.w.emit(Op::VectorShuffle, first.ty.times(count), &[sources, lanes].concat()))
     }
 
-    fn terminator(&mut self, block: &Block<'m>, operation: &'m Operation<'m>) -> Result<()> {
+    fn terminator(&mut self, block: &BasicBlock<'m>, operation: &'m LlvmOperation<'m>) -> Result<()> {
         for (place, value) in self.moves.remove(block.label).unwrap_or_default() {
             self.w.store(place, self.operand(value)?, false);
         }
@@ -262,9 +274,9 @@ impl<'m> Body<'_, 'm> {
 
     fn switch(
         &mut self,
-        selector: &'m Operand<'m>,
-        default: &Operand<'m>,
-        cases: &'m [[Operand<'m>; 2]],
+        selector: &'m LlvmOperand<'m>,
+        default: &LlvmOperand<'m>,
+        cases: &'m [[LlvmOperand<'m>; 2]],
     ) -> Result<()> {
         let (w, selector, default) = (self.w, self.operand(selector)?, self.label(default)?);
         let is_regular = !is_irregular(selector.ty) && selector.ty != Type::BOOL;
@@ -292,7 +304,7 @@ impl<'m> Body<'_, 'm> {
         Ok(())
     }
 
-    fn label(&mut self, operand: &Operand<'m>) -> Result<Id> {
+    fn label(&mut self, operand: &LlvmOperand<'m>) -> Result<Id> {
         let (id, block) =
             operand.local().and_then(|name| self.blocks.get_mut(name)).ok_or_else(ill_formed)?;
         if id.is_none() {
@@ -302,44 +314,46 @@ impl<'m> Body<'_, 'm> {
     }
 
     /// The value of type `ty` that an operand points to.
-    fn place(&mut self, pointer: &'m Operand<'m>, ty: Type) -> Result<Place> {
+    fn place(&mut self, pointer: &'m LlvmOperand<'m>, ty: Type) -> Result<TypedPointer> {
         self.w.check_value_type(ty)?;
-        if ty.kind == Kind::Int(1) && ty.lanes.is_some() {
+        if ty.kind == LlvmKind::Int(1) && ty.lanes.is_some() {
             return Err(Error::unsupported("a vector of bools in memory"));
         }
         match pointer.local().and_then(|name| self.locals.get(name)) {
-            Some(&Local::Variable(place)) if place.stored == self.w.ty(ty) => Ok(Place { ty, ..place }),
+            Some(&Local::Variable(place)) if place.stored == self.w.ty(ty) => {
+                Ok(TypedPointer { ty, ..place })
+            }
             _ => Ok(self.w.place_at(self.operand(pointer)?, ty)),
         }
     }
 
-    pub fn operands(&mut self, operands: &'m [Operand<'m>]) -> Result<Vec<Value>> {
+    pub fn operands(&mut self, operands: &'m [LlvmOperand<'m>]) -> Result<Vec<Translated>> {
         operands.iter().map(|operand| self.w.check_limits().and_then(|()| self.operand(operand))).collect()
     }
 
-    fn operand(&mut self, &Operand { ty, ref term }: &'m Operand<'m>) -> Result<Value> {
+    fn operand(&mut self, &LlvmOperand { ty, ref term }: &'m LlvmOperand<'m>) -> Result<Translated> {
         let w = self.w;
         w.check_value_type(ty)?;
-        let gather = |parts: &[Value]| match parts.iter().all(|part| part.known.is_some()) {
+        let gather = |parts: &[Translated]| match parts.iter().all(|part| part.known.is_some()) {
             true => w.composite_constant(ty, parts),
             false => w.construct(ty, parts),
         };
         Ok(match term {
-            Term::Local(name) => match *self.locals.get(name).ok_or_else(ill_formed)? {
+            LlvmTerm::Local(name) => match *self.locals.get(name).ok_or_else(ill_formed)? {
                 Local::Value(value) => value,
                 Local::Variable(place) => w.pointer_to(place),
             },
             // Only a block holds a function's address, and clang calls it by name.
-            Term::Global(name) => {
+            LlvmTerm::Global(name) => {
                 self.symbols.variables.get(name).map_or_else(|| w.zero(ty), |&it| w.pointer_to(it))
             }
-            Term::Zero | Term::Undefined => w.zero(ty),
-            &Term::Bits(words) if ty.bits() > 64 && !ty.is_float() => w.wide_constant(ty, words),
-            &Term::Bits([bits, ..]) => w.constant(ty, bits),
-            Term::Elements(parts) => gather(&self.operands(parts)?),
-            Term::Splat(part) => gather(&vec![self.operand(part)?; ty.lanes.unwrap_or(1) as usize]),
-            Term::Expression(operation) => self.operation(operation)?,
-            Term::Text(_) => return Err(Error::unsupported("a string as a value")),
+            LlvmTerm::Zero | LlvmTerm::Undefined => w.zero(ty),
+            &LlvmTerm::Bits(words) if ty.bits() > 64 && !ty.is_float() => w.wide_constant(ty, words),
+            &LlvmTerm::Bits([bits, ..]) => w.constant(ty, bits),
+            LlvmTerm::Elements(parts) => gather(&self.operands(parts)?),
+            LlvmTerm::Splat(part) => gather(&vec![self.operand(part)?; ty.lanes.unwrap_or(1) as usize]),
+            LlvmTerm::Expression(operation) => self.operation(operation)?,
+            LlvmTerm::Text(_) => return Err(Error::unsupported("a string as a value")),
         })
     }
 }

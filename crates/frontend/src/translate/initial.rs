@@ -4,16 +4,16 @@
 use spirv::Op;
 use weftcl_spirv::MAX_INITIALIZED_BYTES;
 
-use super::memory::Place;
-use super::{Id, Value, Writer};
+use super::memory::TypedPointer;
+use super::{Id, Translated, Writer};
 use crate::llvm;
-use crate::llvm::{Error, Kind, Layouts, Opcode, Operand, Result, Space, Term, Type};
+use crate::llvm::{Error, Layouts, LlvmKind, LlvmOperand, LlvmTerm, Opcode, Result, Space, Type};
 
 /// The words in one array, and the members of one struct. An instruction holds up to 65,535 operands.
 const GROUP: usize = 8192;
 
 #[derive(Default)]
-pub struct Image<'a> {
+pub struct Initializer<'a> {
     /// The leading bytes. The rest is zero.
     bytes: Vec<u8>,
     /// Where the address of a variable is added, in rising order.
@@ -21,9 +21,9 @@ pub struct Image<'a> {
 }
 
 /// A number, or that many bytes past a variable's address.
-type Scalar<'a> = (u64, Option<&'a str>);
+type InitialScalar<'a> = (u64, Option<&'a str>);
 
-enum Piece<'i, 'a> {
+enum InitialPart<'i, 'a> {
     Zeros(u64),
     /// Whole words, or less than one.
     Data(&'i [u8]),
@@ -34,32 +34,32 @@ fn not_constant() -> Error {
     Error::unsupported("this initial value")
 }
 
-impl<'a> Image<'a> {
+impl<'a> Initializer<'a> {
     /// `room` is what is left of the limit on all initial values.
-    pub fn new(initial: &Operand<'a>, layouts: &Layouts, room: &mut u64) -> Result<Image<'a>> {
-        let mut image = Image::default();
+    pub fn new(initial: &LlvmOperand<'a>, layouts: &Layouts, room: &mut u64) -> Result<Initializer<'a>> {
+        let mut image = Initializer::default();
         image.add(initial, 0, layouts)?;
         *room = room.checked_sub(image.bytes.len() as u64).ok_or(Error::TooMuchData)?;
         if image.bytes.len() as u64 > layouts.size(initial.ty) { Err(not_constant()) } else { Ok(image) }
     }
 
-    fn add(&mut self, constant: &Operand<'a>, offset: u64, layouts: &Layouts) -> Result<()> {
+    fn add(&mut self, constant: &LlvmOperand<'a>, offset: u64, layouts: &Layouts) -> Result<()> {
         let size = layouts.size(constant.ty);
         let place = |index| {
             layouts.member(constant.ty, index).map(|it| offset.saturating_add(it.1)).ok_or_else(not_constant)
         };
         match &constant.term {
-            Term::Zero | Term::Undefined => Ok(()),
-            Term::Text(text) => self.write(offset, &llvm::unescape(text)),
-            Term::Bits(words) => {
+            LlvmTerm::Zero | LlvmTerm::Undefined => Ok(()),
+            LlvmTerm::Text(text) => self.write(offset, &llvm::unescape(text)),
+            LlvmTerm::Bits(words) => {
                 self.write(offset, &words.map(u64::to_le_bytes).as_flattened()[..size.min(24) as usize])
             }
-            Term::Elements(parts) => {
+            LlvmTerm::Elements(parts) => {
                 parts.iter().zip(0..).try_for_each(|(part, index)| self.add(part, place(index)?, layouts))
             }
-            Term::Splat(part) if part.ty.lanes.is_none() => (0..constant.ty.lanes.unwrap_or(0))
+            LlvmTerm::Splat(part) if part.ty.lanes.is_none() => (0..constant.ty.lanes.unwrap_or(0))
                 .try_for_each(|lane| self.add(part, place(lane.into())?, layouts)),
-            Term::Expression(cast) if matches!(cast.opcode, Opcode::Cast(Op::Bitcast, _)) => {
+            LlvmTerm::Expression(cast) if matches!(cast.opcode, Opcode::Cast(Op::Bitcast, _)) => {
                 self.add(cast.operands.first().ok_or_else(not_constant)?, offset, layouts)
             }
             _ => {
@@ -86,21 +86,27 @@ impl<'a> Image<'a> {
         Ok(())
     }
 
-    fn pieces(&self, size: u64) -> Vec<Piece<'_, 'a>> {
+    fn pieces(&self, size: u64) -> Vec<InitialPart<'_, 'a>> {
         let (mut pieces, mut done) = (Vec::new(), 0);
         let ends = self.addresses.iter().map(|&(offset, name)| (offset as usize, Some(name)));
         for (end, name) in ends.chain([(self.bytes.len(), None)]) {
             let (words, rest) = self.bytes[done..end].split_at((end - done) / 8 * 8);
             for data in words.chunks(8 * GROUP).chain(rest.chunks(8)) {
                 let is_zero = data.iter().all(|&byte| byte == 0);
-                pieces.push(if is_zero { Piece::Zeros(data.len() as u64) } else { Piece::Data(data) });
+                pieces.push(if is_zero {
+                    InitialPart::Zeros(data.len() as u64)
+                } else {
+                    InitialPart::Data(data)
+                });
             }
             if let Some((name, &addend)) = name.zip(self.bytes[end..].first_chunk()) {
-                pieces.push(Piece::Address(name, u64::from_le_bytes(addend)));
+                pieces.push(InitialPart::Address(name, u64::from_le_bytes(addend)));
                 done = end + 8;
             }
         }
-        pieces.extend(size.checked_sub(self.bytes.len() as u64).filter(|&rest| rest > 0).map(Piece::Zeros));
+        pieces.extend(
+            size.checked_sub(self.bytes.len() as u64).filter(|&rest| rest > 0).map(InitialPart::Zeros),
+        );
         pieces
     }
 
@@ -113,18 +119,18 @@ impl<'a> Image<'a> {
         &self,
         size: u64,
         w: &Writer<'_>,
-        find: impl Fn(&str) -> Option<Place>,
+        find: impl Fn(&str) -> Option<TypedPointer>,
     ) -> Result<(Id, Id)> {
-        let pointer = Type::scalar(Kind::Pointer(Space::Generic));
+        let pointer = Type::scalar(LlvmKind::Pointer(Space::Generic));
         let piece = |piece| {
             w.check_limits()?;
             Ok(match piece {
-                Piece::Zeros(count) => {
+                InitialPart::Zeros(count) => {
                     let ty = w.array_type(w.ty(Type::BYTE), count);
                     (ty, w.declare(Op::ConstantNull, &[ty]))
                 }
-                Piece::Data(bytes) => {
-                    let parts: Vec<Value> = match bytes.as_chunks() {
+                InitialPart::Data(bytes) => {
+                    let parts: Vec<Translated> = match bytes.as_chunks() {
                         ([], _) => bytes.iter().map(|&byte| w.constant(Type::BYTE, byte.into())).collect(),
                         (words, _) => words.iter().map(|&word| w.long(u64::from_le_bytes(word))).collect(),
                     };
@@ -137,7 +143,7 @@ impl<'a> Image<'a> {
                         ),
                     )
                 }
-                Piece::Address(name, addend) => {
+                InitialPart::Address(name, addend) => {
                     let step = |op: Op, operands: &[Id]| {
                         w.declare(Op::SpecConstantOp, &[&[w.ty(pointer), op as u32], operands].concat())
                     };
@@ -164,10 +170,10 @@ impl<'a> Image<'a> {
     }
 }
 
-fn evaluate<'a>(constant: &Operand<'a>, layouts: &Layouts) -> Option<Scalar<'a>> {
+fn evaluate<'a>(constant: &LlvmOperand<'a>, layouts: &Layouts) -> Option<InitialScalar<'a>> {
     let operation = match &constant.term {
-        Term::Global(name) => return Some((0, Some(name))),
-        Term::Expression(operation) => operation,
+        LlvmTerm::Global(name) => return Some((0, Some(name))),
+        LlvmTerm::Expression(operation) => operation,
         _ => return Some((super::arithmetic::sign_extend(constant.number()?, constant.ty.bits()), None)),
     };
     let operands: Vec<_> =
@@ -186,7 +192,7 @@ fn evaluate<'a>(constant: &Operand<'a>, layouts: &Layouts) -> Option<Scalar<'a>>
         }
         (Opcode::Address(ty), &[(start, base), (steps, None), ref indices @ ..]) => {
             let first = (ty, start.wrapping_add(layouts.size(ty).wrapping_mul(steps)));
-            let enter = |(ty, so_far): (Type, u64), index: &Scalar<'_>| {
+            let enter = |(ty, so_far): (Type, u64), index: &InitialScalar<'_>| {
                 layouts.member(ty, index.0).map(|(member, offset)| (member, so_far.wrapping_add(offset)))
             };
             Some((indices.iter().try_fold(first, enter)?.1, base))

@@ -6,7 +6,7 @@ use weftcl_spirv::standard_by_name;
 
 use super::value::ids_of;
 use super::wide::is_irregular;
-use super::{Value, Writer};
+use super::{Translated, Writer};
 use crate::llvm::{Error, Result, Type};
 
 /// `llvm.sadd.sat.v4i32` has the stem `sadd.sat`.
@@ -33,10 +33,16 @@ fn renamed(stem: &str) -> Option<Std> {
 }
 
 impl Writer<'_> {
-    pub fn intrinsic(&self, name: &str, ty: Type, arguments: &[Value], alignment: u32) -> Result<Value> {
+    pub fn intrinsic(
+        &self,
+        name: &str,
+        ty: Type,
+        arguments: &[Translated],
+        alignment: u32,
+    ) -> Result<Translated> {
         let name = stem(name);
         let unsupported = || Error::unsupported(format_args!("clang's built-in {name}"));
-        let is_set = |flag: Value| flag.known == Some(1);
+        let is_set = |flag: Translated| flag.known == Some(1);
         let pick = |op, x, y| self.select(self.compare(op, x, y), x, y);
         Ok(match (name, arguments) {
             ("memcpy" | "memcpy.inline", &[to, from, size, volatile]) => {
@@ -92,7 +98,7 @@ impl Writer<'_> {
             ("bitreverse", &[x]) => self.op(BitReverse, &[x]),
             ("bswap", &[x]) => self.swap_bytes(x)?,
             ("minimum" | "maximum", &[x, y]) => self.strict_extreme(name == "minimum", x, y)?,
-            ("is.fpclass", &[x, Value { known: Some(mask), .. }]) => self.is_in_classes(x, mask)?,
+            ("is.fpclass", &[x, Translated { known: Some(mask), .. }]) => self.is_in_classes(x, mask)?,
             ("sincos", &[x]) => {
                 self.construct(ty, &[Std::sin, Std::cos].map(|op| self.standard(op, x.ty, &[x.id])))
             }
@@ -116,7 +122,7 @@ impl Writer<'_> {
         })
     }
 
-    fn reduce_pair(&self, name: &str, x: Value, y: Value) -> Result<Value> {
+    fn reduce_pair(&self, name: &str, x: Translated, y: Translated) -> Result<Translated> {
         let op = match name {
             "add" => IAdd,
             "mul" => IMul,
@@ -133,11 +139,17 @@ impl Writer<'_> {
         Ok(self.binary(op, x, y))
     }
 
-    fn count(&self, op: Std, x: Value) -> Value {
+    fn count(&self, op: Std, x: Translated) -> Translated {
         if is_irregular(x.ty) { self.wide_count(op, x) } else { self.standard(op, x.ty, &[x.id]) }
     }
 
-    fn funnel_shift(&self, is_left: bool, high: Value, low: Value, count: Value) -> Value {
+    fn funnel_shift(
+        &self,
+        is_left: bool,
+        high: Translated,
+        low: Translated,
+        count: Translated,
+    ) -> Translated {
         let (width, one) = (u64::from(high.ty.bits().max(1)), self.like(high, 1));
         let count = self.binary(UMod, count, self.like(high, width));
         let rest = self.binary(ISub, self.like(high, width - 1), count);
@@ -153,14 +165,14 @@ impl Writer<'_> {
     }
 
     /// The result, and whether it differs from the exact one.
-    fn checked(&self, op: Op, signed: bool, pair: Type, x: Value, y: Value) -> Value {
+    fn checked(&self, op: Op, signed: bool, pair: Type, x: Translated, y: Translated) -> Translated {
         let wide = x.ty.of(Type::int((2 * x.ty.bits()).max(8)));
         let exact = self.binary(op, self.resize(x, wide, signed), self.resize(y, wide, signed));
         let result = self.resize(exact, x.ty, false);
         self.construct(pair, &[result, self.compare(INotEqual, self.resize(result, wide, signed), exact)])
     }
 
-    fn swap_bytes(&self, x: Value) -> Result<Value> {
+    fn swap_bytes(&self, x: Translated) -> Result<Translated> {
         let size = (x.ty.bits() / 8).max(1);
         let count = size * x.ty.lanes.unwrap_or(1);
         let bytes = self.reinterpret(x, Type::BYTE.times(count))?;
@@ -169,13 +181,13 @@ impl Writer<'_> {
         self.reinterpret(self.emit(VectorShuffle, bytes.ty, &operands), x.ty)
     }
 
-    fn bits_of(&self, x: Value) -> Result<Value> {
-        let x = Value { ty: if x.ty.bits() > 64 { Type::DOUBLE } else { x.ty }, ..x };
+    fn bits_of(&self, x: Translated) -> Result<Translated> {
+        let x = Translated { ty: if x.ty.bits() > 64 { Type::DOUBLE } else { x.ty }, ..x };
         self.reinterpret(x, x.ty.of(Type::int(x.ty.bits())))
     }
 
     /// A NaN wins, and -0 is less than +0.
-    fn strict_extreme(&self, is_least: bool, x: Value, y: Value) -> Result<Value> {
+    fn strict_extreme(&self, is_least: bool, x: Translated, y: Translated) -> Result<Translated> {
         let usual = self.standard(if is_least { Std::fmin } else { Std::fmax }, x.ty, &[x.id, y.id]);
         let merged =
             self.op(if is_least { BitwiseOr } else { BitwiseAnd }, &[self.bits_of(x)?, self.bits_of(y)?]);
@@ -185,7 +197,7 @@ impl Writer<'_> {
     }
 
     /// The mask's bits stand for signalling and quiet NaNs, and then for the classes from -∞ up to +∞.
-    fn is_in_classes(&self, x: Value, mask: u64) -> Result<Value> {
+    fn is_in_classes(&self, x: Translated, mask: u64) -> Result<Translated> {
         let bits = self.bits_of(x)?;
         let (sign, fraction): (u64, _) = match bits.ty.bits() {
             16 => (1 << 15, 10),

@@ -3,12 +3,12 @@
 use spirv::{Decoration, ExecutionMode, ExecutionModel, Op};
 
 use super::writer::with_text;
-use super::{Id, Section, Symbols, Value, text_of};
-use crate::llvm::{Error, Function, Item, Kind, Result, Type};
+use super::{Id, Section, Symbols, Translated, text_of};
+use crate::llvm::{Error, LlvmFunction, LlvmKind, MetadataItem, Result, Type};
 
 /// `parameters` are those of the function `id`, which has been written.
 pub fn add_entry_point(
-    kernel: &Function<'_>,
+    kernel: &LlvmFunction<'_>,
     id: Id,
     parameters: &[Id],
     symbols: &Symbols<'_>,
@@ -16,7 +16,9 @@ pub fn add_entry_point(
     let (w, name) = (symbols.writer, text_of(kernel.name));
     let texts = |topic| -> Vec<String> {
         let items = symbols.module.metadata.list(kernel.attachment(topic)).iter().take(parameters.len());
-        items.map(|item| if let Item::Text(text) = item { text_of(text) } else { String::new() }).collect()
+        items
+            .map(|item| if let MetadataItem::Text(text) = item { text_of(text) } else { String::new() })
+            .collect()
     };
     let (types, qualifiers) = (texts("kernel_arg_base_type"), texts("kernel_arg_type_qual"));
     if qualifiers.iter().any(|it| it == "pipe") || types.iter().any(|it| it == "queue_t") {
@@ -46,7 +48,7 @@ pub fn add_entry_point(
 
 /// Functions pass images and samplers as pointers, but the host must see their own types.
 fn wrap(
-    kernel: &Function<'_>,
+    kernel: &LlvmFunction<'_>,
     body: Id,
     handles: &[Option<Id>],
     symbols: &Symbols<'_>,
@@ -60,7 +62,7 @@ fn wrap(
     let mut call = vec![body];
     for (index, (&id, parameter)) in parameters.iter().zip(&kernel.parameters).enumerate() {
         symbols.decorate_parameter(kernel, index, id)?;
-        let cast = |ty| -> Value { w.emit(Op::Bitcast, ty, &[id]) };
+        let cast = |ty| -> Translated { w.emit(Op::Bitcast, ty, &[id]) };
         call.push(match handle(index) {
             None => id,
             Some(ty) if ty == w.declare(Op::TypeSampler, &[]) => {
@@ -75,14 +77,15 @@ fn wrap(
     Ok((entry, parameters))
 }
 
-fn add_modes(kernel: &Function<'_>, entry: Id, symbols: &Symbols<'_>) {
+fn add_modes(kernel: &LlvmFunction<'_>, entry: Id, symbols: &Symbols<'_>) {
     let w = symbols.writer;
     let put = |mode: ExecutionMode, numbers: &[u32]| {
         w.put(Section::Modes, Op::ExecutionMode, &[&[entry, mode as u32], numbers].concat());
     };
     let list = |topic| symbols.module.metadata.list(kernel.attachment(topic));
-    let number =
-        |item: &Item<'_>| if let Item::Constant(it) = item { it.number().unwrap_or(0) as u32 } else { 0 };
+    let number = |item: &MetadataItem<'_>| {
+        if let MetadataItem::Constant(it) = item { it.number().unwrap_or(0) as u32 } else { 0 }
+    };
     for (topic, mode) in [
         ("reqd_work_group_size", ExecutionMode::LocalSize),
         ("work_group_size_hint", ExecutionMode::LocalSizeHint),
@@ -92,14 +95,14 @@ fn add_modes(kernel: &Function<'_>, entry: Id, symbols: &Symbols<'_>) {
             put(mode, &Vec::from_iter(list(topic).iter().map(number)));
         }
     }
-    let [Item::Constant(model), is_signed] = list("vec_type_hint") else { return };
+    let [MetadataItem::Constant(model), is_signed] = list("vec_type_hint") else { return };
     let (code, name) = match model.ty.kind {
-        Kind::Int(8) => (0, "char"),
-        Kind::Int(16) => (1, "short"),
-        Kind::Int(64) => (3, "long"),
-        Kind::Float(16) => (4, "half"),
-        Kind::Float(32) => (5, "float"),
-        Kind::Float(_) => (6, "double"),
+        LlvmKind::Int(8) => (0, "char"),
+        LlvmKind::Int(16) => (1, "short"),
+        LlvmKind::Int(64) => (3, "long"),
+        LlvmKind::Float(16) => (4, "half"),
+        LlvmKind::Float(32) => (5, "float"),
+        LlvmKind::Float(_) => (6, "double"),
         _ => (2, "int"),
     };
     put(ExecutionMode::VecTypeHint, &[model.ty.lanes.unwrap_or(1) << 16 | code]);

@@ -5,15 +5,15 @@ use weftcl_spirv::MAX_ALIGNMENT;
 
 use super::arithmetic::sign_extend;
 use super::writer::storage_class;
-use super::{Id, Section, Value, Writer};
-use crate::llvm::{Error, Kind, Result, Shape, Space, Type};
+use super::{Id, Section, Translated, Writer};
+use crate::llvm::{Error, LlvmKind, Result, SizeAndAlign, Space, Type};
 
 /// The most stores that a fill makes without a loop.
 const UNROLLED_STORES: u64 = 64;
 
 /// A pointer whose SPIR-V type names what it points to.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct TypedPointer {
     pub id: Id,
     pub space: Space,
     /// The SPIR-V type of the pointee.
@@ -21,8 +21,8 @@ pub struct Place {
     pub ty: Type,
 }
 
-fn space_of(pointer: Value) -> Space {
-    if let Kind::Pointer(space) = pointer.ty.kind { space } else { Space::Generic }
+fn space_of(pointer: Translated) -> Space {
+    if let LlvmKind::Pointer(space) = pointer.ty.kind { space } else { Space::Generic }
 }
 
 fn access(is_volatile: bool) -> &'static [u32] {
@@ -36,15 +36,15 @@ fn aligned(is_volatile: bool, alignment: u32) -> [u32; 2] {
 
 impl Writer<'_> {
     /// A variable of the current function.
-    pub fn variable(&self, ty: Type, stored: Id) -> Place {
+    pub fn variable(&self, ty: Type, stored: Id) -> TypedPointer {
         let (space, class) = (Space::Private, storage_class(Space::Private));
         let id =
             self.put_result(Section::Functions, Op::Variable, self.pointer_type(space, stored), &[class]);
-        Place { id, space, stored, ty }
+        TypedPointer { id, space, stored, ty }
     }
 
     /// Notes an alignment that the type alone may not give.
-    pub fn align(&self, place: Place, alignment: u32) -> Result<()> {
+    pub fn align(&self, place: TypedPointer, alignment: u32) -> Result<()> {
         if u64::from(alignment) > MAX_ALIGNMENT {
             return Err(Error::unsupported(format_args!("an alignment of over {MAX_ALIGNMENT}")));
         }
@@ -57,47 +57,52 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub fn pointer_to(&self, place: Place) -> Value {
-        let ty = Type::scalar(Kind::Pointer(place.space));
+    pub fn pointer_to(&self, place: TypedPointer) -> Translated {
+        let ty = Type::scalar(LlvmKind::Pointer(place.space));
         let id = if place.stored == self.ty(Type::BYTE) {
             place.id
         } else {
             self.emit(Op::Bitcast, ty, &[place.id]).id
         };
-        Value { pointee: Some(place.ty), ..Value::new(id, ty) }
+        Translated { pointee: Some(place.ty), ..Translated::new(id, ty) }
     }
 
     /// The value of type `ty` that is at an address.
-    pub fn place_at(&self, pointer: Value, ty: Type) -> Place {
+    pub fn place_at(&self, pointer: Translated, ty: Type) -> TypedPointer {
         self.place_of(pointer, ty, self.ty(ty))
     }
 
-    pub fn place_of(&self, pointer: Value, ty: Type, stored: Id) -> Place {
+    pub fn place_of(&self, pointer: Translated, ty: Type, stored: Id) -> TypedPointer {
         let space = space_of(pointer);
         let cast =
             || self.put_result(Section::Body, Op::Bitcast, self.pointer_type(space, stored), &[pointer.id]);
-        Place { id: if stored == self.ty(Type::BYTE) { pointer.id } else { cast() }, space, stored, ty }
+        TypedPointer {
+            id: if stored == self.ty(Type::BYTE) { pointer.id } else { cast() },
+            space,
+            stored,
+            ty,
+        }
     }
 
-    pub fn load(&self, place: Place, is_volatile: bool) -> Value {
+    pub fn load(&self, place: TypedPointer, is_volatile: bool) -> Translated {
         self.load_aligned(place, is_volatile, Some(1))
     }
 
-    pub fn load_aligned(&self, place: Place, is_volatile: bool, alignment: Option<u32>) -> Value {
+    pub fn load_aligned(&self, place: TypedPointer, is_volatile: bool, alignment: Option<u32>) -> Translated {
         self.emit(Op::Load, place.ty, &self.with_access(&[place.id], place.ty, is_volatile, alignment))
     }
 
-    pub fn store(&self, place: Place, value: Value, is_volatile: bool) -> Value {
+    pub fn store(&self, place: TypedPointer, value: Translated, is_volatile: bool) -> Translated {
         self.store_aligned(place, value, is_volatile, Some(1))
     }
 
     pub fn store_aligned(
         &self,
-        place: Place,
-        value: Value,
+        place: TypedPointer,
+        value: Translated,
         is_volatile: bool,
         alignment: Option<u32>,
-    ) -> Value {
+    ) -> Translated {
         self.perform(Op::Store, &self.with_access(&[place.id, value.id], place.ty, is_volatile, alignment))
     }
 
@@ -111,7 +116,7 @@ impl Writer<'_> {
     }
 
     /// A step into an array that shows its length.
-    fn subscript(&self, pointer: Value, element: Type, length: u64, index: Value) -> Value {
+    fn subscript(&self, pointer: Translated, element: Type, length: u64, index: Translated) -> Translated {
         let stored = self.storage_type(element);
         let array = self.place_of(pointer, element, self.array_type(stored, length));
         let operands = [array.id, self.resize(index, Type::LONG, true).id];
@@ -121,15 +126,20 @@ impl Writer<'_> {
             self.pointer_type(array.space, stored),
             &operands,
         );
-        self.pointer_to(Place { id, stored, ..array })
+        self.pointer_to(TypedPointer { id, stored, ..array })
     }
 
-    fn offset(&self, pointer: Value, bytes: Value) -> Value {
+    fn offset(&self, pointer: Translated, bytes: Translated) -> Translated {
         if bytes.known == Some(0) { pointer } else { self.op(Op::PtrAccessChain, &[pointer, bytes]) }
     }
 
     /// The first index steps over objects of type `ty`, and each further one goes into a member.
-    pub fn element_address(&self, mut pointer: Value, mut ty: Type, indices: &[Value]) -> Result<Value> {
+    pub fn element_address(
+        &self,
+        mut pointer: Translated,
+        mut ty: Type,
+        indices: &[Translated],
+    ) -> Result<Translated> {
         let mut constant = 0u64;
         for (position, &index) in indices.iter().enumerate() {
             let known = index.known.map(|bits| sign_extend(bits, index.ty.bits()));
@@ -139,7 +149,7 @@ impl Writer<'_> {
                 _ => self.layouts.member(ty, step),
             };
             if self.is_for_checks
-                && let Some(&Shape::Array(element, length @ 1..)) = self.layouts.shape(ty)
+                && let Some(&SizeAndAlign::Array(element, length @ 1..)) = self.layouts.shape(ty)
                 && (position > 0 && space_of(pointer) == Space::Private && index.ty.lanes.is_none())
                 && self.layouts.is_portable(element)
                 && known.is_none_or(|index| index >= length)
@@ -162,20 +172,20 @@ impl Writer<'_> {
                 if offset == 1 { index } else { self.op(Op::IMul, &[index, self.long(offset)]) },
             );
         }
-        Ok(Value { pointee: Some(ty), ..self.offset(pointer, self.long(constant)) })
+        Ok(Translated { pointee: Some(ty), ..self.offset(pointer, self.long(constant)) })
     }
 
     /// Runs `body` for each index below `count`. It turns the carried values into their next ones.
     pub fn repeat(
         &self,
-        count: Value,
-        start: &[Value],
-        body: impl FnOnce(Value, &[Value]) -> Vec<Value>,
-    ) -> Vec<Value> {
+        count: Translated,
+        start: &[Translated],
+        body: impl FnOnce(Translated, &[Translated]) -> Vec<Translated>,
+    ) -> Vec<Translated> {
         let start = [start, &[self.zero(count.ty)]].concat();
         let places: Vec<_> = start.iter().map(|value| self.variable(value.ty, self.ty(value.ty))).collect();
         let [header, inside, exit] = [(); 3].map(|()| self.new_id());
-        let go_on_with = |values: &[Value]| {
+        let go_on_with = |values: &[Translated]| {
             places.iter().zip(values).for_each(|(&place, &value)| _ = self.store(place, value, false));
             self.perform(Op::Branch, &[header]);
         };
@@ -192,7 +202,7 @@ impl Writer<'_> {
         carried
     }
 
-    pub fn copy(&self, [to, from, size]: [Value; 3], alignment: u32, is_volatile: bool) -> Value {
+    pub fn copy(&self, [to, from, size]: [Translated; 3], alignment: u32, is_volatile: bool) -> Translated {
         let fits = |&ty: &Type| Some(self.layouts.size(ty)) == size.known && self.layouts.is_portable(ty);
         if let Some(ty) = to.pointee.filter(fits).or(from.pointee.filter(fits)) {
             let places = [to, from].map(|pointer| self.place_at(pointer, ty).id);
@@ -205,7 +215,7 @@ impl Writer<'_> {
     }
 
     /// A copy between ranges that may overlap.
-    pub fn move_bytes(&self, [to, from, size]: [Value; 3], is_volatile: bool) -> Value {
+    pub fn move_bytes(&self, [to, from, size]: [Translated; 3], is_volatile: bool) -> Translated {
         let goes_up = self.compare(Op::ULessThan, to, from);
         let last = self.op(Op::ISub, &[size, self.like(size, 1)]);
         self.repeat(size, &[], |index, _| {
@@ -217,7 +227,7 @@ impl Writer<'_> {
         self.zero(Type::VOID)
     }
 
-    pub fn fill(&self, [to, byte, size]: [Value; 3], alignment: u32, is_volatile: bool) -> Value {
+    pub fn fill(&self, [to, byte, size]: [Translated; 3], alignment: u32, is_volatile: bool) -> Translated {
         // Units of the data's own size keep a private array's accesses alike.
         let wanted = to.pointee.and_then(|ty| self.first_scalar(ty)).map_or(alignment, |ty| ty.bits() / 8);
         let bytes = 1u64 << wanted.trailing_zeros().min(size.known.map_or(0, u64::trailing_zeros)).min(3);

@@ -17,13 +17,13 @@ mod wide;
 mod writer;
 
 use super::excerpt::Excerpts;
-use super::llvm::{self, Module, Result};
+use super::llvm::{self, LlvmModule, Result};
 use symbols::Symbols;
-use value::Value;
+use value::Translated;
 use writer::{Id, Section, Writer};
 
 /// With `excerpts`, the module is for the checks. It then also has names, alignments, subscripts and its text.
-pub fn translate(module: &Module<'_>, excerpts: Option<&Excerpts>) -> Result<Vec<u8>> {
+pub fn translate(module: &LlvmModule<'_>, excerpts: Option<&Excerpts>) -> Result<Vec<u8>> {
     let writer = Writer::new(&module.layouts, excerpts.is_some());
     let mut symbols = Symbols::new(module, &writer)?;
     for function in module.functions.iter().filter(|function| !function.blocks.is_empty()) {

@@ -7,19 +7,19 @@ use rustc_hash::FxHashMap;
 use spirv::{Decoration, FunctionParameterAttribute, LinkageType, Op};
 use weftcl_spirv::{MAX_INITIALIZED_BYTES, UNSUPPORTED};
 
-use super::initial::Image;
-use super::memory::Place;
+use super::initial::Initializer;
+use super::memory::TypedPointer;
 use super::writer::{storage_class, with_text};
 use super::{Id, Section, Writer, text_of};
 use crate::excerpt::Excerpts;
 use crate::library::BuiltIn;
-use crate::llvm::{Function, Kind, Linkage, Module, Result, Space, Type, Variable};
+use crate::llvm::{LlvmFunction, LlvmKind, LlvmLinkage, LlvmModule, Result, Space, Type, Variable};
 
 pub struct Symbols<'m> {
-    pub module: &'m Module<'m>,
+    pub module: &'m LlvmModule<'m>,
     pub writer: &'m Writer<'m>,
-    pub variables: FxHashMap<&'m str, Place>,
-    pub functions: FxHashMap<&'m str, (Id, &'m Function<'m>)>,
+    pub variables: FxHashMap<&'m str, TypedPointer>,
+    pub functions: FxHashMap<&'m str, (Id, &'m LlvmFunction<'m>)>,
     /// For each function without a body that has been called, the built-in that it is, if any.
     pub built_ins: FxHashMap<&'m str, Option<Rc<BuiltIn>>>,
     /// Each with the lines that a module for the checks has code for.
@@ -28,7 +28,7 @@ pub struct Symbols<'m> {
 }
 
 impl<'m> Symbols<'m> {
-    pub fn new(module: &'m Module<'m>, writer: &'m Writer<'m>) -> Result<Symbols<'m>> {
+    pub fn new(module: &'m LlvmModule<'m>, writer: &'m Writer<'m>) -> Result<Symbols<'m>> {
         let functions = module.functions.iter().map(|it| (it.name, (writer.new_id(), it))).collect();
         let (variables, built_ins, files, gaps) = Default::default();
         let mut symbols = Symbols { module, writer, variables, functions, built_ins, files, gaps };
@@ -55,7 +55,7 @@ impl<'m> Symbols<'m> {
     }
 
     /// An initial value with addresses in it must wait for all variables. It comes back with the id that it is to have.
-    fn declare(&mut self, variable: &Variable<'m>, room: &mut u64) -> Result<Option<(Id, Image<'m>)>> {
+    fn declare(&mut self, variable: &Variable<'m>, room: &mut u64) -> Result<Option<(Id, Initializer<'m>)>> {
         let (w, ty) = (self.writer, variable.ty);
         let space = if matches!(variable.space, Space::Global | Space::Local) {
             variable.space
@@ -64,7 +64,7 @@ impl<'m> Symbols<'m> {
         };
         let (mut stored, mut operands, mut waiting) = (None, vec![storage_class(space)], None);
         if let Some(initial) = variable.initial.as_ref().filter(|_| space != Space::Local) {
-            let image = Image::new(initial, w.layouts, room)?;
+            let image = Initializer::new(initial, w.layouts, room)?;
             let (image_type, value) = image.declare(w.layouts.size(ty), w, |_| None)?;
             waiting = image.has_addresses().then(|| (w.new_id(), image));
             operands.push(waiting.as_ref().map_or(value, |it| it.0));
@@ -72,7 +72,7 @@ impl<'m> Symbols<'m> {
         }
         let stored = stored.unwrap_or_else(|| w.storage_type(ty));
         let id = w.put_result(Section::Declarations, Op::Variable, w.pointer_type(space, stored), &operands);
-        let place = Place { id, space, stored, ty };
+        let place = TypedPointer { id, space, stored, ty };
         w.align(place, variable.alignment)?;
         self.link(id, variable.name, variable.initial.as_ref().map(|_| variable.linkage));
         self.variables.insert(variable.name, place);
@@ -80,12 +80,12 @@ impl<'m> Symbols<'m> {
     }
 
     /// Names a definition, or without a linkage what another unit defines.
-    pub fn link(&self, id: Id, name: &str, linkage: Option<Linkage>) {
+    pub fn link(&self, id: Id, name: &str, linkage: Option<LlvmLinkage>) {
         let kind = match linkage {
             None => LinkageType::Import,
-            Some(Linkage::Exported) => LinkageType::Export,
-            Some(Linkage::Weak) => LinkageType::LinkOnceODR,
-            Some(Linkage::Hidden) => return self.writer.name(id, &text_of(name)),
+            Some(LlvmLinkage::Exported) => LinkageType::Export,
+            Some(LlvmLinkage::Weak) => LinkageType::LinkOnceODR,
+            Some(LlvmLinkage::Hidden) => return self.writer.name(id, &text_of(name)),
         };
         self.writer.decorate(
             id,
@@ -95,7 +95,7 @@ impl<'m> Symbols<'m> {
     }
 
     /// Writes a function's head, and gives the ids of its parameters.
-    pub fn start_function(&self, section: Section, id: Id, function: &Function<'_>) -> Result<Vec<Id>> {
+    pub fn start_function(&self, section: Section, id: Id, function: &LlvmFunction<'_>) -> Result<Vec<Id>> {
         let w = self.writer;
         function
             .parameters
@@ -110,25 +110,27 @@ impl<'m> Symbols<'m> {
         Ok(ids)
     }
 
-    pub fn parameter_type(&self, function: &Function<'_>, index: usize) -> Id {
+    pub fn parameter_type(&self, function: &LlvmFunction<'_>, index: usize) -> Id {
         match self.copied(function, index, 0) {
             Some(place) => self.writer.pointer_type(place.space, place.stored),
             None => self.writer.ty(function.parameters[index].ty),
         }
     }
 
-    pub fn decorate_parameter(&self, function: &Function<'_>, index: usize, id: Id) -> Result<()> {
+    pub fn decorate_parameter(&self, function: &LlvmFunction<'_>, index: usize, id: Id) -> Result<()> {
         let Some(place) = self.copied(function, index, id) else { return Ok(()) };
         self.writer.decorate(id, Decoration::FuncParamAttr, &[FunctionParameterAttribute::ByVal as u32]);
         self.writer.align(place, function.parameters[index].attributes.alignment.unwrap_or(1))
     }
 
     /// The struct that a parameter stands for, if one is passed by value.
-    pub fn copied(&self, function: &Function<'_>, index: usize, id: Id) -> Option<Place> {
+    pub fn copied(&self, function: &LlvmFunction<'_>, index: usize, id: Id) -> Option<TypedPointer> {
         let parameter = function.parameters.get(index).filter(|it| it.attributes.is_by_value)?;
-        let ty =
-            parameter.attributes.pointee.filter(|_| parameter.ty.kind == Kind::Pointer(Space::Private))?;
-        Some(Place { id, space: Space::Private, stored: self.writer.storage_type(ty), ty })
+        let ty = parameter
+            .attributes
+            .pointee
+            .filter(|_| parameter.ty.kind == LlvmKind::Pointer(Space::Private))?;
+        Some(TypedPointer { id, space: Space::Private, stored: self.writer.storage_type(ty), ty })
     }
 
     pub fn file(&mut self, name: &'m str, line: u32) -> Id {

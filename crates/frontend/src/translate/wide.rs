@@ -5,14 +5,14 @@
 use spirv::Op::{self, *};
 use spirv::OpenclStd100Op as Std;
 
-use super::{Value, Writer};
-use crate::llvm::{Error, Kind, Result, Type};
+use super::{Translated, Writer};
+use crate::llvm::{Error, LlvmKind, Result, Type};
 
 /// From the lowest up.
-type Words = Vec<Value>;
+type Limbs = Vec<Translated>;
 
 pub fn is_irregular(ty: Type) -> bool {
-    matches!(ty.kind, Kind::Int(bits) if !matches!(bits, 1 | 8 | 16 | 32 | 64))
+    matches!(ty.kind, LlvmKind::Int(bits) if !matches!(bits, 1 | 8 | 16 | 32 | 64))
 }
 
 fn word_count(ty: Type) -> usize {
@@ -25,15 +25,15 @@ fn container(ty: Type) -> Type {
 }
 
 impl Writer<'_> {
-    pub fn wide_constant(&self, ty: Type, bits: [u64; 3]) -> Value {
-        let words: Words = (0..word_count(ty)).map(|index| self.long(bits[index.min(2)])).collect();
+    pub fn wide_constant(&self, ty: Type, bits: [u64; 3]) -> Translated {
+        let words: Limbs = (0..word_count(ty)).map(|index| self.long(bits[index.min(2)])).collect();
         self.composite_constant(ty, &words)
     }
 
     /// Takes any scalar integer apart, and extends it to whole words.
-    pub fn words(&self, x: Value, signed: bool) -> Words {
-        let mut words: Words = match word_count(x.ty) {
-            1 => vec![self.resize(Value { ty: container(x.ty).element(), ..x }, Type::LONG, signed)],
+    pub fn words(&self, x: Translated, signed: bool) -> Limbs {
+        let mut words: Limbs = match word_count(x.ty) {
+            1 => vec![self.resize(Translated { ty: container(x.ty).element(), ..x }, Type::LONG, signed)],
             count => (0..count as u32).map(|index| self.extract(x, Type::LONG, index)).collect(),
         };
         let unused = x.ty.bits().wrapping_neg() % 64;
@@ -45,21 +45,21 @@ impl Writer<'_> {
         words
     }
 
-    pub fn join_words(&self, words: &[Value], ty: Type) -> Value {
+    pub fn join_words(&self, words: &[Translated], ty: Type) -> Translated {
         match word_count(ty) {
-            1 => Value { ty, known: None, ..self.resize(words[0], container(ty), false) },
+            1 => Translated { ty, known: None, ..self.resize(words[0], container(ty), false) },
             count => self.construct(ty, &words[..count.min(words.len())]),
         }
     }
 
-    pub fn wide_resize(&self, x: Value, to: Type, signed: bool) -> Value {
+    pub fn wide_resize(&self, x: Translated, to: Type, signed: bool) -> Translated {
         let mut words = self.words(x, signed);
         words.resize(word_count(to), self.filler(&words, signed));
         self.join_words(&words, to)
     }
 
     /// The word that would come above all others.
-    fn filler(&self, words: &[Value], signed: bool) -> Value {
+    fn filler(&self, words: &[Translated], signed: bool) -> Translated {
         if signed {
             self.op(ShiftRightArithmetic, &[words[words.len() - 1], self.long(63)])
         } else {
@@ -67,9 +67,9 @@ impl Writer<'_> {
         }
     }
 
-    pub fn wide_binary(&self, op: Op, x: Value, y: Value) -> Value {
+    pub fn wide_binary(&self, op: Op, x: Translated, y: Translated) -> Translated {
         let signed = matches!(op, SDiv | SRem | ShiftRightArithmetic);
-        let (a, b) = (self.words(x, signed), self.words(Value { ty: x.ty, ..y }, signed));
+        let (a, b) = (self.words(x, signed), self.words(Translated { ty: x.ty, ..y }, signed));
         let words = match op {
             _ if a.len() == 1 => vec![self.op(op, &[a[0], b[0]])],
             IAdd | ISub => self.add(op, &a, &b),
@@ -89,13 +89,13 @@ impl Writer<'_> {
         self.join_words(&words, x.ty)
     }
 
-    pub fn wide_compare(&self, op: Op, x: Value, y: Value) -> Value {
+    pub fn wide_compare(&self, op: Op, x: Translated, y: Translated) -> Translated {
         let signed = matches!(op, SLessThan | SLessThanEqual | SGreaterThan | SGreaterThanEqual);
-        self.compare_words(op, &self.words(x, signed), &self.words(Value { ty: x.ty, ..y }, signed))
+        self.compare_words(op, &self.words(x, signed), &self.words(Translated { ty: x.ty, ..y }, signed))
     }
 
     /// The highest word that differs decides.
-    fn compare_words(&self, op: Op, a: &[Value], b: &[Value]) -> Value {
+    fn compare_words(&self, op: Op, a: &[Translated], b: &[Translated]) -> Translated {
         let unsigned = match op {
             SLessThan => ULessThan,
             SLessThanEqual => ULessThanEqual,
@@ -111,8 +111,8 @@ impl Writer<'_> {
     }
 
     /// Adds or subtracts.
-    fn add(&self, op: Op, a: &[Value], b: &[Value]) -> Words {
-        let step = |x: Value, y: Value| {
+    fn add(&self, op: Op, a: &[Translated], b: &[Translated]) -> Limbs {
+        let step = |x: Translated, y: Translated| {
             let result = self.op(op, &[x, y]);
             (result, self.test(ULessThan, &if op == IAdd { [result, x] } else { [x, y] }))
         };
@@ -127,18 +127,18 @@ impl Writer<'_> {
     }
 
     /// Negates if `sign` is all ones.
-    fn with_sign(&self, words: &[Value], sign: Value) -> Words {
-        let flipped: Words = words.iter().map(|&word| self.op(BitwiseXor, &[word, sign])).collect();
+    fn with_sign(&self, words: &[Translated], sign: Translated) -> Limbs {
+        let flipped: Limbs = words.iter().map(|&word| self.op(BitwiseXor, &[word, sign])).collect();
         self.add(ISub, &flipped, &vec![sign; words.len()])
     }
 
-    fn multiply(&self, a: &[Value], b: &[Value]) -> Words {
+    fn multiply(&self, a: &[Translated], b: &[Translated]) -> Limbs {
         let mut sum = vec![self.long(0); a.len()];
         for (place, &factor) in b.iter().enumerate() {
-            let lows: Words =
+            let lows: Limbs =
                 a[..a.len() - place].iter().map(|&word| self.op(IMul, &[word, factor])).collect();
-            let high = |word: &Value| self.standard(Std::u_mul_hi, Type::LONG, &[word.id, factor.id]);
-            let highs: Words = a[..a.len() - place - 1].iter().map(high).collect();
+            let high = |word: &Translated| self.standard(Std::u_mul_hi, Type::LONG, &[word.id, factor.id]);
+            let highs: Limbs = a[..a.len() - place - 1].iter().map(high).collect();
             for (start, row) in [(place, lows), (place + 1, highs)] {
                 let upper = self.add(IAdd, &sum[start..], &row);
                 sum[start..].copy_from_slice(&upper);
@@ -148,7 +148,7 @@ impl Writer<'_> {
     }
 
     /// Long division. The quotient enters from below as the dividend moves up into the remainder.
-    fn divide(&self, wants_remainder: bool, a: &[Value], b: &[Value]) -> Words {
+    fn divide(&self, wants_remainder: bool, a: &[Translated], b: &[Translated]) -> Limbs {
         let (count, one) = (a.len(), self.long(1));
         let divisor = [b, &[self.long(0)]].concat();
         let start = [a, &vec![self.long(0); count + 1]].concat();
@@ -164,7 +164,7 @@ impl Writer<'_> {
         end[if wants_remainder { count } else { 0 }..][..count].to_vec()
     }
 
-    fn shift(&self, op: Op, words: &[Value], count: Value) -> Words {
+    fn shift(&self, op: Op, words: &[Translated], count: Translated) -> Limbs {
         let (is_left, filler) = (op == ShiftLeftLogical, self.filler(words, op == ShiftRightArithmetic));
         let (far, near) = (
             self.op(ShiftRightLogical, &[count, self.long(6)]),
@@ -183,9 +183,9 @@ impl Writer<'_> {
             };
             from[index..].iter().zip(0..).fold(filler, choose)
         };
-        let moved: Words = (0..=words.len()).map(moved).collect();
+        let moved: Limbs = (0..=words.len()).map(moved).collect();
         let rest = self.op(BitwiseXor, &[near, self.long(63)]);
-        let join = |pair: &[Value]| {
+        let join = |pair: &[Translated]| {
             let entering = self.op(other, &[self.op(other, &[pair[1], self.long(1)]), rest]);
             self.op(BitwiseOr, &[self.op(main, &[pair[0], near]), entering])
         };
@@ -197,7 +197,7 @@ impl Writer<'_> {
     }
 
     /// `op` is `popcount`, `clz` or `ctz`.
-    pub fn wide_count(&self, op: Std, x: Value) -> Value {
+    pub fn wide_count(&self, op: Std, x: Translated) -> Translated {
         let mut words = self.words(x, false);
         if op == Std::ctz {
             words.reverse();
@@ -216,7 +216,7 @@ impl Writer<'_> {
         )
     }
 
-    pub fn wide_to_float(&self, x: Value, to: Type, signed: bool) -> Result<Value> {
+    pub fn wide_to_float(&self, x: Translated, to: Type, signed: bool) -> Result<Translated> {
         let words = self.words(x, signed);
         let sign = self.filler(&words, signed);
         let size @ [_, high] = self.with_sign(&words, sign)[..].try_into().map_err(too_wide)?;
@@ -230,7 +230,7 @@ impl Writer<'_> {
         Ok(self.select(self.is_nonzero(sign), self.op(FNegate, &[float]), float))
     }
 
-    pub fn float_to_wide(&self, x: Value, to: Type, signed: bool) -> Result<Value> {
+    pub fn float_to_wide(&self, x: Translated, to: Type, signed: bool) -> Result<Translated> {
         if word_count(to) > 2 {
             return Err(too_wide(()));
         }

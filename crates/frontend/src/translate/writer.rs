@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use spirv::{AddressingModel, Decoration, MemoryModel, Op, SourceLanguage, StorageClass};
 use weftcl_spirv::{CAPABILITIES, EXTENSIONS, MAX_PROGRAM_BYTES};
 
-use crate::llvm::{Error, Kind, Layouts, Result, Shape, Space, Type};
+use crate::llvm::{Error, Layouts, LlvmKind, Result, SizeAndAlign, Space, Type};
 
 pub type Id = u32;
 
@@ -169,19 +169,19 @@ impl<'m> Writer<'m> {
             return id;
         }
         let id = match (ty.kind, ty.lanes, self.layouts.shape(ty)) {
-            (.., Some(&Shape::Array(element, count))) => self.array_type(self.ty(element), count),
-            (.., Some(Shape::Record { members, is_packed })) => {
+            (.., Some(&SizeAndAlign::Array(element, count))) => self.array_type(self.ty(element), count),
+            (.., Some(SizeAndAlign::Record { members, is_packed })) => {
                 self.record_type(&members.iter().map(|it| self.ty(it.0)).collect::<Vec<_>>(), *is_packed)
             }
-            (Kind::Int(bits @ 65..), lanes, _) => {
+            (LlvmKind::Int(bits @ 65..), lanes, _) => {
                 self.array_type(self.ty(Type::LONG), u64::from(bits.div_ceil(64) * lanes.unwrap_or(1)))
             }
             (_, Some(lanes), _) => self.declare(Op::TypeVector, &[self.ty(ty.element()), lanes]),
-            (Kind::Int(1), ..) => self.declare(Op::TypeBool, &[]),
-            (Kind::Int(bits), ..) => self.declare(Op::TypeInt, &[bits.next_power_of_two().max(8), 0]),
-            (Kind::Float(bits), ..) => self.declare(Op::TypeFloat, &[bits.min(64)]),
-            (Kind::Pointer(space), ..) => self.pointer_type(space, self.ty(Type::BYTE)),
-            (Kind::Void | Kind::Aggregate(_), ..) => self.declare(Op::TypeVoid, &[]),
+            (LlvmKind::Int(1), ..) => self.declare(Op::TypeBool, &[]),
+            (LlvmKind::Int(bits), ..) => self.declare(Op::TypeInt, &[bits.next_power_of_two().max(8), 0]),
+            (LlvmKind::Float(bits), ..) => self.declare(Op::TypeFloat, &[bits.min(64)]),
+            (LlvmKind::Pointer(space), ..) => self.pointer_type(space, self.ty(Type::BYTE)),
+            (LlvmKind::Void | LlvmKind::Aggregate(_), ..) => self.declare(Op::TypeVoid, &[]),
         };
         self.types.borrow_mut().insert(ty, id);
         id

@@ -52,13 +52,13 @@ pub struct CpuFacts {
 }
 
 /// A program or library that is loaded into this process.
-pub struct Module {
+pub struct LoadedLibrary {
     pub path: PathBuf,
     /// What has been added to the addresses in its file.
     pub base: usize,
 }
 
 /// The driver's library, or the program that this code is linked into.
-pub fn own_module() -> Option<Module> {
+pub fn own_module() -> Option<LoadedLibrary> {
     module_at((own_module as *const ()).addr())
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Interval, LoopId, LoopNest, Ranges, Schedule};
+use super::{Interval, LoopId, LoopNest, Schedule, ValueRanges};
 use crate::{Arith, Block, Dialect, Function, Op, Ssa, Terminator, Value};
 
 /// Larger numbers of iterations count as unknown.
@@ -93,7 +93,12 @@ impl LoopCounters {
     }
 
     /// The most iterations that the ranges of the induction variables allow.
-    pub fn max_iterations(&self, function: &Function, schedule: &Schedule, ranges: &Ranges) -> Option<u64> {
+    pub fn max_iterations(
+        &self,
+        function: &Function,
+        schedule: &Schedule,
+        ranges: &ValueRanges,
+    ) -> Option<u64> {
         let bound = |&Recurrence { value, step, .. }: &Recurrence| {
             let Interval(low, high) = ranges.at(value, schedule.latch(self.id));
             let steps =

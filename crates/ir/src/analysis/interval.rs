@@ -143,12 +143,14 @@ mod tests {
             let (op, ty) =
                 (*random.choice(Arith::ALL).unwrap(), [Type::I8, Type::I32, Type::I64][random.usize(..3)]);
             let (roles, role) = op.signature();
-            let types: Vec<Type> =
-                roles.iter().map(|&role| if role == crate::Role::Flag { Type::Bool } else { ty }).collect();
+            let types: Vec<Type> = roles
+                .iter()
+                .map(|&role| if role == crate::TypeRole::Flag { Type::Bool } else { ty })
+                .collect();
             let result = match role {
-                crate::Role::T => ty,
-                crate::Role::Flag => Type::Bool,
-                crate::Role::R => [Type::I8, Type::I16, Type::I64][random.usize(..3)],
+                crate::TypeRole::T => ty,
+                crate::TypeRole::Flag => Type::Bool,
+                crate::TypeRole::R => [Type::I8, Type::I16, Type::I64][random.usize(..3)],
             };
             if !op.accepts(&types, result) {
                 continue;

@@ -1,6 +1,6 @@
 //! What the passes that move or drop accesses need to know: which may meet, and which are sure to be allowed.
 
-use super::{Interval, Origin, Origins, Ranges, Schedule, Sum};
+use super::{Interval, Origin, Origins, Schedule, Sum, ValueRanges};
 use crate::{Block, Function, InstData, Location, MemoryAccess, MemoryUse, Op, Type, Value, Visibility};
 
 /// Up to this size or id, a little more still fits an `int`.
@@ -65,7 +65,7 @@ impl PlainAccess {
 
 /// What an instruction means for the accesses around it.
 #[derive(Clone, Debug)]
-pub enum Touch {
+pub enum MemoryEffect {
     Nothing,
     Plain(PlainAccess),
     /// It may read or write any memory, or let other work-items do so.
@@ -75,7 +75,7 @@ pub enum Touch {
 pub struct MemoryFacts<'f> {
     function: &'f Function,
     pub launches: &'f dyn Launches,
-    pub ranges: Ranges<'f>,
+    pub ranges: ValueRanges<'f>,
     pub origins: Origins,
 }
 
@@ -85,14 +85,14 @@ impl<'f> MemoryFacts<'f> {
         schedule: &'f Schedule,
         launches: &'f dyn Launches,
     ) -> MemoryFacts<'f> {
-        let ranges = Ranges::new(function, schedule, &|op| launches.range_of(op));
+        let ranges = ValueRanges::new(function, schedule, &|op| launches.range_of(op));
         MemoryFacts { function, launches, ranges, origins: Origins::new(function, &schedule.cfg) }
     }
 
-    pub fn touch(&self, inst: &InstData, block: Block) -> Touch {
+    pub fn touch(&self, inst: &InstData, block: Block) -> MemoryEffect {
         let is_write = match inst.op.memory_use() {
             MemoryUse::None(_) | MemoryUse::Access(MemoryAccess { location: Location::Element, .. }) => {
-                return Touch::Nothing;
+                return MemoryEffect::Nothing;
             }
             MemoryUse::Access(MemoryAccess {
                 location: Location::Address,
@@ -100,12 +100,12 @@ impl<'f> MemoryFacts<'f> {
                 is_write,
             }) => is_write,
             MemoryUse::Access(_) | MemoryUse::Strings | MemoryUse::Orders | MemoryUse::Call => {
-                return Touch::Anything;
+                return MemoryEffect::Anything;
             }
         };
         let values = if is_write { &inst.args[1..] } else { &inst.results[..] };
         let (address, element) = (inst.args[0], self.function.type_of(values[0]));
-        Touch::Plain(PlainAccess {
+        MemoryEffect::Plain(PlainAccess {
             origin: self.origins.of(address),
             address: Sum::of(self.function, &self.ranges, (address, block), &|_| true),
             element,

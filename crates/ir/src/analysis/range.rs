@@ -24,7 +24,7 @@ struct Condition {
     other: Value,
 }
 
-pub struct Ranges<'f> {
+pub struct ValueRanges<'f> {
     function: &'f Function,
     schedule: &'f Schedule,
     /// Where each value is defined.
@@ -35,7 +35,7 @@ pub struct Ranges<'f> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Phase {
+enum Fixpoint {
     /// A bound that a loop's parameter passes is given up.
     Widen,
     GiveUp,
@@ -43,14 +43,14 @@ enum Phase {
     Tighten,
 }
 
-impl<'f> Ranges<'f> {
+impl<'f> ValueRanges<'f> {
     /// `inputs` bounds what operations without operands give, such as ids.
     pub fn new(
         function: &'f Function,
         schedule: &'f Schedule,
         inputs: &dyn Fn(Op) -> Option<Interval>,
-    ) -> Ranges<'f> {
-        Ranges::given(function, schedule, &|value| inputs(function.producer(value)?.op))
+    ) -> ValueRanges<'f> {
+        ValueRanges::given(function, schedule, &|value| inputs(function.producer(value)?.op))
     }
 
     /// `inputs` bounds the function's parameters, and the first results of all but arithmetic.
@@ -58,9 +58,9 @@ impl<'f> Ranges<'f> {
         function: &'f Function,
         schedule: &'f Schedule,
         inputs: &dyn Fn(Value) -> Option<Interval>,
-    ) -> Ranges<'f> {
+    ) -> ValueRanges<'f> {
         let (defined, conditions, is_conditional) = Default::default();
-        let mut ranges = Ranges { function, schedule, defined, conditions, is_conditional };
+        let mut ranges = ValueRanges { function, schedule, defined, conditions, is_conditional };
         for &block in &schedule.order {
             if let Terminator::Branch(condition, edges) = &function.blocks[block].terminator {
                 let sides = edges.iter().zip([true, false]);
@@ -76,11 +76,11 @@ impl<'f> Ranges<'f> {
                 ranges.is_conditional[inst.results[0]] = true;
             }
         }
-        if (0..MAX_SWEEPS).all(|_| ranges.sweep(Phase::Widen, inputs)) {
-            ranges.sweep(Phase::GiveUp, inputs);
+        if (0..MAX_SWEEPS).all(|_| ranges.sweep(Fixpoint::Widen, inputs)) {
+            ranges.sweep(Fixpoint::GiveUp, inputs);
         }
         if !schedule.loops.all.is_empty() {
-            (0..2).for_each(|_| _ = ranges.sweep(Phase::Tighten, inputs));
+            (0..2).for_each(|_| _ = ranges.sweep(Fixpoint::Tighten, inputs));
         }
         ranges
     }
@@ -113,22 +113,22 @@ impl<'f> Ranges<'f> {
     }
 
     /// Returns whether a loop passes a value back that its header's bounds do not cover.
-    fn sweep(&mut self, phase: Phase, inputs: &dyn Fn(Value) -> Option<Interval>) -> bool {
+    fn sweep(&mut self, phase: Fixpoint, inputs: &dyn Fn(Value) -> Option<Interval>) -> bool {
         let (function, schedule, mut changed) = (self.function, self.schedule, false);
         for &block in &schedule.order {
             let latch = schedule.loops.headed_by(block).map(|id| schedule.latch(id));
             for (index, &param) in function.blocks[block].params.iter().enumerate() {
                 let sources = schedule.cfg.predecessors(block).iter().copied();
-                let sources = sources.filter(|&from| phase == Phase::Tighten || Some(from) != latch);
+                let sources = sources.filter(|&from| phase == Fixpoint::Tighten || Some(from) != latch);
                 let edges = sources.flat_map(|from| {
                     let edges = function.blocks[from].terminator.edges().iter();
                     edges.filter(|edge| edge.target == block).map(move |edge| (edge.args[index], from))
                 });
                 let arriving = edges.map(|(arg, from)| self.at(arg, from)).reduce(Interval::union);
                 self.defined[param] = match (phase, latch, self.defined[param], arriving) {
-                    (Phase::Widen, Some(_), Some(known), Some(new)) => Some(known.union(new)),
-                    (Phase::GiveUp, Some(_), ..) => None,
-                    (Phase::Tighten, _, Some(known), Some(new)) => Some(known.narrowed_to(new)),
+                    (Fixpoint::Widen, Some(_), Some(known), Some(new)) => Some(known.union(new)),
+                    (Fixpoint::GiveUp, Some(_), ..) => None,
+                    (Fixpoint::Tighten, _, Some(known), Some(new)) => Some(known.narrowed_to(new)),
                     _ if block == function.entry() => inputs(param),
                     _ => arriving,
                 };
@@ -141,7 +141,7 @@ impl<'f> Ranges<'f> {
                 };
             }
             let closed = schedule.loops.innermost(block).filter(|&id| schedule.latch(id) == block);
-            if closed.is_some() && phase == Phase::Widen {
+            if closed.is_some() && phase == Fixpoint::Widen {
                 changed |= self.widen(block);
             }
         }

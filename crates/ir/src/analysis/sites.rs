@@ -3,7 +3,7 @@
 use super::Schedule;
 use crate::{Block, Function, ImageOperands, Location, MemoryAccess, Value, Visibility};
 
-pub struct Site {
+pub struct MemorySite {
     pub block: Block,
     /// The address, or the image.
     pub target: Value,
@@ -22,7 +22,7 @@ pub struct Pixel {
     pub slice: Option<Value>,
 }
 
-pub fn sites<'f>(function: &'f Function, schedule: &'f Schedule) -> impl Iterator<Item = Site> + 'f {
+pub fn sites<'f>(function: &'f Function, schedule: &'f Schedule) -> impl Iterator<Item = MemorySite> + 'f {
     let insts = schedule.order.iter().flat_map(|&block| function.insts_of(block).map(move |it| (block, it)));
     insts.filter_map(|(block, inst)| {
         let (args, MemoryAccess { location, is_write, visibility }) = (&inst.args, inst.op.access()?);
@@ -35,7 +35,7 @@ pub fn sites<'f>(function: &'f Function, schedule: &'f Schedule) -> impl Iterato
             }
         };
         let values = if inst.results.is_empty() { &args[data..] } else { &inst.results[..] };
-        Some(Site {
+        Some(MemorySite {
             block,
             target: args[0],
             pixel,
@@ -46,7 +46,7 @@ pub fn sites<'f>(function: &'f Function, schedule: &'f Schedule) -> impl Iterato
     })
 }
 
-impl Site {
+impl MemorySite {
     /// The values that say where it is.
     pub fn coordinates(&self) -> impl Iterator<Item = Value> {
         let in_image = self.pixel.iter().flat_map(|pixel| [Some(pixel.row), pixel.slice, pixel.sampler]);

@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Extension, Interval, Ranges};
+use super::{Extension, Interval, ValueRanges};
 use crate::{Arith, Block, Builder, Function, Type, Value};
 
 const MAX_STEPS: u32 = 24;
@@ -23,9 +23,9 @@ pub struct Sum {
     pub constant: i64,
 }
 
-struct Reader<'a> {
+struct SumBuilder<'a> {
     function: &'a Function,
-    ranges: &'a Ranges<'a>,
+    ranges: &'a ValueRanges<'a>,
     block: Block,
     may_split: &'a dyn Fn(Value) -> bool,
     steps: u32,
@@ -37,12 +37,12 @@ impl Sum {
     /// as far as `may_split` allows.
     pub fn of(
         function: &Function,
-        ranges: &Ranges,
+        ranges: &ValueRanges,
         (address, block): (Value, Block),
         may_split: &dyn Fn(Value) -> bool,
     ) -> Sum {
         let sum = Sum { root: address, terms: SmallVec::new(), constant: 0 };
-        let mut reader = Reader { function, ranges, block, may_split, steps: 0, sum };
+        let mut reader = SumBuilder { function, ranges, block, may_split, steps: 0, sum };
         while let Some((Arith::Offset, &[base, offset])) = function.as_arith(reader.sum.root) {
             reader.sum.root = base;
             reader.add(Term { value: offset, extension: Extension::None, scale: 1 });
@@ -59,7 +59,7 @@ impl Sum {
     }
 
     /// The bounds of the distance from the root.
-    pub fn offsets(&self, ranges: &Ranges, block: Block) -> Option<Interval> {
+    pub fn offsets(&self, ranges: &ValueRanges, block: Block) -> Option<Interval> {
         let add = |sum: Interval, term: &Term| sum.plus(term.range(ranges, block).scaled(term.scale)?);
         self.terms.iter().try_fold(Interval(self.constant, self.constant), add)
     }
@@ -76,7 +76,7 @@ impl Sum {
 
 impl Term {
     /// The bounds of the extended value, before it is scaled.
-    pub fn range(&self, ranges: &Ranges, block: Block) -> Interval {
+    pub fn range(&self, ranges: &ValueRanges, block: Block) -> Interval {
         let range = ranges.at(self.value, block);
         if self.extension == Extension::Unsigned && range.0 < 0 {
             Interval(0, u32::MAX.into())
@@ -86,7 +86,7 @@ impl Term {
     }
 }
 
-impl Reader<'_> {
+impl SumBuilder<'_> {
     /// Recurses no deeper than [`MAX_STEPS`].
     fn add(&mut self, mut term: Term) {
         let Term { value, scale, .. } = term;

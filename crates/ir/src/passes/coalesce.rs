@@ -6,7 +6,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::canonical;
 use super::store_forwarding::touches;
-use crate::analysis::{Launches, MemoryFacts, Origin, PlainAccess, Touch};
+use crate::analysis::{Launches, MemoryEffect, MemoryFacts, Origin, PlainAccess};
 use crate::{Arith, Builder, Function, Inst, InstData, Values};
 
 /// The bytes that are worth joining, and how many accesses may lie between two that are joined.
@@ -14,7 +14,7 @@ const PIECE_BYTES: u64 = 16;
 const REACH: usize = 24;
 
 /// Accesses in the order of their addresses, which become one in the place of `anchor`.
-struct Run {
+struct AccessRun {
     members: Vec<Inst>,
     anchor: Inst,
     /// From the anchor's address to the first member's.
@@ -29,7 +29,8 @@ pub fn run(function: &mut Function, launches: &dyn Launches) {
     let (mut runs, mut joined) = (rustc_hash::FxHashMap::default(), EntitySet::new());
     for &block in &schedule.order {
         let insts = function.blocks[block].insts.iter().map(|&inst| (inst, &touches[inst]));
-        let mut accesses: Vec<_> = insts.filter(|(_, touch)| !matches!(touch, Touch::Nothing)).collect();
+        let mut accesses: Vec<_> =
+            insts.filter(|(_, touch)| !matches!(touch, MemoryEffect::Nothing)).collect();
         // Loads move up to the first of them, and stores down to the last.
         for is_write in [false, true] {
             for start in 0..accesses.len() {
@@ -70,11 +71,11 @@ pub fn run(function: &mut Function, launches: &dyn Launches) {
 fn find_run(
     function: &Function,
     facts: &MemoryFacts,
-    nearby: &[(Inst, &Touch)],
+    nearby: &[(Inst, &MemoryEffect)],
     is_write: bool,
     joined: &EntitySet<Inst>,
-) -> Option<Run> {
-    let (anchor, Touch::Plain(first)) = nearby[0] else { return None };
+) -> Option<AccessRun> {
+    let (anchor, MemoryEffect::Plain(first)) = nearby[0] else { return None };
     // A stray access is reported by its line, and keeps its bytes inside a known object.
     let is_joinable = |inst: Inst, access: &PlainAccess| {
         let strays_alike =
@@ -85,7 +86,7 @@ fn find_run(
     };
     let (mut found, mut passed) = (Vec::new(), Vec::new());
     for &(inst, touch) in nearby {
-        let Touch::Plain(access) = touch else { break };
+        let MemoryEffect::Plain(access) = touch else { break };
         // A load that was joined also stands for later ones.
         let is_in_the_way = |&(other, is_joined): &(&PlainAccess, bool)| {
             (is_write || other.is_write)
@@ -110,7 +111,7 @@ fn find_run(
         let Some(&next) = found.iter().find(touches_run) else { break };
         run.insert(if next.0 < start { 0 } else { run.len() }, next);
     }
-    (run.len() > 1).then(|| Run {
+    (run.len() > 1).then(|| AccessRun {
         distance: run[0].0,
         members: run.iter().map(|member| member.2).collect(),
         anchor,

@@ -19,7 +19,7 @@ pub fn run(function: &mut Function) -> bool {
         return false;
     }
 
-    let mut indices = SecondaryMap::<Value, Option<Element>>::new();
+    let mut indices = SecondaryMap::<Value, Option<ElementAddress>>::new();
     let mut loaded = SecondaryMap::<Value, Option<Value>>::new();
     for &block in &cfg.order {
         let mut builder = Builder::new(function, block);
@@ -34,7 +34,7 @@ pub fn run(function: &mut Function) -> bool {
             match (op, array, args.first().and_then(|&address| indices[address])) {
                 (Op::SlotAddress(_), Some((slot, size)), _) => {
                     builder.function.slots[slot].align = size;
-                    indices[results[0]] = Some(Element { index: None, after: 0 });
+                    indices[results[0]] = Some(ElementAddress { index: None, after: 0 });
                 }
                 (Op::Arith(Arith::Offset), Some((_, size)), Some(index)) => {
                     indices[results[0]] = Some(index.moved(&mut builder, args[1], size));
@@ -91,23 +91,23 @@ fn choose_element_sizes(
 
 /// Where an address into an array points: `after` elements past an `I64` index.
 #[derive(Clone, Copy)]
-struct Element {
+struct ElementAddress {
     index: Option<Value>,
     after: i64,
 }
 
-impl Element {
-    fn moved(self, builder: &mut Builder, offset: Value, size: u64) -> Element {
+impl ElementAddress {
+    fn moved(self, builder: &mut Builder, offset: Value, size: u64) -> ElementAddress {
         let elements = |bytes: u64| bytes as i64 / size as i64;
         if let Some(bytes) = builder.function.as_constant(offset) {
-            return Element { after: self.after.wrapping_add(elements(bytes)), ..self };
+            return ElementAddress { after: self.after.wrapping_add(elements(bytes)), ..self };
         }
         let Index { value, extension, scale } = Index::of(builder.function, offset);
         let mut step = builder.resize(value, Type::I64, extension == Extension::Signed);
         if elements(scale) != 1 {
             step = builder.with_constant(Arith::Mul, step, elements(scale) as u64);
         }
-        Element {
+        ElementAddress {
             index: Some(self.index.map_or(step, |index| builder.arith(Arith::Add, &[index, step]))),
             ..self
         }
@@ -136,7 +136,7 @@ fn access_elements(
     builder: &mut Builder,
     inst: Inst,
     slot: Slot,
-    first: Element,
+    first: ElementAddress,
     loaded: &mut SecondaryMap<Value, Option<Value>>,
 ) {
     let InstData { args, results, .. } = builder.function.insts[inst].clone();
@@ -147,7 +147,7 @@ fn access_elements(
         let ty = builder.type_of(value);
         let mut pieces = Vec::new();
         for (piece, step) in (0..ty.bytes() / size).zip(&mut steps) {
-            let index = Element { after: first.after.wrapping_add(step), ..first }.narrowed(builder);
+            let index = ElementAddress { after: first.after.wrapping_add(step), ..first }.narrowed(builder);
             if results.is_empty() {
                 let piece = bytes::extract(builder, value, piece * size, element);
                 builder.emit(Op::StoreElement(slot), &[index, piece], &[]);

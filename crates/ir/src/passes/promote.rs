@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// A load or store of a variable.
-struct Access {
+struct SlotAccess {
     slot: Slot,
     offset: u64,
     ty: Type,
@@ -22,15 +22,15 @@ struct Access {
     is_write: bool,
 }
 
-struct Places {
+struct SlotOffsets {
     /// The variable and offset that an address stands for.
     of: SecondaryMap<Value, Option<(Slot, u64)>>,
     escaped: EntitySet<Slot>,
 }
 
-impl Places {
-    fn find(function: &Function, order: &[Block]) -> Places {
-        let mut places = Places { of: SecondaryMap::new(), escaped: EntitySet::new() };
+impl SlotOffsets {
+    fn find(function: &Function, order: &[Block]) -> SlotOffsets {
+        let mut places = SlotOffsets { of: SecondaryMap::new(), escaped: EntitySet::new() };
         for &block in order {
             for inst in function.insts_of(block) {
                 let step = inst.args.get(1).and_then(|&offset| function.as_constant(offset));
@@ -74,7 +74,7 @@ impl Places {
     }
 
     /// The access, if the instruction is one that lies inside a variable that has not escaped.
-    fn access(&self, function: &Function, inst: &InstData) -> Option<Access> {
+    fn access(&self, function: &Function, inst: &InstData) -> Option<SlotAccess> {
         let (values, is_write) = match inst.op {
             Op::Load { .. } | Op::LoadElement(_) => (&inst.results[..], false),
             Op::Store { .. } | Op::StoreElement(_) => (&inst.args[1..], true),
@@ -89,7 +89,7 @@ impl Places {
         };
         let (slot, offset) = place.filter(|&(slot, _)| !self.escaped.contains(slot))?;
         let is_inside = offset.checked_add(ty.bytes() * count)? <= function.slots[slot].size;
-        is_inside.then_some(Access { slot, offset, ty, count, is_write })
+        is_inside.then_some(SlotAccess { slot, offset, ty, count, is_write })
     }
 }
 
@@ -101,7 +101,7 @@ struct Fragments {
 }
 
 impl Fragments {
-    fn cut(accesses: &[(Block, Access)]) -> Fragments {
+    fn cut(accesses: &[(Block, SlotAccess)]) -> Fragments {
         let elements = accesses.iter().flat_map(|(_, access)| {
             (0..access.count).map(|index| (access.slot, access.offset + index * access.ty.bytes(), access.ty))
         });
@@ -135,7 +135,7 @@ impl Fragments {
     }
 
     /// The fragments of one element of an access, each with its offset in the element.
-    fn of(&self, access: &Access, element: u64) -> impl Iterator<Item = (u64, usize)> {
+    fn of(&self, access: &SlotAccess, element: u64) -> impl Iterator<Item = (u64, usize)> {
         let start = access.offset + element * access.ty.bytes();
         let found = self.starts.range((access.slot, start)..(access.slot, start + access.ty.bytes()));
         found.map(move |(&(_, offset), &index)| (offset - start, index))
@@ -155,7 +155,7 @@ pub fn run_from(function: &mut Function, kept: usize) -> bool {
     let cfg = function.cfg();
     let dominators = function.dominators();
     let order = dominators.preorder(&cfg);
-    let mut places = Places::find(function, &order);
+    let mut places = SlotOffsets::find(function, &order);
     places.escaped.extend(function.slots.keys().take(kept));
     let (mut accesses, mut declarations) = (Vec::new(), Vec::new());
     for &block in &order {
@@ -208,7 +208,7 @@ impl Renamer<'_> {
     fn rewrite(
         &mut self,
         builder: &mut Builder,
-        places: &Places,
+        places: &SlotOffsets,
         params: &SecondaryMap<Block, Vec<(usize, Value)>>,
     ) {
         let block = builder.block;
@@ -246,7 +246,7 @@ impl Renamer<'_> {
         }
     }
 
-    fn replace(&mut self, builder: &mut Builder, inst: Inst, access: &Access) {
+    fn replace(&mut self, builder: &mut Builder, inst: Inst, access: &SlotAccess) {
         let InstData { args, results, line, .. } = builder.function.insts[inst].clone();
         builder.line = line;
         for element in 0..access.count {

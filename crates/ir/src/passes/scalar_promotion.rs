@@ -1,6 +1,6 @@
 //! Keeps memory cells in values through a loop.
 //!
-//! A load goes in front of its loop if no store there can meet it. If it reads what the trip before has
+//! A load goes in front of its loop if no store there can meet it. If it reads what the iteration before has
 //! stored, the loop carries that value, and a store to a fixed cell is made once, after the loop. Only
 //! accesses that are sure to be allowed are moved.
 
@@ -9,19 +9,19 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use super::canonical;
 use super::store_forwarding::touches;
 use crate::analysis::{
-    Launches, LoopCounters, LoopId, MemoryFacts, PlainAccess, Recurrence, Schedule, Sum, Term, Touch,
+    Launches, LoopCounters, LoopId, MemoryEffect, MemoryFacts, PlainAccess, Recurrence, Schedule, Sum, Term,
 };
 use crate::{Block, Builder, Edge, Function, Inst, InstData, Terminator, Type, Value, Values};
 
 /// A loop with more accesses than this is left alone, since each is compared with the others.
 const MAX_ACCESSES: usize = 128;
 
-struct Move {
+struct Promotion {
     id: LoopId,
     load: Inst,
-    /// The load's address on the first trip.
+    /// The load's address on the first iteration.
     first: Sum,
-    /// The store whose values the load gets on later trips, and whether it can wait for the loop's end.
+    /// The store whose values the load gets on later iterations, and whether it can wait for the loop's end.
     store: Option<(Inst, bool)>,
 }
 
@@ -34,10 +34,10 @@ pub fn run(function: &mut Function, launches: &dyn Launches) -> bool {
     }
     let facts = MemoryFacts::new(function, &schedule, launches);
     let (touches, homes) = (touches(function, &schedule, &facts), function.homes());
-    let finder = |id| Finder { function, schedule: &schedule, facts: &facts, homes: &homes, id };
-    let moves: Vec<Move> = schedule.loops.all.keys().flat_map(|id| finder(id).moves(&touches)).collect();
+    let finder = |id| PromotionFinder { function, schedule: &schedule, facts: &facts, homes: &homes, id };
+    let moves: Vec<Promotion> = schedule.loops.all.keys().flat_map(|id| finder(id).moves(&touches)).collect();
     let (mut loaded, mut dropped, mut sunk) = (SecondaryMap::new(), EntitySet::new(), Vec::new());
-    for Move { id, load, first, store } in &moves {
+    for Promotion { id, load, first, store } in &moves {
         let InstData { op, results, line, .. } = function.insts[*load].clone();
         let types = function.types_of(&results);
         let mut builder = Builder { line, ..Builder::new(function, schedule.preheader(*id)) };
@@ -69,7 +69,7 @@ fn carry(function: &mut Function, schedule: &Schedule, id: LoopId, values: [Valu
     function.add_param(schedule.loops.all[id].header, function.type_of(values[0]))
 }
 
-/// Stores on the way out of the loop's header, if the loop made a trip: otherwise the cell may be another's.
+/// Stores on the way out of the loop's header, if the loop made a iteration: otherwise the cell may be another's.
 fn store_after(function: &mut Function, schedule: &Schedule, id: LoopId, store: Inst, args: &[Value]) {
     let flags = [0, 1].map(|bits| function.constant(Type::Bool, bits));
     let (has_run, way_out) = (carry(function, schedule, id, flags), function.add_block(&[]));
@@ -85,7 +85,7 @@ fn store_after(function: &mut Function, schedule: &Schedule, id: LoopId, store: 
     builder.terminate(Terminator::Jump(onward));
 }
 
-struct Finder<'a> {
+struct PromotionFinder<'a> {
     function: &'a Function,
     schedule: &'a Schedule,
     facts: &'a MemoryFacts<'a>,
@@ -96,14 +96,16 @@ struct Finder<'a> {
 /// An access of the loop, in the schedule's order.
 type Found<'t> = (Inst, Block, &'t PlainAccess);
 
-impl Finder<'_> {
-    fn moves(&self, touches: &SecondaryMap<Inst, Touch>) -> Vec<Move> {
+impl PromotionFinder<'_> {
+    fn moves(&self, touches: &SecondaryMap<Inst, MemoryEffect>) -> Vec<Promotion> {
         let mut all: Vec<Found> = Vec::new();
         for &block in &self.schedule.loops.all[self.id].blocks {
             for &inst in &self.function.blocks[block].insts {
                 match &touches[inst] {
-                    Touch::Nothing => {}
-                    Touch::Plain(access) if all.len() < MAX_ACCESSES => all.push((inst, block, access)),
+                    MemoryEffect::Nothing => {}
+                    MemoryEffect::Plain(access) if all.len() < MAX_ACCESSES => {
+                        all.push((inst, block, access))
+                    }
                     _ => return Vec::new(),
                 }
             }
@@ -123,7 +125,7 @@ impl Finder<'_> {
         !self.homes[value].is_some_and(|home| self.schedule.loops.contains(self.id, home))
     }
 
-    fn judge(&self, &(load, block, access): &Found, all: &[Found]) -> Option<Move> {
+    fn judge(&self, &(load, block, access): &Found, all: &[Found]) -> Option<Promotion> {
         let (first, step) = self.course(&access.address)?;
         let preheader = self.schedule.preheader(self.id);
         let offsets = first.offsets(&self.facts.ranges, preheader)?;
@@ -138,7 +140,7 @@ impl Finder<'_> {
             all.iter().filter(|&&(inst, _, other)| inst != load && may_meet(other)).collect();
         let stores: Vec<&Found> = others.iter().copied().filter(|(.., other)| other.is_write).collect();
         let &[&(store, store_block, stored)] = &stores[..] else {
-            return (stores.is_empty() && step == 0).then_some(Move {
+            return (stores.is_empty() && step == 0).then_some(Promotion {
                 id: self.id,
                 load,
                 first,
@@ -157,10 +159,10 @@ impl Finder<'_> {
         let leaves_at_top =
             self.schedule.exit(self.id).is_some_and(|exit| self.schedule.cfg.predecessors(exit) == [header]);
         let can_wait = step == 0 && others.len() == 1 && leaves_at_top && store_block != header;
-        is_handed_on.then_some(Move { id: self.id, load, first, store: Some((store, can_wait)) })
+        is_handed_on.then_some(Promotion { id: self.id, load, first, store: Some((store, can_wait)) })
     }
 
-    /// An address on the first trip, and the constant that each trip adds to it.
+    /// An address on the first iteration, and the constant that each iteration adds to it.
     fn course(&self, address: &Sum) -> Option<(Sum, i64)> {
         let (mut first, mut step) = (address.clone(), 0i64);
         let (counters, latch) =
@@ -172,7 +174,7 @@ impl Finder<'_> {
             step = step.checked_add(self.function.type_of(next).sign_extend(bits).checked_mul(*scale)?)?;
             *value = start;
         }
-        // Counters whose steps cancel would still name different values on each trip.
+        // Counters whose steps cancel would still name different values on each iteration.
         (self.is_invariant(address.root) && (step != 0 || first == *address)).then_some((first, step))
     }
 }

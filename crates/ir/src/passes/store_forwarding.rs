@@ -5,7 +5,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::canonical;
-use crate::analysis::{Launches, MemoryFacts, PlainAccess, Schedule, Touch};
+use crate::analysis::{Launches, MemoryEffect, MemoryFacts, PlainAccess, Schedule};
 use crate::{Block, Function, Inst, Value, Values};
 
 /// How many accesses are remembered, and across how many instructions of other blocks.
@@ -13,7 +13,7 @@ const MAX_KNOWN: usize = 48;
 const MAX_PASSED: usize = 400;
 
 #[derive(Clone)]
-struct Known<'t> {
+struct Available<'t> {
     access: &'t PlainAccess,
     values: Values,
     /// A store of the present block that nothing can have read yet.
@@ -25,7 +25,7 @@ pub fn run(function: &mut Function, launches: &dyn Launches) {
     let schedule = function.schedule();
     let facts = MemoryFacts::new(function, &schedule, launches);
     let touches = touches(function, &schedule, &facts);
-    let mut at_end = SecondaryMap::<Block, Vec<Known>>::new();
+    let mut at_end = SecondaryMap::<Block, Vec<Available>>::new();
     let (mut loaded, mut dropped) = (SecondaryMap::<Value, Option<Value>>::new(), EntitySet::new());
     for &block in &schedule.order {
         let mut known = schedule.dominators.parent(block).map_or(Vec::new(), |parent| at_end[parent].clone());
@@ -36,14 +36,16 @@ pub fn run(function: &mut Function, launches: &dyn Launches) {
             match &touches[inst] {
                 _ if known.is_empty() => break,
                 _ if count == MAX_PASSED => known.clear(),
-                Touch::Anything => known.clear(),
-                Touch::Plain(store) if store.is_write => known.retain(|it| !facts.may_meet(it.access, store)),
+                MemoryEffect::Anything => known.clear(),
+                MemoryEffect::Plain(store) if store.is_write => {
+                    known.retain(|it| !facts.may_meet(it.access, store))
+                }
                 _ => {}
             }
         }
         for &inst in &function.blocks[block].insts {
-            let (data, Touch::Plain(access)) = (&function.insts[inst], &touches[inst]) else {
-                known.retain(|_| matches!(touches[inst], Touch::Nothing));
+            let (data, MemoryEffect::Plain(access)) = (&function.insts[inst], &touches[inst]) else {
+                known.retain(|_| matches!(touches[inst], MemoryEffect::Nothing));
                 continue;
             };
             let same = known.iter().find(|entry| entry.access.matches(access));
@@ -51,7 +53,7 @@ pub fn run(function: &mut Function, launches: &dyn Launches) {
                 dropped.extend(same.and_then(|entry| entry.unread));
                 known.retain(|entry| !facts.may_meet(entry.access, access));
                 if access.is_allowed {
-                    known.push(Known { access, values: data.args[1..].into(), unread: Some(inst) });
+                    known.push(Available { access, values: data.args[1..].into(), unread: Some(inst) });
                 }
             } else if let Some(entry) = same {
                 data.results
@@ -63,7 +65,7 @@ pub fn run(function: &mut Function, launches: &dyn Launches) {
                     .iter_mut()
                     .filter(|entry| facts.may_meet(entry.access, access))
                     .for_each(|it| it.unread = None);
-                known.push(Known { access, values: data.results.clone(), unread: None });
+                known.push(Available { access, values: data.results.clone(), unread: None });
             }
             known.drain(..known.len().saturating_sub(MAX_KNOWN));
         }
@@ -73,8 +75,12 @@ pub fn run(function: &mut Function, launches: &dyn Launches) {
     function.replace_uses(&loaded);
 }
 
-pub fn touches(function: &Function, schedule: &Schedule, facts: &MemoryFacts) -> SecondaryMap<Inst, Touch> {
-    let mut touches = SecondaryMap::with_default(Touch::Nothing);
+pub fn touches(
+    function: &Function,
+    schedule: &Schedule,
+    facts: &MemoryFacts,
+) -> SecondaryMap<Inst, MemoryEffect> {
+    let mut touches = SecondaryMap::with_default(MemoryEffect::Nothing);
     for &block in &schedule.order {
         function.blocks[block]
             .insts

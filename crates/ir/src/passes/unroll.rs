@@ -1,4 +1,4 @@
-//! Unrolls loops whose trip count is a small constant.
+//! Unrolls loops whose iteration count is a small constant.
 //!
 //! The copies are put in front of the loop, which stays: folding then finds that it is never reached.
 //! So a wrong count could cost time, but never change a result.
@@ -55,11 +55,11 @@ pub fn run(function: &mut Function, plain_limits: UnrollLimits, budget: &mut usi
         let size = insts().count() + data.blocks.len();
         let most = limits.iterations.min(limits.instructions.min(*budget) / size);
         if !insts().any(|inst| inst.op == Op::Barrier)
-            && let Some(trips) =
+            && let Some(iterations) =
                 LoopCounters::new(function, &schedule, id).constant_iterations(function, &schedule, most)
         {
-            *budget -= trips * size;
-            peel(function, &schedule, id, trips + 1);
+            *budget -= iterations * size;
+            peel(function, &schedule, id, iterations + 1);
             stale.extend(schedule.loops.around(data.header));
         }
     }

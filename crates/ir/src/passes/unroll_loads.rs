@@ -1,6 +1,6 @@
-//! Takes several trips of a counted loop at once, so that its loads of neighbouring values become one.
+//! Takes several iterations of a counted loop at once, so that its loads of neighbouring values become one.
 //!
-//! A new loop goes in front, and leaves the last few trips to the old one.
+//! A new loop goes in front, and leaves the last few iterations to the old one.
 
 use rustc_hash::FxHashMap;
 
@@ -9,7 +9,7 @@ use crate::analysis::{
 };
 use crate::{Arith, Block, Builder, Edge, Effect, Function, InstData, Op, Terminator, Type, Value, Values};
 
-const TRIPS: u64 = 4;
+const ITERATIONS: u64 = 4;
 const MAX_SIZE: usize = 100;
 
 /// A loop without branches or effects, which runs while `counter < bound`.
@@ -33,7 +33,7 @@ pub fn run(
         let is_walk = |inst| old.walks(function, &facts, inst, schedule.latch(id)) && is_wanted(id, inst);
         let walks: Vec<bool> = old.insts.iter().map(is_walk).collect();
         let step = Some(old.test.step).filter(|step| (1..=32).contains(step))?;
-        let is_long = facts.ranges.max_iterations(id).is_none_or(|trips| trips >= TRIPS);
+        let is_long = facts.ranges.max_iterations(id).is_none_or(|iterations| iterations >= ITERATIONS);
         (is_long && walks.contains(&true)).then_some((id, old, walks, step))
     });
     let joinable: Vec<_> = joinable.collect();
@@ -50,8 +50,8 @@ fn join(function: &mut Function, preheader: Block, old: &CountedLoop, walks: &[b
     let mut carried = function.blocks[header].params.clone();
     let mut copies: FxHashMap<Value, Value> = params.iter().copied().zip(carried.iter().copied()).collect();
 
-    // The bound comes down by three trips, but does not wrap.
-    let (mut builder, lead) = (Builder::new(function, preheader), (TRIPS - 1) * counter_step);
+    // The bound comes down by three iterations, but does not wrap.
+    let (mut builder, lead) = (Builder::new(function, preheader), (ITERATIONS - 1) * counter_step);
     let (max, lowest) = match old.test.comparison {
         Arith::SLt => (Arith::SMax, Interval::of_type(builder.type_of(old.test.bound)).0 as u64),
         _ => (Arith::UMax, 0),
@@ -64,7 +64,7 @@ fn join(function: &mut Function, preheader: Block, old: &CountedLoop, walks: &[b
 
     builder.block = body;
     let mut loaded: FxHashMap<Value, Values> = FxHashMap::default();
-    for trip in 0..TRIPS as usize {
+    for iteration in 0..ITERATIONS as usize {
         for (inst, walk) in old.insts.iter().zip(walks) {
             builder.line = inst.line;
             let args: Values = inst.args.iter().map(|arg| *copies.get(arg).unwrap_or(arg)).collect();
@@ -74,8 +74,8 @@ fn join(function: &mut Function, preheader: Block, old: &CountedLoop, walks: &[b
                 true => {
                     let all = loaded.entry(inst.results[0]);
                     let all =
-                        all.or_insert_with(|| builder.emit(inst.op, &args, &[types[0]; TRIPS as usize]));
-                    Values::from_slice(&[all[trip]])
+                        all.or_insert_with(|| builder.emit(inst.op, &args, &[types[0]; ITERATIONS as usize]));
+                    Values::from_slice(&[all[iteration]])
                 }
             };
             copies.extend(inst.results.iter().copied().zip(results));
@@ -119,7 +119,7 @@ impl CountedLoop {
             || self.insts.iter().any(|inst| inst.results.contains(&value))
     }
 
-    /// Whether each trip takes a load to the next value.
+    /// Whether each iteration takes a load to the next value.
     fn walks(&self, function: &Function, facts: &MemoryFacts, inst: &InstData, latch: Block) -> bool {
         let Some((ty, address, index)) = plain_load(function, inst) else { return false };
         let step = self.step_of(function, index.value, 4).filter(|_| !self.defines(function, address.base));
@@ -142,7 +142,7 @@ impl CountedLoop {
         is_exact && step.and_then(|step| step.checked_mul(index.scale)) == Some(ty.bytes())
     }
 
-    /// The constant that each trip adds to a value.
+    /// The constant that each iteration adds to a value.
     fn step_of(&self, function: &Function, value: Value, depth: u32) -> Option<u64> {
         if let Some(recurrence) = self.counters.get(value) {
             return recurrence.step;

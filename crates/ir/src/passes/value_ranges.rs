@@ -4,11 +4,11 @@ use cranelift_entity::SecondaryMap;
 
 use super::canonical;
 use crate::Arith::*;
-use crate::analysis::{Interval, Launches, Ranges};
+use crate::analysis::{Interval, Launches, ValueRanges};
 use crate::{Arith, Block, Builder, Function, InstData, Op, Type, Value, Values};
 
 #[derive(Clone, Copy)]
-enum Verdict {
+enum Rewrite {
     Constant(i64),
     Operand(usize),
     /// This operation gives the same, and on 32 bits if `is_narrow`.
@@ -21,8 +21,8 @@ enum Verdict {
 pub fn run(function: &mut Function, launches: &dyn Launches) {
     canonical::run(function);
     let schedule = function.schedule();
-    let ranges = Ranges::new(function, &schedule, &|op| launches.range_of(op));
-    let mut verdicts = SecondaryMap::<Value, Option<Verdict>>::new();
+    let ranges = ValueRanges::new(function, &schedule, &|op| launches.range_of(op));
+    let mut verdicts = SecondaryMap::<Value, Option<Rewrite>>::new();
     for &block in &schedule.order {
         for inst in function.insts_of(block).filter(|inst| inst.results.len() == 1) {
             verdicts[inst.results[0]] = judge(function, &ranges, inst, block);
@@ -40,10 +40,10 @@ pub fn run(function: &mut Function, launches: &dyn Launches) {
             };
             let (args, ty) = (data.args.clone(), builder.type_of(result));
             replacements[result] = Some(match verdict {
-                Verdict::Constant(number) => builder.constant(ty, number as u64),
-                Verdict::Operand(index) => args[index],
-                Verdict::Cheaper { op, is_narrow: false } => builder.emit_one(Op::Arith(op), &args, ty),
-                Verdict::Cheaper { op, is_narrow: true } => {
+                Rewrite::Constant(number) => builder.constant(ty, number as u64),
+                Rewrite::Operand(index) => args[index],
+                Rewrite::Cheaper { op, is_narrow: false } => builder.emit_one(Op::Arith(op), &args, ty),
+                Rewrite::Cheaper { op, is_narrow: true } => {
                     let args: Values = args.iter().map(|&arg| builder.resize(arg, Type::I32, true)).collect();
                     let narrow =
                         builder.emit_one(Op::Arith(op), &args, if ty == Type::I64 { Type::I32 } else { ty });
@@ -55,16 +55,16 @@ pub fn run(function: &mut Function, launches: &dyn Launches) {
     function.replace_uses(&replacements);
 }
 
-fn judge(function: &Function, ranges: &Ranges, inst: &InstData, block: Block) -> Option<Verdict> {
+fn judge(function: &Function, ranges: &ValueRanges, inst: &InstData, block: Block) -> Option<Rewrite> {
     let result = inst.results[0];
-    let Op::Arith(op) = inst.op else { return ranges.of(result).as_constant().map(Verdict::Constant) };
+    let Op::Arith(op) = inst.op else { return ranges.of(result).as_constant().map(Rewrite::Constant) };
     let ty = function.type_of(*inst.args.last()?);
     if ty.is_float() || op == Offset {
         return None;
     }
     let range = ranges.at(result, block);
     if let Some(number) = range.as_constant() {
-        return Some(Verdict::Constant(number));
+        return Some(Rewrite::Constant(number));
     }
     let [a, b] = [0, inst.args.len() - 1].map(|index| ranges.at(inst.args[index], block));
     let are_natural = a.0 >= 0 && b.0 >= 0;
@@ -74,10 +74,10 @@ fn judge(function: &Function, ranges: &Ranges, inst: &InstData, block: Block) ->
         SMin | UMin | SMax | UMax
             if (matches!(op, SMin | SMax) || are_natural) && (a.1 <= b.0 || b.1 <= a.0) =>
         {
-            return Some(Verdict::Operand(usize::from((a.1 <= b.0) != matches!(op, SMin | UMin))));
+            return Some(Rewrite::Operand(usize::from((a.1 <= b.0) != matches!(op, SMin | UMin))));
         }
-        And if a.0 >= 0 && b.as_constant().is_some_and(is_low_mask) => return Some(Verdict::Operand(0)),
-        URem | SRem if a.0 >= 0 && a.1 < b.0 => return Some(Verdict::Operand(0)),
+        And if a.0 >= 0 && b.as_constant().is_some_and(is_low_mask) => return Some(Rewrite::Operand(0)),
+        URem | SRem if a.0 >= 0 && a.1 < b.0 => return Some(Rewrite::Operand(0)),
         _ if !are_natural => op,
         SDiv => UDiv,
         SRem => URem,
@@ -95,5 +95,5 @@ fn judge(function: &Function, ranges: &Ranges, inst: &InstData, block: Block) ->
             UShr | SShr => are_natural && b.1 < 32,
             _ => false,
         };
-    (is_narrow || cheaper != op).then_some(Verdict::Cheaper { op: cheaper, is_narrow })
+    (is_narrow || cheaper != op).then_some(Rewrite::Cheaper { op: cheaper, is_narrow })
 }

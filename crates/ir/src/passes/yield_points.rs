@@ -32,11 +32,12 @@ pub fn run(function: &mut Function, callees: &dyn Callees) {
     for (id, data) in &schedule.loops.all {
         let latch = schedule.latch(id);
         let insts = |block: &Block| function.insts_of(*block);
-        let every_trip = data.blocks.iter().filter(|&&block| schedule.dominators.dominates(block, latch));
+        let every_iteration =
+            data.blocks.iter().filter(|&&block| schedule.dominators.dominates(block, latch));
         let may_wait =
             data.blocks.iter().flat_map(insts).any(|inst| is_shared_read(inst, callees, |at| origins.of(at)))
-                && !every_trip.flat_map(insts).any(|inst| matches!(inst.op, Op::Barrier | Op::GiveWay))
-                && !(Trips {
+                && !every_iteration.flat_map(insts).any(|inst| matches!(inst.op, Op::Barrier | Op::Yield))
+                && !(Termination {
                     function,
                     schedule: &schedule,
                     id,
@@ -45,7 +46,7 @@ pub fn run(function: &mut Function, callees: &dyn Callees) {
                 })
                 .end_by_themselves();
         if may_wait {
-            Builder::new(function, latch).emit(Op::GiveWay, &[], &[]);
+            Builder::new(function, latch).emit(Op::Yield, &[], &[]);
         }
     }
 }
@@ -65,17 +66,17 @@ pub fn regroup(kernel: &mut Function, needs_it: impl Fn(Op) -> bool) {
                 is_whole = true;
                 around.extend(schedule.loops.around(block));
             }
-            is_whole &= op != Op::GiveWay;
+            is_whole &= op != Op::Yield;
             builder.function.blocks[block].insts.push(inst);
         }
     }
-    // Otherwise some lanes could reach the next trip's operations before others are done with this one's.
+    // Otherwise some lanes could reach the next iteration's operations before others are done with this one's.
     for id in schedule.loops.all.keys().filter(|&id| around.contains(id)) {
         Builder::new(kernel, schedule.latch(id)).emit(Op::Regroup, &[], &[]);
     }
 }
 
-struct Trips<'a> {
+struct Termination<'a> {
     function: &'a Function,
     schedule: &'a Schedule,
     id: LoopId,
@@ -83,8 +84,8 @@ struct Trips<'a> {
     homes: &'a SecondaryMap<Value, Option<Block>>,
 }
 
-impl Trips<'_> {
-    /// Whether every trip comes to every way out, and none of those waits for a change of memory.
+impl Termination<'_> {
+    /// Whether every iteration comes to every way out, and none of those waits for a change of memory.
     fn end_by_themselves(&self) -> bool {
         let (loops, unsteady) = (&self.schedule.loops, self.unsteady_values());
         loops.all[self.id].blocks.iter().all(|&block| {

@@ -47,7 +47,7 @@ fn function(mut head: Tokens, body: &[Tokens]) -> Result<Function> {
     } else {
         head.expect("{").map(|()| Vec::new())?
     };
-    let mut parser = Parser {
+    let mut parser = FunctionParser {
         function: Function::new(name, &[], &returns),
         blocks: FxHashMap::default(),
         values: FxHashMap::default(),
@@ -126,13 +126,13 @@ fn operation(line: &mut Tokens) -> Result<Op> {
         .map_or_else(|| Op::from_text(line), Ok)
 }
 
-struct Parser<'t> {
+struct FunctionParser<'t> {
     function: Function,
     blocks: FxHashMap<&'t str, Block>,
     values: FxHashMap<&'t str, Value>,
 }
 
-impl<'t> Parser<'t> {
+impl<'t> FunctionParser<'t> {
     fn label(&mut self, line: &mut Tokens<'t>) -> Result<Block> {
         let block = self.blocks[line.take()];
         line.expect("(")?;

@@ -14,17 +14,17 @@ const THREADS: usize = 2;
 static UNITS_RUN_AHEAD: AtomicU64 = AtomicU64::new(0);
 
 /// What became of a command. These are not shuttle's types, so that looking is no step.
-struct Record {
+struct Fate {
     status: AtomicI32,
     units_run: AtomicU64,
-    after: Vec<Arc<Record>>,
+    after: Vec<Arc<Fate>>,
     /// It is a step of a stencil: unit `i` reads cells `i - 1` to `i + 1` of one array, and writes cell `i` of another.
     arrays: Option<[i64; 2]>,
     ended: shuttle::sync::mpsc::Sender<()>,
 }
 
-struct Probe {
-    record: Arc<Record>,
+struct ModelWork {
+    record: Arc<Fate>,
     units: u64,
     needs_worker: bool,
     result: i32,
@@ -32,13 +32,13 @@ struct Probe {
     busy: Arc<AtomicUsize>,
     limit: usize,
     /// What its work waits for, as a native kernel may.
-    awaits: Option<(&'static Scheduler<Probe>, NodeId)>,
+    awaits: Option<(&'static Scheduler<ModelWork>, NodeId)>,
 }
 
-impl Work for Probe {
-    type Watcher = Arc<Record>;
+impl Work for ModelWork {
+    type Watcher = Arc<Fate>;
 
-    fn notify(record: &Arc<Record>, status: i32) {
+    fn notify(record: &Arc<Fate>, status: i32) {
         let before = record.status.swap(status, SeqCst);
         assert!(before > status && before > COMPLETE, "the status went from {before} to {status}");
         assert!(record.after.iter().all(|earlier| earlier.status.load(SeqCst) <= COMPLETE));
@@ -59,8 +59,8 @@ impl Work for Probe {
         }
     }
 
-    fn cut(&self) -> Cut {
-        Cut { threads: THREADS, is_ordered: false }
+    fn cut(&self) -> Partitioning {
+        Partitioning { threads: THREADS, is_ordered: false }
     }
 
     fn units_per_chunk(&self, _: usize) -> Result<u64, Obstacle> {
@@ -71,12 +71,15 @@ impl Work for Probe {
         true
     }
 
-    fn territory(&self, _: u64) -> Result<Territory, Obstacle> {
+    fn access_set(&self, _: u64) -> Result<AccessSet, Obstacle> {
         let [read, written] = self.record.arrays.ok_or(Obstacle::Opaque)?;
-        let trail = |start: i64, length: i64, is_write| {
-            Trail::through((start..).map(|at| at..at + length).take(self.units as usize), is_write)
+        let window = |start: i64, length: i64, is_write| {
+            AccessWindow::through((start..).map(|at| at..at + length).take(self.units as usize), is_write)
         };
-        Ok(Territory { trails: vec![trail(read - 1, 3, false), trail(written, 1, true)], is_watched: false })
+        Ok(AccessSet {
+            windows: vec![window(read - 1, 3, false), window(written, 1, true)],
+            is_watched: false,
+        })
     }
 
     fn note_obstacle(&self, _: Obstacle) {}
@@ -116,8 +119,8 @@ impl Work for Probe {
 
 #[derive(Clone)]
 struct World {
-    scheduler: &'static Scheduler<Probe>,
-    order: Arc<Mutex<Order>>,
+    scheduler: &'static Scheduler<ModelWork>,
+    order: Arc<Mutex<QueueOrder>>,
     route: Route,
     busy: Arc<AtomicUsize>,
     limit: usize,
@@ -126,14 +129,14 @@ struct World {
     ended: shuttle::sync::mpsc::Sender<()>,
 }
 
-type Command = (NodeId, Arc<Record>);
+type Enqueued = (NodeId, Arc<Fate>);
 
 impl World {
     fn new(is_in_order: bool, share: Option<usize>) -> (World, shuttle::sync::mpsc::Receiver<()>) {
         let (ended, ends) = shuttle::sync::mpsc::channel();
         let world = World {
             scheduler: Box::leak(Box::new(Scheduler::new(THREADS, 0))),
-            order: Arc::new(Mutex::new(Order::new(is_in_order))),
+            order: Arc::new(Mutex::new(QueueOrder::new(is_in_order))),
             route: Route {
                 share: share.map(|threads| Share::new(threads, None)),
                 priority: Priority::Medium,
@@ -147,17 +150,12 @@ impl World {
         (world, ends)
     }
 
-    fn enqueue(&self, units: u64, result: i32, gate: Option<NodeId>, waits: &[&Command]) -> Command {
+    fn enqueue(&self, units: u64, result: i32, gate: Option<NodeId>, waits: &[&Enqueued]) -> Enqueued {
         let after = waits.iter().map(|(_, record)| record.clone()).collect();
         let World { route, busy, limit, ended, arrays, .. } = self.clone();
-        let record = Arc::new(Record {
-            status: AtomicI32::new(3),
-            units_run: AtomicU64::new(0),
-            after,
-            arrays,
-            ended,
-        });
-        let job = Job::new(Probe {
+        let record =
+            Arc::new(Fate { status: AtomicI32::new(3), units_run: AtomicU64::new(0), after, arrays, ended });
+        let job = Job::new(ModelWork {
             record: record.clone(),
             units,
             needs_worker: units == 2 || self.awaited_by_work.is_some(),
@@ -169,14 +167,14 @@ impl World {
         });
         self.scheduler.edit(|graph| {
             let node = graph.add(Some(job), Some(record.clone()));
-            self.order.lock().unwrap().append(graph, node, node, Fence::default());
-            gate.into_iter().for_each(|gate| assert!(graph.link(gate, node, Edge::Result)));
+            self.order.lock().unwrap().append(graph, node, node, QueueFence::default());
+            gate.into_iter().for_each(|gate| assert!(graph.link(gate, node, Dependency::Result)));
             for (earlier, record) in waits {
                 let status = record.status.load(SeqCst);
-                if !graph.link(*earlier, node, Edge::Result) && status < 0 {
+                if !graph.link(*earlier, node, Dependency::Result) && status < 0 {
                     graph.doom(
                         node,
-                        if status == PREDECESSOR_FAILED { Doom::Cancelled } else { Doom::Broken },
+                        if status == PREDECESSOR_FAILED { SkipCause::Cancelled } else { SkipCause::Broken },
                     );
                 }
             }
@@ -190,7 +188,7 @@ impl World {
     }
 }
 
-fn status((_, record): &Command) -> i32 {
+fn status((_, record): &Enqueued) -> i32 {
     record.status.load(SeqCst)
 }
 
@@ -243,7 +241,7 @@ fn failure_follows_wait_lists_and_not_queue_order() {
         let gated = world.enqueue(1, COMPLETE, Some(gate), &[]);
         let setter = shuttle::thread::spawn(move || {
             scheduler.edit(|graph| {
-                graph.doom(gate, Doom::Cancelled);
+                graph.doom(gate, SkipCause::Cancelled);
                 graph.start(gate);
             });
         });
@@ -287,7 +285,7 @@ fn work_that_waits_on_every_thread_is_not_stuck() {
 fn chunks_run_ahead_once_and_only_after_their_neighbours() {
     check(|| {
         let (world, _ends) = World::new(false, None);
-        let step = |arrays, gate, waits: &[&Command]| {
+        let step = |arrays, gate, waits: &[&Enqueued]| {
             World { arrays: Some(arrays), ..world.clone() }.enqueue(6, COMPLETE, gate, waits)
         };
         let gate = world.scheduler.edit(|graph| graph.add(None, None));
@@ -298,7 +296,7 @@ fn chunks_run_ahead_once_and_only_after_their_neighbours() {
         let gated = step([100, 200], Some(gate), &[&back]);
         world.scheduler.edit_and_wait(None, |_| Some(back.0));
         world.scheduler.edit(|graph| {
-            graph.doom(gate, Doom::Cancelled);
+            graph.doom(gate, SkipCause::Cancelled);
             graph.start(gate);
         });
         world.finish();

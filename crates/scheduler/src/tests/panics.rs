@@ -43,8 +43,8 @@ impl Work for Faulty {
         Size { units: UNITS, nanos_per_unit: 100_000, is_bounded: true }
     }
 
-    fn cut(&self) -> Cut {
-        Cut { threads: 2, is_ordered: false }
+    fn cut(&self) -> Partitioning {
+        Partitioning { threads: 2, is_ordered: false }
     }
 
     fn units_per_chunk(&self, _: usize) -> Result<u64, Obstacle> {
@@ -52,9 +52,9 @@ impl Work for Faulty {
         Ok(1)
     }
 
-    fn territory(&self, _: u64) -> Result<Territory, Obstacle> {
+    fn access_set(&self, _: u64) -> Result<AccessSet, Obstacle> {
         self.panic_if(PanicsIn::Territory);
-        Ok(Territory { trails: vec![Trail::still(0..1, true)], is_watched: true })
+        Ok(AccessSet { windows: vec![AccessWindow::still(0..1, true)], is_watched: true })
     }
 
     fn note_obstacle(&self, _: Obstacle) {
@@ -91,7 +91,7 @@ fn commands_run_whole_when_the_analysis_of_their_chain_panics() {
                 };
                 scheduler.edit_and_wait(None, |graph| {
                     let [first, second] = [job(), job()].map(|job| graph.add(job, None));
-                    graph.link(first, second, Edge::Result);
+                    graph.link(first, second, Dependency::Result);
                     graph.start(second);
                     graph.start(first);
                     Some(second)

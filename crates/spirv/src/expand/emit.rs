@@ -5,17 +5,17 @@ use weftcl_ir::{Arith, Builder, Edge, Math, Op, Rounding, Type, Value, Values};
 use super::formula;
 
 /// A constant in a formula: a float by its value, an integer by its bits.
-pub trait Number {
+pub trait Literal {
     fn constant(self, b: &mut Builder<'_>, ty: Type) -> Value;
 }
 
-impl Number for u64 {
+impl Literal for u64 {
     fn constant(self, b: &mut Builder<'_>, ty: Type) -> Value {
         b.constant(ty, self)
     }
 }
 
-impl Number for f64 {
+impl Literal for f64 {
     fn constant(self, b: &mut Builder<'_>, ty: Type) -> Value {
         b.float(ty, self)
     }
@@ -23,9 +23,9 @@ impl Number for f64 {
 
 pub trait Emit {
     /// `op(args..., number)`, where the number has the type of the last of `args`.
-    fn with_number(&mut self, op: Arith, args: &[Value], number: impl Number) -> Value;
+    fn with_number(&mut self, op: Arith, args: &[Value], number: impl Literal) -> Value;
     /// A constant with the type of `model`.
-    fn like(&mut self, model: Value, number: impl Number) -> Value;
+    fn like(&mut self, model: Value, number: impl Literal) -> Value;
     fn math(&mut self, math: Math, args: &[Value]) -> Value;
     fn widen_half(&mut self, half: Value) -> Value;
     fn round_to_half(&mut self, value: Value, rounding: Rounding) -> Value;
@@ -43,13 +43,13 @@ pub trait Emit {
 }
 
 impl Emit for Builder<'_> {
-    fn with_number(&mut self, op: Arith, args: &[Value], number: impl Number) -> Value {
+    fn with_number(&mut self, op: Arith, args: &[Value], number: impl Literal) -> Value {
         let mut args = Values::from_slice(args);
         args.push(self.like(args[args.len() - 1], number));
         self.arith(op, &args)
     }
 
-    fn like(&mut self, model: Value, number: impl Number) -> Value {
+    fn like(&mut self, model: Value, number: impl Literal) -> Value {
         let ty = self.type_of(model);
         number.constant(self, ty)
     }

@@ -5,30 +5,30 @@ use std::f64::consts::PI;
 use spirv::OpenclStd100Op::{self as Std, *};
 use weftcl_ir::{Arith, Builder, Math, Type, Value};
 
-use super::{Context, Emit, formula};
+use super::{Emit, ExpandOptions, formula};
 
 /// The bits of a float type's landmarks. An `I16` is a half.
-pub struct Format {
+pub struct FloatLimits {
     pub sign: u64,
     pub infinity: u64,
     pub least_normal: u64,
 }
 
-impl Format {
-    pub fn of(ty: Type) -> Format {
+impl FloatLimits {
+    pub fn of(ty: Type) -> FloatLimits {
         let least_normal = match ty {
             Type::F64 => 1 << 52,
             Type::F32 => 1 << 23,
             _ => 1 << 10,
         };
         let sign_bit: u64 = (1 << (ty.bits() - 1)).max(2 * least_normal);
-        Format { sign: sign_bit, infinity: sign_bit - least_normal, least_normal }
+        FloatLimits { sign: sign_bit, infinity: sign_bit - least_normal, least_normal }
     }
 }
 
 /// The bits of `|x|`.
 pub fn magnitude_bits(b: &mut Builder<'_>, x: Value) -> Value {
-    let (sign_bit, bits) = (Format::of(b.type_of(x)).sign, b.bits_of(x));
+    let (sign_bit, bits) = (FloatLimits::of(b.type_of(x)).sign, b.bits_of(x));
     formula!(b, And(bits, [!sign_bit]))
 }
 
@@ -99,14 +99,14 @@ fn direct(op: Std) -> Option<Arith> {
     })
 }
 
-pub fn standard(b: &mut Builder<'_>, op: Std, args: &[Value], context: Context) -> Option<Value> {
-    let Context { result: ty, is_half, .. } = context;
+pub fn standard(b: &mut Builder<'_>, op: Std, args: &[Value], context: ExpandOptions) -> Option<Value> {
+    let ExpandOptions { result: ty, is_half, .. } = context;
     let &first = args.first()?;
     let [zero, one] = [0.0, 1.0].map(|value| b.like(first, value));
     Some(match (op, args) {
         (fabs, &[x]) if is_half => magnitude_bits(b, x),
         (copysign, &[x, y]) if is_half => {
-            let mask = b.like(x, Format::of(ty).sign);
+            let mask = b.like(x, FloatLimits::of(ty).sign);
             b.merge_bits(x, y, mask)
         }
         // A float would round the sum before it is rounded to a half.
@@ -142,7 +142,7 @@ pub fn standard(b: &mut Builder<'_>, op: Std, args: &[Value], context: Context) 
             formula!(b, Select(FNe(x, zero), unless_zero, [f64::NEG_INFINITY]))
         }
         (nan, &[code]) => {
-            let (format, code) = (Format::of(ty), b.resize(code, ty.as_integer(), false));
+            let (format, code) = (FloatLimits::of(ty), b.resize(code, ty.as_integer(), false));
             let quiet = format.least_normal / 2;
             let bits = formula!(b, Or(And(code, [quiet - 1]), [format.infinity | quiet]));
             b.reinterpret(bits, ty)
@@ -173,7 +173,7 @@ pub fn standard(b: &mut Builder<'_>, op: Std, args: &[Value], context: Context) 
 /// Works on the bits alone, so that it serves halves too.
 fn next_after(b: &mut Builder<'_>, x: Value, y: Value) -> Value {
     let (ty, from, to) = (b.type_of(x), b.bits_of(x), b.bits_of(y));
-    let (format, from_size, to_size) = (Format::of(ty), magnitude_bits(b, x), magnitude_bits(b, y));
+    let (format, from_size, to_size) = (FloatLimits::of(ty), magnitude_bits(b, x), magnitude_bits(b, y));
     let shrinks = formula!(b, Or(ULt(to_size, from_size), SLt(Xor(from, to), [0])));
     let stepped = formula!(b, Select(shrinks, Sub(from, [1]), Add(from, [1])));
     let moved = formula!(b, Select(Eq(from_size, [0]), Or(And(to, [format.sign]), [1]), stepped));

@@ -3,7 +3,7 @@
 use spirv::Op::{self, *};
 use weftcl_ir::{Arith, Builder, Math, Type, Value};
 
-use super::float::{Format, magnitude_bits};
+use super::float::{FloatLimits, magnitude_bits};
 use super::{Emit, formula};
 
 /// The instructions that are one operation on the same operands.
@@ -126,7 +126,7 @@ pub fn core(b: &mut Builder<'_>, op: Op, args: &[Value], result: Type) -> Option
         (IsInf, &[x]) => formula!(b, FEq(FAbs(x), [f64::INFINITY])),
         (IsFinite, &[x]) => formula!(b, FLt(FAbs(x), [f64::INFINITY])),
         (IsNormal, &[x]) => {
-            let (format, size) = (Format::of(b.type_of(x)), magnitude_bits(b, x));
+            let (format, size) = (FloatLimits::of(b.type_of(x)), magnitude_bits(b, x));
             formula!(b, ULt(Sub(size, [format.least_normal]), [format.infinity - format.least_normal]))
         }
         (SignBitSet, &[x]) => {

@@ -4,9 +4,9 @@ use spirv::OpenclStd100Op::{self as Std, *};
 use weftcl_ir::{Builder, Type, Value};
 
 use super::conversion::saturate;
-use super::{Context, Emit, formula};
+use super::{Emit, ExpandOptions, formula};
 
-pub fn standard(b: &mut Builder<'_>, op: Std, args: &[Value], context: Context) -> Option<Value> {
+pub fn standard(b: &mut Builder<'_>, op: Std, args: &[Value], context: ExpandOptions) -> Option<Value> {
     let ty = context.result;
     Some(match (op, args) {
         (u_abs, &[x]) => x,

@@ -20,7 +20,7 @@ pub use instruction::{core, with_high_half};
 pub use integer::add_saturating;
 
 #[derive(Clone, Copy)]
-pub struct Context {
+pub struct ExpandOptions {
     pub result: Type,
     pub is_half: bool,
     pub is_vector: bool,
@@ -33,7 +33,7 @@ pub fn standard(
     b: &mut Builder<'_>,
     op: spirv::OpenclStd100Op,
     args: &[Value],
-    context: Context,
+    context: ExpandOptions,
 ) -> Option<Value> {
     integer::standard(b, op, args, context).or_else(|| float::standard(b, op, args, context))
 }

@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 use spirv::{Op, Scope};
 use weftcl_ir as ir;
-use weftcl_ir::{Arith, Atomic, Manner, Probe, Value, Values};
+use weftcl_ir::{AccessRole, Arith, Atomic, Probe, Value, Values};
 
 use super::Lowerer;
 use super::probes::Style;
@@ -82,7 +82,7 @@ impl<'m> Lowerer<'_, 'm> {
         args.extend(operands.iter().map(|&operand| self.b.reinterpret(operand, carrier)));
         if self.has_probes() {
             let ordering = self.fence_of(words.get(1)?, words.get(2)?).ordering;
-            let manner = if atomic == Atomic::Exchange { Manner::Exchange } else { Manner::Atomic };
+            let manner = if atomic == Atomic::Exchange { AccessRole::Exchange } else { AccessRole::Atomic };
             let style = Style { alignment: ty.bytes(), manner: manner(ordering), ..Style::PLAIN };
             self.probe_access(address, atomic != Atomic::Load, ty.bytes(), style);
         }

@@ -6,11 +6,11 @@ use weftcl_ir::Type::I32;
 use weftcl_ir::{Arith, ImageShape, Service, SubGroup, Value, Values};
 
 use super::probes::Style;
-use super::{Lowerer, Operand};
+use super::{LoweredValue, Lowerer};
 use crate::binary::Words;
 use crate::error::{Result, refuse};
 use crate::expand::Emit;
-use crate::types::{Kind, Run, Type};
+use crate::types::{ScalarRun, Type, TypeKind};
 
 impl<'m> Lowerer<'_, 'm> {
     pub(super) fn intel_shuffle(&mut self, op: Op, words: Words<'m>) -> Result<Values> {
@@ -48,7 +48,7 @@ impl<'m> Lowerer<'_, 'm> {
     }
 
     pub(super) fn write_block(&mut self, words: Words<'m>) -> Result<()> {
-        let Operand { ty, parts } = self.operand(words.get(1)?)?;
+        let LoweredValue { ty, parts } = self.operand(words.get(1)?)?;
         let (run, places) = self.places_in_block(&ty, words)?;
         places
             .into_iter()
@@ -58,12 +58,12 @@ impl<'m> Lowerer<'_, 'm> {
     }
 
     /// One component, and where each of this work-item's is. They lie a sub-group apart.
-    fn places_in_block(&mut self, ty: &Type, words: Words<'m>) -> Result<(Run, Values)> {
+    fn places_in_block(&mut self, ty: &Type, words: Words<'m>) -> Result<(ScalarRun, Values)> {
         let (element, (start, _), lane) = (ty.element()?, self.pointer(words.get(0)?)?, self.lane());
         let (first, step) =
             (self.b.element_address(start, lane, element.bytes()), self.lanes() * element.bytes());
         let places = (0..ty.scalars).map(|component| self.b.offset_by(first, component * step));
-        Ok((Run { offset: 0, element, count: 1 }, places.collect()))
+        Ok((ScalarRun { offset: 0, element, count: 1 }, places.collect()))
     }
 
     pub(super) fn read_image_block(&mut self, ty: &Type, words: Words<'m>) -> Result<Values> {
@@ -74,7 +74,7 @@ impl<'m> Lowerer<'_, 'm> {
     }
 
     pub(super) fn write_image_block(&mut self, words: Words<'m>) -> Result<()> {
-        let Operand { ty, parts } = self.operand(words.get(2)?)?;
+        let LoweredValue { ty, parts } = self.operand(words.get(2)?)?;
         for ([image, x, y], part) in self.places_in_image(&ty, words)?.into_iter().zip(parts) {
             self.b.emit(ir::Op::Service(Service::WriteImageBytes), &[image, x, y, part], &[]);
         }
@@ -84,7 +84,7 @@ impl<'m> Lowerer<'_, 'm> {
     /// The image, the byte and the row of each of this work-item's components. They lie a row apart.
     fn places_in_image(&mut self, ty: &Type, words: Words<'m>) -> Result<Vec<[Value; 3]>> {
         let (image, corner, lane) = (self.operand(words.get(0)?)?, self.parts(words.get(1)?)?, self.lane());
-        let (Kind::Image(ImageShape::Plane, ..), &[left, top]) = (&image.ty.kind, &corner[..]) else {
+        let (TypeKind::Image(ImageShape::Plane, ..), &[left, top]) = (&image.ty.kind, &corner[..]) else {
             refuse!("a block needs a 2D image and two coordinates");
         };
         let own = self.b.with_constant(Arith::Mul, lane, ty.element()?.bytes());

@@ -7,7 +7,7 @@ use weftcl_ir as ir;
 use weftcl_ir::{Block, Value, Values};
 
 use super::probes::Style;
-use super::{Lowerer, Operand};
+use super::{LoweredValue, Lowerer};
 use crate::Module;
 use crate::binary::{Id, Instruction, Words};
 use crate::decode::FunctionOutline;
@@ -100,7 +100,7 @@ impl<'m> Lowerer<'_, 'm> {
             } else {
                 self.add_params(entry, &ty)?
             };
-            let mut parameter = Operand { ty, parts };
+            let mut parameter = LoweredValue { ty, parts };
             match passing {
                 Passing::Plain => {}
                 Passing::Borrowed => self.unchanging.extend(parameter.parts.iter().copied()),
@@ -113,7 +113,7 @@ impl<'m> Lowerer<'_, 'm> {
         Ok(exchanged)
     }
 
-    fn private_copy(&mut self, pointer: &Operand, id: Id) -> Result<Value> {
+    fn private_copy(&mut self, pointer: &LoweredValue, id: Id) -> Result<Value> {
         let (_, ty) = self.scope.pointee(&pointer.ty)?;
         let copy = self.allocate(&ty, self.scope.module.decorations(id).alignment);
         self.copy_object(copy, pointer.parts[0], &ty, false)?;

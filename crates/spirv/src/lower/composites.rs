@@ -7,24 +7,24 @@ use spirv::Op;
 use weftcl_ir as ir;
 use weftcl_ir::{Arith, Value, Values, WorkItem};
 
-use super::{Lowerer, Operand};
+use super::{LoweredValue, Lowerer};
 use crate::binary::{Id, Words};
 use crate::error::{Result, refuse};
 use crate::expand;
 use crate::expand::Emit;
-use crate::types::{Kind, Type};
+use crate::types::{Type, TypeKind};
 
 impl<'m> Lowerer<'_, 'm> {
     pub(super) fn composite(&mut self, op: Op, ty: &Type, words: Words<'m>) -> Result<Values> {
-        let Operand { ty: first_type, parts: first } = self.operand(words.get(0)?)?;
-        let is_vector = matches!(first_type.kind, Kind::Vector(_));
+        let LoweredValue { ty: first_type, parts: first } = self.operand(words.get(0)?)?;
+        let is_vector = matches!(first_type.kind, TypeKind::Vector(_));
         Ok(match op {
             Op::CompositeExtract if is_vector && words.get(1)? as usize >= first.len() => {
                 smallvec![self.beyond_last_lane(first[0])]
             }
             Op::CompositeExtract => first[scalars_at(&first_type, words.skip(1))?].into(),
             Op::CompositeInsert => {
-                let Operand { ty, mut parts } = self.operand(words.get(1)?)?;
+                let LoweredValue { ty, mut parts } = self.operand(words.get(1)?)?;
                 let place = &mut parts[scalars_at(&ty, words.skip(2))?];
                 if place.len() != first.len() {
                     refuse!("the object does not have the member's type");
@@ -91,7 +91,7 @@ impl<'m> Lowerer<'_, 'm> {
 
     pub(super) fn bitcast(&mut self, id: Id, ty: &Type, source: Id) -> Result<Values> {
         let operand = self.operand(source)?;
-        if let Kind::Pointer(class, pointee) = operand.ty.kind {
+        if let TypeKind::Pointer(class, pointee) = operand.ty.kind {
             let named = Some(class).filter(|&class| class != spirv::StorageClass::Generic);
             self.named_classes
                 .extend(named.or(self.named_classes.get(&source).copied()).map(|class| (id, class)));

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use spirv::Op;
 use weftcl_ir::{Arith, Block, Edge, Probe, Purpose, SourceLine, Terminator, Value, Values};
 
-use super::{Lowerer, Operand};
+use super::{LoweredValue, Lowerer};
 use crate::binary::{Id, Instruction, Words};
 use crate::decode::FunctionOutline;
 use crate::error::{Result, refuse};
@@ -19,15 +19,15 @@ use crate::error::{Result, refuse};
 const CHAINED_CASES: usize = 4;
 
 #[derive(Default)]
-pub struct Graph {
-    labels: FxHashMap<Id, Label>,
+pub struct BlockGraph {
+    labels: FxHashMap<Id, LabelledBlock>,
     /// What the phis of an edge's second block take from its first, in order.
     incoming: FxHashMap<(Id, Id), SmallVec<[Id; 2]>>,
     waiting: Vec<(Id, Block, Range<usize>)>,
 }
 
 #[derive(Default)]
-struct Label {
+struct LabelledBlock {
     words: Range<usize>,
     /// The type and the id of each.
     phis: Vec<[Id; 2]>,
@@ -56,7 +56,7 @@ impl<'m> Lowerer<'_, 'm> {
     fn outline_block(&mut self, inst: Instruction<'m>, current: &mut Id, of: &FunctionOutline) -> Result<()> {
         if inst.op == Op::Label {
             *current = inst.operands.get(0)?;
-            let label = Label { words: inst.end()..of.body.end, ..Label::default() };
+            let label = LabelledBlock { words: inst.end()..of.body.end, ..LabelledBlock::default() };
             if self.graph.labels.insert(*current, label).is_some() {
                 refuse!("%{current} is defined twice");
             }
@@ -127,7 +127,7 @@ impl<'m> Lowerer<'_, 'm> {
         for [ty, phi] in std::mem::take(&mut label.phis) {
             let ty = self.scope.ty(ty)?;
             let parts = self.add_params(block, &ty)?;
-            self.define(phi, Operand { ty, parts })?;
+            self.define(phi, LoweredValue { ty, parts })?;
         }
         Ok(block)
     }

@@ -6,7 +6,7 @@ use smallvec::smallvec;
 use spirv::{Op, StorageClass};
 use weftcl_ir as ir;
 use weftcl_ir::Type::{Bool, I8, I64};
-use weftcl_ir::{Manner, Probe, Value, Values};
+use weftcl_ir::{AccessRole, Probe, Value, Values};
 
 use super::Lowerer;
 use super::memory::is_volatile;
@@ -14,7 +14,7 @@ use super::probes::{Style, is_member, stated_alignment};
 use crate::binary::{Id, Words};
 use crate::error::Result;
 use crate::expand::{Emit, counted_loop};
-use crate::types::{Run, Type};
+use crate::types::{ScalarRun, Type};
 
 /// The most values that a copy moves without a loop.
 const UNROLLED_VALUES: u64 = 64;
@@ -56,11 +56,12 @@ impl<'m> Lowerer<'_, 'm> {
         let (members, mut runs, mut end) = (ty.runs()?, Vec::new(), 0);
         for &run in &members {
             cover(end, run.offset, 8, &mut runs);
-            runs.push(Run { element: if run.element == Bool { I8 } else { run.element }, ..run });
+            runs.push(ScalarRun { element: if run.element == Bool { I8 } else { run.element }, ..run });
             end = run.offset + run.element.bytes() * run.count as u64;
         }
         cover(end, ty.size, 8, &mut runs);
-        let is_meant = |run: Run| members.iter().any(|it| it.offset == run.offset) && is_member(ty, run);
+        let is_meant =
+            |run: ScalarRun| members.iter().any(|it| it.offset == run.offset) && is_member(ty, run);
         self.copy_runs(target, source, &runs, volatile, is_meant);
         Ok(())
     }
@@ -83,15 +84,16 @@ impl<'m> Lowerer<'_, 'm> {
         &mut self,
         target: Value,
         source: Value,
-        runs: &[Run],
+        runs: &[ScalarRun],
         volatile: bool,
-        is_member: impl Fn(Run) -> bool,
+        is_member: impl Fn(ScalarRun) -> bool,
     ) {
-        let filler = Style { volatile, manner: Manner::Filler, ..Style::PLAIN };
+        let filler = Style { volatile, manner: AccessRole::Filler, ..Style::PLAIN };
         let parts = self.load_runs(source, runs, filler);
         let mut rest = &parts[..];
         for &run in runs {
-            let manner = if self.has_probes() && is_member(run) { Manner::Member } else { Manner::Filler };
+            let manner =
+                if self.has_probes() && is_member(run) { AccessRole::Member } else { AccessRole::Filler };
             self.store_runs(target, &[run], rest, Style { manner, ..filler });
             rest = &rest[run.count..];
         }
@@ -99,7 +101,7 @@ impl<'m> Lowerer<'_, 'm> {
 
     fn copy_in_loop(&mut self, target: Value, source: Value, count: Value, unit: ir::Type, volatile: bool) {
         let [zero, one] = [0, 1].map(|bits| self.b.constant(I64, bits));
-        let style = self.has_probes().then_some(Style { manner: Manner::Filler, ..Style::PLAIN });
+        let style = self.has_probes().then_some(Style { manner: AccessRole::Filler, ..Style::PLAIN });
         counted_loop(&mut self.b, [zero, count, one], &[], |b, index, _| {
             let [to, from] = [target, source].map(|start| b.element_address(start, index, unit.bytes()));
             style.inspect(|style| _ = b.emit(style.probe(false, unit.bytes()), &[from], &[]));
@@ -119,7 +121,7 @@ impl<'m> Lowerer<'_, 'm> {
         let element = ty.element()?;
         let types = vec![element; (ty.size / element.bytes()) as usize];
         let (first, step) = (self.linear_local_id(), self.group_size());
-        let manner = Manner::Async { is_padded: ty.scalars == 3 };
+        let manner = AccessRole::Async { is_padded: ty.scalars == 3 };
         let style = self.has_probes().then_some(Style { manner, ..Style::PLAIN });
         let event = match style {
             Some(_) => {
@@ -145,11 +147,11 @@ impl<'m> Lowerer<'_, 'm> {
 }
 
 /// Adds naturally aligned integers of up to `widest` bytes that cover the bytes from `offset` to `end`.
-fn cover(mut offset: u64, end: u64, widest: u64, runs: &mut Vec<Run>) {
+fn cover(mut offset: u64, end: u64, widest: u64, runs: &mut Vec<ScalarRun>) {
     while offset < end {
         let fits = |bytes: &u64| *bytes <= widest.min(end - offset) && offset.is_multiple_of(*bytes);
         let element = [8, 4, 2].into_iter().find(fits).and_then(ir::Type::integer).unwrap_or(I8);
-        runs.push(Run { offset, element, count: 1 });
+        runs.push(ScalarRun { offset, element, count: 1 });
         offset += element.bytes();
     }
 }

@@ -12,7 +12,7 @@ use crate::binary::Words;
 use crate::decode::InstructionSet;
 use crate::error::{Result, refuse};
 use crate::expand::Emit;
-use crate::types::{Run, Type};
+use crate::types::{ScalarRun, Type};
 use crate::{decorations, expand};
 
 impl<'m> Lowerer<'_, 'm> {
@@ -43,7 +43,7 @@ impl<'m> Lowerer<'_, 'm> {
             }
             _ => {
                 let widens = !matches!(op, fabs | copysign | nextafter | nan | select | bitselect);
-                let context = expand::Context {
+                let context = expand::ExpandOptions {
                     result: ty.element()?,
                     is_half: ty.is_half,
                     is_vector: ty.scalars > 1,
@@ -56,7 +56,7 @@ impl<'m> Lowerer<'_, 'm> {
     }
 
     /// The address of the vector that an offset and a pointer name.
-    fn vector_address(&mut self, op: Std, run: Run, words: Words<'m>) -> Result<(Value, Style)> {
+    fn vector_address(&mut self, op: Std, run: ScalarRun, words: Words<'m>) -> Result<(Value, Style)> {
         let (offset, start) = (self.integer(words.get(0)?, I64, false)?, self.scalar(words.get(1)?)?);
         let is_aligned = matches!(op, Std::vloada_halfn | Std::vstorea_halfn | Std::vstorea_halfn_r);
         let stride = if is_aligned { run.count.next_power_of_two() } else { run.count };
@@ -67,8 +67,11 @@ impl<'m> Lowerer<'_, 'm> {
 
     fn vector_load(&mut self, op: Std, ty: &Type, words: Words<'m>) -> Result<Values> {
         let to = ty.element()?;
-        let run =
-            Run { offset: 0, element: if op == Std::vloadn { to } else { I16 }, count: ty.scalars as usize };
+        let run = ScalarRun {
+            offset: 0,
+            element: if op == Std::vloadn { to } else { I16 },
+            count: ty.scalars as usize,
+        };
         let (address, style) = self.vector_address(op, run, words)?;
         let parts = self.load_runs(address, &[run], style);
         let convert =
@@ -84,7 +87,7 @@ impl<'m> Lowerer<'_, 'm> {
             parts.iter_mut().for_each(|part| *part = self.b.round_to_half(*part, rounding));
             element = I16;
         }
-        let run = Run { offset: 0, element, count: parts.len() };
+        let run = ScalarRun { offset: 0, element, count: parts.len() };
         let (address, style) = self.vector_address(op, run, words.skip(1))?;
         self.store_runs(address, &[run], &parts, style);
         Ok(Values::new())

@@ -11,7 +11,7 @@ use super::probes::Style;
 use crate::binary::{Id, Words};
 use crate::error::{Result, refuse};
 use crate::expand::{Emit, counted_loop};
-use crate::types::{Run, Type};
+use crate::types::{ScalarRun, Type};
 
 /// The operation that a reduction or scan joins values with.
 fn joining(op: Op) -> Option<Arith> {
@@ -263,7 +263,7 @@ impl<'m> Lowerer<'_, 'm> {
         let word = self.b.resize(is_other, I64, false);
         let target = self.b.element_address(scratch, word, 8);
         for part in &mut parts {
-            let runs = [Run { offset: 0, element: self.b.type_of(*part), count: 1 }];
+            let runs = [ScalarRun { offset: 0, element: self.b.type_of(*part), count: 1 }];
             self.store_runs(target, &runs, &[*part], Style::INTERNAL);
             self.b.emit(ir::Op::Barrier, &[], &[]);
             *part = self.load_runs(scratch, &runs, Style::INTERNAL)[0];

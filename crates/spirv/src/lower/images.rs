@@ -6,10 +6,10 @@ use weftcl_ir as ir;
 use weftcl_ir::Type::{F32, I32};
 use weftcl_ir::{Arith, ImageQuery, ImageShape, Service, Value, Values};
 
-use super::{Lowerer, Operand};
+use super::{LoweredValue, Lowerer};
 use crate::binary::{Id, Words};
 use crate::error::{Result, refuse};
-use crate::types::{Kind, Type};
+use crate::types::{Type, TypeKind};
 
 /// Unnormalised coordinates, no addressing and the nearest pixel.
 const NO_SAMPLER: u64 = 0x10;
@@ -19,7 +19,7 @@ pub const FIRST_CHANNEL_TYPE: u64 = 0x10D0;
 
 /// Which of x, y and z each of an image's coordinates is.
 fn axes(image: &Type) -> Result<&'static [u8]> {
-    let Kind::Image(shape, ..) = image.kind else { refuse!("an image is needed") };
+    let TypeKind::Image(shape, ..) = image.kind else { refuse!("an image is needed") };
     Ok(match shape {
         ImageShape::Line | ImageShape::Buffer => &[0],
         ImageShape::LineArray => &[0, 2],
@@ -30,7 +30,7 @@ fn axes(image: &Type) -> Result<&'static [u8]> {
 
 impl<'m> Lowerer<'_, 'm> {
     pub(super) fn image(&mut self, op: Op, ty: &Type, words: Words<'m>) -> Result<Values> {
-        let Operand { ty: mut image, mut parts } = self.operand(words.get(0)?)?;
+        let LoweredValue { ty: mut image, mut parts } = self.operand(words.get(0)?)?;
         if matches!(op, Op::Image | Op::ImageSampleExplicitLod) {
             image = image.member(0)?.ty;
         }
@@ -62,7 +62,7 @@ impl<'m> Lowerer<'_, 'm> {
 
     pub(super) fn write_image(&mut self, words: Words<'m>) -> Result<()> {
         let [image, place, color] = words.first()?;
-        let Operand { ty, parts: mut args } = self.operand(image)?;
+        let LoweredValue { ty, parts: mut args } = self.operand(image)?;
         args.extend(self.coordinates(place, axes(&ty)?)?);
         args.extend(self.widened(color)?.iter().copied().cycle().take(4));
         self.b.emit(ir::Op::Service(Service::WriteImage), &args, &[]);

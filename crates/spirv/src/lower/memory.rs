@@ -11,10 +11,10 @@ use weftcl_ir::{AddressSpace, Arith, Service, Value, Values};
 use super::Lowerer;
 use super::probes::Style;
 use crate::binary::{Id, Words};
-use crate::constants::Contents;
+use crate::constants::InitialBytes;
 use crate::error::{Result, refuse};
 use crate::expand::Emit;
-use crate::types::{Kind, Run, Type};
+use crate::types::{ScalarRun, Type, TypeKind};
 
 /// Whether the optional memory operands that start here say so.
 pub fn is_volatile(words: Words<'_>) -> bool {
@@ -51,7 +51,7 @@ impl<'m> Lowerer<'_, 'm> {
     pub(super) fn load_instruction(&mut self, ty: &Type, words: Words<'m>) -> Result<Values> {
         let id = words.get(0)?;
         if !self.values.contains_key(&id)
-            && let Contents::BuiltIn(name) = self.scope.constant(id)?.contents
+            && let InitialBytes::BuiltIn(name) = self.scope.constant(id)?.contents
         {
             return self.built_in(name, ty);
         }
@@ -65,7 +65,7 @@ impl<'m> Lowerer<'_, 'm> {
         Ok(())
     }
 
-    pub(super) fn load_runs(&mut self, address: Value, runs: &[Run], style: Style) -> Values {
+    pub(super) fn load_runs(&mut self, address: Value, runs: &[ScalarRun], style: Style) -> Values {
         let volatile = style.volatile;
         self.probe_subscripts(address);
         let mut parts = Values::new();
@@ -73,14 +73,16 @@ impl<'m> Lowerer<'_, 'm> {
             let at = self.b.offset_by(address, run.offset);
             let stored = if run.element == Bool { I8 } else { run.element };
             self.probe_access(at, false, stored.bytes() * run.count as u64, style);
-            for part in self.b.emit(ir::Op::Load { volatile }, &[at], &[stored; Run::LONGEST][..run.count]) {
+            for part in
+                self.b.emit(ir::Op::Load { volatile }, &[at], &[stored; ScalarRun::LONGEST][..run.count])
+            {
                 parts.push(if run.element == Bool { self.b.with_constant(Arith::Ne, part, 0) } else { part });
             }
         }
         parts
     }
 
-    pub(super) fn store_runs(&mut self, address: Value, runs: &[Run], parts: &[Value], style: Style) {
+    pub(super) fn store_runs(&mut self, address: Value, runs: &[ScalarRun], parts: &[Value], style: Style) {
         self.probe_subscripts(address);
         let mut parts = parts.iter();
         for run in runs.iter().flat_map(|run| run.accesses()) {
@@ -101,7 +103,7 @@ impl<'m> Lowerer<'_, 'm> {
         words: Words<'m>,
     ) -> Result<Values> {
         let (mut address, mut ty) = self.pointer(words.get(0)?)?;
-        let is_private = matches!(result.kind, Kind::Pointer(StorageClass::Function, _));
+        let is_private = matches!(result.kind, TypeKind::Pointer(StorageClass::Function, _));
         // llvm-spirv 17 to 19 steps over bytes without casting the base. Only the result's type shows it.
         if let (true, [_, _], Ok((_, pointee))) = (steps_first, words.0, self.scope.pointee(result))
             && pointee.size == 1
@@ -111,7 +113,7 @@ impl<'m> Lowerer<'_, 'm> {
         for (position, &index) in words.skip(1).0.iter().enumerate() {
             let (base, is_inside) = (address, !steps_first || position > 0);
             let length = match ty.kind {
-                Kind::Array(_, length @ 1..)
+                TypeKind::Array(_, length @ 1..)
                     if is_inside && is_private && !self.is_variable(base, ty.size) =>
                 {
                     Some(length)
@@ -120,7 +122,7 @@ impl<'m> Lowerer<'_, 'm> {
             };
             ty = match &ty.kind {
                 _ if !is_inside => ty,
-                Kind::Array(element, _) | Kind::Vector(element) => element.clone(),
+                TypeKind::Array(element, _) | TypeKind::Vector(element) => element.clone(),
                 _ => {
                     let member = ty.member(self.scope.integer(index)?)?;
                     (address, ty) = (self.b.offset_by(address, member.offset), member.ty);

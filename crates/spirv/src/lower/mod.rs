@@ -25,10 +25,10 @@ use weftcl_ir::{Builder, Function, Inst, Probe, Rounding, SourceLine, Value, Val
 pub use self::calls::{Passing, passing_of};
 pub use self::images::{FIRST_CHANNEL_ORDER, FIRST_CHANNEL_TYPE};
 use super::binary::{Id, Instruction, Words};
-use super::constants::Contents;
+use super::constants::InitialBytes;
 use super::error::{Error, Result, refuse};
 use super::expand::{self, Emit};
-use super::link::Program;
+use super::link::Linker;
 use super::names::plain_name;
 use super::scope::Scope;
 use super::support::is_hint;
@@ -36,7 +36,7 @@ use super::types::Type;
 
 /// A SPIR-V value. It has as many parts as its type has scalars.
 #[derive(Clone)]
-struct Operand {
+struct LoweredValue {
     ty: Rc<Type>,
     parts: Values,
 }
@@ -44,9 +44,9 @@ struct Operand {
 pub struct Lowerer<'a, 'm> {
     b: Builder<'a>,
     scope: &'a Scope<'m>,
-    program: &'a mut Program<'m>,
-    values: FxHashMap<Id, Operand>,
-    graph: control::Graph,
+    program: &'a mut Linker<'m>,
+    values: FxHashMap<Id, LoweredValue>,
+    graph: control::BlockGraph,
     /// What a pointer pointed to before it was cast, which tells how best to copy from or to it.
     uncast: FxHashMap<Id, Rc<Type>>,
     /// The storage class that a pointer had before it was cast to a generic one.
@@ -64,7 +64,7 @@ pub fn lower_function<'m>(
     name: String,
     id: Id,
     scope: &Scope<'m>,
-    program: &mut Program<'m>,
+    program: &mut Linker<'m>,
 ) -> Result<(Function, Vec<usize>)> {
     let mut function = Function::new(name, &[], &[]);
     let lowered = scope.module.function(id).and_then(|outline| {
@@ -79,14 +79,14 @@ pub fn lower_function<'m>(
 }
 
 impl<'a, 'm> Lowerer<'a, 'm> {
-    pub fn new(function: &'a mut Function, scope: &'a Scope<'m>, program: &'a mut Program<'m>) -> Self {
+    pub fn new(function: &'a mut Function, scope: &'a Scope<'m>, program: &'a mut Linker<'m>) -> Self {
         let entry = function.entry();
         Lowerer {
             b: Builder::new(function, entry),
             scope,
             program,
             values: FxHashMap::default(),
-            graph: control::Graph::default(),
+            graph: control::BlockGraph::default(),
             uncast: FxHashMap::default(),
             named_classes: FxHashMap::default(),
             unchanging: FxHashSet::default(),
@@ -132,7 +132,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
                 };
                 let id = words.get(1)?;
                 let parts = self.evaluate(op, id, &ty, words.skip(2))?;
-                return self.define(id, Operand { ty, parts });
+                return self.define(id, LoweredValue { ty, parts });
             }
         }
         self.check_since(made_before)
@@ -254,14 +254,14 @@ impl<'a, 'm> Lowerer<'a, 'm> {
         self.program.budget.spend(function.insts.len() - made_before)
     }
 
-    fn define(&mut self, id: Id, operand: Operand) -> Result<()> {
+    fn define(&mut self, id: Id, operand: LoweredValue) -> Result<()> {
         if self.values.insert(id, operand).is_some() {
             refuse!("%{id} is defined twice");
         }
         Ok(())
     }
 
-    fn operand(&mut self, id: Id) -> Result<Operand> {
+    fn operand(&mut self, id: Id) -> Result<LoweredValue> {
         let operand = match self.values.get(&id) {
             Some(operand) => operand.clone(),
             None => self.constant(id)?,
@@ -270,11 +270,11 @@ impl<'a, 'm> Lowerer<'a, 'm> {
         Ok(operand)
     }
 
-    fn constant(&mut self, id: Id) -> Result<Operand> {
+    fn constant(&mut self, id: Id) -> Result<LoweredValue> {
         let constant = self.scope.constant(id)?;
         let ty = constant.ty.clone();
-        if let Contents::BuiltIn(name) = constant.contents {
-            return Ok(Operand { parts: smallvec![self.built_in_address(name, &ty)?], ty });
+        if let InitialBytes::BuiltIn(name) = constant.contents {
+            return Ok(LoweredValue { parts: smallvec![self.built_in_address(name, &ty)?], ty });
         }
         let mut parts = self.zeros(&ty)?;
         constant.visit((0, 0), self.scope, &mut self.program.budget, &mut |_, index, element, scalar| {
@@ -287,7 +287,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             };
             Ok(())
         })?;
-        Ok(Operand { ty, parts })
+        Ok(LoweredValue { ty, parts })
     }
 
     fn zeros(&mut self, ty: &Type) -> Result<Values> {
@@ -323,7 +323,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
 
     /// An operand's parts, with halves turned into floats.
     fn widened(&mut self, id: Id) -> Result<Values> {
-        let Operand { ty, parts } = self.operand(id)?;
+        let LoweredValue { ty, parts } = self.operand(id)?;
         Ok(if ty.is_half { parts.iter().map(|&part| self.b.widen_half(part)).collect() } else { parts })
     }
 

@@ -4,29 +4,29 @@ use smallvec::{SmallVec, smallvec};
 use spirv::{MemoryAccess, MemorySemantics};
 use weftcl_ir as ir;
 use weftcl_ir::Type::I64;
-use weftcl_ir::{Fence, Manner, MemoryOrder, Ordering, Probe, Touch, Value};
+use weftcl_ir::{AccessRole, Fence, MemoryOrder, Ordering, Probe, ProbedAccess, Value};
 
 use super::Lowerer;
 use crate::binary::{Id, Words};
 use crate::expand::{Emit, counted_loop};
-use crate::types::{Kind, Run, Type};
+use crate::types::{ScalarRun, Type, TypeKind};
 
 /// How a load or store came about.
 #[derive(Clone, Copy)]
 pub struct Style {
     pub volatile: bool,
     pub alignment: u64,
-    pub manner: Manner,
+    pub manner: AccessRole,
 }
 
 impl Style {
-    pub const PLAIN: Style = Style { volatile: false, alignment: 1, manner: Manner::Plain };
-    pub const INTERNAL: Style = Style { manner: Manner::Internal, ..Style::PLAIN };
+    pub const PLAIN: Style = Style { volatile: false, alignment: 1, manner: AccessRole::Plain };
+    pub const INTERNAL: Style = Style { manner: AccessRole::Internal, ..Style::PLAIN };
 
     /// From the optional memory operands that start here. Without an alignment among them, only a vector's is
     /// certain: a scalar may lie in a packed struct.
     pub fn of(ty: &Type, words: Words<'_>) -> Style {
-        let natural = if matches!(ty.kind, Kind::Vector(_)) { ty.align } else { 1 };
+        let natural = if matches!(ty.kind, TypeKind::Vector(_)) { ty.align } else { 1 };
         let alignment = stated_alignment(words).filter(|_| !ty.is_aggregate()).unwrap_or(natural);
         Style {
             volatile: super::memory::is_volatile(words),
@@ -37,7 +37,12 @@ impl Style {
 
     pub fn probe(self, writes: bool, size: u64) -> ir::Op {
         let alignment = 1 << (self.alignment | size.next_power_of_two()).trailing_zeros();
-        ir::Op::Probe(Probe::Access(Touch { writes, size: size as u8, alignment, manner: self.manner }))
+        ir::Op::Probe(Probe::Access(ProbedAccess {
+            writes,
+            size: size as u8,
+            alignment,
+            manner: self.manner,
+        }))
     }
 }
 
@@ -49,16 +54,18 @@ pub fn stated_alignment(words: Words<'_>) -> Option<u64> {
 }
 
 /// Whether a run of a struct is certain to be a member that the program means.
-pub fn is_member(mut ty: &Type, run: Run) -> bool {
+pub fn is_member(mut ty: &Type, run: ScalarRun) -> bool {
     let mut offset = run.offset;
     loop {
         match &ty.kind {
-            Kind::Array(element, _) => (ty, offset) = (element, offset % element.size.max(1)),
+            TypeKind::Array(element, _) => (ty, offset) = (element, offset % element.size.max(1)),
             // A union arrives as a struct of its largest member, and perhaps some bytes more.
-            Kind::Struct(members) if members.len() == 1 || members.len() == 2 && is_bytes(&members[1].ty) => {
+            TypeKind::Struct(members)
+                if members.len() == 1 || members.len() == 2 && is_bytes(&members[1].ty) =>
+            {
                 return offset == 0 && run.count == 1;
             }
-            Kind::Struct(members) => match members.iter().rfind(|member| member.offset <= offset) {
+            TypeKind::Struct(members) => match members.iter().rfind(|member| member.offset <= offset) {
                 // Clang also writes the padding before an aligned member as bytes.
                 Some(member) if !is_bytes(&member.ty) => (ty, offset) = (&member.ty, offset - member.offset),
                 _ => return false,
@@ -69,7 +76,7 @@ pub fn is_member(mut ty: &Type, run: Run) -> bool {
 }
 
 fn is_bytes(ty: &Type) -> bool {
-    matches!(&ty.kind, Kind::Array(element, _) if element.size == 1)
+    matches!(&ty.kind, TypeKind::Array(element, _) if element.size == 1)
 }
 
 /// The indices that led to an address, each with the length of its array.

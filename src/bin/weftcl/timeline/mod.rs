@@ -30,7 +30,7 @@ fn numbers(text: &str) -> Result<RangeInclusive<u64>> {
 }
 
 /// A command, or what a thread did. Times are in microseconds.
-struct Span {
+struct TimedSpan {
     category: String,
     name: String,
     /// The trace's process and thread.
@@ -50,7 +50,7 @@ struct Span {
     site: String,
 }
 
-impl Span {
+impl TimedSpan {
     fn length(&self) -> f64 {
         self.end - self.start
     }
@@ -65,17 +65,18 @@ impl Span {
     }
 
     /// Takes in the same thread's next chunk of the same command, if it follows without a break.
-    fn absorb(&mut self, next: &Span) -> bool {
-        let is_same =
-            |span: &Span| span.category == "work" && (span.track, span.command) == (self.track, self.command);
+    fn absorb(&mut self, next: &TimedSpan) -> bool {
+        let is_same = |span: &TimedSpan| {
+            span.category == "work" && (span.track, span.command) == (self.track, self.command)
+        };
         let continues = is_same(self) && is_same(next) && next.start - self.end < LONGEST_SEAM;
         self.end = if continues { next.end } else { self.end };
         continues
     }
 
-    fn parse(event: &Value) -> Option<Span> {
+    fn parse(event: &Value) -> Option<TimedSpan> {
         let (start, details) = (event["ts"].as_f64().filter(|_| event["ph"] == "X")?, &event["args"]);
-        Some(Span {
+        Some(TimedSpan {
             category: event["cat"].as_str()?.to_owned(),
             name: event["name"].as_str()?.to_owned(),
             track: track_of(event)?,
@@ -102,18 +103,18 @@ fn track_of(event: &Value) -> Option<(u64, u64)> {
     event["pid"].as_u64().zip(event["tid"].as_u64())
 }
 
-struct Trace {
-    commands: BTreeMap<u64, Span>,
+struct TraceFile {
+    commands: BTreeMap<u64, TimedSpan>,
     /// What threads did meanwhile.
-    activities: Vec<Span>,
+    activities: Vec<TimedSpan>,
     track_names: BTreeMap<(u64, u64), String>,
     /// By thread, the start, end and command of each callback, in their order.
     callbacks: BTreeMap<u64, Vec<(f64, f64, u64)>>,
 }
 
-impl Trace {
-    fn parse(events: &[Value], wanted: &RangeInclusive<u64>) -> Trace {
-        let spans = events.iter().filter_map(Span::parse);
+impl TraceFile {
+    fn parse(events: &[Value], wanted: &RangeInclusive<u64>) -> TraceFile {
+        let spans = events.iter().filter_map(TimedSpan::parse);
         let (commands, mut activities): (Vec<_>, Vec<_>) = spans
             .filter(|span| span.command.is_none_or(|number| wanted.contains(&number)))
             .partition(|span| span.queued.is_some());
@@ -127,7 +128,7 @@ impl Trace {
                 .or_default()
                 .extend(span.command.map(|number| (span.start, span.end, number)));
         }
-        Trace {
+        TraceFile {
             callbacks,
             commands: commands.into_iter().filter_map(|span| Some((span.command?, span))).collect(),
             activities,
@@ -138,7 +139,7 @@ impl Trace {
     }
 
     /// The command in whose callback this one was enqueued or set.
-    fn callback_behind(&self, span: &Span) -> Option<u64> {
+    fn callback_behind(&self, span: &TimedSpan) -> Option<u64> {
         let (own, moment) = (self.callbacks.get(&span.thread?)?, span.released()?);
         let &(_, end, number) = own[..own.partition_point(|&(start, ..)| start <= moment)].last()?;
         (moment <= end).then_some(number)
@@ -174,11 +175,11 @@ impl Trace {
     }
 }
 
-fn load(path: &Path, wanted: &RangeInclusive<u64>) -> Result<Trace> {
+fn load(path: &Path, wanted: &RangeInclusive<u64>) -> Result<TraceFile> {
     let name = path.display();
     let events: Vec<Value> = serde_json::from_slice(&crate::read(path)?)
         .map_err(|problem| format!("{name} is not a trace: {problem}"))?;
-    let trace = Trace::parse(&events, wanted);
+    let trace = TraceFile::parse(&events, wanted);
     if trace.commands.is_empty() {
         return Err(format!("{name} has no command to draw"));
     }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Span, Trace};
+use super::{TimedSpan, TraceFile};
 use crate::verdict::counted;
 
 /// Of a longer path, the steps that take the most time are shown.
 const SHOWN_STEPS: usize = 12;
 
 #[derive(Default)]
-struct Row<'a> {
+struct StatsRow<'a> {
     count: u64,
     native: u64,
     time: f64,
@@ -17,13 +17,13 @@ struct Row<'a> {
     remarks: &'a [String],
 }
 
-pub fn table(trace: &Trace, critical_path: &[u64]) -> String {
+pub fn table(trace: &TraceFile, critical_path: &[u64]) -> String {
     let builds = trace.activities.iter().filter(|span| span.category == "build");
-    let mut rows = BTreeMap::<(usize, &str), Row>::new();
+    let mut rows = BTreeMap::<(usize, &str), StatsRow>::new();
     for span in trace.commands.values().filter(|span| !span.is_user_event()).chain(builds) {
         let group = ["kernel", "command"].iter().position(|&kind| kind == span.category).unwrap_or(2);
         let row = rows.entry((group, &span.name)).or_default();
-        *row = Row {
+        *row = StatsRow {
             count: row.count + 1,
             native: row.native + u64::from(span.is_native),
             time: row.time + span.length(),
@@ -34,7 +34,7 @@ pub fn table(trace: &Trace, critical_path: &[u64]) -> String {
     let mut rows: Vec<_> = rows.into_iter().collect();
     rows.sort_by(|(a, one), (b, other)| a.0.cmp(&b.0).then(other.time.total_cmp(&one.time)));
     let mut text = format!("{:32} {:>8} {:>12} {:>6}  tier\n", "", "count", "time", "share");
-    for ((group, name), Row { count, native, time, remarks }) in rows {
+    for ((group, name), StatsRow { count, native, time, remarks }) in rows {
         let (name, tier) = match group {
             0 if native == 0 => (format!("kernel {name}"), "interpreter".into()),
             0 if native == count => (format!("kernel {name}"), "native".into()),
@@ -49,8 +49,8 @@ pub fn table(trace: &Trace, critical_path: &[u64]) -> String {
     text + &path(trace, critical_path)
 }
 
-fn path(trace: &Trace, critical_path: &[u64]) -> String {
-    let spans: Vec<&Span> = critical_path.iter().rev().map(|number| &trace.commands[number]).collect();
+fn path(trace: &TraceFile, critical_path: &[u64]) -> String {
+    let spans: Vec<&TimedSpan> = critical_path.iter().rev().map(|number| &trace.commands[number]).collect();
     let Some(mut ready) = spans.first().and_then(|first| first.queued) else { return String::new() };
     // A command that overlaps the one before counts from that one's end.
     let steps = spans.into_iter().map(|span| {

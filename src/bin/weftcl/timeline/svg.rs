@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::scale::Scale;
-use super::{Span, Trace};
+use super::{TimedSpan, TraceFile};
 
 const WIDTH: f64 = 880.0;
 const LEFT: f64 = 84.0;
@@ -37,7 +37,7 @@ struct Picture {
     rows: BTreeMap<(u64, u64), f64>,
 }
 
-pub fn draw(trace: &Trace, critical_path: &[u64]) -> String {
+pub fn draw(trace: &TraceFile, critical_path: &[u64]) -> String {
     let commands = || trace.commands.values();
     let callbacks = trace.activities.iter().filter(|span| span.category == "callback");
     let scale = Scale::new(commands().chain(callbacks).map(|span| span.start..span.end).collect());
@@ -73,7 +73,7 @@ pub fn draw(trace: &Trace, critical_path: &[u64]) -> String {
     }
     for pair in critical_path.windows(2) {
         let (earlier, later) = (&trace.commands[&pair[1]], &trace.commands[&pair[0]]);
-        let is_between = |span: &&&Span| {
+        let is_between = |span: &&&TimedSpan| {
             let is_running = later.released().is_some_and(|time| (span.start..=span.end).contains(&time));
             span.category == "callback"
                 && span.command == Some(pair[1])
@@ -171,7 +171,7 @@ impl Picture {
         }
     }
 
-    fn bar(&mut self, span: &Span, category: &str, is_critical: bool) {
+    fn bar(&mut self, span: &TimedSpan, category: &str, is_critical: bool) {
         let (x, y) = (self.x(span.start), self.rows[&span.track]);
         let width = (self.x(span.end) - x).max(0.5);
         let fill = KINDS.iter().find(|kind| kind.0 == category).map_or(FAINT, |kind| kind.2);
@@ -190,7 +190,7 @@ impl Picture {
     }
 
     /// Puts the longest name that fits inside each bar of a track, or else in the room after it or before it.
-    fn name_bars(&mut self, mut spans: Vec<&Span>) {
+    fn name_bars(&mut self, mut spans: Vec<&TimedSpan>) {
         spans.sort_by(|a, b| a.start.total_cmp(&b.start));
         let mut free = LEFT;
         for (index, span) in spans.iter().enumerate() {
@@ -217,7 +217,7 @@ impl Picture {
         }
     }
 
-    fn link(&mut self, from: &Span, to: &Span, colour: &str) {
+    fn link(&mut self, from: &TimedSpan, to: &TimedSpan, colour: &str) {
         self.line(
             [self.x(from.end), self.rows[&from.track]],
             [self.x(to.start.max(from.end)), self.rows[&to.track]],

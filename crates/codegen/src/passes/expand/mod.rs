@@ -8,17 +8,17 @@ mod write;
 use cranelift_entity::EntitySet;
 use weftcl_ir::{Arith, InstData, Value, Values, passes};
 
-use super::{Context, simplify};
-use crate::layout::{AccessSite, Entry, Layout, Task, scratch};
+use super::{PassContext, simplify};
+use crate::layout::{AccessSite, CodeLayout, FrameEntry, HelperTask, scratch};
 use crate::vector::{
-    Access, AccessKind, BuildVectors, Operands, Ty, VectorBuilder, VectorCode, VectorFunction, VectorModule,
-    VectorOp, constant_lanes,
+    AccessKind, AccessOperands, BuildVectors, Ty, VectorAccess, VectorBuilder, VectorCode, VectorFunction,
+    VectorModule, VectorOp, constant_lanes,
 };
 
 /// An access that is being expanded.
 struct Expansion<'a> {
-    access: Access,
-    operands: Operands<'a>,
+    access: VectorAccess,
+    operands: AccessOperands<'a>,
     /// The type of one value for all lanes, or of a shared one.
     ty: Ty,
     /// The constant part of each lane's address, as code computes it where the guard holds.
@@ -28,7 +28,7 @@ struct Expansion<'a> {
     is_used: bool,
 }
 
-pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut Context) {
+pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut PassContext) {
     replace(code, |b, inst| match inst.op {
         VectorOp::Check { from, to } => {
             Some(Values::from_elem(check(b, inst.args[0], inst.args[1], from, to), 1))
@@ -74,7 +74,10 @@ pub fn drop_unread_entries(module: &mut VectorModule) {
             matches!(
                 op,
                 VectorOp::EntryAddress(
-                    Entry::Position(_) | Entry::RunningGroup | Entry::Private | Entry::Lane
+                    FrameEntry::Position(_)
+                        | FrameEntry::RunningGroup
+                        | FrameEntry::Private
+                        | FrameEntry::Lane
                 )
             )
         };
@@ -88,8 +91,13 @@ pub fn drop_unread_entries(module: &mut VectorModule) {
 }
 
 impl<'a> Expansion<'a> {
-    fn new(b: &VectorBuilder, access: Access, inst: &'a InstData<VectorOp>, is_used: bool) -> Expansion<'a> {
-        let operands = Operands::of(&inst.args);
+    fn new(
+        b: &VectorBuilder,
+        access: VectorAccess,
+        inst: &'a InstData<VectorOp>,
+        is_used: bool,
+    ) -> Expansion<'a> {
+        let operands = AccessOperands::of(&inst.args);
         let moved = b.type_of(*inst.results.first().unwrap_or_else(|| &operands.values[0]));
         let ty = Ty::new(access.element, moved.lanes / if access.is_packed { access.count } else { 1 });
         let [offsets, steps] = [operands.offsets, operands.steps]
@@ -103,7 +111,7 @@ impl<'a> Expansion<'a> {
         Expansion { access, operands, ty, pattern, is_scattered: b.lanes_of(operands.index) > 1, is_used }
     }
 
-    fn write_out(&self, b: &mut VectorBuilder, inst: &InstData<VectorOp>, layout: &mut Layout) -> Values {
+    fn write_out(&self, b: &mut VectorBuilder, inst: &InstData<VectorOp>, layout: &mut CodeLayout) -> Values {
         b.either(self.operands.guard, |b, is_allowed| match (is_allowed, self.access.kind) {
             (true, AccessKind::Read) => self.read(b),
             (true, AccessKind::Write) => self.write(b),
@@ -130,10 +138,10 @@ impl<'a> Expansion<'a> {
         &self,
         b: &mut VectorBuilder,
         inst: &InstData<VectorOp>,
-        layout: &mut Layout,
+        layout: &mut CodeLayout,
     ) -> Values {
         b.mark_rare();
-        let (Operands { mask, base, offsets, index, steps, .. }, memory) =
+        let (AccessOperands { mask, base, offsets, index, steps, .. }, memory) =
             (self.operands, self.spill_values(b));
         for (place, value) in
             [(scratch::ACTIVE, b.bits_as_word(mask)), (scratch::BASE, base), (scratch::INDEX, index)]
@@ -149,7 +157,7 @@ impl<'a> Expansion<'a> {
             has_indices: self.is_scattered,
             has_values: self.ty.lanes > 1,
         };
-        b.emit(VectorOp::Driver(layout.add_site(Task::Access(site), inst.line)), &[memory], &[]);
+        b.emit(VectorOp::Driver(layout.add_site(HelperTask::Access(site), inst.line)), &[memory], &[]);
         let fetch = |(number, &result): (u64, &Value)| {
             b.load_at(memory, (scratch::VALUES + number * self.ty.bytes()) as i64, b.type_of(result))
         };

@@ -3,7 +3,7 @@
 use weftcl_ir::{Value, Values};
 
 use super::Expansion;
-use super::transpose::{self, Piece};
+use super::transpose::{self, LanePiece};
 use crate::vector::{BuildVectors, Ty, VectorBuilder, VectorOp};
 
 impl Expansion<'_> {
@@ -90,7 +90,7 @@ impl Expansion<'_> {
 
     fn read_pieces(&self, b: &mut VectorBuilder, addresses: &[(Value, i64)]) -> Values {
         let element = self.ty.element;
-        transpose::gather(b, self.ty, self.access.count, |b, Piece { lane, start, length }| {
+        transpose::gather(b, self.ty, self.access.count, |b, LanePiece { lane, start, length }| {
             let (address, offset) = addresses[lane];
             b.load_at(address, offset + start as i64 * element.bytes() as i64, Ty::new(element, length))
         })

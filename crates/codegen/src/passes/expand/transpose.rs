@@ -12,7 +12,7 @@ const PIECE_BYTES: u64 = 16;
 
 /// Some of one lane's values.
 #[derive(Clone, Copy)]
-pub struct Piece {
+pub struct LanePiece {
     pub lane: usize,
     pub start: usize,
     pub length: usize,
@@ -49,13 +49,15 @@ pub fn gather(
     b: &mut VectorBuilder,
     ty: Ty,
     count: usize,
-    mut get: impl FnMut(&mut VectorBuilder, Piece) -> Value,
+    mut get: impl FnMut(&mut VectorBuilder, LanePiece) -> Value,
 ) -> Values {
     let mut values = Values::new();
     for (start, length) in cut(ty, count) {
         let row = |row: usize| {
-            let parts: Vec<Value> =
-                (row..ty.lanes).step_by(length).map(|lane| get(b, Piece { lane, start, length })).collect();
+            let parts: Vec<Value> = (row..ty.lanes)
+                .step_by(length)
+                .map(|lane| get(b, LanePiece { lane, start, length }))
+                .collect();
             b.concatenate(&parts)
         };
         let rows = (0..length).map(row).collect();
@@ -68,7 +70,7 @@ pub fn gather(
 pub fn scatter(
     b: &mut VectorBuilder,
     values: &[Value],
-    mut put: impl FnMut(&mut VectorBuilder, Piece, Value),
+    mut put: impl FnMut(&mut VectorBuilder, LanePiece, Value),
 ) {
     let ty = b.type_of(values[0]);
     let squares: Vec<_> = cut(ty, values.len())
@@ -81,7 +83,7 @@ pub fn scatter(
         let (length, row) = (rows.len(), rows[lane % rows.len()]);
         let first = lane - lane % length;
         let piece = b.shuffle(row, row, first..first + length);
-        put(b, Piece { lane, start: *start, length }, piece);
+        put(b, LanePiece { lane, start: *start, length }, piece);
     }
 }
 
@@ -92,7 +94,7 @@ pub fn deinterleave(b: &mut VectorBuilder, pack: Value, count: usize) -> Values 
             .map(|component| b.shuffle(pack, pack, (0..ty.lanes).map(|lane| lane * count + component)))
             .collect();
     }
-    gather(b, ty, count, |b, Piece { lane, start, length }| {
+    gather(b, ty, count, |b, LanePiece { lane, start, length }| {
         b.shuffle(pack, pack, (lane * count + start..).take(length))
     })
 }

@@ -3,7 +3,7 @@
 use weftcl_ir::{Value, Values};
 
 use super::Expansion;
-use super::transpose::{self, Piece};
+use super::transpose::{self, LanePiece};
 use crate::layout::scratch;
 use crate::vector::{BuildVectors, Ty, VectorBuilder, VectorOp};
 
@@ -96,7 +96,7 @@ impl Expansion<'_> {
     }
 
     fn write_pieces(&self, b: &mut VectorBuilder, addresses: &[(Value, i64)]) {
-        transpose::scatter(b, self.operands.values, |b, Piece { lane, start, .. }, piece| {
+        transpose::scatter(b, self.operands.values, |b, LanePiece { lane, start, .. }, piece| {
             let (address, offset) = addresses[lane];
             b.store_at(address, offset + start as i64 * self.ty.element.bytes() as i64, piece);
         });

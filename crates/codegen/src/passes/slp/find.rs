@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use weftcl_ir::{Block, Cfg, Definition, Inst, InstData, Value, Values};
 
-use super::{Kind, Pack, PackId, Packs, moved_values};
+use super::{GroupKind, Pack, PackId, Packs, moved_values};
 use crate::Target;
 use crate::vector::{VectorCode, VectorOp};
 
@@ -14,7 +14,7 @@ const MAX_REGISTERS: u64 = 8;
 /// Only so many uses of a value are looked at.
 const MAX_USES: usize = 48;
 
-struct Finder<'a> {
+struct GroupFinder<'a> {
     code: &'a VectorCode,
     cfg: &'a Cfg,
     most_bytes: u64,
@@ -28,7 +28,7 @@ struct Finder<'a> {
 
 pub fn packs(code: &VectorCode, cfg: &Cfg, target: &Target) -> Packs {
     let (users, senders, packs, pending) = Default::default();
-    let mut finder = Finder {
+    let mut finder = GroupFinder {
         code,
         cfg,
         most_bytes: MAX_REGISTERS * target.vector_bytes,
@@ -72,7 +72,7 @@ fn works_on_lanes(op: VectorOp) -> bool {
     matches!(op, VectorOp::Arith(_) | VectorOp::FromHalf | VectorOp::ToHalf | VectorOp::Splat)
 }
 
-impl Finder<'_> {
+impl GroupFinder<'_> {
     /// Makes a pack of the values if they are all made in the same way, and are in no other.
     fn add(&mut self, values: &[Value]) {
         let (code, first) = (self.code, values[0]);
@@ -90,7 +90,7 @@ impl Finder<'_> {
             Definition::Result(inst) if works_on_lanes(code.insts[inst].op) => self.alike(values),
             Definition::Result(inst) => moved_values(&code.insts[inst])
                 .filter(|(_, read)| *read == values)
-                .map(|_| (Kind::Read(inst), Vec::new())),
+                .map(|_| (GroupKind::Read(inst), Vec::new())),
             _ => self.params(block, values),
         };
         if let Some((kind, inputs)) = found {
@@ -103,7 +103,7 @@ impl Finder<'_> {
         }
     }
 
-    fn params(&self, block: Block, values: &[Value]) -> Option<(Kind, Vec<Values>)> {
+    fn params(&self, block: Block, values: &[Value]) -> Option<(GroupKind, Vec<Values>)> {
         let params = &self.code.blocks[block].params;
         let places: Vec<usize> = values
             .iter()
@@ -114,10 +114,10 @@ impl Finder<'_> {
         let passed = edges
             .filter(|edge| edge.target == block)
             .map(|edge| places.iter().map(|&place| edge.args[place]).collect());
-        (block != self.code.entry()).then(|| (Kind::Params, passed.collect()))
+        (block != self.code.entry()).then(|| (GroupKind::Params, passed.collect()))
     }
 
-    fn alike(&self, values: &[Value]) -> Option<(Kind, Vec<Values>)> {
+    fn alike(&self, values: &[Value]) -> Option<(GroupKind, Vec<Values>)> {
         let insts: Vec<&InstData<VectorOp>> =
             values.iter().map(|&value| self.code.producer(value)).collect::<Option<_>>()?;
         let is_alike = |inst: &&InstData<VectorOp>| {
@@ -130,7 +130,7 @@ impl Finder<'_> {
             .all(is_alike)
             .then(|| insts.iter().map(|inst| self.aligned(insts[0], inst).1).collect())?;
         Some((
-            Kind::Alike(insts[0].op),
+            GroupKind::Alike(insts[0].op),
             (0..rows[0].len()).map(|index| rows.iter().map(|row| row[index]).collect()).collect(),
         ))
     }

@@ -4,11 +4,11 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_ir::{Block, Cfg, InstData, Value};
 
-use super::{Kind, PackId, Packs, Source, moved_values};
+use super::{GroupKind, GroupSource, PackId, Packs, moved_values};
 use crate::cost::Model;
-use crate::vector::{Access, AccessKind, Ty, VectorFunction, VectorOp};
+use crate::vector::{AccessKind, Ty, VectorAccess, VectorFunction, VectorOp};
 
-struct Judge<'a> {
+struct GroupCosts<'a> {
     function: &'a VectorFunction,
     model: &'a Model<'a>,
     packs: &'a Packs,
@@ -24,8 +24,16 @@ struct Judge<'a> {
 pub fn keep_those_that_pay(packs: &mut Packs, function: &VectorFunction, cfg: &Cfg, model: &Model) {
     let (gains, wanted_alone, gathered) = Default::default();
     let links = (0..packs.all.len()).collect();
-    let mut judge =
-        Judge { function, model, packs, homes: function.code.homes(), links, gains, wanted_alone, gathered };
+    let mut judge = GroupCosts {
+        function,
+        model,
+        packs,
+        homes: function.code.homes(),
+        links,
+        gains,
+        wanted_alone,
+        gathered,
+    };
     packs.all.keys().for_each(|id| judge.pack(id));
     cfg.order.iter().for_each(|&block| judge.other_uses(block));
     for (id, (members, frequency)) in std::mem::take(&mut judge.wanted_alone) {
@@ -43,7 +51,7 @@ pub fn keep_those_that_pay(packs: &mut Packs, function: &VectorFunction, cfg: &C
         .for_each(|member| packs.places[member] = None);
 }
 
-impl<'a> Judge<'a> {
+impl<'a> GroupCosts<'a> {
     fn frequency(&self, block: Block) -> f32 {
         self.function.weights[block].frequency
     }
@@ -56,9 +64,9 @@ impl<'a> Judge<'a> {
         index
     }
 
-    fn access_gain(&self, inst: &InstData<VectorOp>, access: Access) -> f32 {
+    fn access_gain(&self, inst: &InstData<VectorOp>, access: VectorAccess) -> f32 {
         let cost = |is_packed| {
-            self.model.access(&self.function.code, &Access { is_packed, ..access }, &inst.args).issue
+            self.model.access(&self.function.code, &VectorAccess { is_packed, ..access }, &inst.args).issue
         };
         cost(false) - cost(true)
     }
@@ -69,10 +77,10 @@ impl<'a> Judge<'a> {
         let packed = |ty: Ty| Ty::new(ty.element, ty.lanes * count);
         self.gains[id] += frequency
             * match (pack.kind, code.producer(first)) {
-                (Kind::Read(_), Some(inst)) => {
+                (GroupKind::Read(_), Some(inst)) => {
                     moved_values(inst).map_or(0.0, |(access, _)| self.access_gain(inst, access))
                 }
-                (Kind::Alike(VectorOp::Arith(op)), Some(inst)) => {
+                (GroupKind::Alike(VectorOp::Arith(op)), Some(inst)) => {
                     let last = inst.args[inst.args.len() - 1];
                     let whole = self.model.arith(
                         op,
@@ -91,7 +99,7 @@ impl<'a> Judge<'a> {
     /// Charges a pack for bringing an input together, as seldom as the input changes.
     fn take(&mut self, id: PackId, values: &'a [Value], frequency: f32) {
         let (code, source) = (&self.function.code, self.packs.source_of(values));
-        if let Source::Pack(other) | Source::Picked(other, _) = source {
+        if let GroupSource::Pack(other) | GroupSource::Picked(other, _) = source {
             let (a, b) = (self.web_of(id), self.web_of(other));
             self.links[a.max(b)] = a.min(b);
         }
@@ -103,10 +111,10 @@ impl<'a> Judge<'a> {
         };
         let one_shuffle = self.model.shuffles(Ty::new(ty.element, ty.lanes * values.len()));
         let cost = match source {
-            Source::Pack(_) => 0.0,
+            GroupSource::Pack(_) => 0.0,
             _ if !self.gathered.insert(values) => 0.0,
-            Source::Picked(..) => one_shuffle,
-            Source::Loose => {
+            GroupSource::Picked(..) => one_shuffle,
+            GroupSource::Loose => {
                 values.iter().for_each(|&value| self.want_alone(value, frequency));
                 match (values.iter().all(|&value| value == values[0]), values.iter().all(is_splat)) {
                     (true, true) => 0.0,
@@ -134,7 +142,7 @@ impl<'a> Judge<'a> {
             let stored = moved_values(inst).filter(|(access, _)| access.kind == AccessKind::Write);
             let mut alone = &inst.args[..];
             match stored.map(|(access, values)| (access, values, packs.source_of(values))) {
-                Some((access, values, Source::Pack(id) | Source::Picked(id, _))) => {
+                Some((access, values, GroupSource::Pack(id) | GroupSource::Picked(id, _))) => {
                     self.gains[id] += self.access_gain(inst, access) * frequency;
                     self.take(id, values, frequency);
                     alone = &alone[..alone.len() - values.len()];

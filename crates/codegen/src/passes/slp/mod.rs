@@ -10,8 +10,8 @@ mod rewrite;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use weftcl_ir::{Block, Inst, InstData, Value, Values};
 
-use super::{Context, simplify};
-use crate::vector::{Access, AccessKind, Operands, VectorCode, VectorFunction, VectorOp};
+use super::{PassContext, simplify};
+use crate::vector::{AccessKind, AccessOperands, VectorAccess, VectorCode, VectorFunction, VectorOp};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct PackId(u32);
@@ -20,13 +20,13 @@ entity_impl!(PackId, "pack");
 struct Pack {
     members: Values,
     block: Block,
-    kind: Kind,
+    kind: GroupKind,
     /// What it is made from: an operation's operands, or what each edge passes to parameters.
     inputs: Vec<Values>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum GroupKind {
     /// The results of this read.
     Read(Inst),
     /// Results of the same operation.
@@ -42,7 +42,7 @@ struct Packs {
 }
 
 /// How some values are brought together.
-enum Source {
+enum GroupSource {
     Pack(PackId),
     /// They are members of one pack, at these places.
     Picked(PackId, Vec<usize>),
@@ -50,25 +50,28 @@ enum Source {
 }
 
 impl Packs {
-    fn source_of(&self, values: &[Value]) -> Source {
+    fn source_of(&self, values: &[Value]) -> GroupSource {
         let places: Option<Vec<(PackId, usize)>> = values.iter().map(|&value| self.places[value]).collect();
         match places.filter(|places| places.iter().all(|place| place.0 == places[0].0)) {
-            Some(places) if self.all[places[0].0].members[..] == *values => Source::Pack(places[0].0),
-            Some(places) => Source::Picked(places[0].0, places.iter().map(|place| place.1).collect()),
-            None => Source::Loose,
+            Some(places) if self.all[places[0].0].members[..] == *values => GroupSource::Pack(places[0].0),
+            Some(places) => GroupSource::Picked(places[0].0, places.iter().map(|place| place.1).collect()),
+            None => GroupSource::Loose,
         }
     }
 }
 
 /// The access and the values that it moves, if those could be a pack.
-fn moved_values(inst: &InstData<VectorOp>) -> Option<(Access, &[Value])> {
+fn moved_values(inst: &InstData<VectorOp>) -> Option<(VectorAccess, &[Value])> {
     let VectorOp::Access(access) = inst.op else { return None };
-    let values =
-        if access.kind == AccessKind::Read { &inst.results[..] } else { Operands::of(&inst.args).values };
+    let values = if access.kind == AccessKind::Read {
+        &inst.results[..]
+    } else {
+        AccessOperands::of(&inst.args).values
+    };
     (access.count > 1 && access.count.is_power_of_two()).then_some((access, values))
 }
 
-pub fn run(function: &mut VectorFunction, context: &mut Context) {
+pub fn run(function: &mut VectorFunction, context: &mut PassContext) {
     let code: &VectorCode = &function.code;
     if !code.all_insts().any(|inst| moved_values(inst).is_some()) {
         return;

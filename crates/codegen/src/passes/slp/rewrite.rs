@@ -7,8 +7,10 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use weftcl_ir::{Builder, Cfg, Inst, Value, Values};
 
-use super::{Kind, PackId, Packs, Source, moved_values};
-use crate::vector::{Access, AccessKind, BuildVectors, Operands, Ty, VectorBuilder, VectorCode, VectorOp};
+use super::{GroupKind, GroupSource, PackId, Packs, moved_values};
+use crate::vector::{
+    AccessKind, AccessOperands, BuildVectors, Ty, VectorAccess, VectorBuilder, VectorCode, VectorOp,
+};
 
 struct Rewriter<'a> {
     b: VectorBuilder<'a>,
@@ -31,7 +33,7 @@ pub fn run(code: &mut VectorCode, cfg: &Cfg, packs: &Packs) {
     for (id, pack) in packs
         .all
         .iter()
-        .filter(|(_, pack)| pack.kind == Kind::Params && packs.places[pack.members[0]].is_some())
+        .filter(|(_, pack)| pack.kind == GroupKind::Params && packs.places[pack.members[0]].is_some())
     {
         let params = &this.b.function.blocks[pack.block].params;
         new_params[pack.block].push(
@@ -49,7 +51,7 @@ pub fn run(code: &mut VectorCode, cfg: &Cfg, packs: &Packs) {
         for inst in std::mem::take(&mut this.b.function.blocks[block].insts) {
             let pack = this.b.function.insts[inst].results.first().and_then(|&result| packs.places[result]);
             this.inst(inst, pack.map(|(id, _)| id));
-            if let Some((id, Kind::Alike(op))) = pack.map(|(id, _)| (id, packs.all[id].kind)) {
+            if let Some((id, GroupKind::Alike(op))) = pack.map(|(id, _)| (id, packs.all[id].kind)) {
                 seen[id] += 1;
                 this.made[id] = (seen[id] == packs.all[id].members.len()).then(|| this.operation(id, op));
             }
@@ -75,16 +77,17 @@ impl Rewriter<'_> {
     fn inst(&mut self, inst: Inst, pack: Option<PackId>) {
         let old = self.b.function.insts[inst].clone();
         self.b.line = old.line;
-        let is_whole = |&(access, values): &(Access, &[Value])| match access.kind {
+        let is_whole = |&(access, values): &(VectorAccess, &[Value])| match access.kind {
             AccessKind::Read => pack.is_some(),
-            _ => !matches!(self.packs.source_of(values), Source::Loose),
+            _ => !matches!(self.packs.source_of(values), GroupSource::Loose),
         };
         let Some((access, values)) = moved_values(&old).filter(is_whole) else {
             self.b.function.insts[inst].args = old.args.iter().map(|&arg| self.alone(arg)).collect();
             return self.b.function.blocks[self.b.block].insts.push(inst);
         };
-        let op = VectorOp::Access(Access { is_packed: true, ..access });
-        let mut args: Vec<Value> = old.args[..Operands::COUNT].iter().map(|&arg| self.alone(arg)).collect();
+        let op = VectorOp::Access(VectorAccess { is_packed: true, ..access });
+        let mut args: Vec<Value> =
+            old.args[..AccessOperands::COUNT].iter().map(|&arg| self.alone(arg)).collect();
         match pack {
             Some(id) => self.made[id] = Some(self.b.emit_one(op, &args, self.type_of_pack(values))),
             None => {
@@ -125,8 +128,8 @@ impl Rewriter<'_> {
     fn together(&mut self, values: &[Value]) -> Value {
         let (lanes, count) = (self.b.lanes_of(values[0]), values.len());
         match self.packs.source_of(values) {
-            Source::Pack(id) if self.made[id].is_some() => self.made[id].unwrap_or(values[0]),
-            Source::Picked(id, places) if self.made[id].is_some() => {
+            GroupSource::Pack(id) if self.made[id].is_some() => self.made[id].unwrap_or(values[0]),
+            GroupSource::Picked(id, places) if self.made[id].is_some() => {
                 let (pack, all) = (self.made[id].unwrap_or(values[0]), self.packs.all[id].members.len());
                 self.b.shuffle(
                     pack,

@@ -5,8 +5,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use smallvec::SmallVec;
 use weftcl_builtins::{LANES, Region, ServiceCall, math_routine, pointer, run_service};
-use weftcl_codegen::{Access, AccessKind, AccessSite, Entry, Layout, Sweep, Task, WindowPart, scratch};
-use weftcl_exec::{Action, AtomicWord, Attempt, Caller, Culprit, Environment, Frames, PartialAccess};
+use weftcl_codegen::{
+    AccessKind, AccessSite, BoundsPart, CodeLayout, FrameEntry, HelperTask, ItemOrder, VectorAccess, scratch,
+};
+use weftcl_exec::{
+    AtomicOperation, AtomicWord, Environment, FaultSite, Frames, ItemAccess, PartialAccess, ServiceCaller,
+};
 use weftcl_host::cpu::native_abi;
 use weftcl_ir::analysis::Extension;
 use weftcl_ir::{Atomic, Service, SourceLine, Type};
@@ -14,17 +18,17 @@ use weftcl_plan::Bound;
 
 use super::frame::Frame;
 
-/// What [`Entry::Host`] points to.
+/// What [`FrameEntry::Host`] points to.
 pub struct Host<'a> {
     pub environment: Environment<'a>,
-    pub layout: &'a Layout,
+    pub layout: &'a CodeLayout,
     pub arena: Region,
     /// A panic cannot unwind through native code, so it waits here until the code returns.
     pub panic: Cell<Option<Box<dyn std::any::Any + Send>>>,
 }
 
 /// One call from native code.
-struct Request<'a> {
+struct HelperCall<'a> {
     host: &'a Host<'a>,
     frame: Frame,
     scratch: *mut u8,
@@ -45,16 +49,16 @@ native_abi! {
 #[inline(always)]
 unsafe fn help(frame: Frame, site: u32, scratch: *mut u8) {
     // SAFETY: the runner put its host there, and keeps it alive while the code runs.
-    let host = unsafe { &*pointer::<Host>(frame.get(Entry::Host)) };
+    let host = unsafe { &*pointer::<Host>(frame.get(FrameEntry::Host)) };
     let serve = || {
         let site = &host.layout.sites[site as usize];
-        let request = Request { host, frame, scratch, line: site.line };
+        let request = HelperCall { host, frame, scratch, line: site.line };
         match &site.task {
-            Task::Access(access) => request.access(access),
-            Task::Service { service, operands, results } => (0..host.layout.width)
+            HelperTask::Access(access) => request.access(access),
+            HelperTask::Service { service, operands, results } => (0..host.layout.width)
                 .step_by(LANES)
                 .for_each(|first| request.service(*service, operands, results, first)),
-            Task::Math { math, ty, lanes } => {
+            HelperTask::Math { math, ty, lanes } => {
                 let routine = math_routine(*math, &[*ty]);
                 let [a, b, result] = [0, 1, 2].map(|slot| request.at(scratch::slot(slot)));
                 // SAFETY: the code has put the operands in their slots, and a slot has room for all lanes.
@@ -67,7 +71,7 @@ unsafe fn help(frame: Frame, site: u32, scratch: *mut u8) {
     }
 }
 
-impl Request<'_> {
+impl HelperCall<'_> {
     fn at(&self, offset: u64) -> *mut u8 {
         self.scratch.wrapping_add(offset as usize)
     }
@@ -85,26 +89,27 @@ impl Request<'_> {
     }
 
     fn frames(&self) -> Frames {
-        let (Host { environment, layout, arena, .. }, start) = (self.host, self.frame.get(Entry::Private));
+        let (Host { environment, layout, arena, .. }, start) =
+            (self.host, self.frame.get(FrameEntry::Private));
         let stride = environment.plan.private_memory.frame_stride();
         Frames { all: arena.part(start.wrapping_sub(arena.start()), stride * layout.width as u64), stride }
     }
 
-    fn culprit(&self, lane: usize) -> Culprit {
-        let words = |entry: fn(u8) -> Entry| [0, 1, 2].map(|d| self.frame.get(entry(d)));
-        let (range, [across, down, _]) = (&self.host.environment.launch.grid.range, words(Entry::Size));
-        let (mut position, mut group) = (words(Entry::Position), words(Entry::Group));
-        (position[0], group[0]) = (position[0] + lane as u64, self.frame.get(Entry::RunningGroup));
+    fn culprit(&self, lane: usize) -> FaultSite {
+        let words = |entry: fn(u8) -> FrameEntry| [0, 1, 2].map(|d| self.frame.get(entry(d)));
+        let (range, [across, down, _]) = (&self.host.environment.launch.grid.range, words(FrameEntry::Size));
+        let (mut position, mut group) = (words(FrameEntry::Position), words(FrameEntry::Group));
+        (position[0], group[0]) = (position[0] + lane as u64, self.frame.get(FrameEntry::RunningGroup));
         match self.host.layout.sweep {
-            Sweep::Range => group = [0; 3],
-            Sweep::Rows => {}
-            Sweep::Linear => {
+            ItemOrder::Range => group = [0; 3],
+            ItemOrder::Rows => {}
+            ItemOrder::Linear => {
                 position = [position[0] % across, position[0] / across % down, position[0] / across / down]
             }
         }
         let work_item = [0, 1, 2]
             .map(|d| (group[d] * range.local[d] as u64 + position[d]).wrapping_add(range.offset[d] as u64));
-        Culprit { work_item, line: self.line }
+        FaultSite { work_item, line: self.line }
     }
 
     /// Serves as many lanes as one call takes, from `first` on.
@@ -112,7 +117,7 @@ impl Request<'_> {
         let slot = |(number, ty): (usize, &Type)| self.at(scratch::slot(number) + first as u64 * ty.bytes());
         let operands: SmallVec<[_; 8]> = (0..).zip(operand_types).map(|it| slot(it).cast_const()).collect();
         let results: SmallVec<[_; 4]> = (operands.len()..).zip(result_types).map(slot).collect();
-        let caller = Caller {
+        let caller = ServiceCaller {
             environment: &self.host.environment,
             frames: self.frames(),
             culprit: &|lane| self.culprit(first + lane),
@@ -131,7 +136,7 @@ impl Request<'_> {
     }
 
     fn access(&self, site: &AccessSite) {
-        let Access { kind, element, count, is_packed, .. } = site.access;
+        let VectorAccess { kind, element, count, is_packed, .. } = site.access;
         let (size, lanes) = (element.bytes() as usize, if site.has_values { site.offsets.len() } else { 1 });
         let mut was_refused = false;
         for lane in self.active_lanes() {
@@ -175,7 +180,7 @@ impl Request<'_> {
         let (address, size, is_write) =
             (start.wrapping_add(index.wrapping_mul(access.scale as u64)), access.bytes(), access.is_write());
         let lane =
-            if site.offsets.len() < layout.width { self.frame.get(Entry::Lane) as usize } else { lane };
+            if site.offsets.len() < layout.width { self.frame.get(FrameEntry::Lane) as usize } else { lane };
         if let (Bound::Slot(slot), true) = (access.bound, access.is_element) {
             if index < slot.size / size {
                 return PartialAccess { address, inside: 0..size as usize };
@@ -184,18 +189,19 @@ impl Request<'_> {
             return PartialAccess { address, inside: 0..0 };
         }
         let frames = self.frames();
-        let attempt = Attempt { address, size, is_write, bound: access.bound, frame: frames.of_lane(lane) };
+        let attempt =
+            ItemAccess { address, size, is_write, bound: access.bound, frame: frames.of_lane(lane) };
         let region = environment.region_for(&attempt);
         if !region.allows(address, size, is_write) {
             return PartialAccess { address, inside: environment.refuse(&attempt, self.culprit(lane)) };
         }
-        if let Some(window) = access.window {
+        if let Some(bounds) = access.bounds {
             let is_frame = region == attempt.frame;
             let words = if is_frame { [0, 0, 1] } else { [region.start(), region.size(), 0] };
             for (part, word) in
-                [WindowPart::Start, WindowPart::Size, WindowPart::IsFrame].into_iter().zip(words)
+                [BoundsPart::Start, BoundsPart::Size, BoundsPart::IsFrame].into_iter().zip(words)
             {
-                self.frame.set_if_used(layout, Entry::Window(window, part), word);
+                self.frame.set_if_used(layout, FrameEntry::Bounds(bounds, part), word);
             }
         }
         PartialAccess { address, inside: 0..size as usize }
@@ -207,7 +213,7 @@ impl Request<'_> {
 /// # Safety
 /// The word's allowed bytes must be allowed for the operation, and the two places must have room for a `T` each.
 unsafe fn run_atomic<T: AtomicWord>(kind: Atomic, ty: Type, word: &PartialAccess, places: [*mut u8; 2]) {
-    let (action, places) = (Action::new(kind, ty), places.map(|place| place.cast::<T>()));
+    let (action, places) = (AtomicOperation::new(kind, ty), places.map(|place| place.cast::<T>()));
     // SAFETY: as the caller promises.
     unsafe {
         let operands = places.map(|place| place.read());

@@ -19,7 +19,7 @@ use weftcl_plan::Packer;
 use super::frame::Frame;
 use crate::native::NoCode;
 
-pub type RegionCode = native_abi!(fn(Frame));
+pub type PhaseCode = native_abi!(fn(Frame));
 
 /// x86-64's jump to the address that follows it.
 const FAR_JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
@@ -61,7 +61,7 @@ impl LoadedCode {
         Ok(LoadedCode { pages: CodePages::new(&image)?, entries, stack_bytes })
     }
 
-    pub fn region(&self, number: usize) -> RegionCode {
+    pub fn phase(&self, number: usize) -> PhaseCode {
         // SAFETY: the offset is that of a function that was emitted with this signature.
         unsafe { std::mem::transmute(self.pages.at(self.entries[number])) }
     }

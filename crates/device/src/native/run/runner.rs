@@ -4,8 +4,11 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use weftcl_builtins::math_routine;
-use weftcl_codegen::{Entry, Layout, Sweep};
-use weftcl_exec::{Allocation, Argument, Bindings, Environment, Grid, Invocation, LaunchOutput, Shelf, Unit};
+use weftcl_codegen::{CodeLayout, FrameEntry, ItemOrder};
+use weftcl_exec::{
+    Argument, Bindings, Environment, Grid, Invocation, KernelAllocation, LaunchOutput, WorkUnit,
+    WorkspacePool,
+};
 use weftcl_host::{cpu, os};
 use weftcl_plan::{OutOfResources, Plan};
 
@@ -15,37 +18,37 @@ use super::loader::LoadedCode;
 use super::rounds::Rounds;
 
 pub struct Runner {
-    pub layout: Layout,
+    pub layout: CodeLayout,
     code: LoadedCode,
-    idle: Shelf<Workspace>,
+    idle: WorkspacePool<Workspace>,
 }
 
 /// What one thread needs.
 struct Workspace {
     bindings: Bindings,
     frame: Vec<u64>,
-    arena: Allocation,
+    arena: KernelAllocation,
     rounds: Rounds,
 }
 
 /// Neighbouring units that one call can run: `groups` boxes like the first, along the first dimension.
 struct Stretch {
-    first: Unit,
+    first: WorkUnit,
     groups: usize,
 }
 
 impl Runner {
-    pub fn new(layout: Layout, code: LoadedCode) -> Runner {
-        Runner { layout, code, idle: Shelf::default() }
+    pub fn new(layout: CodeLayout, code: LoadedCode) -> Runner {
+        Runner { layout, code, idle: WorkspacePool::default() }
     }
 
     fn arena_bytes(&self, grid: &Grid) -> u64 {
         let [across, down, deep] =
-            if self.layout.sweep == Sweep::Range { grid.size } else { grid.range.local };
+            if self.layout.sweep == ItemOrder::Range { grid.size } else { grid.range.local };
         let batches = match self.layout.sweep {
             _ if self.layout.waits.is_empty() => 1,
-            Sweep::Linear => (across * down * deep).div_ceil(self.layout.width),
-            Sweep::Range | Sweep::Rows => across.div_ceil(self.layout.width) * down * deep,
+            ItemOrder::Linear => (across * down * deep).div_ceil(self.layout.width),
+            ItemOrder::Range | ItemOrder::Rows => across.div_ceil(self.layout.width) * down * deep,
         };
         assert!(batches <= self.layout.batches, "the unit is larger than the code expects");
         self.layout.batch_bytes * batches as u64
@@ -77,7 +80,7 @@ impl Runner {
     ) -> Result<(), OutOfResources> {
         let (layout, arena_bytes) = (&self.layout, self.arena_bytes(launch.grid));
         let new_arena =
-            || Allocation::with_margins(arena_bytes, plan.private_memory.align(), "private memory");
+            || KernelAllocation::with_margins(arena_bytes, plan.private_memory.align(), "private memory");
         let mut workspace = self.idle.take(|| {
             Ok(Workspace {
                 bindings: Bindings::default(),
@@ -94,13 +97,13 @@ impl Runner {
         let environment = Environment { launch, plan, bindings, output };
         // SAFETY: the workspace outlives the host.
         let host = Host { environment, layout, arena: unsafe { arena.region() }, panic: Cell::new(None) };
-        frame.resize(Entry::FIXED, 0);
+        frame.resize(FrameEntry::FIXED, 0);
         frame.extend(layout.table.iter().map(|&entry| word_for(entry, &environment)));
         // SAFETY: these are the layout's words, and nothing else touches them until the code has run.
         let frame = unsafe { Frame::new(frame.as_mut_ptr()) };
-        frame.set(Entry::Host, (&raw const host).expose_provenance() as u64);
-        frame.set(Entry::Arena, host.arena.start());
-        frame.set(Entry::Private, host.arena.start());
+        frame.set(FrameEntry::Host, (&raw const host).expose_provenance() as u64);
+        frame.set(FrameEntry::Arena, host.arena.start());
+        frame.set(FrameEntry::Private, host.arena.start());
         cpu::before_new_code();
         // SAFETY: the frame is ready, and the launch is one that the code's assumptions hold for.
         self.for_each_stretch(launch.grid, units, |stretch| unsafe {
@@ -118,7 +121,7 @@ impl Runner {
     fn for_each_stretch(&self, grid: &Grid, mut numbers: Range<u64>, mut visit: impl FnMut(Stretch)) {
         let mut units = grid.units(numbers.clone());
         while let Some(mut first) = units.next() {
-            let (width, is_range) = (first.size[0], self.layout.sweep == Sweep::Range);
+            let (width, is_range) = (first.size[0], self.layout.sweep == ItemOrder::Range);
             let rest_of_row = grid.range.global[0] - first.start[0];
             let joined = match (self.layout.waits.is_empty(), is_range || grid.packs_groups) {
                 (false, _) => 1,
@@ -143,38 +146,38 @@ impl Runner {
     /// The frame must be filled in for a launch that the code's assumptions hold for.
     unsafe fn run_stretch(&self, frame: Frame, rounds: &mut Rounds, Stretch { first, groups }: Stretch) {
         for d in 0..3 {
-            frame.set(Entry::Start(d), first.start[usize::from(d)] as u64);
-            frame.set(Entry::Size(d), first.size[usize::from(d)] as u64);
-            frame.set(Entry::Group(d), first.index[usize::from(d)] as u64);
+            frame.set(FrameEntry::Start(d), first.start[usize::from(d)] as u64);
+            frame.set(FrameEntry::Size(d), first.size[usize::from(d)] as u64);
+            frame.set(FrameEntry::Group(d), first.index[usize::from(d)] as u64);
         }
         if self.layout.waits.is_empty() {
-            frame.set(Entry::Groups, groups as u64);
+            frame.set(FrameEntry::Groups, groups as u64);
             // SAFETY: as the caller promises.
-            return unsafe { self.code.region(0)(frame) };
+            return unsafe { self.code.phase(0)(frame) };
         }
         for group in first.index[0]..first.index[0] + groups {
-            frame.set(Entry::Group(0), group as u64);
-            frame.set(Entry::RunningGroup, group as u64);
+            frame.set(FrameEntry::Group(0), group as u64);
+            frame.set(FrameEntry::RunningGroup, group as u64);
             // SAFETY: as the caller promises.
             unsafe { rounds.run(&self.code, &self.layout, frame) };
         }
     }
 }
 
-fn word_for(entry: Entry, Environment { launch, plan, bindings, .. }: &Environment) -> u64 {
+fn word_for(entry: FrameEntry, Environment { launch, plan, bindings, .. }: &Environment) -> u64 {
     match entry {
-        Entry::Word(index) => bindings.words[index],
-        Entry::Address(object) => bindings.objects[object].address,
-        Entry::Room { object, is_write } => {
+        FrameEntry::Word(index) => bindings.words[index],
+        FrameEntry::Address(object) => bindings.objects[object].address,
+        FrameEntry::Room { object, is_write } => {
             bindings.objects[object].region.room_after(bindings.objects[object].address, is_write)
         }
-        Entry::Query(query) => launch.grid.range.answer(query).unwrap_or(0) as u64,
-        Entry::Image(word, query) => match &launch.arguments[plan.words[word].parameter] {
+        FrameEntry::Query(query) => launch.grid.range.answer(query).unwrap_or(0) as u64,
+        FrameEntry::Image(word, query) => match &launch.arguments[plan.words[word].parameter] {
             Argument::Image(image) => image.answer(query).into(),
             _ => 0,
         },
-        Entry::Routine(math, ty) => math_routine(math, &[ty]) as usize as u64,
-        Entry::Helper => helper as *const () as u64,
+        FrameEntry::Routine(math, ty) => math_routine(math, &[ty]) as usize as u64,
+        FrameEntry::Helper => helper as *const () as u64,
         _ => 0,
     }
 }

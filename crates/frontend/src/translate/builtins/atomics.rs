@@ -3,10 +3,10 @@
 use spirv::Op::{self, *};
 use spirv::{MemorySemantics, Scope};
 
-use super::Call;
+use super::BuiltinCall;
 use crate::llvm::{Error, Opcode, Result, Type};
 use crate::translate::function::ill_formed;
-use crate::translate::{Id, Value, Writer};
+use crate::translate::{Id, Translated, Writer};
 
 /// Values of OpenCL C's `memory_order`.
 const RELAXED: u64 = 0;
@@ -16,14 +16,14 @@ pub const RELEASE: u64 = 3;
 /// What an atomic works on, and how.
 #[derive(Clone, Copy)]
 struct Cell {
-    pointer: Value,
+    pointer: Translated,
     scope: Id,
     semantics: Id,
 }
 
 impl Writer<'_> {
     /// The operand for fence flags and an order. What is missing or not constant is the strongest.
-    pub(super) fn semantics(&self, flags: Option<&Value>, order: Option<u64>) -> Id {
+    pub(super) fn semantics(&self, flags: Option<&Translated>, order: Option<u64>) -> Id {
         let order = match order {
             Some(RELAXED) => MemorySemantics::empty(),
             Some(ACQUIRE) => MemorySemantics::ACQUIRE,
@@ -35,12 +35,12 @@ impl Writer<'_> {
         self.int(order.bits() | memory << 8).id
     }
 
-    fn strongest(&self, pointer: Value) -> Cell {
+    fn strongest(&self, pointer: Translated) -> Cell {
         Cell { pointer, scope: self.scope(None, Scope::CrossDevice), semantics: self.semantics(None, None) }
     }
 
     /// The atomics of OpenCL 1 get no semantics at all, which tells them from relaxed ones.
-    fn cell_of(&self, call: Call<'_>) -> Option<Cell> {
+    fn cell_of(&self, call: BuiltinCall<'_>) -> Option<Cell> {
         let argument = |name: &str| call.types.iter().position(|ty| ty == name).map(|at| &call.arguments[at]);
         let semantics = match call.types.first()?.starts_with("atomic_") {
             true => self.semantics(None, argument("memory_order").and_then(|order| order.known)),
@@ -50,7 +50,7 @@ impl Writer<'_> {
         Some(Cell { pointer: call.arguments[0], scope, semantics })
     }
 
-    fn atomic(&self, op: Op, cell: Cell, ty: Type, rest: &[Id]) -> Result<Value> {
+    fn atomic(&self, op: Op, cell: Cell, ty: Type, rest: &[Id]) -> Result<Translated> {
         if !matches!(ty.bits(), 32 | 64) || ty.lanes.is_some() {
             return Err(Error::unsupported("an atomic operation on other than 32 or 64 bits"));
         }
@@ -59,7 +59,7 @@ impl Writer<'_> {
     }
 
     /// `name` is LLVM's for the operation.
-    fn update(&self, name: &str, cell: Cell, value: Value) -> Result<Value> {
+    fn update(&self, name: &str, cell: Cell, value: Translated) -> Result<Translated> {
         let op = match name {
             "xchg" => AtomicExchange,
             "add" => AtomicIAdd,
@@ -82,7 +82,7 @@ impl Writer<'_> {
     }
 
     /// SPIR-V has no instruction for it, so it is tried until no other update comes between.
-    fn nand(&self, cell: Cell, value: Value) -> Result<Value> {
+    fn nand(&self, cell: Cell, value: Translated) -> Result<Translated> {
         let [retry, end] = [(); 2].map(|()| self.new_id());
         self.perform(Branch, &[retry]);
         self.perform(Label, &[retry]);
@@ -95,7 +95,7 @@ impl Writer<'_> {
     }
 
     /// Gives the old value, and whether its bits were the expected ones.
-    fn compare_exchange(&self, cell: Cell, expected: Value, new: Value) -> Result<[Value; 2]> {
+    fn compare_exchange(&self, cell: Cell, expected: Translated, new: Translated) -> Result<[Translated; 2]> {
         let ty = Type { lanes: new.ty.lanes, ..Type::int(new.ty.bits()) };
         let (expected, bits) = (self.reinterpret(expected, ty)?, self.reinterpret(new, ty)?);
         let old = self.atomic(AtomicCompareExchange, cell, ty, &[self.int(0).id, bits.id, expected.id])?;
@@ -103,7 +103,13 @@ impl Writer<'_> {
     }
 
     /// As in C11, where the expected value is in memory and is replaced by the old one.
-    fn compare_exchange_in_place(&self, cell: Cell, expected: Value, new: Value, ty: Type) -> Result<Value> {
+    fn compare_exchange_in_place(
+        &self,
+        cell: Cell,
+        expected: Translated,
+        new: Translated,
+        ty: Type,
+    ) -> Result<Translated> {
         let place = self.place_at(expected, new.ty);
         let [old, has_matched] = self.compare_exchange(cell, self.load(place, false), new)?;
         let [failed, end] = [(); 2].map(|()| self.new_id());
@@ -115,7 +121,7 @@ impl Writer<'_> {
         Ok(self.resize(has_matched, ty, false))
     }
 
-    pub(super) fn atomic_function(&self, call: Call<'_>) -> Option<Value> {
+    pub(super) fn atomic_function(&self, call: BuiltinCall<'_>) -> Option<Translated> {
         let name = call.name.split_once('_')?.1.trim_start_matches("fetch_").trim_end_matches("_explicit");
         let (ty, cell) = (call.result, self.cell_of(call)?);
         let value = match (name, call.arguments) {
@@ -145,7 +151,7 @@ impl Writer<'_> {
     }
 
     /// What clang's `__sync_` and `__atomic_` functions give.
-    pub fn atomic_instruction(&self, opcode: Opcode<'_>, operands: &[Value]) -> Result<Value> {
+    pub fn atomic_instruction(&self, opcode: Opcode<'_>, operands: &[Translated]) -> Result<Translated> {
         match (opcode, operands) {
             (Opcode::Load(ty), &[pointer]) => self.atomic(AtomicLoad, self.strongest(pointer), ty, &[]),
             (Opcode::Store, &[value, pointer]) => self.update("xchg", self.strongest(pointer), value),
@@ -162,7 +168,7 @@ impl Writer<'_> {
     }
 
     /// Older clangs make calls of the latter, such as `__atomic_fetch_add_4`. `name` lacks the prefix.
-    pub fn atomic_library_call(&self, name: &str, ty: Type, arguments: &[Value]) -> Result<Value> {
+    pub fn atomic_library_call(&self, name: &str, ty: Type, arguments: &[Translated]) -> Result<Translated> {
         let sized =
             name.strip_suffix("_4").or(name.strip_suffix("_8")).map(|it| it.trim_start_matches("fetch_"));
         match (sized, arguments) {

@@ -2,14 +2,14 @@
 
 use spirv::Op::*;
 
-use super::Call;
+use super::BuiltinCall;
 use crate::library::number_type;
 use crate::llvm::Type;
 use crate::translate::value::ids_of;
-use crate::translate::{Id, Section, Value, Writer};
+use crate::translate::{Id, Section, Translated, Writer};
 
 impl Writer<'_> {
-    pub(super) fn block_function(&self, call: Call<'_>) -> Option<Value> {
+    pub(super) fn block_function(&self, call: BuiltinCall<'_>) -> Option<Translated> {
         let (name, subject) = (call.name.strip_prefix("intel_sub_group_")?, call.types.first()?);
         let mut operands: Vec<Id> = ids_of(call.arguments).into_iter().collect();
         let is_read = name.starts_with("block_read");

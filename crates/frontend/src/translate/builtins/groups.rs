@@ -3,12 +3,12 @@
 use spirv::Op::{self, *};
 use spirv::{BuiltIn, Decoration, GroupOperation, Scope, StorageClass};
 
-use super::Call;
+use super::BuiltinCall;
 use super::atomics::{ACQUIRE, RELEASE};
 use crate::library::number_type;
 use crate::llvm::Type;
 use crate::translate::value::ids_of;
-use crate::translate::{Id, Section, Value, Writer};
+use crate::translate::{Id, Section, Translated, Writer};
 
 fn variable_of(name: &str) -> Option<BuiltIn> {
     Some(match name.strip_prefix("get_")? {
@@ -93,7 +93,7 @@ fn instruction_of(name: &str) -> Option<(Op, Option<GroupOperation>)> {
 }
 
 impl Writer<'_> {
-    pub(super) fn work_item_query(&self, call: Call<'_>) -> Option<Value> {
+    pub(super) fn work_item_query(&self, call: BuiltinCall<'_>) -> Option<Translated> {
         let (name, element) = (variable_of(call.name)?, call.result);
         let ty = if call.arguments.is_empty() { element } else { element.times(3) };
         let variable = self.once(Variable, &[name as u32], || {
@@ -119,14 +119,14 @@ impl Writer<'_> {
     }
 
     /// The scope that an argument names. Without one it is `default`, and the widest if it is not constant.
-    pub(super) fn scope(&self, argument: Option<&Value>, default: Scope) -> Id {
+    pub(super) fn scope(&self, argument: Option<&Translated>, default: Scope) -> Id {
         let scopes =
             [Scope::Invocation, Scope::Workgroup, Scope::Device, Scope::CrossDevice, Scope::Subgroup];
-        let named = |it: &Value| it.known.and_then(|number| scopes.get(number as usize).copied());
+        let named = |it: &Translated| it.known.and_then(|number| scopes.get(number as usize).copied());
         self.int(argument.map_or(Some(default), named).unwrap_or(Scope::CrossDevice) as u32).id
     }
 
-    pub(super) fn synchronization(&self, call: Call<'_>) -> Option<Value> {
+    pub(super) fn synchronization(&self, call: BuiltinCall<'_>) -> Option<Translated> {
         let group = self.scope(None, Scope::Workgroup);
         Some(match (call.name, call.arguments) {
             ("barrier" | "work_group_barrier" | "sub_group_barrier", arguments) => {
@@ -169,14 +169,14 @@ impl Writer<'_> {
         })
     }
 
-    pub(super) fn clock(&self, call: Call<'_>) -> Value {
+    pub(super) fn clock(&self, call: BuiltinCall<'_>) -> Translated {
         let scopes = [("sub_group", Scope::Subgroup), ("work_group", Scope::Workgroup)];
         let scope =
             scopes.into_iter().find(|(end, _)| call.name.ends_with(end)).map_or(Scope::Device, |it| it.1);
         self.emit(ReadClockKHR, call.result, &[self.scope(None, scope)])
     }
 
-    pub(super) fn collective(&self, call: Call<'_>) -> Option<Value> {
+    pub(super) fn collective(&self, call: BuiltinCall<'_>) -> Option<Translated> {
         let (members, name) = call.name.split_once("_group_")?;
         let scope =
             self.scope(None, if members.ends_with("sub") { Scope::Subgroup } else { Scope::Workgroup });
@@ -206,7 +206,7 @@ impl Writer<'_> {
     }
 }
 
-fn reduction_of(name: &str, call: Call<'_>) -> Option<(Op, Option<GroupOperation>)> {
+fn reduction_of(name: &str, call: BuiltinCall<'_>) -> Option<(Op, Option<GroupOperation>)> {
     let kinds = [
         ("clustered_reduce_", GroupOperation::ClusteredReduce),
         ("reduce_", GroupOperation::Reduce),

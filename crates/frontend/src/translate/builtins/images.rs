@@ -4,9 +4,9 @@ use spirv::Op::*;
 use spirv::{Dim, ImageOperands};
 use weftcl_spirv::{FIRST_CHANNEL_ORDER, FIRST_CHANNEL_TYPE};
 
-use super::Call;
-use crate::llvm::{Kind, Type};
-use crate::translate::{Id, Section, Value, Writer};
+use super::BuiltinCall;
+use crate::llvm::{LlvmKind, Type};
+use crate::translate::{Id, Section, Translated, Writer};
 
 impl Writer<'_> {
     /// The type that OpenCL C spells as, for example, `read_only image2d_array_t`.
@@ -23,7 +23,7 @@ impl Writer<'_> {
         Some(self.declare(TypeImage, &[self.ty(Type::VOID), dimension as u32, depth, array, 0, 0, 0, access]))
     }
 
-    pub(super) fn image_function(&self, call: Call<'_>) -> Option<Value> {
+    pub(super) fn image_function(&self, call: BuiltinCall<'_>) -> Option<Translated> {
         let (spelling, ty) = (call.types.first()?, call.result);
         let image_type = self.image_type(spelling)?;
         let image = self.put_result(Section::Body, Bitcast, image_type, &[call.arguments[0].id]);
@@ -56,7 +56,7 @@ impl Writer<'_> {
                     self.put_result(Section::Body, Bitcast, self.declare(TypeSampler, &[]), &[bits.id]);
                 let pair_type = self.declare(TypeSampledImage, &[image_type]);
                 let pair = self.put_result(Section::Body, SampledImage, pair_type, &[image, sampler]);
-                let level = self.zero(Type::scalar(Kind::Float(32)));
+                let level = self.zero(Type::scalar(LlvmKind::Float(32)));
                 self.emit(ImageSampleExplicitLod, ty, &[pair, place.id, ImageOperands::LOD.bits(), level.id])
             }
             _ => return None,

@@ -7,21 +7,21 @@ mod images;
 mod numbers;
 
 use super::function::ill_formed;
-use super::{Value, Writer};
+use super::{Translated, Writer};
 use crate::library::{BuiltIn, Family};
 use crate::llvm::{Result, Type};
 
 /// A call of a built-in, with as many arguments as that has parameters.
 #[derive(Clone, Copy)]
-struct Call<'a> {
+struct BuiltinCall<'a> {
     name: &'a str,
     /// As OpenCL C spells them, which tells what LLVM's types do not.
     types: &'a [String],
-    arguments: &'a [Value],
+    arguments: &'a [Translated],
     result: Type,
 }
 
-impl Call<'_> {
+impl BuiltinCall<'_> {
     /// Whether a parameter is, or points to, a signed integer.
     fn is_signed(&self, index: usize) -> bool {
         self.types.get(index).is_some_and(|ty| !ty.trim_start_matches("atomic_").starts_with('u'))
@@ -29,8 +29,8 @@ impl Call<'_> {
 }
 
 impl Writer<'_> {
-    pub fn built_in(&self, built_in: &BuiltIn, result: Type, arguments: &[Value]) -> Result<Value> {
-        let call = Call { name: &built_in.name, types: &built_in.types, arguments, result };
+    pub fn built_in(&self, built_in: &BuiltIn, result: Type, arguments: &[Translated]) -> Result<Translated> {
+        let call = BuiltinCall { name: &built_in.name, types: &built_in.types, arguments, result };
         let value = match built_in.family {
             _ if arguments.len() != call.types.len() => None,
             Family::Standard => self.standard_function(call),

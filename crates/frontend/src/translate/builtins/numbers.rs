@@ -4,10 +4,10 @@ use spirv::Op::{self, *};
 use spirv::{Decoration, OpenclStd100Op as Std};
 use weftcl_spirv::standard_by_name;
 
-use super::Call;
-use crate::llvm::{Kind, Type};
+use super::BuiltinCall;
+use crate::llvm::{LlvmKind, Type};
 use crate::translate::value::ids_of;
-use crate::translate::{Value, Writer};
+use crate::translate::{Translated, Writer};
 
 /// The number that SPIR-V gives the rounding mode at the end of a name.
 fn rounding(name: &str) -> Option<u32> {
@@ -15,7 +15,7 @@ fn rounding(name: &str) -> Option<u32> {
 }
 
 impl Writer<'_> {
-    pub(super) fn standard_function(&self, call: Call<'_>) -> Option<Value> {
+    pub(super) fn standard_function(&self, call: BuiltinCall<'_>) -> Option<Translated> {
         let (first, ty) = (call.arguments.first()?, call.result);
         let op = match (call.name, first.ty.is_float()) {
             ("dot", _) => {
@@ -33,18 +33,18 @@ impl Writer<'_> {
                 standard_by_name(name).or_else(|| standard_by_name(&format!("{sign}_{name}")))?
             }
         };
-        let operand = |&argument: &Value| match argument.ty.kind {
-            Kind::Pointer(_) if matches!(op, Std::frexp | Std::lgamma_r | Std::remquo) => {
+        let operand = |&argument: &Translated| match argument.ty.kind {
+            LlvmKind::Pointer(_) if matches!(op, Std::frexp | Std::lgamma_r | Std::remquo) => {
                 self.place_at(argument, ty.of(Type::INT)).id
             }
-            Kind::Pointer(_) => self.place_at(argument, ty).id,
+            LlvmKind::Pointer(_) => self.place_at(argument, ty).id,
             _ => self.spread(argument, ty).id,
         };
         Some(self.standard(op, ty, &Vec::from_iter(call.arguments.iter().map(operand))))
     }
 
     /// Bit fields and integer dot products.
-    pub(super) fn bit_function(&self, call: Call<'_>) -> Option<Value> {
+    pub(super) fn bit_function(&self, call: BuiltinCall<'_>) -> Option<Translated> {
         let mut operands = ids_of(call.arguments);
         let op = match call.name {
             "bitfield_insert" => BitFieldInsert,
@@ -71,7 +71,7 @@ impl Writer<'_> {
         Some(self.emit(op, call.result, &operands))
     }
 
-    pub(super) fn relation(&self, call: Call<'_>) -> Option<Value> {
+    pub(super) fn relation(&self, call: BuiltinCall<'_>) -> Option<Translated> {
         let &first = call.arguments.first()?;
         let answer = match call.name {
             "any" | "all" => {
@@ -84,7 +84,7 @@ impl Writer<'_> {
         Some(self.flag(answer, call.result, if call.result.lanes.is_some() { u64::MAX } else { 1 }))
     }
 
-    pub(super) fn conversion(&self, call: Call<'_>) -> Option<Value> {
+    pub(super) fn conversion(&self, call: BuiltinCall<'_>) -> Option<Translated> {
         let (&[x], to) = (call.arguments, call.result) else { return None };
         let (from_signed, to_signed) = (call.is_signed(0), !call.name.starts_with("convert_u"));
         let by_sign = |signed, if_signed, otherwise| if signed { if_signed } else { otherwise };
@@ -108,14 +108,15 @@ impl Writer<'_> {
         Some(result)
     }
 
-    pub(super) fn vector_data(&self, call: Call<'_>) -> Option<Value> {
+    pub(super) fn vector_data(&self, call: BuiltinCall<'_>) -> Option<Translated> {
         let (data, offset, pointer) = match *call.arguments {
             [offset, pointer] => (None, offset, pointer),
             [data, offset, pointer] => (Some(data), offset, pointer),
             _ => return None,
         };
         let (ty, mode) = (data.map_or(call.result, |data| data.ty), rounding(call.name));
-        let stored = if call.name.contains("_half") { Type::scalar(Kind::Float(16)) } else { ty.element() };
+        let stored =
+            if call.name.contains("_half") { Type::scalar(LlvmKind::Float(16)) } else { ty.element() };
         // SPIR-V's names have an `n` for the length, and an `_r` for the mode. A single half is always aligned.
         let stem = call.name.split("_rt").next()?.trim_end_matches(|it: char| it.is_ascii_digit());
         let stem = if ty.lanes.is_some() { format!("{stem}n") } else { stem.replace("a_half", "_half") };

@@ -13,7 +13,7 @@ pub use self::child::{Child, ToolFile};
 pub use self::cpus::{cpu_count, unpinned};
 pub use self::facts::cpu_facts;
 pub use self::memory::{copy_warily, memory_bytes, prefer_huge_pages, stack_bounds};
-use super::Module;
+use super::LoadedLibrary;
 pub use super::unix::*;
 
 /// glibc has a function for it only from 2.30 on.
@@ -60,8 +60,8 @@ pub fn at_exit(work: fn()) {
 }
 
 /// Unlike `dladdr`, this does not wait for a thread that is in a library's constructor.
-pub fn module_at(address: usize) -> Option<Module> {
-    type Search = (usize, Option<Module>);
+pub fn module_at(address: usize) -> Option<LoadedLibrary> {
+    type Search = (usize, Option<LoadedLibrary>);
 
     unsafe extern "C" fn visit(module: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
         // SAFETY: the C library describes a loaded module, and passes on the `Search`.
@@ -75,7 +75,7 @@ pub fn module_at(address: usize) -> Option<Module> {
             .iter()
             .any(|it| it.p_type == libc::PT_LOAD && offset.wrapping_sub(it.p_vaddr) < it.p_memsz)
         {
-            *found = Some(Module { path: path_from_bytes(name.to_bytes()), base: base as usize });
+            *found = Some(LoadedLibrary { path: path_from_bytes(name.to_bytes()), base: base as usize });
         }
         found.is_some().into()
     }
@@ -83,8 +83,8 @@ pub fn module_at(address: usize) -> Option<Module> {
     let mut search: Search = (address, None);
     // SAFETY: `visit` takes a `Search`.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    let Module { path, base } = search.1?;
+    let LoadedLibrary { path, base } = search.1?;
     // The program itself has no name there.
     let path = if path.as_os_str().is_empty() { std::env::current_exe().ok()? } else { path };
-    Some(Module { path, base })
+    Some(LoadedLibrary { path, base })
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 pub use self::child::Child;
 pub use super::named_file::ToolFile;
 pub use super::unix::{copy_if_mapped as copy_warily, physical_memory as memory_bytes, *};
-use super::{CpuFacts, Module};
+use super::{CpuFacts, LoadedLibrary};
 
 pub fn create_scratch_file(path: &Path) -> io::Result<File> {
     File::options()
@@ -89,12 +89,12 @@ pub fn at_exit(work: fn()) {
     }
 }
 
-pub fn module_at(address: usize) -> Option<Module> {
+pub fn module_at(address: usize) -> Option<LoadedLibrary> {
     // SAFETY: zero is a valid `Dl_info`. The name that the call gives lives as long as its module is loaded.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
         let is_found = libc::dladdr(std::ptr::without_provenance(address), &mut info) != 0;
         let name = is_found.then(|| CStr::from_ptr(info.dli_fname))?;
-        Some(Module { path: path_from_bytes(name.to_bytes()), base: info.dli_fbase.addr() })
+        Some(LoadedLibrary { path: path_from_bytes(name.to_bytes()), base: info.dli_fbase.addr() })
     }
 }

@@ -15,7 +15,7 @@ use once_cell::sync::OnceCell;
 use windows_sys::Win32::Foundation::*;
 use windows_sys::Win32::System::Threading::*;
 
-use super::job::Job;
+use super::job::JobObject;
 use super::{ToolFile, checked};
 use crate::os::End;
 
@@ -30,8 +30,8 @@ impl Child {
         streams: [&ToolFile; 3],
         _: &[ToolFile],
     ) -> io::Result<Child> {
-        static TOOLS: OnceCell<Job> = OnceCell::new();
-        let job = [TOOLS.get_or_try_init(|| Job::new(0))?.as_raw_handle()];
+        static TOOLS: OnceCell<JobObject> = OnceCell::new();
+        let job = [TOOLS.get_or_try_init(|| JobObject::new(0))?.as_raw_handle()];
         let streams = streams.map(|stream| stream.file().as_raw_handle());
         let name: Vec<u16> = program.as_os_str().encode_wide().chain([0]).collect();
         let mut line = command_line([program.as_os_str()].iter().chain(arguments).copied());

@@ -13,10 +13,10 @@ use windows_sys::core::BOOL;
 use super::checked;
 use super::child::ends_within;
 
-pub struct Job(OwnedHandle);
+pub struct JobObject(OwnedHandle);
 
-impl Job {
-    pub fn new(flags: JOB_OBJECT_LIMIT) -> io::Result<Job> {
+impl JobObject {
+    pub fn new(flags: JOB_OBJECT_LIMIT) -> io::Result<JobObject> {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = flags | JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
         // SAFETY: the new handle is ours alone, and the limits have the type and size that are named.
@@ -25,7 +25,7 @@ impl Job {
             let job = OwnedHandle::try_from(job).map_err(|_| io::Error::last_os_error())?;
             let (kind, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
             checked(SetInformationJobObject(job.as_raw_handle(), kind, (&raw const limits).cast(), size))
-                .map(|()| Job(job))
+                .map(|()| JobObject(job))
         }
     }
 
@@ -35,7 +35,7 @@ impl Job {
 }
 
 /// Makes stopping `weftcl run` like stopping the program itself.
-pub struct Relay(OnceCell<Job>);
+pub struct Relay(OnceCell<JobObject>);
 
 impl Relay {
     /// The console tells the program of Ctrl+C too, so from here on this process lets it decide.
@@ -50,7 +50,7 @@ impl Relay {
 
     /// The program also dies if this process is killed outright. Its own children stay out of that.
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        let job = self.0.get_or_try_init(|| Job::new(JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK))?;
+        let job = self.0.get_or_try_init(|| JobObject::new(JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK))?;
         let child = command.spawn()?;
         // SAFETY: both handles are open. The call fails for a child that has ended already.
         unsafe { AssignProcessToJobObject(job.as_raw_handle(), child.as_raw_handle()) };

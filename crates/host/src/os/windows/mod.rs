@@ -25,7 +25,7 @@ pub use self::facts::{cpu_count, cpu_facts};
 pub use self::files::*;
 pub use self::job::{Relay, exit_code};
 pub use self::memory::{commit_stack, copy_warily, is_mapped, memory_bytes, prefer_huge_pages, stack_bounds};
-use super::Module;
+use super::LoadedLibrary;
 pub use super::named_file::ToolFile;
 
 // The C runtime's.
@@ -105,12 +105,12 @@ fn handle_at(address: usize, flags: u32) -> Option<HMODULE> {
         .then_some(module)
 }
 
-pub fn module_at(address: usize) -> Option<Module> {
+pub fn module_at(address: usize) -> Option<LoadedLibrary> {
     let (module, mut name) =
         (handle_at(address, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT)?, vec![0; 1 << 15]);
     // SAFETY: the call writes no more than it is given room for.
     let length = unsafe { GetModuleFileNameW(module, name.as_mut_ptr(), name.len() as u32) };
-    Some(Module { path: OsString::from_wide(&name[..length as usize]).into(), base: module.addr() })
+    Some(LoadedLibrary { path: OsString::from_wide(&name[..length as usize]).into(), base: module.addr() })
 }
 
 /// Writes through the C runtime's stream, so that the text keeps its place among that of a host which shares it.

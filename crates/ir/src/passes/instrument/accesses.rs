@@ -2,7 +2,9 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::{Atomic, Builder, Function, InstData, Manner, MemoryOrder, Op, Ordering, Probe, Touch, Value};
+use crate::{
+    AccessRole, Atomic, Builder, Function, InstData, MemoryOrder, Op, Ordering, Probe, ProbedAccess, Value,
+};
 
 pub fn refine(function: &mut Function, observes_atomics: bool) {
     let uses = Uses::count(function);
@@ -17,7 +19,7 @@ pub fn refine(function: &mut Function, observes_atomics: bool) {
                     let Some(access) =
                         insts.next_if(|&next| builder.function.insts[next].op.accesses_memory())
                     else {
-                        let unused = Touch { manner: Manner::Unused, ..touch };
+                        let unused = ProbedAccess { manner: AccessRole::Unused, ..touch };
                         builder.emit(Op::Probe(Probe::Access(unused)), &data.args, &[]);
                         continue;
                     };
@@ -43,10 +45,10 @@ pub fn refine(function: &mut Function, observes_atomics: bool) {
     }
 }
 
-fn internal(function: &Function, access: &InstData) -> Touch {
+fn internal(function: &Function, access: &InstData) -> ProbedAccess {
     let values = if access.results.is_empty() { &access.args[1..] } else { &access.results };
     let size = values.iter().map(|&value| function.type_of(value).bytes() as u8).sum();
-    Touch { writes: access.op.writes_memory(), size, alignment: 1, manner: Manner::Internal }
+    ProbedAccess { writes: access.op.writes_memory(), size, alignment: 1, manner: AccessRole::Internal }
 }
 
 /// Whether a store only puts back a component that was loaded from the same vector. That is how clang sets the others.
@@ -118,23 +120,23 @@ impl Uses {
         Uses { expected: with_inputs(function, expected), ..uses }
     }
 
-    fn refined(&self, touch: Touch, access: &InstData) -> Touch {
+    fn refined(&self, touch: ProbedAccess, access: &InstData) -> ProbedAccess {
         let manner = match (access.op, &access.results[..]) {
-            _ if touch.manner != Manner::Plain => touch.manner,
+            _ if touch.manner != AccessRole::Plain => touch.manner,
             // OpenCL 1 has no atomic load, so this is how a loop of compare-and-swaps starts.
             (Op::Load { .. }, old)
                 if self.swapped.contains(access.args[0])
                     && old.iter().any(|&it| self.expected.contains(it)) =>
             {
-                Manner::Atomic(Ordering { order: MemoryOrder::Relaxed, is_wide: true })
+                AccessRole::Atomic(Ordering { order: MemoryOrder::Relaxed, is_wide: true })
             }
             (Op::Load { .. }, values @ [_, _, ..])
                 if values.iter().all(|&it| self.all[it] == self.put_back[it]) =>
             {
-                Manner::Update
+                AccessRole::Update
             }
-            _ => Manner::Plain,
+            _ => AccessRole::Plain,
         };
-        Touch { manner, ..touch }
+        ProbedAccess { manner, ..touch }
     }
 }

@@ -7,8 +7,8 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use super::accesses::is_put_back;
 use crate::Type::{Bool, I64};
 use crate::{
-    Arith, Block, Builder, Definition, Function, Inst, InstData, Manner, Op, Probe, Purpose, Service,
-    SubGroup, Terminator, Touch, Type, Value, ValueData, Values,
+    AccessRole, Arith, Block, Builder, Definition, Function, Inst, InstData, Op, Probe, ProbedAccess,
+    Purpose, Service, SubGroup, Terminator, Type, Value, ValueData, Values,
 };
 
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ pub fn add(function: &mut Function, follows_values: bool, is_kernel: bool) {
     };
     let unread = spread(function, &order, &[], |inst, _| inst.op == Op::Probe(Probe::Unwritten));
     let b = Builder::new(function, order[0]);
-    let mut writer = Writer { b, shadows: SecondaryMap::new(), unread, follows_values };
+    let mut writer = ShadowWriter { b, shadows: SecondaryMap::new(), unread, follows_values };
     let mut shadowed = SecondaryMap::<Block, Vec<usize>>::new();
     for &block in order {
         for (place, param) in writer.b.function.blocks[block].params.clone().into_iter().enumerate() {
@@ -90,7 +90,7 @@ fn as_merge(function: &Function, value: Value) -> Option<[Value; 3]> {
     })
 }
 
-struct Writer<'f> {
+struct ShadowWriter<'f> {
     b: Builder<'f>,
     /// A value without one is written.
     shadows: SecondaryMap<Value, Option<Shadow>>,
@@ -99,7 +99,7 @@ struct Writer<'f> {
     follows_values: bool,
 }
 
-impl Writer<'_> {
+impl ShadowWriter<'_> {
     fn block(&mut self, block: Block, shadowed: &SecondaryMap<Block, Vec<usize>>) {
         self.b.block = block;
         let mut insts = std::mem::take(&mut self.b.function.blocks[block].insts).into_iter();
@@ -107,7 +107,7 @@ impl Writer<'_> {
             let data = self.b.function.insts[inst].clone();
             self.b.line = data.line;
             if let Op::Probe(Probe::Access(touch)) = data.op {
-                let access = (touch.manner != Manner::Unused).then(|| insts.next()).flatten();
+                let access = (touch.manner != AccessRole::Unused).then(|| insts.next()).flatten();
                 self.access(touch, data.args[0], access);
             } else {
                 self.inst(inst, &data);
@@ -184,7 +184,7 @@ impl Writer<'_> {
         }
     }
 
-    fn access(&mut self, touch: Touch, address: Value, access: Option<Inst>) {
+    fn access(&mut self, touch: ProbedAccess, address: Value, access: Option<Inst>) {
         self.demand(Purpose::Address, &[address]);
         let (mut operands, mut loaded) = (Values::from_slice(&[address]), Values::new());
         if let Some(data) = access.map(|inst| self.b.function.insts[inst].clone()) {
@@ -204,7 +204,7 @@ impl Writer<'_> {
     }
 
     /// The operands of a store's probe.
-    fn stored(&mut self, manner: Manner, store: &InstData) -> Values {
+    fn stored(&mut self, manner: AccessRole, store: &InstData) -> Values {
         let mut operands = Values::from_slice(&store.args[1..]);
         let [mut all, mut due] = [self.b.constant(I64, 0); 2];
         for (index, &value) in store.args[1..].iter().enumerate() {
@@ -213,10 +213,10 @@ impl Writer<'_> {
             all = self.either_source(all, source);
             let source = match manner {
                 _ if self.shadows[value].is_none() || is_put_back(self.b.function, store, index) => continue,
-                Manner::Filler | Manner::Internal => continue,
-                Manner::Async { is_padded: true } if index == 3 => continue,
+                AccessRole::Filler | AccessRole::Internal => continue,
+                AccessRole::Async { is_padded: true } if index == 3 => continue,
                 // The copy may move a member and its padding as one value.
-                Manner::Member => {
+                AccessRole::Member => {
                     let (is_blank, zero) =
                         (self.b.with_constant(Arith::Eq, mask, u64::MAX), self.b.constant(I64, 0));
                     self.b.select(is_blank, source, zero)

@@ -80,7 +80,7 @@ fn each_pass_has_a_file_and_gives_what_that_expects() {
 }
 
 #[test]
-fn regions_recompute_ids_and_keep_loaded_values() {
+fn phases_recompute_ids_and_keep_loaded_values() {
     let source = "function f {
         b0(v0: i64):
             v1: i64 = LocalId(0)
@@ -91,14 +91,14 @@ fn regions_recompute_ids_and_keep_loaded_values() {
             return
         }";
     let module: Module = source.parse().unwrap();
-    let regions =
-        cut_into_regions(module.functions.values().next().unwrap(), &AnyLaunch, 100, &PassManager::default())
+    let phases =
+        cut_into_phases(module.functions.values().next().unwrap(), &AnyLaunch, 100, &PassManager::default())
             .unwrap()
             .functions;
     let ops =
-        |region: &Function| Vec::from_iter(region.all_insts().map(|inst| crate::Dialect::mnemonic(inst.op)));
-    assert_eq!(ops(&regions[0]), ["LocalId(0)", "Offset", "Load", "Region(Keep(0))", "Region(Suspend(1))"]);
-    assert_eq!(ops(&regions[1]), ["Region(Restore(0))", "LocalId(0)", "Offset", "Store"]);
+        |phase: &Function| Vec::from_iter(phase.all_insts().map(|inst| crate::Dialect::mnemonic(inst.op)));
+    assert_eq!(ops(&phases[0]), ["LocalId(0)", "Offset", "Load", "Phase(Keep(0))", "Phase(Suspend(1))"]);
+    assert_eq!(ops(&phases[1]), ["Phase(Restore(0))", "LocalId(0)", "Offset", "Store"]);
 }
 
 #[test]

@@ -24,7 +24,7 @@ pub struct LowBits {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum Uniformity {
     /// The lanes are the first one plus a pattern, and wrap as their type does. This holds for idle lanes too.
     Formula(Pattern, LowBits),
     Varying,
@@ -47,33 +47,35 @@ impl LowBits {
     }
 }
 
-impl Shape {
-    pub const UNIFORM: Shape = Shape::Formula(Pattern::FLAT, LowBits::UNKNOWN);
+impl Uniformity {
+    pub const UNIFORM: Uniformity = Uniformity::Formula(Pattern::FLAT, LowBits::UNKNOWN);
 
-    pub fn of_constant(bits: u64) -> Shape {
-        Shape::Formula(Pattern::FLAT, LowBits::new(64, bits))
+    pub fn of_constant(bits: u64) -> Uniformity {
+        Uniformity::Formula(Pattern::FLAT, LowBits::new(64, bits))
     }
 
     pub fn pattern(self) -> Option<Pattern> {
-        if let Shape::Formula(pattern, _) = self { Some(pattern) } else { None }
+        if let Uniformity::Formula(pattern, _) = self { Some(pattern) } else { None }
     }
 
     pub fn is_uniform(self) -> bool {
         self.pattern() == Some(Pattern::FLAT)
     }
 
-    pub fn union(self, other: Shape) -> Shape {
+    pub fn union(self, other: Uniformity) -> Uniformity {
         match (self, other) {
-            (Shape::Formula(pattern, a), Shape::Formula(same, b)) if pattern == same => Shape::Formula(
-                pattern,
-                LowBits::new(a.count.min(b.count).min((a.bits ^ b.bits).trailing_zeros()), a.bits),
-            ),
-            _ => Shape::Varying,
+            (Uniformity::Formula(pattern, a), Uniformity::Formula(same, b)) if pattern == same => {
+                Uniformity::Formula(
+                    pattern,
+                    LowBits::new(a.count.min(b.count).min((a.bits ^ b.bits).trailing_zeros()), a.bits),
+                )
+            }
+            _ => Uniformity::Varying,
         }
     }
 
-    /// Widens the shape of a parameter or cell to take this one too. Returns whether it changed.
-    pub fn merge_into(self, place: &mut Option<Shape>) -> bool {
+    /// Widens the uniformity of a parameter or cell to take this one too. Returns whether it changed.
+    pub fn merge_into(self, place: &mut Option<Uniformity>) -> bool {
         let merged = place.map_or(self, |known| known.union(self));
         place.replace(merged) != Some(merged)
     }
@@ -81,13 +83,13 @@ impl Shape {
 
 /// An operand that is a formula.
 #[derive(Clone, Copy)]
-struct Operand {
+struct AffineOperand {
     pattern: Pattern,
     low: LowBits,
     ty: Type,
 }
 
-impl Operand {
+impl AffineOperand {
     fn first(self) -> Option<u64> {
         (self.low.count >= self.ty.bits()).then_some(self.low.bits & self.ty.all_ones())
     }
@@ -120,7 +122,7 @@ impl Patterns {
     }
 
     /// The fewest low bits in which the lanes differ, if all lanes agree in the others and those few are known.
-    fn differing_bits(&self, Operand { pattern, low, ty }: Operand) -> Option<u32> {
+    fn differing_bits(&self, AffineOperand { pattern, low, ty }: AffineOperand) -> Option<u32> {
         let fits = |&count: &u32| {
             let first = LowBits::new(count, low.bits).bits as i64;
             self.lanes(pattern)
@@ -139,49 +141,56 @@ impl Patterns {
     }
 
     /// Whether it does so whatever the lanes hold, with the first lane extended like the others.
-    pub fn never_wraps(&self, shape: Shape, ty: Type) -> bool {
-        matches!(shape, Shape::Formula(pattern, low) if self.differing_bits(Operand { pattern, low, ty }).is_some())
+    pub fn never_wraps(&self, uniformity: Uniformity, ty: Type) -> bool {
+        matches!(uniformity, Uniformity::Formula(pattern, low) if self.differing_bits(AffineOperand { pattern, low, ty }).is_some())
     }
 
-    /// The shape of an operation's result. If that is a formula, its first lane comes from the operands' first.
-    pub fn apply(&mut self, op: Arith, operands: &[(Shape, Type)], result: Type) -> Shape {
-        let formula = |&(shape, ty): &(Shape, Type)| match shape {
-            Shape::Formula(pattern, low) => Some(Operand { pattern, low, ty }),
-            Shape::Varying => None,
+    /// The uniformity of an operation's result. If that is a formula, its first lane comes from the operands' first.
+    pub fn apply(&mut self, op: Arith, operands: &[(Uniformity, Type)], result: Type) -> Uniformity {
+        let formula = |&(uniformity, ty): &(Uniformity, Type)| match uniformity {
+            Uniformity::Formula(pattern, low) => Some(AffineOperand { pattern, low, ty }),
+            Uniformity::Varying => None,
         };
         let Some(operands) = operands.iter().map(formula).collect::<Option<smallvec::SmallVec<[_; 3]>>>()
         else {
-            return Shape::Varying;
+            return Uniformity::Varying;
         };
         let (a, b) = (operands[0], operands[operands.len() - 1]);
         let is_uniform = operands.iter().all(|operand| operand.pattern == Pattern::FLAT);
-        let shape = match op {
+        let uniformity = match op {
             _ if b.ty.is_float() || result.is_float() => None,
             Arith::Select => Some(
-                Shape::Formula(operands[1].pattern, operands[1].low).union(Shape::Formula(b.pattern, b.low)),
+                Uniformity::Formula(operands[1].pattern, operands[1].low)
+                    .union(Uniformity::Formula(b.pattern, b.low)),
             ),
-            _ if result == Type::Bool => self.compares_alike(op, a, b).then_some(Shape::UNIFORM),
+            _ if result == Type::Bool => self.compares_alike(op, a, b).then_some(Uniformity::UNIFORM),
             _ => self
                 .evaluated(op, a, b, result)
                 .or_else(|| self.linear(op, a, b, result))
                 .or_else(|| self.bitwise(op, a, b, result)),
         };
-        shape.unwrap_or(if is_uniform { Shape::UNIFORM } else { Shape::Varying })
+        uniformity.unwrap_or(if is_uniform { Uniformity::UNIFORM } else { Uniformity::Varying })
     }
 
     /// Any operation on lanes that are all known.
-    fn evaluated(&mut self, op: Arith, a: Operand, b: Operand, result: Type) -> Option<Shape> {
+    fn evaluated(
+        &mut self,
+        op: Arith,
+        a: AffineOperand,
+        b: AffineOperand,
+        result: Type,
+    ) -> Option<Uniformity> {
         let (firsts, steps) =
             ([a.first()?, b.first()?], [a, b].map(|operand| self.lanes(operand.pattern).clone()));
         let word =
             |side: usize, lane: usize| firsts[side].wrapping_add(steps[side][lane] as u64) & b.ty.all_ones();
         let lane_value = |lane| op.evaluate(b.ty, result, [word(0, lane), word(1, lane), 0]).unwrap_or(0);
-        Some(Shape::Formula(self.of(result, lane_value), LowBits::new(64, lane_value(0))))
+        Some(Uniformity::Formula(self.of(result, lane_value), LowBits::new(64, lane_value(0))))
     }
 
-    fn linear(&mut self, op: Arith, a: Operand, b: Operand, result: Type) -> Option<Shape> {
+    fn linear(&mut self, op: Arith, a: AffineOperand, b: AffineOperand, result: Type) -> Option<Uniformity> {
         use Arith::*;
-        let is_flat = |operand: Operand| operand.pattern == Pattern::FLAT;
+        let is_flat = |operand: AffineOperand| operand.pattern == Pattern::FLAT;
         let shared = a.low.count.min(b.low.count);
         let (factors, low) = match (op, b.as_constant()) {
             (Add | Offset, _) => ([1, 1], LowBits::new(shared, a.low.bits.wrapping_add(b.low.bits))),
@@ -200,21 +209,26 @@ impl Patterns {
             _ => return None,
         };
         if is_flat(a) && is_flat(b) {
-            return Some(Shape::Formula(Pattern::FLAT, low));
+            return Some(Uniformity::Formula(Pattern::FLAT, low));
         }
         let steps = [a, b].map(|operand| self.lanes(operand.pattern).clone());
         let part = |side: usize, lane: usize| (steps[side][lane] as u64).wrapping_mul(factors[side]);
-        Some(Shape::Formula(self.of(result, |lane| part(0, lane).wrapping_add(part(1, lane))), low))
+        Some(Uniformity::Formula(self.of(result, |lane| part(0, lane).wrapping_add(part(1, lane))), low))
     }
 
     /// Operations that treat the few bits in which the lanes differ apart from the others.
-    fn bitwise(&mut self, op: Arith, a: Operand, b: Operand, result: Type) -> Option<Shape> {
+    fn bitwise(&mut self, op: Arith, a: AffineOperand, b: AffineOperand, result: Type) -> Option<Uniformity> {
         use Arith::*;
         let constant = if matches!(op, SExtend | UExtend) { 0 } else { b.as_constant()? };
         let first = op.evaluate(a.ty, result, [a.low.bits & a.ty.all_ones(), constant, 0])?;
         let count = match op {
             And if constant.checked_shr(a.low.count).unwrap_or(0) == 0 => {
-                return self.evaluated(op, Operand { low: LowBits::new(64, a.low.bits), ..a }, b, result);
+                return self.evaluated(
+                    op,
+                    AffineOperand { low: LowBits::new(64, a.low.bits), ..a },
+                    b,
+                    result,
+                );
             }
             And => a.low.count.max(constant.trailing_zeros()),
             Or | Xor | SExtend | UExtend => a.low.count,
@@ -226,11 +240,11 @@ impl Patterns {
         let lane_value = |lane: usize| {
             op.evaluate(a.ty, result, [start.wrapping_add(steps[lane] as u64), constant, 0]).unwrap_or(0)
         };
-        Some(Shape::Formula(self.of(result, lane_value), LowBits::new(count, first)))
+        Some(Uniformity::Formula(self.of(result, lane_value), LowBits::new(count, first)))
     }
 
     /// Whether all lanes lie on the same side of a bound, because that is a multiple of their spread.
-    fn compares_alike(&self, op: Arith, a: Operand, b: Operand) -> bool {
+    fn compares_alike(&self, op: Arith, a: AffineOperand, b: AffineOperand) -> bool {
         use Arith::*;
         let (lanes, bound, is_exclusive) = match op {
             SLt | ULt | SLe | ULe if b.pattern == Pattern::FLAT => (a, b, matches!(op, SLt | ULt)),
@@ -275,12 +289,14 @@ mod tests {
                 let low = LowBits::new(random.choice([0, 2, 3, 5, 9, 64, 64]).unwrap(), first);
                 (
                     (0..8).map(lane_value).collect::<Vec<_>>(),
-                    (Shape::Formula(patterns.of(ty, lane_value), low), ty),
+                    (Uniformity::Formula(patterns.of(ty, lane_value), low), ty),
                 )
             });
-            let shapes: Vec<_> =
+            let uniformities: Vec<_> =
                 operands.iter().take(op.signature().0.len()).map(|operand| operand.1).collect();
-            let Shape::Formula(pattern, low) = patterns.apply(op, &shapes, result) else { continue };
+            let Uniformity::Formula(pattern, low) = patterns.apply(op, &uniformities, result) else {
+                continue;
+            };
             let lane_value =
                 |lane: usize| op.evaluate(ty, result, [operands[0].0[lane], operands[1].0[lane], 0]).unwrap();
             assert_eq!(patterns.of(result, lane_value), pattern, "{op:?} {operands:?}");

@@ -1,8 +1,8 @@
-//! Cuts a kernel into regions: functions that run from one place where work-items wait to the next. Barriers
+//! Cuts a kernel into phases: functions that run from one place where work-items wait to the next. Barriers
 //! stand for all such places here.
 //!
 //! A value that lives across a barrier is computed again if that is cheap. Otherwise it becomes a
-//! variable, which a region restores from a cell at its start and keeps there at its end.
+//! variable, which a phase restores from a cell at its start and keeps there at its end.
 
 use std::collections::BTreeMap;
 
@@ -12,22 +12,22 @@ use rustc_hash::FxHashMap;
 use super::{PassManager, copy, promote, reducible};
 use crate::analysis::{Interval, Launches, MemoryFacts, Origin, Origins};
 use crate::{
-    Arith, Block, Builder, Cfg, Effect, Function, Op, RegionOp, Slot, Terminator, Type, Value, Values,
+    Arith, Block, Builder, Cfg, Effect, Function, Op, PhaseOp, Slot, Terminator, Type, Value, Values,
 };
 
 /// The most instructions that are repeated to save a cell.
 const MAX_RECOMPUTED: u32 = 16;
-/// The trips of a loop around a barrier, where its counters say nothing.
-const USUAL_TRIPS: u64 = 8;
+/// The iterations of a loop around a barrier, where its counters say nothing.
+const USUAL_ITERATIONS: u64 = 8;
 
-pub struct Regions {
+pub struct Phases {
     /// The first is the kernel's start. All keep the kernel's parameters and slots.
     pub functions: Vec<Function>,
-    /// For each later region, the operation after which it starts.
+    /// For each later phase, the operation after which it starts.
     pub waits: Vec<Op>,
     /// The type and the bounds of what each cell holds.
     pub cells: Vec<(Type, Interval)>,
-    /// A guess of how often each region runs.
+    /// A guess of how often each phase runs.
     pub turns: Vec<f32>,
 }
 
@@ -50,17 +50,17 @@ enum Carrier {
     },
 }
 
-/// Gives nothing if the regions together would have more than `limit` instructions.
-pub fn cut_into_regions(
+/// Gives nothing if the phases together would have more than `limit` instructions.
+pub fn cut_into_phases(
     kernel: &Function,
     launches: &dyn Launches,
     limit: usize,
     manager: &PassManager,
-) -> Option<Regions> {
+) -> Option<Phases> {
     let mut function = super::canonical_copy(kernel);
     let mut barriers = split_blocks(&mut function);
     if barriers.is_empty() {
-        return Some(Regions {
+        return Some(Phases {
             functions: vec![function],
             waits: Vec::new(),
             cells: Vec::new(),
@@ -74,10 +74,10 @@ pub fn cut_into_regions(
     let schedule = function.schedule();
     let facts = MemoryFacts::new(&function, &schedule, launches);
     let cells = describe_cells(&function, &facts, &barriers, &carriers);
-    let trips = |id| facts.ranges.max_iterations(id).unwrap_or(USUAL_TRIPS) as f32;
+    let iterations = |id| facts.ranges.max_iterations(id).unwrap_or(USUAL_ITERATIONS) as f32;
     let turns = barriers.iter().map(|barrier| match barrier.op {
-        Op::GiveWay => 0.0,
-        _ => schedule.loops.around(barrier.before).map(trips).product(),
+        Op::Yield => 0.0,
+        _ => schedule.loops.around(barrier.before).map(iterations).product(),
     });
     let turns = [1.0].into_iter().chain(turns).collect();
     for &block in &cfg.order {
@@ -88,25 +88,25 @@ pub fn cut_into_regions(
         starts.push(bridge(&mut function, barrier, next, &carriers));
     }
 
-    let (entry, mut regions, mut size) = (function.entry(), Vec::new(), 0);
+    let (entry, mut phases, mut size) = (function.entry(), Vec::new(), 0);
     for start in [None].into_iter().chain(starts.into_iter().map(Some)) {
         if let Some(start) = start {
             function.blocks[entry].insts.clear();
             Builder::new(&mut function, entry).jump(start, &[]);
         }
-        let mut region = copy::compact_keeping_slots(&function, kernel.slots.len());
-        size += region.size();
+        let mut phase = copy::compact_keeping_slots(&function, kernel.slots.len());
+        size += phase.size();
         if size > limit {
             return None;
         }
-        reducible::run(&mut region);
-        promote::run_from(&mut region, kernel.slots.len());
-        manager.simplify(&mut region);
-        drop_idle_keeps(&mut region);
-        regions.push(region);
+        reducible::run(&mut phase);
+        promote::run_from(&mut phase, kernel.slots.len());
+        manager.simplify(&mut phase);
+        drop_idle_keeps(&mut phase);
+        phases.push(phase);
     }
-    Some(Regions {
-        functions: regions,
+    Some(Phases {
+        functions: phases,
         waits: barriers.iter().map(|barrier| barrier.op).collect(),
         cells,
         turns,
@@ -138,12 +138,12 @@ fn describe_cells(
 
 fn split_blocks(function: &mut Function) -> Vec<Barrier> {
     let mut barriers = Vec::new();
-    let gives_way = function.all_insts().any(|inst| inst.op == Op::GiveWay);
+    let yields = function.all_insts().any(|inst| inst.op == Op::Yield);
     for mut block in function.schedule().order.iter().copied() {
         let terminator = std::mem::take(&mut function.blocks[block].terminator);
         for inst in std::mem::take(&mut function.blocks[block].insts) {
             let op = function.insts[inst].op;
-            if !op.suspends() || op == Op::Regroup && !gives_way {
+            if !op.suspends() || op == Op::Regroup && !yields {
                 function.blocks[block].insts.push(inst);
                 continue;
             }
@@ -280,7 +280,7 @@ fn write(builder: &mut Builder, slot: Slot, value: Value) {
     builder.store(address, value);
 }
 
-/// Ends a region at the barrier, and gives the block at which region `next` starts.
+/// Ends a phase at the barrier, and gives the block at which phase `next` starts.
 fn bridge(
     function: &mut Function,
     barrier: &Barrier,
@@ -294,28 +294,28 @@ fn bridge(
         };
         let mut builder = Builder::new(function, barrier.before);
         let kept = read(&mut builder, slot, ty);
-        builder.emit(Op::Region(RegionOp::Keep(number)), &[kept], &[]);
+        builder.emit(Op::Phase(PhaseOp::Keep(number)), &[kept], &[]);
         builder.block = start;
-        let restored = builder.emit_one(Op::Region(RegionOp::Restore(number)), &[], ty);
+        let restored = builder.emit_one(Op::Phase(PhaseOp::Restore(number)), &[], ty);
         write(&mut builder, slot, restored);
     }
     let mut builder = Builder::new(function, barrier.before);
-    builder.emit(Op::Region(RegionOp::Suspend(next)), &[], &[]);
+    builder.emit(Op::Phase(PhaseOp::Suspend(next)), &[], &[]);
     builder.terminate(Terminator::default());
     Builder::new(function, start).jump(barrier.after, &[]);
     start
 }
 
-/// A cell that a region only passes on keeps its value by itself.
-fn drop_idle_keeps(region: &mut Function) {
-    for block in region.blocks.keys() {
-        let mut insts = std::mem::take(&mut region.blocks[block].insts);
-        insts.retain(|&inst| match region.insts[inst].op {
-            Op::Region(RegionOp::Keep(cell)) => region
-                .producer(region.insts[inst].args[0])
-                .is_none_or(|source| source.op != Op::Region(RegionOp::Restore(cell))),
+/// A cell that a phase only passes on keeps its value by itself.
+fn drop_idle_keeps(phase: &mut Function) {
+    for block in phase.blocks.keys() {
+        let mut insts = std::mem::take(&mut phase.blocks[block].insts);
+        insts.retain(|&inst| match phase.insts[inst].op {
+            Op::Phase(PhaseOp::Keep(cell)) => phase
+                .producer(phase.insts[inst].args[0])
+                .is_none_or(|source| source.op != Op::Phase(PhaseOp::Restore(cell))),
             _ => true,
         });
-        region.blocks[block].insts = insts;
+        phase.blocks[block].insts = insts;
     }
 }

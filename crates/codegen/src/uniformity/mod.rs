@@ -1,4 +1,4 @@
-//! Finds the shape of each value in a batch of some width.
+//! Finds the uniformity of each value in a batch of some width.
 //!
 //! Native code follows the interpreter's rule that the earliest block with lanes runs next, but knows
 //! at compile time at which blocks lanes may be waiting. A branch that all lanes take alike stays a real
@@ -11,31 +11,31 @@ use std::collections::BTreeSet;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use weftcl_ir::analysis::{LoopId, MemoryFacts};
 use weftcl_ir::{
-    Arith, Block, Edge, Function, InstData, Op, RegionOp, Service, Terminator, Type, Value, WorkItem,
+    Arith, Block, Edge, Function, InstData, Op, PhaseOp, Service, Terminator, Type, Value, WorkItem,
 };
 
-pub use self::formula::{LowBits, Pattern, Patterns, Shape};
-use super::specialise::{Blueprint, Body, Given};
+pub use self::formula::{LowBits, Pattern, Patterns, Uniformity};
+use super::specialise::{Body, PhasedKernel, Specialisation};
 
-/// The shapes in all functions of a blueprint.
-pub struct Shapes {
+/// The uniformities in all functions of a phased.
+pub struct UniformityAnalysis {
     pub patterns: Patterns,
-    pub bodies: Vec<BodyShapes>,
-    pub cells: Vec<Option<Shape>>,
+    pub bodies: Vec<BodyUniformity>,
+    pub cells: Vec<Option<Uniformity>>,
     /// The worst that was found at any barrier.
-    pub parting: Parting,
+    pub divergence: Divergence,
 }
 
 #[derive(Default)]
-pub struct BodyShapes {
-    values: SecondaryMap<Value, Option<Shape>>,
-    /// The loops that lanes may leave on different trips.
+pub struct BodyUniformity {
+    values: SecondaryMap<Value, Option<Uniformity>>,
+    /// The loops that lanes may leave on different iterations.
     pub divergent: EntitySet<LoopId>,
 }
 
 /// Where a batch's other lanes may be when some of them reach a barrier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Parting {
+pub enum Divergence {
     Never,
     /// They have ended.
     Ended,
@@ -45,62 +45,70 @@ pub enum Parting {
     Apart,
 }
 
-impl BodyShapes {
-    pub fn of(&self, function: &Function, value: Value) -> Shape {
-        function.as_constant(value).map(Shape::of_constant).or(self.values[value]).unwrap_or(Shape::UNIFORM)
+impl BodyUniformity {
+    pub fn of(&self, function: &Function, value: Value) -> Uniformity {
+        function
+            .as_constant(value)
+            .map(Uniformity::of_constant)
+            .or(self.values[value])
+            .unwrap_or(Uniformity::UNIFORM)
     }
 }
 
-impl Shapes {
-    pub fn find(given: &Given, blueprint: &Blueprint, facts: &[MemoryFacts], width: usize) -> Shapes {
-        let gives_way = blueprint.waits.contains(&Op::GiveWay) && width > 1;
-        let mut shapes = Shapes {
+impl UniformityAnalysis {
+    pub fn find(
+        given: &Specialisation,
+        phased: &PhasedKernel,
+        facts: &[MemoryFacts],
+        width: usize,
+    ) -> UniformityAnalysis {
+        let yields = phased.waits.contains(&Op::Yield) && width > 1;
+        let mut uniformities = UniformityAnalysis {
             patterns: Patterns::new(width),
-            bodies: blueprint.bodies.iter().map(|_| BodyShapes::default()).collect(),
-            cells: vec![None; blueprint.cells.len()],
-            parting: if gives_way { Parting::Apart } else { Parting::Never },
+            bodies: phased.bodies.iter().map(|_| BodyUniformity::default()).collect(),
+            cells: vec![None; phased.cells.len()],
+            divergence: if yields { Divergence::Apart } else { Divergence::Never },
         };
         if width == 1 {
-            return shapes;
+            return uniformities;
         }
-        let sweep = |shapes: &mut Shapes, index: usize| {
-            Finder { given, body: &blueprint.bodies[index], facts: &facts[index], index, shapes }.sweep()
+        let sweep = |uniformities: &mut UniformityAnalysis, index: usize| {
+            UniformitySolver { given, body: &phased.bodies[index], facts: &facts[index], index, uniformities }
+                .sweep()
         };
-        // Regions hand values to each other, so they settle together.
-        let regions = blueprint.first_region()..blueprint.bodies.len();
-        while regions.clone().filter(|&index| sweep(&mut shapes, index)).count() > 0 {}
-        // A function's parameters take the shapes of all its callers' arguments.
-        for index in regions.chain((0..blueprint.first_region()).rev()) {
-            while sweep(&mut shapes, index) {}
-            let caller = &blueprint.bodies[index].function;
+        // Phases hand values to each other, so they settle together.
+        let phases = phased.first_phase()..phased.bodies.len();
+        while phases.clone().filter(|&index| sweep(&mut uniformities, index)).count() > 0 {}
+        // A function's parameters take the uniformities of all its callers' arguments.
+        for index in phases.chain((0..phased.first_phase()).rev()) {
+            while sweep(&mut uniformities, index) {}
+            let caller = &phased.bodies[index].function;
             for inst in caller.all_insts() {
                 let Op::Call(callee) = inst.op else { continue };
-                for (&param, &arg) in
-                    blueprint.bodies[callee.index()].function.params().iter().zip(&inst.args)
-                {
-                    shapes.bodies[index]
+                for (&param, &arg) in phased.bodies[callee.index()].function.params().iter().zip(&inst.args) {
+                    uniformities.bodies[index]
                         .of(caller, arg)
-                        .merge_into(&mut shapes.bodies[callee.index()].values[param]);
+                        .merge_into(&mut uniformities.bodies[callee.index()].values[param]);
                 }
             }
         }
-        shapes
+        uniformities
     }
 }
 
-struct Finder<'a> {
-    given: &'a Given<'a>,
+struct UniformitySolver<'a> {
+    given: &'a Specialisation<'a>,
     body: &'a Body<'a>,
     facts: &'a MemoryFacts<'a>,
     index: usize,
-    shapes: &'a mut Shapes,
+    uniformities: &'a mut UniformityAnalysis,
 }
 
-impl Finder<'_> {
+impl UniformitySolver<'_> {
     /// Visits every block once. Returns whether anything was learnt that calls for another visit.
     fn sweep(&mut self) -> bool {
         let Body { function, schedule, .. } = self.body;
-        let (end, partings) = (schedule.order.len(), self.partings());
+        let (end, divergences) = (schedule.order.len(), self.divergences());
         let mut waiting: Vec<BTreeSet<usize>> = vec![BTreeSet::new(); end + 1];
         let mut changed = false;
         for (position, &block) in schedule.order.iter().enumerate() {
@@ -108,13 +116,15 @@ impl Finder<'_> {
             let divergent = schedule
                 .loops
                 .headed_by(block)
-                .filter(|&id| self.shapes.bodies[self.index].divergent.contains(id));
+                .filter(|&id| self.uniformities.bodies[self.index].divergent.contains(id));
             later.extend(divergent.and_then(|id| schedule.exit(id)).map(|exit| schedule.position(exit)));
             for inst in function.insts_of(block) {
-                if matches!(inst.op, Op::Region(RegionOp::Suspend(_)) | Op::Barrier) {
-                    let worst =
-                        later.iter().map(|&other| partings[other]).fold(self.shapes.parting, Parting::max);
-                    changed |= std::mem::replace(&mut self.shapes.parting, worst) != worst;
+                if matches!(inst.op, Op::Phase(PhaseOp::Suspend(_)) | Op::Barrier) {
+                    let worst = later
+                        .iter()
+                        .map(|&other| divergences[other])
+                        .fold(self.uniformities.divergence, Divergence::max);
+                    changed |= std::mem::replace(&mut self.uniformities.divergence, worst) != worst;
                 }
                 changed |= self.inst(inst, block);
             }
@@ -144,25 +154,25 @@ impl Finder<'_> {
     }
 
     /// For each position, what it means for a barrier that lanes wait there.
-    fn partings(&self) -> Vec<Parting> {
+    fn divergences(&self) -> Vec<Divergence> {
         let Body { function, schedule, .. } = self.body;
-        let mut partings = vec![Parting::Ended; schedule.order.len() + 1];
+        let mut divergences = vec![Divergence::Ended; schedule.order.len() + 1];
         for (position, &block) in schedule.order.iter().enumerate().rev() {
             let suspends =
-                function.insts_of(block).any(|inst| matches!(inst.op, Op::Region(RegionOp::Suspend(_))));
+                function.insts_of(block).any(|inst| matches!(inst.op, Op::Phase(PhaseOp::Suspend(_))));
             let own = match function.blocks[block].insts.is_empty() && schedule.loops.depth(block) == 0 {
-                _ if suspends => Parting::Apart,
-                true => Parting::Ended,
-                false => Parting::Ending,
+                _ if suspends => Divergence::Apart,
+                true => Divergence::Ended,
+                false => Divergence::Ending,
             };
             let exits = schedule.loops.around(block).filter_map(|id| schedule.exit(id));
-            partings[position] = function
+            divergences[position] = function
                 .successors(block)
                 .chain(exits)
-                .map(|next| partings[schedule.position(next)])
-                .fold(own, Parting::max);
+                .map(|next| divergences[schedule.position(next)])
+                .fold(own, Divergence::max);
         }
-        partings
+        divergences
     }
 
     fn note_latch(&mut self, latch: Block, waiting: &BTreeSet<usize>) -> bool {
@@ -173,70 +183,74 @@ impl Finder<'_> {
             .loops
             .innermost(latch)
             .filter(has_left)
-            .is_some_and(|id| self.shapes.bodies[self.index].divergent.insert(id))
+            .is_some_and(|id| self.uniformities.bodies[self.index].divergent.insert(id))
     }
 
     fn pass_along(&mut self, edge: &Edge, blends: bool) -> bool {
         let mut changed = false;
         for (&param, &arg) in self.body.function.blocks[edge.target].params.iter().zip(&edge.args) {
-            let shape = if blends { Shape::Varying } else { self.of(arg) };
-            changed |= shape.merge_into(&mut self.shapes.bodies[self.index].values[param]);
+            let uniformity = if blends { Uniformity::Varying } else { self.of(arg) };
+            changed |= uniformity.merge_into(&mut self.uniformities.bodies[self.index].values[param]);
         }
         changed
     }
 
-    fn of(&self, value: Value) -> Shape {
-        self.shapes.bodies[self.index].of(&self.body.function, value)
+    fn of(&self, value: Value) -> Uniformity {
+        self.uniformities.bodies[self.index].of(&self.body.function, value)
     }
 
-    /// Returns whether a cell's shape changed.
+    /// Returns whether a cell's uniformity changed.
     fn inst(&mut self, inst: &InstData, block: Block) -> bool {
         let is_uniform = inst.args.iter().all(|&arg| self.of(arg).is_uniform());
         let ramp = |patterns: &mut Patterns, step: u64| patterns.of(Type::I64, |lane| lane as u64 * step);
-        let shape = match inst.op {
-            Op::Region(RegionOp::Keep(cell)) => {
-                let shape = if self.shapes.parting == Parting::Apart {
-                    Shape::Varying
+        let uniformity = match inst.op {
+            Op::Phase(PhaseOp::Keep(cell)) => {
+                let uniformity = if self.uniformities.divergence == Divergence::Apart {
+                    Uniformity::Varying
                 } else {
                     self.of(inst.args[0])
                 };
-                return shape.merge_into(&mut self.shapes.cells[cell as usize]);
+                return uniformity.merge_into(&mut self.uniformities.cells[cell as usize]);
             }
-            Op::Region(RegionOp::Restore(cell)) => self.shapes.cells[cell as usize].unwrap_or(Shape::UNIFORM),
+            Op::Phase(PhaseOp::Restore(cell)) => {
+                self.uniformities.cells[cell as usize].unwrap_or(Uniformity::UNIFORM)
+            }
             Op::Arith(op) => self.arith(op, inst, block),
             Op::WorkItem(WorkItem::Position(0)) => {
-                let width = self.shapes.patterns.width as u64;
+                let width = self.uniformities.patterns.width as u64;
                 let is_only_batch = self.given.group_extent().is_some_and(|extent| extent[0] <= width);
                 let zeros = if is_only_batch { 64 } else { self.given.row_alignment().min(width).ilog2() };
-                Shape::Formula(ramp(&mut self.shapes.patterns, 1), LowBits::new(zeros, 0))
+                Uniformity::Formula(ramp(&mut self.uniformities.patterns, 1), LowBits::new(zeros, 0))
             }
-            Op::SlotAddress(_) => Shape::Formula(
-                ramp(&mut self.shapes.patterns, self.given.plan.private_memory.frame_stride()),
+            Op::SlotAddress(_) => Uniformity::Formula(
+                ramp(&mut self.uniformities.patterns, self.given.plan.private_memory.frame_stride()),
                 LowBits::UNKNOWN,
             ),
             Op::Math(_) | Op::Load { .. } | Op::WorkItem(_) | Op::GlobalAddress(_) | Op::Pixels(_)
                 if is_uniform =>
             {
-                Shape::UNIFORM
+                Uniformity::UNIFORM
             }
-            Op::Service(Service::ImageQuery(_)) if is_uniform => Shape::UNIFORM,
-            _ => Shape::Varying,
+            Op::Service(Service::ImageQuery(_)) if is_uniform => Uniformity::UNIFORM,
+            _ => Uniformity::Varying,
         };
-        inst.results.iter().for_each(|&result| self.shapes.bodies[self.index].values[result] = Some(shape));
+        inst.results
+            .iter()
+            .for_each(|&result| self.uniformities.bodies[self.index].values[result] = Some(uniformity));
         false
     }
 
-    fn arith(&mut self, op: Arith, inst: &InstData, block: Block) -> Shape {
+    fn arith(&mut self, op: Arith, inst: &InstData, block: Block) -> Uniformity {
         let function = &self.body.function;
         let operands: smallvec::SmallVec<[_; 3]> =
             inst.args.iter().map(|&arg| (self.of(arg), function.type_of(arg))).collect();
-        let shape = match (op, operands[0].0) {
-            (Arith::Select, condition) if !condition.is_uniform() => Shape::Varying,
-            _ => self.shapes.patterns.apply(op, &operands, function.type_of(inst.results[0])),
+        let uniformity = match (op, operands[0].0) {
+            (Arith::Select, condition) if !condition.is_uniform() => Uniformity::Varying,
+            _ => self.uniformities.patterns.apply(op, &operands, function.type_of(inst.results[0])),
         };
-        match (op, shape, operands[0]) {
-            (Arith::SExtend, Shape::Varying, (source @ Shape::Formula(pattern, _), ty))
-                if self.shapes.patterns.survives_extension(
+        match (op, uniformity, operands[0]) {
+            (Arith::SExtend, Uniformity::Varying, (source @ Uniformity::Formula(pattern, _), ty))
+                if self.uniformities.patterns.survives_extension(
                     pattern,
                     ty,
                     true,
@@ -245,7 +259,7 @@ impl Finder<'_> {
             {
                 source
             }
-            _ => shape,
+            _ => uniformity,
         }
     }
 }

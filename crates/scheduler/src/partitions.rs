@@ -1,4 +1,4 @@
-//! Hands out a job's pieces. Each seat has a portion of its own, so threads share no counter until one runs out.
+//! Hands out a job's pieces. Each slot has a partition of its own, so threads share no counter until one runs out.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,19 +7,19 @@ use super::sync::AtomicU64;
 
 /// Two cache lines, since CPUs fetch them in pairs.
 #[repr(align(128))]
-struct Portion {
+struct Partition {
     next: AtomicU64,
     all: Range<u64>,
 }
 
-pub struct Portions(Box<[Portion]>);
+pub struct Partitions(Box<[Partition]>);
 
-impl Portions {
-    /// Each portion but the last has `length` pieces.
-    pub fn new(pieces: u64, length: u64) -> Portions {
+impl Partitions {
+    /// Each partition but the last has `length` pieces.
+    pub fn new(pieces: u64, length: u64) -> Partitions {
         let starts = (0..pieces.div_ceil(length)).map(|index| index * length);
         let all = starts.map(|start| start..pieces.min(start.saturating_add(length)));
-        Portions(all.map(|all| Portion { next: AtomicU64::new(all.start), all }).collect())
+        Partitions(all.map(|all| Partition { next: AtomicU64::new(all.start), all }).collect())
     }
 
     pub fn count(&self) -> usize {
@@ -27,15 +27,15 @@ impl Portions {
     }
 
     pub fn has_pieces_left(&self) -> bool {
-        self.0.iter().any(|portion| portion.next.load(Relaxed) < portion.all.end)
+        self.0.iter().any(|partition| partition.next.load(Relaxed) < partition.all.end)
     }
 
-    /// Takes from the front of portion `home`, or else of the next one that has pieces, which becomes `home`.
-    /// `length` is told how many pieces of the portion are gone, and how many are left.
+    /// Takes from the front of partition `home`, or else of the next one that has pieces, which becomes `home`.
+    /// `length` is told how many pieces of the partition are gone, and how many are left.
     pub fn take(&self, home: &mut usize, length: impl Fn(u64, u64) -> u64) -> Option<Range<u64>> {
         for _ in 0..self.0.len() {
             *home %= self.0.len();
-            let Portion { next, all } = &self.0[*home];
+            let Partition { next, all } = &self.0[*home];
             let end_of =
                 |start: u64| start + length(start - all.start, all.end - start).clamp(1, all.end - start);
             if let Ok(start) =
