@@ -2,7 +2,6 @@
 // options: -Werror -Wall
 // expect: 4 21 103
 #define PASTE(a, b) a##b
-static inline int idle(void) { return 0; }
 __attribute__((__noinline__)) inline int inner(int x) { return x + 3; }
 inline __attribute__((optnone)) int PASTE(out, er)(int x) { return inner(x); }
 inline __attribute__((overloadable, noinline)) int clz(int x) { return 21; }

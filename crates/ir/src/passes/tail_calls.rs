@@ -4,9 +4,7 @@ use cranelift_entity::EntitySet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{PassManager, copy};
-use crate::{
-    Arith, Block, Edge, Function, FunctionId, InstData, Module, Op, Terminator, Type, Value, Values,
-};
+use crate::{Block, Edge, Function, FunctionId, Module, Op, Terminator, Type, Value, Values};
 
 /// The function as a loop, if it can be one. `copied` are the parameters that point to a struct which it copies first.
 pub fn run(id: FunctionId, module: &Module, copied: &[usize]) -> Option<Function> {
@@ -42,40 +40,69 @@ pub fn run(id: FunctionId, module: &Module, copied: &[usize]) -> Option<Function
     can_end.then_some(function)
 }
 
-/// Whether nothing follows the call at this place but a return of its results.
-fn is_last_act(function: &Function, mut block: Block, at: usize) -> bool {
-    let results = &function.insts[function.blocks[block].insts[at]].results;
-    let (mut passed, mut done) = (FxHashMap::<Value, Value>::default(), at + 1);
-    for _ in 0..function.blocks.len() {
-        let is_idle = |inst: &InstData| matches!(inst.op, Op::Probe(_) | Op::Arith(_) | Op::SlotAddress(_));
-        if !function.insts_of(block).skip(done).all(is_idle) {
-            return false;
-        }
-        let origin = |value: &Value| *passed.get(value).unwrap_or(value);
-        let edge = match &function.blocks[block].terminator {
-            Terminator::Return(values) => return values.iter().map(origin).eq(results.iter().copied()),
-            Terminator::Jump(edge) => edge,
-            // Clang leaves a scope through a switch, on a number that each way out sets.
-            Terminator::Branch(condition, edges) => match constant(function, *condition, origin) {
-                Some(bits) => &edges[usize::from(bits == 0)],
-                None => return false,
-            },
-        };
-        let args: Values = edge.args.iter().map(origin).collect();
-        passed.extend(function.blocks[edge.target].params.iter().copied().zip(args));
-        (block, done) = (edge.target, 0);
-    }
-    false
+#[derive(Clone, Copy, PartialEq)]
+enum Known {
+    Bits(u64),
+    SameAs(Value),
 }
 
-/// The value of a flag or of a test for equality, if the way here has decided it.
-fn constant(function: &Function, condition: Value, origin: impl Fn(&Value) -> Value) -> Option<u64> {
-    let known = |value: &Value| function.as_constant(origin(value));
-    match function.as_arith(condition) {
-        Some((Arith::Eq, [a, b])) => Some((known(a)? == known(b)?).into()),
-        Some((Arith::Ne, [a, b])) => Some((known(a)? != known(b)?).into()),
-        _ => known(&condition),
+/// Whether nothing follows the call at this place but a return of its results.
+fn is_last_act(function: &Function, block: Block, at: usize) -> bool {
+    let results = &function.insts[function.blocks[block].insts[at]].results;
+    let comes_back = |given: &[Known]| {
+        let known = results.iter().copied().zip(given.iter().copied()).collect();
+        returned(function, block, at + 1, known).is_some_and(|values| values == given)
+    };
+    match function.types_of(results)[..] {
+        // A `bool` is converted on its way, so both values are tried.
+        [Type::Bool] => [0, 1].into_iter().all(|bit| comes_back(&[Known::Bits(bit)])),
+        _ => comes_back(&Vec::from_iter(results.iter().copied().map(Known::SameAs))),
     }
+}
+
+/// What the function returns from this place on, if its way is decided and it does nothing else. Clang leaves a
+/// scope through a switch, on a number that each way out sets.
+fn returned(
+    function: &Function,
+    mut block: Block,
+    mut done: usize,
+    mut known: FxHashMap<Value, Known>,
+) -> Option<Vec<Known>> {
+    let look = |known: &FxHashMap<Value, Known>, value: Value| {
+        let constant = function.as_constant(value).map(Known::Bits);
+        constant.or(known.get(&value).copied()).unwrap_or(Known::SameAs(value))
+    };
+    for _ in 0..function.blocks.len() {
+        for inst in function.insts_of(block).skip(done) {
+            let op = match inst.op {
+                Op::Arith(op) => op,
+                Op::Probe(_) | Op::SlotAddress(_) => continue,
+                _ => return None,
+            };
+            let (mut operands, result) = ([0; 3], inst.results[0]);
+            let are_known = inst.args.iter().zip(&mut operands).all(|(&arg, operand)| {
+                let Known::Bits(bits) = look(&known, arg) else { return false };
+                *operand = bits;
+                true
+            });
+            let types = (function.type_of(*inst.args.last()?), function.type_of(result));
+            let bits = are_known.then(|| op.evaluate(types.0, types.1, operands)).flatten();
+            known.insert(result, bits.map_or(Known::SameAs(result), Known::Bits));
+        }
+        let all = |values: &Values| Vec::from_iter(values.iter().map(|&value| look(&known, value)));
+        let edge = match &function.blocks[block].terminator {
+            Terminator::Return(values) => return Some(all(values)),
+            Terminator::Jump(edge) => edge,
+            Terminator::Branch(condition, edges) => match look(&known, *condition) {
+                Known::Bits(bits) => &edges[usize::from(bits == 0)],
+                Known::SameAs(_) => return None,
+            },
+        };
+        let args = all(&edge.args);
+        known.extend(function.blocks[edge.target].params.iter().copied().zip(args));
+        (block, done) = (edge.target, 0);
+    }
+    None
 }
 
 /// Whether a later call could reach the variables of an earlier one. In a loop they would be the same.
