@@ -9,14 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 KERNELS = Path(__file__).resolve().parent.parent / "tests/checks"
-ARGUMENTS = {
-    "zeros": "<size=4096 int fill=0>",
-    "counting": "<size=4096 int range=0:1:1023>",
-    "unwritten": "<size=4096 int noinit>",
-    "read-only": "<size=4096 int ro fill=0>",
-    "write-only": "<size=4096 int wo fill=0>",
-    "local": "<size=1024>",
-}
+QUALIFIERS = {"unwritten": "noinit", "read-only": "ro fill=0", "write-only": "wo fill=0"}
+CONTENTS = {"0*1024": "fill=0", "0..1024": "range=0:1:1023"}
 # What Oclgrind's reports say, by the folder of the mistake.
 REPORTS = {
     "races": "data race|without waiting|invalid event",
@@ -27,16 +21,24 @@ SECONDS = 20
 
 
 def field(source: str, name: str, default: str) -> str:
-    found = re.search(f"^// {name}: (.*)", source, re.MULTILINE)
+    found = re.search(f"^//! {name} (.*)", source, re.MULTILINE)
     return found[1] if found else default
+
+
+def argument(kind: str, rest: str) -> str:
+    """A line of the kernel's test, as Oclgrind's launch file says it."""
+    words = rest.split()
+    if kind == "buffer":
+        return f"<size=4096 int {QUALIFIERS.get(words[0]) or CONTENTS[words[1]]}>"
+    return f"<size={rest}>" if kind == "scratch" else f"<size=4 int> {words[1]}"
 
 
 def simulate(path: Path, options: str, wanted: str) -> str:
     """Gives "reported", "silent" or "cannot run"."""
     source = path.read_text()
-    sizes = [" ".join([*size.split("x"), "1", "1"][:3]) for size in field(source, "launch", "64 64").split()]
-    words = field(source, "arguments", "zeros counting").split()
-    arguments = [ARGUMENTS.get(word, f"<size=4 int> {word}") for word in words]
+    whole = field(source, "global", "1")
+    sizes = [" ".join([*size.split(), "1", "1"][:3]) for size in (whole, field(source, "local", whole))]
+    arguments = [argument(*line) for line in re.findall("^//! (buffer|scratch|value) (.*)", source, re.MULTILINE)]
     options = f"{field(source, 'options', '')} {options}".strip()
     with tempfile.NamedTemporaryFile("w", suffix=".sim") as launch:
         print(path, "k", *sizes, *arguments, sep="\n", file=launch, flush=True)

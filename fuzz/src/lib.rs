@@ -1,5 +1,5 @@
 //! What the fuzz targets do with an input. Each panics on a fault, and tells whether the input was accepted.
-//! `tests/fuzz.rs` gives them a quick seeded run.
+//! `tests/integration/fuzz.rs` gives them a quick seeded run.
 
 mod bounded;
 

@@ -1,5 +1,5 @@
-// options: -cl-std=CL2.0
-// expect: 21
+//! options -cl-std=CL2.0
+//! buffer int 0..256 => 21 ?
 kernel void k(global int *out) {
     int factor = out[7];
     int (^scale)(int) = ^(int x) { return factor * x; };

@@ -1,6 +1,7 @@
+//! global 8
+//! local 4
+//! buffer int 0..256 => 16 25 100 255 -1 ?
 // The atomic functions that clang has from GCC.
-// launch: 8 4
-// expect: 16 25 100 255 -1
 kernel void k(global int *out) {
     __sync_fetch_and_add(out, 2);
     __atomic_fetch_add(out + 1, 3, __ATOMIC_RELAXED);

@@ -1,5 +1,5 @@
+//! buffer int 0..256 => 4 ?
 // Assembly and a missing table lie behind constants, and recursion in a function that no kernel calls.
-// expect: 4
 extern constant int missing[];
 int factorial(int n) { return n ? n * factorial(n - 1) : 1; }
 int fetch(int x, int vendor) {

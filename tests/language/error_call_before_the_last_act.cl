@@ -1,4 +1,4 @@
-// error: function count is recursive
+//! error function count is recursive
 void count(global int *out, int n) {
     if (n) count(out, n - 1);
     out[n] = out[0]++;

@@ -1,4 +1,4 @@
-// error: function chain is recursive
+//! error function chain is recursive
 void keep(int **place, int *address) { *place = address; }
 int chain(int **before, int n) {
     int own = n;

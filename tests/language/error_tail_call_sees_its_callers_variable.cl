@@ -1,4 +1,4 @@
-// error: function chain is recursive
+//! error function chain is recursive
 int chain(int *before, int n) {
     int own = n;
     return n ? chain(&own, n - 1) : *before;

@@ -1,6 +1,6 @@
+//! buffer int 0..256 => 5 ?
 // A table that another unit defines may be declared without its length.
-// expect: 5
 extern constant int primes[];
 kernel void k(global int *out) { out[0] = primes[out[2]]; }
-// unit
+//! unit
 constant int primes[] = {2, 3, 5, 7};

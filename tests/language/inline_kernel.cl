@@ -1,5 +1,5 @@
+//! buffer int 0..256 => 9 ?
 // A kernel is there to be created, also if macros from a distance make it inline.
-// expect: 9
 #define FAST __inline__
 #define ENTRY(name) __kernel void name
 #define DECLARE(name) FAST /* ; */ \

@@ -1,5 +1,5 @@
+//! buffer int 0..256 => 3 5 84 7 100 4 ?
 // Clang takes each for a function that calls itself.
-// expect: 3 5 84 7 100 4
 inline float sqrtf(float x) { return __builtin_sqrtf(x); }
 inline float fmaxf(float x, float y) { return __builtin_fmaxf(x, y); }
 inline float erff(float x) { return __builtin_erff(x); }

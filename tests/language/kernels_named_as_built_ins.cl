@@ -1,5 +1,5 @@
+//! buffer int 0..256 => 11 3 9 4 ?
 // Kernels, functions and variables share the names of built-ins, which stay callable where the types differ.
-// expect: 11 3 9 4
 kernel void dot(global int *out, float2 a, float2 b) { out[0] = dot(a, b); }
 int length(global int *list) { return list[9]; }
 constant int step = 4;

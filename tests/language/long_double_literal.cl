@@ -1,2 +1,2 @@
-// expect: 15
+//! buffer int 0..256 => 15 ?
 kernel void k(global int *out) { out[0] = out[10] * 1.5L; }

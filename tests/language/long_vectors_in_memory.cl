@@ -1,5 +1,5 @@
+//! buffer int 0..256 => 2 4 6 8 10 5 6 7 127 ?
 // Vectors of odd and great lengths are loaded, stored, passed and converted.
-// expect: 2 4 6 8 10 5 6 7 127
 typedef int int5 __attribute__((ext_vector_type(5)));
 typedef int int64 __attribute__((ext_vector_type(64)));
 typedef float float64 __attribute__((ext_vector_type(64)));

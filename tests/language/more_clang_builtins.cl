@@ -1,4 +1,4 @@
-// expect: 1 -1610612736 1536 95 3 1 1 0 2147483647 3 7 -1 1 2 5
+//! buffer int 0..256 => 1 -1610612736 1536 95 3 1 1 0 2147483647 3 7 -1 1 2 5 ?
 kernel void k(global int *out) {
     int n[8];
     for (int i = 0; i < 8; i++) n[i] = out[i];

@@ -1,4 +1,4 @@
-// expect: 1
+//! buffer int 0..256 => 1 ?
 #ifndef noinline
 #define noinline __attribute__((noinline))
 #endif

@@ -1,6 +1,6 @@
+//! buffer int 0..256 => 104 2 ?
 // An overload that is only declared is still the program's own.
-// expect: 104 2
 __attribute__((overloadable)) int sqrt(int);
 kernel void k(global int *out) { out[0] = sqrt(out[4]), out[1] = sqrt(1.0f * out[4]); }
-// unit
+//! unit
 __attribute__((overloadable)) int sqrt(int x) { return 100 + x; }

@@ -1,5 +1,5 @@
+//! buffer int 0..256 => 2 -1 25 107 8 ?
 // The arguments would convert to the program's overloads, but the built-ins fit better.
-// expect: 2 -1 25 107 8
 __attribute__((overloadable)) int sqrt(int x) { return -1; }
 __attribute__((overloadable)) static float max(float x, float y, float z) { return max(x, max(y, z)); }
 __attribute__((overloadable)) static int clz(int x) { return 100 + x; }

@@ -1,6 +1,6 @@
+//! global 4
+//! buffer int 0..256 => 16 15 18 17 ?
 // The extensions that the device lists need no -cl-std either.
-// launch: 4 4
-// expect: 16 15 18 17
 kernel void k(global int *out) {
     int own = out[get_sub_group_local_id()];
     sub_group_barrier(CLK_GLOBAL_MEM_FENCE);

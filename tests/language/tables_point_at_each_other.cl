@@ -1,5 +1,5 @@
-// options: -cl-std=CL2.0
-// expect: 1 2 1 98 12
+//! options -cl-std=CL2.0
+//! buffer int 0..256 => 1 2 1 98 12 ?
 typedef struct __attribute__((packed)) link { char value; constant struct link *next; } link;
 extern constant link second;
 constant link first = {1, &second}, second = {2, &first};

@@ -1,6 +1,6 @@
+//! global 4
+//! buffer int 0..256 => 6 1 2 3 0 1 3 6 1 0 1 0 2 4 5 7 0 1 3 6 ?
 // A function may call itself as its last act, in any of these ways.
-// launch: 4 4
-// expect: 6 1 2 3 0 1 3 6 1 0 1 0 2 4 5 7 0 1 3 6
 static int gcd(int a, int b) { return b ? gcd(b, a % b) : a; }
 void add_down(global int *sum, int n) {
     if (n > 0) {

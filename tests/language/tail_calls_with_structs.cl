@@ -1,5 +1,5 @@
+//! buffer int 0..256 => 55 10 ?
 // Each call has its own copies, also where one argument becomes another.
-// expect: 55 10
 typedef struct { int value, steps[3]; } Term;
 Term fibonacci(Term next, Term now, int n) {
     if (!n) return now;

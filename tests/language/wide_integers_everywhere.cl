@@ -1,5 +1,5 @@
+//! buffer int 0..256 => 3 -1 7 1 40 ?
 // A long long in structs, tables, calls, switches and conversions.
-// expect: 3 -1 7 1 40
 typedef struct { char tag; long long value; } boxed;
 constant boxed table[] = {{1, 3LL << 64}, {2, -2}};
 long long choose(boxed a, long long b, int first) { return first ? a.value : b; }

@@ -1,4 +1,7 @@
-// says: reads 16 bytes at offset 4 of argument 1 in, which is not aligned to 16 bytes
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says reads 16 bytes at offset 4 of argument 1 in, which is not aligned to 16 bytes
 kernel void k(global int *out, global const int *in) {
 #ifndef FIXED
     int4 v = *(global const int4 *)(in + 1);

@@ -1,4 +1,7 @@
-// says: at offset 16 of private variable one (16 bytes)
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says at offset 16 of private variable one (16 bytes)
 kernel void k(global int *out, global const int *in) {
     int one[4] = {0}, other[4] = {0};
 #ifndef FIXED

@@ -1,4 +1,7 @@
-// says: uses element 4 of a private array of 4
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says uses element 4 of a private array of 4
 kernel void k(global int *out, global const int *in) {
     struct { int one[4], other[4]; } both = {0};
 #ifndef FIXED

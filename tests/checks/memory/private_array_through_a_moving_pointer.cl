@@ -1,3 +1,6 @@
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
 kernel void k(global int *out, global const int *in) {
     int one[4] = {0}, other[4] = {0};
     int *next = in[1] ? one : other;

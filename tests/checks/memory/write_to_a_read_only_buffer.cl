@@ -1,4 +1,6 @@
-// arguments: zeros read-only
+//! global 64
+//! buffer int 0*1024
+//! buffer read-only int 0*1024
 kernel void k(global int *out, global int *in) {
 #ifndef FIXED
     in[get_global_id(0)] = 1;

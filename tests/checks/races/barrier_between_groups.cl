@@ -1,5 +1,8 @@
-// launch: 128 64
-// says: different work-groups
+//! global 128
+//! local 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says different work-groups
 kernel void k(global int *out, global const int *in) {
     int i = get_global_id(0);
     out[i] = in[i];

@@ -1,5 +1,8 @@
-// says: an asynchronous copy writes it
-// says: call wait_group_events
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says an asynchronous copy writes it
+//! says call wait_group_events
 kernel void k(global int *out, global const int *in) {
     local int tile[64];
     event_t copied = async_work_group_copy(tile, in, 64, 0);

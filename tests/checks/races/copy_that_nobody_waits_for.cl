@@ -1,4 +1,7 @@
-// says: a work-group ends before an asynchronous copy
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says a work-group ends before an asynchronous copy
 kernel void k(global int *out, global const int *in) {
     local int tile[64];
     tile[get_local_id(0)] = 1;

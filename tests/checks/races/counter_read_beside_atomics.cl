@@ -1,4 +1,7 @@
-// says: make both atomic
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says make both atomic
 kernel void k(global int *out, global const int *in) {
     atomic_inc(out);
 #ifdef FIXED

@@ -1,4 +1,7 @@
-// says: give each its own place
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says give each its own place
 kernel void k(global int *out, global const int *in) {
 #ifndef FIXED
     *out = in[get_global_id(0)];

@@ -1,4 +1,7 @@
-// says: add CLK_LOCAL_MEM_FENCE to the barrier at <stdin>:
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says add CLK_LOCAL_MEM_FENCE to the barrier at <stdin>:
 kernel void k(global int *out, global const int *in) {
     local int tile[64];
     int i = get_local_id(0);

@@ -1,3 +1,6 @@
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
 __attribute__((noinline)) int fetch(local int *tile, int i) { return tile[63 - i]; }
 kernel void k(global int *out, global const int *in) {
     local int one[64], other[64];

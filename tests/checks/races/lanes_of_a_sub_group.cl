@@ -1,4 +1,7 @@
-// options: -cl-std=CL3.0
+//! options -cl-std=CL3.0
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
 kernel void k(global int *out, global const int *in) {
     local int tile[64];
     int i = get_local_id(0);

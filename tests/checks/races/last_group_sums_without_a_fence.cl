@@ -1,5 +1,7 @@
-// launch: 256 64
-// arguments: zeros zeros
+//! global 256
+//! local 64
+//! buffer int 0*1024
+//! buffer int 0*1024
 kernel void k(volatile global int *parts, global int *done) {
     if (get_local_id(0) != 0) return;
     parts[get_group_id(0)] = 1;

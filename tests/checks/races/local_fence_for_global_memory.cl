@@ -1,4 +1,7 @@
-// says: add CLK_GLOBAL_MEM_FENCE to the barrier
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says add CLK_GLOBAL_MEM_FENCE to the barrier
 kernel void k(global int *out, global const int *in) {
     int i = get_local_id(0);
     out[i] = in[i];

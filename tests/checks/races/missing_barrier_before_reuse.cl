@@ -1,3 +1,6 @@
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
 kernel void k(global int *out, global const int *in) {
     local int tile[64];
     int i = get_local_id(0), sum = 0;

@@ -1,5 +1,8 @@
-// options: -cl-std=CL2.0
-// says: variable total
+//! options -cl-std=CL2.0
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says variable total
 global int total;
 kernel void k(global int *out, global const int *in) {
 #ifndef FIXED

@@ -1,5 +1,8 @@
-// arguments: zeros counting local
-// says: argument 2 part
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! scratch 1024
+//! says argument 2 part
 kernel void k(global int *out, global const int *in, volatile local int *part) {
     int i = get_local_id(0);
     part[i] = in[i];

@@ -1,4 +1,7 @@
-// launch: 1000 1
+//! global 1000
+//! local 1
+//! buffer int 0*1024
+//! buffer int 0..1024
 kernel void k(global int *out, global const int *in) {
     int i = get_global_id(0) + 1;
 #ifndef FIXED

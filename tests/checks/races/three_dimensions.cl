@@ -1,5 +1,7 @@
-// launch: 4x4x4 4x4x4
-// says: work-item [0, 0, 1] writes
+//! global 4 4 4
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says work-item [0, 0, 1] writes
 kernel void k(global int *out, global const int *in) {
     local int tile[4][4][4];
     int x = get_local_id(0), y = get_local_id(1), z = get_local_id(2);

@@ -1,6 +1,8 @@
-// options: -cl-std=CL2.0
-// launch: 2 1
-// arguments: zeros zeros
+//! options -cl-std=CL2.0
+//! global 2
+//! local 1
+//! buffer int 0*1024
+//! buffer int 0*1024
 kernel void k(global int *total, global atomic_int *locks) {
 #ifndef FIXED
     global atomic_int *lock = &locks[get_group_id(0)];

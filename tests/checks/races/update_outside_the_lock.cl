@@ -1,6 +1,8 @@
-// options: -cl-std=CL2.0
-// launch: 128 32
-// arguments: zeros zeros
+//! options -cl-std=CL2.0
+//! global 128
+//! local 32
+//! buffer int 0*1024
+//! buffer int 0*1024
 kernel void k(global int *total, global atomic_int *lock) {
     for (bool is_done = false; !is_done;) {
         if (atomic_exchange_explicit(lock, 1, memory_order_acquire) == 0) {

@@ -1,6 +1,8 @@
-// options: -cl-std=CL2.0
-// launch: 2 1
-// arguments: zeros zeros
+//! options -cl-std=CL2.0
+//! global 2
+//! local 1
+//! buffer int 0*1024
+//! buffer int 0*1024
 kernel void k(global int *data, global atomic_int *flag) {
     if (get_global_id(0) == 0) {
 #ifdef FIXED

@@ -1,6 +1,8 @@
-// options: -cl-std=CL2.0
-// launch: 1024 64
-// arguments: unwritten zeros
+//! options -cl-std=CL2.0
+//! global 1024
+//! local 64
+//! buffer unwritten int 0*1024
+//! buffer int 0*1024
 kernel void k(global int *sums, global atomic_int *flags) {
     int group = get_group_id(0), i = get_global_id(0);
     if (group > 0 && get_local_id(0) == 0)

@@ -1,4 +1,6 @@
-// arguments: unwritten write-only
+//! global 64
+//! buffer unwritten int 0*1024
+//! buffer write-only int 0*1024
 kernel void k(global int4 *out, global int4 *other) {
     int i = get_global_id(0);
     out[i].x = 1;

@@ -1,4 +1,6 @@
-// launch: 1024 1024
+//! global 1024
+//! buffer int 0*1024
+//! buffer int 0..1024
 kernel void k(global int *out, global const int *in) {
     local int tiles[2][256];
     int sum = 0;

@@ -1,5 +1,7 @@
-// launch: 1024 64
-// arguments: unwritten zeros
+//! global 1024
+//! local 64
+//! buffer unwritten int 0*1024
+//! buffer int 0*1024
 kernel void k(global int *parts, global int *done) {
     local bool is_last;
     parts[get_global_id(0)] = 1;

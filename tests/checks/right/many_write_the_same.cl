@@ -1,4 +1,7 @@
-// launch: 1024 64
+//! global 1024
+//! local 64
+//! buffer int 0*1024
+//! buffer int 0..1024
 kernel void k(global int *out, global const int *in) {
     local char is_found;
     is_found = 1;

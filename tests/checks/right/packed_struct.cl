@@ -1,4 +1,5 @@
-// arguments: zeros
+//! global 64
+//! buffer int 0*1024
 typedef struct __attribute__((packed)) { char tag; int count; float4 place; } item;
 kernel void k(global item *items) {
     global item *own = &items[get_global_id(0)];

@@ -1,5 +1,6 @@
-// launch: 1024 64
-// arguments: zeros
+//! global 1024
+//! local 64
+//! buffer int 0*1024
 kernel void k(volatile global float2 *sums) {
     union { ulong bits; float2 pair; } seen, expected;
     seen.pair = *sums;

@@ -1,3 +1,6 @@
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
 kernel void k(global int *out, global const int *in) {
     struct { int one[4], other[4]; } both = {0};
     int first[4] = {0}, second[4] = {0}, sum = 0;

@@ -1,4 +1,5 @@
-// arguments: unwritten
+//! global 64
+//! buffer unwritten int 0*1024
 typedef struct { int first; int second __attribute__((aligned(32))); } item;
 kernel void k(global item *out) {
     item it;

@@ -1,4 +1,6 @@
-// arguments: unwritten unwritten
+//! global 64
+//! buffer unwritten int 0*1024
+//! buffer unwritten int 0*1024
 typedef struct { char tag; double weight; short size; float3 place; } item;
 typedef struct { item items[2]; char last; } pair;
 item make(int i) {

@@ -1,4 +1,6 @@
-// arguments: unwritten unwritten
+//! global 64
+//! buffer unwritten int 0*1024
+//! buffer unwritten int 0*1024
 kernel void k(global float3 *out, global float3 *copied) {
     local float3 tile[64];
     int i = get_local_id(0);

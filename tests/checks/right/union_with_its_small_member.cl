@@ -1,4 +1,5 @@
-// arguments: unwritten
+//! global 64
+//! buffer unwritten int 0*1024
 typedef struct { int kind; union { char letter; int numbers[4]; double real; } value; } item;
 kernel void k(global item *out) {
     item it;

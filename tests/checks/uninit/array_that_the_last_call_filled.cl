@@ -1,3 +1,6 @@
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
 int pick(int count, int at) {
     int table[200];
     for (int j = 0; j < count; j++) table[j] = j;

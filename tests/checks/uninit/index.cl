@@ -1,4 +1,7 @@
-// says: forms an address
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says forms an address
 kernel void k(global int *out, global const int *in) {
 #ifndef FIXED
     int at;

@@ -1,4 +1,7 @@
-// says: variable count
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says variable count
 kernel void k(global int *out, global const int *in) {
     local int count;
 #ifdef FIXED

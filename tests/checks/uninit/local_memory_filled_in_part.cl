@@ -1,4 +1,7 @@
-// says: from offset 240 of variable tile
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says from offset 240 of variable tile
 kernel void k(global int *out, global const int *in) {
     local int tile[64];
     int i = get_local_id(0);

@@ -1,5 +1,7 @@
-// launch: 1024 64
-// arguments: zeros local
+//! global 1024
+//! local 64
+//! buffer int 0*1024
+//! scratch 1024
 kernel void k(global int *out, local int *tile) {
 #ifndef FIXED
     if (get_group_id(0) != 9) tile[get_local_id(0)] = 1;

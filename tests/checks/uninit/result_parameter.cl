@@ -1,3 +1,6 @@
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
 void divide(int x, int y, int *result) {
     if (y != 0) *result = x / y;
 #ifdef FIXED

@@ -1,4 +1,5 @@
-// arguments: zeros
+//! global 64
+//! buffer int 0*1024
 typedef struct { char tag; int count; short size; } item;
 kernel void k(global item *out) {
     item it;

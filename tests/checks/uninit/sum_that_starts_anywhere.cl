@@ -1,6 +1,9 @@
-// says: a value that was never written is stored to global memory
-// says: | out[get_global_id(0)] = sum;
-// says: from private variable sum at <stdin>:10
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says a value that was never written is stored to global memory
+//! says | out[get_global_id(0)] = sum;
+//! says from private variable sum at <stdin>:13
 kernel void k(global int *out, global const int *in) {
 #ifndef FIXED
     int sum;

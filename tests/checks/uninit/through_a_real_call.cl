@@ -1,4 +1,5 @@
-// launch: 1 1
+//! buffer int 0*1024
+//! buffer int 0..1024
 #define TEN(x) x x x x x x x x x x
 int mix_up(int x, int y) {
     TEN(TEN(TEN(TEN(x = x * 3 + y;))))

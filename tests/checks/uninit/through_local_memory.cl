@@ -1,4 +1,7 @@
-// says: private variable own
+//! global 64
+//! buffer int 0*1024
+//! buffer int 0..1024
+//! says private variable own
 kernel void k(global int *out, global const int *in) {
     local int tile[64];
     int i = get_local_id(0), own;

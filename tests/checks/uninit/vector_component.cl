@@ -1,4 +1,5 @@
-// arguments: zeros
+//! global 64
+//! buffer int 0*1024
 kernel void k(global float4 *out) {
     float4 v;
     v.xyz = 1;

@@ -1,4 +1,6 @@
-// arguments: unwritten 0
+//! global 64
+//! buffer unwritten int 0*1024
+//! value int 0
 kernel void k(global float *y, int beta) {
     int i = get_global_id(0);
 #ifndef FIXED

@@ -1,0 +1,24 @@
+//! The tests that span several crates. They are one program, so that the driver is linked once.
+//!
+//! A module's name picks its tests: `cargo test --test integration differential`.
+
+#[cfg(unix)]
+mod builds;
+mod cases;
+mod chains;
+mod checks;
+mod command;
+mod command_buffer;
+mod device;
+mod differential;
+mod fuzz;
+mod image_sampling;
+mod language;
+mod library;
+mod llvm;
+mod math;
+mod programs;
+mod random_graphs;
+mod spirv;
+mod support;
+mod targets;
