@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints src/device/builtins/math/polynomials.rs. Needs mpmath; run rustfmt on the result.
+"""Prints crates/builtins/src/math/polynomials.rs. Needs mpmath; run rustfmt on the result.
 
 Each polynomial minimises the relative error of the function that it is part of (Remez's exchange).
 """

@@ -1,4 +1,7 @@
 //! Sets of numbers that mostly come in long runs: the bytes that a command touched, the commands before it.
+//!
+//! A set is built once, from up to millions of ranges that are nearly sorted. A vector does that in one pass, where
+//! `rangemap` would search its tree for each range.
 
 use std::ops::Range;
 

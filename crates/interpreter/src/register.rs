@@ -16,7 +16,7 @@ pub struct TypedRegister {
     pub ty: Type,
 }
 
-/// In rising order of cost, with bits such that `|` gives the greater.
+/// The variants are in rising order of cost, and their bits are chosen so that `|` gives the costlier of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LaneUniformity {
     Uniform = 0,
@@ -73,8 +73,8 @@ struct Movers {
     blend: unsafe fn(&mut Lanes, LaneView, &Mask, u32),
 }
 
-/// Methods trust the translator: an operand exists, has the type that was written to it, and is read only in
-/// strips that were active then.
+/// A register's storage is always initialised, so reading it as another type, or in an inactive strip, gives
+/// arbitrary numbers and does no harm. Only [`Registers::borrow`] brings in other memory.
 pub struct Registers {
     all: Vec<Register>,
     /// The first ones hold constants and arguments. They are always uniform and have little storage.
@@ -129,16 +129,12 @@ impl Registers {
 
     #[inline(always)]
     pub fn get(&self, operand: TypedRegister) -> &Register {
-        debug_assert!((operand.index as usize) < self.all.len());
-        // SAFETY: the translator counted the registers that it handed out.
-        unsafe { self.all.get_unchecked(operand.index as usize) }
+        &self.all[operand.index as usize]
     }
 
     #[inline(always)]
     fn get_mut(&mut self, index: u32) -> &mut Register {
-        debug_assert!((index as usize) < self.all.len());
-        // SAFETY: as for `get`.
-        unsafe { self.all.get_unchecked_mut(index as usize) }
+        &mut self.all[index as usize]
     }
 
     #[inline(always)]
@@ -159,10 +155,10 @@ impl Registers {
     /// Makes the register varying, and gives the storage for its new lanes.
     #[inline(always)]
     pub fn overwrite(&mut self, operand: TypedRegister) -> &mut Lanes {
-        debug_assert!(operand.index as usize >= self.pinned);
+        assert!(operand.index as usize >= self.pinned);
         let register = self.get_mut(operand.index);
         register.set_lanes(register.storage.cast());
-        // SAFETY: a result is never pinned, so its storage is whole, and belongs to it alone.
+        // SAFETY: the register is not pinned, so its storage is whole and belongs to it alone.
         unsafe { &mut *register.storage }
     }
 
@@ -257,11 +253,11 @@ impl Registers {
     #[inline(always)]
     pub fn hand_over(&mut self, from: TypedRegister, to: u32) {
         let Register { uniformity, affine, storage, .. } = *self.get(from);
-        let target = self.get_mut(to);
         if uniformity != LaneUniformity::Varying {
-            return target.set_formula(uniformity, affine);
+            return self.get_mut(to).set_formula(uniformity, affine);
         }
-        target.set_lanes(storage.cast());
+        assert!(to as usize >= self.pinned);
+        self.get_mut(to).set_lanes(storage.cast());
         self.get_mut(from.index).storage = std::mem::replace(&mut self.get_mut(to).storage, storage);
     }
 
@@ -314,6 +310,7 @@ impl Registers {
 
     /// Takes on the values of another file of the same size. None of them is borrowed where a batch stops.
     pub fn assign(&mut self, other: &Registers) {
+        assert_eq!(self.pinned, other.pinned);
         (self.width, self.lane_count) = (other.width, other.lane_count);
         for (own, theirs) in self.all.iter_mut().zip(&other.all) {
             own.set_formula(theirs.uniformity, theirs.affine);
