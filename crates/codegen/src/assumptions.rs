@@ -1,23 +1,24 @@
-//! What a kernel's launches have in common. Code is made for a list of such facts, and runs only where all hold.
+//! Describes the facts that a variant of native code assumes. The variant runs only for launches where all hold.
 
 use weftcl_ir::ImageQuery;
 
-/// In rising order of how much is taken for granted.
+/// How much a variant assumes, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Assumes {
     /// Only how the grid is laid out.
     Layout,
     /// Also what seldom changes, such as the local size.
     Structure,
-    /// Also the sizes of the range and the buffers, and the integers that steer the kernel.
+    /// Also the sizes of the range and the buffers, and the integers that decide the kernel's branches and addresses.
     Values,
 }
 
-/// Dimensions are the grid's, and a number is an index into the plan's words.
+/// Something that can be assumed of a launch. A `u8` is a dimension of the grid, and a `usize` is an index into the
+/// plan's words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fact {
     Axis,
-    /// The code runs one work-group at a time, and not any box of work-items.
+    /// Each unit is a work-group, and not an arbitrary tile of the range.
     RunsGroups,
     /// The size of every group.
     Local(u8),
@@ -28,9 +29,9 @@ pub enum Fact {
     Distinct,
     /// Every row of a unit starts and ends on a multiple of the widest batch.
     EvenRows,
-    /// The length of a unit's rows, if they are shorter than that.
+    /// The length of a unit's rows, if they are shorter than the widest batch.
     ShortRows,
-    /// The channel order above the channel type.
+    /// An image's channel order in the high 32 bits, and its channel type in the low 32.
     Format(usize),
     Sampler(usize),
     Global(u8),
@@ -47,7 +48,7 @@ pub enum Fact {
 #[derive(Clone, Copy)]
 pub enum Distinct {
     Always = 1,
-    /// Only those inside their own objects, since a pointer may reach another's.
+    /// Only accesses that are in bounds, since an out-of-bounds pointer may reach another argument's object.
     InBounds,
 }
 

@@ -1,4 +1,4 @@
-//! Chooses how work-items meet lanes, by vectorising the kernel at each width and asking the cost model.
+//! Chooses the batch width, by vectorising the kernel at each width and asking the cost model.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use weftcl_ir::analysis::{LoopId, MemoryFacts};
@@ -13,14 +13,14 @@ use super::vectorise::{SerialLoops, VectoriserInput, frequencies, vectorise};
 use super::{WIDEST, passes};
 use crate::CodegenError;
 
-/// The most instructions, times the registers that each value takes, that are worth clang's time.
+/// The compile-time limit on a wide batch, in instructions times registers per value.
 const COMPILE_BUDGET: usize = 40_000;
 /// The most instructions of a loop that is compiled both for the batch and for single lanes.
-const TWICE_BUDGET: usize = 400;
+const DUAL_LOOP_BUDGET: usize = 400;
 /// What a call of a phase costs for each batch, beside its own code.
 const BATCH_CYCLES: f32 = 1.5;
 
-/// A phased at one width.
+/// The estimated cost of the kernel at one width.
 struct Trial {
     width: usize,
     keeps_barriers: bool,
@@ -148,7 +148,7 @@ fn try_widths(
         {
             let saved =
                 choose_serial_loops(body, width, [&alone.1[index], &own[index]], &mut serial_loops[index]);
-            cycles -= index.checked_sub(phased.first_phase()).map_or(0.0, |at| saved * phased.turns[at]);
+            cycles -= index.checked_sub(phased.first_phase()).map_or(0.0, |at| saved * phased.run_counts[at]);
         }
         let filled =
             given.row_length().map_or(width as f32, |row| row as f32 / row.div_ceil(width as u64) as f32);
@@ -157,7 +157,7 @@ fn try_widths(
     widths.iter().filter_map(trial).collect()
 }
 
-/// The cycles of a batch, and where they go.
+/// Estimates the cycles of one batch, in total and for each block.
 fn profile(input: VectoriserInput, manager: &PassManager) -> (f32, CycleEstimates) {
     let VectoriserInput { given, phased, facts, uniformities } = input;
     let (target, mut module) = (&given.target, vectorise(input, &[]));
@@ -182,11 +182,12 @@ fn profile(input: VectoriserInput, manager: &PassManager) -> (f32, CycleEstimate
             ),
         ));
     }
-    let phases = totals[phased.first_phase()..].iter().zip(&phased.turns);
-    (phases.map(|(cycles, turns)| cycles * turns).sum(), profile)
+    let phases = totals[phased.first_phase()..].iter().zip(&phased.run_counts);
+    (phases.map(|(cycles, run_counts)| cycles * run_counts).sum(), profile)
 }
 
-/// Takes a body's profile for one lane and for the batch. Gives the cycles that are saved.
+/// Picks the loops that are cheaper to run one lane at a time, from a body's profiles at width one and at `width`.
+/// Returns the cycles saved.
 fn choose_serial_loops(
     body: &Body,
     width: usize,
@@ -210,8 +211,8 @@ fn choose_serial_loops(
         let entries = profiles.map(|(_, frequencies)| frequencies[schedule.preheader(id)].max(1e-9));
         let [alone, together] = [0, 1]
             .map(|at| data.blocks.iter().map(|&block| profiles[at].0[block]).sum::<f32>() / entries[at]);
-        // What a lane expects was read before the lanes in front of it had swapped, so its first try often fails.
-        let alone = alone * if body.retries_a_swap(id) { 2.0 } else { 1.0 };
+        // A lane reads its expected value before earlier lanes swap, so its first compare-and-swap often fails.
+        let alone = alone * if body.is_cas_loop(id) { 2.0 } else { 1.0 };
         let alone = alone + 6.0 + 2.0 * function.blocks[data.header].params.len() as f32;
         let (expected, even) =
             (width as f32 * (entries[0] / entries[1]).min(1.0), (together / alone) as usize);
@@ -219,7 +220,7 @@ fn choose_serial_loops(
             < profiles[0].1[data.parent.map_or(function.entry(), |it| schedule.loops.all[it].header)] * 0.99;
         if even >= width {
             (chosen[id], saved) = (width, saved + (together - alone * expected) * entries[1]);
-        } else if is_conditional && even >= 2 && insts().count() <= TWICE_BUDGET {
+        } else if is_conditional && even >= 2 && insts().count() <= DUAL_LOOP_BUDGET {
             (chosen[id], saved) = (even, saved + (together - alone * expected).max(0.0) * entries[1]);
         }
         if chosen[id] > 0 {

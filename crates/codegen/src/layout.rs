@@ -1,7 +1,7 @@
-//! The memory that native code and the driver share, and the records that describe its use.
+//! Describes the memory that native code shares with the driver.
 //!
-//! Code gets one pointer, to its frame: a table of words. It holds no address of the process itself, so it can
-//! be cached.
+//! Code gets one pointer, to its frame: a table of words. The code itself holds no absolute address, so it can be
+//! cached.
 
 use weftcl_ir::{ImageQuery, Math, Op, Service, SourceLine, Type, WorkItem};
 
@@ -26,7 +26,7 @@ pub mod scratch {
     }
 }
 
-/// A word of the frame.
+/// Identifies one word of the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FrameEntry {
     /// The driver's own record of the running launch.
@@ -39,18 +39,20 @@ pub enum FrameEntry {
     Groups,
     /// The private memory and cells of all batches.
     Arena,
-    /// The rows of [`super::rounds::Rounds`]: that of the running phase, and the first of each table.
+    /// Rows of the driver's tables of waiting lanes: the running phase's row, and the first row of the tables for
+    /// before and after the next barrier.
     Due,
     ThisRound,
     NextRound,
-    /// Set by the code: the running batch, its private memory, and the lane that runs by itself if one does.
+    /// Set by the code: the running batch's position, work-group and private memory, and the current lane of a serial
+    /// loop.
     Position(u8),
     RunningGroup,
     Private,
     Lane,
     /// One of the launch's words.
     Word(usize),
-    /// The address of one of its objects, and the bytes from there on that may be read, or written.
+    /// The address of one of the launch's objects, and the number of bytes from there that may be read or written.
     Address(usize),
     Room {
         object: usize,
@@ -61,9 +63,9 @@ pub enum FrameEntry {
     Image(usize, ImageQuery),
     /// The routine for a function whose first operand has this type.
     Routine(Math, Type),
-    /// The driver's routine for what a site cannot do itself.
+    /// The driver's entry point, which carries out the task of a `HelperSite`.
     Helper,
-    /// The memory that an access of unknown origin touched last.
+    /// The cached bounds of the memory that an indirect access touched last.
     Bounds(u32, BoundsPart),
 }
 
@@ -71,12 +73,12 @@ pub enum FrameEntry {
 pub enum BoundsPart {
     Start,
     Size,
-    /// It was each work-item's own frame, and the other two are zero.
+    /// The memory was each work-item's private frame. `Start` and `Size` are then zero.
     IsFrame,
 }
 
 impl FrameEntry {
-    /// The words that every frame starts with.
+    /// The number of words that every frame starts with.
     pub const FIXED: usize = 21;
 
     pub const fn fixed_index(self) -> Option<usize> {
@@ -114,7 +116,7 @@ pub enum HelperTask {
         operands: Vec<Type>,
         results: Vec<Type>,
     },
-    /// The same, with the result in the third slot.
+    /// The operands are in the first slots, and the result goes in the third.
     Math {
         math: Math,
         /// The type of its first operand.
@@ -125,7 +127,7 @@ pub enum HelperTask {
 
 pub struct AccessSite {
     pub access: VectorAccess,
-    /// For each lane. A batch's lane that runs by itself is the only one here.
+    /// Offsets and steps have one entry for each lane, or a single entry inside a serial loop.
     pub offsets: Vec<i64>,
     pub steps: Vec<i64>,
     /// Whether each lane has an index, and values, of its own.
@@ -137,7 +139,7 @@ pub struct AccessSite {
 pub struct CodeLayout {
     pub sweep: ItemOrder,
     pub width: usize,
-    /// What each phase but the first starts after.
+    /// For each phase but the first, the barrier, yield or regroup operation that it follows.
     pub waits: Vec<Op>,
     /// The most batches that a unit with several phases has.
     pub batches: usize,

@@ -1,4 +1,4 @@
-//! Generates native code: a kernel's plan, assumptions and a target go in, and LLVM's text and a layout come out.
+//! Generates native code: a kernel's plan, assumptions and a target go in, and LLVM IR text and a layout come out.
 //!
 //! This is a pure function. It knows no launch, and it touches no thread or file. `specialise` rewrites the IR for the
 //! assumptions, `vectorise` turns it into the `vector` IR at the width that `choose` finds cheapest, `passes` improve
@@ -31,7 +31,7 @@ pub use self::vector::{AccessKind, VectorAccess};
 
 /// The most work-items in a batch, unless it has to hold a larger sub-group.
 pub const WIDEST: usize = 32;
-/// The most that it has even then.
+/// The most work-items in any batch, which is the largest sub-group size.
 const MOST_LANES: usize = 64;
 /// With more instructions than this, clang would take minutes to optimise, so it only selects instructions.
 const WORTH_OPTIMISING: usize = 150_000;
@@ -42,7 +42,7 @@ pub struct CodegenInput<'a> {
     pub plan: &'a Plan,
     pub assumptions: &'a Assumptions,
     pub target: Target,
-    /// The lanes of a batch, in place of the cost model's choice.
+    /// Overrides the cost model's choice of batch width.
     pub width: Option<usize>,
 }
 
@@ -57,7 +57,7 @@ pub enum CodegenError {
 }
 
 pub struct Generated {
-    /// The kernel as LLVM's text.
+    /// The kernel as LLVM IR text.
     pub text: String,
     /// With these, clang reads the text from its standard input and writes an object file to its standard output.
     pub clang_arguments: Vec<String>,

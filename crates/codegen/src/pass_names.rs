@@ -1,7 +1,7 @@
-//! The passes of code generation, by the names with which dumps and `WEFTCL_DISABLE_PASSES` choose them.
+//! Names the passes of code generation, for dumps and `WEFTCL_DISABLE_PASSES`.
 
 weftcl_ir::declare_passes! {
-    /// Puts in what is assumed, and computes the ids.
+    /// Replaces assumed values by constants, and computes the work-item ids.
     required SUBSTITUTE = "substitute";
     optional INLINE_IMAGES = "inline-images";
     optional INLINE_MATH = "inline-math";

@@ -1,4 +1,4 @@
-//! What native code is made for.
+//! Describes the CPU that native code is generated for.
 
 use weftcl_host::cpu::Isa;
 
@@ -8,7 +8,7 @@ pub struct Target {
     pub isa: Isa,
     pub vector_bytes: u64,
     pub registers: u64,
-    /// Conditions are bits in registers of their own. Without those, a condition fills its lane.
+    /// The CPU has mask registers. Without them, a condition fills a whole vector lane.
     pub has_masks: bool,
 }
 
@@ -28,8 +28,8 @@ impl Target {
         !matches!(self.isa, Isa::Neon | Isa::Lse)
     }
 
-    /// The code asks nothing of the system, so every system gets the same object file. Not all of them leave the
-    /// bytes below the stack pointer alone, and some own x18.
+    /// The code uses nothing of the OS, so every OS gets the same object file. It avoids the red zone and x18, because
+    /// not every OS leaves them alone.
     pub fn clang_flags(&self) -> String {
         let x86 = |level: &str| {
             let bits = self.vector_bytes * 8;

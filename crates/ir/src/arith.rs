@@ -1,8 +1,7 @@
-//! The table of arithmetic: each operation's name, types and meaning, stated once.
+//! Defines each arithmetic operation's name, types and meaning, in one table.
 //!
-//! In a row, `T` is the type of the last operand, `R` the result type of a conversion and `Flag` a
-//! `Bool`. Integers are unsigned; `S` and `RS` are the signed forms of `T` and `R`, and `Wide` and
-//! `WideS` have twice the bits of `T`.
+//! In a row, `T` is the type of the last operand, `R` the result type of a conversion and `Flag` a `Bool`. Integers are
+//! unsigned; `S` and `RS` are the signed forms of `T` and `R`, and `Wide` and `WideS` have twice the bits of `T`.
 
 use weftcl_macros::FromText;
 
@@ -84,7 +83,7 @@ macro_rules! table {
             }
 
             /// Hands `user` the meaning of this operation, unless it lacks these types.
-            // One row serves many types, so at some of them an alias or a cast is idle.
+            // One row serves many types, so at some of them an alias or a cast is redundant.
             #[allow(dead_code, unreachable_patterns, clippy::unnecessary_cast)]
             pub fn formula<U: FormulaUser>(self, last_operand: Type, result: Type, user: U) -> Option<U::Made> {
                 match self {

@@ -6,7 +6,7 @@ pub struct Builder<'f, O: Dialect = Op> {
     pub function: &'f mut Ssa<O>,
     /// The block that is being appended to.
     pub block: Block,
-    /// The place given to new instructions.
+    /// The source line given to new instructions.
     pub line: SourceLine,
 }
 
@@ -99,7 +99,7 @@ impl<'f, O: Dialect> Builder<'f, O> {
         self.terminate(Terminator::Branch(condition, [if_true, if_false]));
     }
 
-    /// Runs `arm` once for each side of a condition, and goes on in a new block with what the two give.
+    /// Emits an if-else by calling `arm` for each side. Continues in the join block, and returns the merged results.
     pub fn either(&mut self, condition: Value, mut arm: impl FnMut(&mut Self, bool) -> Values) -> Values {
         if let Some(bits) = self.function.as_constant(condition) {
             return arm(self, bits != 0);

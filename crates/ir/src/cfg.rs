@@ -1,4 +1,4 @@
-//! The control-flow graph: reachable blocks in order, their predecessors and their dominators.
+//! Computes the control-flow graph: reachable blocks in order, their predecessors and their dominators.
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;

@@ -1,4 +1,4 @@
-//! What the shared parts of the IR ask of a set of operations.
+//! Defines what the shared parts of the IR require of a set of operations.
 //!
 //! There are two such sets: [`super::Op`], for one work-item, and the native tier's, for a batch of them.
 
@@ -22,7 +22,7 @@ pub trait Dialect: Copy + Eq + Hash + Debug {
     fn as_arith(self) -> Option<Arith>;
     fn effect(self) -> Effect;
 
-    /// Whether it reads memory, and gives the same again until something is written.
+    /// Whether it reads memory, and returns the same result until something is written.
     fn is_plain_read(self) -> bool {
         false
     }

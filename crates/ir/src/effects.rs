@@ -1,4 +1,4 @@
-//! What each operation reads and writes. Every pass and analysis derives its answers from this one table.
+//! States what each operation reads and writes. Every pass and analysis derives its answers from this one table.
 
 use super::{Atomic, Op, PhaseOp, Probe, Service};
 

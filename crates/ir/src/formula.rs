@@ -1,4 +1,5 @@
-//! How the table of arithmetic hands an operation's meaning to the folder and the interpreter.
+//! Defines the traits through which the table of arithmetic gives an operation's code to the folder and the
+//! interpreter.
 
 /// What one lane of an IR value is in Rust. `()` stands for an operand that an operation lacks.
 pub trait Lane: Copy + Default + 'static {

@@ -1,4 +1,4 @@
-//! A function in SSA form. Blocks take parameters in place of phi instructions.
+//! Defines functions in SSA form. Blocks take parameters in place of phi instructions.
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
@@ -137,7 +137,7 @@ pub struct SlotData {
 /// The code of one work-item.
 pub type Function = Ssa<Op>;
 
-/// Arenas only grow: what no block reachable from the entry mentions is garbage.
+/// A function in SSA form. Its arenas only grow, so anything that no reachable block mentions is garbage.
 #[derive(Clone, Debug)]
 pub struct Ssa<O: Dialect> {
     pub name: String,

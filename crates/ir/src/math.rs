@@ -1,4 +1,4 @@
-//! Built-in functions of one lane that are routines rather than arithmetic.
+//! Lists the built-in math functions, which are computed by routines and not by the table of arithmetic.
 
 use weftcl_macros::FromText;
 

@@ -1,4 +1,4 @@
-//! A linked program: functions, program-scope variables and the kernels' signatures.
+//! Defines a linked program: functions, program-scope variables and the kernels' signatures.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use weftcl_macros::FromText;
@@ -24,7 +24,7 @@ pub struct Module {
     pub texts: Vec<String>,
     /// Its functions have [probes](super::Probe).
     pub has_probes: bool,
-    /// Those of the private variables that probes declare.
+    /// The names of the private variables that probes declare.
     pub names: Vec<String>,
 }
 
@@ -56,7 +56,7 @@ pub struct Relocation {
     pub addend: i64,
 }
 
-/// The numbers of work-items that a kernel may require of its sub-groups, and what it gets otherwise.
+/// The sub-group sizes that a kernel may require, and the size that it gets otherwise.
 pub const SUB_GROUP_SIZES: [usize; 5] = [4, 8, 16, 32, 64];
 pub const DEFAULT_SUB_GROUP_SIZE: usize = 16;
 

@@ -1,4 +1,4 @@
-//! What an instruction can do, and what the passes may assume of it.
+//! Defines the operations of the scalar IR.
 
 use weftcl_macros::FromText;
 
@@ -36,19 +36,20 @@ pub enum Op {
     Fence,
     /// Waits for the whole work-group.
     Barrier,
-    /// Lets the group's other work-items run, now and then. It stands in loops that may be waiting for them.
+    /// A yield point: lets the group's other work-items run now and then. It is put in loops that may be waiting for
+    /// them.
     Yield,
-    /// Waits for those of the sub-group that have given way, so that they go on together. Otherwise a
+    /// Waits for the sub-group's work-items that have yielded, so that they continue together. Without yields a
     /// sub-group runs in lockstep.
     Regroup,
-    /// Tells the checks something. Only the interpreter runs a kernel that has these.
+    /// Reports something to the checks. Only the interpreter runs a kernel that has probes.
     Probe(Probe),
     /// Marks a block that seldom runs.
     Rare,
     /// `() -> I64`: the first pixel of the image that is this parameter. Only native code reads pixels itself.
     Pixels(u32),
     Call(FunctionId),
-    /// Only in a kernel that has been cut at its barriers, whose phases hand values on in numbered cells.
+    /// Only in a kernel that has been cut at its barriers, whose phases pass values to each other in numbered cells.
     Phase(PhaseOp),
 }
 

@@ -1,8 +1,8 @@
-//! What a program that is built for the checks says of itself. Other programs have none of this.
+//! Defines probes, the operations that only the checks observe. Only a program built for the checks has them.
 //!
-//! The front end puts a probe wherever a check has something to learn. `passes::instrument` drops those that no
-//! check wants, and gives the others the *shadows* of their values: a mask of the bits that were never written, and
-//! an `I64` *source* that tells where those came from. A source is zero exactly if the mask is.
+//! The front end puts a probe wherever a check has something to learn. `passes::instrument` drops those that no check
+//! wants, and gives the others the *shadows* of their values: a mask of the bits that were never written, and an `I64`
+//! *source* that tells where those came from. A source is zero exactly if the mask is.
 
 use weftcl_macros::FromText;
 
@@ -22,7 +22,7 @@ pub enum Probe {
     Observed(Ordering),
     /// `(address, size, name)`: a private variable begins. The constant `name` indexes [`super::Module::names`].
     Declare,
-    /// `(name) -> T`: what a variable that has become a value holds at first.
+    /// `(name) -> T`: the initial, unwritten value of a variable that was promoted to SSA values.
     Unwritten,
     /// `(source) -> I64`: notes that the value was read here, unless it has been read before.
     Read,
@@ -35,7 +35,7 @@ pub enum Probe {
     Fence(Fence),
     /// Comes before the barrier itself.
     GroupBarrier(Fence),
-    /// Comes after the sub-group has met.
+    /// Comes after the sub-group has regrouped.
     SubGroupBarrier(Fence),
     /// `(event) -> I64`: an asynchronous copy starts, under this event or else a new one.
     CopyStarts,
@@ -67,7 +67,7 @@ pub enum AccessRole {
     Async {
         is_padded: bool,
     },
-    /// The driver's own, on memory that the program cannot name.
+    /// An access that the driver generated, to memory that the program cannot name.
     Internal,
     Atomic(Ordering),
     /// An atomic that does not depend on the old value.
@@ -116,7 +116,7 @@ impl MemoryOrder {
 }
 
 impl AccessRole {
-    /// That of an atomic.
+    /// The memory ordering, if the access is atomic.
     pub fn ordering(self) -> Option<Ordering> {
         if let AccessRole::Atomic(ordering) | AccessRole::Exchange(ordering) = self {
             Some(ordering)

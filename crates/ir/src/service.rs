@@ -1,4 +1,4 @@
-//! Built-in functions that see the launch, or the other lanes of a sub-group.
+//! Lists the services: built-in functions that depend on the launch, or the other lanes of a sub-group.
 
 use weftcl_macros::FromText;
 
@@ -60,7 +60,7 @@ impl SubGroup {
         if lanes > 32 { Type::I64 } else { Type::I32 }
     }
 
-    /// The bits of a ballot in which all of so many lanes vote.
+    /// The ballot in which all of `lanes` lanes vote true.
     pub fn full_ballot(lanes: usize) -> u64 {
         u64::MAX >> (64 - lanes)
     }

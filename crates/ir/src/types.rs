@@ -1,4 +1,4 @@
-//! The types of IR values. All are scalars: an address is an `I64`, and a half is its `I16` bits.
+//! Defines the types of IR values. All are scalars: an address is an `I64`, and a half is its `I16` bits.
 
 use std::fmt;
 

@@ -95,7 +95,7 @@ fn fits_its_function(kernel: &KernelInfo, module: &Module) -> bool {
         && module.functions.get(kernel.function).is_some_and(|it| words.eq(it.types_of(it.params())))
 }
 
-/// Whether the instruction may be in a module that has not been through any pass, and what it names is there.
+/// Whether the instruction is allowed in a front end's module, and the global or callee that it names exists.
 fn fits_module(inst: &InstData, function: &Function, module: &Module) -> bool {
     let (args, results) = (|| function.types_of(&inst.args), || function.types_of(&inst.results));
     match inst.op {

@@ -1,4 +1,4 @@
-//! Adds the prices of operations up to those of blocks, with spills, mispredictions and latency.
+//! Estimates the cycles of each block from the costs of its operations, spills, mispredictions and latency.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -8,14 +8,15 @@ use weftcl_ir::{Block, Inst, Terminator, Value};
 use super::{BRANCH, LOAD, Model, STORE, price};
 use crate::vector::{VectorCode, VectorFunction, VectorOp};
 
-/// What a branch that depends on loaded data loses on average, and a loop whose iterations do so, each time it ends.
+/// The average cycles lost by a branch on loaded data, and by each exit from a loop whose trip count depends on loaded
+/// data.
 const MISPREDICTION: f32 = 3.0;
-const UNEVEN_END: f32 = 10.0;
-/// The part of a spill that shows, since loads and stores have ports of their own beside the arithmetic.
+const LOOP_EXIT_MISPREDICTION: f32 = 10.0;
+/// The fraction of a spill's cost that counts, since loads and stores use other ports than arithmetic.
 const SPILL_SHARE: f32 = 0.3;
-/// The registers that a iteration needs beside those that its loop carries.
+/// The registers that an iteration needs beside those that its loop carries.
 const WORKING_REGISTERS: f32 = 6.0;
-/// How far the core looks ahead, in the cycles that it takes to issue that much.
+/// The size of the out-of-order window, as the cycles needed to issue that many instructions.
 const WINDOW: f32 = 50.0;
 
 impl Model<'_> {
@@ -52,7 +53,7 @@ impl Model<'_> {
                     is_loaded.contains(*condition) && !edges.iter().any(|edge| code.is_rare(edge.target));
                 issue += BRANCH + if is_guessed && leaves.is_none() { MISPREDICTION } else { 0.0 };
                 if let Some(id) = leaves.filter(|_| is_guessed) {
-                    cycles[block] += UNEVEN_END * weights[nest.preheader(id)].frequency;
+                    cycles[block] += LOOP_EXIT_MISPREDICTION * weights[nest.preheader(id)].frequency;
                 }
             }
             cycles[block] += issue.max(exposed(longest, issue)) * weights[block].frequency;
@@ -74,10 +75,10 @@ impl Model<'_> {
         cycles
     }
 
-    /// The cycles of each block that go into moving values that find no register.
+    /// Estimates the cycles that each block spends on register spills.
     fn spills(&self, code: &VectorCode, nest: &LoopNest) -> SecondaryMap<Block, f32> {
         let (homes, mut left) = (code.homes(), SecondaryMap::<Value, u32>::new());
-        // A value from outside a loop waits in memory, and costs little there.
+        // A value defined outside a loop can stay in memory at little cost.
         let is_local = |value: Value, block| {
             homes[value].is_some_and(|home| nest.loops.innermost(home) == nest.loops.innermost(block))
         };
@@ -108,7 +109,7 @@ impl Model<'_> {
                     made * (1.0 - available / live.max(available)) * (LOAD + STORE) * SPILL_SHARE;
             }
         }
-        // A carried value that has no register goes through memory on every iteration, and all of that shows.
+        // A spilled loop-carried value goes through memory on every iteration, so its full cost counts.
         for (_, data) in nest.loops.all.iter().filter(|&(id, _)| nest.loops.is_innermost(id)) {
             let params = code.blocks[data.header].params.iter();
             let carried: f32 = params.map(|&param| self.registers(code.type_of(param))).sum();
@@ -119,12 +120,12 @@ impl Model<'_> {
     }
 }
 
-/// The more of its neighbours fit the core's bounds beside it, the less the latency of some code shows.
+/// The part of some code's latency that is not hidden. The more iterations fit the out-of-order window, the less.
 fn exposed(latency: f32, issue: f32) -> f32 {
     latency * issue / (issue + WINDOW)
 }
 
-/// Adds what each loop's iteration waits for a chain that runs through several blocks, as inline math does.
+/// Adds to each loop the latency of dependency chains that span several blocks, as inlined math functions do.
 fn add_chains_across_blocks(
     VectorFunction { code, weights, .. }: &VectorFunction,
     nest: &LoopNest,
@@ -176,7 +177,7 @@ pub fn loaded_values(code: &VectorCode, nest: &LoopNest) -> EntitySet<Value> {
     loaded
 }
 
-/// The cycles that each iteration of a loop must wait for the one before, found by running three.
+/// The latency per iteration of a loop's longest carried dependency, found by simulating three iterations.
 fn recurrence(code: &VectorCode, nest: &LoopNest, id: LoopId, latency: impl Fn(Inst) -> f32) -> f32 {
     let (mut ready, data) = (FxHashMap::<Value, f32>::default(), &nest.loops.all[id]);
     let iteration = |ready: &mut FxHashMap<Value, f32>| {

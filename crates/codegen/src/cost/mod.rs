@@ -1,4 +1,4 @@
-//! Estimates the cycles that the vector IR takes on a target. All choices of width and form go by this.
+//! Estimates the cycles that the vector IR takes on a target. All choices of width and code form use these estimates.
 //!
 //! The figures are those of a wide out-of-order core in general, and only their ratios matter.
 
@@ -10,32 +10,32 @@ pub use self::blocks::loaded_values;
 use super::vector::{AccessKind, AccessOperands, Ty, VectorAccess, VectorCode, VectorOp, constant_lanes};
 use crate::Target;
 
-/// What one operation on a general register, and on a vector register, adds to a stream of them.
+/// The reciprocal throughput of each kind of operation, in cycles.
 const SCALAR: f32 = 0.26;
 const VECTOR: f32 = 0.36;
 const SHUFFLE: f32 = 0.6;
 const LOAD: f32 = 0.45;
 const STORE: f32 = 0.9;
 const BRANCH: f32 = 0.6;
-/// Two work-items in general registers run out of them sooner.
+/// The cost of two scalar work-items relative to one. It exceeds two because they run out of registers sooner.
 const PAIR: f32 = 2.3;
 
-/// The cycles that an operation adds to a stream, and those until its result is there.
+/// An operation's reciprocal throughput and its latency, in cycles.
 #[derive(Clone, Copy)]
-pub struct Price {
+pub struct OpCost {
     pub issue: f32,
     pub latency: f32,
 }
 
-fn price(issue: f32, latency: f32) -> Price {
-    Price { issue, latency }
+fn price(issue: f32, latency: f32) -> OpCost {
+    OpCost { issue, latency }
 }
 
 pub struct Model<'a> {
     pub target: &'a Target,
-    /// Of a call of each function that has been estimated.
+    /// The cycles of a call to each function that has been estimated so far.
     calls: &'a [f32],
-    /// The batch has two lanes, and each is a scalar in the end.
+    /// The batch has two lanes, which will be split into scalars.
     pub splits_pairs: bool,
 }
 
@@ -63,13 +63,13 @@ impl<'a> Model<'a> {
         SHUFFLE * self.registers(ty).max(1.0)
     }
 
-    /// Turning `count` values into their pack, or back.
+    /// The cost of interleaving `count` values into a pack, or of the reverse.
     pub fn transposition(&self, ty: Ty, count: usize) -> f32 {
         self.shuffles(ty) * count as f32 * if ty.lanes == 1 { 1.2 } else { count.ilog2().max(1) as f32 }
     }
 
     /// `from` is the type of the last operand.
-    pub fn arith(&self, op: Arith, from: Ty, to: Ty, by_constant: bool) -> Price {
+    pub fn arith(&self, op: Arith, from: Ty, to: Ty, by_constant: bool) -> OpCost {
         use Arith::*;
         if self.is_split(to) {
             let one = self.arith(op, from.element.into(), to.element.into(), by_constant);
@@ -77,7 +77,7 @@ impl<'a> Model<'a> {
         }
         let (registers, lanes) = (self.registers(from).max(self.registers(to)).max(1.0), to.lanes as f32);
         let is_long = from.element.bytes() == 8 || to.element.bytes() == 8;
-        // Masks came with the instructions that AVX2 has to make of several.
+        // CPUs with mask registers also have single instructions for operations that take several on AVX2.
         let lacking = |steps: f32, latency: f32| {
             if self.target.has_masks { (1.0, latency.min(4.0)) } else { (steps, latency) }
         };
@@ -119,7 +119,7 @@ impl<'a> Model<'a> {
         price(VECTOR * steps * registers, latency)
     }
 
-    pub fn access(&self, code: &VectorCode, access: &VectorAccess, args: &[Value]) -> Price {
+    pub fn access(&self, code: &VectorCode, access: &VectorAccess, args: &[Value]) -> OpCost {
         let AccessOperands { guard, is_dense, mask, offsets, index, steps, .. } = AccessOperands::of(args);
         let (lanes, bytes, count) = (code.type_of(mask).lanes, access.bytes(), access.count as f32);
         let is_partial = code.as_constant(mask).is_none();
@@ -136,7 +136,7 @@ impl<'a> Model<'a> {
         let pieces = bytes.div_ceil(if access.is_packed { self.target.vector_bytes } else { 16 }) as f32;
         match access.kind {
             AccessKind::Atomic(_) if access.is_exclusive => return price(check + 2.0 * lanes as f32, 8.0),
-            // Neighbours often swap the same cell. Only one of them succeeds, and the others try again.
+            // Lanes often swap at the same address. Only one of them succeeds, and the others try again.
             AccessKind::Atomic(Atomic::CompareExchange) if lanes > 1 => {
                 return price(check + 12.0 * (lanes + lanes * lanes / 2) as f32, 30.0);
             }
@@ -183,7 +183,7 @@ impl<'a> Model<'a> {
         price(check + issue + masking, if is_scattered { 14.0 + issue / 2.0 } else { 7.0 + turning / 4.0 })
     }
 
-    pub fn inst(&self, code: &VectorCode, inst: &InstData<VectorOp>) -> Price {
+    pub fn inst(&self, code: &VectorCode, inst: &InstData<VectorOp>) -> OpCost {
         use VectorOp::*;
         let [first, result] = [&inst.args, &inst.results]
             .map(|values| values.first().map_or(Type::I64.into(), |&it| code.type_of(it)));

@@ -1,6 +1,6 @@
-//! Checks the accesses of a counted loop once, in front of it, at its first and its last iteration.
+//! Hoists bounds checks out of a counted loop, by checking its first and last iterations before it starts.
 //!
-//! If all pass, a copy of the loop runs without those checks. Otherwise the loop runs as it was.
+//! If all pass, a copy of the loop runs without those checks. Otherwise the original loop runs.
 
 use rustc_hash::FxHashMap;
 use weftcl_ir::Arith::*;
@@ -11,7 +11,7 @@ use super::PassContext;
 use super::versions::{Versions, flags_in};
 use crate::vector::{BuildVectors, VectorBuilder, VectorCode, VectorFunction, VectorOp};
 
-/// The most instructions of a loop for each check that makes it worth copying.
+/// A loop is copied only if it has at most this many instructions per hoisted check.
 const SIZE_PER_CHECK: usize = 24;
 /// How many operations an offset is followed through.
 const DEPTH: u32 = 12;
@@ -49,18 +49,18 @@ pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut PassC
         if candidates.iter().any(|&flag| code.uses_in(blocks[0]).any(|used| used == flag)) {
             continue;
         }
-        let (mut lines, mut test) = Lines::new(Builder::new(code, preheader), &counted, &is_inside);
+        let (mut affine, mut test) = AffineBuilder::new(Builder::new(code, preheader), &counted, &is_inside);
         let mut flags = Vec::new();
         for flag in candidates {
-            if let Some(always) = lines.always(flag, DEPTH) {
-                test = lines.b.and(test, always);
+            if let Some(always) = affine.always(flag, DEPTH) {
+                test = affine.b.and(test, always);
                 flags.push(flag);
             }
         }
         if flags.len() * SIZE_PER_CHECK >= size.max(1) {
             context.budget -= size;
             let args: Vec<Value> = counted.counters.recurrences.iter().map(|it| it.start).collect();
-            versions.add(&mut lines.b, blocks, &args, (test, &flags), counted.exit);
+            versions.add(&mut affine.b, blocks, &args, (test, &flags), counted.exit);
         }
     }
     versions.finish(code);
@@ -87,24 +87,24 @@ impl Counted {
     }
 }
 
-/// Writes, in front of a loop, how its values move from iteration to iteration.
-struct Lines<'a> {
+/// Emits code in a loop's preheader that describes the loop's values as affine functions of the iteration.
+struct AffineBuilder<'a> {
     b: VectorBuilder<'a>,
     counted: &'a Counted,
     is_inside: &'a dyn Fn(Value) -> bool,
     /// The number of the last iteration, as an `I64`.
     last: Value,
-    /// Each with the condition under which it is right.
+    /// The affine form of each value seen so far, with the condition under which it is exact.
     known: FxHashMap<Value, Option<(AffineValue, Value)>>,
 }
 
-impl<'a> Lines<'a> {
-    /// Also gives whether the number of the last iteration is right, and small.
+impl<'a> AffineBuilder<'a> {
+    /// Also returns a flag that holds if the computed number of the last iteration is exact and below 2^30.
     fn new(
         mut b: VectorBuilder<'a>,
         counted: &'a Counted,
         is_inside: &'a dyn Fn(Value) -> bool,
-    ) -> (Lines<'a>, Value) {
+    ) -> (AffineBuilder<'a>, Value) {
         let CounterTest { counter, step, comparison: test, bound } = counted.test;
         let (ty, start) = (b.element_of(counter.value), counter.start);
         let highest = if test == SLt { Interval::of_type(ty).1 as u64 } else { ty.all_ones() };
@@ -116,10 +116,10 @@ impl<'a> Lines<'a> {
         let last = b.resize(last, Type::I64, false);
         let is_short = b.with_constant(ULt, last, 1 << 30);
         let is_right = [has_room, is_short].into_iter().fold(has_iterations, |all, part| b.and(all, part));
-        (Lines { b, counted, is_inside, last, known: FxHashMap::default() }, is_right)
+        (AffineBuilder { b, counted, is_inside, last, known: FxHashMap::default() }, is_right)
     }
 
-    /// A flag that holds only if this one does on every iteration.
+    /// Emits a loop-invariant flag that holds only if `flag` holds on every iteration.
     fn always(&mut self, flag: Value, depth: u32) -> Option<Value> {
         if !(self.is_inside)(flag) {
             return Some(flag);

@@ -1,7 +1,7 @@
-//! Makes one test of a block's checks.
+//! Merges the bounds checks of a block into one test.
 //!
-//! Those of one offset become one check of all their bytes. If enough of them can be made at the block's start,
-//! they are, and a copy of the block runs without a branch.
+//! Checks of the same offset become one check of all their bytes. If enough checks can move to the block's start, they
+//! are tested there, and a copy of the block runs without them.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -11,7 +11,7 @@ use super::versions::{Versions, flags_in};
 use super::{PassContext, simplify};
 use crate::vector::{BuildVectors, VectorCode, VectorFunction, VectorOp, constant_lanes};
 
-/// The fewest accesses that make a copy worthwhile, and the most instructions for each of them.
+/// A block is copied only if it has this many accesses, and at most this many instructions per access.
 const FEWEST_ACCESSES: usize = 4;
 const SIZE_PER_ACCESS: usize = 16;
 
@@ -93,7 +93,7 @@ fn late_values(code: &VectorCode, block: Block) -> EntitySet<Value> {
 fn split_off_rest(code: &mut VectorCode, block: Block, flags: &[Value]) -> Block {
     let mut needed: EntitySet<Value> = EntitySet::new();
     needed.extend(flags.iter().copied());
-    // Later accesses need their patterns as constants, which a value from either copy would not be.
+    // Later accesses need constant lane offsets, so those must be defined before the two copies.
     let results = code.insts_of(block).flat_map(|inst| inst.results.iter().copied());
     needed.extend(results.filter(|&value| constant_lanes(code, value).is_some()));
     let is_needed = |needed: &EntitySet<Value>, inst: Inst| {

@@ -1,4 +1,4 @@
-//! The passes on the vector IR, and their order.
+//! Runs the passes on the vector IR in order.
 
 mod expand;
 mod hoist_checks;
@@ -36,14 +36,14 @@ struct PassContext<'a> {
 
 type FunctionPass = (Pass, fn(&mut VectorFunction, &mut PassContext));
 
-/// These bring a module to the form that the cost model judges.
+/// These passes run before the cost model estimates a module.
 const EARLY: &[FunctionPass] = &[
     (VECTORISE, |function, _| simplify::run(&mut function.code)),
     (SLP, slp::run),
     (SCHEDULE, schedule::run),
 ];
 
-/// These leave only operations that can be printed.
+/// These passes leave only operations that the printer supports.
 const LATE: &[FunctionPass] = &[
     (PREFETCH, prefetch::run),
     (PREFETCH_ATOMICS, prefetch_atomics::run),
@@ -60,7 +60,7 @@ pub fn prepare(module: &mut VectorModule, target: &Target, manager: &PassManager
     run_all(EARLY, module, target, manager);
 }
 
-/// The result is verified in releases too, because a fault in it could harm the host.
+/// Runs the late passes. The result is verified in release builds too, because a bug in it could harm the host.
 pub fn finish(module: &mut VectorModule, target: &Target, manager: &PassManager) -> Result<(), VerifyError> {
     run_all(LATE, module, target, manager);
     expand::drop_unread_entries(module);

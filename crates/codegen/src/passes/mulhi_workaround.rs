@@ -38,7 +38,7 @@ fn may_take_top_of_product(code: &VectorCode, inst: &InstData<VectorOp>) -> bool
     ty.lanes > 1
         && match (op, ty.element) {
             (Arith::SMulHigh, Type::I32) => true,
-            // LLVM joins shifts and sees through much, so what is shifted does not count.
+            // LLVM merges shifts and looks through many operations, so any shifted value may turn out to be a product.
             (Arith::UShr | Arith::SShr, Type::I64) => code.as_constant(count).is_some(),
             _ => false,
         }

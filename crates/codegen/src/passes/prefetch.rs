@@ -1,4 +1,4 @@
-//! Asks for memory early, where the CPU would not see the need in time by itself.
+//! Inserts software prefetches where the hardware prefetcher would be too late.
 
 use cranelift_entity::EntitySet;
 use weftcl_ir::analysis::{LoopCounters, LoopNest};
@@ -13,15 +13,16 @@ use crate::vector::{
 };
 
 const CACHE_LINE: i64 = 64;
-/// How far ahead to ask: in bytes along a stream, and in work-groups from tile to tile.
+/// The prefetch distance: in bytes for a sequential stream, and in work-groups for a tile.
 const STREAM_LEAD: u64 = 1024;
 const TILE_LEAD: u64 = 2;
-/// And in iterations of a loop that takes steps of at least this many bytes, which the CPU does not follow.
+/// The distance in iterations, for a loop whose stride is at least `LONG_STEP` bytes. The CPU does not follow such
+/// strides.
 const ITERATION_LEAD: u64 = 4;
 const LONG_STEP: u64 = 16 << 10;
-/// A row of a tile up to this long ends before the CPU has noticed it.
+/// A tile row of up to this many bytes ends before the hardware prefetcher detects it.
 const SHORT_ROW: u64 = 256;
-/// The most lines that one access asks for.
+/// The most cache lines to prefetch for one access.
 const MAX_LINES: usize = 8;
 
 pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, context: &mut PassContext) {
@@ -46,10 +47,10 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
                 let (first, is_read) =
                     (b.indexed(operands.base, operands.index, access.scale), access.kind == AccessKind::Read);
                 let is_stream = match pattern[..] {
-                    // A lone work-item walks along a short row, and the next rows usually follow it. The CPU would
-                    // fetch them late, because it mispredicts the end of each.
-                    [_] => is_in_loop && walks_a_row_from_memory(b.function, first, block, &nest, &loaded),
-                    // Shuffles fill the CPU's bounds, so it would not reach the next batch's loads.
+                    // At width one, a work-item reads a short row, and the next rows usually follow it. The CPU would
+                    // fetch them late, because it mispredicts the end of each row.
+                    [_] => is_in_loop && has_loaded_loop_bounds(b.function, first, block, &nest, &loaded),
+                    // Shuffles fill the out-of-order window, so the CPU would not reach the next batch's loads.
                     _ => access.count > 1 && !access.is_packed && pattern[1] == access.bytes() as i64,
                 };
                 let is_dense = pattern.get(1) == Some(&(access.bytes() as i64));
@@ -74,7 +75,7 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
                 } else {
                     None
                 };
-                lead.inspect(|&lead| ask(&mut b, first, lead, &pattern));
+                lead.inspect(|&lead| emit_prefetches(&mut b, first, lead, &pattern));
             }
             b.function.blocks[block].insts.push(inst);
         }
@@ -82,7 +83,7 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
     simplify::run(code);
 }
 
-fn ask(b: &mut VectorBuilder, first: Value, lead: Value, pattern: &[i64]) {
+fn emit_prefetches(b: &mut VectorBuilder, first: Value, lead: Value, pattern: &[i64]) {
     let (ahead, mut lines) = (b.arith(Arith::Add, &[first, lead]), pattern.to_vec());
     lines.dedup_by(|next, kept| (0..CACHE_LINE).contains(&(*next - *kept)));
     for &line in lines.iter().take(MAX_LINES) {
@@ -91,8 +92,8 @@ fn ask(b: &mut VectorBuilder, first: Value, lead: Value, pattern: &[i64]) {
     }
 }
 
-/// Whether an address moves with a counter of its loop that starts or ends at a value from memory.
-fn walks_a_row_from_memory(
+/// Whether an address depends on a loop counter whose start or end was loaded from memory.
+fn has_loaded_loop_bounds(
     code: &VectorCode,
     address: Value,
     block: Block,
@@ -125,7 +126,7 @@ pub fn counter_step(code: &VectorCode, value: Value, block: Block, nest: &LoopNe
     LoopCounters::new(code, nest, nest.loops.innermost(block)?).step_of(value)
 }
 
-/// How much an integer grows when those that `moves` knows do, as far as sums and products tell.
+/// Computes an integer's step through sums and products. `moves` gives the steps of the values that it starts from.
 pub fn step_of(
     b: &mut VectorBuilder,
     value: Value,

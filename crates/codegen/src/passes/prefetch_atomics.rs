@@ -1,6 +1,6 @@
-//! Asks for the cell that a later work-item's atomic will change, where that depends on what it loads.
+//! Prefetches the target of a later work-item's atomic, where its address depends on loaded data.
 //!
-//! A locked instruction waits for all before it, so the CPU would fetch the bins of a histogram one at a time.
+//! A locked instruction waits for all earlier ones, so the CPU would fetch a histogram's bins one at a time.
 
 use rustc_hash::FxHashMap;
 use weftcl_ir::analysis::LoopNest;
@@ -13,12 +13,12 @@ use crate::vector::{
     AccessKind, AccessOperands, BuildVectors, VectorAccess, VectorBuilder, VectorFunction, VectorOp,
 };
 
-/// In work-items.
+/// The prefetch distance, in work-items.
 const LEAD: i64 = 12;
 /// The most instructions that are looked at for one address.
 const MAX_STEPS: usize = 32;
 const MAX_ADDRESSES: usize = 4;
-/// A table of so many bytes stays in the cache, where asking early only takes its lines from other threads.
+/// A table of up to this many bytes stays in the cache, so prefetching would only take its lines from other threads.
 const SMALL_TABLE: u64 = 64 << 10;
 
 pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, context: &mut PassContext) {
@@ -41,7 +41,7 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
             b.function.blocks[block].insts.push(inst);
             if let Some(&address) = b.function.insts[inst].results.iter().find(|it| addresses.contains(it))
                 && let Some(later) =
-                    (Future { nest: &nest, block, known: FxHashMap::default() }).of(&mut b, address)
+                    (Lookahead { nest: &nest, block, known: FxHashMap::default() }).of(&mut b, address)
             {
                 b.emit(VectorOp::Prefetch { is_write: true }, &[later], &[]);
             }
@@ -50,14 +50,14 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, contex
     simplify::run(code);
 }
 
-struct Future<'a> {
+struct Lookahead<'a> {
     nest: &'a LoopNest,
     block: Block,
     known: FxHashMap<Value, Option<Value>>,
 }
 
-impl Future<'_> {
-    /// A guess at the later work-item's value, if that comes from a stream in memory. No arithmetic can fault.
+impl Lookahead<'_> {
+    /// Predicts the value for a later work-item, if it derives from a strided load. The arithmetic cannot trap.
     fn of(&mut self, b: &mut VectorBuilder, value: Value) -> Option<Value> {
         if self.known.len() >= MAX_STEPS || self.known.contains_key(&value) {
             return *self.known.get(&value)?;
@@ -79,7 +79,8 @@ impl Future<'_> {
         later
     }
 
-    /// It can always be read: past the object's end, a word of the frame stands in.
+    /// The address that a later work-item will load. Past the object's end it is a word of the frame, so it is always
+    /// readable.
     fn address_ahead(&self, b: &mut VectorBuilder, address: Value, read: VectorAccess) -> Option<Value> {
         let step = step_of(b, address, &|code, value| counter_step(code, value, self.block, self.nest), 14)?;
         let (object, step) =

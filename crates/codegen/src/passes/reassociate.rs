@@ -1,7 +1,7 @@
-//! Adds last the term of an integer sum that is ready last.
+//! Reassociates integer sums so that the term with the longest latency is added last.
 //!
-//! Each round of a hash waits for the one before, and adds several terms of which only one is new. LLVM
-//! reorders a sum only if all its terms are made in the same block, and it adds a constant last.
+//! Each round of a hash waits for the one before, and adds several terms of which only one is new. LLVM reorders a sum
+//! only if all its terms are made in the same block, and it adds a constant last.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -12,7 +12,7 @@ use super::PassContext;
 use crate::vector::{VectorCode, VectorFunction, VectorOp};
 
 const ADD: VectorOp = VectorOp::Arith(Arith::Add);
-/// The cycles that a term must take before a constant is kept out of its way.
+/// If a term takes at least this many cycles, a constant is added before it and not after.
 const LONG_WAIT: f32 = 12.0;
 
 /// When each value is ready, counted from the start of the block that makes it.
@@ -51,7 +51,8 @@ pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut PassC
     drop_dead_code(code);
 }
 
-/// The terms of a sum of vectors, the earlier one first. Scalars are mostly addresses, whose constants belong outside.
+/// The terms of a sum of vectors, the earlier one first. Scalars are mostly addresses, whose constants are best added
+/// last.
 fn in_order(
     code: &VectorCode,
     sum: &InstData<VectorOp>,
@@ -70,7 +71,8 @@ fn sum_with_constant(code: &VectorCode, inst: Inst, time: impl Fn(Value) -> Opti
     (has_constant && time(late)? >= LONG_WAIT).then_some(inner)
 }
 
-/// LLVM chooses instructions block by block, so a splat in the entry is no constant to it.
+/// Replaces the sums' constants by splats in the entry block. LLVM selects instructions block by block, so it does not
+/// see those as constants.
 fn hide_constants(code: &mut VectorCode, sums: &[Inst]) {
     let (entry, mut splats) = (code.entry(), FxHashMap::default());
     for &sum in sums {
@@ -96,7 +98,7 @@ fn terms(
 ) -> Option<[Value; 3]> {
     let [b, sum] = in_order(code, &code.insts[inst], &time)?;
     let [a, late] = in_order(code, code.producer(sum).filter(|_| uses[sum] == 1)?, &time)?;
-    // A parameter may come round a loop, so nothing is known of its time.
+    // A block parameter may be loop-carried, so its ready time is unknown.
     let is_known = |term| code.producer(term).is_some() || code.as_constant(term).is_some();
     (time(b) < time(late) && is_known(a) && is_known(b)).then_some([a, b, late])
 }

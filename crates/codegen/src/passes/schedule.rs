@@ -1,7 +1,7 @@
 //! Orders a block's arithmetic so that its values fit the registers.
 //!
-//! Code on `float16` has sixteen independent chains of arithmetic, step by step side by side, and LLVM
-//! keeps that order. A few chains at a time hide latency just as well, and spill only in between.
+//! Code on `float16` has sixteen independent chains of arithmetic, interleaved, and LLVM keeps that order. A few chains
+//! at a time hide latency just as well, and spill only in between.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_ir::{Inst, Value};
@@ -28,7 +28,7 @@ fn group_chains(code: &VectorCode, run: &mut [Inst], model: &Model) {
     let chained = run.iter().enumerate().filter(|&(_, &inst)| is_chained(inst));
     let index_of: FxHashMap<Value, usize> =
         chained.map(|(index, &inst)| (code.insts[inst].results[0], index)).collect();
-    // Each instruction points towards the first one of its chain.
+    // A union-find forest: each instruction links towards the first one of its dependency chain.
     let mut links: Vec<usize> = (0..run.len()).collect();
     let first_of = |links: &mut [usize], mut index: usize| {
         while links[index] != index {
@@ -43,7 +43,7 @@ fn group_chains(code: &VectorCode, run: &mut [Inst], model: &Model) {
         }
     }
 
-    // What a chain takes in stands for the registers that it needs.
+    // The size of a chain's inputs approximates the registers that it needs.
     let (mut needs, mut counted) = (vec![0; run.len()], FxHashSet::default());
     for (index, &inst) in run.iter().enumerate().filter(|&(_, &inst)| is_chained(inst)) {
         let is_input = |&&arg: &&Value| {

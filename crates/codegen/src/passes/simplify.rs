@@ -1,4 +1,4 @@
-//! Folds constants, merges equal values, and moves what is invariant out of loops, those over batches included.
+//! Folds constants, merges equal values, and moves what is invariant out of loops, including the loops over batches.
 
 use weftcl_ir::passes::Folder;
 use weftcl_ir::{Arith, Type, Value, passes};
@@ -38,12 +38,12 @@ fn rules(folder: &mut Folder<VectorOp>, op: VectorOp, args: &[Value], result: Ty
             };
             match source.op {
                 Build => source.args.get(code.as_constant(args[1])? as usize).copied(),
-                // The vector may then be needed on a rare path only.
+                // Computing the lane as a scalar may leave the vector needed only on a rare path.
                 Arith(op)
                     if is_step(op)
                         && source.args.iter().any(is_splat)
                         && (matches!(op, weftcl_ir::Arith::Add | weftcl_ir::Arith::Sub)
-                            || is_formula(code, first)) =>
+                            || is_computable_by_lane(code, first)) =>
                 {
                     let parts =
                         [0, 1].map(|index| folder.make_any(Extract, &[source.args[index], args[1]], result));
@@ -75,7 +75,7 @@ fn is_step(op: Arith) -> bool {
 }
 
 /// Whether each lane can be worked out without the vector.
-fn is_formula(code: &VectorCode, vector: Value) -> bool {
+fn is_computable_by_lane(code: &VectorCode, vector: Value) -> bool {
     let mut pending = vec![vector];
     for _ in 0..16 {
         let Some(value) = pending.pop() else { return true };

@@ -18,7 +18,7 @@ pub fn run(VectorFunction { code, .. }: &mut VectorFunction, context: &mut PassC
     }
 }
 
-/// A pair that is built of scalars goes away where only its lanes are used.
+/// Rewrites a two-lane operation as two scalar ones. The rebuilt pair folds away where only its lanes are used.
 fn split(b: &mut VectorBuilder, inst: &InstData<VectorOp>) -> Option<Values> {
     let is_pair = |b: &VectorBuilder, value| b.lanes_of(value) == 2;
     let lanes = |b: &mut VectorBuilder, value| [0, 1].map(|lane| b.lane(value, lane));

@@ -30,7 +30,7 @@ pub fn run(VectorFunction { code, batch_loops, .. }: &mut VectorFunction, _: &mu
     }
 }
 
-/// The values through which a parameter goes round its loop, if the loop does nothing else with them but store them.
+/// The values on a parameter's cycle through its loop, if the loop's only other use of them is to store them.
 fn chain(code: &VectorCode, blocks: &[Block], place: usize, param: Value) -> Option<Vec<Value>> {
     use Arith::*;
     let (mut chain, mut has_extreme) = (vec![param], false);

@@ -1,4 +1,4 @@
-//! Gives some blocks a second version, in which accesses take for granted what one test in front has found.
+//! Versions blocks: adds a copy whose accesses have no checks, and a test that chooses between the two.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use weftcl_ir::passes::Renaming;
@@ -12,7 +12,7 @@ pub struct Versions {
     replacements: SecondaryMap<Value, Option<Value>>,
 }
 
-/// The flags of the accesses in a block that are not constant.
+/// The `guard` and `is_dense` flags of a block's accesses, except the constant ones.
 pub fn flags_in(code: &VectorCode, block: Block) -> impl Iterator<Item = Value> {
     let accesses = code.insts_of(block).filter(|inst| matches!(inst.op, VectorOp::Access(_)));
     accesses.flat_map(|inst| inst.args[..2].iter().copied()).filter(|&flag| code.as_constant(flag).is_none())

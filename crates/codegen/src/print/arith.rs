@@ -1,10 +1,10 @@
-//! The table of arithmetic, in LLVM's terms. Each rule serves scalars and vectors alike.
+//! Prints arithmetic as LLVM IR. Each rule serves scalars and vectors alike.
 //!
 //! No flag allows reassociation or contraction, and no operation has undefined cases.
 
 use weftcl_ir::{Arith, Type};
 
-use super::text::{LlvmValue, Spelt, Text};
+use super::text::{LlvmType, LlvmValue, Text};
 
 /// An operation that one instruction or intrinsic does exactly.
 enum Direct {
@@ -63,7 +63,7 @@ fn direct(op: Arith) -> Option<Direct> {
 }
 
 impl Text {
-    /// A comparison gives bits, and a selection or extension takes them.
+    /// Comparisons return `i1` lanes, and selects and extensions take their conditions in that form.
     pub fn arith(&mut self, op: Arith, args: &[&LlvmValue], to: Type) -> LlvmValue {
         let (a, b) = (args[0], args[args.len() - 1]);
         match direct(op) {
@@ -112,7 +112,7 @@ impl Text {
         self.binary(name, value, &count)
     }
 
-    /// A type that the IR lacks, with the lanes of this one.
+    /// Spells an LLVM type that the IR lacks, with as many lanes as `like`.
     pub fn foreign(like: &LlvmValue, scalar: &str) -> String {
         if like.ty.lanes == 1 { scalar.into() } else { format!("<{} x {scalar}>", like.ty.lanes) }
     }
@@ -128,7 +128,7 @@ impl Text {
         });
         let product = self.assign_untyped(format_args!("mul {wide} {a}, {b}"));
         let high = self.assign_untyped(format_args!("lshr {wide} {product}, {count}"));
-        self.assign(ty, format_args!("trunc {wide} {high} to {}", Spelt(ty)))
+        self.assign(ty, format_args!("trunc {wide} {high} to {}", LlvmType(ty)))
     }
 
     fn divide(&mut self, signed: bool, is_remainder: bool, a: &LlvmValue, b: &LlvmValue) -> LlvmValue {

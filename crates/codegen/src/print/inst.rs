@@ -1,9 +1,9 @@
-//! LLVM's spelling of each operation of the vector IR.
+//! Prints each operation of the vector IR as LLVM IR.
 
 use weftcl_ir::{Arith, Atomic, InstData, SubGroup, Type, TypeRole, Value};
 
 use super::Printer;
-use super::text::{LlvmValue, Spelt, Text, list};
+use super::text::{LlvmType, LlvmValue, Text, list};
 use crate::vector::{Ty, VectorOp, constant_lanes};
 
 impl Printer<'_> {
@@ -27,7 +27,7 @@ impl Printer<'_> {
         }
     }
 
-    /// A mask as the bits that LLVM's selects take.
+    /// Converts a mask to the vector of `i1` that LLVM's selects take.
     fn predicate(&mut self, mask: Value) -> LlvmValue {
         let held = self.operand(mask);
         match &self.bits[mask] {
@@ -62,7 +62,7 @@ impl Printer<'_> {
     fn value(&mut self, inst: &InstData<VectorOp>, args: &[LlvmValue], result: Value) -> LlvmValue {
         use VectorOp::*;
         let (ty, code) = (self.held_type(self.code.type_of(result)), self.code);
-        let spelt = Spelt(ty);
+        let spelt = LlvmType(ty);
         match inst.op {
             Arith(op) => self.arith(op, inst, args),
             HiddenZero => self.text.assign(ty, format_args!(r#"call {spelt} asm "", "=r,0"({spelt} 0)"#)),
@@ -134,7 +134,8 @@ impl Printer<'_> {
         }
     }
 
-    /// An `i32` with a bit for each lane, and their number. `joining` first makes one register of several.
+    /// Returns an integer with a bit for each lane, and the number of lanes. If given, the operation `joining` first
+    /// reduces a mask of several registers to one.
     fn mask_bits(&mut self, mask: Value, joining: Option<&str>) -> (LlvmValue, usize) {
         let mut held = self.operand(mask);
         let is_wide =
@@ -157,7 +158,8 @@ impl Printer<'_> {
         (self.text.assign(ty, format_args!("{conversion} i{lanes} {packed} to i{}", ty.bits())), lanes)
     }
 
-    /// Scratch memory is named as such, so that it is addressed from the stack pointer.
+    /// Turns an address into a pointer. One into scratch memory derives from `%scratch`, so that LLVM addresses it from
+    /// the stack pointer.
     fn pointer(&mut self, address: Value) -> String {
         let (base, offset) = self.code.as_with_constant(Arith::Add, address).unwrap_or((address, 0));
         match self.code.producer(base).map(|inst| inst.op) {
@@ -170,14 +172,14 @@ impl Printer<'_> {
     }
 
     fn load(&mut self, inst: &InstData<VectorOp>, ty: Ty) -> LlvmValue {
-        let (pointer, spelt) = (self.pointer(inst.args[0]), Spelt(ty));
+        let (pointer, spelt) = (self.pointer(inst.args[0]), LlvmType(ty));
         let Some(mask) = inst.args.get(1).map(|&mask| self.predicate(mask)) else {
             return self.text.assign(ty, format_args!("load {spelt}, {pointer}, align 1"));
         };
         let name = format!("@llvm.masked.load.{spelt:#}.p0");
         self.text
             .declarations
-            .insert(format!("declare {spelt} {name}(ptr, i32, {}, {spelt})", Spelt(mask.ty)));
+            .insert(format!("declare {spelt} {name}(ptr, i32, {}, {spelt})", LlvmType(mask.ty)));
         self.text.assign(
             ty,
             format_args!("call {spelt} {name}({pointer}, i32 1, {mask}, {spelt} zeroinitializer)"),
@@ -185,7 +187,7 @@ impl Printer<'_> {
     }
 
     fn atomic(&mut self, kind: Atomic, args: &[LlvmValue], ty: Ty) -> LlvmValue {
-        let (pointer, spelt, align) = (self.text.pointer(&args[0]), Spelt(ty), ty.bytes());
+        let (pointer, spelt, align) = (self.text.pointer(&args[0]), LlvmType(ty), ty.bytes());
         let name = match kind {
             Atomic::Load => {
                 return self
@@ -215,11 +217,11 @@ impl Printer<'_> {
             }
             (VectorOp::Store, [_, value, _]) => {
                 let (pointer, mask, spelt) =
-                    (self.pointer(inst.args[0]), self.predicate(inst.args[2]), Spelt(value.ty));
+                    (self.pointer(inst.args[0]), self.predicate(inst.args[2]), LlvmType(value.ty));
                 let name = format!("@llvm.masked.store.{spelt:#}.p0");
                 self.text
                     .declarations
-                    .insert(format!("declare void {name}({spelt}, ptr, i32, {})", Spelt(mask.ty)));
+                    .insert(format!("declare void {name}({spelt}, ptr, i32, {})", LlvmType(mask.ty)));
                 self.text.statement(format_args!("call void {name}({value}, {pointer}, i32 1, {mask})"));
             }
             (VectorOp::Prefetch { is_write }, [address]) => {

@@ -1,4 +1,4 @@
-//! Writes the vector IR as LLVM's text, operation by operation. It decides nothing.
+//! Prints the vector IR as LLVM IR text, operation by operation, without optimising.
 
 mod arith;
 mod inst;
@@ -10,7 +10,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use weftcl_host::cpu::Isa;
 use weftcl_ir::{Block, Edge, Terminator, Type, Value};
 
-use self::text::{LlvmValue, Spelt, Text, list};
+use self::text::{LlvmType, LlvmValue, Text, list};
 use super::vector::{Ty, VectorCode, VectorModule, VectorOp};
 use crate::Target;
 use crate::layout::{CodeLayout, FrameEntry};
@@ -26,16 +26,16 @@ struct Printer<'a> {
     text: &'a mut Text,
     block: Block,
     values: SecondaryMap<Value, Option<LlvmValue>>,
-    /// The bits that a mask was made from, and the block in which.
+    /// The `i1` vector that each mask was extended from, and the block where that happened.
     bits: SecondaryMap<Value, Option<(Block, LlvmValue)>>,
-    /// For each block, what its edges pass and their labels.
+    /// For each block, the arguments and source label of each incoming edge.
     incoming: SecondaryMap<Block, Vec<(Vec<LlvmValue>, String)>>,
 }
 
 /// The attribute group that every function refers to. The caller defines it, to name the CPU to tune for.
 pub const ATTRIBUTE_GROUP: &str = "#0";
 
-/// Also fills in the layout's table.
+/// Prints the module, and adds the frame entries that it uses to the layout's table.
 pub fn module(module: &mut VectorModule, target: &Target) -> String {
     let (mut out, mut text, layout) = (String::new(), Text::default(), &mut module.layout);
     let called = module.functions.len() - layout.waits.len() - 1;
@@ -46,8 +46,8 @@ pub fn module(module: &mut VectorModule, target: &Target) -> String {
         printer.function(index < called, &mut out);
     }
     let helper = layout.index_of(FrameEntry::Helper);
-    // On x86-64 it keeps every register, so that a rare call costs the code around it nothing. LLVM would clear
-    // the vectors' upper halves after it has restored them.
+    // On x86-64 `@driver` preserves every register, so that a rare call costs the code around it nothing. It emits
+    // `vzeroupper` itself, since LLVM would clear the vectors' upper halves after it has restored them.
     let (mut features, mut clearing) = ("", "");
     if matches!(target.isa, Isa::Avx2 | Isa::Avx512) {
         (features, clearing) = (r#""target-features"="-vzeroupper""#, "call void @llvm.x86.avx.vzeroupper()");
@@ -94,7 +94,7 @@ impl Printer<'_> {
     }
 
     fn result_struct(&self, types: impl IntoIterator<Item = Ty>) -> String {
-        format!("{{{}}}", list(types.into_iter().map(|ty| Spelt(self.held_type(ty)))))
+        format!("{{{}}}", list(types.into_iter().map(|ty| LlvmType(self.held_type(ty)))))
     }
 
     fn function(mut self, is_called: bool, out: &mut String) {
@@ -137,7 +137,7 @@ impl Printer<'_> {
             {
                 let (phi, incoming) = (self.operand(param), self.incoming[block].iter());
                 let incoming = list(incoming.map(|(args, from)| format!("[{:#}, %{from}]", args[place])));
-                let _ = writeln!(out, "  {phi:#} = phi {} {incoming}", Spelt(phi.ty));
+                let _ = writeln!(out, "  {phi:#} = phi {} {incoming}", LlvmType(phi.ty));
             }
             out.push_str(&body);
         }

@@ -1,4 +1,4 @@
-//! LLVM's text for types, values and single instructions.
+//! Formats types, values and single instructions as LLVM IR text.
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter, Write};
@@ -9,18 +9,18 @@ use crate::vector::Ty;
 
 /// A type as LLVM spells it, or with `{:#}` as the name of an intrinsic does.
 #[derive(Clone, Copy)]
-pub struct Spelt(pub Ty);
+pub struct LlvmType(pub Ty);
 
-impl Display for Spelt {
+impl Display for LlvmType {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let Ty { element, lanes } = self.0;
         match (out.alternate(), lanes, element) {
             (true, 1, _) => write!(out, "{}{}", if element.is_float() { 'f' } else { 'i' }, element.bits()),
-            (true, ..) => write!(out, "v{lanes}{:#}", Spelt(element.into())),
+            (true, ..) => write!(out, "v{lanes}{:#}", LlvmType(element.into())),
             (false, 1, Type::F32) => out.write_str("float"),
             (false, 1, Type::F64) => out.write_str("double"),
             (false, 1, _) => write!(out, "i{}", element.bits()),
-            (false, ..) => write!(out, "<{lanes} x {}>", Spelt(element.into())),
+            (false, ..) => write!(out, "<{lanes} x {}>", LlvmType(element.into())),
         }
     }
 }
@@ -63,7 +63,7 @@ impl LlvmValue {
 impl Display for LlvmValue {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         if !out.alternate() {
-            write!(out, "{} ", Spelt(self.ty))?;
+            write!(out, "{} ", LlvmType(self.ty))?;
         }
         let Ty { element, lanes } = self.ty;
         let scalar = |&bits: &u64| LlvmValue::constant(element, bits);
@@ -79,7 +79,7 @@ impl Display for LlvmValue {
                     out,
                     "bitcast ({} to {})",
                     LlvmValue::constant(element.as_integer(), *bits),
-                    Spelt(self.ty)
+                    LlvmType(self.ty)
                 )
             }
             Name::Constant(bits) => write!(out, "{}", element.sign_extend(*bits)),
@@ -91,7 +91,7 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-/// The instructions of one block at a time.
+/// Collects the text of the current block, and the declarations of the whole module.
 #[derive(Default)]
 pub struct Text {
     pub body: String,
@@ -115,7 +115,7 @@ impl Text {
         result
     }
 
-    /// For a result that has no [`Ty`], such as a pointer. Gives its name.
+    /// Like `assign`, for a result that has no [`Ty`], such as a pointer. Returns its name.
     pub fn assign_untyped(&mut self, text: fmt::Arguments) -> String {
         format!("{:#}", self.assign(Type::I64, text))
     }
@@ -124,7 +124,7 @@ impl Text {
         self.assign(a.ty, format_args!("{op} {a}, {b:#}"))
     }
 
-    /// `test` is an instruction and its predicate, such as `icmp ult`. Gives bits, one for each lane.
+    /// `test` is an instruction and its predicate, such as `icmp ult`. Returns an `i1` for each lane.
     pub fn compare(&mut self, test: &str, a: &LlvmValue, b: &LlvmValue) -> LlvmValue {
         self.assign(Ty::new(Type::Bool, a.ty.lanes), format_args!("{test} {a}, {b:#}"))
     }
@@ -139,7 +139,7 @@ impl Text {
         if to == value.ty {
             value.clone()
         } else {
-            self.assign(to, format_args!("{op} {value} to {}", Spelt(to)))
+            self.assign(to, format_args!("{op} {value} to {}", LlvmType(to)))
         }
     }
 
@@ -149,9 +149,9 @@ impl Text {
         self.assign(Ty::new(a.ty.element, picks.ty.lanes), format_args!("shufflevector {a}, {b}, {picks}"))
     }
 
-    /// Calls the intrinsic that is named after the type of its first argument, and gives that type.
+    /// Calls the intrinsic that is named after the type of its first argument, and returns that type.
     pub fn intrinsic(&mut self, name: &str, args: &[&LlvmValue]) -> LlvmValue {
-        let (ty, types) = (Spelt(args[0].ty), list(args.iter().map(|arg| Spelt(arg.ty))));
+        let (ty, types) = (LlvmType(args[0].ty), list(args.iter().map(|arg| LlvmType(arg.ty))));
         self.declarations.insert(format!("declare {ty} @llvm.{name}.{ty:#}({types})"));
         self.assign(ty.0, format_args!("call {ty} @llvm.{name}.{ty:#}({})", list(args)))
     }

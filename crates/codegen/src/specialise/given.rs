@@ -1,4 +1,4 @@
-//! What follows from a list of assumptions: how code sweeps through a unit, and bounds on ids and objects.
+//! Derives from the assumptions the order of a unit's work-items, and bounds on ids and objects.
 
 use weftcl_ir::analysis::{AxisBounds, Interval, Launches, Origin, SMALL};
 use weftcl_ir::{AddressSpace, Module, Op, PhaseOp, Type, WorkItem};
@@ -7,12 +7,12 @@ use weftcl_plan::{Bound, MAX_GROUP_SIZE, Plan, Routine, Word};
 use crate::assumptions::{Assumptions, Distinct, Fact};
 use crate::{CodegenInput, MOST_LANES, Target, WIDEST};
 
-/// What the positions count that code loops over. Lanes run along the first.
+/// The coordinates that native code loops over, called positions. Lanes run along the first dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ItemOrder {
-    /// Places in the whole range, within any box.
+    /// Coordinates in the whole range. A unit may be any tile of it.
     Range,
-    /// Places in a work-group.
+    /// Local ids in a work-group.
     Rows,
     /// A work-group's work-items in their linear order, so that a batch may span several short rows.
     Linear,
@@ -55,7 +55,7 @@ impl<'a> Specialisation<'a> {
         }
     }
 
-    /// The length of the rows that lanes run along, as far as it matters for filling them.
+    /// The length of the rows that lanes run along, where it is known and may leave lanes idle.
     pub fn row_length(&self) -> Option<u64> {
         let fact = |fact| self.assumptions.get(fact);
         let whole_row = fact(Fact::UnitWidth).filter(|&width| Some(width) == fact(Fact::Global(0)));
@@ -103,7 +103,7 @@ impl<'a> Specialisation<'a> {
         }
     }
 
-    /// The bytes from an object's address on that may surely be read, or written.
+    /// The number of bytes from an object's address that are known to be readable, or writable.
     pub fn room_in(&self, object: usize, is_write: bool) -> Option<u64> {
         let Some(variable) = object.checked_sub(self.plan.words.len()) else {
             return self.assumptions.get(Fact::Room { object, is_write });
@@ -121,7 +121,7 @@ impl<'a> Specialisation<'a> {
     }
 }
 
-/// The launches as one routine sees them.
+/// Answers the IR passes' questions about the launches, for one routine.
 pub struct RoutineFacts<'a> {
     given: &'a Specialisation<'a>,
     routine: &'a Routine,

@@ -1,4 +1,4 @@
-//! Writes out what the interpreter calls routines for: image accesses, math functions, and giving way.
+//! Expands inline what the interpreter does in routines: image accesses, math functions and yield points.
 
 use cranelift_entity::SecondaryMap;
 use weftcl_builtins::{InlineImage, Sampler, math_formula};
@@ -10,10 +10,10 @@ use weftcl_ir::{
 use super::given::Specialisation;
 use crate::assumptions::Fact;
 
-/// The instructions that formulas, and images, may add to one function.
+/// The instructions that inlined math formulas, or inlined image accesses, may add to one function.
 const BUDGET: usize = 6_000;
-/// The iterations after which a loop gives way. It is a power of two.
-const PATIENCE: u64 = 32;
+/// A loop yields once in this many iterations. It must be a power of two.
+const YIELD_INTERVAL: u64 = 32;
 
 /// Replaces instructions while the budget lasts. It is best spent on the deepest loops, so those come first.
 fn rewrite(function: &mut Function, mut write: impl FnMut(&mut Builder, &InstData) -> Option<Values>) {
@@ -26,8 +26,8 @@ fn rewrite(function: &mut Function, mut write: impl FnMut(&mut Builder, &InstDat
     });
 }
 
-/// The instruction as it was, on a path of its own.
-fn rarely(builder: &mut Builder, inst: &InstData) -> Values {
+/// Emits the original instruction, and marks the current block as rare.
+fn emit_slow_path(builder: &mut Builder, inst: &InstData) -> Values {
     builder.mark_rare();
     builder.emit(inst.op, &inst.args, &builder.function.types_of(&inst.results))
 }
@@ -48,10 +48,9 @@ pub fn math(function: &mut Function, given: &Specialisation) {
         let Terminator::Return(results) = builder.function.blocks[copy].terminator.clone() else {
             return None;
         };
-        Some(builder.either(
-            results[1],
-            |builder, holds| if holds { results[..1].into() } else { rarely(builder, inst) },
-        ))
+        Some(builder.either(results[1], |builder, holds| {
+            if holds { results[..1].into() } else { emit_slow_path(builder, inst) }
+        }))
     });
 }
 
@@ -66,17 +65,17 @@ pub fn images(kernel: &mut Function, given: &Specialisation) {
         let ParameterKind::Image { shape, .. } = given.plan.words[word].kind else { return None };
         let format = given.assumptions.get(Fact::Format(word))?;
         let image = InlineImage::new(word as u32, shape, (format >> 32) as u32, format as u32)?;
-        let (place, stray) = (
+        let (place, out_of_bounds) = (
             |first: usize| [0, 1, 2].map(|axis| inst.args[first + axis]),
-            |builder: &mut Builder| rarely(builder, inst),
+            |builder: &mut Builder| emit_slow_path(builder, inst),
         );
         if service == Service::WriteImage {
-            image.write(builder, place(1), &inst.args[4..], stray);
+            image.write(builder, place(1), &inst.args[4..], out_of_bounds);
             return Some(Values::new());
         }
         let (sampler, ty) =
             (Sampler(builder.function.as_constant(inst.args[1])? as u32), builder.type_of(inst.results[0]));
-        Some(image.read(builder, sampler, place(2), ty, stray))
+        Some(image.read(builder, sampler, place(2), ty, out_of_bounds))
     });
     let mut answers = SecondaryMap::new();
     for block in kernel.cfg().order.iter().copied() {
@@ -94,7 +93,7 @@ pub fn images(kernel: &mut Function, given: &Specialisation) {
     kernel.replace_uses(&answers);
 }
 
-/// Each loop that gives way counts its iterations, and does so only now and then.
+/// Gives each loop with a yield point a counter, so that it yields only every `YIELD_INTERVAL` iterations.
 pub fn count_yields(kernel: &mut Function) {
     passes::canonicalize_loops(kernel);
     let schedule = kernel.schedule();
@@ -121,12 +120,11 @@ pub fn count_yields(kernel: &mut Function) {
                 _ if data.op != Op::Yield => builder.function.blocks[builder.block].insts.push(inst),
                 None => {}
                 Some(iterations) => {
-                    let phase = builder.with_constant(Arith::And, iterations, PATIENCE - 1);
-                    let goes_on = builder.with_constant(Arith::Ne, phase, PATIENCE - 1);
-                    builder.either(
-                        goes_on,
-                        |builder, goes_on| if goes_on { Values::new() } else { rarely(builder, &data) },
-                    );
+                    let phase = builder.with_constant(Arith::And, iterations, YIELD_INTERVAL - 1);
+                    let goes_on = builder.with_constant(Arith::Ne, phase, YIELD_INTERVAL - 1);
+                    builder.either(goes_on, |builder, goes_on| {
+                        if goes_on { Values::new() } else { emit_slow_path(builder, &data) }
+                    });
                 }
             }
         }

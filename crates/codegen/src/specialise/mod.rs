@@ -21,7 +21,7 @@ const UNROLL_LIMITS: UnrollLimits = UnrollLimits { iterations: 32, instructions:
 /// The most instructions that a kernel's phases may have together.
 const MAX_SIZE: usize = 2_000_000;
 
-/// The plan's routines, in its order.
+/// The plan's routines after specialisation, in the plan's order.
 pub struct Specialised {
     functions: Vec<Function>,
 }
@@ -30,18 +30,18 @@ pub struct Specialised {
 pub struct Body<'a> {
     pub function: Function,
     pub schedule: Arc<Schedule>,
-    /// What it was made from.
+    /// The routine that it was made from.
     pub routine: &'a Routine,
 }
 
 pub struct PhasedKernel<'a> {
     /// The called functions, as the plan numbers them, and then the kernel's phases.
     pub bodies: Vec<Body<'a>>,
-    /// What each phase but the first starts after.
+    /// For each phase but the first, the barrier, yield or regroup operation that it follows.
     pub waits: Vec<Op>,
     pub cells: Vec<(Type, Interval)>,
-    /// A guess of how often each phase runs.
-    pub turns: Vec<f32>,
+    /// An estimate of how often each phase runs.
+    pub run_counts: Vec<f32>,
 }
 
 /// Some passes on the IR of one routine, after which there is a dump. The flag tells whether it is the kernel's own.
@@ -99,7 +99,7 @@ impl Specialised {
         self.functions.iter().map(Function::size).sum()
     }
 
-    /// With `keeps_barriers` the kernel stays whole, for a batch that holds an entire work-group.
+    /// Cuts the kernel into phases. With `keeps_barriers` it stays whole, for a batch that holds an entire work-group.
     pub fn phased<'a>(
         &self,
         given: &'a Specialisation,
@@ -113,21 +113,21 @@ impl Specialised {
                 functions: vec![kernel],
                 waits: Vec::new(),
                 cells: Vec::new(),
-                turns: vec![1.0],
+                run_counts: vec![1.0],
             }),
             false => {
                 manager.run(COUNT_YIELDS, &mut kernel, inline::count_yields);
                 passes::cut_into_phases(&kernel, &given.view(entry, &[]), MAX_SIZE, manager)
             }
         };
-        let Phases { functions: phases, waits, cells, turns } =
+        let Phases { functions: phases, waits, cells, run_counts } =
             phases.ok_or(CodegenError::TooLarge(MAX_SIZE))?;
         let routines = given.plan.routines.iter().chain(std::iter::repeat(entry));
         let bodies = functions.into_iter().chain(phases).zip(routines).map(|(mut function, routine)| {
             manager.hoist_invariants(&mut function);
             Body::new(&function, routine)
         });
-        Ok(PhasedKernel { bodies: bodies.collect(), waits, cells, turns })
+        Ok(PhasedKernel { bodies: bodies.collect(), waits, cells, run_counts })
     }
 }
 
@@ -138,7 +138,7 @@ impl<'a> Body<'a> {
     }
 
     /// Whether a loop, and none inside it, has a compare-and-swap.
-    pub fn retries_a_swap(&self, id: LoopId) -> bool {
+    pub fn is_cas_loop(&self, id: LoopId) -> bool {
         let loops = &self.schedule.loops;
         let own = loops.all[id].blocks.iter().filter(|&&block| loops.innermost(block) == Some(id));
         own.flat_map(|&block| self.function.insts_of(block))

@@ -1,4 +1,4 @@
-//! Puts in what is assumed of the arguments, and computes the ids from the positions that code loops over.
+//! Replaces assumed arguments by constants, and computes the work-item ids from the positions that code loops over.
 
 use cranelift_entity::SecondaryMap;
 use weftcl_ir::Arith::{Add, Mul, UDiv, URem};
@@ -40,7 +40,7 @@ pub fn ids(function: &mut Function, given: &Specialisation) {
 struct IdBuilder<'f> {
     builder: Builder<'f>,
     sweep: ItemOrder,
-    /// What they are computed in.
+    /// The type in which ids are computed.
     ty: Type,
 }
 

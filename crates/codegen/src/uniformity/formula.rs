@@ -1,4 +1,4 @@
-//! What is known of a value's lanes before the kernel runs, and what arithmetic makes of that.
+//! Defines uniformity (uniform, affine or varying), and how arithmetic propagates it.
 
 use std::rc::Rc;
 
@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use weftcl_ir::analysis::Interval;
 use weftcl_ir::{Arith, Type};
 
-/// For each lane, how much more it holds than the first lane.
+/// A constant offset for each lane, relative to the first lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pattern(u32);
 
@@ -16,7 +16,7 @@ pub struct Patterns {
     known: FxHashMap<Rc<[i64]>, Pattern>,
 }
 
-/// The lowest `count` bits of the first lane.
+/// The known lowest `count` bits of the first lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LowBits {
     count: u32,
@@ -25,8 +25,9 @@ pub struct LowBits {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Uniformity {
-    /// The lanes are the first one plus a pattern, and wrap as their type does. This holds for idle lanes too.
-    Formula(Pattern, LowBits),
+    /// Uniform or affine: the lanes are the first one plus a pattern, and wrap as their type does. This holds for idle
+    /// lanes too.
+    Affine(Pattern, LowBits),
     Varying,
 }
 
@@ -48,14 +49,14 @@ impl LowBits {
 }
 
 impl Uniformity {
-    pub const UNIFORM: Uniformity = Uniformity::Formula(Pattern::FLAT, LowBits::UNKNOWN);
+    pub const UNIFORM: Uniformity = Uniformity::Affine(Pattern::FLAT, LowBits::UNKNOWN);
 
     pub fn of_constant(bits: u64) -> Uniformity {
-        Uniformity::Formula(Pattern::FLAT, LowBits::new(64, bits))
+        Uniformity::Affine(Pattern::FLAT, LowBits::new(64, bits))
     }
 
     pub fn pattern(self) -> Option<Pattern> {
-        if let Uniformity::Formula(pattern, _) = self { Some(pattern) } else { None }
+        if let Uniformity::Affine(pattern, _) = self { Some(pattern) } else { None }
     }
 
     pub fn is_uniform(self) -> bool {
@@ -64,8 +65,8 @@ impl Uniformity {
 
     pub fn union(self, other: Uniformity) -> Uniformity {
         match (self, other) {
-            (Uniformity::Formula(pattern, a), Uniformity::Formula(same, b)) if pattern == same => {
-                Uniformity::Formula(
+            (Uniformity::Affine(pattern, a), Uniformity::Affine(same, b)) if pattern == same => {
+                Uniformity::Affine(
                     pattern,
                     LowBits::new(a.count.min(b.count).min((a.bits ^ b.bits).trailing_zeros()), a.bits),
                 )
@@ -81,7 +82,7 @@ impl Uniformity {
     }
 }
 
-/// An operand that is a formula.
+/// An operand that is uniform or affine.
 #[derive(Clone, Copy)]
 struct AffineOperand {
     pattern: Pattern,
@@ -132,23 +133,25 @@ impl Patterns {
         (0..=low.count.min(ty.bits() - 1).min(62)).find(fits)
     }
 
-    /// Whether extending a formula keeps its pattern, if the first lane is extended with its sign.
-    /// `range` bounds its active lanes.
+    /// Whether extending an affine value keeps its pattern, when the first lane is sign-extended. `range` bounds its
+    /// active lanes.
     pub fn survives_extension(&self, pattern: Pattern, ty: Type, signed: bool, range: Interval) -> bool {
         let reach = self.lanes(pattern).iter().map(|step| step.saturating_abs()).max().unwrap_or(0);
         let margin = reach.checked_mul(2).and_then(|reach| range.plus(Interval(-reach, reach)));
         margin.is_some_and(|range| range.fits(ty)) && (signed || range.0 >= 0)
     }
 
-    /// Whether it does so whatever the lanes hold, with the first lane extended like the others.
+    /// Whether extension keeps the pattern for any value, when the first lane is extended like the others.
     pub fn never_wraps(&self, uniformity: Uniformity, ty: Type) -> bool {
-        matches!(uniformity, Uniformity::Formula(pattern, low) if self.differing_bits(AffineOperand { pattern, low, ty }).is_some())
+        matches!(uniformity, Uniformity::Affine(pattern, low)
+            if self.differing_bits(AffineOperand { pattern, low, ty }).is_some())
     }
 
-    /// The uniformity of an operation's result. If that is a formula, its first lane comes from the operands' first.
+    /// The uniformity of an operation's result. Unless that is varying, its first lane is the operation on the
+    /// operands' first lanes.
     pub fn apply(&mut self, op: Arith, operands: &[(Uniformity, Type)], result: Type) -> Uniformity {
         let formula = |&(uniformity, ty): &(Uniformity, Type)| match uniformity {
-            Uniformity::Formula(pattern, low) => Some(AffineOperand { pattern, low, ty }),
+            Uniformity::Affine(pattern, low) => Some(AffineOperand { pattern, low, ty }),
             Uniformity::Varying => None,
         };
         let Some(operands) = operands.iter().map(formula).collect::<Option<smallvec::SmallVec<[_; 3]>>>()
@@ -160,8 +163,8 @@ impl Patterns {
         let uniformity = match op {
             _ if b.ty.is_float() || result.is_float() => None,
             Arith::Select => Some(
-                Uniformity::Formula(operands[1].pattern, operands[1].low)
-                    .union(Uniformity::Formula(b.pattern, b.low)),
+                Uniformity::Affine(operands[1].pattern, operands[1].low)
+                    .union(Uniformity::Affine(b.pattern, b.low)),
             ),
             _ if result == Type::Bool => self.compares_alike(op, a, b).then_some(Uniformity::UNIFORM),
             _ => self
@@ -172,7 +175,7 @@ impl Patterns {
         uniformity.unwrap_or(if is_uniform { Uniformity::UNIFORM } else { Uniformity::Varying })
     }
 
-    /// Any operation on lanes that are all known.
+    /// Evaluates any operation whose operands are known in every lane.
     fn evaluated(
         &mut self,
         op: Arith,
@@ -185,7 +188,7 @@ impl Patterns {
         let word =
             |side: usize, lane: usize| firsts[side].wrapping_add(steps[side][lane] as u64) & b.ty.all_ones();
         let lane_value = |lane| op.evaluate(b.ty, result, [word(0, lane), word(1, lane), 0]).unwrap_or(0);
-        Some(Uniformity::Formula(self.of(result, lane_value), LowBits::new(64, lane_value(0))))
+        Some(Uniformity::Affine(self.of(result, lane_value), LowBits::new(64, lane_value(0))))
     }
 
     fn linear(&mut self, op: Arith, a: AffineOperand, b: AffineOperand, result: Type) -> Option<Uniformity> {
@@ -209,14 +212,14 @@ impl Patterns {
             _ => return None,
         };
         if is_flat(a) && is_flat(b) {
-            return Some(Uniformity::Formula(Pattern::FLAT, low));
+            return Some(Uniformity::Affine(Pattern::FLAT, low));
         }
         let steps = [a, b].map(|operand| self.lanes(operand.pattern).clone());
         let part = |side: usize, lane: usize| (steps[side][lane] as u64).wrapping_mul(factors[side]);
-        Some(Uniformity::Formula(self.of(result, |lane| part(0, lane).wrapping_add(part(1, lane))), low))
+        Some(Uniformity::Affine(self.of(result, |lane| part(0, lane).wrapping_add(part(1, lane))), low))
     }
 
-    /// Operations that treat the few bits in which the lanes differ apart from the others.
+    /// Handles bitwise operations, shifts and extensions where the lanes differ only in a few known low bits.
     fn bitwise(&mut self, op: Arith, a: AffineOperand, b: AffineOperand, result: Type) -> Option<Uniformity> {
         use Arith::*;
         let constant = if matches!(op, SExtend | UExtend) { 0 } else { b.as_constant()? };
@@ -240,7 +243,7 @@ impl Patterns {
         let lane_value = |lane: usize| {
             op.evaluate(a.ty, result, [start.wrapping_add(steps[lane] as u64), constant, 0]).unwrap_or(0)
         };
-        Some(Uniformity::Formula(self.of(result, lane_value), LowBits::new(count, first)))
+        Some(Uniformity::Affine(self.of(result, lane_value), LowBits::new(count, first)))
     }
 
     /// Whether all lanes lie on the same side of a bound, because that is a multiple of their spread.
@@ -289,12 +292,12 @@ mod tests {
                 let low = LowBits::new(random.choice([0, 2, 3, 5, 9, 64, 64]).unwrap(), first);
                 (
                     (0..8).map(lane_value).collect::<Vec<_>>(),
-                    (Uniformity::Formula(patterns.of(ty, lane_value), low), ty),
+                    (Uniformity::Affine(patterns.of(ty, lane_value), low), ty),
                 )
             });
             let uniformities: Vec<_> =
                 operands.iter().take(op.signature().0.len()).map(|operand| operand.1).collect();
-            let Uniformity::Formula(pattern, low) = patterns.apply(op, &uniformities, result) else {
+            let Uniformity::Affine(pattern, low) = patterns.apply(op, &uniformities, result) else {
                 continue;
             };
             let lane_value =

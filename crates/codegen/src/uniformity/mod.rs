@@ -17,12 +17,12 @@ use weftcl_ir::{
 pub use self::formula::{LowBits, Pattern, Patterns, Uniformity};
 use super::specialise::{Body, PhasedKernel, Specialisation};
 
-/// The uniformities in all functions of a phased.
+/// The uniformity of every value in all functions of a [`PhasedKernel`].
 pub struct UniformityAnalysis {
     pub patterns: Patterns,
     pub bodies: Vec<BodyUniformity>,
     pub cells: Vec<Option<Uniformity>>,
-    /// The worst that was found at any barrier.
+    /// The worst divergence at any barrier.
     pub divergence: Divergence,
 }
 
@@ -76,7 +76,7 @@ impl UniformityAnalysis {
             UniformitySolver { given, body: &phased.bodies[index], facts: &facts[index], index, uniformities }
                 .sweep()
         };
-        // Phases hand values to each other, so they settle together.
+        // Phases pass values to each other, so they are iterated to a fixed point together.
         let phases = phased.first_phase()..phased.bodies.len();
         while phases.clone().filter(|&index| sweep(&mut uniformities, index)).count() > 0 {}
         // A function's parameters take the uniformities of all its callers' arguments.
@@ -105,7 +105,7 @@ struct UniformitySolver<'a> {
 }
 
 impl UniformitySolver<'_> {
-    /// Visits every block once. Returns whether anything was learnt that calls for another visit.
+    /// Visits every block once. Returns whether anything changed, so that another sweep is needed.
     fn sweep(&mut self) -> bool {
         let Body { function, schedule, .. } = self.body;
         let (end, divergences) = (schedule.order.len(), self.divergences());
@@ -153,7 +153,7 @@ impl UniformitySolver<'_> {
         changed
     }
 
-    /// For each position, what it means for a barrier that lanes wait there.
+    /// For each position in the schedule, the divergence at a barrier if other lanes are waiting at that position.
     fn divergences(&self) -> Vec<Divergence> {
         let Body { function, schedule, .. } = self.body;
         let mut divergences = vec![Divergence::Ended; schedule.order.len() + 1];
@@ -220,9 +220,9 @@ impl UniformitySolver<'_> {
                 let width = self.uniformities.patterns.width as u64;
                 let is_only_batch = self.given.group_extent().is_some_and(|extent| extent[0] <= width);
                 let zeros = if is_only_batch { 64 } else { self.given.row_alignment().min(width).ilog2() };
-                Uniformity::Formula(ramp(&mut self.uniformities.patterns, 1), LowBits::new(zeros, 0))
+                Uniformity::Affine(ramp(&mut self.uniformities.patterns, 1), LowBits::new(zeros, 0))
             }
-            Op::SlotAddress(_) => Uniformity::Formula(
+            Op::SlotAddress(_) => Uniformity::Affine(
                 ramp(&mut self.uniformities.patterns, self.given.plan.private_memory.frame_stride()),
                 LowBits::UNKNOWN,
             ),
@@ -249,7 +249,7 @@ impl UniformitySolver<'_> {
             _ => self.uniformities.patterns.apply(op, &operands, function.type_of(inst.results[0])),
         };
         match (op, uniformity, operands[0]) {
-            (Arith::SExtend, Uniformity::Varying, (source @ Uniformity::Formula(pattern, _), ty))
+            (Arith::SExtend, Uniformity::Varying, (source @ Uniformity::Affine(pattern, _), ty))
                 if self.uniformities.patterns.survives_extension(
                     pattern,
                     ty,

@@ -1,4 +1,4 @@
-//! Short ways to append operations of the vector IR.
+//! Extends the builder with helpers that emit operations of the vector IR.
 
 use weftcl_ir::{Arith, Builder, Edge, SubGroup, Type, Value, Values};
 
@@ -95,7 +95,7 @@ pub impl VectorBuilder<'_> {
         self.emit_one(VectorOp::Shuffle, &args, Ty::new(self.element_of(a), picks.len()))
     }
 
-    /// Takes a power of two of values of one type.
+    /// Concatenates values of one type. Their count must be a power of two.
     fn concatenate(&mut self, parts: &[Value]) -> Value {
         if self.lanes_of(parts[0]) == 1 {
             return self.build(parts);
@@ -152,13 +152,13 @@ pub impl VectorBuilder<'_> {
         }
     }
 
-    /// The same as an `I64`, which is how the driver takes it.
+    /// Like `bits`, but as the `I64` that the driver takes.
     fn bits_as_word(&mut self, mask: Value) -> Value {
         let bits = self.bits(mask);
         self.resize(bits, Type::I64, false)
     }
 
-    /// A count of bits, as the `I32` that numbers a lane.
+    /// Applies a bit-counting operation, and converts the result to the `I32` that numbers a lane.
     fn count_bits(&mut self, op: Arith, bits: Value) -> Value {
         let count = self.arith(op, &[bits]);
         self.resize(count, Type::I32, false)
@@ -269,7 +269,7 @@ pub impl VectorBuilder<'_> {
 
 pub struct LaneLoop {
     top: weftcl_ir::Block,
-    /// A bit for each lane that has not been visited, with the present one.
+    /// A bit for each lane that has not been visited, including the current one.
     left: Value,
     pub lane: Value,
     pub carried: Values,

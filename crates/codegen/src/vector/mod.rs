@@ -19,9 +19,9 @@ pub type VectorCode = Ssa<VectorOp>;
 
 pub struct VectorFunction {
     pub code: VectorCode,
-    /// Holds until the checks are hoisted.
+    /// The weight of each block. They are valid only until the checks are hoisted.
     pub weights: SecondaryMap<Block, Weight>,
-    /// How many of the loops around the kernel's own code run through groups and batches.
+    /// How many of the loops around the kernel's own code iterate over work-groups and batches.
     pub batch_loops: usize,
 }
 
@@ -39,7 +39,7 @@ pub struct VectorModule {
     pub functions: Vec<VectorFunction>,
     /// The length of a work-group's rows, if it has several.
     pub tile_row: Option<u64>,
-    /// The bytes of each object that may be written, as far as they are known.
+    /// The writable size of each object in bytes, where it is known.
     pub rooms: Vec<Option<u64>>,
     pub layout: CodeLayout,
 }

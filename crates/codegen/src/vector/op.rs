@@ -1,4 +1,4 @@
-//! The types and operations of the vector IR.
+//! Defines the types and operations of the vector IR.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -19,10 +19,10 @@ pub struct Ty {
 pub enum VectorOp {
     /// On each lane. All operands have the same number of lanes.
     Arith(Arith),
-    /// Between `F32` and the bits of a half, to the nearest.
+    /// Convert between `F32` and the bits of a half, rounding to nearest.
     FromHalf,
     ToHalf,
-    /// `() -> integer`: zero, but not to LLVM's knowledge.
+    /// `() -> integer`: a zero that LLVM cannot see through.
     HiddenZero,
     /// `(scalar) -> vector`
     Splat,
@@ -71,7 +71,7 @@ pub enum VectorOp {
         is_shared: bool,
     },
     Rare,
-    /// `(scratch)`: has the driver do what the site of this number says. No register changes.
+    /// `(scratch)`: calls the driver for the helper site with this number. All registers are preserved.
     Driver(u32),
     /// `(routine, I64...)`: calls a routine at an address.
     Routine,
@@ -103,17 +103,17 @@ pub struct VectorAccess {
     pub is_exclusive: bool,
     /// Where the guard holds, the addresses of idle lanes may be read too.
     pub may_read_idle: bool,
-    /// The bounds in which the driver notes the memory that an address of unknown origin led to.
+    /// For an indirect access, the number of the cached bounds where the driver records the memory that it reached.
     pub bounds: Option<u32>,
 }
 
 /// A lane's address is `base + offsets[lane] + (index + steps[lane]) * scale`, with the sum extended.
 #[derive(Clone, Copy)]
 pub struct AccessOperands<'a> {
-    /// Where it holds, all active lanes are allowed, and each sum is right as a signed number that did not wrap.
-    /// Elsewhere the driver looks at each lane.
+    /// If true, all active lanes are in bounds and no `index + steps[lane]` wraps as a signed number, so the fast path
+    /// runs. If false, the driver checks each lane.
     pub guard: Value,
-    /// Where it holds, all lanes are active, and each one's values follow those of the one before.
+    /// If true, all lanes are active and their values are contiguous in memory.
     pub is_dense: Value,
     pub mask: Value,
     pub base: Value,
@@ -149,7 +149,7 @@ impl Display for Ty {
 }
 
 impl VectorAccess {
-    /// What one lane touches.
+    /// The number of bytes that one lane touches.
     pub fn bytes(&self) -> u64 {
         self.element.bytes() * self.count as u64
     }
@@ -160,7 +160,7 @@ impl VectorAccess {
 }
 
 impl<'a> AccessOperands<'a> {
-    /// How many come before the values. The first two are the flags.
+    /// The number of operands before the values. The first two are `guard` and `is_dense`.
     pub const COUNT: usize = 7;
 
     pub fn of(args: &'a [Value]) -> AccessOperands<'a> {

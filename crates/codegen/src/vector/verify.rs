@@ -1,4 +1,4 @@
-//! The rules for the types of the vector IR.
+//! Checks the type rules of the vector IR.
 
 use weftcl_ir::Type::{Bool, F32, I16, I32, I64};
 use weftcl_ir::passes::Verify;

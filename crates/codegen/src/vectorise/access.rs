@@ -1,6 +1,6 @@
-//! Loads, stores and atomics, each with the guard under which code makes it without the driver.
+//! Vectorises loads, stores and atomics. Each gets a guard, which tells whether it can run without the driver.
 //!
-//! A guard is true where the ranges prove it. Otherwise it checks the whole batch at once.
+//! The guard is constant where range analysis proves the access in bounds. Otherwise it checks the whole batch at once.
 
 use weftcl_ir::Arith::*;
 use weftcl_ir::analysis::{Extension, Interval, Origin};
@@ -25,17 +25,17 @@ struct BatchBounds {
     start: Value,
     size: Value,
     lane_stride: i64,
-    /// Where this holds, the lanes' cached_bounds are a frame apart after all.
+    /// If this flag is true at run time, the cached bounds are each lane's private frame, one frame stride apart.
     is_frame: Option<Value>,
 }
 
-/// An access whose lanes are being worked out.
-struct Draft {
+/// An access whose operands are still being computed.
+struct PendingAccess {
     access: VectorAccess,
-    /// The ranges show that all active lanes are allowed.
+    /// Range analysis proves that all active lanes are in bounds.
     is_proven: bool,
-    /// The index starts from the bounds's start, and the bounds is too small for one that wraps.
-    strays_if_it_wraps: bool,
+    /// The index counts from the start of the bounds, and those are so small that a wrapped index is out of bounds.
+    wrap_is_out_of_bounds: bool,
 }
 
 impl Vectoriser<'_, '_> {
@@ -66,17 +66,17 @@ impl Vectoriser<'_, '_> {
         if inst.op == (Op::Load { volatile: true }) && !access.is_exclusive {
             self.b.emit(VectorOp::Fence { is_shared: false }, &[], &[]);
         }
-        let mut draft = Draft { access, is_proven: false, strays_if_it_wraps: false };
+        let mut pending = PendingAccess { access, is_proven: false, wrap_is_out_of_bounds: false };
         let (addresses, bounds) = match array {
-            Some(_) => self.element_addresses(&mut draft, inst.args[0]),
-            None => self.memory_addresses(&mut draft, inst.args[0], origin),
+            Some(_) => self.element_addresses(&mut pending, inst.args[0]),
+            None => self.memory_addresses(&mut pending, inst.args[0], origin),
         };
         let mut operands = match addresses {
             Some(addresses) if matches!(addresses.index, LaneIndex::Vector { .. }) => {
-                self.scattered(&mut draft, &addresses, bounds)
+                self.scattered(&mut pending, &addresses, bounds)
             }
-            Some(addresses) => self.regular(&mut draft, &addresses, bounds),
-            None => self.anywhere(&mut draft, inst.args[0], bounds),
+            Some(addresses) => self.regular(&mut pending, &addresses, bounds),
+            None => self.full_addresses(&mut pending, inst.args[0], bounds),
         };
         let is_shared = self.b.lanes_of(operands.index) == 1
             && [operands.offsets, operands.steps]
@@ -90,13 +90,13 @@ impl Vectoriser<'_, '_> {
             })
             .collect();
         if let AccessKind::Atomic(_) = kind {
-            let is_aligned = self.is_aligned(&draft.access, &operands);
+            let is_aligned = self.is_aligned(&pending.access, &operands);
             operands.guard = self.b.and(operands.guard, is_aligned);
         }
         let lanes = if is_shared && kind == AccessKind::Read { 1 } else { self.lanes() };
         let types = vec![Ty::new(access.element, lanes); inst.results.len()];
         let results = self.b.emit(
-            VectorOp::Access(draft.access),
+            VectorOp::Access(pending.access),
             &AccessOperands { values: &values, ..operands }.list(),
             &types,
         );
@@ -122,16 +122,21 @@ impl Vectoriser<'_, '_> {
     }
 
     /// A row of an interleaved array holds one element for all lanes.
-    fn element_addresses(&mut self, draft: &mut Draft, index: Value) -> (Option<Addresses>, BatchBounds) {
-        let Bound::Slot(slot) = draft.access.bound else { unreachable!("an array is a slot") };
-        let (size, width) = (draft.access.bytes(), self.layout.width as u64);
+    fn element_addresses(
+        &mut self,
+        pending: &mut PendingAccess,
+        index: Value,
+    ) -> (Option<Addresses>, BatchBounds) {
+        let Bound::Slot(slot) = pending.access.bound else { unreachable!("an array is a slot") };
+        let (size, width) = (pending.access.bytes(), self.layout.width as u64);
         let (length, range) = (slot.size / size, self.facts.ranges.at(index, self.block));
         let start =
             self.in_private_memory(self.input.given.plan.private_memory.array_offset(&slot, width), size);
         let bounds_size = self.b.word((length * size * width).saturating_sub(size * (width - 1)));
-        (draft.is_proven, draft.strays_if_it_wraps) = (range.is_within(Interval(0, length as i64 - 1)), true);
+        (pending.is_proven, pending.wrap_is_out_of_bounds) =
+            (range.is_within(Interval(0, length as i64 - 1)), true);
         let index = match self.uniformity(index).pattern().filter(|&pattern| pattern == Pattern::FLAT) {
-            Some(pattern) => LaneIndex::Formula(self.held(index), self.steps_of(pattern, 1)),
+            Some(pattern) => LaneIndex::Affine(self.held(index), self.steps_of(pattern, 1)),
             None => LaneIndex::Vector { lanes: self.vector(index), range: Some(range), leaf: None },
         };
         let offsets = (0..self.lanes() as i64).map(|lane| lane * size as i64).collect();
@@ -149,11 +154,11 @@ impl Vectoriser<'_, '_> {
 
     fn memory_addresses(
         &mut self,
-        draft: &mut Draft,
+        pending: &mut PendingAccess,
         address: Value,
         origin: Origin,
     ) -> (Option<Addresses>, BatchBounds) {
-        let (facts, bytes, is_write) = (self.facts, draft.access.bytes(), draft.access.is_write());
+        let (facts, bytes, is_write) = (self.facts, pending.access.bytes(), pending.access.is_write());
         let mut sum = self.sum_of(address, true);
         let is_proven_apart = sum
             .offsets(&facts.ranges, self.block)
@@ -161,7 +166,7 @@ impl Vectoriser<'_, '_> {
         if !is_proven_apart {
             sum = self.sum_of(address, false);
         }
-        draft.is_proven = is_proven_apart || facts.is_allowed(address, self.block, bytes, is_write);
+        pending.is_proven = is_proven_apart || facts.is_allowed(address, self.block, bytes, is_write);
         let mut addresses = self.addresses(&sum);
         let stride = self.input.given.plan.private_memory.frame_stride() as i64;
         let follows_frames = self.lanes() > 1
@@ -169,7 +174,7 @@ impl Vectoriser<'_, '_> {
                 .uniformity(sum.root)
                 .pattern()
                 .is_some_and(|it| self.steps_of(it, 1)[1] == stride && stride > 0);
-        let bounds = self.bounds(&mut draft.access, origin, follows_frames);
+        let bounds = self.bounds(&mut pending.access, origin, follows_frames);
         if let Some(found) = &mut addresses {
             let own = |(lane, offset): (i64, &i64)| offset.wrapping_sub(lane * bounds.lane_stride);
             let is_usable = match &mut found.index {
@@ -177,7 +182,7 @@ impl Vectoriser<'_, '_> {
                     *range = range.filter(|range| is_proven_apart && range.0 >= LOWEST_INDEX);
                     (0..).zip(&found.offsets).map(own).all(|offset| offset == 0)
                 }
-                LaneIndex::Formula(_, steps)
+                LaneIndex::Affine(_, steps)
                     if steps.iter().any(|step| step.unsigned_abs() > 1 << 20)
                         || found.scale.unsigned_abs() > 1 << 20 =>
                 {
@@ -185,9 +190,9 @@ impl Vectoriser<'_, '_> {
                 }
                 _ => found.offsets.iter().all(|offset| (-MAX_REACH..MAX_REACH).contains(offset)),
             };
-            draft.strays_if_it_wraps = facts.launches.has_small_objects()
+            pending.wrap_is_out_of_bounds = facts.launches.has_small_objects()
                 && facts.is_start(sum.root)
-                && draft.access.bound != Bound::Unknown
+                && pending.access.bound != Bound::Unknown
                 && found.shared.is_none()
                 && found.scale > 0
                 && (0..1 << 20).contains(&found.constant)
@@ -243,7 +248,7 @@ impl Vectoriser<'_, '_> {
         BatchBounds { start, size, lane_stride: lane_stride as i64, is_frame: None }
     }
 
-    /// The first lane's bounds, whichever kind the driver found.
+    /// The first lane's bounds, whether the driver cached an object or the private frames.
     fn first_bounds(&mut self, bounds: BatchBounds) -> BatchBounds {
         let Some(is_frame) = bounds.is_frame else { return bounds };
         let stride = self.input.given.plan.private_memory.frame_stride();
@@ -255,7 +260,7 @@ impl Vectoriser<'_, '_> {
         }
     }
 
-    /// The base, and its distance from the bounds's start.
+    /// The base, and its distance from the start of the bounds.
     fn base_of(&mut self, addresses: &Addresses, bounds: BatchBounds) -> [Value; 2] {
         [addresses.root, self.b.arith(Sub, &[addresses.root, bounds.start])].map(|start| {
             let moved = addresses.shared.map_or(start, |shared| self.b.arith(Add, &[start, shared]));
@@ -283,18 +288,18 @@ impl Vectoriser<'_, '_> {
         }
     }
 
-    /// Lanes at constant distances from each other.
+    /// Builds the operands of an access whose lanes are at constant distances from each other.
     fn regular(
         &mut self,
-        draft: &mut Draft,
+        pending: &mut PendingAccess,
         addresses: &Addresses,
         bounds: BatchBounds,
     ) -> AccessOperands<'static> {
         let bounds = if self.lanes() == 1 { self.first_bounds(bounds) } else { bounds };
-        let (access, [base, distance]) = (&mut draft.access, self.base_of(addresses, bounds));
+        let (access, [base, distance]) = (&mut pending.access, self.base_of(addresses, bounds));
         (access.extension, access.scale) = (addresses.extension, addresses.scale);
         let (index, steps) = match &addresses.index {
-            LaneIndex::Formula(first, steps) => (*first, steps.clone()),
+            LaneIndex::Affine(first, steps) => (*first, steps.clone()),
             _ => (self.b.constant(Type::I32, 0), vec![0; self.lanes()]),
         };
         let (offset, bytes) = (self.b.indexed(distance, index, access.scale), access.bytes() as i64);
@@ -312,11 +317,12 @@ impl Vectoriser<'_, '_> {
         let is_dense = pattern.iter().copied().eq((0..).step_by(bytes as usize).take(pattern.len()));
         let can_mask = access.kind != AccessKind::Read || is_dense && access.element.bytes() >= 4;
         let is_straight = own.iter().zip(0..).all(|(&offset, lane)| offset == lane * slope);
-        let is_sure = !matches!(addresses.index, LaneIndex::Formula(..))
+        let is_sure = !matches!(addresses.index, LaneIndex::Affine(..))
             || access.is_element
-            || draft.strays_if_it_wraps;
+            || pending.wrap_is_out_of_bounds;
         let mut guard =
-            if draft.is_proven && (all_are_active || has_margin || can_mask) && (is_sure || all_are_active) {
+            if pending.is_proven && (all_are_active || has_margin || can_mask) && (is_sure || all_are_active)
+            {
                 access.may_read_idle = all_are_active || has_margin;
                 self.b.flag(true)
             } else if !all_are_active && has_margin && is_straight && is_sure {
@@ -344,10 +350,11 @@ impl Vectoriser<'_, '_> {
         }
     }
 
-    /// Lanes with an index each. The indices are compared, in their own width, with the range of valid ones.
+    /// Builds the operands of a gather or scatter. The indices are compared, in their own width, with the range of
+    /// valid ones.
     fn scattered(
         &mut self,
-        draft: &mut Draft,
+        pending: &mut PendingAccess,
         addresses: &Addresses,
         bounds: BatchBounds,
     ) -> AccessOperands<'static> {
@@ -355,10 +362,10 @@ impl Vectoriser<'_, '_> {
             unreachable!("it was matched")
         };
         let (access, [base, distance], lanes) =
-            (&mut draft.access, self.base_of(addresses, bounds), self.lanes());
+            (&mut pending.access, self.base_of(addresses, bounds), self.lanes());
         (access.extension, access.scale) = (addresses.extension, addresses.scale);
         let ends = Ends::of(&mut self.b, index);
-        let (lowest, guard) = match (range.filter(|_| draft.is_proven), &ends) {
+        let (lowest, guard) = match (range.filter(|_| pending.is_proven), &ends) {
             (Some(range), _) => {
                 (Some(self.b.constant(Ty::new(Type::I32, lanes), range.0 as u64)), self.b.flag(true))
             }
@@ -423,10 +430,10 @@ impl Vectoriser<'_, '_> {
         [lowest, b.with_constant(SMax, count, 0)].map(|wide| b.resize(wide, Type::I32, false))
     }
 
-    /// Lanes with a whole address each.
-    fn anywhere(
+    /// Builds the operands of an access in which each lane has a full 64-bit address.
+    fn full_addresses(
         &mut self,
-        draft: &mut Draft,
+        pending: &mut PendingAccess,
         address: Value,
         bounds: BatchBounds,
     ) -> AccessOperands<'static> {
@@ -441,12 +448,13 @@ impl Vectoriser<'_, '_> {
         }
         let first = self.b.splat(bounds.start, lanes);
         let starts = self.b.arith(Add, &[first, apart]);
-        let places = self.b.plus(bounds.size, 1 - draft.access.bytes() as i64);
+        let places = self.b.plus(bounds.size, 1 - pending.access.bytes() as i64);
         let places = self.b.with_constant(SMax, places, 0);
         let (offsets, places) = (self.b.arith(Sub, &[addresses, starts]), self.b.splat(places, lanes));
         let is_inside = self.b.arith(ULt, &[offsets, places]);
-        let guard = if draft.is_proven { self.b.flag(true) } else { self.b.all_within(self.mask, is_inside) };
-        if draft.access.kind == AccessKind::Read {
+        let guard =
+            if pending.is_proven { self.b.flag(true) } else { self.b.all_within(self.mask, is_inside) };
+        if pending.access.kind == AccessKind::Read {
             addresses = self.b.blend(self.mask, addresses, starts);
         }
         let base = self.b.word(0);

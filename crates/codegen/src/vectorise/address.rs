@@ -1,4 +1,4 @@
-//! Sorts the parts of an address by their uniformities: what the lanes share, a constant pattern, and an index.
+//! Splits an address by uniformity into a uniform base, constant per-lane offsets and an index.
 
 use weftcl_ir::analysis::{Extension, Interval, Sum, Term};
 use weftcl_ir::{Arith, Definition, Op, Type, Value};
@@ -20,9 +20,10 @@ pub struct Addresses {
 
 pub enum LaneIndex {
     None,
-    /// A formula of 32 bits that may wrap within the batch: its first lane and its pattern.
-    Formula(Value, Vec<i64>),
-    /// With the bounds of its active lanes, and the value of the scalar IR that decides whether they rise by one.
+    /// An affine 32-bit index that may wrap within the batch, as its first lane and its pattern.
+    Affine(Value, Vec<i64>),
+    /// A varying index. `range` bounds its active lanes, and the indices are consecutive if the lanes of the scalar
+    /// IR's value `leaf` are.
     Vector {
         lanes: Value,
         range: Option<Interval>,
@@ -32,7 +33,7 @@ pub enum LaneIndex {
 
 /// How a term's lanes differ once it is extended.
 enum Spread {
-    /// By this pattern, from the first lane extended with or without its sign.
+    /// They differ by this pattern. The flag tells whether the first lane is sign-extended.
     Sure(Pattern, bool),
     Unsure(Pattern),
     Varying,
@@ -63,7 +64,7 @@ impl Vectoriser<'_, '_> {
         }
     }
 
-    /// Splitting a varying sum of 32 bits leaves more for the lanes to share, but makes its check dearer.
+    /// Decomposes an address. Splitting a varying 32-bit sum exposes more uniform terms, but makes its check cost more.
     pub fn sum_of(&self, address: Value, splits_vectors: bool) -> Sum {
         let function = &self.body.function;
         let may_split = |value| {
@@ -81,13 +82,13 @@ impl Vectoriser<'_, '_> {
             .collect()
     }
 
-    /// Gives nothing if only a vector of whole addresses will do.
+    /// Returns `None` if the access needs a vector of full addresses.
     pub fn addresses(&mut self, sum: &Sum) -> Option<Addresses> {
         let mut offsets = self.steps_of(self.uniformity(sum.root).pattern()?, 1);
         let loose = |term: &&Term| !matches!(self.spread_of(term), Spread::Sure(..));
         let loose: Vec<Spread> = sum.terms.iter().filter(loose).map(|term| self.spread_of(term)).collect();
         let is_regular = matches!(loose[..], [] | [Spread::Unsure(_)]);
-        // The terms of outer loops come first, so that their sum can leave the inner ones.
+        // The terms of outer loops come first, so that their sum can be hoisted out of the inner ones.
         let mut terms = sum.terms.to_vec();
         terms.sort_by_key(|term| self.homes[term.value].map(|home| self.body.schedule.position(home)));
         let (mut shared, mut indexed) = (None, Vec::new());
@@ -109,7 +110,7 @@ impl Vectoriser<'_, '_> {
         let (index, extension, scale) = match (&indexed[..], &loose[..]) {
             ([], _) => (LaneIndex::None, Extension::Signed, 0),
             (&[Term { value, extension, scale }], &[Spread::Unsure(pattern)]) => {
-                (LaneIndex::Formula(self.held(value), self.steps_of(pattern, 1)), extension, scale)
+                (LaneIndex::Affine(self.held(value), self.steps_of(pattern, 1)), extension, scale)
             }
             _ => self.index_vector(&indexed)?,
         };
@@ -124,7 +125,7 @@ impl Vectoriser<'_, '_> {
         })
     }
 
-    /// The terms together as one index of 32 bits, if they fit that.
+    /// Combines the terms into one 32-bit index, if they fit.
     fn index_vector(&mut self, terms: &[Term]) -> Option<(LaneIndex, Extension, i64)> {
         let gcd = |mut a: u64, mut b: u64| {
             while b != 0 {
@@ -155,7 +156,7 @@ impl Vectoriser<'_, '_> {
         Some((LaneIndex::Vector { lanes, range, leaf }, extension, scale))
     }
 
-    /// A value without what all lanes add to it, if it is likely to rise by one from lane to lane.
+    /// Strips the uniform addends from a value, and returns the rest if its lanes are likely to be consecutive.
     pub fn leaf_of(&self, mut value: Value) -> Option<Value> {
         while let Some((Arith::Add, &[a, b])) = self.body.function.as_arith(value)
             && let Some(&other) = [(a, b), (b, a)]
@@ -173,7 +174,7 @@ impl Vectoriser<'_, '_> {
         use Arith::*;
         let function = &self.body.function;
         match (self.uniformity(value), function.as_arith(value)) {
-            (Uniformity::Formula(pattern, _), _) => {
+            (Uniformity::Affine(pattern, _), _) => {
                 self.steps_of(pattern, 1).into_iter().eq(0..self.lanes() as i64)
             }
             (_, Some((op, args))) => {

@@ -1,4 +1,4 @@
-//! The loops that take a phase through the batches of a unit, and what a batch leaves for the next phase.
+//! Emits the loops that run a phase over a unit's batches, and saves each batch's state for the next phase.
 
 use weftcl_ir::{Arith, Edge, InstData, Op, PhaseOp, Terminator, Type, Value, Values, WorkItem};
 
@@ -15,13 +15,13 @@ pub struct BatchPosition {
     position: [Option<Value>; 3],
     group: Option<Value>,
     private: Option<Value>,
-    /// Among the unit's batches, if there are several phases.
+    /// The batch's number within the unit, if there are several phases.
     number: Option<Value>,
     loops: usize,
 }
 
 impl Vectoriser<'_, '_> {
-    /// Gives the number of loops around the phase's own code.
+    /// Emits a phase. Returns the number of loops around the phase's own code.
     pub fn phase(&mut self, number: usize) -> usize {
         let function = &self.body.function;
         for (index, &param) in function.params().iter().enumerate() {
@@ -50,7 +50,7 @@ impl Vectoriser<'_, '_> {
         self.batch.loops
     }
 
-    /// Loops along a dimension and those below it. Takes the number of the first batch, and gives the next one.
+    /// Loops along a dimension and those below it. Takes the number of the first batch, and returns the next one.
     fn sweep(&mut self, dimension: u8, phase: usize, first: Value) -> Value {
         let [start, end] = self.span(dimension);
         let step = if dimension == 0 { self.layout.width as u64 } else { 1 };
@@ -156,7 +156,7 @@ impl Vectoriser<'_, '_> {
         self.b.block = after;
     }
 
-    /// The address of this batch's lanes in a phase's row.
+    /// The address of this batch's mask of waiting lanes in a phase's row.
     fn place_in_row(&mut self, row: Value) -> Value {
         let number = self.batch.number.expect("only a kernel with several phases has rows");
         let place = self.b.indexed(row, number, 8);
@@ -203,7 +203,7 @@ impl Vectoriser<'_, '_> {
         if ty == Type::Bool {
             value = self.b.resize(value, Type::I32, false);
         }
-        // The other lanes may have kept their own value already.
+        // The other lanes may have stored their values in the cell already.
         if self.are_apart() {
             let old = self.b.load(address, stored);
             value = self.b.blend(self.mask, value, old);

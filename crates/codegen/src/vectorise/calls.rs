@@ -1,4 +1,4 @@
-//! Calls: of the kernel's own functions, of the shared built-in routines, and of the driver.
+//! Vectorises calls to the kernel's own functions, the shared built-in routines and the driver.
 
 use cranelift_entity::EntityRef;
 use weftcl_ir::{Arith, FunctionId, InstData, Math, Rounding, Service, Terminator, Type, Value, Values};
@@ -11,7 +11,7 @@ use crate::vector::{BuildVectors, Ty, VectorOp};
 const ROUTINE_LANES: usize = 8;
 
 impl Vectoriser<'_, '_> {
-    /// No loops are around its code.
+    /// Emits a called function. Returns the number of batch loops around its code, which is zero.
     pub fn called_function(&mut self) -> usize {
         let (function, entry, lanes) = (&self.body.function, self.b.block, self.lanes());
         let mask = self.b.function.add_param(entry, Ty::new(Type::Bool, lanes));
@@ -81,7 +81,7 @@ impl Vectoriser<'_, '_> {
         let operands: Values = inst.args.iter().map(|&arg| self.held_as(arg, uniformity)).collect();
         let (memory, lanes) = (self.pass(&operands, 3), self.b.lanes_of(operands[0]));
         let lanes = if lanes == 1 { 1 } else { lanes.next_multiple_of(ROUTINE_LANES) };
-        // The driver's way keeps all registers, which spares the common path their spilling.
+        // A call through the driver preserves all registers, so the common path need not spill them.
         if self.body.function.is_rare(self.block) {
             self.call_driver(HelperTask::Math { math, ty, lanes }, memory);
         } else {

@@ -1,4 +1,5 @@
-//! Indices that are the lanes' numbers, moved and clamped, as a stencil's are. Their two ends tell all about them.
+//! Recognises indices that are lane numbers shifted and clamped, as in a stencil. Checking their first and last lanes
+//! is enough.
 
 use weftcl_ir::Arith::*;
 use weftcl_ir::{Type, Value};
@@ -27,7 +28,8 @@ impl Ends {
         b.and(self.is_steady, is_full)
     }
 
-    /// Whether all lanes are among `count` numbers from `lowest` on, which leave out more than a batch has lanes.
+    /// Whether all lanes are among the `count` numbers from `lowest`. That range must exclude more 32-bit values than a
+    /// batch has lanes.
     pub fn are_within(&self, b: &mut VectorBuilder, [lowest, count]: [Value; 2]) -> Value {
         self.lanes.into_iter().fold(self.is_steady, |so_far, end| {
             let above = b.arith(Sub, &[end, lowest]);
@@ -51,7 +53,7 @@ fn find(b: &mut VectorBuilder, value: Value, depth: u32) -> Option<Ends> {
         _ => return None,
     };
     let Ends { lanes, mut is_steady } = find(b, moving, depth - 1)?;
-    // A clamp would cut lanes that wrap in two.
+    // Clamping lanes that wrap around would leave a jump between two of them.
     if matches!(op, SMin | SMax | UMin | UMax) {
         let is_in_order = b.arith(if matches!(op, SMin | SMax) { SLe } else { ULe }, &lanes);
         is_steady = b.and(is_steady, is_in_order);

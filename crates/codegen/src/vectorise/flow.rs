@@ -1,5 +1,5 @@
-//! Control flow. The vectoriser tracks, along each path, the later blocks at which lanes may be waiting,
-//! and always goes on to the earliest of them. `uniformity` explains the scheme.
+//! Vectorises control flow. The vectoriser tracks, along each path, the later blocks at which lanes may be waiting, and
+//! always goes on to the earliest of them. `uniformity` explains the scheme.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,26 +11,27 @@ use weftcl_ir::{Arith, Block, Edge, Terminator, Value, Values};
 use super::Vectoriser;
 use crate::vector::{BuildVectors, Ty};
 
-/// Lanes at the start of a block, and the block's parameters for them.
+/// The lanes that wait at the start of a block, and their values for its parameters.
 #[derive(Clone)]
-struct Party {
+struct WaitingGroup {
     /// A loop's exit needs none, since all lanes that entered the loop get there.
     mask: Option<Value>,
     params: Values,
 }
 
-/// By the block's position in the schedule. The function's end comes after the last block.
-type WaitingMasks = BTreeMap<usize, Party>;
+/// The waiting lanes, keyed by the block's position in the schedule. The function's end comes after the last block.
+type WaitingMasks = BTreeMap<usize, WaitingGroup>;
 
 struct Arrival {
-    /// It has no terminator yet.
+    /// The emitted block that the lanes come from. It has no terminator yet.
     from: Block,
     waiting: WaitingMasks,
-    /// The block is sure to have lanes.
+    /// The target block is sure to have active lanes.
     is_direct: bool,
 }
 
-/// What a loop's header takes: its own parameters, and in a divergent loop its mask and those of its exit.
+/// A loop that is being emitted. Its header takes the original parameters and, if the loop is divergent, also the mask
+/// and the parameters of its exit.
 #[derive(Clone, Copy)]
 struct OpenLoop {
     header: Block,
@@ -45,7 +46,7 @@ struct Flow {
 }
 
 impl Vectoriser<'_, '_> {
-    /// Translates the body for the lanes of `self.mask`, and gives what it returns.
+    /// Translates the body for the lanes of `self.mask`, and returns its results.
     pub fn whole_body(&mut self) -> Values {
         let (function, lanes) = (&self.body.function, self.lanes());
         let results = self.stretch(0..self.body.schedule.order.len(), Values::new());
@@ -54,14 +55,14 @@ impl Vectoriser<'_, '_> {
         })
     }
 
-    /// Translates blocks that are entered at the first and left for the one after the last, whose parameters
-    /// it gives. Gives nothing if they never end.
+    /// Translates a range of the schedule that is entered at its first block and left for the block after it. Returns
+    /// that block's parameters, or `None` if it is never reached.
     pub fn stretch(&mut self, positions: Range<usize>, params: Values) -> Option<Values> {
         let (Range { start, end }, everyone) = (positions, self.mask);
         let (function, schedule, mut flow) = (&self.body.function, &self.body.schedule, Flow::default());
         self.go_on(
             &mut flow,
-            WaitingMasks::from([(start, Party { mask: Some(everyone), params })]),
+            WaitingMasks::from([(start, WaitingGroup { mask: Some(everyone), params })]),
             Some(start),
         );
         for (position, &block) in schedule.order.iter().enumerate().take(end).skip(start) {
@@ -72,7 +73,7 @@ impl Vectoriser<'_, '_> {
                 Some(id) => {
                     flow.entry_masks.insert(id, self.mask);
                     self.weigh_as(schedule.preheader(id));
-                    if !self.offer_to_run_alone(&mut flow, id, &own.params, &waiting) {
+                    if !self.try_serial_loop(&mut flow, id, &own.params, &waiting) {
                         continue;
                     }
                     own.params = self.open_loop(&mut flow, id, own.params, &mut waiting);
@@ -102,8 +103,8 @@ impl Vectoriser<'_, '_> {
         self.weigh(self.frequencies[block], Some(block));
     }
 
-    /// Lets the lanes run a loop one by one where that is cheaper. Returns whether the batch may have to as well.
-    fn offer_to_run_alone(
+    /// Emits a serial version of a loop where that is cheaper. Returns whether the vector version is needed too.
+    fn try_serial_loop(
         &mut self,
         flow: &mut Flow,
         id: LoopId,
@@ -111,30 +112,30 @@ impl Vectoriser<'_, '_> {
         waiting: &WaitingMasks,
     ) -> bool {
         let (most, schedule) = (self.serial_loops[id], &self.body.schedule);
-        let Some(exit) = schedule.exit(id).filter(|_| most > 0 && self.alone.is_none()) else { return true };
+        let Some(exit) = schedule.exit(id).filter(|_| most > 0 && self.serial.is_none()) else { return true };
         let together = (most < self.lanes()).then(|| {
             let bits = self.b.bits(self.mask);
             let count = self.b.arith(Arith::CountOnes, &[bits]);
             let are_few = self.b.with_constant(Arith::ULe, count, most as u64);
-            let [alone, together] = [(); 2].map(|()| self.b.function.add_block(&[]));
-            self.b.branch(are_few, Edge::new(alone, &[]), Edge::new(together, &[]));
-            self.b.block = alone;
+            let [serial, together] = [(); 2].map(|()| self.b.function.add_block(&[]));
+            self.b.branch(are_few, Edge::new(serial, &[]), Edge::new(together, &[]));
+            self.b.block = serial;
             together
         });
-        let (results, mut waiting) = (self.run_alone(id, params), waiting.clone());
+        let (results, mut waiting) = (self.serial_loop(id, params), waiting.clone());
         self.send(&mut waiting, schedule.position(exit), self.mask, results);
         self.go_on(flow, waiting, None);
         together.map(|together| self.b.block = together).is_some()
     }
 
-    /// Starts a block. Gives its own lanes, those that wait further on, and whether it surely has any.
-    fn arrive(&mut self, flow: &mut Flow, position: usize) -> Option<(Party, WaitingMasks, bool)> {
+    /// Starts a block. Returns its own lanes, those that wait at later blocks, and whether it surely has active lanes.
+    fn arrive(&mut self, flow: &mut Flow, position: usize) -> Option<(WaitingGroup, WaitingMasks, bool)> {
         let arrivals = flow.arrivals.remove(&position)?;
         let join = self.b.function.add_block(&[]);
         let mut args = vec![Values::new(); arrivals.len()];
         let mut waiting: WaitingMasks = arrivals.iter().flat_map(|arrival| arrival.waiting.clone()).collect();
-        for (target, party) in &mut waiting {
-            let mut merge = |sample: &mut Value, pick: &dyn Fn(&Party) -> Option<Value>| {
+        for (target, group) in &mut waiting {
+            let mut merge = |sample: &mut Value, pick: &dyn Fn(&WaitingGroup) -> Option<Value>| {
                 let (ty, sent) =
                     (self.b.type_of(*sample), |arrival: &Arrival| arrival.waiting.get(target).and_then(pick));
                 if arrivals.iter().any(|arrival| sent(arrival) != Some(*sample)) {
@@ -145,12 +146,12 @@ impl Vectoriser<'_, '_> {
                     *sample = self.b.function.add_param(join, ty);
                 }
             };
-            party.mask.iter_mut().for_each(|mask| merge(mask, &|party| party.mask));
-            party
+            group.mask.iter_mut().for_each(|mask| merge(mask, &|group| group.mask));
+            group
                 .params
                 .iter_mut()
                 .enumerate()
-                .for_each(|(index, param)| merge(param, &|party| Some(party.params[index])));
+                .for_each(|(index, param)| merge(param, &|group| Some(group.params[index])));
         }
         for (arrival, args) in arrivals.iter().zip(args) {
             self.b.function.blocks[arrival.from].terminator = Terminator::Jump(Edge { target: join, args });
@@ -186,7 +187,7 @@ impl Vectoriser<'_, '_> {
         self.b.block = run;
     }
 
-    /// Gives the header's own parameters.
+    /// Emits a loop's header, and returns the values of its original parameters.
     fn open_loop(
         &mut self,
         flow: &mut Flow,
@@ -196,7 +197,7 @@ impl Vectoriser<'_, '_> {
     ) -> Values {
         let (function, schedule, own) = (&self.body.function, &self.body.schedule, entering.len());
         let exit =
-            schedule.exit(id).filter(|_| self.alone.is_none() && self.uniformities.divergent.contains(id));
+            schedule.exit(id).filter(|_| self.serial.is_none() && self.uniformities.divergent.contains(id));
         if let Some(exit) = exit {
             entering.push(self.mask);
             for &param in &function.blocks[exit].params {
@@ -212,7 +213,7 @@ impl Vectoriser<'_, '_> {
             (&self.b.function.blocks[header].params, exit.map(|exit| schedule.position(exit)));
         if let Some(exit) = exit {
             self.mask = params[own];
-            waiting.insert(exit, Party { mask: None, params: params[own + 1..].into() });
+            waiting.insert(exit, WaitingGroup { mask: None, params: params[own + 1..].into() });
         }
         flow.loops.insert(id, OpenLoop { header, exit });
         params[..own].into()
@@ -239,7 +240,7 @@ impl Vectoriser<'_, '_> {
                 .for_each(|(param, &old)| *param = self.b.blend(mask, *param, old));
             joined = earlier.mask.map(|old| self.b.arith(Arith::Or, &[old, mask]));
         }
-        waiting.insert(target, Party { mask: joined, params });
+        waiting.insert(target, WaitingGroup { mask: joined, params });
     }
 
     fn send_along(&mut self, waiting: &mut WaitingMasks, edge: &Edge, mask: Value) -> usize {

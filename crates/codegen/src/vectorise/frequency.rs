@@ -1,4 +1,4 @@
-//! Guesses how often each block runs for one batch.
+//! Estimates how often each block runs for one batch.
 
 use cranelift_entity::SecondaryMap;
 use weftcl_ir::analysis::MemoryFacts;
@@ -7,10 +7,10 @@ use weftcl_ir::{Arith, Block, Terminator};
 use crate::specialise::Body;
 use crate::uniformity::BodyUniformity;
 
-/// The iterations of a loop whose counters say nothing, and the most that any is believed to make.
+/// The trip count assumed when it is unknown, and the cap on any estimate.
 const USUAL_ITERATIONS: f32 = 24.0;
 const MOST_ITERATIONS: f32 = 512.0;
-/// Of a loop around a compare-and-swap.
+/// The trip count assumed for a compare-and-swap loop.
 const RETRY_ITERATIONS: f32 = 1.2;
 const RARELY: f32 = 1e-3;
 
@@ -25,12 +25,12 @@ pub fn frequencies(
     let mut frequencies = SecondaryMap::<Block, f32>::new();
     frequencies[function.entry()] = 1.0;
     for &block in &schedule.order {
-        // Lanes that come by different ways meet again, so a block runs no more often than its dominator.
+        // Divergent lanes reconverge, so a block runs no more often than its dominator.
         let arriving = frequencies[block]
             .min(schedule.dominators.parent(block).map_or(1.0, |parent| frequencies[parent]));
         frequencies[block] = match (schedule.loops.headed_by(block), schedule.left_through(block)) {
             (Some(id), _) => {
-                let retries = body.retries_a_swap(id);
+                let retries = body.is_cas_loop(id);
                 let usual = if retries { RETRY_ITERATIONS } else { USUAL_ITERATIONS };
                 let iterations = facts
                     .ranges

@@ -32,7 +32,7 @@ impl Vectoriser<'_, '_> {
             Op::Probe(_) => unreachable!("a kernel with probes gets no native code"),
             Op::Rare => self.b.emit(VectorOp::Rare, &[], &[]),
             Op::Phase(op) => self.phase_op(op, inst),
-            // One that is left concerns no other batch.
+            // Any of these that is still here involves no other batch, so it needs no code.
             Op::Barrier | Op::Yield | Op::Regroup => Values::new(),
         };
         debug_assert!(inst.results.iter().zip(&results).all(|(&old, &new)| {
@@ -41,7 +41,7 @@ impl Vectoriser<'_, '_> {
         inst.results.iter().zip(results).for_each(|(&result, held)| self.values[result] = Some(held));
     }
 
-    /// A formula's first lane is the operation on the first lanes.
+    /// Emits an operation on each lane. A uniform or affine result is computed on the first lanes alone.
     pub fn lanewise(&mut self, op: VectorOp, inst: &InstData) -> Value {
         let (uniformity, ty) =
             (self.uniformity(inst.results[0]), self.body.function.type_of(inst.results[0]));
@@ -49,19 +49,20 @@ impl Vectoriser<'_, '_> {
         self.b.emit_one(op, &args, self.held_type(ty, uniformity))
     }
 
-    /// From what the batch holds for a value to what is held here.
+    /// Inside a serial loop, picks the current lane of a value that the batch holds. Elsewhere returns it unchanged.
     fn own_lane(&mut self, held: Value, value: Value) -> Value {
-        match self.alone {
+        match self.serial {
             Some((_, lane)) => self.lane_of(held, self.uniformities.of(&self.body.function, value), lane),
             None => held,
         }
     }
 
-    /// Where the first lane of those being written finds something that each lane has `stride` bytes further on.
+    /// The address of private data at `offset + lane * stride`, for the first lane or the current lane of a serial
+    /// loop.
     pub fn in_private_memory(&mut self, offset: u64, stride: u64) -> Value {
         let (start, lane) = (
             self.private_memory(),
-            self.alone.map_or_else(|| self.b.constant(Type::I32, 0), |(_, lane)| lane),
+            self.serial.map_or_else(|| self.b.constant(Type::I32, 0), |(_, lane)| lane),
         );
         let own = self.b.indexed(start, lane, stride as i64);
         self.b.plus(own, offset as i64)

@@ -1,7 +1,7 @@
-//! Turns a phased into the vector IR for batches of one width.
+//! Translates a [`PhasedKernel`] into the vector IR for batches of one width.
 //!
-//! A value that is a formula is held as its first lane, and any other as a vector. With a width of one, and in
-//! a loop that the lanes run one by one, every value is a scalar.
+//! A uniform or affine value is held as its first lane, and a varying one as a vector. At width one, and in a serial
+//! loop, which the lanes run one by one, every value is a scalar.
 
 mod access;
 mod address;
@@ -26,10 +26,10 @@ use super::vector::{Ty, VectorBuilder, VectorCode, VectorFunction, VectorModule,
 use crate::layout::CodeLayout;
 use crate::vector::BuildVectors;
 
-/// For each loop of a body, the most active lanes with which they run it one by one. Zero is never.
+/// For each loop of a body, the most active lanes for which it runs serially. Zero means never.
 pub type SerialLoops = SecondaryMap<LoopId, usize>;
 
-/// A phased with all that is known of it at one width.
+/// A kernel's phases, with their analyses at one width.
 #[derive(Clone, Copy)]
 pub struct VectoriserInput<'a> {
     pub given: &'a Specialisation<'a>,
@@ -54,12 +54,12 @@ struct Vectoriser<'a, 'f> {
     /// The block that is being translated, and its active lanes, of which there is at least one.
     block: Block,
     mask: Value,
-    /// The loop that one lane runs by itself, and that lane's number.
-    alone: Option<(LoopId, Value)>,
+    /// The serial loop that is being emitted, and the number of its current lane.
+    serial: Option<(LoopId, Value)>,
     batch: batches::BatchPosition,
     frequencies: SecondaryMap<Block, f32>,
     weights: SecondaryMap<Block, Weight>,
-    /// The new blocks before this one have their weights.
+    /// The number of emitted blocks that have their weights.
     weighed: usize,
 }
 
@@ -106,7 +106,7 @@ pub fn vectorise(input: VectoriserInput, serial_loops: &[SerialLoops]) -> Vector
             homes: body.function.homes(),
             block: body.function.entry(),
             mask: everyone,
-            alone: None,
+            serial: None,
             batch: batches::BatchPosition::default(),
             frequencies: frequencies(body, &facts[index], &uniformities.bodies[index], width),
             weights: SecondaryMap::new(),
@@ -127,9 +127,9 @@ pub fn vectorise(input: VectoriserInput, serial_loops: &[SerialLoops]) -> Vector
 }
 
 impl Vectoriser<'_, '_> {
-    /// The lanes of the values that are being written.
+    /// The number of lanes in the code being emitted: one inside a serial loop, and otherwise the batch width.
     fn lanes(&self) -> usize {
-        if self.alone.is_some() { 1 } else { self.layout.width }
+        if self.serial.is_some() { 1 } else { self.layout.width }
     }
 
     fn is_kernel(&self) -> bool {
@@ -141,7 +141,7 @@ impl Vectoriser<'_, '_> {
     }
 
     fn uniformity(&self, value: Value) -> Uniformity {
-        if self.alone.is_some() {
+        if self.serial.is_some() {
             Uniformity::UNIFORM
         } else {
             self.uniformities.of(&self.body.function, value)
@@ -152,7 +152,7 @@ impl Vectoriser<'_, '_> {
         Ty::new(ty, if uniformity == Uniformity::Varying { self.lanes() } else { 1 })
     }
 
-    /// The value as its uniformity has it held.
+    /// The translation of a value: a vector if it is varying, and otherwise its first lane.
     fn held(&mut self, value: Value) -> Value {
         let function = &self.body.function;
         if let Some(bits) = function.as_constant(value) {
@@ -162,7 +162,7 @@ impl Vectoriser<'_, '_> {
         let is_outside = |&(id, _): &(LoopId, Value)| {
             !self.homes[value].is_some_and(|home| self.body.schedule.loops.contains(id, home))
         };
-        match self.alone.filter(is_outside) {
+        match self.serial.filter(is_outside) {
             Some((_, lane)) => self.lane_of(held, self.uniformities.of(function, value), lane),
             None => held,
         }

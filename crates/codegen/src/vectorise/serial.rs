@@ -1,5 +1,5 @@
-//! Loops that the active lanes run one by one, as scalar code. That is cheaper when few lanes are active, or
-//! when they share little.
+//! Emits serial loops, which the active lanes run one by one, as scalar code. That is cheaper when few lanes are
+//! active, or when they share little.
 
 use weftcl_ir::analysis::LoopId;
 use weftcl_ir::{Arith, Type, Values};
@@ -10,8 +10,8 @@ use crate::uniformity::Uniformity;
 use crate::vector::{BuildVectors, VectorOp};
 
 impl Vectoriser<'_, '_> {
-    /// Takes the parameters of the loop's header as the batch holds them, and gives those of its exit.
-    pub fn run_alone(&mut self, id: LoopId, entering: &Values) -> Values {
+    /// Emits a serial loop. Takes the batch's values for the header's parameters, and returns those for the exit's.
+    pub fn serial_loop(&mut self, id: LoopId, entering: &Values) -> Values {
         let (function, schedule, uniformities) =
             (&self.body.function, &self.body.schedule, self.uniformities);
         let (header, exit) = (schedule.loops.all[id].header, schedule.exit(id).expect("the loop ends"));
@@ -31,10 +31,10 @@ impl Vectoriser<'_, '_> {
             .zip(uniformities_of(header))
             .map(|(&held, uniformity)| self.lane_of(held, uniformity, lane))
             .collect();
-        (self.alone, self.mask) = (Some((id, lane)), self.b.flag(true));
+        (self.serial, self.mask) = (Some((id, lane)), self.b.flag(true));
         let left =
             self.stretch(schedule.position(header)..schedule.position(exit), params).unwrap_or_default();
-        (self.alone, self.mask) = (None, mask);
+        (self.serial, self.mask) = (None, mask);
 
         let results = left.into_iter().zip(&lanes.carried).zip(uniformities_of(exit)).map(
             |((own, &others), uniformity)| {

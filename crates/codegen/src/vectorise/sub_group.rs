@@ -1,4 +1,4 @@
-//! Operations among the lanes of a sub-group, as shuffles, in the order of steps that the IR prescribes.
+//! Emits sub-group operations as shuffles, in the order of steps that the IR prescribes.
 
 use weftcl_ir::{Arith, InstData, SubGroup, Value};
 

@@ -7,7 +7,7 @@ use crate::{Arith, Function, InstData, Type, Value, Values};
 pub enum Extension {
     /// The index is an `I64`.
     None,
-    /// The index is an `I32`, as it is for `Unsigned`.
+    /// The index is a sign-extended `I32`. For `Unsigned` it is a zero-extended one.
     Signed,
     Unsigned,
 }
@@ -59,7 +59,8 @@ impl Index {
     }
 }
 
-/// What an executor reads for an instruction. An access computes its own address.
+/// The values that an executor reads for an instruction. For an access these include the base and index, not the
+/// address.
 pub fn reads(function: &Function, inst: &InstData) -> Values {
     if !inst.op.has_address() {
         return inst.args.clone();

@@ -66,7 +66,7 @@ impl<O: Dialect> Ssa<O> {
 
     fn control_flow(&self) -> Arc<ControlFlow> {
         let edges = || self.blocks.values().map(successors);
-        // Threads share finished functions, and after a fork the lock may never come free.
+        // Threads share finished functions, and after a fork the lock may never be released.
         let mut cached = self.analyses.0.try_lock().ok();
         let known = cached.as_deref().and_then(Option::as_ref);
         if let Some(flow) = known.filter(|flow| edges().eq(flow.successors.iter().copied())) {

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Interval, LoopId, LoopNest, Schedule, ValueRanges};
 use crate::{Arith, Block, Dialect, Function, Op, Ssa, Terminator, Value};
 
-/// Larger numbers of iterations count as unknown.
+/// Larger trip counts are treated as unknown.
 const MAX_KNOWN_ITERATIONS: u64 = 1 << 20;
 
 /// A parameter of a loop's header: a value that each iteration hands to the next.
@@ -84,7 +84,7 @@ impl LoopCounters {
         Some(CounterTest { counter, step: counter.step?, comparison, bound })
     }
 
-    /// The test with which the header decides to go on, and the block for which it leaves the loop otherwise.
+    /// Returns the header's test for staying in the loop, and the exit block that is taken when it fails.
     pub fn header_test(&self, function: &Ssa<impl Dialect>, nest: &LoopNest) -> Option<(CounterTest, Block)> {
         let header = &function.blocks[nest.loops.all[self.id].header];
         let Terminator::Branch(condition, [_, exit]) = &header.terminator else { return None };

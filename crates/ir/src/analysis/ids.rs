@@ -1,4 +1,4 @@
-//! Bounds on the work-item functions, from what is known of a launch's index space.
+//! Bounds the results of the work-item functions, from what is known of a launch's index space.
 
 use super::Interval;
 use crate::WorkItem;
@@ -9,7 +9,7 @@ pub struct AxisBounds {
     pub global_size: Option<Interval>,
     pub offset: Option<Interval>,
     pub enqueued_local_size: Interval,
-    /// It is less than that in a last group that is not full.
+    /// Can be less than the enqueued size, in a partial last work-group.
     pub local_size: Interval,
     /// The global ids in question, without the offset.
     pub ids: Option<Interval>,

@@ -1,4 +1,4 @@
-//! Arithmetic on bounds.
+//! Implements interval arithmetic on integers.
 
 use crate::{Arith, Type};
 
@@ -17,7 +17,7 @@ impl Interval {
         Interval(number, number)
     }
 
-    /// Just this number, if it fits.
+    /// The interval that holds only this number, if it fits an `i64`.
     pub fn exactly(number: impl TryInto<i64>) -> Option<Interval> {
         number.try_into().ok().map(|number| Interval(number, number))
     }
@@ -38,7 +38,7 @@ impl Interval {
         Interval(self.0.min(other.0), self.1.max(other.1))
     }
 
-    /// Where the two have nothing in common the code cannot be reached, and `self` will do.
+    /// The intersection. If that is empty, the code is unreachable and `self` is returned.
     pub fn narrowed_to(self, other: Interval) -> Interval {
         Some(Interval(self.0.max(other.0), self.1.min(other.1)))
             .filter(|both| both.0 <= both.1)
@@ -111,7 +111,7 @@ impl Interval {
         }
     }
 
-    /// What is left of it where `self op other` holds, or `other op self` if it is the right operand.
+    /// Narrows the interval, given that `self op other` holds, or `other op self` if `is_right`.
     pub fn given(self, op: Arith, is_right: bool, other: Interval) -> Interval {
         use Arith::*;
         let gap = i64::from(matches!(op, SLt | ULt));
@@ -135,7 +135,7 @@ impl Interval {
 mod tests {
     use super::*;
 
-    /// Bounds checks are dropped on the word of these rules, so each is held against the operation itself.
+    /// Bounds checks are dropped because of these rules, so each is tested against the operation itself.
     #[test]
     fn every_result_lies_in_its_interval() {
         let mut random = fastrand::Rng::with_seed(1);

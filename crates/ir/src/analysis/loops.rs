@@ -1,4 +1,4 @@
-//! The forest of natural loops of a reducible function.
+//! Finds the forest of natural loops of a reducible function.
 
 use std::sync::Arc;
 
@@ -68,8 +68,8 @@ impl Loops {
         Some(loops)
     }
 
-    /// Walks backwards from the latches, stepping over the inner loops that are known already. Gives the
-    /// number of levels from this loop inwards, which `depth` holds until all loops are known.
+    /// Walks backwards from the latches, stepping over the inner loops that are known already. Returns the number of
+    /// levels from this loop inwards, which `depth` holds until all loops are known.
     fn discover(&mut self, header: Block, mut pending: Vec<Block>, cfg: &Cfg) -> usize {
         let id = self.all.push(Loop { header, parent: None, depth: 1, blocks: Vec::new() });
         self.innermost[header] = Some(id);

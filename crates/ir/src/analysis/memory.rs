@@ -1,16 +1,16 @@
-//! What the passes that move or drop accesses need to know: which may meet, and which are sure to be allowed.
+//! Tells the passes that move or drop accesses which accesses may alias, and which are surely in bounds.
 
 use super::{Interval, Origin, Origins, Schedule, Sum, ValueRanges};
 use crate::{Block, Function, InstData, Location, MemoryAccess, MemoryUse, Op, Type, Value, Visibility};
 
-/// Up to this size or id, a little more still fits an `int`.
+/// A size or id up to this value still fits an `int` after a small addition.
 pub const SMALL: u64 = 1 << 30;
 
 /// What is known of the launches that a function will run in.
 pub trait Launches {
     /// Bounds on what an operation without operands gives.
     fn range_of(&self, op: Op) -> Option<Interval>;
-    /// The bytes that may surely be read, or written, from the address that is the origin.
+    /// The number of bytes from the origin's address that are known to be readable, or writable.
     fn size_of(&self, origin: Origin, is_write: bool) -> Option<u64>;
     /// Whether a write through one of two different origins may be seen through the other. `are_in_bounds` says that
     /// both accesses stay inside their own objects.
@@ -63,7 +63,7 @@ impl PlainAccess {
     }
 }
 
-/// What an instruction means for the accesses around it.
+/// How an instruction affects memory, for reordering the accesses around it.
 #[derive(Clone, Debug)]
 pub enum MemoryEffect {
     Nothing,
@@ -121,7 +121,7 @@ impl<'f> MemoryFacts<'f> {
         offsets.is_some_and(|offsets| self.has_room(root, offsets, bytes, is_write))
     }
 
-    /// The same for an access at these distances from a value.
+    /// Whether an access at these offsets from `root` is inside its object.
     pub fn has_room(&self, root: Value, offsets: Interval, bytes: u64, is_write: bool) -> bool {
         let size = match self.origins.of(root) {
             _ if !self.is_start(root) => None,
@@ -139,7 +139,7 @@ impl<'f> MemoryFacts<'f> {
             || self.function.params().contains(&value)
     }
 
-    /// Whether two accesses can have bytes in common, each at any time that it runs.
+    /// Whether two accesses may overlap when they run at different times, such as in different iterations.
     pub fn may_share(&self, a: &PlainAccess, b: &PlainAccess) -> bool {
         match (a.origin, b.origin) {
             _ if a.origin == b.origin => true,
@@ -149,7 +149,7 @@ impl<'f> MemoryFacts<'f> {
         }
     }
 
-    /// The same, with the values that their addresses have at one time.
+    /// Whether two accesses may overlap when their addresses are computed from the same values.
     pub fn may_meet(&self, a: &PlainAccess, b: &PlainAccess) -> bool {
         match a.address.distance_to(&b.address) {
             Some(distance) => distance < a.bytes() as i64 && distance > -(b.bytes() as i64),

@@ -1,4 +1,4 @@
-//! Facts about a function, for the passes and the executors.
+//! Analyses a function for the passes and the executors.
 
 mod address;
 mod cache;

@@ -1,7 +1,7 @@
-//! Bounds on a function's integers, whatever memory holds.
+//! Computes the ranges of a function's integers, whatever memory holds.
 //!
-//! They follow from the operations, from the conditions of the branches that lead to a block, and from how
-//! loops count. They hold for a work-item that gets there, and so not for a batch's idle lanes.
+//! They follow from the operations, from the conditions of the branches that lead to a block, and from how loops count.
+//! They hold for a work-item that reaches the block, and so not for a batch's idle lanes.
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -9,13 +9,13 @@ use smallvec::SmallVec;
 use super::{Interval, LoopCounters, LoopId, Schedule};
 use crate::{Arith, Block, Function, Op, Terminator, Value};
 
-/// How many operations a question looks back through, and how many conditions on one value it hears.
+/// How many operations a query looks back through, and how many conditions on one value it considers.
 const DEPTH: u32 = 6;
 const MAX_CONDITIONS: usize = 12;
-/// Loops that have not settled after this many sweeps get no bounds from their counting.
+/// Loops that have not converged after this many sweeps get no bounds on their parameters.
 const MAX_SWEEPS: usize = 12;
 
-/// In `block`, and in all that it dominates, a value compares so with `other`.
+/// A comparison of a value with `other` that holds in `block` and in all blocks that it dominates.
 #[derive(Clone, Copy)]
 struct Condition {
     block: Block,
@@ -27,7 +27,7 @@ struct Condition {
 pub struct ValueRanges<'f> {
     function: &'f Function,
     schedule: &'f Schedule,
-    /// Where each value is defined.
+    /// The range of each value at its definition.
     defined: SecondaryMap<Value, Option<Interval>>,
     conditions: SecondaryMap<Value, SmallVec<[Condition; 1]>>,
     /// A condition bears on the value or on one that it is computed from.
@@ -36,7 +36,7 @@ pub struct ValueRanges<'f> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fixpoint {
-    /// A bound that a loop's parameter passes is given up.
+    /// A bound that a loop's parameter exceeds is widened.
     Widen,
     GiveUp,
     /// All bounds hold, and each is computed again from the others.
@@ -44,7 +44,7 @@ enum Fixpoint {
 }
 
 impl<'f> ValueRanges<'f> {
-    /// `inputs` bounds what operations without operands give, such as ids.
+    /// `inputs` bounds the results of operations without operands, such as ids.
     pub fn new(
         function: &'f Function,
         schedule: &'f Schedule,

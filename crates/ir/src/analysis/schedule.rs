@@ -1,8 +1,8 @@
-//! The order in which executors visit the blocks of a function whose loops are canonical.
+//! Computes the order in which executors visit the blocks of a function whose loops are canonical.
 //!
-//! Only back edges point backwards. A block is followed by those it dominates, and a loop is one
-//! stretch from its header to its latch, directly followed by its exit. So running the earliest
-//! block at which lanes wait brings them together again as soon as possible.
+//! Only back edges point backwards. A block is followed by those it dominates, and a loop is contiguous from its header
+//! to its latch, directly followed by its exit. So running the earliest block at which lanes wait reconverges them as
+//! soon as possible.
 
 use std::ops::Deref;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! The places where a function touches memory or images, and what decides which bytes those are.
+//! Lists a function's accesses to memory and images, with the values that determine their addresses.
 
 use super::Schedule;
 use crate::{Block, Function, ImageOperands, Location, MemoryAccess, Value, Visibility};
@@ -11,14 +11,14 @@ pub struct MemorySite {
     /// In bytes. For a pixel it is the most that any format takes.
     pub size: u64,
     pub is_write: bool,
-    /// It is atomic or volatile, so somebody else may be looking.
+    /// It is atomic or volatile, so another work-item may observe it.
     pub is_signal: bool,
 }
 
 pub struct Pixel {
     pub sampler: Option<Value>,
     pub row: Value,
-    /// Or an array's layer.
+    /// The slice of a volume, or the layer of an array.
     pub slice: Option<Value>,
 }
 
@@ -47,7 +47,7 @@ pub fn sites<'f>(function: &'f Function, schedule: &'f Schedule) -> impl Iterato
 }
 
 impl MemorySite {
-    /// The values that say where it is.
+    /// The values that determine its address.
     pub fn coordinates(&self) -> impl Iterator<Item = Value> {
         let in_image = self.pixel.iter().flat_map(|pixel| [Some(pixel.row), pixel.slice, pixel.sampler]);
         [self.target].into_iter().chain(in_image.flatten())

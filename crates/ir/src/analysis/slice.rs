@@ -1,4 +1,4 @@
-//! Finds the integers that decide where a function goes and what it touches.
+//! Finds the integers that determine a function's branches and addresses.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 

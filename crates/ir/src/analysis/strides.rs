@@ -27,8 +27,8 @@ impl Stride {
     }
 }
 
-/// The cache lines that a kernel's accesses touch for a row of work-items along `dimension`, in some unit,
-/// and the percentage of those accesses that are scattered.
+/// Estimates the relative number of cache lines that a row of work-items along `dimension` touches. Also returns the
+/// percentage of accesses that are scattered.
 pub fn cost_along(function: &Function, schedule: &Schedule, dimension: u8) -> (u64, u8) {
     let mut strides = SecondaryMap::<Value, Stride>::with_default(Stride::ZERO);
     let (mut cost, mut accesses, mut scattered) = (0, 0, 0);
@@ -57,7 +57,7 @@ pub fn cost_along(function: &Function, schedule: &Schedule, dimension: u8) -> (u
                 scattered += if lines == 8 && strides[inst.args[0]] != Stride::ZERO { weight } else { 0 };
             }
         }
-        // What a loop passes back is left out: most loops add the same in all work-items.
+        // Back edges are ignored, since most loops add the same step in all work-items.
         let edges = function.blocks[block].terminator.edges().iter();
         for edge in edges.filter(|edge| schedule.position(edge.target) > schedule.position(block)) {
             for (&param, &arg) in function.blocks[edge.target].params.iter().zip(&edge.args) {

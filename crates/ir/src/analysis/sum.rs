@@ -33,8 +33,8 @@ struct SumBuilder<'a> {
 }
 
 impl Sum {
-    /// The sum is right where `block` is reached: it looks into 32-bit arithmetic that cannot wrap there,
-    /// as far as `may_split` allows.
+    /// Decomposes an address. The sum is valid only where `block` is reached, because it looks into 32-bit arithmetic
+    /// that cannot wrap there, as far as `may_split` allows.
     pub fn of(
         function: &Function,
         ranges: &ValueRanges,

@@ -1,6 +1,6 @@
-//! Identities of arithmetic. Each is exact, so no rule changes a result's bits, NaN payloads aside.
+//! Applies algebraic identities. Each is exact, so no rule changes a result's bits, NaN payloads aside.
 //!
-//! A commuting operation arrives with its constant, if it has one, on the right.
+//! A commutative operation arrives with its constant, if it has one, on the right.
 
 use super::fold::Folder;
 use crate::Arith::*;
@@ -90,7 +90,7 @@ impl Folder<'_> {
         })
     }
 
-    /// By two to the `exponent`: a negative dividend is first biased, to round towards zero.
+    /// Divides by `2^exponent`, or takes the remainder. A negative dividend is first biased, to round towards zero.
     fn signed_division(&mut self, op: Arith, a: Value, exponent: u64) -> Value {
         let ty = self.function.type_of(a);
         let low_bits = (1 << exponent) - 1;
@@ -149,7 +149,7 @@ impl Folder<'_> {
         }
     }
 
-    /// Between an address and the base that it was made from.
+    /// Folds `Offset(base, offset) - base` to `offset`.
     fn distance(&mut self, address: Value, base: Value) -> Option<Value> {
         let (Offset, &[from, offset]) = self.function.as_arith(address)? else { return None };
         (from == base).then_some(offset)
@@ -219,7 +219,7 @@ impl Folder<'_> {
                 let (inner @ (UExtend | SExtend), &[narrow]) = self.function.as_arith(a)? else {
                     return None;
                 };
-                // Bytes reach an index in two steps, so that the last one starts from 32 bits.
+                // A narrow value is extended to 64 bits in two steps, so that an address still sees a 32-bit index.
                 let keeps_index = result == Type::I64 && self.function.type_of(a) == Type::I32;
                 ((inner == UExtend || op == SExtend) && !keeps_index)
                     .then(|| self.make(inner, &[narrow], result))

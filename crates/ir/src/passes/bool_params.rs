@@ -1,4 +1,4 @@
-//! Makes a condition of each byte that only carries 0 or 1 from block to block.
+//! Turns each byte parameter of a block that only holds 0 or 1 into a `Bool`.
 //!
 //! A `bool` is a byte in memory, and still is after promotion. A batch would narrow its masks to hold it.
 
@@ -9,7 +9,10 @@ use crate::{Arith, Builder, Definition, Function, Type, Value};
 /// Returns whether any parameter was rewritten.
 pub fn run(function: &mut Function) -> bool {
     let order = &function.cfg().order;
-    let is_parameter = |value: Value| matches!(function.values[value].definition, Definition::Parameter(home) if home != function.entry());
+    let is_parameter = |value: Value| {
+        matches!(function.values[value].definition,
+            Definition::Parameter(home) if home != function.entry())
+    };
     let is_bit = |value| function.as_constant(value).is_some_and(|bits| bits <= 1);
     let (mut passed_to, mut pending) = (SecondaryMap::<Value, Vec<Value>>::new(), Vec::new());
     for edge in order.iter().flat_map(|&block| function.blocks[block].terminator.edges()) {

@@ -1,4 +1,4 @@
-//! Joins the loads of one block that read adjacent values, such as a struct's fields, and likewise its stores.
+//! Coalesces the loads of one block that read adjacent values, such as a struct's fields, and likewise its stores.
 //!
 //! A batch then checks them once and moves each work-item's values in one piece.
 
@@ -9,7 +9,7 @@ use super::store_forwarding::touches;
 use crate::analysis::{Launches, MemoryEffect, MemoryFacts, Origin, PlainAccess};
 use crate::{Arith, Builder, Function, Inst, InstData, Values};
 
-/// The bytes that are worth joining, and how many accesses may lie between two that are joined.
+/// The largest coalesced access in bytes, and how many accesses may lie between two that are coalesced.
 const PIECE_BYTES: u64 = 16;
 const REACH: usize = 24;
 
@@ -76,18 +76,19 @@ fn find_run(
     joined: &EntitySet<Inst>,
 ) -> Option<AccessRun> {
     let (anchor, MemoryEffect::Plain(first)) = nearby[0] else { return None };
-    // A stray access is reported by its line, and keeps its bytes inside a known object.
+    // An out-of-bounds access is reported by line, and still moves the bytes inside a known object. So an unproven
+    // access joins only if it has the anchor's line and a known origin.
     let is_joinable = |inst: Inst, access: &PlainAccess| {
-        let strays_alike =
+        let faults_alike =
             function.insts[inst].line == function.insts[anchor].line && access.origin != Origin::Unknown;
         (access.is_write, access.element) == (is_write, first.element)
             && !joined.contains(inst)
-            && (access.is_allowed || strays_alike)
+            && (access.is_allowed || faults_alike)
     };
     let (mut found, mut passed) = (Vec::new(), Vec::new());
     for &(inst, touch) in nearby {
         let MemoryEffect::Plain(access) = touch else { break };
-        // A load that was joined also stands for later ones.
+        // A coalesced load also reads for later loads.
         let is_in_the_way = |&(other, is_joined): &(&PlainAccess, bool)| {
             (is_write || other.is_write)
                 && (facts.may_meet(other, access)

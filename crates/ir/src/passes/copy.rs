@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{Block, Dialect, Slot, Ssa, Terminator, Value, Values};
 
-/// What the originals are called in the copy.
+/// Maps the original values, blocks and slots to their copies.
 #[derive(Default)]
 pub struct Renaming {
     pub values: FxHashMap<Value, Value>,

@@ -1,4 +1,4 @@
-//! One walk down the dominator tree that folds constants and branches, and merges equal values.
+//! Folds constants and branches, and merges equal values, in one walk down the dominator tree.
 
 use std::sync::Arc;
 

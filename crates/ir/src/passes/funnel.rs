@@ -1,4 +1,4 @@
-//! Leads a set of edges through one new block, from which each goes on to its old target.
+//! Redirects a set of edges through one new block, which dispatches each to its old target.
 
 use crate::{Arith, Block, Builder, Dialect, Edge, Ssa, Type, Value};
 

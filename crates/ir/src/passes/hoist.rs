@@ -1,6 +1,6 @@
-//! Moves arithmetic out of the canonical loops that it does not depend on. None of it can trap, so it
-//! may move even where the loop would not have run it. A load moves only from the header of a loop that
-//! writes nothing, where it is sure to run and to give the same every time.
+//! Moves arithmetic out of the canonical loops that it does not depend on. None of it can trap, so it may move even
+//! where the loop would not have run it. A load moves only from the header of a loop that writes nothing, where it is
+//! sure to run and to return the same value every time.
 
 use crate::analysis::LoopNest;
 use crate::{Block, Dialect, Effect, Ssa};

@@ -1,4 +1,4 @@
-//! Replaces branches around a little arithmetic by selects, and chains of tests by logic.
+//! If-conversion: replaces branches around a little arithmetic by selects, and chains of tests by logic.
 
 use cranelift_entity::SecondaryMap;
 
@@ -9,20 +9,20 @@ const MAX_ARM_SIZE: usize = 8;
 /// The selects that may replace one branch.
 const MAX_SELECTS: usize = 8;
 
-/// Returns whether any branch went.
+/// Returns whether any branch was removed.
 pub fn run(function: &mut Function) -> bool {
     let cfg = function.cfg();
-    let mut flattener =
-        Flattener { function, incoming: SecondaryMap::new(), replacements: SecondaryMap::new() };
-    cfg.order.iter().for_each(|&block| flattener.incoming[block] = cfg.predecessors(block).len());
+    let mut converter =
+        IfConverter { function, incoming: SecondaryMap::new(), replacements: SecondaryMap::new() };
+    cfg.order.iter().for_each(|&block| converter.incoming[block] = cfg.predecessors(block).len());
     let mut changed = false;
     // Later blocks first, so that inner branches go before the ones around them.
     for &block in cfg.order.iter().rev() {
-        while flattener.flatten(block) {
+        while converter.convert(block) {
             changed = true;
         }
     }
-    let Flattener { function, replacements, .. } = flattener;
+    let IfConverter { function, replacements, .. } = converter;
     for &block in &cfg.order {
         function.map_uses_in(block, |value| {
             std::iter::successors(Some(value), |&value| replacements[value]).last().unwrap_or(value)
@@ -31,14 +31,14 @@ pub fn run(function: &mut Function) -> bool {
     changed
 }
 
-struct Flattener<'f> {
+struct IfConverter<'f> {
     function: &'f mut Function,
     incoming: SecondaryMap<Block, usize>,
     replacements: SecondaryMap<Value, Option<Value>>,
 }
 
-impl Flattener<'_> {
-    /// The end of the edge's target, if running that block for all lanes is cheap and harmless.
+impl IfConverter<'_> {
+    /// The terminator of the edge's target, if running that block for all lanes is cheap and harmless.
     fn arm(&self, edge: &Edge) -> Option<&Terminator> {
         let is_cheap = |op| {
             use Arith::*;
@@ -52,7 +52,7 @@ impl Flattener<'_> {
         qualifies.then_some(&data.terminator)
     }
 
-    fn flatten(&mut self, block: Block) -> bool {
+    fn convert(&mut self, block: Block) -> bool {
         let Terminator::Branch(condition, edges) = self.function.blocks[block].terminator.clone() else {
             return false;
         };

@@ -1,7 +1,7 @@
 //! Copies callees into their callers, the cheapest first, while a budget lasts.
 //!
-//! What is left stays a real call, except for a function that has a barrier or gives way: executors can
-//! only suspend the kernel's own body.
+//! What is left stays a real call, except for a function that has a barrier or a yield point: executors can only
+//! suspend the kernel's own body.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::copy::Renaming;
 use crate::{Block, Edge, Function, FunctionId, Inst, Op, Terminator, Value};
 
-/// A callee with so many instructions, beside one for each value that is passed, is no larger than its call.
+/// A callee with up to this many instructions, plus one per parameter and result, is no larger than its call.
 const TINY: usize = 16;
 /// The instructions that inlining may add to a helper function, and to a kernel.
 const FUNCTION_BUDGET: usize = 4_000;
@@ -28,7 +28,8 @@ pub trait Callees {
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
-    "function {0} grows by more than {BARRIER_LIMIT} instructions when its calls that reach a barrier or a waiting loop are inlined"
+    "function {0} grows by more than {BARRIER_LIMIT} instructions when its calls that reach a barrier \
+     or a waiting loop are inlined"
 )]
 pub struct TooLarge(String);
 
@@ -95,7 +96,7 @@ fn inline_chosen(
     Ok(!chosen.is_empty())
 }
 
-/// Ends `block` with a copy of the callee. Gives the block after it, whose parameters are the results.
+/// Ends `block` with a copy of the callee. Returns the block after it, whose parameters are the results.
 fn expand(function: &mut Function, block: Block, call: Inst, callee: &Function) -> Block {
     let mut renaming = Renaming::default();
     renaming.copy(Some(callee), function, &callee.cfg().order);

@@ -50,7 +50,7 @@ pub fn run(function: &mut Function) -> bool {
     true
 }
 
-/// The largest size that divides every access and offset of each array that qualifies.
+/// For each array that can be interleaved, the largest size that divides all its accesses and offsets.
 fn choose_element_sizes(
     function: &Function,
     slot_of: impl Fn(Value) -> Option<Slot>,

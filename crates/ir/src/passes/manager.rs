@@ -9,7 +9,7 @@ use crate::VerifyError;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pass {
     pub name: &'static str,
-    /// Code is right without it, so it can be turned off.
+    /// The code is correct without this pass, so it can be turned off.
     pub is_optional: bool,
 }
 
@@ -54,7 +54,7 @@ impl<'a> PassManager<'a> {
         PassManager { dumps: Some(RefCell::default()), ..self }
     }
 
-    /// The same passes, for code that is only tried out.
+    /// A manager with the same passes that keeps no dumps, for trial compilations.
     pub fn without_dumps(&self) -> PassManager<'a> {
         PassManager::new(self.disabled)
     }

@@ -1,7 +1,7 @@
-//! The passes on the scalar IR. The front end hands over unoptimised code, so every kernel comes through here.
+//! Optimises the scalar IR. The front end hands over unoptimised code, so every kernel comes through here.
 //!
-//! `names` lists the passes, and `pipeline` puts them in order. No pass recurses, because they run on the
-//! application's threads, whose stacks may be small.
+//! `names` lists the passes, and `pipeline` puts them in order. No pass recurses, because they run on the application's
+//! threads, whose stacks may be small.
 
 mod algebra;
 mod bool_params;

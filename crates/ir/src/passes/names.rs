@@ -1,4 +1,4 @@
-//! The passes on the scalar IR, by the names with which tests and `WEFTCL_DISABLE_PASSES` choose them.
+//! Names the passes on the scalar IR, for tests and `WEFTCL_DISABLE_PASSES`.
 
 crate::declare_passes! {
     /// Gives a cycle with several entries one header.

@@ -1,8 +1,8 @@
-//! Cuts a kernel into phases: functions that run from one place where work-items wait to the next. Barriers
-//! stand for all such places here.
+//! Cuts a kernel into phases: functions that run from one place where work-items wait to the next. Here "barrier" also
+//! covers yield points and regroups.
 //!
-//! A value that lives across a barrier is computed again if that is cheap. Otherwise it becomes a
-//! variable, which a phase restores from a cell at its start and keeps there at its end.
+//! A value that lives across a barrier is recomputed if that is cheap. Otherwise it becomes a variable, which a phase
+//! restores from a cell at its start and keeps there at its end.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ use crate::{
 
 /// The most instructions that are repeated to save a cell.
 const MAX_RECOMPUTED: u32 = 16;
-/// The iterations of a loop around a barrier, where its counters say nothing.
+/// The trip count assumed for a loop around a barrier, when it is unknown.
 const USUAL_ITERATIONS: u64 = 8;
 
 pub struct Phases {
@@ -27,8 +27,8 @@ pub struct Phases {
     pub waits: Vec<Op>,
     /// The type and the bounds of what each cell holds.
     pub cells: Vec<(Type, Interval)>,
-    /// A guess of how often each phase runs.
-    pub turns: Vec<f32>,
+    /// An estimate of how often each phase runs.
+    pub run_counts: Vec<f32>,
 }
 
 struct Barrier {
@@ -50,7 +50,7 @@ enum Carrier {
     },
 }
 
-/// Gives nothing if the phases together would have more than `limit` instructions.
+/// Returns `None` if the phases together would have more than `limit` instructions.
 pub fn cut_into_phases(
     kernel: &Function,
     launches: &dyn Launches,
@@ -64,7 +64,7 @@ pub fn cut_into_phases(
             functions: vec![function],
             waits: Vec::new(),
             cells: Vec::new(),
-            turns: vec![1.0],
+            run_counts: vec![1.0],
         });
     }
     let cfg = function.cfg();
@@ -75,11 +75,11 @@ pub fn cut_into_phases(
     let facts = MemoryFacts::new(&function, &schedule, launches);
     let cells = describe_cells(&function, &facts, &barriers, &carriers);
     let iterations = |id| facts.ranges.max_iterations(id).unwrap_or(USUAL_ITERATIONS) as f32;
-    let turns = barriers.iter().map(|barrier| match barrier.op {
+    let run_counts = barriers.iter().map(|barrier| match barrier.op {
         Op::Yield => 0.0,
         _ => schedule.loops.around(barrier.before).map(iterations).product(),
     });
-    let turns = [1.0].into_iter().chain(turns).collect();
+    let run_counts = [1.0].into_iter().chain(run_counts).collect();
     for &block in &cfg.order {
         carry_through(&mut Builder::new(&mut function, block), &homes, &carriers);
     }
@@ -109,7 +109,7 @@ pub fn cut_into_phases(
         functions: phases,
         waits: barriers.iter().map(|barrier| barrier.op).collect(),
         cells,
-        turns,
+        run_counts,
     })
 }
 
@@ -280,7 +280,7 @@ fn write(builder: &mut Builder, slot: Slot, value: Value) {
     builder.store(address, value);
 }
 
-/// Ends a phase at the barrier, and gives the block at which phase `next` starts.
+/// Ends a phase at the barrier, and returns the block at which phase `next` starts.
 fn bridge(
     function: &mut Function,
     barrier: &Barrier,
@@ -306,7 +306,7 @@ fn bridge(
     start
 }
 
-/// A cell that a phase only passes on keeps its value by itself.
+/// Drops each `Keep` that stores the value just restored from the same cell.
 fn drop_idle_keeps(phase: &mut Function) {
     for block in phase.blocks.keys() {
         let mut insts = std::mem::take(&mut phase.blocks[block].insts);

@@ -5,9 +5,9 @@ use super::*;
 use crate::analysis::{AnyLaunch, Launches, LoopId};
 use crate::{Function, InstData, Module, Op};
 
-/// Unrolling exposes constant indices, promotion exposes constant bounds, and so on in turns.
+/// The limit on alternating unrolling, which exposes constant indices, and promotion, which exposes constant bounds.
 const MAX_ROUNDS: usize = 8;
-/// How many loops around an access it may be taken out of.
+/// The most loop levels that scalar promotion moves an access out of.
 const MAX_PROMOTION_DEPTH: usize = 3;
 
 impl PassManager<'_> {
@@ -28,8 +28,8 @@ impl PassManager<'_> {
         Ok(self.with_yield_points(function, callees))
     }
 
-    /// The same for a function with probes, which keep each access to memory in its place. Only private variables
-    /// become values, and no branch becomes a select.
+    /// Like `optimize`, for a function with probes, which keep each access to memory in its place. Only private
+    /// variables become values, and no branch becomes a select.
     pub fn optimize_probed(
         &self,
         source: &Function,
@@ -77,7 +77,7 @@ impl PassManager<'_> {
         function
     }
 
-    /// Without `is_kernel`, only the functions that have to be are inlined.
+    /// If `is_kernel` is `None`, only functions with a barrier or a yield point are inlined.
     fn inline(
         &self,
         function: &mut Function,
@@ -125,7 +125,7 @@ impl PassManager<'_> {
         }
     }
 
-    /// The last steps before a plan is made, which would hinder inlining.
+    /// Runs the last passes before a plan is made. They come last because they would hinder inlining.
     pub fn finish(&self, function: &mut Function) {
         canonicalize_loops(function);
         if self.run(POINTER_OFFSETS, function, pointer_offsets::run) {
@@ -165,7 +165,7 @@ impl PassManager<'_> {
         self.improve(kernel, UnrollLimits::USUAL);
     }
 
-    /// In a kernel with yield points, makes a sub-group meet again before each operation that `needs_it` whole.
+    /// In a kernel with yield points, regroups the sub-group before each operation that `needs_it` accepts.
     pub fn regroup(&self, kernel: &mut Function, needs_it: impl Fn(Op) -> bool) {
         self.run(REGROUP, kernel, |it| yield_points::regroup(it, needs_it));
     }

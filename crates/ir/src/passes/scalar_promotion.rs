@@ -1,8 +1,8 @@
-//! Keeps memory cells in values through a loop.
+//! Scalar promotion: keeps a memory location in an SSA value through a loop.
 //!
-//! A load goes in front of its loop if no store there can meet it. If it reads what the iteration before has
-//! stored, the loop carries that value, and a store to a fixed cell is made once, after the loop. Only
-//! accesses that are sure to be allowed are moved.
+//! A load is hoisted out of its loop if no store there can alias it. If it reads what the iteration before has stored,
+//! the loop carries that value, and a store to a fixed address is made once, after the loop. Only accesses that are
+//! sure to be in bounds are moved.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -48,7 +48,7 @@ pub fn run(function: &mut Function, launches: &dyn Launches) -> bool {
             values
                 .iter_mut()
                 .zip(&stored[1..])
-                .for_each(|(it, &next)| *it = carry(function, &schedule, *id, [*it, next]));
+                .for_each(|(it, &next)| *it = add_loop_param(function, &schedule, *id, [*it, next]));
             if can_wait {
                 dropped.insert(store);
                 sunk.push((*id, store, [&[address], &values[..]].concat()));
@@ -62,17 +62,18 @@ pub fn run(function: &mut Function, launches: &dyn Launches) -> bool {
     !moves.is_empty()
 }
 
-fn carry(function: &mut Function, schedule: &Schedule, id: LoopId, values: [Value; 2]) -> Value {
+fn add_loop_param(function: &mut Function, schedule: &Schedule, id: LoopId, values: [Value; 2]) -> Value {
     for (from, value) in [schedule.preheader(id), schedule.latch(id)].into_iter().zip(values) {
         function.blocks[from].terminator.edges_mut()[0].args.push(value);
     }
     function.add_param(schedule.loops.all[id].header, function.type_of(values[0]))
 }
 
-/// Stores on the way out of the loop's header, if the loop made a iteration: otherwise the cell may be another's.
+/// Sinks a store to the loop's exit. It runs only if the loop ran an iteration, since otherwise the location may belong
+/// to another work-item.
 fn store_after(function: &mut Function, schedule: &Schedule, id: LoopId, store: Inst, args: &[Value]) {
     let flags = [0, 1].map(|bits| function.constant(Type::Bool, bits));
-    let (has_run, way_out) = (carry(function, schedule, id, flags), function.add_block(&[]));
+    let (has_run, way_out) = (add_loop_param(function, schedule, id, flags), function.add_block(&[]));
     let edges = function.blocks[schedule.loops.all[id].header].terminator.edges_mut();
     let is_inside = |edge: &Edge| schedule.loops.contains(id, edge.target);
     let onward = std::mem::replace(&mut edges[usize::from(is_inside(&edges[0]))], Edge::new(way_out, &[]));
@@ -112,7 +113,7 @@ impl PromotionFinder<'_> {
         }
         all.iter()
             .filter(|&&(_, block, load)| !load.is_write && self.is_own(block))
-            .filter_map(|load| self.judge(load, &all))
+            .filter_map(|load| self.promotion_for(load, &all))
             .collect()
     }
 
@@ -125,8 +126,8 @@ impl PromotionFinder<'_> {
         !self.homes[value].is_some_and(|home| self.schedule.loops.contains(self.id, home))
     }
 
-    fn judge(&self, &(load, block, access): &Found, all: &[Found]) -> Option<Promotion> {
-        let (first, step) = self.course(&access.address)?;
+    fn promotion_for(&self, &(load, block, access): &Found, all: &[Found]) -> Option<Promotion> {
+        let (first, step) = self.start_and_step(&access.address)?;
         let preheader = self.schedule.preheader(self.id);
         let offsets = first.offsets(&self.facts.ranges, preheader)?;
         if !self.facts.has_room(first.root, offsets, access.bytes(), false) {
@@ -163,7 +164,7 @@ impl PromotionFinder<'_> {
     }
 
     /// An address on the first iteration, and the constant that each iteration adds to it.
-    fn course(&self, address: &Sum) -> Option<(Sum, i64)> {
+    fn start_and_step(&self, address: &Sum) -> Option<(Sum, i64)> {
         let (mut first, mut step) = (address.clone(), 0i64);
         let (counters, latch) =
             (LoopCounters::new(self.function, self.schedule, self.id), self.schedule.latch(self.id));

@@ -1,5 +1,5 @@
-//! Rewrites a kernel for work-groups of one work-item, whose local memory is as good as private and whose
-//! barriers have nobody to wait for. Many such groups then share a batch.
+//! Rewrites a kernel for single-item work-groups: local memory becomes private, and barriers are dropped. Many such
+//! groups can then share a batch.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;

@@ -1,6 +1,6 @@
-//! Gives a load the values that an earlier load or store had, and drops a store that is overwritten unread.
+//! Store forwarding: replaces a load by the values of an earlier load or store, and drops dead stores.
 //!
-//! A store speaks for a later load only if it is sure to be allowed, since a stray one is dropped.
+//! A store is forwarded only if it is surely in bounds, since an out-of-bounds store is dropped.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 

@@ -1,4 +1,4 @@
-//! Turns a function that calls itself only as its last act into a loop.
+//! Turns a function whose only recursion is by tail calls into a loop.
 
 use cranelift_entity::EntitySet;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,7 +12,7 @@ pub fn run(id: FunctionId, module: &Module, copied: &[usize]) -> Option<Function
     let mut calls = Vec::new();
     for block in function.blocks.keys() {
         let Some(at) = function.insts_of(block).position(|inst| inst.op == Op::Call(id)) else { continue };
-        is_last_act(&function, block, at).then_some(())?;
+        is_tail_call(&function, block, at).then_some(())?;
         calls.push((block, at));
     }
     if variables_outlive_their_call(&function, id, module, copied) {
@@ -47,7 +47,7 @@ enum Known {
 }
 
 /// Whether nothing follows the call at this place but a return of its results.
-fn is_last_act(function: &Function, block: Block, at: usize) -> bool {
+fn is_tail_call(function: &Function, block: Block, at: usize) -> bool {
     let results = &function.insts[function.blocks[block].insts[at]].results;
     let comes_back = |given: &[Known]| {
         let known = results.iter().copied().zip(given.iter().copied()).collect();
@@ -60,8 +60,8 @@ fn is_last_act(function: &Function, block: Block, at: usize) -> bool {
     }
 }
 
-/// What the function returns from this place on, if its way is decided and it does nothing else. Clang leaves a
-/// scope through a switch, on a number that each way out sets.
+/// What the function returns from this point, if constants decide its path and it has no other effects. Clang leaves a
+/// scope through a switch on a number that each exit sets.
 fn returned(
     function: &Function,
     mut block: Block,
@@ -128,7 +128,8 @@ fn variables_outlive_their_call(own: &Function, id: FunctionId, module: &Module,
     false
 }
 
-/// Whether an address that is made from one of these is written to memory. Lists the parameters that get one.
+/// Whether an address derived from `addresses` is stored to memory. Adds to `lent` the callee parameters that receive
+/// one.
 fn are_stored(
     function: &Function,
     addresses: impl IntoIterator<Item = Value>,

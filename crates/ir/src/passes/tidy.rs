@@ -1,4 +1,4 @@
-//! Drops what has no effect, steps over empty blocks and joins blocks that always follow each other.
+//! Drops dead code, bypasses empty blocks and merges blocks that always follow each other.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -62,7 +62,7 @@ fn skip_empty_blocks(function: &mut Ssa<impl Dialect>) {
     for &block in cfg.order.iter().rev() {
         let mut terminator = function.blocks[block].terminator.clone();
         for edge in terminator.edges_mut() {
-            // A header stays: were two loops to share one, lanes would not meet after the inner loop.
+            // A loop header stays. If two loops shared one, lanes would not reconverge after the inner loop.
             let last_source = cfg.predecessors(edge.target).last();
             let is_header = last_source.is_some_and(|&from| cfg.position(from) >= cfg.position(edge.target));
             if let Some(onward) = onward_edge(function, edge.target).filter(|_| !is_header) {

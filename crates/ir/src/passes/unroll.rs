@@ -1,7 +1,7 @@
-//! Unrolls loops whose iteration count is a small constant.
+//! Unrolls loops whose trip count is a small constant.
 //!
-//! The copies are put in front of the loop, which stays: folding then finds that it is never reached.
-//! So a wrong count could cost time, but never change a result.
+//! The copies are put in front of the loop, which stays: folding then finds that it is never reached. So a wrong count
+//! could cost time, but never change a result.
 
 use cranelift_entity::EntitySet;
 
@@ -12,7 +12,8 @@ use crate::{Function, InstData, Op};
 
 /// The instructions that unrolling may add to one function.
 pub const FUNCTION_BUDGET: usize = 24_000;
-/// Where unrolling may turn a private array into values. An initialiser's loop visits each of its words.
+/// The limits for a loop whose unrolling may let a private array be promoted. They cover a loop that initialises each
+/// word.
 const ARRAY_LIMITS: UnrollLimits =
     UnrollLimits { iterations: MAX_ARRAY_BYTES as usize / 4, instructions: 6_000 };
 /// A larger array is better left in memory.

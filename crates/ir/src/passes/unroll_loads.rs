@@ -1,6 +1,6 @@
-//! Takes several iterations of a counted loop at once, so that its loads of neighbouring values become one.
+//! Unrolls a counted loop by four, so that its loads of adjacent values become one.
 //!
-//! A new loop goes in front, and leaves the last few iterations to the old one.
+//! The unrolled loop goes in front, and the original runs the remaining iterations.
 
 use rustc_hash::FxHashMap;
 
@@ -30,27 +30,34 @@ pub fn run(
     let facts = MemoryFacts::new(function, &schedule, launches);
     let joinable = schedule.loops.all.keys().filter_map(|id| {
         let old = CountedLoop::new(function, &schedule, id)?;
-        let is_walk = |inst| old.walks(function, &facts, inst, schedule.latch(id)) && is_wanted(id, inst);
-        let walks: Vec<bool> = old.insts.iter().map(is_walk).collect();
+        let is_sequential_load =
+            |inst| old.is_sequential(function, &facts, inst, schedule.latch(id)) && is_wanted(id, inst);
+        let sequential: Vec<bool> = old.insts.iter().map(is_sequential_load).collect();
         let step = Some(old.test.step).filter(|step| (1..=32).contains(step))?;
         let is_long = facts.ranges.max_iterations(id).is_none_or(|iterations| iterations >= ITERATIONS);
-        (is_long && walks.contains(&true)).then_some((id, old, walks, step))
+        (is_long && sequential.contains(&true)).then_some((id, old, sequential, step))
     });
     let joinable: Vec<_> = joinable.collect();
-    for (id, old, walks, step) in &joinable {
-        join(function, schedule.preheader(*id), old, walks, *step);
+    for (id, old, sequential, step) in &joinable {
+        join(function, schedule.preheader(*id), old, sequential, *step);
     }
     !joinable.is_empty()
 }
 
-fn join(function: &mut Function, preheader: Block, old: &CountedLoop, walks: &[bool], counter_step: u64) {
+fn join(
+    function: &mut Function,
+    preheader: Block,
+    old: &CountedLoop,
+    sequential: &[bool],
+    counter_step: u64,
+) {
     let params = function.blocks[old.header].params.clone();
     let (header, body) = (function.add_block(&function.types_of(&params)), function.add_block(&[]));
     function.blocks[preheader].terminator.edges_mut()[0].target = header;
     let mut carried = function.blocks[header].params.clone();
     let mut copies: FxHashMap<Value, Value> = params.iter().copied().zip(carried.iter().copied()).collect();
 
-    // The bound comes down by three iterations, but does not wrap.
+    // The bound is lowered by three iterations, saturating so that it cannot wrap.
     let (mut builder, lead) = (Builder::new(function, preheader), (ITERATIONS - 1) * counter_step);
     let (max, lowest) = match old.test.comparison {
         Arith::SLt => (Arith::SMax, Interval::of_type(builder.type_of(old.test.bound)).0 as u64),
@@ -65,11 +72,11 @@ fn join(function: &mut Function, preheader: Block, old: &CountedLoop, walks: &[b
     builder.block = body;
     let mut loaded: FxHashMap<Value, Values> = FxHashMap::default();
     for iteration in 0..ITERATIONS as usize {
-        for (inst, walk) in old.insts.iter().zip(walks) {
+        for (inst, is_sequential) in old.insts.iter().zip(sequential) {
             builder.line = inst.line;
             let args: Values = inst.args.iter().map(|arg| *copies.get(arg).unwrap_or(arg)).collect();
             let types = builder.function.types_of(&inst.results);
-            let results = match *walk {
+            let results = match *is_sequential {
                 false => builder.emit(inst.op, &args, &types),
                 true => {
                     let all = loaded.entry(inst.results[0]);
@@ -119,20 +126,20 @@ impl CountedLoop {
             || self.insts.iter().any(|inst| inst.results.contains(&value))
     }
 
-    /// Whether each iteration takes a load to the next value.
-    fn walks(&self, function: &Function, facts: &MemoryFacts, inst: &InstData, latch: Block) -> bool {
+    /// Whether a load's address advances by exactly its own size on each iteration.
+    fn is_sequential(&self, function: &Function, facts: &MemoryFacts, inst: &InstData, latch: Block) -> bool {
         let Some((ty, address, index)) = plain_load(function, inst) else { return false };
         let step = self.step_of(function, index.value, 4).filter(|_| !self.defines(function, address.base));
         let Interval(low, high) = facts.ranges.at(index.value, latch);
-        // An index that wraps on the way must be outside its object on both sides.
-        let strays_if_it_wraps = facts.launches.has_small_objects()
+        // An index that may wrap is acceptable only if it is out of bounds both before and after the wrap.
+        let wrap_is_out_of_bounds = facts.launches.has_small_objects()
             && facts.is_start(address.base)
             && (address.displacement as i64).unsigned_abs() < 1 << 20;
         let is_exact = match index.extension {
             Extension::None => true,
             Extension::Signed => {
                 high - low < 1 << 31
-                    || strays_if_it_wraps
+                    || wrap_is_out_of_bounds
                     || (index.value, self.test.comparison) == (self.test.counter.value, Arith::SLt)
             }
             Extension::Unsigned => {

@@ -1,4 +1,4 @@
-//! Uses the bounds of integers: decides tests and clamps, and does in 32 bits what needs no more.
+//! Uses the ranges of integers to fold comparisons and clamps, and to narrow 64-bit operations to 32 bits.
 
 use cranelift_entity::SecondaryMap;
 
@@ -11,7 +11,7 @@ use crate::{Arith, Block, Builder, Function, InstData, Op, Type, Value, Values};
 enum Rewrite {
     Constant(i64),
     Operand(usize),
-    /// This operation gives the same, and on 32 bits if `is_narrow`.
+    /// This operation gives the same result, and runs on 32 bits if `is_narrow`.
     Cheaper {
         op: Arith,
         is_narrow: bool,
@@ -22,10 +22,10 @@ pub fn run(function: &mut Function, launches: &dyn Launches) {
     canonical::run(function);
     let schedule = function.schedule();
     let ranges = ValueRanges::new(function, &schedule, &|op| launches.range_of(op));
-    let mut verdicts = SecondaryMap::<Value, Option<Rewrite>>::new();
+    let mut rewrites = SecondaryMap::<Value, Option<Rewrite>>::new();
     for &block in &schedule.order {
         for inst in function.insts_of(block).filter(|inst| inst.results.len() == 1) {
-            verdicts[inst.results[0]] = judge(function, &ranges, inst, block);
+            rewrites[inst.results[0]] = choose_rewrite(function, &ranges, inst, block);
         }
     }
     let mut replacements = SecondaryMap::new();
@@ -34,12 +34,12 @@ pub fn run(function: &mut Function, launches: &dyn Launches) {
         for inst in std::mem::take(&mut builder.function.blocks[block].insts) {
             builder.function.blocks[block].insts.push(inst);
             let data = &builder.function.insts[inst];
-            let Some((result, verdict)) = data.results.first().and_then(|&it| Some((it, verdicts[it]?)))
+            let Some((result, rewrite)) = data.results.first().and_then(|&it| Some((it, rewrites[it]?)))
             else {
                 continue;
             };
             let (args, ty) = (data.args.clone(), builder.type_of(result));
-            replacements[result] = Some(match verdict {
+            replacements[result] = Some(match rewrite {
                 Rewrite::Constant(number) => builder.constant(ty, number as u64),
                 Rewrite::Operand(index) => args[index],
                 Rewrite::Cheaper { op, is_narrow: false } => builder.emit_one(Op::Arith(op), &args, ty),
@@ -55,7 +55,12 @@ pub fn run(function: &mut Function, launches: &dyn Launches) {
     function.replace_uses(&replacements);
 }
 
-fn judge(function: &Function, ranges: &ValueRanges, inst: &InstData, block: Block) -> Option<Rewrite> {
+fn choose_rewrite(
+    function: &Function,
+    ranges: &ValueRanges,
+    inst: &InstData,
+    block: Block,
+) -> Option<Rewrite> {
     let result = inst.results[0];
     let Op::Arith(op) = inst.op else { return ranges.of(result).as_constant().map(Rewrite::Constant) };
     let ty = function.type_of(*inst.args.last()?);

@@ -1,6 +1,6 @@
-//! Makes loops give way if they may be waiting for another work-item, which cannot run while they spin.
+//! Adds yield points to loops that may be waiting for another work-item, which cannot run while they spin.
 //!
-//! Every loop that sees other work-items' writes does so, unless it is certain to end by itself.
+//! Every loop that can see other work-items' writes gets one, unless it is certain to end by itself.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -44,14 +44,14 @@ pub fn run(function: &mut Function, callees: &dyn Callees) {
                     homes: &homes,
                     counters: LoopCounters::new(function, &schedule, id),
                 })
-                .end_by_themselves();
+                .always_terminates();
         if may_wait {
             Builder::new(function, latch).emit(Op::Yield, &[], &[]);
         }
     }
 }
 
-/// In a kernel that gives way, makes a sub-group meet again before each operation that `needs_it` whole.
+/// In a kernel with yield points, regroups the sub-group before each operation that `needs_it` accepts.
 pub fn regroup(kernel: &mut Function, needs_it: impl Fn(Op) -> bool) {
     canonical::run(kernel);
     let (schedule, mut around) = (kernel.schedule(), EntitySet::new());
@@ -85,8 +85,8 @@ struct Termination<'a> {
 }
 
 impl Termination<'_> {
-    /// Whether every iteration comes to every way out, and none of those waits for a change of memory.
-    fn end_by_themselves(&self) -> bool {
+    /// Whether every exit test runs on every iteration, and none of them waits for memory to change.
+    fn always_terminates(&self) -> bool {
         let (loops, unsteady) = (&self.schedule.loops, self.unsteady_values());
         loops.all[self.id].blocks.iter().all(|&block| {
             let Terminator::Branch(condition, edges) = &self.function.blocks[block].terminator else {
@@ -98,7 +98,7 @@ impl Termination<'_> {
             self.schedule.dominators.dominates(block, self.schedule.latch(self.id))
                 && (!unsteady.contains(*condition)
                     || self.bounds_a_counter(*condition, leaving == 1)
-                    || self.tests_a_swap(*condition, leaving == 0))
+                    || self.is_cas_success(*condition, leaving == 0))
         })
     }
 
@@ -143,7 +143,7 @@ impl Termination<'_> {
 
     /// The loop ends when a compare-and-swap succeeds that expects what was last read at its address. It
     /// then fails only because another one has succeeded.
-    fn tests_a_swap(&self, condition: Value, leaves_if_true: bool) -> bool {
+    fn is_cas_success(&self, condition: Value, leaves_if_true: bool) -> bool {
         let bits = |value| match self.function.as_arith(value) {
             Some((Arith::FloatBits | Arith::FloatFromBits, &[source])) => source,
             _ => value,

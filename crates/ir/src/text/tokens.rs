@@ -54,7 +54,7 @@ impl<'t> Tokens<'t> {
             .ok_or_else(|| self.error(format!("expected {wanted} at `{}`", self.rest)))
     }
 
-    /// Reads items that are separated by commas, up to and with the token `end`.
+    /// Reads items that are separated by commas, up to and including the token `end`.
     pub fn list<T>(
         &mut self,
         end: &str,

@@ -1,4 +1,4 @@
-//! Atomics whose guard holds. The lanes of a batch take effect in their order.
+//! Expands the fast path of an atomic. The lanes of a batch take effect in lane order.
 
 use weftcl_ir::{Arith, Atomic, Edge, SubGroup, Value, Values};
 
@@ -7,7 +7,7 @@ use crate::layout::scratch;
 use crate::vector::{BuildVectors, VectorBuilder, VectorOp};
 
 impl Expansion<'_> {
-    /// Gives the old values.
+    /// Emits the atomic and returns the old values.
     pub fn atomic(&self, b: &mut VectorBuilder, kind: Atomic) -> Value {
         let (lanes, values) = (self.ty.lanes, self.operands.values);
         let is_shared = !self.is_scattered && self.pattern.iter().all(|&offset| offset == 0);
@@ -20,7 +20,7 @@ impl Expansion<'_> {
             return self.for_all_lanes_at_once(b, op);
         }
         let (address_of, memory) = (self.address_of_any_lane(b), self.spill_values(b));
-        // A locked instruction waits for its line of the cache, so all the lines are asked for first.
+        // A locked instruction waits for its cache line, so all the lines are prefetched first.
         if self.is_scattered && !self.access.is_exclusive {
             self.visit_lanes(b, |b, lane| {
                 let address = address_of(b, lane);
@@ -55,7 +55,7 @@ impl Expansion<'_> {
         });
     }
 
-    /// Where a lane's first operand is, and then its result.
+    /// The address in scratch memory of a lane's first operand, which its result then overwrites.
     fn own_place(&self, b: &mut VectorBuilder, memory: Value, lane: Value) -> Value {
         let place = b.indexed(memory, lane, self.ty.element.bytes() as i64);
         b.plus(place, scratch::VALUES as i64)

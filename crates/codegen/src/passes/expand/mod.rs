@@ -21,7 +21,7 @@ struct Expansion<'a> {
     operands: AccessOperands<'a>,
     /// The type of one value for all lanes, or of a shared one.
     ty: Ty,
-    /// The constant part of each lane's address, as code computes it where the guard holds.
+    /// The constant part of each lane's address on the fast path.
     pattern: Vec<i64>,
     is_scattered: bool,
     /// Whether anything needs the results.
@@ -64,7 +64,7 @@ fn check(b: &mut VectorBuilder, offset: Value, size: Value, from: i64, to: i64) 
     b.arith(Arith::ULt, &[first, places])
 }
 
-/// Only the driver and called functions read where the running batch is.
+/// Drops the stores of the batch's position if there are no helper sites or called functions, their only readers.
 pub fn drop_unread_entries(module: &mut VectorModule) {
     if !module.layout.sites.is_empty() || module.functions.len() > module.layout.waits.len() + 1 {
         return;
@@ -170,13 +170,13 @@ impl<'a> Expansion<'a> {
         b.indexed(self.operands.base, index, self.access.scale)
     }
 
-    /// The pattern of lanes whose values follow each other.
+    /// The offsets that the lanes would have if their values were contiguous.
     fn dense_pattern(&self) -> Vec<i64> {
         (0..self.ty.lanes as i64).map(|lane| lane * self.access.bytes() as i64).collect()
     }
 
-    /// Each lane's address, as a value and a constant. More than two indices go by way of memory, from where they are read
-    /// more cheaply than from a register.
+    /// Each lane's address, as a value and a constant. More than two indices are spilled, because loading them is
+    /// cheaper than extracting them from a vector.
     fn lane_addresses(&self, b: &mut VectorBuilder) -> Vec<(Value, i64)> {
         if !self.is_scattered {
             let first = self.first_address(b);
@@ -195,7 +195,7 @@ impl<'a> Expansion<'a> {
         (0..).zip(&self.pattern).map(address).collect()
     }
 
-    /// Prepares for a loop over the lanes, and gives a way to find a lane's address there.
+    /// Prepares for a loop over the lanes. Returns a function that emits a lane's address inside that loop.
     fn address_of_any_lane(
         &self,
         b: &mut VectorBuilder,

@@ -1,4 +1,4 @@
-//! Reads whose guard holds.
+//! Expands the fast path of a load.
 
 use weftcl_ir::{Value, Values};
 
@@ -19,7 +19,7 @@ impl Expansion<'_> {
             return self.read_pattern(b, &self.pattern);
         }
         let (first, ty) = (self.first_address(b), Ty::new(self.ty.element, self.ty.lanes * count));
-        // Some CPUs have no masked load, and others fetch nothing ahead for one. Most masks turn out to be full.
+        // Some CPUs have no masked load, and others do not prefetch for one. Most masks turn out to be full.
         let is_full = b.all(mask);
         let pack = b.either(is_full, |b, is_full| {
             let wide = (!is_full).then(|| b.shuffle(mask, mask, (0..ty.lanes).map(|place| place / count)));
@@ -48,7 +48,7 @@ impl Expansion<'_> {
         self.read_pieces(b, &pattern.iter().map(|&offset| (first, offset)).collect::<Vec<_>>())
     }
 
-    /// A power of two of elements at these offsets. Those that are close together come by one load or two.
+    /// Loads the elements at these offsets, whose count is a power of two. Nearby elements share one or two loads.
     fn read_elements(&self, b: &mut VectorBuilder, first: Value, offsets: &[i64]) -> Value {
         let (element, size) = (self.ty.element, self.ty.element.bytes() as i64);
         let (lowest, highest) = offsets

@@ -1,8 +1,8 @@
-//! Moves between the order of memory, where a work-item's values are adjacent, and vectors that hold one value
-//! of all work-items.
+//! Converts between memory order, where a work-item's values are adjacent, and vectors that hold one value of all
+//! work-items.
 //!
-//! Sixteen bytes per lane are moved at once and transposed within each 128-bit part of the registers,
-//! where shuffles are cheapest.
+//! Sixteen bytes per lane are moved at once and transposed within each 128-bit part of the registers, where shuffles
+//! are cheapest.
 
 use weftcl_ir::{Value, Values};
 
@@ -30,7 +30,7 @@ fn cut(ty: Ty, count: usize) -> Vec<(usize, usize)> {
     pieces
 }
 
-/// Transposes each square that the rows have side by side.
+/// Transposes each of the square matrices that lie side by side in `rows`.
 fn transpose(b: &mut VectorBuilder, mut rows: Vec<Value>) -> Vec<Value> {
     let (side, width) = (rows.len(), b.lanes_of(rows[0]));
     for _ in 0..side.ilog2() {

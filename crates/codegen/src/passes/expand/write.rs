@@ -1,4 +1,4 @@
-//! Writes whose guard holds. Of lanes that write the same bytes, the last one wins.
+//! Expands the fast path of a store. Of lanes that write the same bytes, the last one wins.
 
 use weftcl_ir::{Value, Values};
 
@@ -44,12 +44,12 @@ impl Expansion<'_> {
         Values::new()
     }
 
-    /// Whether the values in the order of memory are a power of two of lanes.
+    /// Whether the values, interleaved in memory order, make a vector whose length is a power of two.
     fn is_one_vector(&self) -> bool {
         self.access.count.is_power_of_two()
     }
 
-    /// The values in the order of memory, and the mask for that.
+    /// Interleaves the values in memory order, and widens the mask to match.
     fn as_pack(&self, b: &mut VectorBuilder) -> (Value, Value) {
         let (count, mask, values) = (self.access.count, self.operands.mask, self.operands.values);
         let pack = if let [only] = values { *only } else { transpose::interleave(b, values) };

@@ -1,11 +1,11 @@
-//! Finds packs. They start at accesses of several values, and grow towards both operands and uses.
+//! Finds candidate packs. They start at accesses of several values, and grow along operands and uses.
 
 use std::collections::VecDeque;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use weftcl_ir::{Block, Cfg, Definition, Inst, InstData, Value, Values};
 
-use super::{GroupKind, Pack, PackId, Packs, moved_values};
+use super::{Pack, PackId, PackKind, Packs, moved_values};
 use crate::Target;
 use crate::vector::{VectorCode, VectorOp};
 
@@ -14,7 +14,7 @@ const MAX_REGISTERS: u64 = 8;
 /// Only so many uses of a value are looked at.
 const MAX_USES: usize = 48;
 
-struct GroupFinder<'a> {
+struct PackFinder<'a> {
     code: &'a VectorCode,
     cfg: &'a Cfg,
     most_bytes: u64,
@@ -28,7 +28,7 @@ struct GroupFinder<'a> {
 
 pub fn packs(code: &VectorCode, cfg: &Cfg, target: &Target) -> Packs {
     let (users, senders, packs, pending) = Default::default();
-    let mut finder = GroupFinder {
+    let mut finder = PackFinder {
         code,
         cfg,
         most_bytes: MAX_REGISTERS * target.vector_bytes,
@@ -54,7 +54,7 @@ pub fn packs(code: &VectorCode, cfg: &Cfg, target: &Target) -> Packs {
     }
     let accesses = || cfg.order.iter().flat_map(|&block| code.insts_of(block)).filter_map(moved_values);
     accesses().for_each(|(_, values)| finder.add(values));
-    // Operands leave no choice, so they go before uses.
+    // A pack determines the packs of its operands, so those are added before the packs of its uses.
     let mut grown = 0;
     while grown < finder.packs.all.len() || !finder.pending.is_empty() {
         while let Some(id) = finder.pending.pop_front() {
@@ -72,7 +72,7 @@ fn works_on_lanes(op: VectorOp) -> bool {
     matches!(op, VectorOp::Arith(_) | VectorOp::FromHalf | VectorOp::ToHalf | VectorOp::Splat)
 }
 
-impl GroupFinder<'_> {
+impl PackFinder<'_> {
     /// Makes a pack of the values if they are all made in the same way, and are in no other.
     fn add(&mut self, values: &[Value]) {
         let (code, first) = (self.code, values[0]);
@@ -90,7 +90,7 @@ impl GroupFinder<'_> {
             Definition::Result(inst) if works_on_lanes(code.insts[inst].op) => self.alike(values),
             Definition::Result(inst) => moved_values(&code.insts[inst])
                 .filter(|(_, read)| *read == values)
-                .map(|_| (GroupKind::Read(inst), Vec::new())),
+                .map(|_| (PackKind::Read(inst), Vec::new())),
             _ => self.params(block, values),
         };
         if let Some((kind, inputs)) = found {
@@ -103,7 +103,7 @@ impl GroupFinder<'_> {
         }
     }
 
-    fn params(&self, block: Block, values: &[Value]) -> Option<(GroupKind, Vec<Values>)> {
+    fn params(&self, block: Block, values: &[Value]) -> Option<(PackKind, Vec<Values>)> {
         let params = &self.code.blocks[block].params;
         let places: Vec<usize> = values
             .iter()
@@ -114,10 +114,10 @@ impl GroupFinder<'_> {
         let passed = edges
             .filter(|edge| edge.target == block)
             .map(|edge| places.iter().map(|&place| edge.args[place]).collect());
-        (block != self.code.entry()).then(|| (GroupKind::Params, passed.collect()))
+        (block != self.code.entry()).then(|| (PackKind::Params, passed.collect()))
     }
 
-    fn alike(&self, values: &[Value]) -> Option<(GroupKind, Vec<Values>)> {
+    fn alike(&self, values: &[Value]) -> Option<(PackKind, Vec<Values>)> {
         let insts: Vec<&InstData<VectorOp>> =
             values.iter().map(|&value| self.code.producer(value)).collect::<Option<_>>()?;
         let is_alike = |inst: &&InstData<VectorOp>| {
@@ -130,13 +130,13 @@ impl GroupFinder<'_> {
             .all(is_alike)
             .then(|| insts.iter().map(|inst| self.aligned(insts[0], inst).1).collect())?;
         Some((
-            GroupKind::Alike(insts[0].op),
+            PackKind::Alike(insts[0].op),
             (0..rows[0].len()).map(|index| rows.iter().map(|row| row[index]).collect()).collect(),
         ))
     }
 
-    /// An instruction's operands in the order that best matches a model's, and how well they do. The optimiser
-    /// sorts commuting operands in each component by itself.
+    /// Orders an instruction's operands to best match those of `model`, and scores the match. The optimiser has sorted
+    /// commutative operands in each component separately, so their orders may differ.
     fn aligned(&self, model: &InstData<VectorOp>, inst: &InstData<VectorOp>) -> (u32, Values) {
         let likeness =
             |args: &Values| model.args.iter().zip(args).map(|(&a, &b)| self.likeness(a, b, 1)).sum::<u32>();

@@ -1,10 +1,10 @@
-//! Keeps the vectors that the source had whole, where that is cheaper than a value for each component.
+//! SLP vectorisation: keeps the source's vectors whole, where that is cheaper than a value for each component.
 //!
-//! A *pack* holds the components of all lanes in the order of memory, so it is loaded and stored without being
-//! transposed. With a batch of one lane it is the source's own vector.
+//! A *pack* holds the components of all lanes in memory order, so it is loaded and stored without being transposed.
+//! With a batch of one lane it is the source's own vector.
 
 mod find;
-mod judge;
+mod profit;
 mod rewrite;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
@@ -20,13 +20,13 @@ entity_impl!(PackId, "pack");
 struct Pack {
     members: Values,
     block: Block,
-    kind: GroupKind,
+    kind: PackKind,
     /// What it is made from: an operation's operands, or what each edge passes to parameters.
     inputs: Vec<Values>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum GroupKind {
+enum PackKind {
     /// The results of this read.
     Read(Inst),
     /// Results of the same operation.
@@ -41,8 +41,8 @@ struct Packs {
     places: SecondaryMap<Value, Option<(PackId, usize)>>,
 }
 
-/// How some values are brought together.
-enum GroupSource {
+/// Where a list of values comes from when it is needed as a pack.
+enum PackSource {
     Pack(PackId),
     /// They are members of one pack, at these places.
     Picked(PackId, Vec<usize>),
@@ -50,12 +50,12 @@ enum GroupSource {
 }
 
 impl Packs {
-    fn source_of(&self, values: &[Value]) -> GroupSource {
+    fn source_of(&self, values: &[Value]) -> PackSource {
         let places: Option<Vec<(PackId, usize)>> = values.iter().map(|&value| self.places[value]).collect();
         match places.filter(|places| places.iter().all(|place| place.0 == places[0].0)) {
-            Some(places) if self.all[places[0].0].members[..] == *values => GroupSource::Pack(places[0].0),
-            Some(places) => GroupSource::Picked(places[0].0, places.iter().map(|place| place.1).collect()),
-            None => GroupSource::Loose,
+            Some(places) if self.all[places[0].0].members[..] == *values => PackSource::Pack(places[0].0),
+            Some(places) => PackSource::Picked(places[0].0, places.iter().map(|place| place.1).collect()),
+            None => PackSource::Loose,
         }
     }
 }
@@ -78,7 +78,7 @@ pub fn run(function: &mut VectorFunction, context: &mut PassContext) {
     }
     let cfg = code.cfg();
     let mut packs = find::packs(code, &cfg, context.model.target);
-    judge::keep_those_that_pay(&mut packs, function, &cfg, &context.model);
+    profit::keep_profitable(&mut packs, function, &cfg, &context.model);
     if packs.places.values().any(Option::is_some) {
         rewrite::run(&mut function.code, &cfg, &packs);
         simplify::run(&mut function.code);

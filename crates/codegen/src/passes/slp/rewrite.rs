@@ -1,13 +1,13 @@
-//! Puts packs in the place of their members.
+//! Rewrites the code to use packs in place of their members.
 //!
-//! A pack of operations comes after its last member. The members stay, and die unless something between them
-//! needs one.
+//! A pack of operations is emitted after its last member. The members stay, and become dead code unless an instruction
+//! between them uses one.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use weftcl_ir::{Builder, Cfg, Inst, Value, Values};
 
-use super::{GroupKind, GroupSource, PackId, Packs, moved_values};
+use super::{PackId, PackKind, PackSource, Packs, moved_values};
 use crate::vector::{
     AccessKind, AccessOperands, BuildVectors, Ty, VectorAccess, VectorBuilder, VectorCode, VectorOp,
 };
@@ -16,7 +16,7 @@ struct Rewriter<'a> {
     b: VectorBuilder<'a>,
     packs: &'a Packs,
     made: SecondaryMap<PackId, Option<Value>>,
-    /// The packs that the present block has taken apart.
+    /// The packs that the current block has already deinterleaved.
     components: FxHashMap<PackId, Values>,
 }
 
@@ -33,7 +33,7 @@ pub fn run(code: &mut VectorCode, cfg: &Cfg, packs: &Packs) {
     for (id, pack) in packs
         .all
         .iter()
-        .filter(|(_, pack)| pack.kind == GroupKind::Params && packs.places[pack.members[0]].is_some())
+        .filter(|(_, pack)| pack.kind == PackKind::Params && packs.places[pack.members[0]].is_some())
     {
         let params = &this.b.function.blocks[pack.block].params;
         new_params[pack.block].push(
@@ -51,7 +51,7 @@ pub fn run(code: &mut VectorCode, cfg: &Cfg, packs: &Packs) {
         for inst in std::mem::take(&mut this.b.function.blocks[block].insts) {
             let pack = this.b.function.insts[inst].results.first().and_then(|&result| packs.places[result]);
             this.inst(inst, pack.map(|(id, _)| id));
-            if let Some((id, GroupKind::Alike(op))) = pack.map(|(id, _)| (id, packs.all[id].kind)) {
+            if let Some((id, PackKind::Alike(op))) = pack.map(|(id, _)| (id, packs.all[id].kind)) {
                 seen[id] += 1;
                 this.made[id] = (seen[id] == packs.all[id].members.len()).then(|| this.operation(id, op));
             }
@@ -79,7 +79,7 @@ impl Rewriter<'_> {
         self.b.line = old.line;
         let is_whole = |&(access, values): &(VectorAccess, &[Value])| match access.kind {
             AccessKind::Read => pack.is_some(),
-            _ => !matches!(self.packs.source_of(values), GroupSource::Loose),
+            _ => !matches!(self.packs.source_of(values), PackSource::Loose),
         };
         let Some((access, values)) = moved_values(&old).filter(is_whole) else {
             self.b.function.insts[inst].args = old.args.iter().map(|&arg| self.alone(arg)).collect();
@@ -112,7 +112,7 @@ impl Rewriter<'_> {
         self.b.shuffle(components, components, (0..lanes * count).map(|place| place % count))
     }
 
-    /// A value by itself.
+    /// Returns a value unpacked, extracting it from its pack if that has been emitted.
     fn alone(&mut self, value: Value) -> Value {
         let Some((id, place, pack)) =
             self.packs.places[value].and_then(|(id, place)| Some((id, place, self.made[id]?)))
@@ -124,12 +124,12 @@ impl Rewriter<'_> {
             [place]
     }
 
-    /// Any values of one type as a pack.
+    /// Assembles any values of one type into a pack.
     fn together(&mut self, values: &[Value]) -> Value {
         let (lanes, count) = (self.b.lanes_of(values[0]), values.len());
         match self.packs.source_of(values) {
-            GroupSource::Pack(id) if self.made[id].is_some() => self.made[id].unwrap_or(values[0]),
-            GroupSource::Picked(id, places) if self.made[id].is_some() => {
+            PackSource::Pack(id) if self.made[id].is_some() => self.made[id].unwrap_or(values[0]),
+            PackSource::Picked(id, places) if self.made[id].is_some() => {
                 let (pack, all) = (self.made[id].unwrap_or(values[0]), self.packs.all[id].members.len());
                 self.b.shuffle(
                     pack,

@@ -1,4 +1,4 @@
-//! Puts exactly one probe just before each access, and lets it say what only the uses of the access show.
+//! Puts exactly one probe just before each access, and refines the probe's role from how the access is used.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -91,7 +91,7 @@ struct Uses {
     put_back: SecondaryMap<Value, u32>,
     /// The addresses of compare-and-swaps.
     swapped: EntitySet<Value>,
-    /// What they expect, and what that comes from.
+    /// The values that compare-and-swaps expect, and the values that those derive from.
     expected: EntitySet<Value>,
 }
 

@@ -25,7 +25,7 @@ pub fn run(function: &mut Function, checks: Instrumentation, is_kernel: bool) {
     });
 }
 
-/// Drops the probes that constants satisfy.
+/// Drops the probes whose constant operands show that they cannot report a fault.
 pub fn drop_idle_probes(function: &mut Function) {
     drop_probes(function, |function, probe, inst| {
         let constant = |index: usize| function.as_constant(inst.args[index]);

@@ -1,6 +1,7 @@
 //! Computes, beside each value that may depend on unwritten bits, which of its bits do and where they came from.
 //!
-//! This is ordinary arithmetic. While all is written it works on uniform zeros, which costs nothing for each lane.
+//! This is ordinary arithmetic. While everything is initialised it works on uniform zeros, which costs nothing for each
+//! lane.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
@@ -49,8 +50,8 @@ pub fn add(function: &mut Function, follows_values: bool, is_kernel: bool) {
     }
 }
 
-/// The values that edges, and the instructions that `passes_on`, lead to from `start`. That is told whether an operand
-/// is among them.
+/// Propagates a property forward from `start`, along edges and through the instructions that `passes_on` accepts.
+/// `passes_on` is told whether any operand has the property.
 fn spread(
     function: &Function,
     order: &[Block],
@@ -92,9 +93,9 @@ fn as_merge(function: &Function, value: Value) -> Option<[Value; 3]> {
 
 struct ShadowWriter<'f> {
     b: Builder<'f>,
-    /// A value without one is written.
+    /// A value without a shadow is fully initialised.
     shadows: SecondaryMap<Value, Option<Shadow>>,
-    /// The values that may be a variable's first, whose source has no line yet.
+    /// The values that may be a variable's uninitialised first value, whose source has no line of a read yet.
     unread: EntitySet<Value>,
     follows_values: bool,
 }
@@ -157,7 +158,7 @@ impl ShadowWriter<'_> {
         self.b.function.blocks[self.b.block].insts.push(inst);
     }
 
-    /// The value itself is zero, as it is without the checks.
+    /// Replaces an `Unwritten` probe by zero, as without the checks, and marks all its bits as unwritten.
     fn unwritten(&mut self, inst: Inst, name: Value, value: Value) {
         let ty = self.b.type_of(value);
         let (always, zero) = (self.b.constant(Bool, 1), self.b.constant(ty, 0));
@@ -293,13 +294,13 @@ impl ShadowWriter<'_> {
         self.exact(mask, source)
     }
 
-    /// For a mask that may have lost all its bits.
+    /// Builds a shadow whose source is cleared if the mask is zero.
     fn exact(&mut self, mask: Value, source: Value) -> Shadow {
         let (is_written, zero) = (self.b.with_constant(Arith::Eq, mask, 0), self.b.constant(I64, 0));
         Shadow { mask, source: self.b.select(is_written, zero, source) }
     }
 
-    /// All bits from the lowest of either mask up.
+    /// Sets all bits from the lowest set bit of either mask upwards, since a carry can reach them.
     fn carried(&mut self, one: Value, other: Value) -> Value {
         let (both, zero) = (self.b.arith(Arith::Or, &[one, other]), self.b.constant(self.b.type_of(one), 0));
         let above = self.b.arith(Arith::Sub, &[zero, both]);

@@ -1,4 +1,4 @@
-//! The algebraic identities, held against the table of arithmetic.
+//! Tests the algebraic identities against the table of arithmetic.
 
 use crate::passes::PassManager;
 use crate::{Arith, Builder, Function, Terminator, Type, Value};

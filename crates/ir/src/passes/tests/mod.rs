@@ -49,7 +49,7 @@ fn run_pass(pass: Pass, function: &mut Function, module: &Module) {
     }
 }
 
-/// Gives the passes that the file tests.
+/// Runs one file, and returns the passes that it tests.
 fn check(file: &Path) -> Vec<Pass> {
     let text = std::fs::read_to_string(file).unwrap();
     let (before, expected) = text.split_once("---\n").unwrap();

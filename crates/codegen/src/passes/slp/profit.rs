@@ -1,30 +1,30 @@
-//! Decides for each connected web of packs whether it saves more than it costs at its edges.
+//! Keeps each connected component of packs only if it saves more than packing and unpacking it costs.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_ir::{Block, Cfg, InstData, Value};
 
-use super::{GroupKind, GroupSource, PackId, Packs, moved_values};
+use super::{PackId, PackKind, PackSource, Packs, moved_values};
 use crate::cost::Model;
 use crate::vector::{AccessKind, Ty, VectorAccess, VectorFunction, VectorOp};
 
-struct GroupCosts<'a> {
+struct PackCosts<'a> {
     function: &'a VectorFunction,
     model: &'a Model<'a>,
     packs: &'a Packs,
     homes: SecondaryMap<Value, Option<Block>>,
-    /// Each pack points towards the first one of its web.
+    /// A union-find forest: each pack links towards the first one of its component.
     links: Vec<usize>,
     gains: SecondaryMap<PackId, f32>,
-    /// The members that are needed by themselves, and the most often that is in each pack.
+    /// For each pack, the members that are also needed unpacked, and the highest frequency of such a use.
     wanted_alone: FxHashMap<PackId, (FxHashSet<Value>, f32)>,
     gathered: FxHashSet<&'a [Value]>,
 }
 
-pub fn keep_those_that_pay(packs: &mut Packs, function: &VectorFunction, cfg: &Cfg, model: &Model) {
+pub fn keep_profitable(packs: &mut Packs, function: &VectorFunction, cfg: &Cfg, model: &Model) {
     let (gains, wanted_alone, gathered) = Default::default();
     let links = (0..packs.all.len()).collect();
-    let mut judge = GroupCosts {
+    let mut costs = PackCosts {
         function,
         model,
         packs,
@@ -34,29 +34,29 @@ pub fn keep_those_that_pay(packs: &mut Packs, function: &VectorFunction, cfg: &C
         wanted_alone,
         gathered,
     };
-    packs.all.keys().for_each(|id| judge.pack(id));
-    cfg.order.iter().for_each(|&block| judge.other_uses(block));
-    for (id, (members, frequency)) in std::mem::take(&mut judge.wanted_alone) {
+    packs.all.keys().for_each(|id| costs.pack(id));
+    cfg.order.iter().for_each(|&block| costs.other_uses(block));
+    for (id, (members, frequency)) in std::mem::take(&mut costs.wanted_alone) {
         let (ty, count) = (function.code.type_of(packs.all[id].members[0]), packs.all[id].members.len());
         let share =
             if ty.lanes == 1 { members.len() } else { (2 * members.len()).min(count) } as f32 / count as f32;
-        judge.gains[id] -=
-            model.transposition(ty, count) * share * frequency.min(judge.frequency(packs.all[id].block));
+        costs.gains[id] -=
+            model.transposition(ty, count) * share * frequency.min(costs.frequency(packs.all[id].block));
     }
     let mut totals = vec![0.0; packs.all.len()];
-    packs.all.keys().for_each(|id| totals[judge.web_of(id)] += judge.gains[id]);
-    let lost: Vec<PackId> = packs.all.keys().filter(|&id| totals[judge.web_of(id)] <= 0.0).collect();
+    packs.all.keys().for_each(|id| totals[costs.component_of(id)] += costs.gains[id]);
+    let lost: Vec<PackId> = packs.all.keys().filter(|&id| totals[costs.component_of(id)] <= 0.0).collect();
     lost.into_iter()
         .flat_map(|id| packs.all[id].members.clone())
         .for_each(|member| packs.places[member] = None);
 }
 
-impl<'a> GroupCosts<'a> {
+impl<'a> PackCosts<'a> {
     fn frequency(&self, block: Block) -> f32 {
         self.function.weights[block].frequency
     }
 
-    fn web_of(&mut self, id: PackId) -> usize {
+    fn component_of(&mut self, id: PackId) -> usize {
         let mut index = id.index();
         while self.links[index] != index {
             (self.links[index], index) = (self.links[self.links[index]], self.links[index]);
@@ -77,10 +77,10 @@ impl<'a> GroupCosts<'a> {
         let packed = |ty: Ty| Ty::new(ty.element, ty.lanes * count);
         self.gains[id] += frequency
             * match (pack.kind, code.producer(first)) {
-                (GroupKind::Read(_), Some(inst)) => {
+                (PackKind::Read(_), Some(inst)) => {
                     moved_values(inst).map_or(0.0, |(access, _)| self.access_gain(inst, access))
                 }
-                (GroupKind::Alike(VectorOp::Arith(op)), Some(inst)) => {
+                (PackKind::Alike(VectorOp::Arith(op)), Some(inst)) => {
                     let last = inst.args[inst.args.len() - 1];
                     let whole = self.model.arith(
                         op,
@@ -96,11 +96,11 @@ impl<'a> GroupCosts<'a> {
         pack.inputs.iter().for_each(|values| self.take(id, values, frequency));
     }
 
-    /// Charges a pack for bringing an input together, as seldom as the input changes.
+    /// Charges a pack for assembling an input, at most as often as that input is computed.
     fn take(&mut self, id: PackId, values: &'a [Value], frequency: f32) {
         let (code, source) = (&self.function.code, self.packs.source_of(values));
-        if let GroupSource::Pack(other) | GroupSource::Picked(other, _) = source {
-            let (a, b) = (self.web_of(id), self.web_of(other));
+        if let PackSource::Pack(other) | PackSource::Picked(other, _) = source {
+            let (a, b) = (self.component_of(id), self.component_of(other));
             self.links[a.max(b)] = a.min(b);
         }
         let made = values.iter().filter_map(|&value| self.homes[value]).map(|home| self.frequency(home));
@@ -111,10 +111,10 @@ impl<'a> GroupCosts<'a> {
         };
         let one_shuffle = self.model.shuffles(Ty::new(ty.element, ty.lanes * values.len()));
         let cost = match source {
-            GroupSource::Pack(_) => 0.0,
+            PackSource::Pack(_) => 0.0,
             _ if !self.gathered.insert(values) => 0.0,
-            GroupSource::Picked(..) => one_shuffle,
-            GroupSource::Loose => {
+            PackSource::Picked(..) => one_shuffle,
+            PackSource::Loose => {
                 values.iter().for_each(|&value| self.want_alone(value, frequency));
                 match (values.iter().all(|&value| value == values[0]), values.iter().all(is_splat)) {
                     (true, true) => 0.0,
@@ -135,14 +135,14 @@ impl<'a> GroupCosts<'a> {
         }
     }
 
-    /// The uses of members that are in no pack themselves.
+    /// Accounts for the uses of members by instructions that are in no pack.
     fn other_uses(&mut self, block: Block) {
         let (code, packs, frequency) = (&self.function.code, self.packs, self.frequency(block));
         for inst in code.insts_of(block) {
             let stored = moved_values(inst).filter(|(access, _)| access.kind == AccessKind::Write);
             let mut alone = &inst.args[..];
             match stored.map(|(access, values)| (access, values, packs.source_of(values))) {
-                Some((access, values, GroupSource::Pack(id) | GroupSource::Picked(id, _))) => {
+                Some((access, values, PackSource::Pack(id) | PackSource::Picked(id, _))) => {
                     self.gains[id] += self.access_gain(inst, access) * frequency;
                     self.take(id, values, frequency);
                     alone = &alone[..alone.len() - values.len()];
