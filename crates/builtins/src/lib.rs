@@ -1,4 +1,4 @@
-//! The routines behind built-in functions. Both tiers call the same ones, so they give the same bits.
+//! Implements the routines behind built-in functions. Both tiers call the same ones, so they give the same bits.
 
 mod image;
 mod math;

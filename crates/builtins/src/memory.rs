@@ -1,4 +1,4 @@
-//! The memory that a kernel may touch.
+//! Describes the regions of memory that a kernel may touch.
 
 /// A range of real addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,7 +9,7 @@ pub struct Region {
     intent: Intent,
 }
 
-/// What the application said that kernels would do. Only the memory check holds it to that.
+/// The access that the application declared for kernels. Only the memory check enforces it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intent {
     Any,

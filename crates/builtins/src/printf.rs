@@ -1,4 +1,5 @@
-//! OpenCL C's `printf`. The format is parsed here, and a crate spells each number, whatever the host's locale.
+//! Implements OpenCL C's `printf`. The format is parsed here, and a crate formats each number, whatever the host's
+//! locale.
 
 use std::ptr::with_exposed_provenance;
 

@@ -1,4 +1,4 @@
-//! Works out where the lanes of an access point, and checks that they may.
+//! Computes the address of each lane of an access, and checks its bounds.
 
 use weftcl_builtins::Region;
 use weftcl_exec::{Environment, Frames, ItemAccess, PartialAccess};
@@ -11,10 +11,10 @@ use super::batch::Batch;
 use super::code::AccessStep;
 use super::lanes::LaneView;
 use super::mask::SetBits;
-use super::overhang::Overhang;
+use super::partial::PartialLane;
 use super::register::{Affine, LaneUniformity};
 
-/// The addresses at which an access may start: `offsets` of them from `start + lane * lane_stride`.
+/// The addresses at which an access may start: the first `offsets` from `start + lane * lane_stride`.
 #[derive(Clone, Copy, Default)]
 pub struct LaneBounds {
     start: u64,
@@ -29,10 +29,10 @@ impl LaneBounds {
     }
 }
 
-/// Where the lanes of one strip point.
+/// The checked address of a whole strip, or of one lane.
 pub enum LaneTarget {
-    /// The whole strip is active and allowed, and each lane is `access.size` bytes after the last.
-    Siteration {
+    /// The whole strip is active and in bounds, and each lane is `access.size` bytes after the last.
+    Strip {
         strip: usize,
         address: u64,
     },
@@ -69,7 +69,7 @@ impl Batch {
         }
     }
 
-    /// The address as a formula, if it is one and is allowed in the whole rectangle of active lanes.
+    /// Returns the address if it is uniform or affine, and in bounds in the whole rectangle of active lanes.
     #[inline(always)]
     pub fn regular_address(
         &self,
@@ -174,15 +174,15 @@ impl Batch {
                     all & (index(lane) == index(0).wrapping_add(I::from_word(lane as u64)))
                 })
             {
-                visit(LaneTarget::Siteration { strip, address: start });
+                visit(LaneTarget::Strip { strip, address: start });
                 continue;
             }
             if is_whole && scale <= u32::MAX.into() {
                 let (low, high) = (0..STRIP).fold((index(0), index(0)), |(low, high), lane| {
                     (low.min(index(lane)), high.max(index(lane)))
                 });
-                // Small indices times a small scale cannot wrap, so the ends speak for all. They are read
-                // again below, which is sound because an index is never borrowed.
+                // Small indices times a small scale cannot wrap, so checking the lowest and highest covers all. They
+                // are read again below, which is sound because an index is never borrowed.
                 if high.to_word() <= i32::MAX as u64
                     && [low, high].into_iter().all(|end| bounds.allows(0, address_of(end)))
                 {
@@ -198,7 +198,7 @@ impl Batch {
             for lane in SetBits(lanes) {
                 let (address, lane) = (address_of(index(lane)), strip * STRIP + lane);
                 if !bounds.allows(lane, address) {
-                    bounds = self.bounds_or_stray(environment, access, lane, address);
+                    bounds = self.bounds_or_report(environment, access, lane, address);
                     if !bounds.allows(lane, address) {
                         visit(LaneTarget::Lane { lane, address: None });
                         continue;
@@ -234,15 +234,15 @@ impl Batch {
             let address =
                 base.wrapping_add(index.wrapping_mul(access.scale)).wrapping_add(access.displacement);
             if !bounds.allows(lane, address) {
-                bounds = self.bounds_or_stray(environment, access, lane, address);
+                bounds = self.bounds_or_report(environment, access, lane, address);
             }
             visit(LaneTarget::Lane { lane, address: bounds.allows(lane, address).then_some(address) });
         });
     }
 
-    /// The bounds for a lane that the last one did not allow. If this one does not either, it is a fault.
+    /// Looks up the bounds for a lane that is outside the previous ones. Reports a fault if it is outside these too.
     #[inline(never)]
-    fn bounds_or_stray(
+    fn bounds_or_report(
         &mut self,
         environment: &Environment,
         access: &AccessStep,
@@ -251,13 +251,13 @@ impl Batch {
     ) -> LaneBounds {
         let bounds = self.bounds(environment, access, address);
         if !bounds.allows(lane, address) {
-            self.stray_access(environment, access, lane, address);
+            self.report_out_of_bounds(environment, access, lane, address);
         }
         bounds
     }
 
     #[cold]
-    pub fn stray_access(
+    pub fn report_out_of_bounds(
         &mut self,
         environment: &Environment,
         access: &AccessStep,
@@ -266,9 +266,9 @@ impl Batch {
     ) {
         let attempt = attempt(access, address, self.private.frames.of_lane(lane));
         let inside = environment.refuse(&attempt, self.culprit(environment, lane, access.line));
-        // A step without values only watches.
+        // A step without values only records the access, so it has no bytes to move.
         if !access.values.is_empty() && !inside.is_empty() {
-            self.overhangs.push(Overhang { lane, part: PartialAccess { address, inside } });
+            self.partial_lanes.push(PartialLane { lane, part: PartialAccess { address, inside } });
         }
     }
 
@@ -307,7 +307,7 @@ impl LaneTarget {
     #[inline(always)]
     pub fn for_each_lane(self, size: u64, mut visit: impl FnMut(usize, Option<u64>)) {
         match self {
-            LaneTarget::Siteration { strip, address } => {
+            LaneTarget::Strip { strip, address } => {
                 (0..STRIP).for_each(|lane| visit(strip * STRIP + lane, Some(address + lane as u64 * size)))
             }
             LaneTarget::Lane { lane, address } => visit(lane, address),

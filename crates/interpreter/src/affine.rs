@@ -1,7 +1,7 @@
-//! Integer arithmetic on formulas, which spares the lanes.
+//! Does integer arithmetic on affine values, without computing each lane.
 //!
-//! Sums and products wrap exactly as the lanes would. Everything else first looks at the range of the
-//! value over the active lanes: `i < n`, a clamp or a widening is usually the same for all of them.
+//! Sums and products wrap exactly as the lanes would. Everything else first looks at the range of the value over the
+//! active lanes: `i < n`, a clamp or a widening is usually the same for all of them.
 
 use weftcl_ir::{Arith, Type};
 
@@ -69,7 +69,7 @@ impl Affine {
     }
 }
 
-/// The result as a formula, if it is one. The operands are formulas, and not all uniform.
+/// Returns the result if it is affine or uniform. No operand is varying, and at least one is affine.
 #[inline(always)]
 pub fn apply(step: &ArithStep, [a, b, c]: [Affine; 3], active: &ActiveLanes) -> Option<Affine> {
     use Arith::*;
@@ -109,7 +109,7 @@ fn by_order(op: Arith, ty: Type, a: Affine, b: Affine, active: &ActiveLanes) -> 
     }
 }
 
-/// Division and its relatives, where all active lanes have one quotient.
+/// Handles division, remainder, right shifts and masks, where all active lanes have the same quotient.
 fn by_quotient(op: Arith, ty: Type, a: Affine, operand: u64, active: &ActiveLanes) -> Option<Affine> {
     use Arith::*;
     let divisor = match op {

@@ -16,7 +16,8 @@ pub struct Lifetimes {
     pub last_use: SecondaryMap<Value, Position>,
     /// The position of each block's terminator.
     pub ends: SecondaryMap<Block, Position>,
-    /// Whether the value has a use other than arithmetic, which could outlast or distrust borrowed lanes.
+    /// Whether the value has a use other than arithmetic in its own block. Such a use cannot take lanes borrowed from a
+    /// buffer.
     has_special_use: SecondaryMap<Value, bool>,
 }
 

@@ -1,4 +1,4 @@
-//! Atomics. The lanes of a batch take effect in their order.
+//! Runs atomics. The lanes of a batch take effect in lane order.
 
 use weftcl_builtins::pointer;
 use weftcl_exec::{AtomicWord, Environment};
@@ -8,7 +8,7 @@ use weftcl_ir::{Arith, Atomic};
 use super::MAX_LANES;
 use super::batch::Batch;
 use super::code::AccessStep;
-use super::overhang::Overhang;
+use super::partial::PartialLane;
 
 per_isa! {
     /// The access must be an atomic on values of `T`'s size.
@@ -39,7 +39,7 @@ unsafe fn run<T: AtomicWord>(batch: &mut Batch, environment: &Environment, acces
     // SAFETY: the lane is kept inside the register.
     let set_result = move |lane: usize, word: T| unsafe { results.add(lane % MAX_LANES).write(word) };
     if let Some(address) = shared_address {
-        // All lanes at once, so that the batch pays for one locked instruction.
+        // All lanes are applied in one update, so that the batch pays for one locked instruction.
         let change_all = |mut word: T| {
             batch.active.for_each(|lane| {
                 set_result(lane, word);
@@ -77,7 +77,7 @@ unsafe fn run<T: AtomicWord>(batch: &mut Batch, environment: &Environment, acces
                 false => action.run(cell.expose_provenance() as u64, operands(lane)),
             })
         }
-        for Overhang { lane, part } in batch.overhangs.drain(..) {
+        for PartialLane { lane, part } in batch.partial_lanes.drain(..) {
             set_result(lane, action.run_bytewise(&part, operands(lane)));
         }
     }

@@ -1,4 +1,4 @@
-//! The state of a batch of work-items, and the loop that runs its steps.
+//! Defines the state of a batch of work-items, and the loop that runs its steps.
 
 use std::sync::atomic::{Ordering, fence};
 
@@ -11,7 +11,7 @@ use super::affine;
 use super::code::{ArithStep, Code, Step, StepIndex};
 use super::flow::WaitingLanes;
 use super::mask::{ActiveLanes, Mask};
-use super::overhang::Overhang;
+use super::partial::PartialLane;
 use super::register::{LaneUniformity, Registers};
 use super::tile::Tile;
 use crate::probe::Prober;
@@ -19,7 +19,7 @@ use crate::probe::Prober;
 /// Why a batch stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pause {
-    /// It has not started, or it gave way in a loop.
+    /// It has not started, or it has yielded.
     Ready,
     /// Its lanes wait for the rest of their sub-groups.
     Regrouping,
@@ -39,22 +39,22 @@ pub struct Batch {
     pub tile: Tile,
     pub private: PrivateMemory,
     pub active: ActiveLanes,
-    /// `active` when no lane is missing.
+    /// The value of `active` when all lanes are active.
     pub(super) everyone: ActiveLanes,
     pub(super) next: StepIndex,
     /// The blocks at which lanes wait, the earliest last.
     pub(super) waiting: Vec<WaitingLanes>,
     pub(super) return_labels: Vec<StepIndex>,
-    /// Iterations round a loop that gives way, since the active lanes last changed.
+    /// The yield points passed since the lanes last diverged, modulo `YIELD_INTERVAL`.
     pub(super) spins: u32,
-    /// The same, whatever the lanes did.
+    /// The yield points passed regardless of divergence, modulo `MOST_ITERATIONS`.
     pub(super) iterations: u32,
     pub pause: Pause,
     /// It is the whole work-group, so a barrier has nobody to wait for.
     pub(super) is_alone: bool,
     /// Some of the lanes that it started with are in another batch now.
     pub(super) is_split: bool,
-    pub(super) overhangs: Vec<Overhang>,
+    pub(super) partial_lanes: Vec<PartialLane>,
     /// See [`LaneUse`](crate::LaneUse).
     pub(super) lane_use: [u64; 2],
 }
@@ -85,7 +85,7 @@ impl Batch {
             pause: Pause::Done,
             is_alone: false,
             is_split: false,
-            overhangs: Vec::new(),
+            partial_lanes: Vec::new(),
             lane_use: [0; 2],
         })
     }
@@ -140,7 +140,7 @@ impl Batch {
                 Step::Barrier if self.is_alone && self.waiting.is_empty() => {}
                 Step::Barrier | Step::WatchedBarrier(_) => break Pause::AtBarrier,
                 Step::Yield => {
-                    if self.has_spun_long_enough() {
+                    if self.should_yield() {
                         break Pause::Ready;
                     }
                 }
@@ -172,14 +172,14 @@ impl Batch {
             // SAFETY: the translator chose the routine for this CPU.
             let word = unsafe { (step.on_words)(a.affine.base, b.affine.base, c.affine.base) };
             self.registers.set_uniform(step.result.index, word);
-        } else if uniformities == LaneUniformity::Varying as u8 || !self.arith_on_formulas(step) {
+        } else if uniformities == LaneUniformity::Varying as u8 || !self.arith_on_affine(step) {
             self.registers.compute(step, self.active.strips);
         }
     }
 
-    /// Returns whether the result is a formula too.
+    /// Tries to compute the result as an affine value. Returns whether that succeeded.
     #[inline(never)]
-    fn arith_on_formulas(&mut self, step: &ArithStep) -> bool {
+    fn arith_on_affine(&mut self, step: &ArithStep) -> bool {
         let formula = |index: usize| self.registers.get(step.operands[index]).affine;
         let result = affine::apply(step, [formula(0), formula(1), formula(2)], &self.active);
         result.map(|affine| self.registers.set_affine(step.result, affine)).is_some()

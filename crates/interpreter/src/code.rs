@@ -1,4 +1,4 @@
-//! What the interpreter runs: steps on registers, for all the functions of one kernel.
+//! Defines what the interpreter runs: steps on registers, for all the functions of one kernel.
 
 use weftcl_builtins::MathRoutine;
 use weftcl_exec::{AtomicOperation, Environment};
@@ -27,11 +27,11 @@ pub struct Code {
     pub batch_size: usize,
 }
 
-// A tag of its own is quicker to dispatch on.
+// An explicit tag is quicker to dispatch on than a niche.
 #[repr(u8)]
 pub enum Step {
     Arith(ArithStep),
-    /// An integer addition, the commonest work on formulas.
+    /// An integer addition, the most common operation on affine values.
     Add(ArithStep),
     Math {
         routine: MathRoutine,
@@ -52,10 +52,10 @@ pub enum Step {
     Probe(Box<ProbeStep>),
     Fence,
     Barrier,
-    /// One that checks that the whole group arrives.
+    /// A barrier that checks that the whole work-group arrives.
     WatchedBarrier(SourceLine),
     Yield,
-    /// With the registers that are needed afterwards.
+    /// Holds the registers that are live afterwards.
     Regroup(Box<[TypedRegister]>),
     Jump(Jump),
     Branch {
@@ -63,7 +63,7 @@ pub enum Step {
         edges: Box<[Jump; 2]>,
     },
     Call(Jump),
-    /// The end of a function, where all its lanes have met again.
+    /// The end of a function, where all its lanes have reconverged.
     Return,
 }
 
@@ -89,7 +89,7 @@ pub struct ProbeStep {
     pub probe: Probe,
     /// Its number among the plan's sites.
     pub site: u32,
-    /// Has the address, if the probe has one. That is then no operand.
+    /// The probe's address, if it has one. The address is then left out of `operands`.
     pub access: Option<AccessStep>,
     pub operands: Vec<TypedRegister>,
     pub results: Vec<TypedRegister>,
@@ -109,7 +109,7 @@ pub struct AccessStep {
     pub is_write: bool,
     /// What is loaded or stored. For an atomic: the result, then the operands.
     pub values: Vec<TypedRegister>,
-    /// The loaded value is used up before anything is written, so it may stay where it is.
+    /// The loaded value is dead before the next write, so the register may point into the buffer and skip the copy.
     pub may_borrow: bool,
     pub atomic: Option<AtomicOperation>,
     pub line: SourceLine,
@@ -119,7 +119,7 @@ pub struct AccessStep {
 pub struct ElementStep {
     pub run: unsafe fn(&mut Batch, &Environment, &ElementStep),
     pub slot: SlotPlace,
-    /// Where it starts, for each lane that the batch has room for.
+    /// The array's offset in private memory, divided by the batch's capacity in lanes.
     pub offset: u64,
     pub index: TypedRegister,
     pub value: TypedRegister,

@@ -1,4 +1,4 @@
-//! A value's lanes, whatever its type.
+//! Gives the checks a view of a value's lanes that does not depend on its type.
 
 /// Any lane of the batch can be read. Those that are not active hold anything.
 #[derive(Clone, Copy)]
@@ -33,13 +33,13 @@ impl Column {
         }
     }
 
-    /// Whether it is plain to see that all lanes are zero.
+    /// Whether the column is uniform and zero.
     pub fn is_zero(self) -> bool {
         self.lane_mask == 0 && self.get(0) == 0
     }
 
-    /// `width` bytes from `offset` on of adjacent values, as memory would hold them. `width` is 1 or 4, and divides
-    /// `offset`.
+    /// Returns `width` bytes at `offset` of the values, laid out adjacently as in memory. `width` is 1 or 4, and
+    /// divides `offset`.
     #[inline(always)]
     pub fn piece(values: &[Column], lane: u32, offset: u64, width: u64) -> u32 {
         let size = u64::from(values[0].bytes);

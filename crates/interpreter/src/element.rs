@@ -1,4 +1,4 @@
-//! Private arrays that are interleaved by lane: element `i` of all lanes is one row of memory.
+//! Loads and stores private arrays that are interleaved by lane: element `i` of all lanes is one row of memory.
 
 use weftcl_builtins::pointer;
 use weftcl_exec::Environment;
@@ -20,7 +20,8 @@ per_isa! {
         // SAFETY: a row has room for all the batch's strips, and a place is inside the slot.
         unsafe {
             match batch.shared_row::<T>(element) {
-                Some(row) => SetBits(batch.active.strips).for_each(|strip| copy_lanes(row.add(strip * STRIP), results.add(strip * STRIP), STRIP)),
+                Some(row) => SetBits(batch.active.strips)
+                    .for_each(|strip| copy_lanes(row.add(strip * STRIP), results.add(strip * STRIP), STRIP)),
                 None => batch.visit_places::<T>(environment, element, false, |lane, place| {
                     results.add(lane).write(place.map_or(T::default(), |place| place.read()));
                 }),
@@ -68,17 +69,17 @@ impl Batch {
         mut visit: impl FnMut(usize, Option<*mut T>),
     ) {
         let indices = self.registers.view(element.index);
-        let mut stray = None;
+        let mut out_of_bounds = None;
         self.active.for_each(|lane| {
             // SAFETY: the index is an `I32`, and the lane is active.
             let index = unsafe { indices.get::<u32>(lane) };
             let place = self.row::<T>(element, index).map(|row| row.wrapping_add(lane));
             if place.is_none() {
-                stray.get_or_insert((lane, index));
+                out_of_bounds.get_or_insert((lane, index));
             }
             visit(lane, place);
         });
-        if let Some((lane, index)) = stray {
+        if let Some((lane, index)) = out_of_bounds {
             let length = element.slot.size / size_of::<T>() as u64;
             environment.refuse_element(
                 index,

@@ -1,8 +1,8 @@
-//! Control flow for lanes that go different ways.
+//! Runs divergent control flow.
 //!
-//! Lanes wait at the start of a block, and the earliest block with lanes runs next. Instructions write
-//! whole strips whatever the mask: only a block's parameters collect values from different lanes at
-//! different times, so only moves along edges need to blend.
+//! Lanes wait at the start of a block, and the earliest block with lanes runs next. Instructions write whole strips
+//! whatever the mask: only a block's parameters collect values from different lanes at different times, so only moves
+//! along edges need to blend.
 
 use super::batch::{Batch, Pause};
 use super::code::{Jump, StepIndex};
@@ -10,9 +10,9 @@ use super::lanes::true_lanes;
 use super::mask::{ActiveLanes, Mask};
 use super::register::{LaneUniformity, TypedRegister};
 
-/// The iterations round a loop that may be waiting, with no lane leaving, after which a batch gives way.
-const PATIENCE: u32 = 4;
-/// The iterations after which it does so in any case: lanes may part on each iteration without leaving.
+/// A batch yields after passing this many yield points without its lanes diverging.
+const YIELD_INTERVAL: u32 = 4;
+/// It yields after this many in any case, since lanes may diverge on each iteration without leaving the loop.
 const MOST_ITERATIONS: u32 = 2 * super::MAX_LANES as u32;
 
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub struct WaitingLanes {
 }
 
 impl Batch {
-    /// Takes all active lanes along an edge, and gives the step to run next.
+    /// Takes all active lanes along an edge, and returns the step to run next.
     #[inline(always)]
     pub(super) fn follow(&mut self, edge: &Jump) -> StepIndex {
         if self.waiting.last().is_some_and(|earliest| earliest.label <= edge.target) {
@@ -63,7 +63,7 @@ impl Batch {
         self.follow(sooner)
     }
 
-    /// No lane has arrived yet, so the parameters can take the values whole, uniformities and all.
+    /// Runs an edge's moves when no lane waits at its target yet, so whole registers move and keep their uniformity.
     #[inline(always)]
     fn move_first(&mut self, edge: &Jump, strips: u32) {
         for step in &edge.moves {
@@ -105,9 +105,9 @@ impl Batch {
         label
     }
 
-    pub(super) fn has_spun_long_enough(&mut self) -> bool {
+    pub(super) fn should_yield(&mut self) -> bool {
         (self.spins, self.iterations) =
-            ((self.spins + 1) % PATIENCE, (self.iterations + 1) % MOST_ITERATIONS);
+            ((self.spins + 1) % YIELD_INTERVAL, (self.iterations + 1) % MOST_ITERATIONS);
         self.spins == 0 || self.iterations == 0
     }
 
@@ -135,7 +135,7 @@ impl Batch {
         }
     }
 
-    /// Takes back the lanes of a batch that has stopped at the same step, and that one is done.
+    /// Merges in the lanes of a batch that has stopped at the same step, and marks that batch as done.
     pub fn take_back(&mut self, other: &mut Batch, needed: &[TypedRegister]) {
         needed
             .iter()

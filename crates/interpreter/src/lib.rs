@@ -1,10 +1,9 @@
-//! The interpreter. It runs each instruction for a batch of up to 512 work-items, so that dispatch is
-//! paid once and the arithmetic is SIMD.
+//! The interpreter. It runs each instruction for a batch of up to 512 work-items, so that dispatch is paid once and the
+//! arithmetic is SIMD.
 //!
-//! A register knows its value's uniformity at run time: the same in all lanes, an affine function of the
-//! lane's place in the batch, or varying. Only varying values cost work per lane, and an affine address
-//! is a copy behind one bounds check. `translate` makes the steps, `batch` runs them, and `machine`
-//! takes turns among the batches of a work-group.
+//! A register knows its value's uniformity at run time: the same in all lanes, an affine function of the lane's place
+//! in the batch, or varying. Only varying values cost work per lane, and an affine address is a copy behind one bounds
+//! check. `translate` makes the steps, `batch` runs them, and `machine` schedules the batches of a work-group.
 
 mod access;
 mod affine;
@@ -22,7 +21,7 @@ mod machine;
 mod mask;
 mod moves;
 mod observer;
-mod overhang;
+mod partial;
 mod probe;
 mod register;
 mod routine;
@@ -53,7 +52,7 @@ const MAX_STRIPS: usize = MAX_LANES / STRIP;
 
 pub struct Interpreter {
     usual: Translation,
-    /// For launches whose output is watched, of a kernel without probes.
+    /// A second translation that records the bytes accessed, for launches of a kernel without probes that need them.
     watched: OnceCell<Box<Translation>>,
     /// Kept only for a trace.
     pub lane_use: LaneUse,

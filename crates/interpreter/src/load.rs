@@ -1,4 +1,4 @@
-//! Loads.
+//! Runs loads.
 
 use weftcl_builtins::pointer;
 use weftcl_exec::Environment;
@@ -28,7 +28,7 @@ per_isa! {
             Some((address, bounds)) => unsafe { load_regular::<T>(batch, access, address, bounds) },
             None => {
                 gather::<T>(batch, environment, access);
-                batch.finish_overhangs(access);
+                batch.finish_partial_lanes(access);
             }
         }
     }
@@ -52,7 +52,7 @@ unsafe fn load_regular<T: LaneWord>(
             return unsafe { batch.registers.borrow(access.values[0], pointer(address.base)) };
         }
     }
-    // Each lane may cost a cache line here, so those of idle lanes are left alone.
+    // Each lane may cost a cache line here, so idle lanes are skipped.
     if let Some(step) = batch.registers.linear_step(address).filter(|step| step.unsigned_abs() > size as u64)
         && batch.active.count * 4 < batch.active.rectangle_size() * 3
     {
@@ -205,7 +205,7 @@ fn gather<T: LaneWord>(batch: &mut Batch, environment: &Environment, access: &Ac
             #[inline(always)]
             |target| match target {
                 // SAFETY: the strip's addresses were checked, and it is inside the register.
-                LaneTarget::Siteration { strip, address } => unsafe {
+                LaneTarget::Strip { strip, address } => unsafe {
                     copy_lanes(pointer(address), result.add(strip * STRIP), STRIP)
                 },
                 LaneTarget::Lane { lane, address } => read(&[result], lane, address),

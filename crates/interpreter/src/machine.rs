@@ -1,4 +1,4 @@
-//! What one thread needs to run a kernel's units, and the turn-taking among a work-group's batches.
+//! Holds one thread's state for running a kernel's units, and schedules the batches of a work-group.
 
 use std::ops::Range;
 
@@ -15,11 +15,11 @@ use crate::{LaneUse, ProbeObserver};
 #[derive(Default)]
 pub struct Machine {
     bindings: Bindings,
-    team: Team,
+    scheduler: BatchScheduler,
 }
 
 #[derive(Default)]
-struct Team {
+struct BatchScheduler {
     batches: Vec<Batch>,
     /// How many of the batches have this launch's arguments.
     bound: usize,
@@ -38,15 +38,15 @@ impl Machine {
         observer: Option<&mut dyn ProbeObserver>,
     ) -> Result<(), OutOfResources> {
         self.bindings.bind(launch, plan)?;
-        self.team.bound = 0;
+        self.scheduler.bound = 0;
         output.footprint().inspect(|footprint| _ = self.bindings.sheet.replace(footprint.lend()));
         let environment = Environment { launch, plan, bindings: &self.bindings, output };
         let result = match &plan.sites {
             None => launch
                 .grid
                 .units(units)
-                .try_for_each(|unit| self.team.run_unit(code, &environment, unit, &mut None)),
-            Some(sites) => self.team.run_probed(code, &environment, sites, units, observer),
+                .try_for_each(|unit| self.scheduler.run_unit(code, &environment, unit, &mut None)),
+            Some(sites) => self.scheduler.run_probed(code, &environment, sites, units, observer),
         };
         output.footprint().inspect(|footprint| footprint.take_back(self.bindings.sheet.take()));
         self.bindings.reached.get_mut().clear();
@@ -54,18 +54,21 @@ impl Machine {
     }
 
     pub fn count_lanes(&mut self, total: &LaneUse) {
-        self.team.batches.iter_mut().for_each(|batch| total.add(std::mem::take(&mut batch.lane_use)));
+        self.scheduler.batches.iter_mut().for_each(|batch| total.add(std::mem::take(&mut batch.lane_use)));
     }
 
     pub fn footprint(&self) -> u64 {
-        let registers =
-            self.team.batches.iter().map(|batch| size_of::<Batch>() as u64 + batch.registers.footprint());
-        let private_memory = self.team.private_memory.iter().map(KernelAllocation::footprint);
+        let registers = self
+            .scheduler
+            .batches
+            .iter()
+            .map(|batch| size_of::<Batch>() as u64 + batch.registers.footprint());
+        let private_memory = self.scheduler.private_memory.iter().map(KernelAllocation::footprint);
         registers.chain(private_memory).sum::<u64>() + self.bindings.footprint()
     }
 }
 
-impl Team {
+impl BatchScheduler {
     #[cold]
     fn run_probed(
         &mut self,
@@ -140,7 +143,7 @@ impl Team {
         }
     }
 
-    /// Moves the lanes that wait in a stopped batch into one of their own. Gives the new number of batches.
+    /// Moves the lanes that wait in a stopped batch into a batch of their own. Returns the new number of batches.
     fn free_waiting_lanes(
         &mut self,
         mut count: usize,
@@ -162,8 +165,8 @@ impl Team {
         Ok(count)
     }
 
-    /// Joins the parts of a batch that wait at the same step, and lets those lanes go on whose sub-groups have
-    /// no lane that may still come.
+    /// Merges the parts of a batch that wait at the same step. Then releases each sub-group that has no lane still to
+    /// arrive.
     fn regroup(&mut self, count: usize, code: &Code, size: usize) {
         for (index, later) in (0..count).flat_map(|index| (index + 1..count).map(move |later| (index, later)))
         {

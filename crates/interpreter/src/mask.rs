@@ -1,4 +1,4 @@
-//! Sets of lanes.
+//! Represents sets of lanes.
 
 use std::ops::{BitAnd, BitOrAssign, Not};
 
@@ -101,7 +101,7 @@ impl Not for Mask {
     }
 }
 
-/// The lanes that are running, with what instructions want to know of them worked out once.
+/// The active lanes, with precomputed facts about them that steps need.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ActiveLanes {
     pub mask: Mask,

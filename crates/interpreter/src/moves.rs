@@ -9,7 +9,7 @@ use super::register::TypedRegister;
 pub fn in_safe_order(mut moves: Vec<Move>, scratch: u32) -> Box<[Move]> {
     let staying: Vec<u32> =
         moves.extract_if(.., |step| step.from.index == step.to).map(|step| step.to).collect();
-    // A value that stays where it is has a reader that never finishes.
+    // A register that moves to itself gets a reader that never finishes, so its value is never consumed.
     let mut readers: FxHashMap<u32, usize> = staying.into_iter().map(|register| (register, 1)).collect();
     moves.iter().for_each(|step| *readers.entry(step.from.index).or_default() += 1);
     let mut pending: FxHashMap<u32, Move> = moves.iter().map(|step| (step.to, *step)).collect();

@@ -1,4 +1,4 @@
-//! How the interpreter hands a kernel's [probes](weftcl_ir::Probe) to whoever is watching it.
+//! Defines the interface through which the interpreter passes [probes](weftcl_ir::Probe) to the checks.
 
 use weftcl_exec::{Environment, FaultKind, FaultSite, Frames};
 use weftcl_ir::ProbedAccess;
@@ -6,13 +6,13 @@ use weftcl_plan::{Bound, ProbeSite, ProbeSites};
 
 use crate::Column;
 
-/// Hears of each probe that one thread runs, for a whole batch of work-items at a time.
+/// Receives each probe that one thread runs, for a whole batch of work-items at a time.
 pub trait ProbeObserver {
     /// The thread is about to run some units of a launch.
     fn begin(&mut self, environment: &Environment, sites: &ProbeSites);
     fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64);
     fn end_unit(&mut self, environment: &Environment);
-    /// All work-items that will come to a barrier have come.
+    /// All work-items that will reach a barrier have arrived, and it is about to open.
     fn open_barrier(&mut self, environment: &Environment);
 
     /// Whether an aligned access of this kind is of no interest, so that its lanes need not be listed.
@@ -20,24 +20,29 @@ pub trait ProbeObserver {
     /// Comes before the access itself. Addresses of unknown origin come with the pointers that they were computed from.
     fn access(
         &mut self,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         bound: Bound,
         visits: &[LaneAccess],
         bases: Option<Column>,
         payload: Payload,
     );
-    /// A store that hangs over the edge of its memory still writes these bytes.
-    fn write_part(&mut self, scene: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64);
+    /// A store that is partly out of bounds still writes these bytes.
+    fn write_part(&mut self, context: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64);
     /// The lanes have read these addresses atomically, and will use the results.
-    fn observe(&mut self, scene: &ProbeContext, bound: Bound, visits: &[LaneAccess]);
-    /// Runs a probe that has no address. Gives its result, if it has one.
-    fn note(&mut self, scene: &ProbeContext, lanes: &[u32], operands: &[Column]) -> u64;
+    fn observe(&mut self, context: &ProbeContext, bound: Bound, visits: &[LaneAccess]);
+    /// Runs a probe that has no address. Returns its result, if it has one.
+    fn note(&mut self, context: &ProbeContext, lanes: &[u32], operands: &[Column]) -> u64;
 
     /// Whether any of the lanes is about to load `size` bytes that have not all been written.
-    fn has_unwritten(&mut self, scene: &ProbeContext, bound: Bound, visits: &[LaneAccess], size: u64)
-    -> bool;
+    fn has_unwritten(
+        &mut self,
+        context: &ProbeContext,
+        bound: Bound,
+        visits: &[LaneAccess],
+        size: u64,
+    ) -> bool;
     /// The mask and source of the value of `size` bytes that a lane loads.
-    fn shadow(&mut self, scene: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64) -> [u64; 2];
+    fn shadow(&mut self, context: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64) -> [u64; 2];
     /// The result of [`weftcl_ir::Probe::Read`].
     fn mark_as_read(&self, source: u64, site: u32) -> u64;
 }
@@ -49,12 +54,12 @@ pub struct ProbeContext<'a> {
     pub sites: &'a ProbeSites,
     pub site: u32,
     pub unit: u64,
-    /// The place in the unit of the batch's first lane.
+    /// The index within the unit of the batch's first work-item.
     pub first_item: u32,
     pub frames: Frames,
 }
 
-/// One lane's access, which is inside its memory.
+/// One lane's access, which is in bounds.
 #[derive(Clone, Copy)]
 pub struct LaneAccess {
     pub address: u64,
@@ -81,7 +86,7 @@ impl ProbeContext<'_> {
         FaultSite { work_item, line: self.site().line }
     }
 
-    /// `describe` says what the lane's work-item does.
+    /// Reports a fault in a lane. `describe` says what the lane's work-item does.
     pub fn report(
         &self,
         kind: FaultKind,
@@ -93,7 +98,7 @@ impl ProbeContext<'_> {
     }
 }
 
-/// The global id, in the grid's order of dimensions, of a place in a unit.
+/// The global id, in the grid's order of dimensions, of the work-item with index `item` in a unit.
 pub fn work_item(environment: &Environment, unit: u64, item: u32) -> [u64; 3] {
     let (grid, item) = (environment.launch.grid, item as usize);
     grid.units(unit..unit + 1).next().map_or([0; 3], |unit| {

@@ -9,7 +9,7 @@ use super::MAX_LANES;
 use super::batch::Batch;
 use super::code::{AccessStep, ProbeStep};
 use super::lanes::with_word;
-use super::overhang::Overhang;
+use super::partial::PartialLane;
 use super::register::{Affine, LaneUniformity, TypedRegister};
 use crate::{Column, LaneAccess, Payload, ProbeContext, ProbeObserver};
 
@@ -31,18 +31,18 @@ impl Batch {
     #[inline(never)]
     pub(super) fn probe(&mut self, step: &ProbeStep, environment: &Environment, prober: &mut Option<Prober>) {
         step.results.iter().for_each(|result| self.registers.set_uniform(result.index, 0));
-        if self.has_nothing_to_say(step) {
+        if self.can_skip_probe(step) {
             return;
         }
         let (Some(prober), Some(sites)) = (prober, &environment.plan.sites) else { return };
         let (first_item, frames) = (self.tile.first_item() as u32, self.private.frames);
-        let scene =
+        let context =
             &ProbeContext { environment, sites, site: step.site, unit: prober.unit, first_item, frames };
         match (step.probe, &step.access) {
-            (Probe::Access(touch), Some(access)) => self.probe_access(prober, scene, step, access, touch),
+            (Probe::Access(touch), Some(access)) => self.probe_access(prober, context, step, access, touch),
             (_, Some(access)) if sites.passes_messages => {
                 self.gather_visits(environment, access, false, &mut prober.visits);
-                prober.observer.observe(scene, access.bound, &prober.visits);
+                prober.observer.observe(context, access.bound, &prober.visits);
             }
             (_, Some(_)) => {}
             (Probe::Read, _) => self.mark_as_read(step, prober.observer),
@@ -50,14 +50,14 @@ impl Batch {
                 prober.lanes.clear();
                 self.active.for_each(|lane| prober.lanes.push(lane as u32));
                 let operands = self.columns(&step.operands);
-                let word = prober.observer.note(scene, &prober.lanes, &operands);
+                let word = prober.observer.note(context, &prober.lanes, &operands);
                 step.results.iter().for_each(|result| self.registers.set_uniform(result.index, word));
             }
         }
     }
 
-    /// The commonest cases, which a uniform operand decides.
-    fn has_nothing_to_say(&self, step: &ProbeStep) -> bool {
+    /// Whether uniform operands show that the probe can be skipped, which is the most common case.
+    fn can_skip_probe(&self, step: &ProbeStep) -> bool {
         let uniform = |index: usize| {
             let register = self.registers.get(step.operands[index]);
             (register.uniformity == LaneUniformity::Uniform).then_some(register.affine.base)
@@ -80,20 +80,20 @@ impl Batch {
     fn probe_access(
         &mut self,
         prober: &mut Prober,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         step: &ProbeStep,
         access: &AccessStep,
         touch: ProbedAccess,
     ) {
-        let (Prober { observer, visits, .. }, environment) = (prober, scene.environment);
+        let (Prober { observer, visits, .. }, environment) = (prober, context.environment);
         if observer.is_idle(access.bound, touch) && self.is_surely_aligned(environment, access, touch) {
             return;
         }
-        let may_skip = !touch.writes && !scene.sites.has_fine_order;
-        let overhangs = self.gather_visits(environment, access, may_skip, visits);
-        if !step.results.is_empty() && observer.has_unwritten(scene, access.bound, visits, access.size) {
+        let may_skip = !touch.writes && !context.sites.has_fine_order;
+        let partial_lanes = self.gather_visits(environment, access, may_skip, visits);
+        if !step.results.is_empty() && observer.has_unwritten(context, access.bound, visits, access.size) {
             self.gather_visits(environment, access, false, visits);
-            self.load_shadows(*observer, scene, step, access.bound, visits);
+            self.load_shadows(*observer, context, step, access.bound, visits);
         }
         let operands = self.columns(&step.operands);
         let payload = match operands[..] {
@@ -105,13 +105,13 @@ impl Batch {
             }
         };
         let bases = (access.bound == Bound::Unknown).then(|| self.column(access.base));
-        observer.access(scene, access.bound, visits, bases, payload);
-        for Overhang { lane, part } in overhangs.into_iter().filter(|_| touch.writes) {
+        observer.access(context, access.bound, visits, bases, payload);
+        for PartialLane { lane, part } in partial_lanes.into_iter().filter(|_| touch.writes) {
             let visit = LaneAccess {
                 address: part.address.wrapping_add(part.inside.start as u64),
                 lane: lane as u32,
             };
-            observer.write_part(scene, access.bound, visit, part.inside.len() as u64);
+            observer.write_part(context, access.bound, visit, part.inside.len() as u64);
         }
     }
 
@@ -131,7 +131,7 @@ impl Batch {
     fn load_shadows(
         &mut self,
         observer: &mut dyn ProbeObserver,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         step: &ProbeStep,
         bound: Bound,
         visits: &[LaneAccess],
@@ -140,8 +140,12 @@ impl Batch {
             let size = results[0].ty.bytes();
             results.iter().for_each(|&result| self.registers.overwrite(result).of::<u64>().fill(0));
             for &LaneAccess { address, lane } in visits {
-                let shadow =
-                    observer.shadow(scene, bound, LaneAccess { address: address + index * size, lane }, size);
+                let shadow = observer.shadow(
+                    context,
+                    bound,
+                    LaneAccess { address: address + index * size, lane },
+                    size,
+                );
                 for (&result, word) in results.iter().zip(shadow) {
                     let lanes = self.registers.overwrite(result);
                     with_word!(result.ty.bytes(), T => lanes.of::<T>()[lane as usize] = T::from_word(word));
@@ -150,21 +154,21 @@ impl Batch {
         }
     }
 
-    /// Lists the lanes that may make the access, reports the others, and gives those of them that are partly inside.
-    /// With `may_skip`, the first and last of the lanes that share an address stand for those between.
+    /// Lists the lanes that are in bounds, reports the others, and returns those that are partly in bounds. With
+    /// `may_skip`, only the first and last of the lanes that share an address are listed.
     fn gather_visits(
         &mut self,
         environment: &Environment,
         access: &AccessStep,
         may_skip: bool,
         visits: &mut Vec<LaneAccess>,
-    ) -> Vec<Overhang> {
+    ) -> Vec<PartialLane> {
         visits.clear();
         let Some((address, _)) = self.regular_address(environment, access) else {
             self.visit_lanes(environment, access, &mut |lane, address| {
                 visits.extend(address.map(|address| LaneAccess { address, lane: lane as u32 }));
             });
-            return std::mem::take(&mut self.overhangs);
+            return std::mem::take(&mut self.partial_lanes);
         };
         let (active, width) = (&self.active, self.tile.width);
         let is_rectangle = active.count == active.rectangle_size();

@@ -1,4 +1,4 @@
-//! Stores. Where lanes write the same address, the last one wins.
+//! Runs stores. Where lanes write the same address, the last one wins.
 
 use weftcl_builtins::pointer;
 use weftcl_exec::Environment;
@@ -27,7 +27,7 @@ per_isa! {
                     None => scatter::<T>(batch, environment, access, view),
                 }
             }
-            return batch.finish_overhangs(access);
+            return batch.finish_partial_lanes(access);
         }
         let mut views = [batch.registers.view(access.values[0]); MAX_ACCESS_VALUES];
         views.iter_mut().zip(&access.values).for_each(|(view, &value)| *view = batch.registers.view(value));
@@ -37,10 +37,12 @@ per_isa! {
                 (Some(address), &[a, b]) => store_vectors::<T>(batch, &[a, b], address),
                 (Some(address), &[a, b, c, d]) => store_vectors::<T>(batch, &[a, b, c, d], address),
                 (Some(address), views) => store_vectors::<T>(batch, views, address),
-                (None, views) => batch.visit_lanes(environment, access, &mut |lane, address| write_lane::<T>(views, lane, address)),
+                (None, views) => batch.visit_lanes(environment, access, &mut |lane, address| {
+                    write_lane::<T>(views, lane, address)
+                }),
             }
         }
-        batch.finish_overhangs(access);
+        batch.finish_partial_lanes(access);
     }
 }
 
@@ -111,7 +113,7 @@ pub unsafe fn store_consecutive<T: LaneWord>(batch: &Batch, view: LaneView, star
             match batch.active.mask.strip(strip) {
                 u32::MAX => copy_lanes(from, to, STRIP),
                 lanes => {
-                    // Most partial strips are a run of lanes, whose whole eights are copied at once.
+                    // Most partial strips are a run of lanes, so each full group of eight is copied at once.
                     for (eight, lanes) in lanes.to_le_bytes().into_iter().enumerate() {
                         let (from, to) = (from.add(eight * 8), to.wrapping_add(eight * 8));
                         match lanes {
@@ -143,7 +145,7 @@ unsafe fn scatter<T: LaneWord>(
         #[inline(always)]
         |target| unsafe {
             match target {
-                LaneTarget::Siteration { strip, address } => {
+                LaneTarget::Strip { strip, address } => {
                     copy_lanes::<T>(view.strip(strip, size_of::<T>()).cast(), pointer(address), STRIP)
                 }
                 LaneTarget::Lane { lane, address } => write_lane::<T>(&[view], lane, address),

@@ -1,4 +1,4 @@
-//! Operations among the lanes of a sub-group, in the exact order that [`SubGroup`] lays down.
+//! Runs sub-group operations, in the exact order of steps that [`SubGroup`] specifies.
 
 use std::array::from_fn;
 
@@ -13,9 +13,9 @@ use super::mask::SetBits;
 /// `N` lanes of a batch, which are whole strips and whole sub-groups.
 #[derive(Clone, Copy)]
 struct LaneSpan<const N: usize> {
-    first_chunk: usize,
+    first_strip: usize,
     active: u64,
-    /// Of a sub-group.
+    /// The sub-group size.
     size: usize,
 }
 
@@ -48,9 +48,9 @@ impl Batch {
         };
         let (padding, results) =
             (T::from_word(joining.map_or(0, |it| it.1)), self.registers.overwrite(step.results[0]));
-        for first_chunk in (self.active.first / N..=self.active.last / N).map(|span| span * N / STRIP) {
-            let lanes_of = |part: usize| u64::from(mask.strip(first_chunk + part)) << (part * STRIP);
-            let span = LaneSpan::<N> { first_chunk, active: (0..N / STRIP).map(lanes_of).sum(), size };
+        for first_strip in (self.active.first / N..=self.active.last / N).map(|span| span * N / STRIP) {
+            let lanes_of = |part: usize| u64::from(mask.strip(first_strip + part)) << (part * STRIP);
+            let span = LaneSpan::<N> { first_strip, active: (0..N / STRIP).map(lanes_of).sum(), size };
             // SAFETY: the view is of lanes of `T`'s size.
             let values = unsafe { span.read(operand, padding) };
             match (operation, joining) {
@@ -93,7 +93,7 @@ impl<const N: usize> LaneSpan<N> {
     /// For each strip with an active lane: its number in the batch, its first lane here, and its active lanes.
     fn strips(self) -> impl Iterator<Item = (usize, usize, u32)> {
         let strip =
-            move |part| (self.first_chunk + part, part * STRIP, (self.active >> (part * STRIP)) as u32);
+            move |part| (self.first_strip + part, part * STRIP, (self.active >> (part * STRIP)) as u32);
         (0..N / STRIP).map(strip).filter(|&(_, _, lanes)| lanes != 0)
     }
 
@@ -177,7 +177,7 @@ impl FormulaUser for Joiner {
 
     fn make<F: Formula>(self) -> Join {
         unsafe fn routine<F: Formula>(left: *mut u8, right: *const u8) {
-            // Only operations of two operands can be joins, and the others need not be compiled.
+            // Only binary operations can combine lanes, so the others need not be compiled.
             if const { size_of::<F::B>() != 0 && size_of::<F::C>() == 0 } {
                 // SAFETY: `Join::apply` passes arrays of these sizes.
                 unsafe {

@@ -89,12 +89,12 @@ impl Tile {
         [0, 1, 2].map(|d| self.unit.start[d] + within[d])
     }
 
-    /// Tells it from the other tiles of its unit.
+    /// The position of its first lane, which identifies the tile within its unit.
     pub fn first(&self) -> [usize; 3] {
         self.position(0)
     }
 
-    /// The place of its first lane among the unit's work-items. Those of the others follow.
+    /// The index of its first lane among the unit's work-items. The other lanes follow consecutively.
     pub fn first_item(&self) -> usize {
         match (self.layout, self.unit.size) {
             (TileLayout::Rectangle([x, y, z]), [across, down, _]) => (z * down + y) * across + x,
@@ -175,7 +175,7 @@ impl Tile {
         }
     }
 
-    /// A formula that rises by `step` from lane to lane.
+    /// An affine value that rises by `step` from lane to lane.
     pub fn linear(&self, base: u64, step: u64) -> Affine {
         self.affine(base, [step as i64, step.wrapping_mul(self.width as u64) as i64])
     }

@@ -266,7 +266,7 @@ impl Translator<'_> {
         self.steps.push(step);
     }
 
-    /// Those that hold a value with a use after this place.
+    /// The registers that are live after the current position.
     fn needed_registers(&self) -> Box<[TypedRegister]> {
         let is_needed = |&(value, register): &(Value, &Option<u32>)| {
             register.is_some_and(|index| index >= self.pinned)
@@ -275,7 +275,7 @@ impl Translator<'_> {
         self.registers.iter().filter(is_needed).map(|(value, _)| self.operand(value)).collect()
     }
 
-    /// Adds the call, and gives the step that it returns to, which fetches the results.
+    /// Adds the call, and returns the step that it returns to, which fetches the results.
     fn call(&mut self, callee: &Callable, args: &[Value], results: &[TypedRegister]) -> Step {
         let moves = self.moves(args, callee.params.iter().copied(), true);
         self.steps.push(Step::Call(Jump { target: callee.entry, moves }));
@@ -312,7 +312,7 @@ impl Translator<'_> {
 
     fn probe(&self, probe: Probe, inst: &InstData, results: Vec<TypedRegister>) -> ProbeStep {
         let access = probe.has_address().then(|| match probe {
-            // With a value, it learns of the lanes that are partly inside.
+            // The dummy value makes the step record the lanes that are partly in bounds.
             Probe::Access(touch) => AccessStep {
                 values: vec![self.zero()],
                 ..self.watching(inst, touch.size.into(), touch.writes)
@@ -330,7 +330,7 @@ impl Translator<'_> {
         }
     }
 
-    /// An access at the instruction's address that only notes its bytes.
+    /// Builds a step that only records the bytes at the instruction's address, and moves nothing.
     fn watching(&self, inst: &InstData, size: u64, is_write: bool) -> AccessStep {
         let address = Address::of(&self.routine.function, inst.args[0]);
         AccessStep {

@@ -1,4 +1,4 @@
-//! What only a watched launch does: noting the bytes it touches, and checking that barriers are reached by all.
+//! Records the bytes that a watched launch touches, and checks that all work-items reach each barrier.
 //!
 //! Such a launch runs a second translation of the kernel, so the plain one pays nothing.
 
@@ -49,7 +49,7 @@ fn note_bytes(batch: &mut Batch, environment: &Environment, access: &AccessStep)
             access,
             #[inline(always)]
             move |target| match target {
-                LaneTarget::Siteration { address, .. } => marker.mark(address, STRIP as u64 * size),
+                LaneTarget::Strip { address, .. } => marker.mark(address, STRIP as u64 * size),
                 LaneTarget::Lane { address: Some(address), .. } => marker.mark(address, size),
                 LaneTarget::Lane { address: None, .. } => {}
             },
@@ -90,7 +90,7 @@ fn note_regular(batch: &Batch, address: Affine, size: u64, mut marker: Marker<'_
     );
 }
 
-/// A barrier is about to open for those of a group's batches that wait at one.
+/// Reports a barrier that is about to open although only part of the work-group has reached it.
 pub fn check_barrier(batches: &[Batch], code: &Code, environment: &Environment, prober: &mut Option<Prober>) {
     let waiting = || batches.iter().filter(|batch| batch.pause == Pause::AtBarrier);
     let Some(first) = waiting().next() else { return };

@@ -1,4 +1,4 @@
-//! A kernel after optimisation, with the layout of its memory. Both tiers start from this, and it knows no launch.
+//! Builds a kernel's plan: its optimised IR and memory layout. Both tiers start from it, and it depends on no launch.
 
 mod limits;
 mod optimizer;

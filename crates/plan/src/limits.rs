@@ -1,4 +1,4 @@
-//! The device's limits on a kernel.
+//! Defines the device's limits on a kernel.
 
 /// The most work-items in a work-group: as on GPUs, since programs tend to use the most they are offered.
 pub const MAX_GROUP_SIZE: usize = 1024;
@@ -6,7 +6,7 @@ pub const MAX_GROUP_SIZE: usize = 1024;
 pub const LOCAL_MEMORY_SIZE: usize = 256 << 10;
 /// The bytes of private memory that a work-item may use.
 pub const PRIVATE_MEMORY_SIZE: usize = 16 << 20;
-/// A limit of the device was passed, or memory ran out. The text says which.
+/// A limit of the device was exceeded, or memory ran out. The text says which.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct OutOfResources(pub String);

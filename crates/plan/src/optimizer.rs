@@ -11,7 +11,7 @@ use weftcl_ir::{Function, FunctionId, Module};
 pub struct PlanOptions {
     /// Without it, the IR runs as the front end wrote it: the reference for testing the optimiser.
     pub optimize: bool,
-    /// What is done with a module's probes.
+    /// The checks that a module's probes are instrumented for.
     pub checks: Instrumentation,
     pub disabled_passes: &'static [String],
 }

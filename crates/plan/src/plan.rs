@@ -1,4 +1,4 @@
-//! A kernel after optimisation, with the layout of its memory: what both tiers start from.
+//! Defines the plan, and derives a kernel's traits and memory layout from its optimised IR.
 
 use cranelift_entity::{EntityRef, EntitySet};
 use weftcl_ir::analysis::{Origin, cost_along};
@@ -25,16 +25,16 @@ pub struct Plan {
     pub local_memory: Packer,
     pub private_memory: PrivateLayout,
     pub traits: KernelTraits,
-    /// For a program with probes.
+    /// The probe sites, if the program has probes.
     pub sites: Option<ProbeSites>,
 }
 
-/// Where a value that the kernel's function takes comes from.
+/// One value that the kernel's function takes, and the kernel parameter that it comes from.
 #[derive(Clone, Debug)]
 pub struct Word {
     pub parameter: usize,
     pub kind: ParameterKind,
-    /// Its place in a vector.
+    /// Its index, if the parameter is a vector.
     pub element: usize,
 }
 
@@ -80,15 +80,15 @@ pub struct KernelTraits {
     pub prints: bool,
     /// Has atomic or volatile reads.
     pub sees_others: bool,
-    /// Follows addresses of unknown origin, which may lead to any allocation.
+    /// Accesses addresses of unknown origin, which may point into any allocation.
     pub has_indirect_access: bool,
-    /// Groups of one work-item could do without local memory and barriers.
+    /// With single-item work-groups, it can be rewritten to need no local memory or barriers.
     pub has_single_item_form: bool,
     pub size: usize,
     pub private_bytes: u64,
-    /// What memory costs with lanes along each dimension.
+    /// The estimated cost of its memory accesses when lanes run along each dimension.
     pub axis_costs: [u64; 3],
-    /// And the share of the accesses whose lanes are then far apart.
+    /// For each dimension, the percentage of accesses whose lanes are then scattered.
     pub scattered_percent: [u8; 3],
 }
 
@@ -98,7 +98,7 @@ impl KernelTraits {
         self.has_barrier || self.uses_local_memory || self.uses_sub_groups || self.passes_messages
     }
 
-    /// A batch must start, and hold, a multiple of this many work-items of a group, or else its last ones.
+    /// A batch starts at a multiple of this many work-items, and holds a multiple of it unless it ends the group.
     pub fn lanes_in_step(&self) -> usize {
         if self.uses_sub_groups { self.sub_group_size } else { 1 }
     }
@@ -118,7 +118,7 @@ impl KernelTraits {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PlanKind {
     Any,
-    /// Those of one work-item.
+    /// Only single-item work-groups.
     SingleItem,
 }
 
@@ -259,7 +259,7 @@ fn keep_sub_groups_whole(kernel: &mut Function, optimizer: &Optimizer) {
     optimizer.passes().regroup(kernel, |op| is_collective(op, &functions));
 }
 
-/// A function's slots go above those of its callees.
+/// Places each function's slots above those of its callees.
 fn place_slots(routines: &mut [Routine]) -> PrivateLayout {
     let mut layouts: Vec<PrivateLayout> = Vec::new();
     for routine in routines {
@@ -271,7 +271,7 @@ fn place_slots(routines: &mut [Routine]) -> PrivateLayout {
     layouts.pop().unwrap_or_default()
 }
 
-/// No two variables share an address, so the checks can tell which one an address is in.
+/// Gives each variable its own addresses, so that the checks can tell which variable an address is in.
 fn place_slots_apart(routines: &mut [Routine]) -> PrivateLayout {
     let mut layout = PrivateLayout::default();
     routines.iter_mut().for_each(|routine| routine.slots = layout.place_apart(&routine.function));

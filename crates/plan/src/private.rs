@@ -1,7 +1,7 @@
-//! Where a batch keeps its private variables.
+//! Lays out a batch's private variables.
 //!
-//! Those that are reached by address lie in one frame for each work-item, and no pointer gets out of its own
-//! frame. Interleaved arrays follow the frames, and are reached only by index.
+//! Those that are reached by address lie in one frame for each work-item, and no pointer gets out of its own frame.
+//! Interleaved arrays follow the frames, and are reached only by index.
 
 use cranelift_entity::{EntitySet, PrimaryMap};
 use weftcl_ir::{Function, Op, Slot, SlotData};
@@ -13,7 +13,7 @@ const ARRAY_ALIGNMENT: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SlotPlace {
-    /// In the frame, or among one work-item's share of the interleaved arrays.
+    /// The offset in the frame, or in one work-item's share of the interleaved arrays.
     pub offset: u64,
     pub size: u64,
 }
@@ -25,7 +25,7 @@ pub struct PrivateLayout {
 }
 
 impl PrivateLayout {
-    /// Room for either. Only one chain of calls is active at a time.
+    /// A layout with room for either of the two. That suffices because only one chain of calls is active at a time.
     pub fn overlay(self, other: PrivateLayout) -> PrivateLayout {
         let larger = |a: Packer, b: Packer| Packer { size: a.size.max(b.size), align: a.align.max(b.align) };
         PrivateLayout { frame: larger(self.frame, other.frame), arrays: larger(self.arrays, other.arrays) }
@@ -48,7 +48,7 @@ impl PrivateLayout {
         places.collect()
     }
 
-    /// Leaves a gap, so that a pointer that runs out of one variable is not in the next at once.
+    /// Places slots with gaps, so that a pointer that overruns one variable does not land in the next at once.
     pub fn place_apart(&mut self, function: &Function) -> PrimaryMap<Slot, SlotPlace> {
         const GAP: u64 = 32;
         let place = |data: &SlotData| {

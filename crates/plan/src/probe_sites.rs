@@ -1,4 +1,4 @@
-//! What the checks know of a kernel before it runs.
+//! Collects what the checks know of a kernel before it runs.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_ir::analysis::Origins;
@@ -8,7 +8,7 @@ use weftcl_ir::{Op, Probe, SourceLine};
 use crate::plan::{Bound, Plan};
 use crate::private::SlotPlace;
 
-/// Probes that agree in this are one.
+/// Probes with the same operation and source line share a site.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ProbeSite {
     pub probe: Probe,

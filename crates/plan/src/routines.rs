@@ -1,4 +1,4 @@
-//! The functions that a kernel calls, with a copy for each set of objects that their pointers lead to.
+//! Collects the functions that a kernel calls, with a copy for each set of objects that their pointers lead to.
 //!
 //! An access in a called function is then checked against the same object as it would be after inlining.
 
@@ -46,7 +46,7 @@ fn resolve(parameters: &[Origin], origin: Origin) -> Origin {
     if let Origin::Parameter(index) = origin { parameters[index] } else { origin }
 }
 
-/// Callees come before their callers, and the kernel last. No slot has its place yet.
+/// Builds a kernel's routines, callees first and the kernel last. Their slots are not placed yet.
 pub fn routines_of(optimizer: &Optimizer, kernel: Function, origins: Vec<Origin>) -> Vec<Routine> {
     let finish = |mut function: Function| {
         if optimizer.module.has_probes {
@@ -101,7 +101,8 @@ pub fn routines_of(optimizer: &Optimizer, kernel: Function, origins: Vec<Origin>
     routines.collect()
 }
 
-/// Each call, with what its arguments point into. A private variable is left to the check of the frame.
+/// Lists each call with the origins of its arguments. A private variable counts as unknown, so it is checked against
+/// the frame.
 fn calls_in(caller: &Function, parameters: &[Origin]) -> Vec<(weftcl_ir::Inst, FunctionId, Vec<Origin>)> {
     let origins = std::cell::LazyCell::new(|| Origins::new(caller, &caller.cfg()));
     let origin_of = |&arg| match resolve(parameters, origins.of(arg)) {

@@ -1,4 +1,4 @@
-//! Reads and writes of a 2D image's bytes as they are stored, for the blocks of a sub-group.
+//! Reads and writes the raw bytes of a 2D image, for sub-group block accesses.
 
 use super::{PixelFormat, image_at};
 use crate::memory::pointer;

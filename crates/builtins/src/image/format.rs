@@ -1,4 +1,4 @@
-//! How a pixel's bytes hold its channels. Everything works on blocks of lanes, a channel at a time.
+//! Decodes and encodes the channels of a pixel. Everything works on blocks of lanes, a channel at a time.
 
 use once_cell::sync::Lazy;
 use opencl_sys::*;
@@ -145,7 +145,7 @@ impl PixelFormat {
         }
     }
 
-    /// A stored channel as an integer or a float's bits, not yet divided by its unit.
+    /// A stored channel as an integer or a float's bits, not yet divided by `unit`.
     #[inline(always)]
     pub(super) fn decode<const N: usize>(&self, pixels: &Quad<N>, channel: usize) -> [u32; N] {
         let (first, width) = self.fields[channel];
@@ -177,7 +177,7 @@ impl PixelFormat {
         colors
     }
 
-    /// The pixels for colours.
+    /// Encodes colours as pixels.
     #[inline(always)]
     pub(super) fn encode<const N: usize>(&self, colors: &Quad<N>) -> Quad<N> {
         let mut pixels = [[0; N]; 4];

@@ -1,6 +1,6 @@
-//! Reads and writes of an image of a known format, as arithmetic and plain accesses for native code.
+//! Emits IR that reads and writes an image of a known format with arithmetic and plain accesses, for native code.
 //!
-//! Each step is the one that `sampling` and `format` take, so the bits are the same.
+//! It takes the same steps as `sampling` and `format`, so the results are bit-identical.
 
 use weftcl_ir::Arith::*;
 use weftcl_ir::Type::{F32, I16, I32, I64};
@@ -20,14 +20,14 @@ pub struct InlineImage {
     parameter: u32,
 }
 
-/// The pixels on both sides of a coordinate, and the second one's share.
+/// The pixels on both sides of a coordinate, and the second one's filter weight.
 struct InlineTaps {
     indices: [Value; 2],
     share: Option<Value>,
 }
 
 impl InlineImage {
-    /// Gives nothing for a format whose channels are packed or not linear.
+    /// Returns `None` for a format whose channels are packed or not linear.
     pub fn new(parameter: u32, shape: ImageShape, order: u32, channel_type: u32) -> Option<InlineImage> {
         let format =
             PixelFormat::new(order, channel_type).filter(|format| format.encoding != Encoding::Srgb)?;
@@ -81,14 +81,15 @@ impl InlineImage {
         offsets.into_iter().rev().fold(start, |address, offset| b.arith(Offset, &[address, offset]))
     }
 
-    /// Gives the colour's components as `ty`. `stray` does the same for a place outside that has no addressing mode.
+    /// Emits a read, and returns the colour's components as `ty`. `out_of_bounds` emits the fallback for a coordinate
+    /// outside the image when the sampler has no addressing mode.
     pub fn read(
         &self,
         b: &mut Builder,
         sampler: Sampler,
         place: [Value; 3],
         ty: Type,
-        stray: impl Fn(&mut Builder) -> Values,
+        out_of_bounds: impl Fn(&mut Builder) -> Values,
     ) -> Values {
         let (mode, (axes, is_array)) = (Mode::from(sampler), dimensions(self.shape));
         let taps: Vec<InlineTaps> = (0..axes).map(|axis| self.taps(b, mode, axis, place[axis])).collect();
@@ -103,7 +104,7 @@ impl InlineImage {
         let is_fine = if is_outside_a_fault { self.is_inside(b, nearest) } else { b.constant(Type::Bool, 1) };
         b.either(is_fine, |b, is_fine| {
             if !is_fine {
-                return stray(b);
+                return out_of_bounds(b);
             }
             let stored = match mode.is_linear && taps[0].share.is_some() && !self.format.holds_integers() {
                 true => self.filtered(b, mode, nearest, &taps),
@@ -203,18 +204,18 @@ impl InlineImage {
         [0, 1, 2, 3].map(|at| stored.get(usize::from(self.format.sources[at])).copied().unwrap_or(absent[at]))
     }
 
-    /// `stray` does the same for a place outside.
+    /// Emits a write. `out_of_bounds` emits the fallback for a coordinate outside the image.
     pub fn write(
         &self,
         b: &mut Builder,
         place: [Value; 3],
         color: &[Value],
-        stray: impl Fn(&mut Builder) -> Values,
+        out_of_bounds: impl Fn(&mut Builder) -> Values,
     ) {
         let is_inside = self.is_inside(b, place);
         b.either(is_inside, |b, is_inside| {
             if !is_inside {
-                return stray(b);
+                return out_of_bounds(b);
             }
             let mut args = vec![self.address(b, place)];
             for channel in 0..self.format.channels {
@@ -247,13 +248,13 @@ fn with_float(b: &mut Builder, op: weftcl_ir::Arith, value: Value, constant: f32
     b.with_constant(op, value, constant.to_bits().into())
 }
 
-/// The whole part below a number, and the rest.
+/// Splits a number into its floor and its fraction.
 fn fraction(b: &mut Builder, number: Value) -> (Value, Value) {
     let whole = b.arith(Floor, &[number]);
     (whole, b.arith(FSub, &[number, whole]))
 }
 
-/// A NaN gives the lower end.
+/// Clamps a value. A NaN gives the lower end.
 fn between(b: &mut Builder, value: Value, ends: [f32; 2]) -> Value {
     let [low, high] = ends.map(|end| b.float(F32, end.into()));
     let is_above = b.arith(FLt, &[low, value]);

@@ -1,5 +1,5 @@
-//! Image reads, writes and queries. Modes and formats are looked at once for a block of lanes, and all
-//! the arithmetic in between is on whole blocks.
+//! Runs image reads, writes and queries. Modes and formats are looked at once for a block of lanes, and all the
+//! arithmetic in between is on whole blocks.
 
 pub(super) mod bytes;
 mod format;
@@ -23,7 +23,7 @@ use super::{LANES, ValidCall, each, lanes_of, mask_where};
 
 const BLOCK: usize = 8;
 
-/// A loop that is written out, so that what it indexes can stay in registers.
+/// A fully unrolled loop, so that the arrays that it indexes can stay in registers.
 macro_rules! repeat {
     ($index:ident in [$($value:literal)*] below $end:expr => $body:expr) => {$({
         let $index: usize = $value;
@@ -34,7 +34,7 @@ macro_rules! repeat {
 }
 use repeat;
 
-/// Returns `$body` from a copy of its own for each common format, if the pixels have one of them.
+/// Returns `$body` early if the pixels have a common format. Each such format gets its own specialised copy of it.
 macro_rules! return_if_plain {
     ($pixels:ident => $body:expr) => {
         return_if_plain!($pixels => $body, (4, false) (4, true) (1, false) (1, true))
@@ -87,8 +87,8 @@ fn alike<T: Lane>(call: ValidCall<'_>, operand: usize, model: usize) -> (T, u32)
     (values[model], if all_are { u32::MAX } else { mask_where(&values, |value| value.to_word() == wanted) })
 }
 
-fn note_strays(call: ValidCall<'_>, index: u64, strays: u32, is_write: bool) {
-    if let Some(lane) = lanes_of(strays).next() {
+fn report_outside(call: ValidCall<'_>, index: u64, outside: u32, is_write: bool) {
+    if let Some(lane) = lanes_of(outside).next() {
         call.0.surroundings.note_stray_pixel(index, lane, is_write);
     }
 }
@@ -115,14 +115,14 @@ fn read_lanes(call: ValidCall<'_>) {
         waiting &= !lanes;
         let read = Read { call, lanes, is_first, mode: Sampler(sampler).into(), are_floats };
         match image_at(call, index).and_then(|image| Some((Pixels::new(image)?, image.shape))) {
-            Some((pixels, shape)) => note_strays(call, index, read.sample(&pixels, shape), false),
+            Some((pixels, shape)) => report_outside(call, index, read.sample(&pixels, shape), false),
             None => blocks_of(lanes).for_each(|(first, lanes)| read.deliver(first, lanes, [[0; BLOCK]; 4])),
         }
     }
 }
 
 impl Read<'_> {
-    /// Gives the lanes that read outside without an addressing mode.
+    /// Samples the image. Returns the lanes that were out of bounds with no addressing mode.
     #[inline(always)]
     fn sample(self, pixels: &Pixels, shape: ImageShape) -> u32 {
         let mut taps = [Taps::NONE; 3];
@@ -144,7 +144,7 @@ impl Read<'_> {
 
     #[inline(always)]
     fn blocks(self, pixels: &Pixels, taps: &[Taps; 3], shape: ImageShape, filters: bool) -> u32 {
-        let ((axes, is_array), mut strays) = (dimensions(shape), 0);
+        let ((axes, is_array), mut outside) = (dimensions(shape), 0);
         for (first, lanes) in blocks_of(self.lanes) {
             let mut places = PixelOffsets::ORIGIN;
             if is_array {
@@ -154,15 +154,16 @@ impl Read<'_> {
             let stored = if filters {
                 filtered(pixels, places, &taps[..axes], first)
             } else {
-                repeat!(axis in [0 1 2] below axes => places = pixels.along(&places, axis, taps[axis].indices(0, first)));
+                repeat!(axis in [0 1 2] below axes =>
+                    places = pixels.along(&places, axis, taps[axis].indices(0, first)));
                 if self.mode.addressing == Addressing::None && places.inside != [u32::MAX; BLOCK] {
-                    strays |= (lanes & mask_where(&places.inside, |inside| inside == 0)) << first;
+                    outside |= (lanes & mask_where(&places.inside, |inside| inside == 0)) << first;
                 }
                 decoded(pixels, &places)
             };
             self.deliver(first, lanes, pixels.format().colors(stored));
         }
-        strays
+        outside
     }
 
     #[inline(always)]
@@ -213,13 +214,13 @@ fn write_lanes(call: ValidCall<'_>) {
     while let Some(model) = lanes_of(waiting).next() {
         let (index, same_image) = alike(call, 0, model);
         if let Some(pixels) = image_at(call, index).and_then(Pixels::new) {
-            note_strays(call, index, write_to(&pixels, call, waiting & same_image), true);
+            report_outside(call, index, write_to(&pixels, call, waiting & same_image), true);
         }
         waiting &= !same_image;
     }
 }
 
-/// Gives the lanes that were outside.
+/// Writes the pixels. Returns the lanes that were out of bounds.
 #[inline(always)]
 fn write_to(pixels: &Pixels, call: ValidCall<'_>, lanes: u32) -> u32 {
     return_if_plain!(pixels => write_blocks(&pixels, call, lanes));
@@ -228,7 +229,7 @@ fn write_to(pixels: &Pixels, call: ValidCall<'_>, lanes: u32) -> u32 {
 
 #[inline(always)]
 fn write_blocks(pixels: &Pixels, call: ValidCall<'_>, lanes: u32) -> u32 {
-    let mut strays = 0;
+    let mut outside = 0;
     for (first, lanes) in blocks_of(lanes) {
         let (mut places, mut colors) = (PixelOffsets::ORIGIN, [[0; BLOCK]; 4]);
         repeat!(axis in [0 1 2] below 3 => {
@@ -237,8 +238,8 @@ fn write_blocks(pixels: &Pixels, call: ValidCall<'_>, lanes: u32) -> u32 {
         });
         repeat!(component in [0 1 2 3] below 4 => colors[component] = call.block(4 + component, first));
         let inside = mask_where(&places.inside, |inside| inside != 0);
-        strays |= (lanes & !inside) << first;
+        outside |= (lanes & !inside) << first;
         pixels.write(&places, lanes & inside, &pixels.format().encode(&colors));
     }
-    strays
+    outside
 }

@@ -1,4 +1,4 @@
-//! Images and samplers, as a kernel gets them.
+//! Describes images and samplers as a kernel receives them.
 
 use weftcl_ir::{ImageQuery, ImageShape};
 

@@ -1,4 +1,4 @@
-//! The only code that touches an image's memory.
+//! Loads and stores the pixels of an image, with their bounds checked.
 
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
@@ -12,7 +12,7 @@ pub struct Pixels {
     format: PixelFormat,
     extent: [i32; 3],
     start: usize,
-    /// In pixels. A slice has few enough of them that 32 bits tell them apart.
+    /// The row pitch in pixels. A pixel's index within a slice fits 32 bits.
     row_pitch: u32,
     slice_pitch: usize,
     is_writable: bool,
@@ -63,7 +63,7 @@ impl Pixels {
         self.extent[axis]
     }
 
-    /// Moves along an axis, from places that have not moved along it yet.
+    /// Adds the offsets for one axis. `from` must not include that axis yet.
     #[inline(always)]
     pub fn along(&self, from: &PixelOffsets, axis: usize, indices: &[i32; BLOCK]) -> PixelOffsets {
         let size = self.extent[axis] as u32;

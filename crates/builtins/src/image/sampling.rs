@@ -1,4 +1,4 @@
-//! Which pixels a coordinate stands for, along one axis, as OpenCL's addressing and filter modes say.
+//! Finds the pixels that a coordinate selects along one axis, following OpenCL's addressing and filter modes.
 
 use weftcl_host::cpu::vectorised;
 
@@ -36,7 +36,7 @@ impl From<Sampler> for Mode {
     }
 }
 
-/// The pixels on both sides of a coordinate, and the second one's share. An index may be outside the image.
+/// The pixels on both sides of a coordinate, and the second one's filter weight. An index may be outside the image.
 pub struct Taps {
     indices: [[i32; LANES]; 2],
     shares: [f32; LANES],
@@ -45,7 +45,7 @@ pub struct Taps {
 impl Taps {
     pub const NONE: Taps = Taps { indices: [[0; LANES]; 2], shares: [0.0; LANES] };
 
-    /// For the block that starts at lane `first`.
+    /// The indices on one side, for the block that starts at lane `first`.
     #[inline(always)]
     pub fn indices(&self, side: usize, first: usize) -> &[i32; BLOCK] {
         &self.indices[side].as_chunks().0[first / BLOCK]

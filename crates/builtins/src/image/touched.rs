@@ -1,4 +1,4 @@
-//! The pixels that a read or write touches, worked out apart from it, so that it pays nothing for this.
+//! Finds the pixels that an image access touches. This is separate from the access, so that unwatched ones pay nothing.
 
 use weftcl_ir::{Op, Service, Type};
 
@@ -8,7 +8,7 @@ use crate::{Image, Sampler, ServiceCall, ValidCall, lanes_of};
 
 /// Is told which bytes a kernel touches.
 pub trait ByteRecorder {
-    /// Gives a function that notes an address and a length in the object that holds `address`.
+    /// Returns a function that records an address and a length in the object that holds `address`.
     fn marker_at(&mut self, address: u64, is_write: bool) -> Option<impl FnMut(u64, u64)>;
 }
 
@@ -28,12 +28,13 @@ pub unsafe fn note_pixels(service: Service, call: &ServiceCall<'_>, recorder: &m
         let Some(image) = image_at(call, index) else { continue };
         let Some(format) = PixelFormat::new(image.channel_order, image.channel_type) else { continue };
         let Some(marker) = recorder.marker_at(image.pixels.start(), is_write) else { continue };
-        let mut pen = Pen { image, format, marker };
+        let mut touched = PixelRecorder { image, format, marker };
         if is_write {
             let coordinates = [1, 2, 3].map(|operand| call.operand::<u32>(operand));
-            lanes_of(lanes).for_each(|lane| pen.mark([0, 1, 2].map(|axis| coordinates[axis][lane] as i32)));
+            lanes_of(lanes)
+                .for_each(|lane| touched.mark([0, 1, 2].map(|axis| coordinates[axis][lane] as i32)));
         } else {
-            pen.mark_samples(call, lanes, Sampler(sampler).into());
+            touched.mark_samples(call, lanes, Sampler(sampler).into());
         }
     }
 }
@@ -44,13 +45,13 @@ fn note_bytes(call: ValidCall<'_>, is_write: bool, recorder: &mut impl ByteRecor
     }
 }
 
-struct Pen<'a, M> {
+struct PixelRecorder<'a, M> {
     image: &'a Image,
     format: PixelFormat,
     marker: M,
 }
 
-impl<M: FnMut(u64, u64)> Pen<'_, M> {
+impl<M: FnMut(u64, u64)> PixelRecorder<'_, M> {
     #[inline(always)]
     fn mark(&mut self, pixel: [i32; 3]) {
         let ([x, y, z], image) = (pixel.map(|index| index as usize), self.image);
@@ -60,7 +61,7 @@ impl<M: FnMut(u64, u64)> Pen<'_, M> {
         }
     }
 
-    /// A corner that has no weight does not count.
+    /// Records the pixels that a read samples, except filter taps with a weight of zero.
     fn mark_samples(&mut self, call: ValidCall<'_>, lanes: u32, mode: Mode) {
         let ((axes, is_array), extent) = (dimensions(self.image.shape), self.image.extent);
         let (are_floats, mut taps) = (call.0.operand_types[2] == Type::F32, [Taps::NONE; 3]);

@@ -1,4 +1,4 @@
-//! Functions that need no polynomial.
+//! Implements the math functions that need no polynomial.
 
 use super::real::{Number, Quick, Real};
 

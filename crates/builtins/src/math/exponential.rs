@@ -1,4 +1,4 @@
-//! Exponentials, and the hyperbolic and error functions that are built on them.
+//! Implements exponentials, and the hyperbolic and error functions that are built on them.
 
 use std::f64::consts::{LN_2, LN_10, LOG2_10, LOG2_E};
 
@@ -11,7 +11,7 @@ fn near_zero<T: Real>(r: T) -> T {
     (r * r).fma(r.polynomial(&EXP), r)
 }
 
-/// Keeps an argument to where the result just overflows or vanishes. `per_bit` is what doubles it.
+/// Clamps an argument to where the result just overflows or underflows. Adding `per_bit` to it doubles the result.
 #[inline(always)]
 fn limited<T: Real>(x: T, per_bit: f64) -> T {
     x.at_most(T::either(129.0 * per_bit, 1025.0 * per_bit))
@@ -34,7 +34,7 @@ fn reduce<T: Real>(x: T) -> (T::Bits, T) {
     (exponent, k.fma(-low, k.fma(-high, x)))
 }
 
-/// `exp(x + extra)`, where `extra` is what `x` has no digits for.
+/// `exp(x + extra)`, where `extra` holds the low-order bits that do not fit in `x`.
 #[inline(always)]
 pub fn exp_of_sum<T: Real>(x: T, extra: T) -> T {
     let inside = limited(x, LN_2);

@@ -1,4 +1,4 @@
-//! Conversions between halves, given as their bits, and wider floats. None of them branches.
+//! Converts between halves, given as their bits, and wider floats. No conversion branches.
 
 use weftcl_ir::Rounding;
 

@@ -14,10 +14,10 @@ pub trait LaneFunction {
     /// Whether `quick` is worth calling.
     const IS_VECTORIZED: bool = true;
 
-    /// A formula without branches, which may rely on fused multiply-add, and whether its result holds.
+    /// A formula without branches, which may rely on fused multiply-add, and whether its result is valid.
     fn quick(a: Self::A, b: Self::B) -> (Self::Output, bool);
 
-    /// Right for every operand.
+    /// The scalar fallback, which is correct for every operand.
     fn careful(a: Self::A, b: Self::B) -> Self::Output;
 }
 

@@ -1,4 +1,4 @@
-//! Logarithms, and the powers and inverse hyperbolic functions that are built on them.
+//! Implements logarithms, and the powers and inverse hyperbolic functions that are built on them.
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
@@ -24,7 +24,7 @@ fn curvature<T: Real>(f: T) -> T {
     s * (s * s).fma((s * s).polynomial(&LOG), -f)
 }
 
-/// Lanes that are switched off often hold zeros or negative numbers, so those must not be slow.
+/// Handles zeros and negative numbers on the fast path, because inactive lanes often hold them.
 #[inline(always)]
 fn with_special_values<T: Real>(x: T, logarithm: T) -> Quick<T> {
     let (is_small, is_zero) = (x.is_below(T::least_normal()), x.is_zero());

@@ -1,5 +1,5 @@
-//! The math routines. Most are a branch-free formula, which the compiler vectorises over blocks of
-//! lanes, backed by a scalar reference for the rare operands that the formula declines.
+//! Implements the math routines. Most are a branch-free formula, which the compiler vectorises over blocks of lanes,
+//! backed by a scalar reference for the rare operands that the formula does not cover.
 
 mod elementary;
 mod exponential;
@@ -26,7 +26,7 @@ pub fn math_routine(math: Math, operands: &[Type]) -> MathRoutine {
     if operands.first() == Some(&Type::F64) { routine_for::<f64>(math) } else { routine_for::<f32>(math) }
 }
 
-/// The routine's quick formula as a function of one block, which gives the result and whether that holds.
+/// The routine's quick formula as a function of one block, which returns the result and whether that is valid.
 pub fn math_formula(math: Math, operands: &[Type]) -> Option<ir::Function> {
     if operands.first() == Some(&Type::F64) {
         quick_formula::<true>(math)
@@ -78,7 +78,8 @@ macro_rules! binary {
 
 macro_rules! with_integer {
     ($name:ident $(in $module:ident)?) => {
-        function!(|x: T, n: u32| -> T, T::of(reference::$name(x.into(), n as i32)) $(, $module::$name(x, T::int(n as i32)))?)
+        function!(|x: T, n: u32| -> T, T::of(reference::$name(x.into(), n as i32))
+            $(, $module::$name(x, T::int(n as i32)))?)
     };
 }
 

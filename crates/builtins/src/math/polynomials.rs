@@ -1,4 +1,4 @@
-//! Coefficients, as `scripts/fit_polynomials.py` prints them.
+//! Lists polynomial coefficients, as `scripts/fit_polynomials.py` prints them.
 
 // A fitted coefficient may be close to a named constant, but is not it.
 #![allow(clippy::approx_constant)]

@@ -1,5 +1,5 @@
-//! What lets one formula serve floats and doubles, both as a routine and as IR for native code to inline.
-//! All of it becomes vector instructions.
+//! Defines the traits that let one formula serve floats and doubles, both as a routine and as IR for native code to
+//! inline. All of it becomes vector instructions.
 
 use std::f64::consts;
 use std::num::Wrapping;
@@ -7,7 +7,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
 
 use weftcl_ir::Lane;
 
-/// A formula's result, and whether it holds for the operands.
+/// A formula's result, and whether it is valid for the operands.
 pub type Quick<T> = (T, <T as Real>::Flag);
 
 /// A constant as the sum of the nearest double and what is left.
@@ -131,7 +131,7 @@ pub trait Real:
         Self::least_normal().is_up_to(self.abs()) & self.is_finite()
     }
 
-    /// A NaN stays one here, and in `at_least`.
+    /// Clamps from above. A NaN passes through, as it does in `at_least`.
     #[inline(always)]
     fn at_most(self, limit: Self) -> Self {
         Self::pick(limit.is_below(self), limit, self)
@@ -202,7 +202,7 @@ pub trait Real:
     }
 }
 
-/// A real that is a number, and not a value of the IR.
+/// A [`Real`] that is an actual float, as opposed to a traced IR value.
 pub trait Number: Real<Flag = bool> + Lane + PartialOrd + Into<f64> {
     fn low_bits(bits: Self::Bits) -> i32;
 }

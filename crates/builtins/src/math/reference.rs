@@ -1,4 +1,4 @@
-//! Scalar functions for every operand, in double precision. They serve floats too.
+//! Provides scalar math functions that are correct for every operand, in double precision. They serve floats too.
 
 pub use libm::{erf, erfc, fmod, ldexp, lgamma, remainder, tgamma};
 pub use pxfm::{
@@ -26,7 +26,7 @@ pub fn tanpi(x: f64) -> f64 {
     if is_whole(2.0 * x) { sinpi(x) / cospi(x) } else { pxfm::f_tanpi(x) }
 }
 
-/// The ones hold for signalling NaNs too.
+/// `pow(1, y)` and `pow(x, 0)` are 1 even for signalling NaNs.
 pub fn pow(x: f64, y: f64) -> f64 {
     if x == 1.0 || y == 0.0 { 1.0 } else { pxfm::f_pow(x, y) }
 }
@@ -44,7 +44,7 @@ pub fn rootn(x: f64, n: i32) -> f64 {
     if n == 0 || x < 0.0 && n % 2 == 0 {
         return f64::NAN;
     }
-    // The exponent 1/n is rounded. What it lacks is made up for to first order.
+    // The exponent 1/n is rounded. Its error is corrected to first order.
     let (size, degree) = (x.abs(), f64::from(n));
     let (exponent, lack) = (degree.recip(), -degree.recip().mul_add(degree, -1.0) / degree);
     let root = pow(size, exponent);

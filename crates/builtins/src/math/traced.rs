@@ -1,4 +1,4 @@
-//! Reals that are values of the IR. Running a formula on them writes that formula out as a function.
+//! Implements `Real` for IR values. Running a formula on them emits that formula as an IR function.
 
 use std::cell::RefCell;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};

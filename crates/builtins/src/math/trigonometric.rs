@@ -1,4 +1,4 @@
-//! The circular functions and their inverses.
+//! Implements the trigonometric functions and their inverses.
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, PI};
 
@@ -119,7 +119,7 @@ pub fn atan2<T: Real>(y: T, x: T) -> Quick<T> {
     let ratio = T::pick(is_steep, x.abs(), y.abs()) / T::pick(is_steep, y.abs(), x.abs());
     let (z, (high, low)) = (ratio * ratio, WIDE_PI.parts::<T>());
     let (cube, series) = (ratio * z, z.polynomial(&ATAN));
-    // Without the low part of pi, all steep angles would lean the same way.
+    // Without the low part of pi, all steep angles would have errors of the same sign.
     let steep = high * T::of(0.5) - (ratio + cube.fma(series, low * T::of(-0.5)));
     let arc = T::pick(is_steep, steep, cube.fma(series, ratio));
     let arc = T::pick(x.is_negative(), T::of(PI) - arc, arc);

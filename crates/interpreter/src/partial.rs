@@ -1,4 +1,4 @@
-//! Finishes the accesses that hang over the edge of their memory.
+//! Finishes accesses that are partly out of bounds, by moving the bytes that are inside.
 
 use weftcl_exec::PartialAccess;
 
@@ -6,7 +6,7 @@ use super::batch::Batch;
 use super::code::AccessStep;
 
 /// A lane whose access failed its check, but has some bytes inside.
-pub struct Overhang {
+pub struct PartialLane {
     pub lane: usize,
     pub part: PartialAccess,
 }
@@ -14,16 +14,16 @@ pub struct Overhang {
 impl Batch {
     /// Moves the bytes that are inside, after a load or store has dealt with all other lanes.
     #[inline(always)]
-    pub fn finish_overhangs(&mut self, access: &AccessStep) {
-        if !self.overhangs.is_empty() {
-            self.move_overhanging_bytes(access);
+    pub fn finish_partial_lanes(&mut self, access: &AccessStep) {
+        if !self.partial_lanes.is_empty() {
+            self.move_partial_bytes(access);
         }
     }
 
     #[cold]
-    fn move_overhanging_bytes(&mut self, access: &AccessStep) {
+    fn move_partial_bytes(&mut self, access: &AccessStep) {
         let size = access.values[0].ty.bytes() as usize;
-        for Overhang { lane, part } in std::mem::take(&mut self.overhangs) {
+        for PartialLane { lane, part } in std::mem::take(&mut self.partial_lanes) {
             for (index, &value) in access.values.iter().enumerate() {
                 let view = self.registers.view(value);
                 let own = view.start.wrapping_add((lane & view.lane_mask) * size);
