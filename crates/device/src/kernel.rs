@@ -16,7 +16,7 @@ use super::native::{RelevantFacts, Variants};
 use crate::DeviceSettings;
 use crate::access::AccessAnalysis;
 
-/// The private memory of a work-group whose work-items are all alive at once.
+/// The limit on the private memory of a work-group whose work-items are all alive at once.
 const GROUP_PRIVATE_MEMORY: u64 = 1 << 30;
 
 /// Keeps its program's variables alive.
@@ -34,14 +34,14 @@ pub(super) struct Prepared {
     pub plan: Plan,
     pub interpreter: Interpreter,
     pub variants: Variants,
-    questions: OnceCell<RelevantFacts>,
+    relevant_facts: OnceCell<RelevantFacts>,
     access_analysis: OnceCell<Result<AccessAnalysis, Obstacle>>,
     pub picos_per_item: AtomicU64,
 }
 
 impl Prepared {
-    pub fn questions(&self) -> &RelevantFacts {
-        self.questions.get_or_init(|| RelevantFacts::new(&self.plan))
+    pub fn relevant_facts(&self) -> &RelevantFacts {
+        self.relevant_facts.get_or_init(|| RelevantFacts::new(&self.plan))
     }
 
     pub fn access_analysis(&self) -> Result<&AccessAnalysis, Obstacle> {
@@ -98,7 +98,7 @@ impl DeviceKernel {
             Ok(Prepared {
                 interpreter: Interpreter::new(&plan, self.settings.checks.order),
                 variants: Variants::default(),
-                questions: OnceCell::new(),
+                relevant_facts: OnceCell::new(),
                 access_analysis: OnceCell::new(),
                 plan,
                 picos_per_item: AtomicU64::new(guess),
@@ -107,7 +107,7 @@ impl DeviceKernel {
         prepared.as_ref().map_err(Clone::clone)
     }
 
-    /// Tells it from kernels of the same name in other programs.
+    /// Distinguishes this kernel from those of the same name in other programs.
     pub fn identity(&self) -> (u64, usize) {
         (self.program.fingerprint(), self.index)
     }

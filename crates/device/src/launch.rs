@@ -29,7 +29,7 @@ pub struct Launch {
     arguments: Arc<[Argument]>,
 }
 
-/// What launches share that differ only in their arguments.
+/// The part that is shared by launches which differ only in their arguments.
 pub struct Setup {
     kernel: Arc<DeviceKernel>,
     directory: Option<Arc<dyn Directory>>,
@@ -134,14 +134,14 @@ impl Launch {
         Invocation { program, kernel: kernel.index, arguments, directory, range, grid }
     }
 
-    /// All that native code could assume of it.
+    /// Returns every fact about this launch that native code could assume.
     pub(crate) fn facts(&self) -> Assumptions {
-        self.prepared().questions().answers(&self.invocation(), &self.prepared().plan)
+        self.prepared().relevant_facts().answers(&self.invocation(), &self.prepared().plan)
     }
 
     pub(crate) fn satisfies(&self, assumptions: &Assumptions) -> bool {
         let prepared = self.prepared();
-        prepared.questions().hold(assumptions, &self.invocation(), &prepared.plan)
+        prepared.relevant_facts().hold(assumptions, &self.invocation(), &prepared.plan)
     }
 
     #[inline]
@@ -149,7 +149,7 @@ impl Launch {
         self.kernel.prepared(self.groups).expect("a launch is made only of a kernel that could be prepared")
     }
 
-    /// What each step of the native tier makes of this launch, or why it would not.
+    /// Returns the code after each step of the native tier, or why the launch cannot be compiled.
     pub fn dump_native(&self) -> Result<Vec<Dump>, NoCode> {
         native::dump(self)
     }
@@ -175,15 +175,15 @@ impl Launch {
         (traits.sees_others && traits.has_loop) || traits.prints
     }
 
-    /// The units that go through about `bytes` of each array, and at least about `fewest`.
-    /// The error says why the launch must run whole.
+    /// Returns how many units traverse about `bytes` of each array, and at least about `fewest`. The error says why the
+    /// launch must run whole.
     pub fn units_per_chunk(&self, bytes: u64, fewest: u64) -> Result<u64, Obstacle> {
         let prepared = self.prepared();
         let per_unit = prepared.access_analysis()?.bytes_per_unit(self, &prepared.plan);
         Ok(self.grid.rounded((bytes / per_unit).max(fewest)))
     }
 
-    /// All that it may read and write, in chunks of so many units.
+    /// Returns the launch's access windows for chunks of this size.
     pub fn windows(&self, units_per_chunk: u64) -> Result<Vec<AccessWindow>, Obstacle> {
         let prepared = self.prepared();
         prepared.access_analysis()?.windows(self, &prepared.plan, units_per_chunk)
@@ -196,7 +196,7 @@ impl Launch {
         Cost { nanos_per_unit: (picos / 1000).max(1), is_bounded: !prepared.plan.traits.has_loop }
     }
 
-    /// Runs some units on this thread. It keeps to the thread's stack, and keeps its floating-point mode.
+    /// Runs some units on this thread, without switching stacks. The thread's floating-point mode is preserved.
     pub fn run(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
         let units = units.start..units.end.min(self.unit_count());
         if units.is_empty() {
@@ -211,7 +211,8 @@ impl Launch {
         let is_trivial = cost.is_bounded && self.grid.items_per_unit() == 1 && native != Native::Always;
         let may_be_native = native != Native::Off && !is_trivial && outcome.footprint().is_none();
         let code = may_be_native.then(|| NativeLaunch::of(self)).flatten();
-        // A waiting thread with a small stack leaves native code to the workers, but may have begun before it came.
+        // A waiting thread with a small stack leaves native code to the workers, but may have begun before any was
+        // loaded.
         let natively = code.and_then(|code| code.try_run(units.clone(), &outcome.output));
         natively.unwrap_or_else(|| self.interpret(units, outcome))?;
         if let Some(start) = start {

@@ -10,7 +10,7 @@ const MANY_SCATTERED_PERCENT: u8 = 25;
 const FEW_ACTIVE_PERCENT: u64 = 50;
 
 impl Launch {
-    /// Each starts with its kind, and a colon.
+    /// Returns the remarks. Each starts with its kind and a colon.
     pub fn remarks(&self, is_watched: bool) -> Vec<String> {
         let (prepared, mut remarks) = (self.prepared(), Vec::new());
         if is_watched {
@@ -18,7 +18,7 @@ impl Launch {
         } else if self.kernel().settings.native == Native::Off {
             remarks.push("not compiled: WEFTCL_NATIVE is off".into());
         } else if !self.is_native() {
-            remarks.push(format!("not compiled: {}", prepared.variants.excuse()));
+            remarks.push(format!("not compiled: {}", prepared.variants.why_interpreted()));
         }
         let scattered = prepared.plan.traits.scattered_percent[usize::from(self.grid.axis)];
         if scattered >= MANY_SCATTERED_PERCENT {

@@ -17,7 +17,7 @@ pub struct DeviceSettings {
     pub target: Target,
     /// The lanes of a batch of native code, in place of the cost model's choice. It is a power of two.
     pub width: Option<usize>,
-    /// What is done with a module's probes.
+    /// The checks that observe the module's probes.
     pub checks: Checks,
     pub disabled_passes: &'static [String],
 }

@@ -20,9 +20,9 @@ pub struct Bindings {
     pub words: Vec<u64>,
     /// For each word that is an address, the memory that may be reached from it.
     pub objects: Vec<BoundObject>,
-    /// Whoever has run a chunk clears it.
+    /// The allocations that this thread has looked up. It clears them after each chunk.
     pub reached: RefCell<Reached>,
-    /// Blank unless the launch is watched.
+    /// The bytes that this thread has touched. It is empty unless a check watches the launch.
     pub sheet: RefCell<ThreadFootprint>,
     /// The faults that this thread has passed on already.
     pub reported: RefCell<Vec<FaultSource>>,

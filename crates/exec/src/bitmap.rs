@@ -12,7 +12,7 @@ type Page = [[u8; 8]; PAGE_WORDS];
 #[derive(Debug, Default)]
 pub struct Bitmap(Vec<Option<Box<Page>>>);
 
-/// Adds members below a bound.
+/// Sets bits below a bound that is fixed beforehand.
 pub struct BitmapWriter<'a>(&'a mut [Option<Box<Page>>]);
 
 impl BitmapWriter<'_> {

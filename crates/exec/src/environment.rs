@@ -1,4 +1,4 @@
-//! What a running kernel can reach, and what is said when it reaches for more.
+//! Finds the memory that a running kernel may access, and reports out-of-bounds accesses and other faults.
 
 use std::ops::Range;
 
@@ -30,7 +30,7 @@ pub struct ItemAccess {
     pub frame: Region,
 }
 
-/// Who did something, and where. The id has the grid's order of dimensions.
+/// The work-item and source line of a fault. The id is in the grid's order of dimensions.
 #[derive(Clone, Copy)]
 pub struct FaultSite {
     pub work_item: [u64; 3],
@@ -58,7 +58,7 @@ impl Environment<'_> {
             .map_or(Reach::Object, |word| self.launch.arguments[word.parameter].reach())
     }
 
-    /// Where an access goes that has left its object.
+    /// Returns the region, if any, that an access outside its object may still reach.
     #[inline(never)]
     fn beyond(&self, object: usize, address: u64) -> Option<Region> {
         match self.reach_of(object) {
@@ -83,8 +83,8 @@ impl Environment<'_> {
         candidates.find(|(region, _)| region.allows(attempt.address, attempt.size, attempt.is_write))
     }
 
-    /// Reports an access that is not allowed, and gives those of its bytes that still move: programs for
-    /// GPUs load a whole vector at the end of a buffer, and then ignore its tail.
+    /// Reports an out-of-bounds access, and returns those of its bytes that are in bounds. These still move, because
+    /// programs for GPUs load a whole vector at the end of a buffer, and then ignore its tail.
     #[cold]
     pub fn refuse(&self, attempt: &ItemAccess, culprit: FaultSite) -> Range<usize> {
         let ItemAccess { address, size, is_write, bound, .. } = *attempt;
@@ -240,7 +240,7 @@ pub fn variable_name(environment: &Environment, name: Option<u64>) -> String {
     }
 }
 
-/// A program's text must neither steer a terminal nor fill it.
+/// Removes control characters and truncates, so that a program's text can neither control nor flood a terminal.
 pub fn printable(text: &str) -> String {
     text.chars().take(400).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
 }
@@ -249,7 +249,7 @@ pub fn printable(text: &str) -> String {
 pub struct ServiceCaller<'a> {
     pub environment: &'a Environment<'a>,
     pub frames: Frames,
-    /// For a lane of the call.
+    /// Returns the fault site of a lane of the call.
     pub culprit: &'a dyn Fn(usize) -> FaultSite,
 }
 

@@ -1,4 +1,4 @@
-//! The bytes that a watched launch really touched. Each thread marks them on a sheet of its own.
+//! Records the bytes that a launch really touched, for the order check. Each thread marks its own bitmaps.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,7 +12,7 @@ use super::{Argument, Directory};
 use crate::Invocation;
 use crate::ranges::RangeSet;
 
-/// A stretch is marked in the coarsest of these units that fits it, so that little memory is touched.
+/// A range is marked at the coarsest of these granularities that fits it, so that little memory is touched.
 const WORD: u64 = 4;
 const BLOCK: u64 = 256;
 
@@ -40,12 +40,12 @@ pub struct Footprint {
 
 #[derive(Debug, Default)]
 pub struct ThreadFootprint {
-    /// By the end and the start of an area, its marks in the order of [`Use::ALL`].
+    /// Maps the end and start of an area to its marks, in the order of [`Use::ALL`].
     areas: BTreeMap<(u64, u64), [TouchedBytes; 4]>,
     directory: Option<Arc<dyn Directory>>,
 }
 
-/// By offset in an area.
+/// Bitmaps at three granularities, indexed by the offset in an area.
 #[derive(Debug, Default)]
 struct TouchedBytes {
     bytes: Bitmap,
@@ -95,7 +95,7 @@ impl Footprint {
 }
 
 impl ThreadFootprint {
-    /// For the object that holds an address. Private and local memory have none.
+    /// Returns a marker for the object that holds an address. Private and local memory have none.
     pub fn marker(&mut self, how: Use, address: u64) -> Option<Marker<'_>> {
         let (end, start) = self.area_at(address)?;
         let TouchedBytes { bytes, words, blocks } = &mut self.areas.entry((end, start)).or_default()

@@ -1,10 +1,10 @@
 //! Cuts a launch into units: boxes of the index space that one thread runs from start to end.
 //!
-//! A unit is a work-group where the kernel can tell. Where it cannot, units have whatever shape
-//! fills the vector lanes, so a poor choice of local size costs nothing.
+//! A unit is a work-group if the kernel can observe its groups. Otherwise it is a tile of whatever shape fills the
+//! vector lanes, so a poor choice of local size costs nothing.
 //!
-//! Lanes run along a grid's first dimension. That changes places with another one of the range if the kernel's
-//! accesses are closer together along that.
+//! Lanes run along a grid's first dimension. It is swapped with another dimension of the range if the kernel's accesses
+//! are closer together along that one.
 
 use std::ops::Range;
 
@@ -26,7 +26,7 @@ static CPUS: Lazy<usize> = Lazy::new(weftcl_host::os::cpu_count);
 pub struct Grid {
     /// The range's dimension that is the grid's first.
     pub axis: u8,
-    /// The launch's range, turned so.
+    /// The launch's range, with dimensions 0 and `axis` swapped.
     pub range: NdRange,
     /// The size of a unit that is not cut short by the end of the range.
     pub size: [usize; 3],
@@ -62,7 +62,7 @@ impl Grid {
         Grid { axis, range, size, counts, packs_groups }
     }
 
-    /// From the range's order of dimensions to the grid's, or back.
+    /// Converts from the range's order of dimensions to the grid's, or back.
     pub fn turn<T>(&self, along: [T; 3]) -> [T; 3] {
         turn(self.axis, along)
     }
@@ -90,7 +90,7 @@ impl Grid {
         })
     }
 
-    /// At least one unit and about `wanted`, in whole rows or planes where those fit.
+    /// Rounds a count of units down to whole rows or planes where those fit. The result is at least one.
     pub fn rounded(&self, wanted: u64) -> u64 {
         let strides = [1, self.counts[0], self.counts[0] * self.counts[1]].map(|stride| stride as u64);
         strides.into_iter().rfind(|&stride| stride <= wanted).map_or(1, |stride| wanted / stride * stride)
@@ -118,7 +118,7 @@ impl Grid {
     }
 }
 
-/// A full unit, or a smaller one if that is what gives every CPU some of a small range.
+/// Returns the size of a full unit, or a smaller one if a small range would otherwise leave CPUs idle.
 fn items_per_unit(global: [usize; 3]) -> usize {
     let items: usize = global.iter().product();
     let unit = 1 << (items / (*CPUS * 2)).clamp(SMALLEST_UNIT, FULL_UNIT).ilog2();

@@ -12,7 +12,7 @@ pub struct Invocation<'a> {
     /// The kernel's index in the program's module.
     pub kernel: usize,
     pub arguments: &'a [Argument],
-    /// Has what pointers may reach besides the arguments' objects.
+    /// Finds the allocations that pointers may reach besides the arguments' objects.
     pub directory: Option<&'a Arc<dyn Directory>>,
     pub range: &'a NdRange,
     pub grid: &'a Grid,

@@ -32,7 +32,7 @@ pub enum FaultKind {
     Unchecked,
 }
 
-/// Something that went wrong in a kernel. The launch went on: a stray read gave zero, a write was dropped.
+/// Something that went wrong in a kernel. The launch went on: an out-of-bounds read gave zero, a write was dropped.
 #[derive(Clone, Debug)]
 pub struct Fault {
     pub source: FaultSource,
@@ -69,7 +69,7 @@ impl Fault {
     }
 }
 
-/// Faults that agree in this are one, whichever work-items have them.
+/// The key by which faults are deduplicated, whichever work-items have them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FaultSource {
     pub kind: FaultKind,

@@ -42,7 +42,7 @@ impl LoadedProgram {
         Ok(LoadedProgram { module, variables, fingerprint: OnceCell::new(), _memory: memory })
     }
 
-    /// The same for each build of a source, and another for any other program.
+    /// Returns a hash that is the same for each build of a source, and differs between programs.
     pub fn fingerprint(&self) -> u64 {
         *self.fingerprint.get_or_init(|| {
             let (module, mut hasher) = (&self.module, DefaultHasher::new());

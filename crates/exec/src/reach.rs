@@ -10,7 +10,7 @@ use weftcl_builtins::Region;
 /// What an access may still reach when it leaves the object that its pointer argument was given for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
-    /// Nothing: the access is a stray one.
+    /// Nothing: the access is out of bounds.
     Object,
     /// The buffer that the object is a sub-buffer of. That is a mistake, but it works on other drivers.
     Parent(Region),
@@ -49,7 +49,7 @@ pub struct Reached {
     last: Option<Region>,
     /// By start and size, since buffers in the application's memory may overlap.
     leases: BTreeMap<(u64, u64), Lease>,
-    /// Those whose place another has taken.
+    /// Leases whose key a different allocation has since taken.
     replaced: Vec<Lease>,
 }
 

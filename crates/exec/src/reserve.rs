@@ -11,8 +11,8 @@ use weftcl_host::os::PerProcess;
 
 static CAP: Lazy<u64> = Lazy::new(|| ((256 + 32 * os::cpu_count() as u64) << 20).min(os::memory_bytes() / 8));
 
-/// A place for one thing, from which the reserve drops it when newer things need the room.
-/// Taking it out and putting it back touches nothing that other threads use, unless its size has changed.
+/// Holds one idle value, which the reserve evicts when newer ones need the room. Taking it out and putting it back
+/// touches nothing that other threads use, unless its size has changed.
 #[repr(align(128))]
 pub struct Spare<T>(Mutex<(Option<T>, Option<Reservation>)>);
 
@@ -30,7 +30,7 @@ impl<T: Send + 'static> Spare<T> {
         self.0.try_lock().is_some_and(|contents| contents.1.is_none())
     }
 
-    /// Gives the thing back if the place is taken. One that would fill over half of the reserve is dropped.
+    /// Stores a value, or returns it if there already is one. A value larger than half the reserve is dropped.
     pub fn keep(self: &Arc<Self>, thing: T, bytes: u64) -> Result<(), T> {
         let Some(mut contents) = self.0.try_lock().filter(|contents| contents.0.is_none()) else {
             return Err(thing);
@@ -90,7 +90,7 @@ impl Drop for Reservation {
     }
 }
 
-/// For when memory has run out.
+/// Frees the whole reserve. Call it when memory has run out.
 pub fn empty_reserve() {
     shrink_to(0);
 }

@@ -35,7 +35,7 @@ impl<T: Send + 'static> WorkspacePool<T> {
 
     pub fn put_back(&self, workspace: Box<T>, bytes: u64) {
         let (bytes, mut slots) = ((bytes + 1).next_multiple_of(GRAIN), self.slots());
-        // The search ends at the slot that keeps it.
+        // Stops at the first slot that accepts the workspace.
         slots.try_fold(workspace, |workspace, slot| {
             slot.get_or_init(|| Box::new(Spare::empty())).keep(workspace, bytes).err()
         });
@@ -48,7 +48,7 @@ impl<T: Send + 'static> WorkspacePool<T> {
     }
 }
 
-/// Counts threads as they first come here.
+/// Numbers threads in the order of their first call.
 fn thread_number() -> usize {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     thread_local! {

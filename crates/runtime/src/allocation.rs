@@ -27,7 +27,7 @@ pub struct Allocation {
 
 enum Provenance {
     Heap(Layout),
-    /// The pages leave only when it is dropped.
+    /// The option is `None` only during the drop.
     Large(Option<Pages>, Weak<PagePool>),
 }
 

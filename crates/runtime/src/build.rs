@@ -17,7 +17,7 @@ use crate::{Result, error};
 /// A step's result, or else why it failed.
 pub type StepResult<T> = std::result::Result<T, Failure>;
 
-/// What loading a program takes at most, for each byte of its SPIR-V.
+/// The most memory that loading a program takes, for each byte of its SPIR-V.
 const ROOM_PER_BYTE: usize = 32;
 
 pub struct Built {

@@ -16,8 +16,8 @@ use super::watcher::Watcher;
 use super::{Queue, Transfer, waiting};
 use crate::sys::*;
 
-/// Immutable, so a command buffer can run it many times. It keeps the memory that it uses alive: see
-/// [`MemoryHolder`](super::Operands).
+/// A command is immutable, so a command buffer can run it many times. It keeps the memory that it uses alive: see
+/// [`MemoryHolder`](super::MemoryHolder).
 #[derive(Clone)]
 pub struct Command {
     pub(super) action: Action,
@@ -51,11 +51,11 @@ pub struct Declaration {
 pub struct DeclaredAccess {
     pub how: Use,
     pub bytes: RangeSet,
-    /// They were named by a pointer, which may well come from a map.
+    /// The bytes were given by a pointer, which may well come from a map.
     pub is_by_pointer: bool,
 }
 
-/// The command lends the bytes at an address to the host, or takes them back.
+/// The command maps or unmaps the bytes at an address.
 #[derive(Clone, Copy)]
 pub enum Mapping {
     Begins(usize),
@@ -97,7 +97,7 @@ impl Action {
             }
             Action::Call(_) => Size { units: 1, nanos_per_unit: u64::MAX, is_bounded: false },
             Action::Sequence { nanos, .. } => Size { units: 1, nanos_per_unit: *nanos, is_bounded: false },
-            // The observer hears of it when it runs, so even an empty one must.
+            // The observer is told when the command runs, so even an empty one must run.
             Action::Declared(declared) => {
                 let size = declared.0.size();
                 Size { units: size.units.max(1), ..size }
@@ -115,7 +115,7 @@ impl Action {
                 (Action::Transfer(transfer), Declaration { touches, .. })
                     if config::settings().checks.order && touches.iter().any(|touch| touch.is_by_pointer) =>
                 {
-                    transfer.run_warily(units).then_some(()).ok_or_else(lost_memory)?
+                    transfer.run_guarded(units).then_some(()).ok_or_else(lost_memory)?
                 }
                 (action, _) => action.run(units, outcome)?,
             },
@@ -195,8 +195,8 @@ impl Work for Task {
         self.command.size()
     }
 
-    fn cut(&self) -> Partitioning {
-        self.command.cut(&self.queue)
+    fn partitioning(&self) -> Partitioning {
+        self.command.partitioning(&self.queue)
     }
 
     fn units_per_chunk(&self, threads: usize) -> Result<u64, Obstacle> {

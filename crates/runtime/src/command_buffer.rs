@@ -52,7 +52,7 @@ impl Dispatch {
         self.kernel.launch(code, &mut self.arguments, range)
     }
 
-    /// Gives the new command, if the device has another build of the kernel.
+    /// Moves the launch to a device. Returns a new command if that device has another build of the kernel.
     fn move_to(&mut self, device: &Arc<Device>) -> Result<Option<Command>> {
         let is_same = Arc::ptr_eq(&self.kernel.on(&self.device)?.code, &self.kernel.on(device)?.code);
         self.device = device.clone();
@@ -86,7 +86,7 @@ struct Recording {
     orders: Vec<RecordedOrder>,
     is_finalized: bool,
     incomplete_dispatches: usize,
-    /// Made again by the next submission, if an update has spoilt it. Those in flight keep their commands.
+    /// Rebuilt by the next submission if an update has invalidated it. Submissions in flight keep their commands.
     plan: Option<Arc<ReplayPlan>>,
     /// Kept only for the old ABI's pending state. Not the events, which would hold their queues.
     submissions: Vec<Weak<Event>>,
@@ -273,8 +273,8 @@ impl CommandBuffer {
         Ok(())
     }
 
-    /// A copy on other queues, with the same dependencies, and its names for the given commands.
-    /// If there are fewer queues than before, they are used in turn.
+    /// Returns a copy for other queues, with the same dependencies, and the copy's handles for `commands`. If there are
+    /// fewer queues than before, they are used in turn.
     pub fn remap(
         &self,
         queues: Vec<Arc<Queue>>,

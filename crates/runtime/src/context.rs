@@ -1,4 +1,4 @@
-//! Contexts.
+//! Contexts: their devices, allocations and error callback.
 
 use std::sync::Arc;
 

@@ -26,7 +26,7 @@ pub struct Event {
     pub identity: Identity,
     pub command_type: cl_command_type,
     source: EventSource,
-    /// Only falls, and only under the scheduler's lock.
+    /// The value only decreases, and only under the scheduler's lock.
     status: AtomicI32,
     /// It ended while its queue had a failure to report.
     follows_failure: AtomicBool,
@@ -197,7 +197,7 @@ impl Event {
             self.advance(status);
             if let Some(&node) = self.node.get() {
                 if status < 0 {
-                    graph.doom(node, SkipCause::Cancelled);
+                    graph.skip(node, SkipCause::Cancelled);
                 }
                 graph.start(node);
             }
@@ -214,14 +214,14 @@ impl Event {
         match self.status() {
             CL_COMPLETE => {}
             ..CL_COMPLETE => {
-                let is_news = self.failed_queue().is_some_and(|queue| queue.failure.is_pending());
-                graph.doom(node, if is_news { SkipCause::Broken } else { SkipCause::Cancelled });
+                let is_unreported = self.failed_queue().is_some_and(|queue| queue.failure.is_pending());
+                graph.skip(node, if is_unreported { SkipCause::Broken } else { SkipCause::Cancelled });
             }
             _ => {
                 let own = *self.node.get_or_init(|| graph.add(None, None));
-                // Only the parent of a forked process could still end this event.
+                // The node is gone after a fork: only the parent process could still end this event.
                 if !graph.link(own, node, Dependency::Result) {
-                    graph.doom(node, SkipCause::Cancelled);
+                    graph.skip(node, SkipCause::Cancelled);
                 }
             }
         }
@@ -246,7 +246,7 @@ impl Event {
         events.iter().try_for_each(|event| event.check_success()).and(reported)
     }
 
-    /// Its queue, if a command of that had failed unnoticed when this one ended.
+    /// Returns the event's queue, if that had an unreported failure when the event ended.
     fn failed_queue(&self) -> Option<&Arc<Queue>> {
         self.owner().filter(|_| self.follows_failure.load(Ordering::Relaxed))
     }

@@ -10,7 +10,7 @@ use crate::{Result, error};
 /// The first failure of a queue since its last blocking call.
 #[derive(Default)]
 pub struct UnreportedFailure {
-    /// Spares the usual case the lock.
+    /// Lets the usual case skip the lock.
     is_pending: AtomicBool,
     message: Mutex<Option<String>>,
 }
@@ -27,7 +27,7 @@ impl UnreportedFailure {
         self.is_pending.load(Ordering::Acquire)
     }
 
-    /// Only one caller gets the error.
+    /// Returns the pending failure as an error, to one caller only.
     #[inline]
     pub fn report(&self) -> Result<()> {
         if !self.is_pending() {

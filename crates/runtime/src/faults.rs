@@ -1,4 +1,4 @@
-//! What becomes of the faults of a launch that no check reports: a warning, once for each place.
+//! Warns, once for each place, of the faults of a launch that no check reports.
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
@@ -10,7 +10,7 @@ use super::Queue;
 
 static WARNED: PerProcess<Mutex<FxHashSet<FaultSource>>> = PerProcess::new(Mutex::default);
 
-/// Gives whether the launch fails.
+/// Warns of the faults, and returns whether the launch fails.
 #[cold]
 pub fn settle(faults: &[Fault], queue: &Queue) -> bool {
     for fault in faults.iter().filter(|fault| fault.finding().is_none() && !fault.is_ignored()) {

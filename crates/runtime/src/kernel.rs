@@ -34,14 +34,14 @@ pub enum ArgumentValue {
     Sampler(weftcl_builtins::Sampler),
 }
 
-/// What a launch makes of a pointer that leads to no allocation.
+/// How a launch treats a pointer that leads to no allocation.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PointerRule {
-    /// It takes it, as the kernel may never follow it.
+    /// Accept it, since the kernel may never dereference it.
     Any,
-    /// It refuses it as freed, since it was in SVM when it was set.
+    /// Refuse it as freed, since it pointed into SVM when it was set.
     Svm,
-    /// It refuses it in any case: it was given as SVM, and was none.
+    /// Always refuse it: it was passed as an SVM pointer, but was not one.
     NotSvm,
 }
 

@@ -162,7 +162,7 @@ impl Memory {
         }
     }
 
-    /// A native kernel gets its address, and may write any of it.
+    /// Returns the address for a native kernel, and counts all bytes as written, since it may write any.
     pub fn lend(&self) -> usize {
         written::write(bytes_at(self.address, self.size));
         self.address

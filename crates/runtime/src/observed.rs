@@ -1,4 +1,4 @@
-//! Enqueueing while an observer looks on.
+//! Enqueues commands when there is an observer.
 //!
 //! The graph forgets what has ended, but an observer must know that a command follows those too. So each
 //! queue also keeps its order in terms of records.
@@ -58,10 +58,10 @@ pub struct Reporter {
 }
 
 enum NodeRole {
-    /// Watches the command's node, in front of its event.
+    /// Watches the command's node, and tells the observer before the event.
     Command(Option<Watcher>),
-    /// Watches an empty node that waits in the place of this one.
-    Doorman(NodeId),
+    /// Watches an empty node that becomes ready in place of the given one, which the observer holds back.
+    Placeholder(NodeId),
 }
 
 impl Reporter {
@@ -71,8 +71,10 @@ impl Reporter {
                 self.observer.reached(&self.record, shown(status));
                 event.iter().for_each(|event| event.notify(status));
             }
-            NodeRole::Doorman(node) if status <= CL_COMPLETE => self.observer.held(&self.record, Gate(node)),
-            NodeRole::Doorman(_) => {}
+            NodeRole::Placeholder(node) if status <= CL_COMPLETE => {
+                self.observer.held(&self.record, Gate(node))
+            }
+            NodeRole::Placeholder(_) => {}
         }
     }
 }
@@ -90,7 +92,7 @@ struct Placer<'a, 'g> {
     graph: &'a mut GraphEditor<'g>,
     request: &'a EnqueueRequest<'a>,
     site: &'a Record,
-    /// It goes with the first command.
+    /// Taken by the first command that is placed.
     wait_list: &'a [Arc<Event>],
 }
 
@@ -127,7 +129,7 @@ impl Placer<'_, '_> {
         let last = self.graph.add(job, reporter(NodeRole::Command(watcher)));
         let mut first = last;
         if is_held {
-            first = self.graph.add(None, reporter(NodeRole::Doorman(last)));
+            first = self.graph.add(None, reporter(NodeRole::Placeholder(last)));
             self.graph.link(first, last, Dependency::Result);
         }
         Placed { record, first, last }
@@ -158,7 +160,7 @@ impl Placer<'_, '_> {
             .collect()
     }
 
-    /// Puts all from `head` to `tail` at the end of the queues, and lets it go.
+    /// Appends the commands from `head` to `tail` to the queues, and starts `head`.
     fn commit(&mut self, queues: &[&Arc<Queue>], head: &Placed, tail: &Placed, event: Option<&Arc<Event>>) {
         let EnqueueRequest { fence, wait_list, .. } = *self.request;
         for queue in queues {
@@ -233,7 +235,7 @@ pub fn submit(
         let ends = placed.iter().zip(is_last).filter_map(|(placed, is_last)| is_last.then_some(placed));
         let ends: Vec<_> = ends.chain(steps.is_empty().then_some(&head)).collect();
         let tail = placer.place_after((&queues[0], Command::marker(), None), &ends, watcher(Watcher::End));
-        distinct.iter().for_each(|queue| queue.share_fate(placer.graph, tail.last));
+        distinct.iter().for_each(|queue| queue.inherit_failure(placer.graph, tail.last));
         placer.commit(&distinct, &head, &tail, request.event);
     });
 }

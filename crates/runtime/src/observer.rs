@@ -1,4 +1,4 @@
-//! What the runtime tells an observer. Without one, each of these places costs a test of one pointer.
+//! The interface through which the runtime reports to an observer. Without one, each hook costs a test of a pointer.
 
 use std::any::Any;
 use std::ops::Range;
@@ -22,22 +22,22 @@ pub type Span = Box<dyn Any>;
 pub trait Observer: Sync {
     /// Whether a ready command waits until the observer opens its [`Gate`].
     fn holds_commands(&self) -> bool;
-    /// Its notes on the application's call that this thread is in. Comes with none of the scheduler's locks held.
+    /// Captures the application's call that this thread is in. Called with none of the scheduler's locks held.
     fn site(&self) -> Record;
     fn flushed(&self, queue: &Queue);
     fn submitted(&self, submission: Submission<'_>) -> Record;
-    /// All predecessors have ended.
+    /// Called when all predecessors of a held command have ended.
     fn held(&self, record: &Record, gate: Gate);
-    /// Comes before the application can see the status.
+    /// Called before the application can see the status.
     fn reached(&self, record: &Record, status: cl_int);
     /// Whether the host has taken back memory that the command would use.
     fn has_lost_memory(&self, record: &Record) -> bool;
     /// The command has done its work, and still holds its memory.
     fn ran(&self, record: &Record, command: &Command, footprint: Option<&Footprint>, faults: &[Fault]);
-    /// The application asks for the status. Gives the one that it is told, which may be the one before.
+    /// Called when the application queries the status. Returns the status to report, which may be an earlier one.
     fn polled(&self, record: &Record, status: cl_int) -> cl_int;
     fn will_call_back(&self, record: &Record);
-    /// Comes with no lock held, and may take a while. The status is that which the callback is told.
+    /// Called before a callback, with no lock held, and may block. `status` is what the callback will receive.
     fn calls_back(&self, record: &Record, status: cl_int);
     /// May replace the records of ended commands by one that stands for them all.
     fn summarize(&self, records: &mut Vec<Record>);
@@ -65,7 +65,7 @@ pub struct Submission<'a> {
 
 /// Something that a thread does for a while.
 pub enum Activity<'a> {
-    /// In the named call, until these have ended.
+    /// The thread waits in the named call until these records have ended.
     Wait(&'static str, Vec<Record>),
     Callback(&'a Record),
     Work(&'a Record),
@@ -85,7 +85,7 @@ pub enum Storage {
 pub enum Contents {
     Nothing,
     Given,
-    /// Whatever the host puts there, at any time and with no command.
+    /// The host may write the memory at any time, without a command.
     Hidden,
 }
 

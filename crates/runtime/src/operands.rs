@@ -1,4 +1,4 @@
-//! How a command gets at memory, and comes to hold it.
+//! Keeps alive the memory that a command uses.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use super::{Action, AllocationTable, Command, Context, Memory, SharedMemory, Uni
 use crate::sys::CL_INVALID_CONTEXT;
 use crate::{Result, ensure};
 
-/// What lives at least until a command has ended.
+/// The memory that must live at least until a command has ended.
 #[derive(Clone, Default)]
 pub struct Held {
     memory: SmallVec<[Arc<Memory>; 4]>,
@@ -32,7 +32,7 @@ impl Held {
     /// Whether the host may look at some of a window's bytes with no command to ask for them.
     pub(super) fn is_watchable(&self, window: &AccessWindow) -> bool {
         let meets = |start: usize, size| {
-            window.clashes_with(&AccessWindow::still(start as i64..(start + size) as i64, true))
+            window.clashes_with(&AccessWindow::stationary(start as i64..(start + size) as i64, true))
         };
         let is_watched = |memory: &Arc<Memory>| {
             let whole = memory.parent().unwrap_or(memory);
@@ -48,7 +48,7 @@ impl Held {
 }
 
 impl Command {
-    /// For a command that is enqueued, and not recorded: it takes hold of what its pointers may lead it to.
+    /// Keeps alive the allocations that the command's pointers may reach. Call it when enqueueing, not when recording.
     #[inline]
     pub fn claim_memory<'a>(&mut self, table: &'a Arc<AllocationTable>) -> UnifiedUse<'a> {
         if let Action::Launch(launch) = &self.action

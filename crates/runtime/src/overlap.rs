@@ -10,7 +10,7 @@ use super::{Action, Command, Queue, Transfer, machine};
 
 /// With fewer chunks for each thread, their own caches hold the data anyway.
 const FEWEST_CHUNKS_PER_THREAD: u64 = 4;
-/// A analysis looks at each chunk, so they grow in place of their number.
+/// The access analysis visits each chunk, so beyond this count chunks become larger instead.
 const MOST_CHUNKS_PER_THREAD: u64 = 1024;
 /// A chunk that takes longer gains nothing from a cache, and would keep its thread from other commands.
 const LONGEST_CHUNK_NANOS: u64 = 1_000_000;
@@ -22,7 +22,7 @@ impl Action {
 }
 
 impl Command {
-    pub(super) fn cut(&self, queue: &Queue) -> Partitioning {
+    pub(super) fn partitioning(&self, queue: &Queue) -> Partitioning {
         let threads = queue.route.threads(machine().threads);
         let is_ordered = matches!(self.action.undeclared(), Action::Launch(launch) if launch.is_ordered());
         Partitioning { threads, is_ordered }
@@ -63,7 +63,7 @@ impl Command {
         Ok(AccessSet { windows, is_watched })
     }
 
-    /// Says each thing once.
+    /// Logs why the command runs whole. Each distinct message appears once.
     pub(super) fn log_obstacle(&self, obstacle: Obstacle) {
         static SAID: PerProcess<Mutex<FxHashSet<String>>> = PerProcess::new(Mutex::default);
         if logs(Topic::Perf) {

@@ -12,10 +12,10 @@ use super::watcher::Watcher;
 use super::{Action, Command, EnqueueRequest, Queue, QueueFence, observed};
 use crate::scheduler;
 
-/// A chain is cut when it is expected to take this long, so that it does not keep a thread from others.
-const LONGEST_CHAIN_NANOS: u64 = 1_000_000;
-/// Or when it has this many commands, which an update may have to copy.
-const MAX_CHAIN_COMMANDS: usize = 64;
+/// A merged run of commands ends at this expected time, so that it does not keep a thread from other work.
+const LONGEST_RUN_NANOS: u64 = 1_000_000;
+/// A merged run also ends at this many commands, which an update may have to copy.
+const MAX_RUN_COMMANDS: usize = 64;
 
 pub type Predecessors = SmallVec<[usize; 2]>;
 
@@ -42,7 +42,7 @@ type TaskPosition = (usize, usize);
 #[derive(Clone)]
 pub struct ReplayPlan {
     steps: Vec<RecordedCommand>,
-    /// For each recorded command.
+    /// The position of each recorded command.
     places: Vec<TaskPosition>,
     /// For each step, whether it may be the first that a thread takes.
     may_lead: Vec<bool>,
@@ -56,7 +56,7 @@ impl ReplayPlan {
         // An observer is told of each command.
         let (places, steps) = match observer() {
             Some(_) => ((0..steps.len()).map(|index| (index, 0)).collect(), steps),
-            None => merge_chains(steps),
+            None => merge_runs(steps),
         };
         let successors = successor_counts(&steps);
         let last_steps = (0..steps.len()).filter(|&index| successors[index] == 0).collect();
@@ -119,7 +119,7 @@ impl ReplayPlan {
                 if !queues[..index].iter().any(|earlier| Arc::ptr_eq(earlier, queue)) {
                     queue.append(graph, first, last, QueueFence::default());
                     if queues.len() > 1 {
-                        queue.share_fate(graph, last);
+                        queue.inherit_failure(graph, last);
                     }
                 }
             }
@@ -132,8 +132,8 @@ impl ReplayPlan {
 
 /// Drops each edge from a step that another predecessor of the same step is known to follow.
 ///
-/// Steps are sorted into chains, in which each follows all before it. This is linear, and finds the
-/// usual cases: sync points inside an in-order queue, and edges that skip over one step.
+/// Steps are sorted into paths, in which each follows all before it. This takes linear time, and finds the usual cases:
+/// sync points inside an in-order queue, and edges that skip over one step.
 fn drop_implied_edges(steps: &mut [RecordedCommand]) {
     let mut chain_of: Vec<usize> = Vec::with_capacity(steps.len());
     let mut chain_ends: Vec<usize> = Vec::new();
@@ -166,14 +166,14 @@ fn successor_counts(steps: &[RecordedCommand]) -> Vec<u32> {
 
 struct MergedRun {
     commands: Vec<Command>,
-    /// The expected time, while the chain holds only commands that one thread runs.
+    /// The expected time, or `None` if the run holds a command that several threads share.
     nanos: Option<u64>,
     queue: usize,
     predecessors: Predecessors,
 }
 
 /// Joins small commands that only wait for each other into one task.
-fn merge_chains(steps: Vec<RecordedCommand>) -> (Vec<TaskPosition>, Vec<RecordedCommand>) {
+fn merge_runs(steps: Vec<RecordedCommand>) -> (Vec<TaskPosition>, Vec<RecordedCommand>) {
     let successors = successor_counts(&steps);
     let mut chains: Vec<MergedRun> = Vec::new();
     let mut places: Vec<TaskPosition> = Vec::with_capacity(steps.len());
@@ -185,8 +185,8 @@ fn merge_chains(steps: Vec<RecordedCommand>) -> (Vec<TaskPosition>, Vec<Recorded
             && let chain = &mut chains[places[earlier].0]
             && let Some(total) = chain.nanos.zip(nanos).map(|(so_far, own)| so_far.saturating_add(own))
             && chain.queue == queue
-            && total <= LONGEST_CHAIN_NANOS
-            && chain.commands.len() < MAX_CHAIN_COMMANDS
+            && total <= LONGEST_RUN_NANOS
+            && chain.commands.len() < MAX_RUN_COMMANDS
         {
             places.push((places[earlier].0, chain.commands.len()));
             chain.commands.push(command);

@@ -245,7 +245,7 @@ impl Program {
         Ok(self.definitions(&state, is_wanted)?.into_iter().map(|codes| codes.map(kernel)).collect())
     }
 
-    /// Those of which kernel objects can be made.
+    /// Returns the names for which kernel objects can be made.
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let definitions = self.definitions(&self.state(), |_| true)?;
         Ok(definitions.iter().flatten().map(|codes| codes[0].code.info().name.clone()).collect())
@@ -269,7 +269,8 @@ impl Program {
                     device: device.clone(),
                     code: code.clone(),
                     uniform_groups: built.uniform_groups,
-                    // The specification makes a source ask for it. Other programs give what their modules hold.
+                    // The specification requires a build option for it with source. Other programs give what their
+                    // modules hold.
                     has_argument_info: built.wants_argument_info
                         || !matches!(self.origin, ProgramSource::Source(_)),
                 });

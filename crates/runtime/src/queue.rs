@@ -30,7 +30,7 @@ pub struct Queue {
     pub(super) failure: UnreportedFailure,
     /// Locked only under the scheduler's lock.
     order: Mutex<QueueOrder>,
-    /// Likewise. It is kept only for an observer.
+    /// Also locked only under the scheduler's lock. It is kept only for an observer.
     pub(super) history: Mutex<History>,
 }
 
@@ -104,17 +104,17 @@ impl Queue {
     }
 
     /// Makes the failure of a node count as one of this queue too.
-    pub(super) fn share_fate(self: &Arc<Queue>, graph: &mut GraphEditor<'_>, node: NodeId) {
-        let witness = graph.add(None, Some(Watcher::Queue(self.clone())));
-        graph.link(node, witness, Dependency::Result);
-        graph.start(witness);
+    pub(super) fn inherit_failure(self: &Arc<Queue>, graph: &mut GraphEditor<'_>, node: NodeId) {
+        let watcher_node = graph.add(None, Some(Watcher::Queue(self.clone())));
+        graph.link(node, watcher_node, Dependency::Result);
+        graph.start(watcher_node);
     }
 
     pub(super) fn append(&self, graph: &mut GraphEditor<'_>, first: NodeId, last: NodeId, fence: QueueFence) {
         self.order.lock().append(graph, first, last, fence);
     }
 
-    /// Commands start without it.
+    /// Only tells the observer, since commands start without a flush.
     pub fn flush(&self) {
         observer().inspect(|observer| observer.flushed(self));
     }

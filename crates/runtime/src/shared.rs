@@ -49,7 +49,7 @@ impl SharedMemory {
         self.bytes.size()
     }
 
-    /// How many of its bytes start at an address inside it.
+    /// Returns the number of bytes from an address inside the allocation to its end.
     pub fn left_from(&self, address: usize) -> usize {
         self.address() + self.size() - address
     }

@@ -40,7 +40,7 @@ type LentKey = (u32, u64, usize);
 
 struct TableEntry {
     region: Region,
-    tenant: Occupant,
+    occupant: Occupant,
 }
 
 enum Occupant {
@@ -69,7 +69,7 @@ pub(super) struct Generation {
 
 impl TableEntry {
     fn owner(&self) -> Option<(Region, Owner)> {
-        let owner = match &self.tenant {
+        let owner = match &self.occupant {
             Occupant::Buffer(buffer) => Owner::Buffer(buffer.upgrade()?),
             Occupant::Shared { memory, .. } => Owner::Shared(memory.clone()),
         };
@@ -77,7 +77,7 @@ impl TableEntry {
     }
 
     fn is_freed(&self) -> bool {
-        matches!(self.tenant, Occupant::Shared { is_freed: true, .. })
+        matches!(self.occupant, Occupant::Shared { is_freed: true, .. })
     }
 }
 
@@ -86,7 +86,7 @@ impl Entries {
         self.own.range(..=address).next_back().map(|(_, entry)| entry)
     }
 
-    /// Those that hold the `size` bytes at an address. With a size of zero, it may be their end.
+    /// Returns the entries that hold the `size` bytes at an address. With a size of zero, it may be their end.
     fn around(&self, address: u64, size: u64) -> impl Iterator<Item = &TableEntry> {
         let class_below =
             move |bound: u32| self.lent.range(..(bound, 0, 0)).next_back().map(|(key, _)| key.0);
@@ -98,9 +98,10 @@ impl Entries {
         all.filter(move |entry| entry.region.contains(address, size))
     }
 
-    /// Leaves a freed allocation to the latest launches that were enqueued while it lived, or else takes it out.
+    /// Hands a freed allocation to the latest launches that were enqueued while it lived, or removes it if there are
+    /// none.
     fn retire(&mut self, start: u64, latest: u64) -> Option<TableEntry> {
-        let Occupant::Shared { generation, .. } = self.own.get(&start)?.tenant else { return None };
+        let Occupant::Shared { generation, .. } = self.own.get(&start)?.occupant else { return None };
         match self.held.range_mut(generation..=latest).next_back() {
             Some((_, holders)) => {
                 holders.freed.push(start);
@@ -118,7 +119,8 @@ fn lent_key(buffer: &Memory) -> LentKey {
 impl AllocationTable {
     /// A buffer that is part of another allocation is found through that.
     pub fn add_buffer(&self, buffer: &Arc<Memory>) {
-        let entry = TableEntry { region: buffer.region(), tenant: Occupant::Buffer(Arc::downgrade(buffer)) };
+        let entry =
+            TableEntry { region: buffer.region(), occupant: Occupant::Buffer(Arc::downgrade(buffer)) };
         match buffer.backing {
             Backing::Own(_) => self.entries.write().own.insert(entry.region.start(), entry),
             Backing::Host { shared: None, .. } => self.entries.write().lent.insert(lent_key(buffer), entry),
@@ -134,7 +136,7 @@ impl AllocationTable {
         };
     }
 
-    /// Gives its address.
+    /// Adds a shared allocation, and returns its address.
     pub fn add_shared(&self, memory: SharedMemory) -> usize {
         let (address, region) = (memory.address(), memory.region());
         observer().inspect(|it| {
@@ -143,16 +145,16 @@ impl AllocationTable {
         self.unified_count.fetch_add(memory.unified.is_some().into(), Relaxed);
         let entries = &mut *self.entries.write();
         entries.generation += 1;
-        let tenant =
+        let occupant =
             Occupant::Shared { memory: Arc::new(memory), generation: entries.generation, is_freed: false };
-        entries.own.insert(region.start(), TableEntry { region, tenant });
+        entries.own.insert(region.start(), TableEntry { region, occupant });
         address
     }
 
-    /// Tells whether an allocation of this kind started there.
+    /// Frees the allocation of this kind that starts at `address`. Returns false if there is none.
     pub fn free(&self, address: usize, kind: Storage) -> bool {
         let mut entries = self.entries.write();
-        let memory = match entries.own.get_mut(&(address as u64)).map(|entry| &mut entry.tenant) {
+        let memory = match entries.own.get_mut(&(address as u64)).map(|entry| &mut entry.occupant) {
             Some(Occupant::Shared { memory, is_freed, .. }) if !*is_freed && memory.storage() == kind => {
                 *is_freed = true;
                 memory.clone()
@@ -187,7 +189,7 @@ impl AllocationTable {
     pub fn shared_around(&self, address: usize) -> Option<Arc<SharedMemory>> {
         let entries = self.entries.read();
         let entry = entries.own_below(address as u64).filter(|it| it.region.contains(address as u64, 0))?;
-        match &entry.tenant {
+        match &entry.occupant {
             Occupant::Shared { memory, is_freed: false, .. } => Some(memory.clone()),
             _ => None,
         }
@@ -200,7 +202,7 @@ impl AllocationTable {
         all.find_map(|entry| if entry.is_freed() { None } else { entry.owner() })
     }
 
-    /// The memory check gets none, so that it reports the use of freed memory.
+    /// Keeps the current shared allocations alive, except under the memory check, which must report use after free.
     pub(super) fn hold_generation(self: &Arc<Self>) -> Option<Generation> {
         (!settings().checks.memory).then(|| {
             let Entries { generation, held, .. } = &mut *self.entries.write();

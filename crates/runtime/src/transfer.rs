@@ -128,7 +128,7 @@ impl Transfer {
         let window = |place: &BoxOrigin, is_write| {
             let at = |done: usize| (place.row(done / width, height) + done % width) as i64;
             let bytes_of = |start: usize| at(start)..at(self.bytes().min(start + length) - 1) + 1;
-            AccessWindow::through((0..self.bytes()).step_by(length).map(bytes_of), is_write)
+            AccessWindow::covering((0..self.bytes()).step_by(length).map(bytes_of), is_write)
         };
         let source = if let TransferSource::Memory(source) = &self.source { Some(source) } else { None };
         let places = source.map(|source| (source, false)).into_iter().chain([(&self.target, true)]);
@@ -144,8 +144,8 @@ impl Transfer {
         self.run_with(units, |source, target, length| unsafe { copy(source, target, length) });
     }
 
-    /// Survives a host that has freed its memory, and tells whether all was there.
-    pub(super) fn run_warily(&self, units: Range<u64>) -> bool {
+    /// Runs the transfer without crashing if the host has freed its memory. Returns whether all of it was accessible.
+    pub(super) fn run_guarded(&self, units: Range<u64>) -> bool {
         let mut was_there = true;
         self.run_with(units, |source, target, length| {
             // SAFETY: the application has given the target for this.

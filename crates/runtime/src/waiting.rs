@@ -48,7 +48,7 @@ pub fn edit_and_wait(change: impl FnOnce(&mut GraphEditor<'_>) -> Option<NodeId>
     let Some(hosted) = set_hosted(None) else {
         return scheduler().edit_and_wait(None, change);
     };
-    // A forked child has a scheduler of its own, in which the command holds no place.
+    // A forked child has a scheduler of its own, which does not count this command as running.
     scheduler().edit_and_wait((hosted.1 == os::fork_depth()).then_some(&hosted.0), change);
     set_hosted(Some(hosted));
 }

@@ -1,4 +1,4 @@
-//! Who hears of a node's changes of status.
+//! Passes a node's changes of status on to its event, queue or observer.
 
 use std::sync::Arc;
 
@@ -11,11 +11,11 @@ use crate::sys::*;
 pub enum Watcher {
     /// The event of a command that is one node.
     Whole(Arc<Event>),
-    /// A command buffer's event is submitted with its first node,
+    /// Marks a command buffer's event as submitted when its first node is.
     Ready(Arc<Event>),
-    /// runs when a thread takes one of these,
+    /// Marks a command buffer's event as running when a thread takes this node.
     Start(Arc<Event>),
-    /// and ends with its last.
+    /// Ends a command buffer's event with its last node.
     End(Arc<Event>),
     /// Stands in for an event, since the queue must hear if a failure keeps its command from running.
     Queue(Arc<Queue>),

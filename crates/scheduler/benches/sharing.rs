@@ -34,8 +34,8 @@ impl Work for Stencil {
         Size { units: CHUNKS_PER_WORKER * self.threads as u64, nanos_per_unit: CHUNK_NANOS, is_bounded: true }
     }
 
-    fn cut(&self) -> Cut {
-        Cut { threads: self.threads, is_ordered: false }
+    fn partitioning(&self) -> Partitioning {
+        Partitioning { threads: self.threads, is_ordered: false }
     }
 
     fn units_per_chunk(&self, _: usize) -> Result<u64, Obstacle> {
@@ -46,13 +46,13 @@ impl Work for Stencil {
         true
     }
 
-    fn access_set(&self, _: u64) -> Result<Territory, Obstacle> {
+    fn access_set(&self, _: u64) -> Result<AccessSet, Obstacle> {
         let window = |array: u64, halo: i64, is_write| {
             let cells = ((array as i64 % 2) << 32..).take(self.size().units as usize);
-            Window::through(cells.map(|cell| cell - halo..cell + 1 + halo), is_write)
+            AccessWindow::covering(cells.map(|cell| cell - halo..cell + 1 + halo), is_write)
         };
         let windows = vec![window(self.number, 1, false), window(self.number + 1, 0, true)];
-        Ok(Territory { windows, is_watched: false })
+        Ok(AccessSet { windows, is_watched: false })
     }
 
     fn note_obstacle(&self, _: Obstacle) {}
@@ -67,7 +67,7 @@ impl Work for Stencil {
     }
 
     fn finish(self) -> i32 {
-        agenda::COMPLETE
+        COMPLETE
     }
 }
 
@@ -77,7 +77,7 @@ fn run_chain(scheduler: &'static Scheduler<Stencil>, threads: usize, overlaps: b
         (0..STEPS).fold(None, |earlier, number| {
             let node =
                 graph.add(Some(Job::new(Stencil { number, threads, overlaps, route: route.clone() })), None);
-            earlier.inspect(|&earlier| _ = graph.link(earlier, node, graph::Dependency::Order));
+            earlier.inspect(|&earlier| _ = graph.link(earlier, node, Dependency::Order));
             graph.start(node);
             Some(node)
         })

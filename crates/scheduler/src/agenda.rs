@@ -1,4 +1,4 @@
-//! The commands that have not ended, and which of them threads may take. It is data behind the scheduler's lock.
+//! Tracks the unfinished commands, and which of them threads may take. The scheduler's lock guards all of it.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ pub const RUNNING: i32 = 1;
 pub const SUBMITTED: i32 = 2;
 /// `CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST`
 pub const PREDECESSOR_FAILED: i32 = -14;
-/// What watchers get in its place for [`SkipCause::Broken`].
+/// Replaces [`PREDECESSOR_FAILED`] as the status that watchers get for [`SkipCause::Broken`].
 pub const PREDECESSOR_BROKE: i32 = i32::MIN;
 
 struct NodeState<W: Work> {
@@ -36,13 +36,14 @@ impl<W: Work> NodeState<W> {
 #[derive(Clone, Copy)]
 pub struct Waiter {
     ticket: u64,
-    /// It waits inside work. If it kept to its turn, each command ahead might block one more worker.
+    /// The thread waits from inside a command. It may jump the queue, since each command ahead might block another
+    /// worker.
     is_inside: bool,
     /// Its stack is large enough for it to run work.
     can_help: bool,
 }
 
-/// A job that a thread has taken, or joined if it is not whole.
+/// A job that a thread has taken. Several threads may claim a job that is divided.
 pub type Claim<W> = (NodeId, Arc<Job<W>>);
 
 pub struct Agenda<W: Work> {
@@ -51,12 +52,12 @@ pub struct Agenda<W: Work> {
     /// Nodes whose last predecessor has just ended.
     released: VecDeque<NodeId>,
     last_ticket: u64,
-    /// News that the scheduler has yet to pass on.
+    /// Changes that the scheduler has yet to announce to other threads.
     pub awaited_node_ended: bool,
     pub large_job_arrived: bool,
 }
 
-/// The graph, while its lock is held.
+/// Gives access to the graph while the scheduler's lock is held.
 pub struct Editor<'a, W: Work>(pub &'a mut Agenda<W>);
 
 impl<W: Work> Editor<'_, W> {
@@ -66,15 +67,15 @@ impl<W: Work> Editor<'_, W> {
         self.0.graph.add(NodeState { job, watcher, runners: 0, has_started: false, is_awaited: false })
     }
 
-    /// Tells whether `from` has yet to end. `to` must not be ready.
+    /// Makes `to`, which must not be ready, wait for `from`. Returns false if `from` has already ended.
     pub fn link(&mut self, from: NodeId, to: NodeId, edge: Dependency) -> bool {
         self.0.graph.link(from, to, edge)
     }
 
     /// Makes a node fail once its predecessors have ended.
-    pub fn doom(&mut self, id: NodeId, doom: SkipCause) {
+    pub fn skip(&mut self, id: NodeId, skip_cause: SkipCause) {
         if let Some(node) = self.0.graph.get_mut(id) {
-            node.doom = node.doom.max(Some(doom));
+            node.skip_cause = node.skip_cause.max(Some(skip_cause));
         }
     }
 
@@ -85,7 +86,7 @@ impl<W: Work> Editor<'_, W> {
     pub fn start(&mut self, id: NodeId) {
         if self.0.graph.unblock(id) {
             self.0.released.push_back(id);
-            self.0.settle(false);
+            self.0.queue_released(false);
         }
     }
 }
@@ -106,14 +107,14 @@ impl<W: Work> Agenda<W> {
         self.graph.get(id).is_some()
     }
 
-    /// Marks all that a thread needs to have ended.
+    /// Marks `target` and its predecessors as the work that this waiter may help with.
     pub fn begin_wait(&mut self, target: NodeId, is_inside: bool, can_help: bool) -> Waiter {
         self.last_ticket += 1;
         self.graph.mark_wanted(target, self.last_ticket);
         Waiter { ticket: self.last_ticket, is_inside, can_help }
     }
 
-    pub fn ask_for_news_of(&mut self, id: NodeId) {
+    pub fn notify_on_end(&mut self, id: NodeId) {
         if let Some(node) = self.graph.get_mut(id) {
             node.payload.is_awaited = true;
         }
@@ -121,28 +122,31 @@ impl<W: Work> Agenda<W> {
 
     pub fn finish(&mut self, id: NodeId, status: i32, was_large: bool) {
         self.end(id, status);
-        self.settle(was_large);
+        self.queue_released(was_large);
     }
 
     fn end(&mut self, id: NodeId, status: i32) {
-        let doom = match status {
+        let skip_cause = match status {
             COMPLETE => None,
             PREDECESSOR_FAILED => Some(SkipCause::Cancelled),
             _ => Some(SkipCause::Broken),
         };
-        if let Some(item) = self.graph.remove(id, doom, &mut self.released) {
+        if let Some(item) = self.graph.remove(id, skip_cause, &mut self.released) {
             item.notify(status);
             self.awaited_node_ended |= item.is_awaited;
         }
     }
 
-    /// Lines up the released nodes, or ends those that have nothing to run. The first one to follow a
-    /// large command probably works on the same data, so it goes ahead.
-    fn settle(&mut self, mut follows_large_work: bool) {
+    /// Queues the released nodes, or ends those that have nothing to run. The first successor of a large command
+    /// probably uses the same data, so it goes to the front.
+    fn queue_released(&mut self, mut follows_large_work: bool) {
         while let Some(id) = self.released.pop_front() {
             let Some(node) = self.graph.get(id) else { continue };
-            if let Some(doom) = node.doom {
-                self.end(id, if doom == SkipCause::Broken { PREDECESSOR_BROKE } else { PREDECESSOR_FAILED });
+            if let Some(skip_cause) = node.skip_cause {
+                self.end(
+                    id,
+                    if skip_cause == SkipCause::Broken { PREDECESSOR_BROKE } else { PREDECESSOR_FAILED },
+                );
                 continue;
             }
             node.payload.notify(SUBMITTED);
@@ -163,7 +167,7 @@ impl<W: Work> Agenda<W> {
         job(self.lines.first(|id| job(id).is_some_and(Job::has_units_left))?)
     }
 
-    /// A waiter gets only work that it waits for.
+    /// Takes a ready job. A waiter gets only work that it waits for.
     pub fn claim(&mut self, waiter: Option<Waiter>) -> Option<Claim<W>> {
         self.first_ready().filter(|_| waiter.is_none_or(|waiter| waiter.can_help))?;
         let accepts = |id| {
@@ -189,7 +193,7 @@ impl<W: Work> Agenda<W> {
         Some((id, job))
     }
 
-    /// Joins the jobs whose chunks might run ahead while a claimed one runs. None of them can end before it is left.
+    /// Also claims the jobs whose chunks might run ahead while `head` runs. None can end until its claim is released.
     pub fn join_followers(&mut self, (id, head): &Claim<W>) -> Vec<Claim<W>> {
         let wanted_by = self.graph.get(*id).map_or(0, |node| node.wanted_by);
         let role_of = |node: &Node<NodeState<W>>| match &node.payload.job {
@@ -218,7 +222,7 @@ impl<W: Work> Agenda<W> {
         self.graph.successors(id).take(4).any(has_job)
     }
 
-    /// Gives the job back to the last thread that leaves it, once no unit is left.
+    /// Releases a claim. Once no unit is left, the last thread to leave gets the job back and must finish it.
     pub fn leave(&mut self, (id, job): Claim<W>) -> Option<Claim<W>> {
         let item = &mut self.graph.get_mut(id)?.payload;
         item.runners -= 1;

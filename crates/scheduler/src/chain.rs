@@ -1,7 +1,7 @@
 //! Lets a thread that has run a chunk of one job go on with the chunks of later jobs that were waiting for it.
 //!
-//! Nothing depends on this. The graph and all statuses stay as they are, and what does not run ahead runs when
-//! its job's turn has come.
+//! This is only an optimisation. The graph and all statuses stay as they are, and chunks that do not run ahead run once
+//! their job is ready.
 
 use std::ops::Range;
 
@@ -19,15 +19,15 @@ pub struct Chain<'a, W> {
 
 struct ChainMember<'a, W> {
     job: &'a Job<W>,
-    /// None if it does not run here, and only holds back what clashes with it.
+    /// `None` if the job does not run ahead, and only holds back the chunks that conflict with it.
     chunks: Option<&'a Chunks>,
-    /// With earlier members, the nearest first.
+    /// The conflicts with earlier members, the nearest first.
     waits: Vec<Conflict>,
-    /// With later members.
+    /// The conflicts with later members.
     releases: Vec<Conflict>,
 }
 
-/// Two windows that may meet, of which at least one writes.
+/// Two access windows that may overlap, of which at least one writes.
 struct Conflict {
     other: usize,
     own_window: AccessWindow,
@@ -35,8 +35,8 @@ struct Conflict {
 }
 
 impl Conflict {
-    /// Those of the other's `count` chunks that clash with one of this member, unless they are too many.
-    fn met_by(&self, chunk: u64, count: u64) -> Option<Range<u64>> {
+    /// Returns which of the other member's `count` chunks conflict with `chunk`, or `None` if they are too many.
+    fn conflicting_chunks(&self, chunk: u64, count: u64) -> Option<Range<u64>> {
         let met = self.other_window.chunks_touching(&self.own_window.bytes_of(chunk), count);
         (met.end <= met.start + MAX_SPREAD).then_some(met)
     }
@@ -87,7 +87,7 @@ impl<'a, W: Work> Chain<'a, W> {
     fn check_start(&self, chunks: &'a Chunks, waits: &[Conflict]) -> Result<&'a Chunks, Obstacle> {
         for clash in waits {
             let count = self.members[clash.other].chunks.map_or(1, |chunks| chunks.count);
-            match clash.met_by(chunks.count / 2, count) {
+            match clash.conflicting_chunks(chunks.count / 2, count) {
                 Some(met) if met.is_empty() || met.end - met.start < count => {}
                 _ if count == 1 => return Err(Obstacle::FollowsWhole),
                 _ => return Err(Obstacle::WideClash),
@@ -96,7 +96,7 @@ impl<'a, W: Work> Chain<'a, W> {
         Ok(chunks)
     }
 
-    /// Runs a chunk of the first job and all that it releases, and gives their expected time.
+    /// Runs a chunk of the first job and all chunks that it unblocks. Returns their expected time.
     pub fn run_some(&self, home: &mut usize) -> Option<u64> {
         let (job, chunks) = (self.members[0].job, self.members[0].chunks?);
         let chunk = job.take_chunk(chunks, home)?;
@@ -114,18 +114,19 @@ impl<'a, W: Work> Chain<'a, W> {
 
     fn may_run(&self, member: &ChainMember<'a, W>, chunk: u64) -> bool {
         member.waits.iter().all(|clash| match self.members[clash.other].chunks {
-            Some(earlier) => clash.met_by(chunk, earlier.count).is_some_and(|met| earlier.are_done(met)),
-            None => {
-                !AccessWindow::still(clash.own_window.bytes_of(chunk), true).clashes_with(&clash.other_window)
+            Some(earlier) => {
+                clash.conflicting_chunks(chunk, earlier.count).is_some_and(|met| earlier.are_done(met))
             }
+            None => !AccessWindow::stationary(clash.own_window.bytes_of(chunk), true)
+                .clashes_with(&clash.other_window),
         })
     }
 }
 
-/// What follows from one chunk of the first job.
+/// Runs the chunks that one chunk of the first job unblocks, directly or not.
 struct Cascade<'c, 'a, W> {
     chain: &'c Chain<'a, W>,
-    /// Members and their chunks. The last is followed first, while its data is in the cache.
+    /// A stack of finished (member, chunk) pairs. The newest is followed first, while its data is in the cache.
     ended: Vec<(usize, u64)>,
     nanos: u64,
 }
@@ -154,7 +155,7 @@ impl<W: Work> Cascade<'_, '_, W> {
         while let Some((index, chunk)) = self.ended.pop() {
             for clash in &members[index].releases {
                 let count = members[clash.other].chunks.map_or(0, |chunks| chunks.count);
-                self.try_chunks(clash.other, clash.met_by(chunk, count).unwrap_or_default());
+                self.try_chunks(clash.other, clash.conflicting_chunks(chunk, count).unwrap_or_default());
             }
         }
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::sync::AtomicU8;
 
 const FREE: u8 = 0;
-/// A chunk that failed stays so.
+/// A chunk that failed stays in this state.
 const TAKEN: u8 = 1;
 const DONE: u8 = 2;
 
@@ -39,7 +39,7 @@ impl Chunks {
         self.mark(chunk).load(SeqCst) == FREE
     }
 
-    /// Tells whether the caller is the one to run it.
+    /// Claims a chunk, and returns false if another thread already has.
     pub fn take(&self, chunk: u64) -> bool {
         self.is_free(chunk) && self.mark(chunk).compare_exchange(FREE, TAKEN, SeqCst, SeqCst).is_ok()
     }

@@ -2,25 +2,25 @@
 
 use super::graph::{Graph, Node, NodeId};
 
-/// The longer a chain of stencils, the more of their data must stay in the cache.
+/// Limits a chain's length: the longer a chain of stencils, the more of their data must stay in the cache.
 const MAX_MEMBERS: usize = 16;
-/// The search is made under the scheduler's lock.
+/// Keeps the search short, since it runs under the scheduler's lock.
 const MAX_STEPS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ChainRole {
-    /// It has work that takes part.
+    /// The node has work that joins the chain.
     Member,
-    /// It only orders others.
+    /// The node has no work, and only orders others.
     Link,
-    /// What waits for it stays out.
+    /// The node and its successors stay out of the chain.
     Stop,
 }
 
 struct FollowerSearch<'a, P, F> {
     graph: &'a Graph<P>,
     role_of: F,
-    /// Each comes after its predecessors.
+    /// The nodes found so far, in topological order.
     found: Vec<(NodeId, ChainRole)>,
     steps: usize,
 }
@@ -52,7 +52,8 @@ impl<P, F: Fn(&Node<P>) -> ChainRole> FollowerSearch<'_, P, F> {
         else {
             return true;
         };
-        let role = if node.is_held || node.doom.is_some() { ChainRole::Stop } else { (self.role_of)(node) };
+        let role =
+            if node.is_held || node.skip_cause.is_some() { ChainRole::Stop } else { (self.role_of)(node) };
         let is_idle_link = role == ChainRole::Link && self.graph.successors(id).next().is_none();
         if depth == 0 || role == ChainRole::Stop || is_idle_link {
             return false;

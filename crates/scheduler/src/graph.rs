@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-/// Names a node. Once the node has ended, the name matches nothing, for ever.
+/// Identifies a node. Ids are never reused, so that of an ended node matches nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NodeId {
     index: u32,
@@ -17,25 +17,25 @@ pub enum Dependency {
     Result,
 }
 
-/// Why a node will fail without running. The later reason wins.
+/// Why a node will fail without running. If both apply, `Broken` wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SkipCause {
-    /// It goes back to a failure that the application chose, or already knows of.
+    /// The root cause is a failure that the application chose, or already knows of.
     Cancelled,
-    /// It goes back to work that failed.
+    /// The root cause is work that failed.
     Broken,
 }
 
 pub struct Node<P> {
     serial: u64,
     unfinished: u32,
-    /// It has yet to be unblocked.
+    /// [`Graph::unblock`] has not been called for the node yet.
     pub is_held: bool,
     /// A predecessor failed, so this node will.
-    pub doom: Option<SkipCause>,
+    pub skip_cause: Option<SkipCause>,
     /// The ticket of the last waiter that cannot go on without this node.
     pub wanted_by: u64,
-    /// Some may have ended.
+    /// May include nodes that have ended.
     pub predecessors: SmallVec<[NodeId; 2]>,
     successors: SmallVec<[(u32, Dependency); 4]>,
     pub payload: P,
@@ -51,7 +51,7 @@ pub struct Graph<P> {
     nodes: Vec<Option<Node<P>>>,
     free: Vec<u32>,
     next_serial: u64,
-    window: Vec<NodeId>,
+    worklist: Vec<NodeId>,
 }
 
 /// A graph that has held more nodes than this returns its memory when it is empty again.
@@ -66,7 +66,7 @@ fn grow_on_huge_pages<T>(list: &mut Vec<T>) {
 
 impl<P> Graph<P> {
     pub fn new(first_serial: u64) -> Graph<P> {
-        Graph { nodes: Vec::new(), free: Vec::new(), next_serial: first_serial, window: Vec::new() }
+        Graph { nodes: Vec::new(), free: Vec::new(), next_serial: first_serial, worklist: Vec::new() }
     }
 
     /// The node is held back until [`Graph::unblock`] is called for it.
@@ -85,7 +85,7 @@ impl<P> Graph<P> {
             serial,
             unfinished: 1,
             is_held: true,
-            doom: None,
+            skip_cause: None,
             wanted_by: 0,
             predecessors,
             successors,
@@ -138,7 +138,7 @@ impl<P> Graph<P> {
     pub fn remove(
         &mut self,
         id: NodeId,
-        doom: Option<SkipCause>,
+        skip_cause: Option<SkipCause>,
         ready: &mut impl Extend<NodeId>,
     ) -> Option<P> {
         self.get(id)?;
@@ -146,7 +146,8 @@ impl<P> Graph<P> {
         self.free.push(id.index);
         for &(index, edge) in &node.successors {
             let successor = self.nodes[index as usize].as_mut().expect("a node outlives its predecessors");
-            successor.doom = successor.doom.max(doom.filter(|_| edge == Dependency::Result));
+            successor.skip_cause =
+                successor.skip_cause.max(skip_cause.filter(|_| edge == Dependency::Result));
             successor.unfinished -= 1;
             if successor.unfinished == 0 {
                 ready.extend([NodeId { index, serial: successor.serial }]);
@@ -160,14 +161,14 @@ impl<P> Graph<P> {
 
     /// Marks a node and all that it depends on with a waiter's ticket.
     pub fn mark_wanted(&mut self, target: NodeId, ticket: u64) {
-        let mut window = std::mem::take(&mut self.window);
-        window.push(target);
-        while let Some(id) = window.pop() {
+        let mut worklist = std::mem::take(&mut self.worklist);
+        worklist.push(target);
+        while let Some(id) = worklist.pop() {
             if let Some(node) = self.get_mut(id).filter(|node| node.wanted_by != ticket) {
                 node.wanted_by = ticket;
-                window.extend_from_slice(&node.predecessors);
+                worklist.extend_from_slice(&node.predecessors);
             }
         }
-        self.window = window;
+        self.worklist = worklist;
     }
 }

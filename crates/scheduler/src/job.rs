@@ -22,7 +22,7 @@ pub struct Size {
     /// Pieces that threads can run independently. Work with none needs no thread, and is only dropped.
     pub units: u64,
     pub nanos_per_unit: u64,
-    /// The estimate cannot be far too low.
+    /// Whether `nanos_per_unit` is known not to be far too low.
     pub is_bounded: bool,
 }
 
@@ -37,7 +37,7 @@ impl Size {
     }
 }
 
-/// How work that is not whole is divided.
+/// How work is divided among threads.
 pub struct Partitioning {
     pub threads: usize,
     /// Units must be handed out in rising order.
@@ -46,9 +46,9 @@ pub struct Partitioning {
 
 #[derive(Clone)]
 pub struct AccessSet {
-    /// All that it reads and writes.
+    /// Covers every byte that the work may read or write.
     pub windows: Vec<AccessWindow>,
-    /// The host could see its writes before their turn.
+    /// The host could observe the writes if they ran ahead.
     pub is_watched: bool,
 }
 
@@ -59,18 +59,18 @@ pub trait Work: Send + Sync + 'static {
     fn notify(watcher: &Self::Watcher, status: i32);
     fn route(&self) -> &Route;
     fn size(&self) -> Size;
-    /// The scheduler's lock is held.
-    fn cut(&self) -> Partitioning;
-    /// The same.
+    /// Called with the scheduler's lock held.
+    fn partitioning(&self) -> Partitioning;
+    /// Called with the scheduler's lock held.
     fn units_per_chunk(&self, threads: usize) -> Result<u64, Obstacle>;
     fn access_set(&self, units_per_chunk: u64) -> Result<AccessSet, Obstacle>;
-    /// Hears that it is part of a chain, and runs whole all the same.
+    /// Reports why this work runs whole although it is next to others in a chain.
     fn note_obstacle(&self, obstacle: Obstacle);
-    /// It calls the application, so it must not run on the stack of a waiting thread.
+    /// Whether the work calls the application, and so must not run on the stack of a waiting thread.
     fn needs_worker(&self) -> bool;
     /// Whether the calling thread, which is about to wait, has the stack to run work meanwhile.
     fn can_run_here() -> bool;
-    /// Tells whether it went well.
+    /// Runs some units, and returns whether they succeeded.
     fn run(&self, units: Range<u64>) -> bool;
     /// Gives the final status, after all units have run.
     fn finish(self) -> i32;
@@ -90,7 +90,7 @@ pub struct Job<W> {
 }
 
 struct Division {
-    /// Their pieces are chunks if there are any, and else units.
+    /// The partitions hand out chunks if the job has any, and otherwise units.
     partitions: Partitions,
     threads_per_partition: u64,
     chunks: Result<Chunks, Obstacle>,
@@ -104,7 +104,7 @@ impl<W: Work> Job<W> {
 
     fn division(&self) -> &Division {
         self.division.get_or_init(|| {
-            let Partitioning { threads, is_ordered } = self.work.cut();
+            let Partitioning { threads, is_ordered } = self.work.partitioning();
             let units_per_chunk = analyse(|| self.work.units_per_chunk(threads)).flatten();
             let pieces = self.size.units.div_ceil(units_per_chunk.unwrap_or(1));
             let length = if is_ordered { pieces } else { pieces.div_ceil(threads as u64) };
@@ -129,7 +129,7 @@ impl<W: Work> Job<W> {
         }
     }
 
-    /// A job without chunks counts as one.
+    /// Returns the access windows. A job without chunks counts as a single chunk.
     pub fn access_set(&self) -> Result<Cow<'_, AccessSet>, Obstacle> {
         if self.size.is_whole() {
             return analyse(|| self.work.access_set(self.size.units))?.map(Cow::Owned);
@@ -148,13 +148,13 @@ impl<W: Work> Job<W> {
         Some(nanos.min(TURN_NANOS))
     }
 
-    /// Takes the next chunk that has not run ahead. The first is in the partition `home`, which moves on.
+    /// Takes the next chunk that has not run ahead, from the partition `home` or, advancing `home`, from a later one.
     pub fn take_chunk(&self, chunks: &Chunks, home: &mut usize) -> Option<u64> {
         let next = || self.division().partitions.take(home, |_, _| 1).map(|taken| taken.start);
         std::iter::from_fn(next).find(|&chunk| chunks.take(chunk))
     }
 
-    /// Takes and runs as much as fits in a short time, and gives that time. `home` is as above.
+    /// Takes and runs as much as fits in a short time, and returns that time. `home` is as for [`Job::take_chunk`].
     pub fn run_some(&self, home: &mut usize) -> Option<u64> {
         let Division { partitions, threads_per_partition, chunks, .. } = self.division();
         let Size { nanos_per_unit, is_bounded, .. } = self.work.size();

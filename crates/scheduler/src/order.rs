@@ -4,7 +4,7 @@ use super::agenda::Editor;
 use super::graph::{Dependency, NodeId};
 use super::job::Work;
 
-/// How a command stands to the others of an out-of-order queue.
+/// How a command is ordered against the others of an out-of-order queue.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct QueueFence {
     pub waits_for_earlier: bool,

@@ -1,4 +1,4 @@
-//! Hands out a job's pieces. Each slot has a partition of its own, so threads share no counter until one runs out.
+//! Hands out a job's pieces. Each worker slot has its own partition, so threads share no counter until one runs out.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;

@@ -1,4 +1,4 @@
-//! The commands that may run now, in one line for each device and priority.
+//! Holds the ready commands, in one FIFO (a *line*) for each device and priority.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -27,7 +27,7 @@ impl Share {
     }
 }
 
-/// Where a command waits for a thread. The whole device has no share.
+/// Selects the line in which a command waits for a thread. Only a sub-device has a share.
 #[derive(Clone)]
 pub struct Route {
     pub share: Option<Arc<Share>>,
@@ -87,7 +87,7 @@ impl ReadyLines {
         }
     }
 
-    /// For a command whose data is still in this CPU's cache.
+    /// Puts a command at the front of its line, because its data is still in this CPU's cache.
     pub fn push_ahead(&mut self, route: &Route, id: NodeId) {
         self.overtakes = (self.overtakes + 1) % OVERTAKING_PERIOD;
         match self.lines.iter_mut().find(|(known, _)| known.is_same(route)) {

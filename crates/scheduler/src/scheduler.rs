@@ -15,19 +15,19 @@ use super::job::{Job, SMALL_NANOS, TURN_NANOS, Work, analyse};
 use super::ready::Route;
 use super::sync::{self, AtomicU64, Condvar, Mutex, MutexGuard};
 
-/// Starting a thread takes long for somebody who holds the lock. Each new one starts others.
+/// Spawning is slow and happens under the lock, so only a few threads start at once. Each new one starts others.
 const MAX_SPAWNS_AT_ONCE: usize = 2;
 
 struct SchedulerState<W: Work> {
     agenda: Agenda<W>,
-    /// Which slots are taken. A slot stands for the same partition of every large job, and so of the data.
+    /// Which worker slots are taken. A slot maps to the same partition of every large job, and so to the same data.
     slots: Vec<bool>,
-    /// Where the last thread that waited sat.
+    /// The slot that the last waiting thread used.
     waiter_slot: usize,
     /// Threads that run work, waiters included.
     busy: usize,
     workers: usize,
-    /// Workers that wait inside their work. Others are started in their place.
+    /// Workers that are in a blocking call inside a command. Others are started to replace them.
     blocked_workers: usize,
     sleeping_workers: usize,
     /// Workers that spin or are waking up, and so will see new work unprompted.
@@ -36,10 +36,10 @@ struct SchedulerState<W: Work> {
     busy_waiters: usize,
     sleeping_waiters: usize,
     /// The system refused to start even one worker.
-    is_unstaffed: bool,
+    has_no_workers: bool,
 }
 
-/// The low bits of [`Scheduler::offer`]. The others count the times that work was on offer.
+/// The values of the two low bits of [`Scheduler::offer`]. The higher bits count how often work was offered.
 const NOTHING: u64 = 0;
 const SMALL_WORK: u64 = 1;
 const LARGE_WORK: u64 = 2;
@@ -64,7 +64,7 @@ type Guard<'a, W> = MutexGuard<'a, SchedulerState<W>>;
 
 impl<W: Work> SchedulerState<W> {
     fn available_workers(&self) -> usize {
-        // Where there are no workers, it is a waiter that blocks.
+        // Without workers, the blocked thread is a waiter, so the difference may be negative.
         self.workers.saturating_sub(self.blocked_workers)
     }
 
@@ -90,7 +90,7 @@ impl<W: Work> Scheduler<W> {
             wake_tokens: 0,
             busy_waiters: 0,
             sleeping_waiters: 0,
-            is_unstaffed: false,
+            has_no_workers: false,
         };
         Scheduler {
             state: Mutex::new(state),
@@ -112,8 +112,8 @@ impl<W: Work> Scheduler<W> {
 
     /// Changes the graph, then waits for the node that `change` gives, helping with what that needs.
     ///
-    /// A thread that calls this from inside work gives that work's route. Its place is free while it waits,
-    /// and it takes it back without asking, since the work may hold a lock that those in its place need.
+    /// A thread that calls this from inside a command passes that command's route. It does not count as busy while it
+    /// waits. It then resumes even above the thread limit, since it may hold a lock that its replacements need.
     pub fn edit_and_wait(
         &'static self,
         inside: Option<&Route>,
@@ -133,7 +133,7 @@ impl<W: Work> Scheduler<W> {
             route.occupy();
             state.busy += 1;
             state.blocked_workers -= 1;
-            state.is_unstaffed &= state.available_workers() == 0;
+            state.has_no_workers &= state.available_workers() == 0;
         }
         self.unlock(state);
     }
@@ -155,7 +155,7 @@ impl<W: Work> Scheduler<W> {
                 polls = 0;
                 continue;
             }
-            state.agenda.ask_for_news_of(target);
+            state.agenda.notify_on_end(target);
             self.announce(&mut state);
             if polls < sync::POLLS && state.busy < self.threads && self.threads > 1 {
                 let news = || (self.awaited_ends.0.load(Relaxed), self.offer.0.load(Relaxed));
@@ -169,7 +169,7 @@ impl<W: Work> Scheduler<W> {
                     }
                 }
                 state = self.state.lock();
-            } else if !(state.is_unstaffed
+            } else if !(state.has_no_workers
                 && state.busy < self.threads
                 && state.agenda.first_ready().is_some())
             {
@@ -183,7 +183,7 @@ impl<W: Work> Scheduler<W> {
 
     fn claim(&self, state: &mut SchedulerState<W>, waiter: Option<Waiter>) -> Option<Claim<W>> {
         // Without workers, a waiter has to run anything.
-        let waiter = waiter.filter(|_| !state.is_unstaffed);
+        let waiter = waiter.filter(|_| !state.has_no_workers);
         (state.busy < self.threads).then(|| state.agenda.claim(waiter)).flatten()
     }
 
@@ -302,8 +302,8 @@ impl<W: Work> Scheduler<W> {
             let has_started = sync::spawn(move || self.work(slot));
             state.workers += usize::from(has_started);
             state.alert_workers += usize::from(has_started);
-            state.is_unstaffed = !has_started && state.available_workers() == 0;
-            if state.is_unstaffed {
+            state.has_no_workers = !has_started && state.available_workers() == 0;
+            if state.has_no_workers {
                 self.node_ended.notify_all();
             }
         }

@@ -1,4 +1,4 @@
-//! Where a command's chunks read or write: a window of bytes that moves by the same step from each to the next.
+//! Access windows: the bytes that a command's chunks touch, as a range that moves by a fixed step from chunk to chunk.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ pub struct AccessWindow {
     step: i64,
     /// No chunk touches anything outside this.
     within: Range<i64>,
-    /// The other chunks touch nothing of it.
+    /// The chunks that this window applies to.
     chunks: Range<u64>,
     pub is_write: bool,
 }
@@ -63,12 +63,12 @@ impl AccessWindow {
     pub const FAR: i64 = 1 << 48;
 
     /// Every chunk may touch all of `bytes`.
-    pub fn still(bytes: Range<i64>, is_write: bool) -> AccessWindow {
+    pub fn stationary(bytes: Range<i64>, is_write: bool) -> AccessWindow {
         AccessWindow { first: bytes.clone(), step: 0, within: bytes, chunks: 0..u64::MAX, is_write }
     }
 
     /// One window that holds each chunk's bytes. There is at least one chunk.
-    pub fn through(chunks: impl IntoIterator<Item = Range<i64>>, is_write: bool) -> AccessWindow {
+    pub fn covering(chunks: impl IntoIterator<Item = Range<i64>>, is_write: bool) -> AccessWindow {
         let pieces: Vec<ChunkBytes> = (0..).zip(chunks).collect();
         AccessWindow::around(&pieces, typical_step(&pieces), is_write)
     }
@@ -101,11 +101,11 @@ impl AccessWindow {
         AccessWindow {
             first: first.unwrap_or_default(),
             step,
-            ..AccessWindow::still(within.unwrap_or_default(), is_write)
+            ..AccessWindow::stationary(within.unwrap_or_default(), is_write)
         }
     }
 
-    /// The same from `origin` on, and cut off outside `bounds`.
+    /// Returns the window shifted by `origin` and clipped to `bounds`.
     pub fn placed(&self, origin: i64, bounds: &Range<i64>) -> AccessWindow {
         let within = common(&shifted(&self.within, origin), bounds);
         AccessWindow { first: shifted(&self.first, origin), within, ..self.clone() }
@@ -115,7 +115,7 @@ impl AccessWindow {
         self.within.is_empty() || common(&self.within, bytes) == self.within
     }
 
-    /// One window for both, if they run side by side.
+    /// Merges two windows, if they have the same step and lie close together.
     pub fn joined(&self, other: &AccessWindow) -> Option<AccessWindow> {
         let first = hull(self.first.clone(), other.first.clone());
         let is_close = length(&first) <= length(&self.first) + length(&other.first) + self.step.abs();
@@ -152,7 +152,7 @@ impl AccessWindow {
     }
 }
 
-/// The median over pairs that are half the chunks apart, so that neither the ends nor rounding bend it.
+/// Estimates the step as the median over pairs half the chunks apart, so that neither the ends nor rounding skew it.
 fn typical_step(pieces: &[ChunkBytes]) -> i64 {
     let starts: Vec<i64> = pieces.chunk_by(|a, b| a.0 == b.0).map(|same| same[0].1.start).collect();
     let apart = starts.len() / 2;
@@ -208,6 +208,6 @@ mod tests {
     fn a_clamp_at_the_ends_does_not_bend_the_step() {
         let chunks =
             Vec::from_iter((0..8).map(|chunk| (chunk * 100 - 10).max(0)..(chunk * 100 + 110).min(800)));
-        assert_eq!(AccessWindow::through(chunks, false).chunks_touching(&(300..400), 8), 2..5);
+        assert_eq!(AccessWindow::covering(chunks, false).chunks_touching(&(300..400), 8), 2..5);
     }
 }

@@ -1,4 +1,4 @@
-//! What a launch's ids and arguments tell of a kernel's values, and so of its accesses.
+//! Bounds a kernel's values, and from them its accesses, using a launch's ids and arguments.
 
 use std::ops::Range;
 
@@ -60,7 +60,7 @@ impl LaunchBounds<'_> {
         bounds.range_of(query)
     }
 
-    /// The word that a value is, and its argument.
+    /// If a value is a parameter, returns the index of its word in the plan, and its argument.
     fn argument(&self, value: Value) -> Option<(usize, &Argument)> {
         let function = &self.plan.entry().function;
         let is_parameter = function.values[value].definition == Definition::Parameter(function.entry());
@@ -72,7 +72,7 @@ impl LaunchBounds<'_> {
         if let Argument::Image(image) = self.argument(value)?.1 { Some(image) } else { None }
     }
 
-    /// What is at an address in a struct that was passed by value.
+    /// Reads the value at an address in a struct that was passed by value.
     fn field(&self, address: Value, ty: Type) -> Option<u64> {
         let place = Address::of(&self.plan.entry().function, address);
         let (index, Argument::Bytes(bytes)) = self.argument(place.base)? else { return None };
@@ -81,7 +81,7 @@ impl LaunchBounds<'_> {
         Some(from.get(..ty.bytes() as usize)?.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
     }
 
-    /// Counted from the kernel's pointer to the site's object.
+    /// Returns the bytes that a site may touch, as offsets from the kernel's pointer to `object`.
     pub fn bytes_of(&self, site: &MemorySite, object: usize, ranges: &ValueRanges) -> Option<Range<i64>> {
         let near = |offset: i64| offset.clamp(-AccessWindow::FAR, AccessWindow::FAR);
         let Some(pixel) = &site.pixel else {

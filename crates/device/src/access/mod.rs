@@ -17,7 +17,7 @@ use weftcl_scheduler::{AccessWindow, ChunkBytes, Obstacle};
 use self::known::{IdBox, LaunchBounds};
 use super::Launch;
 
-/// The time of a analysis grows with the kernel's size, and the gain from a cache shrinks.
+/// Larger kernels take longer to analyse, and gain less from the cache.
 const MAX_INSTRUCTIONS: usize = 2_000;
 /// With more private memory than this, a launch may well fail for lack of it.
 const MAX_PRIVATE_BYTES: u64 = 16 << 10;
@@ -25,18 +25,18 @@ const MAX_WINDOWS_PER_OBJECT: usize = 8;
 const MAX_SPLITS: usize = 64;
 const REMEMBERED_ANALYSES: usize = 16;
 
-/// What a kernel's launches need for their analyses.
+/// The part of the access analysis that all launches of a kernel share.
 pub struct AccessAnalysis {
     /// The accesses of the kernel's own function to memory that other commands can see, with their objects.
     sites: Vec<(MemorySite, usize)>,
     /// The objects that called functions touch, and whether they write.
-    elsewhere: Vec<(usize, bool)>,
-    /// The words that addresses and branches depend on.
+    callee_accesses: Vec<(usize, bool)>,
+    /// The parameter words that addresses and branches depend on.
     steering: Vec<usize>,
     recent: Mutex<VecDeque<(Vec<u64>, ObjectWindows)>>,
 }
 
-/// For objects, windows that count from the address in the kernel's pointer.
+/// Pairs of an object and an access window, which is relative to the kernel's pointer to that object.
 type ObjectWindows = Arc<[(usize, AccessWindow)]>;
 
 impl AccessAnalysis {
@@ -52,7 +52,7 @@ impl AccessAnalysis {
         if let Some((_, reason)) = obstacles.into_iter().find(|(applies, _)| *applies) {
             return Err(reason);
         }
-        let (mut own, mut elsewhere) = (Vec::new(), Vec::new());
+        let (mut own, mut callee_accesses) = (Vec::new(), Vec::new());
         for routine in &plan.routines {
             let origins = Origins::new(&routine.function, &routine.schedule.cfg);
             let is_entry = std::ptr::eq(routine, plan.entry());
@@ -66,21 +66,21 @@ impl AccessAnalysis {
                     _ if plan.is_exclusive(bound) => {}
                     _ if site.is_signal => return Err(Obstacle::Signals),
                     Bound::Object(object) if is_entry => own.push((site, object)),
-                    Bound::Object(object) => elsewhere.push((object, site.is_write)),
+                    Bound::Object(object) => callee_accesses.push((object, site.is_write)),
                     _ => return Err(Obstacle::IndirectAccess),
                 }
             }
         }
-        elsewhere.sort_unstable();
-        elsewhere.dedup();
+        callee_accesses.sort_unstable();
+        callee_accesses.dedup();
         let kernel = &plan.entry().function;
         let slice = integer_slice(kernel, own.iter().flat_map(|(site, _)| site.coordinates()));
         let steering =
             (0..kernel.params().len()).filter(|&word| slice.contains(kernel.params()[word])).collect();
-        Ok(AccessAnalysis { sites: own, elsewhere, steering, recent: Mutex::default() })
+        Ok(AccessAnalysis { sites: own, callee_accesses, steering, recent: Mutex::default() })
     }
 
-    /// A guess for the array that a launch goes through fastest. It is not zero.
+    /// Estimates the bytes per unit of the array that the launch traverses fastest. The result is never zero.
     pub fn bytes_per_unit(&self, launch: &Launch, plan: &Plan) -> u64 {
         let of_object = |object: usize| {
             let (_, region, _) = shared_object(launch, plan, object)?;
@@ -97,7 +97,7 @@ impl AccessAnalysis {
         all.fold(launch.grid.items_per_unit(), u64::max)
     }
 
-    /// The windows of a launch in chunks of so many units, in real addresses.
+    /// Returns the launch's access windows for chunks of `chunk_units` units, in absolute addresses.
     pub fn windows(
         &self,
         launch: &Launch,
@@ -130,7 +130,7 @@ impl AccessAnalysis {
         placed.collect()
     }
 
-    /// All that a analysis depends on.
+    /// Builds the cache key, from everything that an analysis depends on.
     fn key(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> Vec<u64> {
         let range = launch.range();
         let sizes = [range.offset, range.global, range.local].into_iter().flatten();
@@ -188,10 +188,10 @@ impl AccessAnalysis {
             AccessWindow::fitted(pieces, site.is_write).into_iter().map(|window| (*object, window))
         });
         let called = self
-            .elsewhere
+            .callee_accesses
             .iter()
-            .map(|&(object, is_write)| (object, AccessWindow::still(ANYWHERE, is_write)));
-        fewest(own.chain(called)).into()
+            .map(|&(object, is_write)| (object, AccessWindow::stationary(ANYWHERE, is_write)));
+        merge_windows(own.chain(called)).into()
     }
 }
 
@@ -205,15 +205,15 @@ fn halves(ids: &IdBox) -> Option<[IdBox; 2]> {
 
 const ANYWHERE: Range<i64> = -AccessWindow::FAR..AccessWindow::FAR;
 
-/// Joins the windows that run side by side, and gives up on an object that has too many others.
-fn fewest(windows: impl Iterator<Item = (usize, AccessWindow)>) -> Vec<(usize, AccessWindow)> {
+/// Merges windows that move together. An object that still has too many gets one that covers all of it.
+fn merge_windows(windows: impl Iterator<Item = (usize, AccessWindow)>) -> Vec<(usize, AccessWindow)> {
     let mut kept: Vec<(usize, AccessWindow)> = Vec::new();
     for (object, mut window) in windows {
         let is_rival =
             |(other, known): &(usize, AccessWindow)| *other == object && known.is_write == window.is_write;
         if kept.iter().filter(|known| is_rival(known)).count() >= MAX_WINDOWS_PER_OBJECT {
             kept.retain(|known| !is_rival(known));
-            window = AccessWindow::still(ANYWHERE, window.is_write);
+            window = AccessWindow::stationary(ANYWHERE, window.is_write);
         }
         kept.retain(|(other, known)| {
             window.joined(known).filter(|_| *other == object).map(|both| window = both).is_none()

@@ -1,4 +1,4 @@
-//! From a kernel's plan to loaded code, by way of clang or the cache.
+//! Turns a kernel's plan into loaded code, by way of clang or the cache.
 
 use std::fmt::Write;
 
@@ -23,7 +23,7 @@ pub fn dump(launch: &Launch) -> Result<Vec<Dump>, NoCode> {
     Ok(manager.into_dumps())
 }
 
-/// Code that is wanted.
+/// Describes a variant to be compiled or loaded.
 pub struct CodeSpec<'a> {
     pub kernel: &'a DeviceKernel,
     pub prepared: &'a Prepared,
@@ -34,7 +34,7 @@ impl CodeSpec<'_> {
     /// Gives the code and where it came from, or nothing if it is not in the cache and may not be compiled.
     ///
     /// An entry is found without generating anything. It starts with a hash of the text that it was made from.
-    pub fn fill(&self, effort: Effort) -> Result<Option<(Runner, &'static str)>, NoCode> {
+    pub fn load_or_compile(&self, effort: Effort) -> Result<Option<(Runner, &'static str)>, NoCode> {
         let clang = toolchain::clang();
         let place = user_cache().zip(clang.map(|clang| self.key(clang)));
         let entry = place.and_then(|(cache, key)| cache.get(key));
@@ -43,13 +43,13 @@ impl CodeSpec<'_> {
         }
         let Generated { text, clang_arguments: arguments, layout } =
             generate(self.input(), &PassManager::new(self.kernel.settings.disabled_passes))?;
-        let seal =
+        let text_hash =
             blake3::Hasher::new().update(arguments.concat().as_bytes()).update(text.as_bytes()).finalize();
         let load = |object: &[u8], origin| {
             let code = LoadedCode::new(object, (0..=layout.waits.len()).map(phase_name))?;
             Ok(Some((Runner::new(layout, code), origin)))
         };
-        match (entry.as_ref().and_then(|entry| entry.strip_prefix(seal.as_bytes())), effort) {
+        match (entry.as_ref().and_then(|entry| entry.strip_prefix(text_hash.as_bytes())), effort) {
             (Some(object), _) => load(object, "taken from the cache"),
             (None, Effort::CacheOnly) => Ok(None),
             (None, Effort::Compile) => {
@@ -57,7 +57,7 @@ impl CodeSpec<'_> {
                 let text = text + &super::tuning::tuning(clang, &self.kernel.settings.target);
                 let object = clang.run(&arguments, text.as_bytes(), settings().compile_time)?.bytes;
                 let loaded = load(&object, "compiled")?;
-                place.inspect(|&(cache, key)| cache.put(key, &[seal.as_bytes(), &object[..]].concat()));
+                place.inspect(|&(cache, key)| cache.put(key, &[text_hash.as_bytes(), &object[..]].concat()));
                 Ok(loaded)
             }
         }

@@ -31,7 +31,7 @@ pub enum NoCode {
 
 impl NoCode {
     /// Whether the cause may lie with the machine and not with the kernel, so that another try is worthwhile.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self, NoCode::Clang(_) | NoCode::NoObject(_) | NoCode::NoPages(_) | NoCode::NoThread(_))
     }
 }

@@ -65,7 +65,7 @@ impl RelevantFacts {
         RelevantFacts { facts, memory }
     }
 
-    /// All that there is to know of a launch.
+    /// Returns the values of all relevant facts for a launch.
     pub fn answers(&self, launch: &Invocation, plan: &Plan) -> Assumptions {
         Assumptions(
             self.facts.iter().filter_map(|&fact| Some((fact, self.answer(fact, launch, plan)?))).collect(),
@@ -76,7 +76,7 @@ impl RelevantFacts {
         assumptions.facts().iter().all(|&(fact, value)| self.answer(fact, launch, plan) == Some(value))
     }
 
-    /// The value of a fact in a launch, unless the launch offers nothing to build on.
+    /// Returns the value of a fact in a launch, or `None` if the launch allows no useful assumption.
     fn answer(&self, fact: Fact, launch: &Invocation, plan: &Plan) -> Option<u64> {
         let grid = launch.grid;
         let (range, holds) = (&grid.range, |truth: bool| truth.then_some(1));
@@ -141,7 +141,7 @@ impl RelevantFacts {
         }
     }
 
-    /// Each word through which the kernel may write, with each other one that points to the application's memory.
+    /// Pairs each word that the kernel may write through with each other word that points to the application's memory.
     fn aliasing_pairs(&self) -> impl Iterator<Item = (usize, usize)> {
         let written = self.memory.iter().filter(|(_, is_written)| *is_written);
         let pairs = written.flat_map(|&(word, _)| self.memory.iter().map(move |&(other, _)| (word, other)));

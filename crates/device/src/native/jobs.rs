@@ -18,7 +18,7 @@ use super::compile::CodeSpec;
 use super::request::CompileRequest;
 use crate::{DeviceKernel, Launch};
 
-/// A kernel with more instructions than this waits in a line of its own, and so holds up no small one.
+/// A kernel with more instructions than this compiles on a separate thread, so that it delays no small one.
 const SLOW_TO_COMPILE: usize = 3_000;
 
 /// Each thread starts when it is first needed, and never ends, so clang dies only with the host.
@@ -69,8 +69,8 @@ impl CompileJob {
         let Some(kernel) = self.kernel.upgrade() else { return Ok(()) };
         let prepared = kernel.prepared(self.groups).ok().filter(|it| !it.variants.covers(&self.assumptions));
         let Some(prepared) = prepared else { return Ok(()) };
-        let order = CodeSpec { kernel: &kernel, prepared, assumptions: &self.assumptions };
-        let Some((runner, origin)) = order.fill(self.request.effort)? else { return Ok(()) };
+        let spec = CodeSpec { kernel: &kernel, prepared, assumptions: &self.assumptions };
+        let Some((runner, origin)) = spec.load_or_compile(self.request.effort)? else { return Ok(()) };
         let (name, purpose, lanes) = (&kernel.info().name, self.purpose(), runner.layout.width);
         let (ran, took) = (prepared.variants.milliseconds(), start.elapsed().as_millis());
         prepared.variants.add(self.assumptions.clone(), runner);
@@ -84,11 +84,11 @@ impl CompileJob {
     }
 
     fn end(&self, result: Result<(), NoCode>, start: Instant) {
-        let may_succeed_later = result.as_ref().is_err_and(NoCode::may_pass);
+        let may_succeed_later = result.as_ref().is_err_and(NoCode::is_transient);
         if let (Err(reason), Some(kernel)) = (result, self.kernel.upgrade()) {
             let (name, purpose) = (&kernel.info().name, self.purpose());
             log(Topic::Perf, format_args!("kernel {name} stays in the interpreter{purpose}: {reason}"));
-            let _ = kernel.prepared(self.groups).map(|prepared| prepared.variants.refusal.set(reason));
+            let _ = kernel.prepared(self.groups).map(|prepared| prepared.variants.first_failure.set(reason));
         }
         self.request.end(may_succeed_later.then(|| start.elapsed()));
     }

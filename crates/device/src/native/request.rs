@@ -1,4 +1,4 @@
-//! One attempt to get native code, as those see it who wait for it or may repeat it.
+//! Tracks one attempt to get native code, so that threads can wait for it or retry it.
 
 use std::sync::{Arc, Condvar, OnceLock};
 use std::time::Duration;
@@ -15,7 +15,7 @@ pub enum Effort {
 pub struct CompileRequest {
     pub effort: Effort,
     fork_depth: u64,
-    /// Set when the attempt has ended: the time that it wasted, if it failed for a reason that may pass.
+    /// Set when the attempt has ended. It holds the time wasted, if the attempt failed for a transient reason.
     wasted: OnceLock<Option<Duration>>,
     lock: Mutex<()>,
     has_ended: Condvar,
@@ -34,7 +34,7 @@ impl CompileRequest {
     }
 
     /// The time that the attempt wasted, if another one may succeed.
-    pub fn setback(&self) -> Option<Duration> {
+    pub fn wasted_time(&self) -> Option<Duration> {
         *self.wasted.get()?
     }
 

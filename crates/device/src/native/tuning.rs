@@ -6,7 +6,7 @@ use weftcl_host::config::settings;
 use weftcl_host::toolchain::Tool;
 use weftcl_host::toolchain::cache::{Key, user_cache};
 
-/// The line that completes a module's text. It is apart because finding code in the cache must start no process.
+/// Returns the last line of a module's text. It is generated separately, since a cache hit must start no process.
 pub fn tuning(clang: &Tool, target: &Target) -> String {
     static NAME: OnceCell<String> = OnceCell::new();
     let name = target.is_tuned().then(|| NAME.get_or_try_init(|| cpu_name(clang, target).ok_or(())).ok());

@@ -20,7 +20,8 @@ use crate::Launch;
 
 /// The longest wait for code that is on its way.
 const PATIENCE: Duration = Duration::from_secs(20);
-/// In nanoseconds. A program may judge a kernel by its second launch, and by a single trip of a loop.
+/// The nanoseconds that a kernel must have run before a launch waits for its code. The value is low, since a program
+/// may time a kernel by its second launch, and by a single iteration of a loop.
 const WORTH_HASTENING: u64 = 100_000;
 
 #[derive(Default)]
@@ -31,11 +32,11 @@ pub struct Variants {
     nanos: AtomicU64,
     profile: Mutex<Profile>,
     /// The last request that the interpreter made, until somebody waits for it.
-    coming: Mutex<Option<Arc<CompileRequest>>>,
+    pending_request: Mutex<Option<Arc<CompileRequest>>>,
     /// Held while a launch waits for its code.
     waiting: Mutex<()>,
     /// The first reason for which some code could not be made.
-    pub(super) refusal: OnceCell<NoCode>,
+    pub(super) first_failure: OnceCell<NoCode>,
 }
 
 pub struct Variant {
@@ -70,7 +71,7 @@ impl Variants {
         std::iter::successors(self.first.get(), |variant| variant.next.get()).map(|variant| &**variant)
     }
 
-    /// The code that assumes most, of that which may run the launch.
+    /// Returns the most specialised variant whose assumptions hold for the launch.
     fn best_for(&self, launch: &Launch) -> Option<&Variant> {
         self.all().fold(None, |best: Option<&Variant>, variant| {
             let is_better =
@@ -94,8 +95,8 @@ impl Variants {
     }
 
     /// Why a launch has no code.
-    pub fn excuse(&self) -> String {
-        match self.refusal.get() {
+    pub fn why_interpreted(&self) -> String {
+        match self.first_failure.get() {
             Some(reason) => reason.to_string(),
             None if self.nanos.load(Relaxed) < WORTH_COMPILING * SAMPLE_NANOS => {
                 "it ran too briefly to be worth it".into()
@@ -108,7 +109,7 @@ impl Variants {
         self.nanos.load(Relaxed) / 1_000_000
     }
 
-    /// Counts the time of a run in `running`, or in the interpreter, and asks for code when there has been enough.
+    /// Records the time of a run in the variant `running`, or in the interpreter, and requests code once it adds up.
     pub fn note_run(&self, launch: &Launch, running: Option<&Variant>, nanos: u64) {
         let most = launch.kernel().settings.assumes;
         if running.is_some_and(|variant| variant.level >= most) {
@@ -119,36 +120,36 @@ impl Variants {
         // A sample is not worth waiting for, and after a fork the lock may never come free.
         let Some(mut profile) = (samples > 0).then(|| self.profile.try_lock()).flatten() else { return };
         let facts = launch.facts();
-        let wishes = [(most, running.is_some()), (most.min(Assumes::Structure), true)];
-        for (level, may_compile) in wishes.into_iter().take(if running.is_some() { 1 } else { 2 }) {
+        let candidates = [(most, running.is_some()), (most.min(Assumes::Structure), true)];
+        for (level, may_compile) in candidates.into_iter().take(if running.is_some() { 1 } else { 2 }) {
             let (wanted, most) = (
-                profile.steady(&facts, level),
+                profile.stable_facts(&facts, level),
                 if may_compile { Effort::Compile } else { Effort::CacheOnly },
             );
             if running.is_none_or(|variant| variant.assumptions.facts().len() < wanted.facts().len())
-                && let Some(request) = profile.wish(&wanted, samples, most)
+                && let Some(request) = profile.add_samples(&wanted, samples, most)
             {
                 CompileJob::new(launch, wanted, request.clone()).run_in_background();
-                if let (None, Some(mut coming)) = (running, self.coming.try_lock()) {
-                    *coming = Some(request);
+                if let (None, Some(mut pending_request)) = (running, self.pending_request.try_lock()) {
+                    *pending_request = Some(request);
                 }
             }
         }
     }
 
-    /// Has code made for a launch that would run in the interpreter, unless the kernel has hardly run, and waits for it.
+    /// Requests code for a launch that would be interpreted and waits for it, unless the kernel has hardly run.
     pub fn hasten(&self, launch: &Launch) {
         if self.nanos.load(Relaxed) < WORTH_HASTENING || self.best_for(launch).is_some() {
             return;
         }
         let level = launch.kernel().settings.assumes.min(Assumes::Structure);
         let asked = self.profile.try_lock().and_then(|mut profile| {
-            let wanted = profile.steady(&launch.facts(), level);
-            let request = profile.wish(&wanted, WORTH_COMPILING, Effort::Compile)?;
+            let wanted = profile.stable_facts(&launch.facts(), level);
+            let request = profile.add_samples(&wanted, WORTH_COMPILING, Effort::Compile)?;
             CompileJob::new(launch, wanted, request.clone()).run_in_background();
             Some(request)
         });
-        if let Some(request) = asked.or_else(|| self.coming.try_lock()?.take()) {
+        if let Some(request) = asked.or_else(|| self.pending_request.try_lock()?.take()) {
             request.wait(PATIENCE);
         }
     }
@@ -162,8 +163,8 @@ impl Variants {
         let most = launch.kernel().settings.assumes;
         let level = if self.first.get().is_none() { most } else { most.min(Assumes::Structure) };
         let mut profile = self.profile.lock();
-        let wanted = profile.steady(&launch.facts(), level);
-        if let Some(request) = profile.wish(&wanted, WORTH_COMPILING, Effort::Compile) {
+        let wanted = profile.stable_facts(&launch.facts(), level);
+        if let Some(request) = profile.add_samples(&wanted, WORTH_COMPILING, Effort::Compile) {
             CompileJob::new(launch, wanted, request).run_now();
         }
     }

@@ -1,4 +1,4 @@
-//! What the scheduler needs of threads. The tests and the benchmark have modules that stand in for this one.
+//! The scheduler's threads, locks and atomics. The tests and the benchmark substitute their own modules.
 
 pub use std::sync::atomic::{AtomicU8, AtomicU64};
 

@@ -10,21 +10,21 @@ use crate::*;
 
 const THREADS: usize = 2;
 
-/// Over all executions of a scenario.
+/// Counts over all executions of a scenario.
 static UNITS_RUN_AHEAD: AtomicU64 = AtomicU64::new(0);
 
-/// What became of a command. These are not shuttle's types, so that looking is no step.
-struct Fate {
+/// Records what happened to a command. It uses std's atomics, so that reading it is no scheduling point for shuttle.
+struct CommandLog {
     status: AtomicI32,
     units_run: AtomicU64,
-    after: Vec<Arc<Fate>>,
+    after: Vec<Arc<CommandLog>>,
     /// It is a step of a stencil: unit `i` reads cells `i - 1` to `i + 1` of one array, and writes cell `i` of another.
     arrays: Option<[i64; 2]>,
     ended: shuttle::sync::mpsc::Sender<()>,
 }
 
 struct ModelWork {
-    record: Arc<Fate>,
+    record: Arc<CommandLog>,
     units: u64,
     needs_worker: bool,
     result: i32,
@@ -36,9 +36,9 @@ struct ModelWork {
 }
 
 impl Work for ModelWork {
-    type Watcher = Arc<Fate>;
+    type Watcher = Arc<CommandLog>;
 
-    fn notify(record: &Arc<Fate>, status: i32) {
+    fn notify(record: &Arc<CommandLog>, status: i32) {
         let before = record.status.swap(status, SeqCst);
         assert!(before > status && before > COMPLETE, "the status went from {before} to {status}");
         assert!(record.after.iter().all(|earlier| earlier.status.load(SeqCst) <= COMPLETE));
@@ -59,7 +59,7 @@ impl Work for ModelWork {
         }
     }
 
-    fn cut(&self) -> Partitioning {
+    fn partitioning(&self) -> Partitioning {
         Partitioning { threads: THREADS, is_ordered: false }
     }
 
@@ -74,7 +74,7 @@ impl Work for ModelWork {
     fn access_set(&self, _: u64) -> Result<AccessSet, Obstacle> {
         let [read, written] = self.record.arrays.ok_or(Obstacle::Opaque)?;
         let window = |start: i64, length: i64, is_write| {
-            AccessWindow::through((start..).map(|at| at..at + length).take(self.units as usize), is_write)
+            AccessWindow::covering((start..).map(|at| at..at + length).take(self.units as usize), is_write)
         };
         Ok(AccessSet {
             windows: vec![window(read - 1, 3, false), window(written, 1, true)],
@@ -129,7 +129,7 @@ struct World {
     ended: shuttle::sync::mpsc::Sender<()>,
 }
 
-type Enqueued = (NodeId, Arc<Fate>);
+type Enqueued = (NodeId, Arc<CommandLog>);
 
 impl World {
     fn new(is_in_order: bool, share: Option<usize>) -> (World, shuttle::sync::mpsc::Receiver<()>) {
@@ -153,8 +153,13 @@ impl World {
     fn enqueue(&self, units: u64, result: i32, gate: Option<NodeId>, waits: &[&Enqueued]) -> Enqueued {
         let after = waits.iter().map(|(_, record)| record.clone()).collect();
         let World { route, busy, limit, ended, arrays, .. } = self.clone();
-        let record =
-            Arc::new(Fate { status: AtomicI32::new(3), units_run: AtomicU64::new(0), after, arrays, ended });
+        let record = Arc::new(CommandLog {
+            status: AtomicI32::new(3),
+            units_run: AtomicU64::new(0),
+            after,
+            arrays,
+            ended,
+        });
         let job = Job::new(ModelWork {
             record: record.clone(),
             units,
@@ -172,7 +177,7 @@ impl World {
             for (earlier, record) in waits {
                 let status = record.status.load(SeqCst);
                 if !graph.link(*earlier, node, Dependency::Result) && status < 0 {
-                    graph.doom(
+                    graph.skip(
                         node,
                         if status == PREDECESSOR_FAILED { SkipCause::Cancelled } else { SkipCause::Broken },
                     );
@@ -241,7 +246,7 @@ fn failure_follows_wait_lists_and_not_queue_order() {
         let gated = world.enqueue(1, COMPLETE, Some(gate), &[]);
         let setter = shuttle::thread::spawn(move || {
             scheduler.edit(|graph| {
-                graph.doom(gate, SkipCause::Cancelled);
+                graph.skip(gate, SkipCause::Cancelled);
                 graph.start(gate);
             });
         });
@@ -265,7 +270,7 @@ fn failure_follows_wait_lists_and_not_queue_order() {
 fn work_that_waits_on_every_thread_is_not_stuck() {
     fn scenario(share: Option<usize>) {
         let (world, ends) = World::new(false, share);
-        // Work that comes back from its wait does not ask for a place.
+        // Work that resumes after a wait may exceed the thread limit.
         let world = World { limit: usize::MAX, ..world };
         let gate = world.scheduler.edit(|graph| graph.add(None, None));
         let awaited = world.enqueue(2, COMPLETE, Some(gate), &[]);
@@ -296,7 +301,7 @@ fn chunks_run_ahead_once_and_only_after_their_neighbours() {
         let gated = step([100, 200], Some(gate), &[&back]);
         world.scheduler.edit_and_wait(None, |_| Some(back.0));
         world.scheduler.edit(|graph| {
-            graph.doom(gate, SkipCause::Cancelled);
+            graph.skip(gate, SkipCause::Cancelled);
             graph.start(gate);
         });
         world.finish();

@@ -1,4 +1,4 @@
-//! Work whose analysis panics.
+//! Checks that commands still complete when their access analysis panics.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ const UNITS: u64 = 64;
 #[derive(Clone, Copy, PartialEq)]
 enum PanicsIn {
     Chunks,
-    Territory,
+    AccessSet,
     Chain,
 }
 
@@ -43,7 +43,7 @@ impl Work for Faulty {
         Size { units: UNITS, nanos_per_unit: 100_000, is_bounded: true }
     }
 
-    fn cut(&self) -> Partitioning {
+    fn partitioning(&self) -> Partitioning {
         Partitioning { threads: 2, is_ordered: false }
     }
 
@@ -53,8 +53,8 @@ impl Work for Faulty {
     }
 
     fn access_set(&self, _: u64) -> Result<AccessSet, Obstacle> {
-        self.panic_if(PanicsIn::Territory);
-        Ok(AccessSet { windows: vec![AccessWindow::still(0..1, true)], is_watched: true })
+        self.panic_if(PanicsIn::AccessSet);
+        Ok(AccessSet { windows: vec![AccessWindow::stationary(0..1, true)], is_watched: true })
     }
 
     fn note_obstacle(&self, _: Obstacle) {
@@ -81,7 +81,7 @@ impl Work for Faulty {
 
 #[test]
 fn commands_run_whole_when_the_analysis_of_their_chain_panics() {
-    for panics_in in [PanicsIn::Chunks, PanicsIn::Territory, PanicsIn::Chain] {
+    for panics_in in [PanicsIn::Chunks, PanicsIn::AccessSet, PanicsIn::Chain] {
         shuttle::check_random(
             move || {
                 let (scheduler, units_run) = (Box::leak(Box::new(Scheduler::new(2, 0))), Arc::default());

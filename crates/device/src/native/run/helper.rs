@@ -1,4 +1,4 @@
-//! What native code leaves to the driver: services, rare operands of math, and accesses that fail a check.
+//! Does what native code leaves to the driver: services, rare operands of math, and accesses that fail a check.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -76,7 +76,7 @@ impl HelperCall<'_> {
         self.scratch.wrapping_add(offset as usize)
     }
 
-    /// The integer with this number among those at an offset.
+    /// Reads element `number` of the array at `offset` in the scratch area.
     fn read<T: Copy>(&self, offset: u64, number: usize) -> T {
         // SAFETY: sites are asked only for what their code has put there.
         unsafe { self.at(offset).cast::<T>().add(number).read() }
@@ -112,7 +112,7 @@ impl HelperCall<'_> {
         FaultSite { work_item, line: self.line }
     }
 
-    /// Serves as many lanes as one call takes, from `first` on.
+    /// Runs a service for up to [`LANES`] lanes, starting at `first`.
     fn service(&self, service: Service, operand_types: &[Type], result_types: &[Type], first: usize) {
         let slot = |(number, ty): (usize, &Type)| self.at(scratch::slot(number) + first as u64 * ty.bytes());
         let operands: SmallVec<[_; 8]> = (0..).zip(operand_types).map(|it| slot(it).cast_const()).collect();

@@ -78,7 +78,7 @@ fn frame_bytes(file: &ElfFile64<Endianness>) -> Option<usize> {
     (functions.count() == frames.len()).then(|| frames.iter().sum())
 }
 
-/// The image may start on any page.
+/// Lays out and relocates the code. Returns an image that may start on any page, and the named functions' offsets.
 fn link(file: &ElfFile64<Endianness>, names: impl Iterator<Item = String>) -> Option<(Vec<u8>, Vec<usize>)> {
     let is_wanted = |kind| matches!(kind, SectionKind::Text | SectionKind::ReadOnlyData);
     let sections =
@@ -115,7 +115,7 @@ fn link(file: &ElfFile64<Endianness>, names: impl Iterator<Item = String>) -> Op
     Some((image, entries))
 }
 
-/// What the word at `place` lacks to refer to `target`.
+/// Returns the bits to OR into the word at `place` so that it refers to `target`.
 fn relocated_bits(
     architecture: Architecture,
     flags: RelocationFlags,
@@ -127,7 +127,7 @@ fn relocated_bits(
     let signed = |number: i64, bits: u32| {
         (-1..=0).contains(&(number >> (bits - 1))).then_some(number as u32 & u32::MAX >> (32 - bits))
     };
-    // In units of so many bytes. Pages count as 4 KiB here, whatever their size.
+    // Encodes the offset in a page, scaled by `bytes`. Pages count as 4 KiB here, whatever their real size.
     let within_page = |bytes: u32| Some(((target as u32 & 0xfff) / bytes) << 10);
     match (architecture, r_type) {
         (X86_64, elf::R_X86_64_PC32 | elf::R_X86_64_PLT32) | (Aarch64, elf::R_AARCH64_PREL32) => {

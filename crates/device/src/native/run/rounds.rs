@@ -1,7 +1,7 @@
-//! Takes a unit through its phases. Each lane has its own place to go on from.
+//! Runs a unit through its phases. Each lane may resume at a different phase.
 //!
-//! For each phase there is a row: a flag that says whether any lane waits for it, and then those lanes for each
-//! batch. Lanes that reach a barrier are noted for the next round, which starts when no lane of this one can run.
+//! Each phase has a row: a flag that says whether any lane waits to run it, then a mask of those lanes for each batch.
+//! Lanes that reach a barrier are recorded for the next round, which starts when no lane of this one can run.
 
 use weftcl_codegen::{CodeLayout, FrameEntry};
 use weftcl_ir::Op;
@@ -66,7 +66,7 @@ impl Rounds {
         }
     }
 
-    /// Moves to the spare row the lanes whose sub-groups have nobody who may still come. A batch is one sub-group.
+    /// Moves to the spare row the sub-groups for which no further lane can still arrive. A batch is one sub-group.
     #[cold]
     fn free_sub_groups(&mut self, layout: &CodeLayout, now: usize, phase: usize) -> usize {
         let (own, spare) = ((now + phase) * self.row, 2 * self.phases);

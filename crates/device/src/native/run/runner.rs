@@ -23,7 +23,7 @@ pub struct Runner {
     idle: WorkspacePool<Workspace>,
 }
 
-/// What one thread needs.
+/// The memory that one thread needs to run the code.
 struct Workspace {
     bindings: Bindings,
     frame: Vec<u64>,
