@@ -37,8 +37,8 @@ impl fmt::Debug for Inspection {
 #[derive(Default)]
 struct Inspector {
     races: Arc<OnceCell<RaceCheck>>,
-    zones: CheckedRegions,
-    referee: RaceDetector,
+    regions: CheckedRegions,
+    detector: RaceDetector,
     tracker: Tracker,
 }
 
@@ -60,112 +60,114 @@ impl ProbeObserver for Inspector {
             self.races.get_or_init(|| RaceCheck::new(environment, sites));
         }
         self.tracker.bind(environment, sites);
-        self.zones.bind(environment, sites);
+        self.regions.bind(environment, sites);
     }
 
     fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64) {
         self.tracker.begin_unit();
-        self.referee.begin_unit(environment, sites, unit);
+        self.detector.begin_unit(environment, sites, unit);
     }
 
     fn end_unit(&mut self, environment: &Environment) {
         if running(&self.races).is_some() {
-            self.referee.end_unit(environment);
+            self.detector.end_unit(environment);
         }
     }
 
     fn open_barrier(&mut self, environment: &Environment) {
         if let Some(check) = running(&self.races) {
-            self.referee.open_barrier(environment, check);
+            self.detector.open_barrier(environment, check);
         }
     }
 
     fn is_idle(&self, bound: Bound, touch: ProbedAccess) -> bool {
         let Bound::Object(object) = bound else { return false };
-        let zone = self.zones.of_object(object);
-        let is_quiet = zone.is_closed && !zone.is_contested && !self.tracker.follows(zone);
+        let zone = self.regions.of_object(object);
+        let is_quiet = zone.is_closed && !zone.may_race && !self.tracker.follows(zone);
         is_quiet && touch.manner != AccessRole::Unused && misuse::is_intended(zone, touch)
     }
 
     fn has_unwritten(
         &mut self,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         bound: Bound,
         visits: &[LaneAccess],
         size: u64,
     ) -> bool {
         let mut is_found = false;
-        self.zones.split(scene, bound, visits, |zone, visits| {
-            is_found = is_found || self.tracker.has_unwritten(scene, zone, visits, size);
+        self.regions.split(context, bound, visits, |zone, visits| {
+            is_found = is_found || self.tracker.has_unwritten(context, zone, visits, size);
         });
         is_found
     }
 
-    fn shadow(&mut self, scene: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64) -> [u64; 2] {
+    fn shadow(&mut self, context: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64) -> [u64; 2] {
         let mut shadow = [0; 2];
-        self.zones
-            .split(scene, bound, &[visit], |zone, _| shadow = self.tracker.shadow(scene, zone, visit, size));
+        self.regions.split(context, bound, &[visit], |zone, _| {
+            shadow = self.tracker.shadow(context, zone, visit, size)
+        });
         shadow
     }
 
     fn access(
         &mut self,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         bound: Bound,
         visits: &[LaneAccess],
         bases: Option<Column>,
         payload: Payload,
     ) {
-        let Probe::Access(touch) = scene.site().probe else { return };
-        if let Some(object) = bound.object().filter(|_| scene.sites.checks.memory) {
-            misuse::check_reach(scene, object, touch, visits);
+        let Probe::Access(touch) = context.site().probe else { return };
+        if let Some(object) = bound.object().filter(|_| context.sites.checks.memory) {
+            misuse::check_reach(context, object, touch, visits);
         }
-        self.zones.split(scene, bound, visits, |zone, visits| {
-            if scene.sites.checks.memory {
-                misuse::check(scene, zone, touch, visits, bases);
+        self.regions.split(context, bound, visits, |zone, visits| {
+            if context.sites.checks.memory {
+                misuse::check(context, zone, touch, visits, bases);
             }
             if touch.writes {
-                self.tracker.store(scene, zone, touch, visits, payload);
+                self.tracker.store(context, zone, touch, visits, payload);
             }
             if let Some(check) =
-                running(&self.races).filter(|_| zone.is_contested && touch.manner != AccessRole::Internal)
+                running(&self.races).filter(|_| zone.may_race && touch.manner != AccessRole::Internal)
             {
-                self.referee.access(scene, check, zone, touch, visits, payload.values);
+                self.detector.access(context, check, zone, touch, visits, payload.values);
             }
         });
     }
 
-    fn observe(&mut self, scene: &ProbeContext, bound: Bound, visits: &[LaneAccess]) {
-        let (Probe::Observed(ordering), Some(check)) = (scene.site().probe, running(&self.races)) else {
+    fn observe(&mut self, context: &ProbeContext, bound: Bound, visits: &[LaneAccess]) {
+        let (Probe::Observed(ordering), Some(check)) = (context.site().probe, running(&self.races)) else {
             return;
         };
-        self.zones.split(scene, bound, visits, |zone, visits| {
-            self.referee.observe(scene, check, ordering, matches!(zone.home, Home::Global(_)), visits);
+        self.regions.split(context, bound, visits, |zone, visits| {
+            self.detector.observe(context, check, ordering, matches!(zone.home, Home::Global(_)), visits);
         });
     }
 
-    fn write_part(&mut self, scene: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64) {
-        self.zones
-            .split(scene, bound, &[visit], |zone, _| self.tracker.write(scene, zone, visit.address, size));
+    fn write_part(&mut self, context: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64) {
+        self.regions.split(context, bound, &[visit], |zone, _| {
+            self.tracker.write(context, zone, visit.address, size)
+        });
     }
 
-    fn note(&mut self, scene: &ProbeContext, lanes: &[u32], operands: &[Column]) -> u64 {
+    fn note(&mut self, context: &ProbeContext, lanes: &[u32], operands: &[Column]) -> u64 {
         let first_where = |test: &dyn Fn(u32) -> bool| lanes.iter().copied().find(|&lane| test(lane));
-        match (scene.site().probe, operands) {
-            (Probe::Declare, &[addresses, size, _]) => self.tracker.declare(scene, lanes, addresses, size),
+        match (context.site().probe, operands) {
+            (Probe::Declare, &[addresses, size, _]) => self.tracker.declare(context, lanes, addresses, size),
             (Probe::Use(purpose), &[sources]) => {
                 if let Some(lane) = first_where(&|lane| sources.get(lane) != 0) {
-                    uninit::report(scene, lane, sources.get(lane), purpose.into());
+                    uninit::report(context, lane, sources.get(lane), purpose.into());
                 }
             }
             (Probe::Divisor, &[divisors]) => {
                 if let Some(lane) = first_where(&|lane| divisors.get(lane) == 0) {
-                    scene.report(FaultKind::Division, None, lane, || "divides an integer by zero".into());
+                    context.report(FaultKind::Division, None, lane, || "divides an integer by zero".into());
                 }
             }
             (Probe::Subscript, &[indices, length]) => {
                 if let Some(lane) = first_where(&|lane| indices.get(lane) >= length.get(lane)) {
-                    scene.report(FaultKind::Subscript, None, lane, || {
+                    context.report(FaultKind::Subscript, None, lane, || {
                         let (index, length) = (indices.get(lane) as i64, length.get(lane));
                         format!("uses element {index} of a private array of {length}")
                     });
@@ -173,7 +175,7 @@ impl ProbeObserver for Inspector {
             }
             _ => {
                 return running(&self.races)
-                    .map_or(0, |check| self.referee.note(scene, check, lanes, operands));
+                    .map_or(0, |check| self.detector.note(context, check, lanes, operands));
             }
         }
         0

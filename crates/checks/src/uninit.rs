@@ -10,8 +10,9 @@ use weftcl_plan::ProbeSites;
 use super::written::{ShadowBytes, region_of};
 use super::zone::{CheckedRegion, Home, local_span};
 
-/// Where an unwritten value came from. From the top: one more than the site that read it, a flag for an address, and
-/// either that or two halves that are one more than a private variable's offset and name. Zeros are unknown.
+/// Where an unwritten value came from. From the top bit down: the reading site plus one, a flag, and a location. With
+/// the flag set, that is an address. Otherwise it is a private variable's offset and name, each plus one. A zero field
+/// is unknown.
 #[derive(Clone, Copy)]
 pub struct UninitSource(pub u64);
 
@@ -37,19 +38,19 @@ impl UninitSource {
         [self.0 >> UninitSource::HALF, self.0].map(|half| (half % (1 << UninitSource::HALF)).checked_sub(1))
     }
 
-    /// For a first read.
-    fn of(scene: &ProbeContext, zone: &CheckedRegion, address: u64) -> UninitSource {
+    /// Makes the source for a value that is first read at this address.
+    fn of(context: &ProbeContext, zone: &CheckedRegion, address: u64) -> UninitSource {
         let place = match zone.home {
             Home::Private => {
-                let offset = (address - scene.frames.all.start()) % scene.frames.stride;
+                let offset = (address - context.frames.all.start()) % context.frames.stride;
                 let (start, name) =
-                    scene.sites.variable_at(offset).map_or((0, None), |it| (it.0.offset, it.1));
+                    context.sites.variable_at(offset).map_or((0, None), |it| (it.0.offset, it.1));
                 let half = |number: u64| (number + 1).min((1 << UninitSource::HALF) - 1);
                 half(offset.saturating_sub(start)) << UninitSource::HALF | name.map_or(0, half)
             }
             _ => UninitSource::IS_ADDRESS | (address % UninitSource::IS_ADDRESS),
         };
-        UninitSource(place).read_at(scene.site)
+        UninitSource(place).read_at(context.site)
     }
 }
 
@@ -78,7 +79,7 @@ impl Tracker {
         self.is_on && !matches!(zone.home, Home::Global(None))
     }
 
-    fn marks(&mut self, scene: &ProbeContext, home: &Home) -> ShadowBytes {
+    fn marks(&mut self, context: &ProbeContext, home: &Home) -> ShadowBytes {
         let (start, size, marks) = match home {
             _ if !self.is_on => return ShadowBytes::NONE,
             Home::Global(record) => {
@@ -90,7 +91,7 @@ impl Tracker {
                 self.local_marks.as_mut_ptr().expose_provenance() as u64,
             ),
             Home::Private => {
-                let (frames, half) = (scene.frames.all, scene.frames.stride / 2);
+                let (frames, half) = (context.frames.all, context.frames.stride / 2);
                 (frames.start(), frames.size() - half, frames.start() + half)
             }
         };
@@ -98,8 +99,8 @@ impl Tracker {
         unsafe { ShadowBytes::new(region_of(start..start + size), marks) }
     }
 
-    pub fn declare(&mut self, scene: &ProbeContext, lanes: &[u32], addresses: Column, sizes: Column) {
-        let marks = self.marks(scene, &Home::Private);
+    pub fn declare(&mut self, context: &ProbeContext, lanes: &[u32], addresses: Column, sizes: Column) {
+        let marks = self.marks(context, &Home::Private);
         for (address, size) in lanes.iter().map(|&lane| (addresses.get(lane), sizes.get(lane))) {
             marks.fill(address, size, false);
             while let Some((&end, _)) = self.sources.range(address + 1..=address + size.max(1)).next() {
@@ -110,12 +111,12 @@ impl Tracker {
 
     pub fn has_unwritten(
         &mut self,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         zone: &CheckedRegion,
         visits: &[LaneAccess],
         size: u64,
     ) -> bool {
-        let marks = self.marks(scene, &zone.home);
+        let marks = self.marks(context, &zone.home);
         match size {
             _ if !self.follows(zone) => false,
             4 => visits.iter().any(|visit| marks.mask(visit.address, 4) != 0),
@@ -125,33 +126,33 @@ impl Tracker {
 
     pub fn shadow(
         &mut self,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         zone: &CheckedRegion,
         visit: LaneAccess,
         size: u64,
     ) -> [u64; 2] {
-        let mask = self.marks(scene, &zone.home).mask(visit.address, size);
+        let mask = self.marks(context, &zone.home).mask(visit.address, size);
         if mask == 0 {
             return [0; 2];
         }
         let address = visit.address + u64::from(mask.trailing_zeros() / 8);
         let stored = self.sources.range(address + 1..).next().filter(|(_, (start, _))| *start <= address);
-        [mask, stored.map_or_else(|| UninitSource::of(scene, zone, address), |(_, &(_, source))| source).0]
+        [mask, stored.map_or_else(|| UninitSource::of(context, zone, address), |(_, &(_, source))| source).0]
     }
 
-    pub fn write(&mut self, scene: &ProbeContext, zone: &CheckedRegion, address: u64, size: u64) {
-        self.marks(scene, &zone.home).fill(address, size, true);
+    pub fn write(&mut self, context: &ProbeContext, zone: &CheckedRegion, address: u64, size: u64) {
+        self.marks(context, &zone.home).fill(address, size, true);
     }
 
     pub fn store(
         &mut self,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         zone: &CheckedRegion,
         touch: ProbedAccess,
         visits: &[LaneAccess],
         payload: Payload,
     ) {
-        let (marks, size) = (self.marks(scene, &zone.home), u64::from(touch.size));
+        let (marks, size) = (self.marks(context, &zone.home), u64::from(touch.size));
         let is_update = matches!(touch.manner, AccessRole::Atomic(_));
         if payload.source.is_zero() && !is_update {
             if self.follows(zone) {
@@ -159,15 +160,15 @@ impl Tracker {
             }
             return;
         }
-        if payload.source.is_zero() && !self.has_unwritten(scene, zone, visits, size) {
+        if payload.source.is_zero() && !self.has_unwritten(context, zone, visits, size) {
             return;
         }
         for &visit @ LaneAccess { address, lane } in visits {
-            let old = if is_update { self.shadow(scene, zone, visit, size)[1] } else { 0 };
+            let old = if is_update { self.shadow(context, zone, visit, size)[1] } else { 0 };
             let [source, due] = [payload.source, payload.due].map(|sources| sources.get(lane).max(old));
             let is_global = matches!(zone.home, Home::Global(_));
             if is_global && due != 0 {
-                report(scene, lane, due, Sink::Global);
+                report(context, lane, due, Sink::Global);
             }
             // What has been reported counts as written, so that one mistake is one finding.
             if source == 0 || is_global && due != 0 {
@@ -185,7 +186,7 @@ impl Tracker {
     }
 }
 
-/// What an unwritten value must not do.
+/// A use of an unwritten value that is reported.
 #[derive(Clone, Copy)]
 pub enum Sink {
     Use(Purpose),
@@ -200,9 +201,9 @@ impl From<Purpose> for Sink {
 
 /// Of all uses of what one line read from one variable, the first is reported.
 #[cold]
-pub fn report(scene: &ProbeContext, lane: u32, source: u64, sink: Sink) {
-    let (source, environment, culprit) = (UninitSource(source), scene.environment, scene.culprit(lane));
-    let read = source.site().map_or(culprit.line, |site| scene.sites.all[site].line);
+pub fn report(context: &ProbeContext, lane: u32, source: u64, sink: Sink) {
+    let (source, environment, culprit) = (UninitSource(source), context.environment, context.culprit(lane));
+    let read = source.site().map_or(culprit.line, |site| context.sites.all[site].line);
     let objects = &environment.bindings.objects;
     let object = source.address().and_then(|at| objects.iter().position(|it| it.region.contains(at, 1)));
     let [offset, name] = if source.address().is_some() { [None; 2] } else { source.offset_and_name() };

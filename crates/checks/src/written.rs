@@ -33,7 +33,7 @@ pub struct WrittenBits {
 #[derive(Clone, Copy)]
 pub struct ShadowBytes {
     covered: Region,
-    /// From a byte to its mark.
+    /// The distance from a byte to its shadow byte.
     distance: u64,
 }
 
@@ -111,7 +111,7 @@ pub fn region_of(bytes: Range<u64>) -> Region {
 }
 
 impl WrittenBits {
-    /// Use them only while the record lives.
+    /// Returns the shadow bytes, which are valid only while the record lives.
     pub(super) fn marks(&self) -> ShadowBytes {
         // SAFETY: the record's memory has the size of its bytes, and callers hold the record.
         unsafe {
@@ -119,7 +119,7 @@ impl WrittenBits {
         }
     }
 
-    /// Each byte is looked at about once, however often this is asked.
+    /// Whether all bytes have been written. Each is scanned about once, however often this is called.
     fn is_complete(&self) -> bool {
         let (marks, mut settled) = (self.marks(), self.settled.load(Relaxed));
         while settled < self.bytes.end && marks.is_written(settled, (self.bytes.end - settled).min(64)) {

@@ -16,23 +16,23 @@ pub struct CheckedRegion {
     /// Which of the launch's objects it is.
     pub object: Option<usize>,
     /// The race check is on, and the launch may write here.
-    pub is_contested: bool,
-    /// Accesses through its pointer stay inside it.
+    pub may_race: bool,
+    /// Accesses through the region's pointer cannot reach any other memory.
     pub is_closed: bool,
 }
 
 pub enum Home {
     Private,
-    /// With the start of the group's local memory.
+    /// Holds the start of the group's local memory.
     Local(u64),
-    /// With a record if some of it may be unwritten. Constant memory counts too.
+    /// Global or constant memory. It has a record if some of it may be unwritten.
     Global(Option<Arc<WrittenBits>>),
 }
 
 #[derive(Default)]
 pub struct CheckedRegions {
     objects: Vec<CheckedRegion>,
-    /// The last one that was no object of the launch.
+    /// The last region found that is not one of the launch's objects.
     found: Option<CheckedRegion>,
 }
 
@@ -61,17 +61,17 @@ impl CheckedRegion {
             Bound::Slot(_) => false,
             Bound::Unknown => region.is_writable(),
         };
-        let is_contested = sites.checks.races && sites.written.iter().any(reaches_it);
+        let may_race = sites.checks.races && sites.written.iter().any(reaches_it);
         let is_closed = object.is_none_or(|object| environment.reach_of(object) == Reach::Object);
-        CheckedRegion { region, home, object, is_contested, is_closed }
+        CheckedRegion { region, home, object, may_race, is_closed }
     }
 
-    fn private(scene: &ProbeContext) -> CheckedRegion {
-        let region = scene.frames.all;
-        CheckedRegion { region, home: Home::Private, object: None, is_contested: false, is_closed: true }
+    fn private(context: &ProbeContext) -> CheckedRegion {
+        let region = context.frames.all;
+        CheckedRegion { region, home: Home::Private, object: None, may_race: false, is_closed: true }
     }
 
-    /// For a report.
+    /// Describes an address for a report.
     pub fn describe(&self, environment: &Environment, address: u64) -> String {
         let offset = address - self.region.start();
         match self.object {
@@ -105,10 +105,10 @@ impl CheckedRegions {
         &self.objects[object]
     }
 
-    /// Calls `visit` for each run of lanes that lie in one zone.
+    /// Calls `visit` for each run of lanes that lie in one region.
     pub fn split(
         &mut self,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         bound: Bound,
         mut rest: &[LaneAccess],
         mut visit: impl FnMut(&CheckedRegion, &[LaneAccess]),
@@ -120,15 +120,15 @@ impl CheckedRegions {
             Bound::Object(object) if holds_all(&self.objects[object]) => {
                 return visit(&self.objects[object], rest);
             }
-            Bound::Slot(_) => return visit(&CheckedRegion::private(scene), rest),
+            Bound::Slot(_) => return visit(&CheckedRegion::private(context), rest),
             Bound::Object(_) | Bound::Unknown => {}
         }
-        let private = CheckedRegion::private(scene);
+        let private = CheckedRegion::private(context);
         while let Some(first) = rest.first() {
             let zone = if private.region.contains(first.address, 1) {
                 &private
             } else {
-                self.find(scene, first.address)
+                self.find(context, first.address)
             };
             let length = 1 + rest[1..].iter().take_while(|it| zone.region.contains(it.address, 1)).count();
             visit(zone, &rest[..length]);
@@ -136,7 +136,7 @@ impl CheckedRegions {
         }
     }
 
-    fn find(&mut self, scene: &ProbeContext, address: u64) -> &CheckedRegion {
+    fn find(&mut self, context: &ProbeContext, address: u64) -> &CheckedRegion {
         let holds_it = |zone: &CheckedRegion| zone.region.contains(address, 1);
         if let Some(zone) = self.objects.iter().find(|zone| holds_it(zone)) {
             return zone;
@@ -145,10 +145,10 @@ impl CheckedRegions {
         self.found.get_or_insert_with(|| {
             let attempt =
                 ItemAccess { address, size: 1, is_write: false, bound: Bound::Unknown, frame: Region::EMPTY };
-            let region = scene.environment.region_for(&attempt);
+            let region = context.environment.region_for(&attempt);
             CheckedRegion::new(
-                scene.environment,
-                scene.sites,
+                context.environment,
+                context.sites,
                 region,
                 Home::Global(written::record_of(region)),
                 None,

@@ -6,7 +6,7 @@ use weftcl_runtime::{Action, Command, DeclaredAccess};
 
 use super::objects::Objects;
 
-/// No driver sees what the host writes through a map for writing, so all of that counts.
+/// Marks what a command writes. The host's writes through a map are invisible, so all of a map for writing counts.
 pub fn follow(command: &Command, objects: &Objects) {
     let Action::Declared(declared) = command.action() else { return };
     let is_mapped = |touch: &DeclaredAccess| {
@@ -20,7 +20,7 @@ pub fn follow(command: &Command, objects: &Objects) {
     }
 }
 
-/// The two have as many bytes, in rows of perhaps different lengths.
+/// Copies the written state between two accesses of the same size, whose rows may differ in length.
 fn copy(source: &DeclaredAccess, target: &DeclaredAccess) {
     let (mut sources, mut from) = (source.bytes.iter(), 0..0);
     for mut to in target.bytes.iter() {

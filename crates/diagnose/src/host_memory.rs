@@ -19,15 +19,15 @@ use super::finding::Findings;
 use super::operation::Operation;
 use super::past::Past;
 
-/// Of more transfers whose end the host has not seen, the oldest are forgotten.
+/// The most transfers that are watched until the host sees them end. The oldest are forgotten.
 const MOST_WATCHES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Digest {
-    /// The host may still fill them, and then set a user event that the command waits for.
+    /// Not hashed yet: the host may still fill the bytes, and then set a user event that the command waits for.
     Open,
     Fixed(blake3::Hash),
-    /// The command is writing them.
+    /// The command is writing the bytes.
     Changing,
     Ignored,
 }
@@ -43,11 +43,11 @@ struct WatchedTransfer {
 pub struct HostMemory {
     watches: VecDeque<WatchedTransfer>,
     /// By number, the commands that have yet to end and may write any memory of the host.
-    wild_writers: FxHashSet<u64>,
+    unbounded_writers: FxHashSet<u64>,
 }
 
 impl HostMemory {
-    /// `is_hosts` tells whether no kernel may use some bytes.
+    /// `is_hosts` tells whether some bytes belong to the host alone, so that no kernel may use them.
     pub fn submitted(
         &mut self,
         operation: &Arc<Operation>,
@@ -58,7 +58,7 @@ impl HostMemory {
         let touches = match submission.command.action() {
             Action::Declared(declared) if declared.1.mapping.is_none() => &declared.1.touches,
             Action::Call(_) => {
-                self.wild_writers.insert(operation.label.number);
+                self.unbounded_writers.insert(operation.label.number);
                 return self.hand_over(0..u64::MAX, findings);
             }
             _ => return,
@@ -68,7 +68,7 @@ impl HostMemory {
             let is_rival = |other: &WatchedTransfer| {
                 other.is_target && other.meets(&hull) && !other.operation.has_ended()
             };
-            let is_calm = self.wild_writers.is_empty() && !self.watches.iter().any(is_rival);
+            let is_calm = self.unbounded_writers.is_empty() && !self.watches.iter().any(is_rival);
             let is_watched = is_calm && !submission.is_blocking && is_hosts(&hull);
             if how.is_write {
                 self.hand_over(hull, findings);
@@ -86,7 +86,7 @@ impl HostMemory {
             self.watches.push_back(watch);
             if self.watches.len() > MOST_WATCHES {
                 let oldest = self.watches.pop_front().filter(|it| it.is_target && !it.operation.has_ended());
-                self.wild_writers.extend(oldest.map(|it| it.operation.label.number));
+                self.unbounded_writers.extend(oldest.map(|it| it.operation.label.number));
             }
         }
     }
@@ -98,7 +98,7 @@ impl HostMemory {
 
     pub fn reached(&mut self, operation: &Arc<Operation>, status: cl_int, findings: &mut Findings) {
         if status <= CL_COMPLETE {
-            self.wild_writers.remove(&operation.label.number);
+            self.unbounded_writers.remove(&operation.label.number);
         }
         for watch in self.watches.iter_mut().filter(|watch| Arc::ptr_eq(&watch.operation, operation)) {
             match (status, watch.contents) {
@@ -169,7 +169,7 @@ impl WatchedTransfer {
     }
 }
 
-/// There is none if some of the bytes are gone.
+/// Hashes the bytes. Returns `None` if some of them are no longer accessible.
 fn digest(bytes: &RangeSet) -> Option<blake3::Hash> {
     const PIECE: u64 = 64 << 10;
     let (mut hasher, mut copy) = (blake3::Hasher::new(), vec![0; bytes.count().min(PIECE) as usize]);

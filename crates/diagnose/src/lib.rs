@@ -119,7 +119,7 @@ impl State {
         host_memory.submitted(
             operation,
             submission,
-            |bytes| !objects.overlap(bytes) || order.has_lent(bytes),
+            |bytes| !objects.overlap(bytes) || order.is_mapped(bytes),
             findings,
         );
     }
@@ -138,7 +138,7 @@ impl Observer for Diagnostics {
 
     fn site(&self) -> Record {
         let site = CallSite::here();
-        // The trace will need it while other threads wait.
+        // Resolve the names now, since the trace will need them under the lock.
         if settings().trace.is_some() {
             site.text();
         }
@@ -233,7 +233,7 @@ impl Observer for Diagnostics {
     fn will_call_back(&self, record: &Record) {
         let (state, operation) = (&mut *state(), Operation::of(record));
         state.stall.will_call_back(&operation);
-        state.shuffle.iter_mut().for_each(|shuffle| _ = shuffle.wish(&operation));
+        state.shuffle.iter_mut().for_each(|shuffle| _ = shuffle.hint(&operation));
     }
 
     fn calls_back(&self, record: &Record, status: cl_int) {
@@ -258,28 +258,33 @@ impl Observer for Diagnostics {
     fn began(&self, activity: Activity<'_>) -> Option<Span> {
         let doing = match activity {
             Activity::Work(_) | Activity::Build(_) if settings().trace.is_none() => return None,
-            Activity::Work(record) => Doing::Work(Operation::of(record)),
-            Activity::Build(call) => Doing::Build(call),
-            Activity::Callback(record) => Doing::Callback(Operation::of(record)),
-            Activity::Wait(call, records) => Doing::Wait(call, records.iter().map(Operation::of).collect()),
+            Activity::Work(record) => ActivityKind::Work(Operation::of(record)),
+            Activity::Build(call) => ActivityKind::Build(call),
+            Activity::Callback(record) => ActivityKind::Callback(Operation::of(record)),
+            Activity::Wait(call, records) => {
+                ActivityKind::Wait(call, records.iter().map(Operation::of).collect())
+            }
         };
-        let (state, occupation) = (&mut *state(), Arc::new(Occupation::new(doing)));
-        if let (Doing::Wait(_, awaited), Some(shuffle)) = (&occupation.doing, &mut state.shuffle) {
+        let (state, thread_activity) = (&mut *state(), Arc::new(ThreadActivity::new(doing)));
+        if let (ActivityKind::Wait(_, awaited), Some(shuffle)) = (&thread_activity.doing, &mut state.shuffle)
+        {
             shuffle.demand(awaited, state.count);
             if observer::is_inside_command() {
                 shuffle.wait_inside(awaited);
             }
         }
-        match &occupation.doing {
+        match &thread_activity.doing {
             _ if !settings().checks.portability => {}
-            Doing::Wait(call, awaited) => state.portability.began_to_wait(call, awaited, &mut state.findings),
-            Doing::Callback(owner) => portability::note_callback(Some(owner.clone())),
+            ActivityKind::Wait(call, awaited) => {
+                state.portability.began_to_wait(call, awaited, &mut state.findings)
+            }
+            ActivityKind::Callback(owner) => portability::note_callback(Some(owner.clone())),
             _ => {}
         }
         if settings().checks.stall {
-            state.stall.began(&occupation);
+            state.stall.began(&thread_activity);
         }
-        Some(Box::new(Ending(occupation)))
+        Some(Box::new(ActivityGuard(thread_activity)))
     }
 
     fn allocated(&self, kind: Storage, bytes: Range<u64>, contents: Contents) {
@@ -300,7 +305,7 @@ impl Observer for Diagnostics {
     }
 }
 
-enum Doing {
+enum ActivityKind {
     Wait(&'static str, Vec<Arc<Operation>>),
     Callback(Arc<Operation>),
     Work(Arc<Operation>),
@@ -308,34 +313,34 @@ enum Doing {
 }
 
 /// What a thread has been doing since `start`.
-struct Occupation {
-    doing: Doing,
+struct ThreadActivity {
+    doing: ActivityKind,
     thread: u64,
     start: u64,
 }
 
-impl Occupation {
-    fn new(doing: Doing) -> Occupation {
-        Occupation { doing, thread: os::thread_id(), start: os::now() }
+impl ThreadActivity {
+    fn new(doing: ActivityKind) -> ThreadActivity {
+        ThreadActivity { doing, thread: os::thread_id(), start: os::now() }
     }
 }
 
-struct Ending(Arc<Occupation>);
+struct ActivityGuard(Arc<ThreadActivity>);
 
-impl Drop for Ending {
+impl Drop for ActivityGuard {
     fn drop(&mut self) {
         let state = &mut *state();
         match &self.0.doing {
-            Doing::Wait(call, awaited) => {
+            ActivityKind::Wait(call, awaited) => {
                 state.portability.waited(call, awaited, &mut state.findings);
                 state.learn(awaited);
             }
-            Doing::Callback(_) => portability::note_callback(None),
+            ActivityKind::Callback(_) => portability::note_callback(None),
             _ => {}
         }
         state.stall.ended(&self.0);
         if let Some(trace) = &mut state.trace {
-            trace.occupied(&self.0);
+            trace.activity_ended(&self.0);
         }
     }
 }

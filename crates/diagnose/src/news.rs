@@ -11,7 +11,7 @@ use super::operation::Operation;
 use super::past::Past;
 use super::state;
 
-/// For each kernel or kind of command, and way of learning. Later ones repeat what these have shown.
+/// How many completions are delayed for each channel and kernel or kind of command. Later ones would show the same.
 const HELD_OF_A_KIND: usize = 4;
 const LONGEST_DELAY: Duration = Duration::from_millis(100);
 
@@ -38,7 +38,7 @@ impl News {
     }
 }
 
-/// Returns when the host has learnt it in another way, or has had time to go on without.
+/// Blocks until the host has seen the command end in another way, or has had time to go on without knowing.
 pub fn delay_callback(ended: &Operation) {
     let start = Instant::now();
     while start.elapsed() < LONGEST_DELAY && !state().host.has(ended) {

@@ -40,7 +40,7 @@ pub struct Operation {
     /// When it was made, it may have been waiting for a user event, directly or not.
     pub is_gated: bool,
     pub queued_at: u64,
-    /// Its member in a [`Past`].
+    /// The key that represents the operation in a [`Past`].
     pub key: u64,
     /// The thread that enqueued it.
     pub thread: u64,
@@ -53,8 +53,8 @@ struct Progress {
     status: cl_int,
     /// Kept until they have all ended.
     predecessors: Vec<Arc<Operation>>,
-    /// At first what the host knew, and for the shuffle all that it is known to follow. Once it is ready, all that
-    /// precedes it, and itself.
+    /// The operations known to precede this one. At first these are what the host has seen end and, for the shuffle,
+    /// its predecessors' pasts. Once the operation is ready, the set is complete and includes the operation itself.
     past: Past,
     /// Where it ended in the trace: the track and the time.
     end: Option<(u64, u64)>,
@@ -122,7 +122,7 @@ impl Operation {
         record.clone().downcast().expect("all records are made here")
     }
 
-    /// A likeness of the last of these to end, with all of them in its past.
+    /// Returns a copy of the last of these to end, with all of them in its past.
     pub fn summary(ended: &[Arc<Operation>]) -> Option<Arc<Operation>> {
         let last = ended.iter().max_by_key(|each| each.end().map(|(_, time)| time))?;
         let past = Past::union(ended.iter().map(|each| each.past()));
@@ -138,7 +138,7 @@ impl Operation {
         }))
     }
 
-    /// Gives the predecessors when the operation stops waiting for them.
+    /// Sets the status. Returns the predecessors when the operation stops waiting for them.
     pub fn advance(&self, status: cl_int, host: &Past) -> Vec<Arc<Operation>> {
         let mut progress = self.progress.lock();
         let predecessors = std::mem::take(&mut progress.predecessors);

@@ -17,7 +17,7 @@ use super::objects::Objects;
 use super::operation::{Label, Operation};
 use super::past::Past;
 
-/// Of more unordered accesses to one stretch of memory, the oldest are forgotten.
+/// The most unordered accesses that are kept for one range of memory. The oldest are forgotten.
 const MOST_ACCESSES: usize = 256;
 
 struct LastAccess {
@@ -34,7 +34,7 @@ impl PartialEq for LastAccess {
 impl Eq for LastAccess {}
 
 /// Bytes that the host has between a map and its unmap.
-struct Loan {
+struct MappedRegion {
     address: usize,
     map: LastAccess,
     unmap: Option<u64>,
@@ -42,11 +42,11 @@ struct Loan {
 
 #[derive(Default)]
 pub struct OrderCheck {
-    /// For each stretch, the accesses whose hull covers it and that no later one stands in for.
+    /// For each range of addresses, the accesses whose hull covers it and that no later access subsumes.
     accesses: RangeMap<u64, Vec<Arc<LastAccess>>>,
     /// What the commands that have yet to run will touch, by their numbers, and whether they are maps or unmaps.
     declared: FxHashMap<u64, (Vec<DeclaredAccess>, bool)>,
-    loans: Vec<Loan>,
+    mapped_regions: Vec<MappedRegion>,
 }
 
 impl OrderCheck {
@@ -55,16 +55,19 @@ impl OrderCheck {
         let (number, mapping, mut touches) =
             (operation.label.number, declared.1.mapping, declared.1.touches.clone());
         match mapping {
-            Some(Mapping::Begins(address)) => self.loans.extend(touches.iter().map(|touch| Loan {
-                address,
-                map: LastAccess { operation: operation.clone(), touch: touch.clone() },
-                unmap: None,
-            })),
+            Some(Mapping::Begins(address)) => {
+                self.mapped_regions.extend(touches.iter().map(|touch| MappedRegion {
+                    address,
+                    map: LastAccess { operation: operation.clone(), touch: touch.clone() },
+                    unmap: None,
+                }))
+            }
             Some(Mapping::Ends(address)) => {
-                let is_match = |loan: &&mut Loan| loan.address == address && loan.unmap.is_none();
-                if let Some(loan) = self.loans.iter_mut().rfind(is_match) {
-                    loan.unmap = Some(number);
-                    touches.push(loan.map.touch.clone());
+                let is_match =
+                    |mapped: &&mut MappedRegion| mapped.address == address && mapped.unmap.is_none();
+                if let Some(mapped) = self.mapped_regions.iter_mut().rfind(is_match) {
+                    mapped.unmap = Some(number);
+                    touches.push(mapped.map.touch.clone());
                 }
             }
             None => {}
@@ -82,32 +85,32 @@ impl OrderCheck {
         let (declared, is_mapping) = self.declared.remove(&operation.label.number).unwrap_or_default();
         let by_kernel =
             by_kernel.into_iter().map(|(how, bytes)| DeclaredAccess { how, bytes, is_by_pointer: false });
-        let mut judge = ConflictFinder { past: operation.past(), objects, findings };
+        let mut finder = ConflictFinder { past: operation.past(), objects, findings };
         for touch in declared.into_iter().chain(by_kernel) {
             let access = Arc::new(LastAccess { operation: operation.clone(), touch });
             if !is_mapping && !access.touch.is_by_pointer {
-                self.loans.iter().for_each(|loan| judge.compare_with_loan(loan, &access));
+                self.mapped_regions.iter().for_each(|mapped| finder.compare_with_map(mapped, &access));
             }
-            self.add(access, &mut judge);
+            self.add(access, &mut finder);
         }
     }
 
-    fn add(&mut self, new: Arc<LastAccess>, judge: &mut ConflictFinder<'_>) {
+    fn add(&mut self, new: Arc<LastAccess>, finder: &mut ConflictFinder<'_>) {
         let Some(hull) = new.touch.bytes.hull() else { return };
         let mut stretches: Vec<_> = self.accesses.gaps(&hull).map(|gap| (gap, Vec::new())).collect();
         let mut rivals = Vec::new();
         for (stretch, earlier) in self.accesses.overlapping(&hull) {
             let stretch = stretch.start.max(hull.start)..stretch.end.min(hull.end);
-            rivals.extend(earlier.iter().filter(|old| !judge.past.has(&old.operation)));
+            rivals.extend(earlier.iter().filter(|old| !finder.past.has(&old.operation)));
             let is_needed =
-                |old: &&Arc<LastAccess>| !(judge.past.has(&old.operation) && new.replaces(old, &stretch));
+                |old: &&Arc<LastAccess>| !(finder.past.has(&old.operation) && new.replaces(old, &stretch));
             let kept =
                 earlier.iter().skip(earlier.len() / MOST_ACCESSES).filter(is_needed).cloned().collect();
             stretches.push((stretch, kept));
         }
         rivals.sort_by_key(|old| (old.operation.label.number, Arc::as_ptr(old)));
         rivals.dedup();
-        rivals.into_iter().for_each(|old| judge.compare(old, &new));
+        rivals.into_iter().for_each(|old| finder.compare(old, &new));
         for (stretch, mut kept) in stretches {
             kept.push(new.clone());
             self.accesses.insert(stretch, kept);
@@ -117,22 +120,24 @@ impl OrderCheck {
     pub fn ended(&mut self, operation: &Operation) {
         let (number, has_failed) = (operation.label.number, operation.status() < 0);
         self.declared.remove(&number);
-        let is_void = |loan: &Loan| has_failed && loan.map.operation.label.number == number;
-        self.loans.retain(|loan| loan.unmap != Some(number) && !is_void(loan));
+        let is_void = |mapped: &MappedRegion| has_failed && mapped.map.operation.label.number == number;
+        self.mapped_regions.retain(|mapped| mapped.unmap != Some(number) && !is_void(mapped));
     }
 
-    /// Whether the host has them mapped.
-    pub fn has_lent(&self, bytes: &Range<u64>) -> bool {
-        self.loans.iter().any(|loan| loan.unmap.is_none() && loan.map.touch.bytes.covers(bytes.clone()))
+    /// Whether the host has these bytes mapped.
+    pub fn is_mapped(&self, bytes: &Range<u64>) -> bool {
+        self.mapped_regions
+            .iter()
+            .any(|mapped| mapped.unmap.is_none() && mapped.map.touch.bytes.covers(bytes.clone()))
     }
 
     /// The addresses may now go to something else.
     pub fn freed(&mut self, bytes: Range<u64>) {
-        self.loans.retain(|loan| !bytes.contains(&(loan.address as u64)));
+        self.mapped_regions.retain(|mapped| !bytes.contains(&(mapped.address as u64)));
         self.accesses.remove(bytes);
     }
 
-    /// For when all future commands will follow all past ones.
+    /// Call it when all future commands will be ordered after all past ones.
     pub fn forget_accesses(&mut self) {
         self.accesses.clear();
     }
@@ -171,7 +176,7 @@ impl LastAccess {
 }
 
 struct ConflictFinder<'a> {
-    /// Of the command that has just run.
+    /// The past of the command that has just run.
     past: Past,
     objects: &'a Objects,
     findings: &'a mut Findings,
@@ -204,13 +209,14 @@ impl ConflictFinder<'_> {
         });
     }
 
-    /// A command that does not follow the map, or that was enqueued after the unmap, is compared with those.
-    fn compare_with_loan(&mut self, loan: &Loan, new: &LastAccess) {
-        let is_inside = self.past.has(&loan.map.operation)
-            && loan.unmap.is_none_or(|unmap| unmap > new.operation.label.number);
-        if is_inside && let Some(bytes) = loan.map.clash(new) {
+    /// Reports an access to mapped bytes. One that does not follow the map, or that was enqueued after the unmap, is
+    /// compared with those commands instead.
+    fn compare_with_map(&mut self, mapped: &MappedRegion, new: &LastAccess) {
+        let is_inside = self.past.has(&mapped.map.operation)
+            && mapped.unmap.is_none_or(|unmap| unmap > new.operation.label.number);
+        if is_inside && let Some(bytes) = mapped.map.clash(new) {
             self.report(
-                &loan.map,
+                &mapped.map,
                 new,
                 &bytes,
                 "a command uses, while the host has them mapped,",

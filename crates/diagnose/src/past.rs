@@ -1,4 +1,4 @@
-//! Sets of operations, and keys for operations that keep such sets short.
+//! Happens-before sets of operations, and a numbering of operations that keeps such sets compact.
 
 use std::sync::Arc;
 
@@ -7,9 +7,9 @@ use weftcl_exec::RangeSet;
 
 use super::operation::Operation;
 
-/// A key is a strand's number, and then this many bits for a place in it.
+/// A key is a strand's number, followed by this many bits for the position in that strand.
 const PLACE_BITS: u32 = 36;
-/// Strands below this are queues.
+/// Strands below this number are queues. The others are chains of events.
 const FIRST_CHAIN: u64 = 1 << 27;
 const MOST_CHAINS: u64 = 64;
 
@@ -34,7 +34,7 @@ impl Past {
         Past { floor, keys: Arc::new(parts.iter().flat_map(|part| part.keys.iter()).collect()) }
     }
 
-    /// Just the operation with this key, beside all that lie under this floor.
+    /// Returns the set of the operation with this key and all those up to this set's floor.
     pub fn only(&self, key: u64) -> Past {
         Past { floor: self.floor, keys: Arc::new(std::iter::once(key..key + 1).collect()) }
     }
@@ -48,8 +48,8 @@ impl Past {
     }
 }
 
-/// Gives consecutive keys to operations that follow each other, so that a past has one range for each such strand.
-/// They start anew with each floor.
+/// Gives consecutive keys to a *strand*, a sequence of operations that follow each other, so that a past needs one
+/// range for each strand. The numbering restarts with each floor.
 #[derive(Default)]
 pub struct Strands {
     /// Queue zero stands for user events.

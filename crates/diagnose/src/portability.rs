@@ -14,9 +14,9 @@ use super::operation::Operation;
 use super::past::Past;
 use super::site::CallSite;
 
-/// So many queries of one status, with no enqueue between them, are a loop that waits for it.
+/// This many queries of one status, with no enqueue between them, count as a polling loop.
 const POLLS_OF_A_LOOP: u32 = 10;
-/// After so many in all, the host is told the truth in any case.
+/// After this many queries in all, the host gets the true status in any case.
 const MOST_POLLS: u32 = 1000;
 
 thread_local! {
@@ -30,7 +30,7 @@ pub struct PortabilityCheck {
     unflushed: FxHashMap<u64, u64>,
     /// By their queues, an unflushed command and the first one of another queue that waits for it.
     crossings: FxHashMap<(u64, u64), [Arc<Operation>; 2]>,
-    /// By command.
+    /// The status queries of each command, by its number.
     polls: FxHashMap<u64, Polls>,
     /// By the address that each gave, the maps for which no unmap has been enqueued, and what they may write.
     maps: Vec<(usize, RangeSet, Arc<Operation>)>,
@@ -38,7 +38,7 @@ pub struct PortabilityCheck {
 
 #[derive(Default)]
 struct Polls {
-    /// How many operations there were at the last one.
+    /// The count of operations at the last query.
     operations: u64,
     in_a_row: u32,
     in_all: u32,
@@ -118,7 +118,7 @@ impl PortabilityCheck {
         }
     }
 
-    /// Another thread may have flushed meanwhile.
+    /// Reports unflushed queues only when the wait has ended, since another thread may flush them meanwhile.
     pub fn waited(&mut self, call: &str, awaited: &[Arc<Operation>], findings: &mut Findings) {
         awaited.iter().for_each(|operation| self.report_crossings(call, operation, findings));
     }
@@ -140,8 +140,8 @@ impl PortabilityCheck {
         self.crossings.extract_if(|_, [_, later]| past.has(later)).for_each(report);
     }
 
-    /// Whether to say that it has not started, as such a driver would. A host that keeps asking gets a report, and
-    /// then the truth. `operations` is how many there have been.
+    /// Whether to report the command as queued, as a driver that needs a flush would. A host that keeps asking gets a
+    /// finding, and then the true status. `operations` is the count of operations so far.
     pub fn withholds_status(&mut self, polled: &Operation, operations: u64, findings: &mut Findings) -> bool {
         let (past, is_unflushed) = (polled.past(), self.is_unflushed(polled));
         if !is_unflushed && !self.crossings.values().any(|[_, later]| past.has(later)) {

@@ -13,13 +13,13 @@ use super::operation::Operation;
 const WINDOW: usize = 256;
 const MOST_RIVALS: usize = 8;
 
-/// Stretches of memory, and whether each may be written.
+/// Ranges of memory, and whether each may be written.
 type Claims = Vec<(Range<u64>, bool)>;
 
 #[derive(Default)]
 pub struct Rivals {
     recent: VecDeque<(Arc<Operation>, Claims)>,
-    /// By the number of the earlier command, until that has ended.
+    /// The rivals of each unfinished command, by its number.
     later: FxHashMap<u64, Vec<Arc<Operation>>>,
 }
 

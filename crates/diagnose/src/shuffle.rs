@@ -1,7 +1,7 @@
 //! Holds ready commands back until the host needs a result, then runs them one at a time in a seeded order.
 //!
-//! The order is the worst that it can think of. Only what the host needs is run, so that all else stays open to be
-//! overtaken, and a command mostly lets its [rivals](super::rivals) go first.
+//! The order is adversarial. Only what the host needs is run, so that all else can still be overtaken, and a command
+//! mostly lets its [rivals](super::rivals) go first.
 //!
 //! Each choice depends only on the seed, on the commands enqueued before the demand that it serves, and on
 //! the choices before it.
@@ -27,20 +27,20 @@ use super::state;
 const PATIENCE: Duration = Duration::from_secs(1);
 /// A host that has set a callback or asked once for a status, and is silent this long, may be waiting for that.
 const SHORT_PATIENCE: Duration = Duration::from_millis(20);
-/// More wishes than this count as demands.
-const MOST_WISHES: usize = 256;
-/// One command in so many keeps its turn, for variety.
-const STUBBORN: u64 = 8;
-/// The most commands in a row that each give way to the next.
+/// With more hints than this, all become demands.
+const MOST_HINTS: usize = 256;
+/// One command in this many does not let its rivals go first, for variety.
+const KEEP_TURN_PERIOD: u64 = 8;
+/// The most commands in a row that each let a rival go first.
 const MOST_PASSED: usize = 16;
 
-/// A command's lot, and its number.
+/// A command's seeded random rank, and its number.
 type Ticket = (u64, u64);
 
 struct Demand {
-    /// With all that they follow. Without a list, it lasts until nothing is ready.
+    /// The awaited operations, and all that precede them. With `None`, the demand lasts until nothing is ready.
     awaited: Option<(Vec<Arc<Operation>>, Past)>,
-    /// The last command that may run for it.
+    /// The number of the last command that may run to meet the demand.
     horizon: u64,
 }
 
@@ -49,15 +49,15 @@ pub struct Shuffle {
     seed: u64,
     held: BTreeMap<Ticket, (Arc<Operation>, Gate)>,
     rivals: Rivals,
-    /// By number, what the host may want to end, or may only be curious about.
-    wishes: BTreeMap<u64, Arc<Operation>>,
-    /// There is more than one only while the others wait.
+    /// The commands, by number, that have a callback or were polled once. The host may or may not be waiting for them.
+    hints: BTreeMap<u64, Arc<Operation>>,
+    /// The running commands. There is more than one only while the others are blocked.
     running: Vec<u64>,
-    /// What each of those waits for: they are native kernels in blocking calls.
+    /// What each blocked command waits for. These are native kernels in blocking calls.
     inner_waits: Vec<Vec<Arc<Operation>>>,
     demands: VecDeque<Demand>,
     /// Wakes the thread that opens gates, once there is one.
-    bell: Option<SyncSender<()>>,
+    waker: Option<SyncSender<()>>,
 }
 
 impl Shuffle {
@@ -66,36 +66,36 @@ impl Shuffle {
     }
 
     fn ticket(&self, operation: &Operation) -> Ticket {
-        let (number, mut lot) = (operation.label.number, DefaultHasher::new());
-        (self.seed, number).hash(&mut lot);
-        (lot.finish(), number)
+        let (number, mut rank) = (operation.label.number, DefaultHasher::new());
+        (self.seed, number).hash(&mut rank);
+        (rank.finish(), number)
     }
 
     pub fn submitted(&mut self, operation: &Arc<Operation>, command: &Command) {
         self.rivals.submitted(operation, command);
-        self.ring();
+        self.wake();
     }
 
     pub fn hold(&mut self, operation: Arc<Operation>, gate: Gate) {
         self.held.insert(self.ticket(&operation), (operation, gate));
-        self.ring();
+        self.wake();
     }
 
     pub fn ended(&mut self, operation: &Operation) {
         self.running.retain(|&number| number != operation.label.number);
         self.rivals.ended(operation.label.number);
-        self.wishes.remove(&operation.label.number);
-        self.ring();
+        self.hints.remove(&operation.label.number);
+        self.wake();
     }
 
-    /// Tells whether the wish is a new one.
-    pub fn wish(&mut self, operation: &Arc<Operation>) -> bool {
-        self.ring();
-        operation.has_ended() || self.wishes.insert(operation.label.number, operation.clone()).is_none()
+    /// Notes that the host may want the operation to end. Returns false if that was already noted.
+    pub fn hint(&mut self, operation: &Arc<Operation>) -> bool {
+        self.wake();
+        operation.has_ended() || self.hints.insert(operation.label.number, operation.clone()).is_none()
     }
 
     pub fn polled(&mut self, operation: &Arc<Operation>, horizon: u64) {
-        if !self.wish(operation) {
+        if !self.hint(operation) {
             self.demand(std::slice::from_ref(operation), horizon);
         }
     }
@@ -108,12 +108,12 @@ impl Shuffle {
         if !self.demands.iter().any(|known| known.awaited.as_ref().is_some_and(is_same)) {
             let needed = Past::union(awaited.iter().map(|each| each.past()));
             self.demands.push_back(Demand { awaited: Some((awaited.to_vec(), needed)), horizon });
-            self.ring();
+            self.wake();
         }
     }
 
-    fn grant_wishes(&mut self, horizon: u64) {
-        for operation in std::mem::take(&mut self.wishes).into_values() {
+    fn demand_hinted(&mut self, horizon: u64) {
+        for operation in std::mem::take(&mut self.hints).into_values() {
             self.demand(&[operation], horizon);
         }
     }
@@ -121,15 +121,15 @@ impl Shuffle {
     /// A running command cannot go on until these have ended.
     pub fn wait_inside(&mut self, awaited: &[Arc<Operation>]) {
         self.inner_waits.push(awaited.to_vec());
-        self.ring();
+        self.wake();
     }
 
     /// The first held command that an inner wait needs. Any other might block on a lock that the waiter has.
     fn first_needed(&self) -> Option<Ticket> {
-        let (mut trail, mut needed) = (self.inner_waits.concat(), FxHashSet::default());
-        while let Some(operation) = trail.pop() {
+        let (mut worklist, mut needed) = (self.inner_waits.concat(), FxHashSet::default());
+        while let Some(operation) = worklist.pop() {
             if needed.insert(operation.label.number) {
-                trail.extend(operation.predecessors());
+                worklist.extend(operation.predecessors());
             }
         }
         self.held
@@ -139,15 +139,15 @@ impl Shuffle {
             .copied()
     }
 
-    fn ring(&mut self) {
-        let bell = self.bell.get_or_insert_with(|| {
-            let (bell, rung) = sync_channel(1);
-            if let Err(problem) = os::spawn("shuffle", move || conduct(&rung)) {
+    fn wake(&mut self) {
+        let waker = self.waker.get_or_insert_with(|| {
+            let (waker, wakeups) = sync_channel(1);
+            if let Err(problem) = os::spawn("shuffle", move || open_gates(&wakeups)) {
                 warn(format_args!("no command will run, since the shuffle has no thread: {problem}"));
             }
-            bell
+            waker
         });
-        let _ = bell.try_send(());
+        let _ = waker.try_send(());
     }
 
     fn first_for(&self, demand: &Demand) -> Option<Ticket> {
@@ -158,12 +158,12 @@ impl Shuffle {
             .find(|(ticket, (operation, _))| ticket.1 <= demand.horizon && is_needed(operation))?;
         let mut passed = vec![*first.0];
         loop {
-            let (lot, number) = passed[passed.len() - 1];
+            let (rank, number) = passed[passed.len() - 1];
             let rivals = self.rivals.of(number).filter(|rival| rival.label.number <= demand.horizon);
-            let gives_way = !lot.is_multiple_of(STUBBORN) && passed.len() < MOST_PASSED;
-            match rivals.filter(|_| gives_way).find_map(|rival| self.step_towards(rival, &passed)) {
+            let defers = !rank.is_multiple_of(KEEP_TURN_PERIOD) && passed.len() < MOST_PASSED;
+            match rivals.filter(|_| defers).find_map(|rival| self.step_towards(rival, &passed)) {
                 Some(next) => passed.push(next),
-                None => return Some((lot, number)),
+                None => return Some((rank, number)),
             }
         }
     }
@@ -180,7 +180,7 @@ impl Shuffle {
         }
     }
 
-    /// `horizon` is the last command so far.
+    /// Chooses the next command to run. `horizon` is the number of the last command so far.
     fn choose(&mut self, horizon: u64) -> Option<Gate> {
         self.inner_waits.retain(|awaited| !awaited.iter().all(|each| each.has_ended()));
         if self.running.len() > self.inner_waits.len() {
@@ -199,8 +199,8 @@ impl Shuffle {
             all.first_needed().or_else(|| all.demands.iter().find_map(|it| all.first_for(it)))
         };
         // What is demanded may wait for a user event that a callback sets.
-        if self.wishes.len() > MOST_WISHES || !self.demands.is_empty() && next(self).is_none() {
-            self.grant_wishes(horizon);
+        if self.hints.len() > MOST_HINTS || !self.demands.is_empty() && next(self).is_none() {
+            self.demand_hinted(horizon);
         }
         let chosen = next(self)?;
         self.running.push(chosen.1);
@@ -208,20 +208,20 @@ impl Shuffle {
     }
 }
 
-fn conduct(bell: &Receiver<()>) {
-    let mut has_wishes = false;
+fn open_gates(waker: &Receiver<()>) {
+    let mut has_hints = false;
     loop {
-        let is_silent = bell.recv_timeout(if has_wishes { SHORT_PATIENCE } else { PATIENCE }).is_err();
+        let is_silent = waker.recv_timeout(if has_hints { SHORT_PATIENCE } else { PATIENCE }).is_err();
         Gate::open(|| {
             let state = &mut *state();
             let shuffle = state.shuffle.as_mut()?;
-            if is_silent && has_wishes {
-                shuffle.grant_wishes(state.count);
+            if is_silent && has_hints {
+                shuffle.demand_hinted(state.count);
             } else if is_silent && shuffle.running.len() <= shuffle.inner_waits.len() {
                 shuffle.demands.push_back(Demand { awaited: None, horizon: state.count });
             }
             let gate = shuffle.choose(state.count);
-            has_wishes = !shuffle.wishes.is_empty();
+            has_hints = !shuffle.hints.is_empty();
             gate
         });
     }

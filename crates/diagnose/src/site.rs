@@ -24,7 +24,7 @@ pub struct CallSite {
 }
 
 impl CallSite {
-    /// Calls that come the same way share one.
+    /// Captures the current stack. Identical stacks share one `CallSite`.
     pub fn here() -> Arc<CallSite> {
         type Known = FxHashMap<Box<[usize]>, Arc<CallSite>>;
         static KNOWN: PerProcess<Mutex<Known>> = PerProcess::new(Mutex::default);
@@ -43,13 +43,13 @@ impl CallSite {
         record.clone().downcast().expect("all sites are made here")
     }
 
-    /// Such as `upload (io.c:12), from main (main.c:40)`.
+    /// Returns a text such as `upload (io.c:12), from main (main.c:40)`.
     pub fn text(&self) -> &str {
         self.text.get_or_init(|| {
             let driver = os::own_module().map(|module| module.base);
             let is_own = |(_, module): &(usize, LoadedLibrary)| Some(module.base) == driver;
             let frames = self.frames.iter().filter_map(|&address| Some((address, os::module_at(address)?)));
-            // The driver comes again below a callback.
+            // In a callback, the driver's frames appear again further out.
             let callers = frames.skip_while(is_own).take_while(|frame| !is_own(frame));
             let functions = callers
                 .skip_while(|(_, module)| is_loader(module))
@@ -66,7 +66,7 @@ impl CallSite {
         })
     }
 
-    /// The line of a report that follows one about what was made here.
+    /// Returns the site as an indented `at` line for a report, or nothing if it is unknown.
     pub fn line(&self) -> String {
         if self.text().is_empty() { String::new() } else { format!("\n    at {}", self.text()) }
     }
@@ -85,7 +85,7 @@ fn is_loader(module: &LoadedLibrary) -> bool {
     file_name(&module.path).to_lowercase().trim_start_matches("lib").starts_with("opencl")
 }
 
-/// There are several where functions were inlined.
+/// Names the functions at a return address. There are several where functions were inlined.
 fn functions_at(address: usize, module: &LoadedLibrary) -> Vec<String> {
     // The byte before a return address belongs to the call.
     let (mut functions, place) =

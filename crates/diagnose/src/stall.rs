@@ -12,7 +12,7 @@ use weftcl_runtime::sys::*;
 use super::finding::Findings;
 use super::operation::Operation;
 use super::trace::Trace;
-use super::{Doing, Occupation, State, state};
+use super::{ActivityKind, State, ThreadActivity, state};
 
 /// Of a longer chain, a report shows this many commands at each end.
 const SHOWN_LINKS: usize = 4;
@@ -23,11 +23,11 @@ const SHOWN_CALLBACKS: usize = 4;
 #[derive(Default)]
 pub struct StallCheck {
     watches: Vec<WatchedWait>,
-    /// By number, what the host has asked about since the last look.
+    /// The operations, by number, that the host has polled since the last look.
     polled: BTreeMap<u64, Arc<Operation>>,
-    /// By number, what has callbacks to come, and how many.
-    listened: BTreeMap<u64, (Arc<Operation>, usize)>,
-    /// Of a host that waits in no call of the driver.
+    /// The operations, by number, that have pending callbacks, and how many each has.
+    with_callbacks: BTreeMap<u64, (Arc<Operation>, usize)>,
+    /// The progress of a host that waits outside any call of the driver.
     outside: LastProgress,
     /// The time and the process's CPU time at the last look.
     last_look: (u64, u64),
@@ -36,7 +36,7 @@ pub struct StallCheck {
 
 /// A wait or a callback.
 struct WatchedWait {
-    occupation: Arc<Occupation>,
+    thread_activity: Arc<ThreadActivity>,
     progress: LastProgress,
 }
 
@@ -59,31 +59,35 @@ impl LastProgress {
 }
 
 impl StallCheck {
-    pub fn began(&mut self, occupation: &Arc<Occupation>) {
-        self.watches.push(WatchedWait { occupation: occupation.clone(), progress: LastProgress::default() });
-        self.start_patrol();
+    pub fn began(&mut self, thread_activity: &Arc<ThreadActivity>) {
+        self.watches.push(WatchedWait {
+            thread_activity: thread_activity.clone(),
+            progress: LastProgress::default(),
+        });
+        self.start_watchdog();
     }
 
-    pub fn ended(&mut self, occupation: &Arc<Occupation>) {
-        self.watches.retain(|watch| !Arc::ptr_eq(&watch.occupation, occupation));
+    pub fn ended(&mut self, thread_activity: &Arc<ThreadActivity>) {
+        self.watches.retain(|watch| !Arc::ptr_eq(&watch.thread_activity, thread_activity));
     }
 
     pub fn polled(&mut self, operation: &Arc<Operation>) {
         if settings().checks.stall {
             self.polled.insert(operation.label.number, operation.clone());
-            self.start_patrol();
+            self.start_watchdog();
         }
     }
 
     pub fn will_call_back(&mut self, operation: &Arc<Operation>) {
         if settings().checks.stall && !operation.is_user_event() {
-            self.listened.entry(operation.label.number).or_insert_with(|| (operation.clone(), 0)).1 += 1;
-            self.start_patrol();
+            self.with_callbacks.entry(operation.label.number).or_insert_with(|| (operation.clone(), 0)).1 +=
+                1;
+            self.start_watchdog();
         }
     }
 
     pub fn calls_back(&mut self, operation: &Operation) {
-        if let Entry::Occupied(mut entry) = self.listened.entry(operation.label.number) {
+        if let Entry::Occupied(mut entry) = self.with_callbacks.entry(operation.label.number) {
             entry.get_mut().1 -= 1;
             if entry.get().1 == 0 {
                 entry.remove();
@@ -91,9 +95,9 @@ impl StallCheck {
         }
     }
 
-    fn start_patrol(&mut self) {
+    fn start_watchdog(&mut self) {
         if !std::mem::replace(&mut self.has_thread, true)
-            && let Err(problem) = os::spawn("stall", patrol)
+            && let Err(problem) = os::spawn("stall", watchdog)
         {
             warn(format_args!("the stall check has no thread: {problem}"));
         }
@@ -101,27 +105,29 @@ impl StallCheck {
 
     fn look(&mut self, findings: &mut Findings, trace: &mut Option<Trace>) {
         let (now, limit) = (os::now(), settings().stall_time);
-        let listened: Vec<_> = self.listened.values().map(|(operation, _)| operation.clone()).collect();
+        let with_callbacks: Vec<_> =
+            self.with_callbacks.values().map(|(operation, _)| operation.clone()).collect();
         // A callback that is on its way may yet set any event.
-        let is_coming = !listened.is_empty()
-            && (listened.iter().any(|operation| operation.has_ended()) || Blockage::of(&listened).is_none());
+        let is_coming = !with_callbacks.is_empty()
+            && (with_callbacks.iter().any(|operation| operation.has_ended())
+                || Blockage::of(&with_callbacks).is_none());
         let blockage = |awaited: &[Arc<Operation>]| Blockage::of(awaited).filter(|_| !is_coming);
         let mut stalls = Vec::new();
-        for WatchedWait { occupation, progress } in &mut self.watches {
-            if let Doing::Wait(call, awaited) = &occupation.doing {
+        for WatchedWait { thread_activity, progress } in &mut self.watches {
+            if let ActivityKind::Wait(call, awaited) = &thread_activity.doing {
                 stalls.extend(progress.stalled(blockage(awaited), now).map(|blockage| (*call, blockage)));
             }
         }
-        let (subject, awaited) = self.awaited_outside(&listened, now);
+        let (subject, awaited) = self.awaited_outside(&with_callbacks, now);
         stalls.extend(self.outside.stalled(blockage(&awaited), now).map(|blockage| (subject, blockage)));
         for (subject, Blockage { chain, .. }) in stalls {
             let cause = &chain[chain.len() - 1];
             findings.report_once(Check::Stall, cause.label.number.to_string(), cause, || {
-                trace.iter_mut().for_each(|trace| trace.stuck(&[&chain[..1], &listened].concat()));
+                trace.iter_mut().for_each(|trace| trace.stuck(&[&chain[..1], &with_callbacks].concat()));
                 let (links, blocked) = (describe("it", &chain), self.blocked_callbacks(now));
                 format!(
                     "{subject} has made no progress for {limit:?}{links}{}{blocked}",
-                    callbacks_to_come(&listened, &chain)
+                    callbacks_to_come(&with_callbacks, &chain)
                 )
             });
         }
@@ -130,35 +136,39 @@ impl StallCheck {
     /// What a host that is in no call of the driver seems to wait for: what it polls, or if it is idle, its callbacks.
     fn awaited_outside(
         &mut self,
-        listened: &[Arc<Operation>],
+        with_callbacks: &[Arc<Operation>],
         now: u64,
     ) -> (&'static str, Vec<Arc<Operation>>) {
         let polled: Vec<_> = std::mem::take(&mut self.polled).into_values().collect();
         let (then, cpu_time) = std::mem::replace(&mut self.last_look, (now, os::cpu_time()));
         let is_idle = (self.last_look.1 - cpu_time) * 20 < now - then;
-        if self.watches.iter().any(|watch| matches!(watch.occupation.doing, Doing::Wait(..))) {
+        if self.watches.iter().any(|watch| matches!(watch.thread_activity.doing, ActivityKind::Wait(..))) {
             ("", Vec::new())
         } else if !polled.is_empty() {
             ("a host that polls", polled)
         } else {
-            ("an idle host with a callback to come", if is_idle { listened.to_vec() } else { Vec::new() })
+            (
+                "an idle host with a callback to come",
+                if is_idle { with_callbacks.to_vec() } else { Vec::new() },
+            )
         }
     }
 
-    /// One of them may be what should have set the event.
+    /// Lists the callbacks that have not returned, since one of them may be meant to set the event.
     fn blocked_callbacks(&self, now: u64) -> String {
-        let occupations = || self.watches.iter().map(|watch| &*watch.occupation);
-        let is_old = |it: &&Occupation| u128::from(now - it.start) >= settings().stall_time.as_nanos() / 2;
-        let line = |callback: &Occupation| {
-            let Doing::Callback(owner) = &callback.doing else { return None };
+        let thread_activities = || self.watches.iter().map(|watch| &*watch.thread_activity);
+        let is_old =
+            |it: &&ThreadActivity| u128::from(now - it.start) >= settings().stall_time.as_nanos() / 2;
+        let line = |callback: &ThreadActivity| {
+            let ActivityKind::Callback(owner) = &callback.doing else { return None };
             let wait =
-                occupations().filter(|it| it.thread == callback.thread).find_map(|it| match it.doing {
-                    Doing::Wait(call, _) => Some(format!(", and is in {call}")),
+                thread_activities().filter(|it| it.thread == callback.thread).find_map(|it| match it.doing {
+                    ActivityKind::Wait(call, _) => Some(format!(", and is in {call}")),
                     _ => None,
                 });
             Some(format!("\n  a callback of {owner} has not returned{}", wait.unwrap_or_default()))
         };
-        occupations().filter(is_old).filter_map(line).collect()
+        thread_activities().filter(is_old).filter_map(line).collect()
     }
 }
 
@@ -169,7 +179,8 @@ struct Blockage {
 }
 
 impl Blockage {
-    /// There is none while a command that the wait needs is running, however long that takes.
+    /// Finds the unset user event behind a wait. Returns `None` while a needed command is running, however long it
+    /// takes.
     fn of(awaited: &[Arc<Operation>]) -> Option<Blockage> {
         // Each operation, and the index of the one that waits for it.
         let mut found: Vec<(Arc<Operation>, Option<usize>)> = Vec::new();
@@ -193,10 +204,10 @@ impl Blockage {
     }
 }
 
-/// One of them may be what would set the event at the end of `stalled`.
-fn callbacks_to_come(listened: &[Arc<Operation>], stalled: &[Arc<Operation>]) -> String {
+/// Describes what pending callbacks wait for, since one of them may be meant to set the event that ends `stalled`.
+fn callbacks_to_come(with_callbacks: &[Arc<Operation>], stalled: &[Arc<Operation>]) -> String {
     let (mut text, mut causes) = (String::new(), FxHashSet::default());
-    let others = listened.iter().filter(|it| listened.len() > 1 || !Arc::ptr_eq(it, &stalled[0]));
+    let others = with_callbacks.iter().filter(|it| with_callbacks.len() > 1 || !Arc::ptr_eq(it, &stalled[0]));
     for Blockage { chain, .. } in others.take(64).filter_map(|it| Blockage::of(std::slice::from_ref(it))) {
         let cause = chain[chain.len() - 1].label.number;
         if causes.len() < SHOWN_CALLBACKS && causes.insert(cause) {
@@ -223,7 +234,7 @@ fn describe(subject: &str, chain: &[Arc<Operation>]) -> String {
     chain.iter().enumerate().map(link).collect()
 }
 
-fn patrol() {
+fn watchdog() {
     loop {
         std::thread::sleep(settings().stall_time / 8);
         let State { stall, findings, trace, .. } = &mut *state();

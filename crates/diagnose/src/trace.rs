@@ -18,7 +18,7 @@ use weftcl_host::os;
 use weftcl_runtime::sys::*;
 
 use super::operation::Operation;
-use super::{Doing, Occupation};
+use super::{ActivityKind, ThreadActivity};
 
 const THREADS: u64 = 1;
 /// The process of queue 0, which stands for user events.
@@ -28,7 +28,7 @@ const FIRST_TRACK: u64 = 1 << 23;
 const END: &str = "\n]\n";
 
 pub struct Trace {
-    /// Gone after a failed write.
+    /// `None` after a failed write.
     file: Option<File>,
     /// Where [`END`] starts.
     length: u64,
@@ -39,7 +39,7 @@ pub struct Trace {
     free_tracks: FxHashMap<u64, BTreeSet<u64>>,
     track_count: u64,
     arrow_count: u64,
-    /// By number, from when they stop waiting until they end.
+    /// The operations, by number, that have stopped waiting and not yet ended.
     active: FxHashMap<u64, OpenSpan>,
 }
 
@@ -96,8 +96,8 @@ impl Trace {
     /// Writes what has not ended of these and of all that they wait for, since the program may now be stopped.
     pub fn stuck(&mut self, awaited: &[Arc<Operation>]) {
         self.add(name_event("thread_name", THREADS, FIRST_TRACK, "stuck"));
-        let (mut trail, mut seen, now) = (awaited.to_vec(), FxHashSet::default(), os::now());
-        while let Some(operation) = trail.pop() {
+        let (mut worklist, mut seen, now) = (awaited.to_vec(), FxHashSet::default(), os::now());
+        while let Some(operation) = worklist.pop() {
             let (number, predecessors) = (operation.label.number, operation.predecessors());
             if operation.has_ended() || !seen.insert(number) {
                 continue;
@@ -110,7 +110,7 @@ impl Trace {
                     "args": {"command": number, "after": numbers(&predecessors), "site": operation.site.text()}}),
                 );
             }
-            trail.extend(predecessors);
+            worklist.extend(predecessors);
         }
         self.flush();
     }
@@ -178,28 +178,28 @@ impl Trace {
         self.flush();
     }
 
-    /// Comes from the thread itself, when it is done.
-    pub fn occupied(&mut self, occupation: &Occupation) {
+    /// Writes the span of a thread's activity. That thread calls it when the activity ends.
+    pub fn activity_ended(&mut self, thread_activity: &ThreadActivity) {
         let end = os::now();
-        if self.known_threads.insert(occupation.thread) {
+        if self.known_threads.insert(thread_activity.thread) {
             let role = os::thread_role().unwrap_or("host");
-            self.add(name_event("thread_name", THREADS, occupation.thread, role));
+            self.add(name_event("thread_name", THREADS, thread_activity.thread, role));
         }
-        let (title, details) = match &occupation.doing {
-            Doing::Wait(call, awaited) => (("wait", *call), json!({"after": numbers(awaited)})),
-            Doing::Build(call) => (("build", *call), json!({})),
-            Doing::Callback(of) => (("callback", "callback"), json!({"command": of.label.number})),
-            Doing::Work(on) => {
+        let (title, details) = match &thread_activity.doing {
+            ActivityKind::Wait(call, awaited) => (("wait", *call), json!({"after": numbers(awaited)})),
+            ActivityKind::Build(call) => (("build", *call), json!({})),
+            ActivityKind::Callback(of) => (("callback", "callback"), json!({"command": of.label.number})),
+            ActivityKind::Work(on) => {
                 // Chunks may run ahead of the command's status.
-                self.started(on, occupation.start);
+                self.started(on, thread_activity.start);
                 (("work", &*on.label.name), json!({"command": on.label.number}))
             }
         };
-        self.add_span(title, (THREADS, occupation.thread), [occupation.start, end], details);
+        self.add_span(title, (THREADS, thread_activity.thread), [thread_activity.start, end], details);
         self.flush();
     }
 
-    /// In microseconds.
+    /// Converts a clock reading to microseconds since the trace began.
     fn time(&self, nanos: u64) -> f64 {
         nanos.saturating_sub(self.origin) as f64 / 1e3
     }

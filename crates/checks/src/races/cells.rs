@@ -7,7 +7,7 @@ use super::stamp::Horizon;
 
 pub const BLOCK_BYTES: u64 = 512;
 
-/// In the order of a block's rows.
+/// The kinds of access, in the order of a block's rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CellAccess {
     Write,
@@ -33,7 +33,7 @@ impl CellAccess {
 pub struct CellVisit<'a> {
     pub kind: CellAccess,
     pub horizon: Horizon,
-    /// From a lane's address to the word or byte.
+    /// The distance from a lane's address to the word or byte.
     pub offset: u64,
     pub width: u64,
     /// The address of the first block.
@@ -50,8 +50,8 @@ pub struct RaceCandidate {
 
 #[derive(Default)]
 pub struct ShadowBlock {
-    /// For each kind, the latest access, and the least related one that nothing orders with that. Whatever races with
-    /// any access of the kind races with one of those two. A row is empty until it is needed.
+    /// For each kind of access, the latest stamp, and the stamp unordered with it from the least related work-item.
+    /// Whatever races with any access of that kind races with one of those two. A row is empty until it is needed.
     rows: [[Box<[u64]>; 2]; 4],
     has_bytes: bool,
     counted: u32,
@@ -88,14 +88,14 @@ impl CellVisit<'_> {
 }
 
 impl ShadowBlock {
-    /// The bytes that it has taken since this was last asked. A table keeps as much room again for each block.
+    /// Returns the bytes allocated since the last call. The header counts twice, for the hash table's spare capacity.
     pub fn growth(&mut self) -> u64 {
         let rows: usize = self.rows.as_flattened().iter().map(|row| size_of_val(&**row)).sum();
         let bytes = (2 * size_of::<ShadowBlock>() + rows) as u32;
         (bytes - std::mem::replace(&mut self.counted, bytes)).into()
     }
 
-    /// The lanes must lie in this block. Gives whether it has grown.
+    /// Compares and records the accesses of lanes that all lie in this block. Returns whether the block has grown.
     pub fn visit(
         &mut self,
         pass: &CellVisit,

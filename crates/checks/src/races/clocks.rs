@@ -1,16 +1,16 @@
 //! What orders the accesses of one work-group: barriers, waits for copies, and atomics that release and acquire.
 //!
-//! A group's time rises at each of those. Across the launch, each release draws a rising *ticket*, and a work-item
-//! knows the highest that it has acquired. An access precedes it if a release with no higher ticket covers that. This
-//! takes constant room for each release, and errs only towards order: it tells two chains of releases apart only
-//! if no work-group takes part in both.
+//! A group's logical time advances at each of those. Each release in the launch draws the next *ticket* from one
+//! counter, and a work-item remembers the highest that it has acquired. An access happens before that work-item's next
+//! one if a release with no higher ticket covers it. This takes constant space for each release, and can miss races but
+//! not invent them: it tells two sequences of releases apart only if no work-group takes part in both.
 
 use rustc_hash::FxHashMap;
 use weftcl_exec::FaultSite;
 use weftcl_ir::{Fence, MemoryOrder, Ordering, SourceLine};
 
-use super::circles::Circles;
 use super::stamp::Stamp;
+use super::sync_sets::SyncSets;
 
 /// A value for local memory, and one for global memory.
 type PerSpace<T = u64> = [T; 2];
@@ -31,21 +31,21 @@ fn later(one: PerSpace, other: PerSpace) -> PerSpace {
 pub struct Clocks {
     pub unit: u64,
     pub time: u64,
-    /// A plain access has the present time.
+    /// A non-atomic access has been stamped with the current time.
     pub is_dirty: bool,
     /// The time of the last barrier.
     pub barrier: PerSpace,
     /// The last barrier without the space's flag, and its time.
-    pub lacking: PerSpace<Option<(SourceLine, u64)>>,
-    pub coming: Option<(Fence, SourceLine)>,
-    /// Those that nobody has waited for yet.
+    pub unfenced_barrier: PerSpace<Option<(SourceLine, u64)>>,
+    pub pending_barrier: Option<(Fence, SourceLine)>,
+    /// The asynchronous copies that nobody has waited for yet.
     pub copies: Vec<Copy>,
     copy_count: u64,
     /// Empty unless something finer than the group's barriers orders accesses.
     items: Vec<ItemClock>,
     sub_group_size: u32,
     /// The highest ticket that any work-item has acquired with a scope beyond the group.
-    known_from_afar: u64,
+    widely_acquired: u64,
     has_wide_fence: bool,
 }
 
@@ -87,21 +87,21 @@ struct Release {
 pub struct Releases {
     ticket: u64,
     by_address: FxHashMap<u64, u64>,
-    /// By unit. All fields rise along a list.
+    /// The releases of each unit's agents. All fields increase along a list.
     by_agent: FxHashMap<(u64, Agent), Vec<Release>>,
-    /// For each unit, the tickets of those whose scope goes beyond it.
+    /// For each unit, the tickets of the releases whose scope is wider than the work-group.
     wide: FxHashMap<u64, Vec<u64>>,
     listed: u64,
-    circles: Circles,
+    sync_sets: SyncSets,
 }
 
 impl Releases {
-    /// About.
+    /// Estimates the memory used.
     pub fn bytes(&self) -> u64 {
         64 * self.listed
             + 32 * self.by_address.len() as u64
             + 192 * self.by_agent.len() as u64
-            + self.circles.bytes()
+            + self.sync_sets.bytes()
     }
 
     fn add(&mut self, agent: (u64, Agent), before: PerSpace, at: u64) {
@@ -149,16 +149,16 @@ impl Clocks {
 
     pub fn open_barrier(&mut self) {
         self.copies.retain(|copy| !copy.is_awaited);
-        let Some((fence, line)) = self.coming.take() else { return };
+        let Some((fence, line)) = self.pending_barrier.take() else { return };
         let time = self.tick(true);
-        self.lacking = [Some((line, time)); 2];
+        self.unfenced_barrier = [Some((line, time)); 2];
         for space in spaces(fence) {
-            (self.barrier[space], self.lacking[space]) = (time, None);
+            (self.barrier[space], self.unfenced_barrier[space]) = (time, None);
         }
         self.meet(0..self.items.len(), fence);
     }
 
-    /// `items` rise.
+    /// `items` must be in ascending order.
     pub fn sub_group_barrier(&mut self, items: impl Iterator<Item = u32>, fence: Fence) {
         let (time, size, mut done) = (self.tick(true), self.sub_group_size as usize, 0);
         for first in items.map(|item| item as usize / size * size) {
@@ -172,14 +172,14 @@ impl Clocks {
         }
     }
 
-    /// A barrier is a fence for each of its members, and shares what they know.
+    /// A barrier is a fence for each of its members, and gives each the highest ticket that any has seen.
     fn meet(&mut self, members: std::ops::Range<usize>, fence: Fence) {
         let members = &mut self.items[members];
         for space in spaces(fence) {
             let known = members.iter().map(|item| item.known[space].max(item.seen)).max().unwrap_or(0);
             members.iter_mut().for_each(|item| item.known[space] = known);
             if fence.ordering.is_wide {
-                (self.has_wide_fence, self.known_from_afar) = (true, self.known_from_afar.max(known));
+                (self.has_wide_fence, self.widely_acquired) = (true, self.widely_acquired.max(known));
             }
         }
     }
@@ -194,7 +194,7 @@ impl Clocks {
                 item.fence[space] = if order.releases() { time } else { item.fence[space] };
                 if order.acquires() {
                     item.known[space] = item.known[space].max(item.seen);
-                    self.known_from_afar = self.known_from_afar.max(if is_wide { item.seen } else { 0 });
+                    self.widely_acquired = self.widely_acquired.max(if is_wide { item.seen } else { 0 });
                 }
             }
         }
@@ -223,7 +223,7 @@ impl Clocks {
             has_released = true;
             all.by_address.insert(address, all.ticket);
             if is_global {
-                all.circles.join(self.unit, address);
+                all.sync_sets.join(self.unit, address);
             }
             all.add((self.unit, Agent::Item(place)), before, self.time);
             if item.sub_group_barrier != [0; 2] && last_sub_group.replace(sub_group) != Some(sub_group) {
@@ -255,12 +255,12 @@ impl Clocks {
             };
             item.seen = item.seen.max(ticket);
             if is_global {
-                all.circles.join(self.unit, address);
+                all.sync_sets.join(self.unit, address);
             }
             if acquires {
                 item.known = later(item.known, [ticket; 2]);
-                self.known_from_afar =
-                    self.known_from_afar.max(if ordering.is_wide && is_global { ticket } else { 0 });
+                self.widely_acquired =
+                    self.widely_acquired.max(if ordering.is_wide && is_global { ticket } else { 0 });
             }
         }
     }
@@ -284,7 +284,7 @@ impl Clocks {
         self.copies.iter_mut().for_each(|copy| copy.is_awaited |= copy.event == event);
     }
 
-    /// The number of the last copy that a work-item has come to.
+    /// Returns the number of the last asynchronous copy that a work-item has reached.
     pub fn copy_of(&self, item: u32) -> u64 {
         self.items.get(item as usize).map_or(0, |item| item.copy_count)
     }
@@ -323,9 +323,9 @@ impl Clocks {
         let has_crossed = || {
             let wide = all.wide.get(&earlier.unit).map_or(&[][..], Vec::as_slice);
             wide.get(wide.partition_point(|&wide| wide < ticket))
-                .is_some_and(|&wide| wide <= self.known_from_afar)
+                .is_some_and(|&wide| wide <= self.widely_acquired)
         };
         ticket <= self.items[item as usize].known[space]
-            && (earlier.unit == self.unit || has_crossed() && all.circles.connect(earlier.unit, self.unit))
+            && (earlier.unit == self.unit || has_crossed() && all.sync_sets.connect(earlier.unit, self.unit))
     }
 }

@@ -4,10 +4,10 @@
 //! barrier or are the work-item's own, which their [`stamp`] shows. The [`clocks`] decide about the others.
 
 mod cells;
-mod circles;
 mod clocks;
 mod report;
 mod stamp;
+mod sync_sets;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -36,7 +36,7 @@ pub struct RaceCheck {
     has_stopped: AtomicBool,
 }
 
-/// One thread's part.
+/// One thread's state of the race check.
 #[derive(Default)]
 pub struct RaceDetector {
     clocks: Clocks,
@@ -106,40 +106,40 @@ impl RaceDetector {
     /// Takes a probe that orders accesses. Gives the event of a copy.
     pub fn note(
         &mut self,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         check: &RaceCheck,
         lanes: &[u32],
         operands: &[Column],
     ) -> u64 {
-        let (clocks, items) = (&mut self.clocks, lanes.iter().map(|lane| scene.first_item + lane));
+        let (clocks, items) = (&mut self.clocks, lanes.iter().map(|lane| context.first_item + lane));
         let mut event = operands.first().map_or(0, |events| events.get(lanes[0]));
-        match scene.site().probe {
-            Probe::GroupBarrier(fence) => clocks.coming = Some((fence, scene.site().line)),
+        match context.site().probe {
+            Probe::GroupBarrier(fence) => clocks.pending_barrier = Some((fence, context.site().line)),
             Probe::SubGroupBarrier(fence) => clocks.sub_group_barrier(items, fence),
-            Probe::Fence(fence) if scene.sites.passes_messages => clocks.fence(items, fence),
-            Probe::CopyStarts => event = clocks.start_copy(items, event, scene.culprit(lanes[0])),
+            Probe::Fence(fence) if context.sites.passes_messages => clocks.fence(items, fence),
+            Probe::CopyStarts => event = clocks.start_copy(items, event, context.culprit(lanes[0])),
             Probe::CopyAwaited => clocks.await_copies(event),
             _ => {}
         }
-        check.check_time(scene.environment, clocks.time.max(clocks.copy_of(scene.first_item + lanes[0])));
+        check.check_time(context.environment, clocks.time.max(clocks.copy_of(context.first_item + lanes[0])));
         event
     }
 
     pub fn observe(
         &mut self,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         check: &RaceCheck,
         ordering: Ordering,
         is_global: bool,
         visits: &[LaneAccess],
     ) {
-        let reads = visits.iter().map(|visit| (scene.first_item + visit.lane, visit.address));
+        let reads = visits.iter().map(|visit| (context.first_item + visit.lane, visit.address));
         self.clocks.observe(&mut check.releases.lock(), reads, ordering, is_global);
     }
 
     pub fn access(
         &mut self,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         check: &RaceCheck,
         zone: &CheckedRegion,
         touch: ProbedAccess,
@@ -150,8 +150,8 @@ impl RaceDetector {
         let (space, start) = if let Home::Local(start) = zone.home { (LOCAL, start) } else { (GLOBAL, 0) };
         let is_copy = matches!(touch.manner, AccessRole::Async { .. });
         let time =
-            if is_copy { self.clocks.copy_of(scene.first_item + first.lane) } else { self.clocks.time };
-        let stamp = Stamp { unit: scene.unit, is_copy, time, item: scene.first_item, site: scene.site };
+            if is_copy { self.clocks.copy_of(context.first_item + first.lane) } else { self.clocks.time };
+        let stamp = Stamp { unit: context.unit, is_copy, time, item: context.first_item, site: context.site };
         let horizon = check.format.horizon(stamp, self.clocks.barrier[space], space == LOCAL);
         let kind = match (ordering.is_some(), touch.writes) {
             (false, true) => CellAccess::Write,
@@ -165,29 +165,29 @@ impl RaceDetector {
             if visits.iter().fold(size | start, |bits, visit| bits | visit.address) % 4 == 0 { 4 } else { 1 };
         for offset in (0..size).step_by(width as usize) {
             self.run_pass(
-                scene,
+                context,
                 check,
                 &CellVisit { kind, horizon, offset, width, start, values },
                 space == LOCAL,
                 visits,
             );
             if !self.clashes.is_empty() {
-                self.judge(scene, check, zone, stamp, offset);
+                self.report_races(context, check, zone, stamp, offset);
             }
         }
-        if let Some(ordering) = ordering.filter(|_| touch.writes && scene.sites.passes_messages) {
-            let writes = visits.iter().map(|visit| (scene.first_item + visit.lane, visit.address));
+        if let Some(ordering) = ordering.filter(|_| touch.writes && context.sites.passes_messages) {
+            let writes = visits.iter().map(|visit| (context.first_item + visit.lane, visit.address));
             let mut releases = check.releases.lock();
             let before = releases.bytes();
             self.clocks.release(&mut releases, writes, ordering, space == GLOBAL);
-            check.spend(scene.environment, releases.bytes() - before);
-            check.check_time(scene.environment, self.clocks.time);
+            check.spend(context.environment, releases.bytes() - before);
+            check.check_time(context.environment, self.clocks.time);
         }
     }
 
     fn run_pass(
         &mut self,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         check: &RaceCheck,
         pass: &CellVisit,
         is_local: bool,
@@ -205,29 +205,29 @@ impl RaceDetector {
                 let mut shard = check.shards[number as usize % SHARDS].lock();
                 let block = shard.entry(number).or_default();
                 if block.visit(pass, visits, &mut self.clashes) {
-                    check.spend(scene.environment, block.growth());
+                    check.spend(context.environment, block.growth());
                 }
             }
         }
     }
 
     /// Reports the clashes that nothing finer than a barrier orders. `first` stands for the batch's first lane.
-    fn judge(
+    fn report_races(
         &mut self,
-        scene: &ProbeContext,
+        context: &ProbeContext,
         check: &RaceCheck,
         zone: &CheckedRegion,
         first: Stamp,
         offset: u64,
     ) {
         let space = if let Home::Local(_) = zone.home { LOCAL } else { GLOBAL };
-        let (releases, mut reported) = (scene.sites.passes_messages.then(|| check.releases.lock()), None);
+        let (releases, mut reported) = (context.sites.passes_messages.then(|| check.releases.lock()), None);
         for RaceCandidate { earlier, visit } in self.clashes.drain(..) {
             let (earlier, later) =
                 (check.format.unpack(earlier), Stamp { item: first.item + visit.lane, ..first });
             let is_acquired = |all: &Releases| {
                 let is_atomic =
-                    report::touch_of(scene, earlier).is_some_and(|it| it.manner.ordering().is_some());
+                    report::touch_of(context, earlier).is_some_and(|it| it.manner.ordering().is_some());
                 self.clocks.has_acquired(all, later.item, earlier, is_atomic, space)
             };
             if reported != Some(earlier.site)
@@ -236,11 +236,11 @@ impl RaceDetector {
             {
                 reported = Some(earlier.site);
                 report::race(
-                    scene,
+                    context,
                     zone,
                     visit.address + offset,
                     [earlier, later],
-                    self.clocks.lacking[space],
+                    self.clocks.unfenced_barrier[space],
                 );
             }
         }

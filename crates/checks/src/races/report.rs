@@ -1,4 +1,4 @@
-//! What is said of a race.
+//! Formats the reports of races.
 
 use weftcl_exec::{Environment, FaultKind, FaultSite};
 use weftcl_interpreter::{ProbeContext, work_item};
@@ -7,22 +7,22 @@ use weftcl_ir::{AccessRole, Probe, ProbedAccess, SourceLine};
 use super::stamp::Stamp;
 use crate::zone::{CheckedRegion, Home};
 
-pub fn touch_of(scene: &ProbeContext, access: Stamp) -> Option<ProbedAccess> {
-    if let Probe::Access(touch) = scene.sites.all[access.site as usize].probe { Some(touch) } else { None }
+pub fn touch_of(context: &ProbeContext, access: Stamp) -> Option<ProbedAccess> {
+    if let Probe::Access(touch) = context.sites.all[access.site as usize].probe { Some(touch) } else { None }
 }
 
-/// `lacking` is the last barrier, with its time, if it had no flag for this memory.
+/// `unfenced_barrier` is the last barrier, with its time, if it had no flag for this memory.
 #[cold]
 pub fn race(
-    scene: &ProbeContext,
+    context: &ProbeContext,
     zone: &CheckedRegion,
     address: u64,
     accesses: [Stamp; 2],
-    lacking: Option<(SourceLine, u64)>,
+    unfenced_barrier: Option<(SourceLine, u64)>,
 ) {
-    let environment = scene.environment;
-    let lines = accesses.map(|access| scene.sites.all[access.site as usize].line);
-    let [Some(one), Some(other)] = accesses.map(|access| touch_of(scene, access)) else { return };
+    let environment = context.environment;
+    let lines = accesses.map(|access| context.sites.all[access.site as usize].line);
+    let [Some(one), Some(other)] = accesses.map(|access| touch_of(context, access)) else { return };
     environment.report_between(FaultKind::Race, zone.object, lines, || {
         let ids = accesses.map(|access| work_item(environment, access.unit, access.item));
         let [first, second] = [0, 1].map(|side| {
@@ -36,7 +36,7 @@ pub fn race(
         let group = |id: [u64; 3]| [0, 1, 2].map(|d| id[d].wrapping_sub(range.offset[d] as u64) / range.local[d] as u64);
         let flag = if let Home::Local(_) = zone.home { "CLK_LOCAL_MEM_FENCE" } else { "CLK_GLOBAL_MEM_FENCE" };
         let is_atomic = [one, other].iter().any(|it| matches!(it.manner, AccessRole::Atomic(_) | AccessRole::Exchange(_)));
-        let remedy = match lacking.filter(|&(_, time)| accesses[0].time < time) {
+        let remedy = match unfenced_barrier.filter(|&(_, time)| accesses[0].time < time) {
             _ if group(ids[0]) != group(ids[1]) => {
                 "they are in different work-groups, which no barrier orders: use two launches, make both atomic, \
                 or pass a flag with release and acquire"

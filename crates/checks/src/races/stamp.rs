@@ -18,13 +18,13 @@ pub struct Stamp {
     pub site: u32,
 }
 
-/// Tells quickly for most earlier accesses that they precede those of a batch.
+/// A fast test that proves, for most earlier accesses, that they happen before those of a batch.
 #[derive(Clone, Copy)]
 pub struct Horizon {
     /// The stamp of the batch's first lane.
     first: u64,
     item: u32,
-    /// The stamps from `floor` on, and `span` many, precede the last barrier.
+    /// The stamps in `floor..floor + span` precede the last barrier.
     floor: u64,
     span: u64,
     /// The bits that tell who made an access.

@@ -1,24 +1,24 @@
-//! Which work-groups could have heard of each other: those that have used an atomic in common, directly or not.
+//! Tracks which work-groups could have synchronised: those that have used an atomic in common, directly or not.
 
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum CircleMember {
+enum SyncMember {
     Unit(u64),
     Address(u64),
 }
 
 /// A forest of disjoint sets.
 #[derive(Default)]
-pub struct Circles {
-    parents: FxHashMap<CircleMember, CircleMember>,
+pub struct SyncSets {
+    parents: FxHashMap<SyncMember, SyncMember>,
     /// For a root, a bound on its tree's height, which keeps that logarithmic.
-    heights: FxHashMap<CircleMember, u8>,
+    heights: FxHashMap<SyncMember, u8>,
 }
 
-impl Circles {
+impl SyncSets {
     pub fn join(&mut self, unit: u64, address: u64) {
-        let mut roots = [CircleMember::Address(address), CircleMember::Unit(unit)].map(|member| {
+        let mut roots = [SyncMember::Address(address), SyncMember::Unit(unit)].map(|member| {
             let root = self.root(member);
             (root, self.heights.get(&root).copied().unwrap_or(0))
         });
@@ -31,15 +31,15 @@ impl Circles {
     }
 
     pub fn connect(&self, unit: u64, other: u64) -> bool {
-        self.root(CircleMember::Unit(unit)) == self.root(CircleMember::Unit(other))
+        self.root(SyncMember::Unit(unit)) == self.root(SyncMember::Unit(other))
     }
 
-    /// About.
+    /// Estimates the memory used.
     pub fn bytes(&self) -> u64 {
         64 * (self.parents.len() + self.heights.len()) as u64
     }
 
-    fn root(&self, mut member: CircleMember) -> CircleMember {
+    fn root(&self, mut member: SyncMember) -> SyncMember {
         while let Some(&parent) = self.parents.get(&member) {
             member = parent;
         }
