@@ -9,7 +9,7 @@ use super::prelude::*;
 
 /// What an entry point makes.
 pub trait Returned {
-    /// Its default stands for a failure.
+    /// The type that C receives. Its default value stands for a failure.
     type InC: Default;
 
     fn into_c(self) -> Result<Self::InC>;
@@ -78,7 +78,7 @@ fn report(name: &str, listener: Option<Arc<Context>>, error: &Error) -> cl_int {
     error.code
 }
 
-/// For a copy whose size the application chooses.
+/// Checks that there is memory for a copy whose size the application chooses.
 pub fn check_room(bytes: usize) -> Result<()> {
     ensure!(weftcl_host::os::has_room(bytes), CL_OUT_OF_HOST_MEMORY, "could not allocate {bytes} bytes");
     Ok(())

@@ -181,7 +181,7 @@ impl<T: Object> Handle<T> {
 #[repr(C, align(64))]
 struct HandleSlot {
     dispatch: &'static DispatchTable,
-    /// The loader's, in cl_khr_icd 2.0.
+    /// The loader's data, as cl_khr_icd 2.0 defines it.
     dispatch_data: AtomicUsize,
     entry: Mutex<HandleEntry>,
 }

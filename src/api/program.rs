@@ -62,7 +62,7 @@ fn clCreateProgramWithSource(
     Ok(Program::new(context.clone(), context.devices.clone(), ProgramSource::Source(fragments.concat())))
 }
 
-/// Of code that is about to be copied.
+/// Checks the size of code that is about to be copied.
 fn check_size(bytes: usize) -> Result<()> {
     spirv::check_size(bytes).map_err(|problem| error!(CL_OUT_OF_RESOURCES, "{problem}"))?;
     check_room(bytes)

@@ -25,7 +25,7 @@ const MAX_ATTEMPTS: usize = 8;
 
 pub struct Compiled {
     pub output: Output,
-    /// The files on which it depends, unless it depends on more.
+    /// The files that the result depends on, or `None` if it depends on more than files.
     pub read: Option<Vec<PathBuf>>,
 }
 

@@ -46,7 +46,7 @@ impl Overlay {
         plain(path).is_ok_and(|path| self.places.contains_key(&path))
     }
 
-    /// In YAML, whose strings clang takes byte by byte.
+    /// Writes the map of the virtual file system in YAML, whose strings clang takes byte by byte.
     fn map(&self) -> Vec<u8> {
         let mut map = b"{version: 0, use-external-names: false, roots: [\n".to_vec();
         for (place, &index) in &self.places {

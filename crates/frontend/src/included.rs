@@ -51,7 +51,7 @@ impl Watched {
     }
 }
 
-/// Not a device or pipe, which might never end, nor a file larger than any program.
+/// Rejects devices and pipes, which might never end, and files larger than any program.
 fn is_plain_file(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_PROGRAM_BYTES as u64)
 }

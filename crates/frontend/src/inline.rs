@@ -1,8 +1,8 @@
 //! Gets the bodies of the `inline` functions that clang leaves out.
 //!
-//! In C such a body is only an offer, and another unit has the definition. Clang declines it for a kernel, for a
-//! function that is also `noinline`, and for one that calls the `__builtin_` of its own name. Without the word it
-//! emits them all. The word's other effect, that the function stays in its unit, is restored afterwards.
+//! In C an inline definition is optional to use, and another unit has the external one. Clang omits it for a kernel,
+//! for a function that is also `noinline`, and for one that calls the `__builtin_` of its own name. Without the keyword
+//! it emits them all. The keyword's other effect, that the function stays in its unit, is restored afterwards.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_host::toolchain::Failure;
@@ -17,10 +17,10 @@ const KERNEL: [&str; 4] = ["kernel", "__kernel", "kernel_exec", "__kernel_exec"]
 
 type Words<'a> = FxHashSet<&'a [u8]>;
 
-/// What a run without the word needs to know from one with it.
+/// What a run of clang without `inline` needs to know from one with it.
 pub struct Omitted {
     exported: FxHashSet<String>,
-    /// These get other names, or the built-in that they call would be themselves.
+    /// Functions that wrap the built-in of their own name. They are renamed, or they would call themselves.
     wrappers: FxHashSet<Vec<u8>>,
 }
 
@@ -62,7 +62,7 @@ impl Omitted {
         Ok(Some(Omitted { exported, wrappers }))
     }
 
-    /// Takes the word out of a source whose macros are expanded.
+    /// Removes `inline` from a source whose macros are expanded.
     pub fn rewrite(&self, text: &[u8]) -> Vec<u8> {
         let edit = |token: Token<'_>| match token.is_any(&INLINE) {
             true => Some((token.range(), b"__attribute__((__unused__))".into())),
@@ -70,7 +70,7 @@ impl Omitted {
                 self.wrappers.contains(token.text).then(|| (token.range(), [token.text, b"__"].concat()))
             }
         };
-        // `gnu_inline` is now without its word.
+        // Clang would warn of a `gnu_inline` that has lost its `inline`.
         let quiet = b"#pragma clang diagnostic ignored \"-Wignored-attributes\"\n";
         [&quiet[..], &edited(text, code(text).filter_map(edit).collect())].concat()
     }

@@ -87,7 +87,7 @@ struct Parameter<'a> {
 }
 
 impl<'a> Parameter<'a> {
-    /// The one whose name is, or would be, the token at this index.
+    /// Finds the parameter whose name is, or would be, the token at this index.
     fn find(tokens: &'a [Token<'a>], at: usize) -> Option<Parameter<'a>> {
         let before = |end: usize, signs| outside_brackets(tokens, (0..end).rev(), [")", "("], signs);
         let after = |start: usize, signs| outside_brackets(tokens, start..tokens.len(), ["(", ")"], signs);

@@ -226,7 +226,8 @@ impl Module {
     }
 }
 
-/// Names all that the device lacks of what a module starts by asking for. Gives the position after that.
+/// Reads the module's leading declarations, and names in one error all that the device lacks. Returns the position
+/// after them.
 fn check_requirements(words: &[u32]) -> Result<usize> {
     const MOST_NAMED: usize = 16;
     let (mut position, mut missing) = (HEADER_WORDS, Vec::new());

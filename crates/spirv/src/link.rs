@@ -37,7 +37,7 @@ pub struct Callee {
 #[derive(Default)]
 pub struct Linker<'m> {
     pub options: LinkOptions,
-    /// That of the function being lowered. Kernels of different sizes each get their own copy of what they call.
+    /// The sub-group size of the function being lowered. Kernels of different sizes each get their own copy of callees.
     pub sub_group_size: usize,
     pub variables: Variables,
     pub budget: Budget,
@@ -48,7 +48,7 @@ pub struct Linker<'m> {
     modules: Vec<&'m Module>,
     ids: FxHashMap<(FunctionRef, usize), FunctionId>,
     exports: FxHashMap<Arc<str>, Vec<FunctionRef>>,
-    /// Definitions that stand back for another, and must turn out to be the same.
+    /// Definitions that were dropped in favour of another, and must turn out to be the same.
     duplicates: Vec<(FunctionId, FunctionRef)>,
     files: Vec<String>,
     texts: Vec<String>,

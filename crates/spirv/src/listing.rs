@@ -78,7 +78,7 @@ fn line(inst: Instruction<'_>, standard_set: Option<Id>) -> Result<String> {
     Ok(line)
 }
 
-/// Those of a decoration that are more than numbers.
+/// Returns the kinds of a decoration's operands, where they are more than numbers.
 fn operands_of(decoration: u32) -> &'static [OperandKind] {
     match Decoration::from_u32(decoration) {
         Some(Decoration::LinkageAttributes) => &[OperandKind::LiteralString, OperandKind::LinkageType],

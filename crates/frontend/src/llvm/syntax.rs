@@ -105,7 +105,7 @@ pub enum Opcode<'a> {
     Address(Type),
     /// `atomicrmw`, with its operation.
     Update(&'a str),
-    /// With the struct that it gives.
+    /// `cmpxchg`, with the type of the struct that it returns.
     CompareExchange(Type),
     Fence,
     ExtractElement,
@@ -120,7 +120,7 @@ pub enum Opcode<'a> {
     Switch,
     Return,
     Unreachable,
-    /// With words for what it is.
+    /// Holds a description of the unsupported instruction.
     Unsupported(&'a str),
 }
 

@@ -17,7 +17,7 @@ pub struct Type {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LlvmKind {
     Void,
-    /// With its number of bits, as has a float.
+    /// An integer with this many bits. A float holds its width too.
     Int(u32),
     Float(u32),
     /// Also an image, sampler or event, as it is up to clang 16.
@@ -59,7 +59,7 @@ impl Type {
         Type { lanes: Some(lanes), ..self }
     }
 
-    /// The same number of other scalars.
+    /// Returns a type with the same number of lanes and another element type.
     pub fn of(self, element: Type) -> Type {
         Type { kind: element.kind, ..self }
     }

@@ -8,7 +8,7 @@ use spirv::OpenclStd100Op as Std;
 use super::{Translated, Writer};
 use crate::llvm::{Error, LlvmKind, Result, Type};
 
-/// From the lowest up.
+/// The 64-bit words of an integer, the least significant first.
 type Limbs = Vec<Translated>;
 
 pub fn is_irregular(ty: Type) -> bool {
@@ -58,7 +58,7 @@ impl Writer<'_> {
         self.join_words(&words, to)
     }
 
-    /// The word that would come above all others.
+    /// Returns the word with which the integer is sign- or zero-extended.
     fn filler(&self, words: &[Translated], signed: bool) -> Translated {
         if signed {
             self.op(ShiftRightArithmetic, &[words[words.len() - 1], self.long(63)])

@@ -13,7 +13,8 @@ use once_cell::sync::Lazy;
 pub use self::checks::{Check, Checks, Ignored};
 use crate::cpu::{self, Isa};
 
-/// Of each array, for commands that overlap. Smaller chunks lose more to their starts than a nearer cache gains.
+/// The bytes of each array that a chunk of a chain covers. Smaller chunks lose more to overhead than a nearer cache
+/// gains.
 const CHUNK_BYTES: u64 = 256 << 10;
 
 macro_rules! settings {

@@ -36,7 +36,7 @@ pub enum End {
     #[allow(dead_code, reason = "only some systems tell")]
     Killed(i32),
     TimedOut,
-    /// The host took the status.
+    /// The host reaped the child, so its status is lost.
     Unknown,
 }
 
@@ -47,7 +47,7 @@ pub struct CpuFacts {
     /// As the CPU itself gives it.
     pub maker: Option<String>,
     pub megahertz: Option<u32>,
-    /// Of the largest cache.
+    /// The size of the largest cache.
     pub cache_bytes: Option<u64>,
 }
 

@@ -85,8 +85,8 @@ impl Cache {
         let room = share.checked_sub(size).ok_or(io::ErrorKind::FileTooLarge)?;
         let shard = self.shard(key);
         os::private_folders().create(&shard)?;
-        // Listing thousands of small entries costs as much as a build. So the key draws lots for a trim, about
-        // once for each hundredth of the share that is stored, and the trim leaves a tenth free.
+        // Listing thousands of small entries costs as much as a build. So the key's hash decides when to trim, about
+        // once for each hundredth of the folder's share that is stored, and the trim leaves a tenth free.
         let lot = u64::from_le_bytes(key.0.as_bytes().as_chunks().0[1]) % share;
         if lot < size * 100 {
             trim(&shard, room.min(share - share / 10))?;

@@ -66,7 +66,7 @@ fn integer_to_float(b: &mut Builder<'_>, x: Value, signed: bool, to: Type, round
     let back = b.convert(if signed { Arith::FloatToS } else { Arith::FloatToU }, nearest, from);
     let less = if signed { Arith::SLt } else { Arith::ULt };
     let (is_low, is_high) = (b.arith(less, &[back, x]), b.arith(less, &[x, back]));
-    // The way back saturates, which hides that the largest integers were rounded up.
+    // Converting back saturates, which hides that the largest integers were rounded up.
     let beyond = 2f64.powi(from.bits() as i32 - i32::from(signed));
     let is_high = formula!(b, Or(is_high, FEq(nearest, [beyond])));
     redirect(b, nearest, is_low, is_high, rounding)

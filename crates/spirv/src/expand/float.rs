@@ -7,7 +7,7 @@ use weftcl_ir::{Arith, Builder, Math, Type, Value};
 
 use super::{Emit, ExpandOptions, formula};
 
-/// The bits of a float type's landmarks. An `I16` is a half.
+/// The bit patterns of a float type's special values. An `I16` is a half.
 pub struct FloatLimits {
     pub sign: u64,
     pub infinity: u64,

@@ -85,7 +85,7 @@ impl<'m> Lowerer<'_, 'm> {
         Ok(ty.flatten()?.into_iter().map(|element| self.b.function.add_param(block, element)).collect())
     }
 
-    /// Gives the indices of those that are [`Passing::Exchanged`].
+    /// Receives the parameters, and returns the indices of those that are [`Passing::Exchanged`].
     pub(super) fn receive_parameters(&mut self, outline: &FunctionOutline) -> Result<Vec<usize>> {
         let mut exchanged = Vec::new();
         for (&(id, ty), passing) in outline.parameters.iter().zip(passing_of(outline, self.scope.module)) {

@@ -59,7 +59,7 @@ impl TimedSpan {
         self.category == "command" && self.name == "user event"
     }
 
-    /// When the host let it go.
+    /// Returns when the host enqueued the command, or set the user event.
     fn released(&self) -> Option<f64> {
         if self.is_user_event() { Some(self.start) } else { self.queued }
     }
@@ -166,7 +166,7 @@ impl TraceFile {
             let span = &self.commands[number];
             let callback = self.callback_behind(span);
             let earlier = &news[..news.partition_point(|&(time, _)| Some(time) <= span.released())];
-            // The last news may have been of something that had long ended.
+            // The host's last wait or callback may have been for a command that had long ended.
             let heard =
                 earlier.iter().rev().take(if callback.is_some() { 0 } else { 16 }).flat_map(|it| it.1);
             latest(&mut span.after.iter().chain(&callback).chain(heard), span.end)

@@ -13,7 +13,7 @@ struct StatsRow<'a> {
     count: u64,
     native: u64,
     time: f64,
-    /// Those of the last launch, by when most is known.
+    /// The remarks on the last launch, when most is known about the kernel.
     remarks: &'a [String],
 }
 

@@ -167,7 +167,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Older clangs make calls of the latter, such as `__atomic_fetch_add_4`. `name` lacks the prefix.
+    /// Older clangs turn `__atomic_` functions into calls such as `__atomic_fetch_add_4`. `name` lacks the prefix.
     pub fn atomic_library_call(&self, name: &str, ty: Type, arguments: &[Translated]) -> Result<Translated> {
         let sized =
             name.strip_suffix("_4").or(name.strip_suffix("_8")).map(|it| it.trim_start_matches("fetch_"));

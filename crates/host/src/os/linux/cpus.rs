@@ -10,7 +10,7 @@ use once_cell::sync::Lazy;
 
 use crate::os::{PerProcess, on_large_stack};
 
-/// Those that any thread could use at the first look. A limit on the whole process, as from `taskset`, stays.
+/// The CPUs that any thread could use at the first query. A limit on the whole process, as from `taskset`, stays.
 static OF_PROCESS: PerProcess<Option<Mask>> = PerProcess::new(|| {
     let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
     let threads = tasks.filter_map(|task| task.file_name().to_str()?.parse().ok());
@@ -39,7 +39,7 @@ fn openmp_places() -> Vec<usize> {
     unsafe {
         let library = libc::dlopen(c"libgomp.so.1".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         if library.is_null() {
-            // The host must not find this message.
+            // Clears the error, so that the host's own `dlerror` does not return it.
             libc::dlerror();
             return Vec::new();
         }
@@ -90,7 +90,8 @@ pub fn unpinned<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
 /// How many CPUs the process can keep busy, within its cgroup's quota.
 pub fn cpu_count() -> usize {
     static COUNT: Lazy<usize> = Lazy::new(|| {
-        // It knows the quota. It answers for the thread that asks, and ignores a mask of over 1,024 bits.
+        // The standard library knows the quota. It answers for the calling thread, and ignores a mask of over 1,024
+        // bits.
         let count = || thread::available_parallelism().map_or(1, usize::from);
         let Some(all) = OF_PROCESS.get() else { return count() };
         let is_pinned = mask_of(CALLER).is_some_and(|own| own != *all);

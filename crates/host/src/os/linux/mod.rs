@@ -22,7 +22,7 @@ pub fn thread_id() -> u64 {
     unsafe { libc::syscall(libc::SYS_gettid) as u64 }
 }
 
-/// The linker has seen to that.
+/// Does nothing, since a linker flag keeps the library loaded.
 pub fn stay_loaded() {}
 
 /// Takes a blocked signal of the set, if one comes in time, and tells whether the kernel sent it.

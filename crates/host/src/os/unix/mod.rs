@@ -11,7 +11,7 @@ pub use self::files::*;
 pub use self::relay::{Relay, exit_code};
 pub use self::signals::{with_signals_blocked, without_signals};
 
-/// Of [`now`], in nanoseconds.
+/// The resolution of [`now`], in nanoseconds.
 pub const CLOCK_RESOLUTION: u64 = 1;
 
 /// Nanoseconds on `CLOCK_MONOTONIC`, which is both the host's timer and the device's.
@@ -62,7 +62,7 @@ pub unsafe fn copy_if_mapped(source: *const u8, target: *mut u8, length: usize) 
     is_there.then(|| unsafe { source.copy_to(target, length) }).is_some()
 }
 
-/// A stack grows to wherever it is touched.
+/// Does nothing, since a stack grows to wherever it is touched.
 pub fn commit_stack(_bytes: std::ops::Range<usize>) {}
 
 type ForkHandler = Option<extern "C" fn()>;

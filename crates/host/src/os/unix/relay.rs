@@ -53,7 +53,7 @@ impl Relay {
     }
 }
 
-/// As a shell would give it.
+/// Returns the exit code that a shell would report.
 pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
 }

@@ -41,7 +41,7 @@ pub fn user_cache_folder() -> Option<PathBuf> {
     std::env::var_os("LOCALAPPDATA").map(PathBuf::from).filter(|path| path.is_absolute())
 }
 
-/// They get the rights of the folder above, which within a user's profile are private.
+/// New folders inherit the rights of their parent, which within a user's profile are private.
 pub fn private_folders() -> DirBuilder {
     let mut builder = DirBuilder::new();
     builder.recursive(true);

@@ -41,7 +41,7 @@ fn checked(success: windows_sys::core::BOOL) -> std::io::Result<()> {
     if success == 0 { Err(std::io::Error::last_os_error()) } else { Ok(()) }
 }
 
-/// Of [`now`], in nanoseconds.
+/// The resolution of [`now`], in nanoseconds.
 pub const CLOCK_RESOLUTION: u64 = 100;
 
 /// Nanoseconds on the performance counter, which is both the host's timer and the device's.
@@ -78,7 +78,7 @@ pub use without_signals as with_signals_blocked;
 
 type ForkHandler = Option<extern "C" fn()>;
 
-/// Nor are there forks.
+/// Does nothing, since Windows has no forks.
 pub fn on_fork(_before: ForkHandler, _in_parent: ForkHandler, _in_child: ForkHandler) {}
 
 /// Threads keep running the library's code after a `FreeLibrary`.
