@@ -1,4 +1,4 @@
-//! Runs any module for a bounded time, on memory whose surroundings must stay untouched.
+//! Runs any module for a bounded time, on memory whose context must stay untouched.
 
 use std::cell::Cell;
 use std::sync::Arc;

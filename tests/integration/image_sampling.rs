@@ -32,7 +32,7 @@ impl ServiceContext for OneImage {
         false
     }
 
-    fn note_stray_pixel(&self, _: u64, lane: usize, is_write: bool) {
+    fn report_out_of_bounds_pixel(&self, _: u64, lane: usize, is_write: bool) {
         self.strays.borrow_mut().push((lane, is_write));
     }
 }
@@ -45,7 +45,7 @@ impl OneImage {
         let (row_pitch, slice_pitch) = (extent[0] * size_of::<T>(), extent[0] * extent[1] * size_of::<T>());
         let (channel_order, channel_type) = format;
         let image = Image { pixels, shape, extent, row_pitch, slice_pitch, channel_order, channel_type };
-        OneImage { image: image, strays: RefCell::default() }
+        OneImage { image, strays: RefCell::default() }
     }
 
     /// Makes a call in the last lanes, with each one's operands after the image.
@@ -59,7 +59,7 @@ impl OneImage {
             [&[images.as_ptr().cast()], &words.each_ref().map(|it| it.as_ptr().cast())[..]].concat();
         let result_count = if service == Service::ReadImage { 4 } else { 0 };
         let call = ServiceCall {
-            surroundings: self,
+            context: self,
             active: u32::MAX << first,
             operands: &operands,
             operand_types: &[&[Type::I64], &types[..]].concat(),

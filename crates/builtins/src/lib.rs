@@ -29,12 +29,12 @@ pub trait ServiceContext {
     /// Keeps the text of a lane's `printf`, if there is room for it.
     fn print(&self, lane: usize, text: &[u8]) -> bool;
     /// Notes that a lane of the call went outside the image that is argument `index`.
-    fn note_stray_pixel(&self, index: u64, lane: usize, is_write: bool);
+    fn report_out_of_bounds_pixel(&self, index: u64, lane: usize, is_write: bool);
 }
 
 /// One call of a service for up to 32 lanes.
 pub struct ServiceCall<'a> {
-    pub surroundings: &'a dyn ServiceContext,
+    pub context: &'a dyn ServiceContext,
     /// A bit for each lane that makes the call. The results of other lanes may be set to anything.
     pub active: u32,
     /// Each points to 32 initialised lanes of its type.
@@ -61,9 +61,7 @@ pub unsafe fn run_service(service: Service, call: &ServiceCall<'_>) {
         Service::PointsInto(space) => {
             // A pointer may be one past the end of its object.
             let region = |address: u64| {
-                [address, address.wrapping_sub(1)]
-                    .into_iter()
-                    .find_map(|at| call.0.surroundings.region_at(at))
+                [address, address.wrapping_sub(1)].into_iter().find_map(|at| call.0.context.region_at(at))
             };
             let is_inside = |address| region(address).is_some_and(|it| it.1 == space);
             call.set_result(0, call.operand::<u64>(0).map(|address| u8::from(is_inside(address))));

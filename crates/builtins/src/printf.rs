@@ -23,7 +23,7 @@ pub fn run(call: ValidCall<'_>) {
         let formatted = read_string(operands[0][lane], usize::MAX)
             .and_then(|format| render(&format, &mut args, &read_string, &mut text));
         // What came before a mistake is still printed: it shows where the mistake is.
-        let is_kept = call.0.surroundings.print(lane, &text);
+        let is_kept = call.0.context.print(lane, &text);
         statuses[lane] = if formatted.is_some() && is_kept { 0 } else { u32::MAX };
     }
     call.set_result(0, statuses);
@@ -31,7 +31,7 @@ pub fn run(call: ValidCall<'_>) {
 
 /// Reads up to a NUL, `limit` bytes, or the end of the memory that holds the string.
 fn read_string(call: ValidCall<'_>, address: u64, limit: usize) -> Option<Vec<u8>> {
-    let (region, _) = call.0.surroundings.region_at(address)?;
+    let (region, _) = call.0.context.region_at(address)?;
     let addresses = (address..).take(limit).take_while(|&at| region.contains(at, 1));
     // SAFETY: the byte is inside a region of the running launch.
     let bytes = addresses.map(|at| unsafe { with_exposed_provenance::<u8>(at as usize).read_volatile() });

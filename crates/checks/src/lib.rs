@@ -84,7 +84,7 @@ impl ProbeObserver for Inspector {
         let Bound::Object(object) = bound else { return false };
         let zone = self.regions.of_object(object);
         let is_quiet = zone.is_closed && !zone.may_race && !self.tracker.follows(zone);
-        is_quiet && touch.manner != AccessRole::Unused && misuse::is_intended(zone, touch)
+        is_quiet && touch.role != AccessRole::Unused && misuse::is_intended(zone, touch)
     }
 
     fn has_unwritten(
@@ -129,7 +129,7 @@ impl ProbeObserver for Inspector {
                 self.tracker.store(context, zone, touch, visits, payload);
             }
             if let Some(check) =
-                running(&self.races).filter(|_| zone.may_race && touch.manner != AccessRole::Internal)
+                running(&self.races).filter(|_| zone.may_race && touch.role != AccessRole::Internal)
             {
                 self.detector.access(context, check, zone, touch, visits, payload.values);
             }

@@ -9,10 +9,10 @@ use super::zone::{CheckedRegion, Home};
 
 /// Whether the flags of a buffer allow the access.
 pub fn is_intended(zone: &CheckedRegion, touch: ProbedAccess) -> bool {
-    match (zone.region.intent(), touch.manner) {
+    match (zone.region.intent(), touch.role) {
         (Intent::Any, _) | (Intent::WriteOnly, AccessRole::Update) => true,
         (Intent::ReadOnly, _) => !touch.writes,
-        (Intent::WriteOnly, manner) => touch.writes && !matches!(manner, AccessRole::Atomic(_)),
+        (Intent::WriteOnly, role) => touch.writes && !matches!(role, AccessRole::Atomic(_)),
     }
 }
 
@@ -91,16 +91,12 @@ fn check_private(
 }
 
 fn action(touch: ProbedAccess) -> String {
-    let verb = match touch.manner {
+    let verb = match touch.role {
         AccessRole::Atomic(_) if touch.writes => "updates",
         _ if touch.writes => "writes",
         _ => "reads",
     };
-    format!(
-        "{}{verb} {} bytes",
-        if touch.manner.ordering().is_some() { "atomically " } else { "" },
-        touch.size
-    )
+    format!("{}{verb} {} bytes", if touch.role.ordering().is_some() { "atomically " } else { "" }, touch.size)
 }
 
 fn misaligned(touch: ProbedAccess, place: &str) -> String {

@@ -153,7 +153,7 @@ impl Tracker {
         payload: Payload,
     ) {
         let (marks, size) = (self.marks(context, &zone.home), u64::from(touch.size));
-        let is_update = matches!(touch.manner, AccessRole::Atomic(_));
+        let is_update = matches!(touch.role, AccessRole::Atomic(_));
         if payload.source.is_zero() && !is_update {
             if self.follows(zone) {
                 visits.iter().for_each(|visit| marks.fill(visit.address, size, true));
@@ -202,8 +202,9 @@ impl From<Purpose> for Sink {
 /// Of all uses of what one line read from one variable, the first is reported.
 #[cold]
 pub fn report(context: &ProbeContext, lane: u32, source: u64, sink: Sink) {
-    let (source, environment, culprit) = (UninitSource(source), context.environment, context.culprit(lane));
-    let read = source.site().map_or(culprit.line, |site| context.sites.all[site].line);
+    let (source, environment, fault_site) =
+        (UninitSource(source), context.environment, context.fault_site(lane));
+    let read = source.site().map_or(fault_site.line, |site| context.sites.all[site].line);
     let objects = &environment.bindings.objects;
     let object = source.address().and_then(|at| objects.iter().position(|it| it.region.contains(at, 1)));
     let [offset, name] = if source.address().is_some() { [None; 2] } else { source.offset_and_name() };
@@ -223,7 +224,7 @@ pub fn report(context: &ProbeContext, lane: u32, source: u64, sink: Sink) {
             (.., Some(offset)) => format!("offset {offset} of {}", variable_name(environment, name)),
             _ => variable_name(environment, name),
         };
-        let (user, used, read) = (environment.id_of(culprit), environment.cite(culprit.line), environment.cite(read));
+        let (user, used, read) = (environment.id_of(fault_site), environment.cite(fault_site.line), environment.cite(read));
         format!("a value that was never written {effect}\n  {user} uses it{used}\n  it was read from {origin}{read}")
     });
 }

@@ -39,7 +39,7 @@ pub fn best_module(
 ) -> Result<VectorModule, CodegenError> {
     let (traits, target) = (&given.plan.traits, &given.target);
     let per_register = target.vector_bytes as usize / 4;
-    let in_step = traits.lanes_in_step();
+    let in_step = traits.lockstep_lanes();
     let is_possible = |&width: &usize| match given.width {
         _ if traits.uses_sub_groups => width == in_step || width > in_step && !traits.yields,
         Some(wanted) => width == wanted,

@@ -5,8 +5,7 @@
 
 use weftcl_ir::{ImageQuery, Math, Op, Service, SourceLine, Type, WorkItem};
 
-use crate::specialise::ItemOrder;
-use crate::vector::VectorAccess;
+use crate::VectorAccess;
 
 /// Where things are in the scratch memory that code passes to the driver.
 pub mod scratch {
@@ -137,7 +136,7 @@ pub struct AccessSite {
 
 /// What the driver needs to run a kernel's code.
 pub struct CodeLayout {
-    pub sweep: ItemOrder,
+    pub item_order: ItemOrder,
     pub width: usize,
     /// For each phase but the first, the barrier, yield or regroup operation that it follows.
     pub waits: Vec<Op>,
@@ -170,4 +169,15 @@ impl CodeLayout {
     pub fn row_bytes(&self) -> u64 {
         8 * (self.batches as u64 + 1)
     }
+}
+
+/// The coordinates that native code loops over, called positions. Lanes run along the first dimension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ItemOrder {
+    /// Coordinates in the whole range. A unit may be any tile of it.
+    Range,
+    /// Local ids in a work-group.
+    Rows,
+    /// A work-group's work-items in their linear order, so that a batch may span several short rows.
+    Linear,
 }

@@ -4,6 +4,7 @@
 //! assumptions, `vectorise` turns it into the `vector` IR at the width that `choose` finds cheapest, `passes` improve
 //! that, and `print` writes the text.
 
+mod access;
 mod assumptions;
 mod choose;
 mod cost;
@@ -21,13 +22,12 @@ use weftcl_ir::passes::PassManager;
 use weftcl_ir::{Module, VerifyError};
 use weftcl_plan::Plan;
 
+pub use self::access::{AccessKind, VectorAccess};
 pub use self::assumptions::{Assumes, Assumptions, Distinct, Fact};
-pub use self::layout::{AccessSite, BoundsPart, CodeLayout, FrameEntry, HelperTask, scratch};
+pub use self::layout::{AccessSite, BoundsPart, CodeLayout, FrameEntry, HelperTask, ItemOrder, scratch};
 pub use self::print::{ATTRIBUTE_GROUP, phase_name};
-pub use self::specialise::ItemOrder;
 use self::specialise::{Specialisation, Specialised};
 pub use self::target::Target;
-pub use self::vector::{AccessKind, VectorAccess};
 
 /// The most work-items in a batch, unless it has to hold a larger sub-group.
 pub const WIDEST: usize = 32;

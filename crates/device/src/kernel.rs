@@ -12,7 +12,7 @@ use weftcl_ir::{AddressSpace, GlobalId, KernelInfo, Op};
 use weftcl_plan::{MAX_GROUP_SIZE, Optimizer, OutOfResources, Plan, PlanKind, callees_first};
 use weftcl_scheduler::Obstacle;
 
-use super::native::{RelevantFacts, Variants};
+use super::native::Variants;
 use crate::DeviceSettings;
 use crate::access::AccessAnalysis;
 
@@ -31,19 +31,14 @@ pub struct DeviceKernel {
 }
 
 pub(super) struct Prepared {
-    pub plan: Plan,
+    pub plan: Arc<Plan>,
     pub interpreter: Interpreter,
-    pub variants: Variants,
-    relevant_facts: OnceCell<RelevantFacts>,
+    pub variants: Arc<Variants>,
     access_analysis: OnceCell<Result<AccessAnalysis, Obstacle>>,
     pub picos_per_item: AtomicU64,
 }
 
 impl Prepared {
-    pub fn relevant_facts(&self) -> &RelevantFacts {
-        self.relevant_facts.get_or_init(|| RelevantFacts::new(&self.plan))
-    }
-
     pub fn access_analysis(&self) -> Result<&AccessAnalysis, Obstacle> {
         self.access_analysis
             .get_or_init(|| AccessAnalysis::new(&self.plan))
@@ -85,7 +80,7 @@ impl DeviceKernel {
     pub(super) fn prepared(&self, groups: PlanKind) -> Result<&Prepared, OutOfResources> {
         let prepared = self.prepared[groups as usize].get_or_init(|| {
             let _mode = DefaultFloatMode::enter();
-            let plan = Plan::new(&self.optimizer, self.info(), groups)?;
+            let plan = Arc::new(Plan::new(&self.optimizer, self.info(), groups)?);
             log(
                 Topic::Perf,
                 format_args!(
@@ -97,8 +92,7 @@ impl DeviceKernel {
             let guess = plan.traits.size as u64 * if plan.traits.has_loop { 4_000 } else { 100 };
             Ok(Prepared {
                 interpreter: Interpreter::new(&plan, self.settings.checks.order),
-                variants: Variants::default(),
-                relevant_facts: OnceCell::new(),
+                variants: Variants::new(self.program.clone(), self.index, plan.clone(), self.settings),
                 access_analysis: OnceCell::new(),
                 plan,
                 picos_per_item: AtomicU64::new(guess),

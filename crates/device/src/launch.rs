@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use weftcl_codegen::Assumptions;
 use weftcl_exec::{Argument, Directory, Footprint, Grid, Invocation, NdRange};
 use weftcl_host::config::Native;
 use weftcl_host::cpu::DefaultFloatMode;
@@ -17,7 +16,6 @@ use weftcl_scheduler::{AccessWindow, Obstacle};
 use super::kernel::Prepared;
 use super::native::NoCode;
 use super::{DeviceKernel, Outcome, native};
-use crate::native::NativeLaunch;
 
 /// Reading the clock would be a noticeable part of a shorter run.
 const WORTH_TIMING_NANOS: u64 = 2_000;
@@ -97,7 +95,7 @@ impl Launch {
             }
         }
         if self.kernel.settings.native == Native::Always && self.unit_count() > 0 {
-            self.prepared().variants.wait_for_code(&self);
+            self.prepared().variants.wait_for_code(&self.invocation());
         }
         Ok(self)
     }
@@ -134,16 +132,6 @@ impl Launch {
         Invocation { program, kernel: kernel.index, arguments, directory, range, grid }
     }
 
-    /// Returns every fact about this launch that native code could assume.
-    pub(crate) fn facts(&self) -> Assumptions {
-        self.prepared().relevant_facts().answers(&self.invocation(), &self.prepared().plan)
-    }
-
-    pub(crate) fn satisfies(&self, assumptions: &Assumptions) -> bool {
-        let prepared = self.prepared();
-        prepared.relevant_facts().hold(assumptions, &self.invocation(), &prepared.plan)
-    }
-
     #[inline]
     pub(super) fn prepared(&self) -> &Prepared {
         self.kernel.prepared(self.groups).expect("a launch is made only of a kernel that could be prepared")
@@ -151,16 +139,16 @@ impl Launch {
 
     /// Returns the code after each step of the native tier, or why the launch cannot be compiled.
     pub fn dump_native(&self) -> Result<Vec<Dump>, NoCode> {
-        native::dump(self)
+        native::dump(&self.prepared().variants, &self.invocation())
     }
 
     /// Waits for native code, unless the kernel has hardly run.
     pub fn hasten_native_code(&self) {
-        self.prepared().variants.hasten(self);
+        self.prepared().variants.hasten(&self.invocation());
     }
 
     pub fn is_native(&self) -> bool {
-        NativeLaunch::of(self).is_some()
+        self.prepared().variants.best_for(&self.invocation()).is_some()
     }
 
     #[inline]
@@ -172,21 +160,21 @@ impl Launch {
     /// Printed lines should also come about in that order.
     pub fn is_ordered(&self) -> bool {
         let traits = &self.prepared().plan.traits;
-        (traits.sees_others && traits.has_loop) || traits.prints
+        (traits.polls_memory && traits.has_loop) || traits.prints
     }
 
     /// Returns how many units traverse about `bytes` of each array, and at least about `fewest`. The error says why the
     /// launch must run whole.
     pub fn units_per_chunk(&self, bytes: u64, fewest: u64) -> Result<u64, Obstacle> {
         let prepared = self.prepared();
-        let per_unit = prepared.access_analysis()?.bytes_per_unit(self, &prepared.plan);
+        let per_unit = prepared.access_analysis()?.bytes_per_unit(&self.invocation(), &prepared.plan);
         Ok(self.grid.rounded((bytes / per_unit).max(fewest)))
     }
 
     /// Returns the launch's access windows for chunks of this size.
     pub fn windows(&self, units_per_chunk: u64) -> Result<Vec<AccessWindow>, Obstacle> {
         let prepared = self.prepared();
-        prepared.access_analysis()?.windows(self, &prepared.plan, units_per_chunk)
+        prepared.access_analysis()?.windows(&self.invocation(), &prepared.plan, units_per_chunk)
     }
 
     #[inline]
@@ -210,7 +198,9 @@ impl Launch {
         let native = self.kernel.settings.native;
         let is_trivial = cost.is_bounded && self.grid.items_per_unit() == 1 && native != Native::Always;
         let may_be_native = native != Native::Off && !is_trivial && outcome.footprint().is_none();
-        let code = may_be_native.then(|| NativeLaunch::of(self)).flatten();
+        let invocation = self.invocation();
+        // SAFETY: the grid was made for this plan.
+        let code = may_be_native.then(|| unsafe { prepared.variants.code_for(&invocation) }).flatten();
         // A waiting thread with a small stack leaves native code to the workers, but may have begun before any was
         // loaded.
         let natively = code.and_then(|code| code.try_run(units.clone(), &outcome.output));
@@ -220,7 +210,7 @@ impl Launch {
             prepared.note_speed(nanos * 1000 / (count * self.grid.items_per_unit()));
         }
         if may_be_native {
-            prepared.variants.note_run(self, code.map(|code| code.variant), nanos);
+            prepared.variants.note_run(&invocation, code.map(|code| code.variant), nanos);
         }
         Ok(())
     }

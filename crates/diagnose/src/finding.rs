@@ -18,12 +18,12 @@ impl Findings {
         &mut self,
         check: Check,
         key: String,
-        culprit: &Operation,
+        fault_site: &Operation,
         describe: impl FnOnce() -> String,
     ) {
         if self.seen.insert((check, key)) {
             let text = publish(check, &describe());
-            culprit.context.upgrade().inspect(|context| context.report_later(text));
+            fault_site.context.upgrade().inspect(|context| context.report_later(text));
         }
     }
 }

@@ -178,7 +178,7 @@ fn digest(bytes: &RangeSet) -> Option<blake3::Hash> {
             let piece = &mut copy[..(range.end - start).min(PIECE) as usize];
             let source = std::ptr::with_exposed_provenance(start as usize);
             // SAFETY: the target is our own.
-            unsafe { os::copy_warily(source, piece.as_mut_ptr(), piece.len()) }
+            unsafe { os::copy_guarded(source, piece.as_mut_ptr(), piece.len()) }
                 .then(|| hasher.update(piece))?;
         }
     }

@@ -23,7 +23,7 @@ pub struct Bindings {
     /// The allocations that this thread has looked up. It clears them after each chunk.
     pub reached: RefCell<Reached>,
     /// The bytes that this thread has touched. It is empty unless a check watches the launch.
-    pub sheet: RefCell<ThreadFootprint>,
+    pub touched: RefCell<ThreadFootprint>,
     /// The faults that this thread has passed on already.
     pub reported: RefCell<Vec<FaultSource>>,
     local_memory: Option<KernelAllocation>,

@@ -86,7 +86,7 @@ impl Environment<'_> {
     /// Reports an out-of-bounds access, and returns those of its bytes that are in bounds. These still move, because
     /// programs for GPUs load a whole vector at the end of a buffer, and then ignore its tail.
     #[cold]
-    pub fn refuse(&self, attempt: &ItemAccess, culprit: FaultSite) -> Range<usize> {
+    pub fn report_out_of_bounds(&self, attempt: &ItemAccess, fault_site: FaultSite) -> Range<usize> {
         let ItemAccess { address, size, is_write, bound, .. } = *attempt;
         let inside = |region: Region| {
             let offset = |end: u64| end.saturating_sub(address).min(size);
@@ -101,7 +101,7 @@ impl Environment<'_> {
             true => (FaultKind::Write, "writes", "were dropped"),
             false => (FaultKind::Read, "reads", "gave zero"),
         };
-        self.report(kind, bound.object(), culprit, || {
+        self.report(kind, bound.object(), fault_site, || {
             let offset = address.wrapping_sub(region.start()) as i64;
             let note = if region.is_writable() || !is_write { "" } else { ", read-only" };
             let place = match bound {
@@ -130,12 +130,12 @@ impl Environment<'_> {
     }
 
     #[cold]
-    pub fn refuse_element(&self, index: u32, length: u64, is_write: bool, culprit: FaultSite) {
+    pub fn refuse_element(&self, index: u32, length: u64, is_write: bool, fault_site: FaultSite) {
         let (kind, verb) = if is_write { (FaultKind::Write, "writes") } else { (FaultKind::Read, "reads") };
         // An index beyond 32 bits has been saturated.
         let element = Some(index as i32).filter(|&index| index < i32::MAX);
         let element = element.map_or_else(|| "far outside".to_owned(), |index| format!("element {index} of"));
-        self.report(kind, None, culprit, || format!("{verb} {element} an array of {length}"));
+        self.report(kind, None, fault_site, || format!("{verb} {element} an array of {length}"));
     }
 
     /// `describe` says what the work-item did.
@@ -143,13 +143,13 @@ impl Environment<'_> {
         &self,
         kind: FaultKind,
         object: Option<usize>,
-        culprit: FaultSite,
+        fault_site: FaultSite,
         describe: impl FnOnce() -> String,
     ) {
-        self.note(kind, object, [culprit.line; 2], || {
-            let place = self.place_of(culprit.line).map(|place| format!(" ({place})")).unwrap_or_default();
-            let quote = self.text_of(culprit.line).map(|text| format!("\n  | {text}")).unwrap_or_default();
-            (place, format!("{} {}{quote}", self.id_of(culprit), describe()))
+        self.note(kind, object, [fault_site.line; 2], || {
+            let place = self.place_of(fault_site.line).map(|place| format!(" ({place})")).unwrap_or_default();
+            let quote = self.text_of(fault_site.line).map(|text| format!("\n  | {text}")).unwrap_or_default();
+            (place, format!("{} {}{quote}", self.id_of(fault_site), describe()))
         });
     }
 
@@ -190,8 +190,8 @@ impl Environment<'_> {
         });
     }
 
-    pub fn id_of(&self, culprit: FaultSite) -> String {
-        let id = self.launch.grid.turn(culprit.work_item);
+    pub fn id_of(&self, fault_site: FaultSite) -> String {
+        let id = self.launch.grid.turn(fault_site.work_item);
         format!("work-item {:?}", &id[..self.launch.range.dimensions as usize])
     }
 
@@ -250,7 +250,7 @@ pub struct ServiceCaller<'a> {
     pub environment: &'a Environment<'a>,
     pub frames: Frames,
     /// Returns the fault site of a lane of the call.
-    pub culprit: &'a dyn Fn(usize) -> FaultSite,
+    pub fault_site: &'a dyn Fn(usize) -> FaultSite,
 }
 
 impl ServiceContext for ServiceCaller<'_> {
@@ -269,7 +269,7 @@ impl ServiceContext for ServiceCaller<'_> {
     fn print(&self, lane: usize, text: &[u8]) -> bool {
         let is_kept = self.environment.output.print(text);
         if !is_kept {
-            self.environment.report(FaultKind::LostOutput, None, (self.culprit)(lane), || {
+            self.environment.report(FaultKind::LostOutput, None, (self.fault_site)(lane), || {
                 format!(
                     "prints past the {} MiB that one launch may; that output is lost",
                     PRINTF_BUFFER_SIZE >> 20
@@ -279,9 +279,9 @@ impl ServiceContext for ServiceCaller<'_> {
         is_kept
     }
 
-    fn note_stray_pixel(&self, index: u64, lane: usize, is_write: bool) {
+    fn report_out_of_bounds_pixel(&self, index: u64, lane: usize, is_write: bool) {
         let (kind, verb) = if is_write { (FaultKind::Write, "writes") } else { (FaultKind::Read, "reads") };
-        self.environment.report(kind, Some(index as usize), (self.culprit)(lane), || {
+        self.environment.report(kind, Some(index as usize), (self.fault_site)(lane), || {
             format!("{verb} outside the image in argument {index}")
         });
     }

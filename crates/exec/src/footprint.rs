@@ -79,14 +79,14 @@ impl Footprint {
         self.idle.lock().pop().unwrap_or_else(blank)
     }
 
-    pub fn take_back(&self, sheet: ThreadFootprint) {
-        self.idle.lock().push(sheet);
+    pub fn take_back(&self, touched: ThreadFootprint) {
+        self.idle.lock().push(touched);
     }
 
     /// Takes the addresses that were marked, for each object and each use that it had.
     pub fn touched(&self) -> Vec<(Use, RangeSet)> {
-        let sheets = std::mem::take(&mut *self.idle.lock());
-        let all = sheets.into_iter().reduce(ThreadFootprint::merged).unwrap_or_default();
+        let per_thread = std::mem::take(&mut *self.idle.lock());
+        let all = per_thread.into_iter().reduce(ThreadFootprint::merged).unwrap_or_default();
         let uses = all.areas.iter().flat_map(|(&(_, start), marks)| {
             Use::ALL.into_iter().zip(marks).map(move |(how, marks)| (how, marks.addresses(start)))
         });
@@ -188,18 +188,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn marks_on_several_sheets_come_back_as_ranges() {
+    fn marks_on_several_per_thread_come_back_as_ranges() {
         let footprint = Footprint { areas: vec![100..200, 1000..200_000], ..Footprint::default() };
         let marks = [1000..1004, 1004..1008, 1060..1070, 1100..140_001, 140_000..150_000, 199_999..200_000];
-        let mut sheets = [footprint.lend(), footprint.lend()];
-        assert!(sheets[0].marker(Use::WRITE, 200).is_none());
+        let mut per_thread = [footprint.lend(), footprint.lend()];
+        assert!(per_thread[0].marker(Use::WRITE, 200).is_none());
         for (index, range) in marks.iter().enumerate() {
-            sheets[index % 2]
+            per_thread[index % 2]
                 .marker(Use::WRITE, range.start)
                 .unwrap()
                 .mark(range.start, range.end - range.start);
         }
-        sheets.into_iter().for_each(|sheet| footprint.take_back(sheet));
+        per_thread.into_iter().for_each(|touched| footprint.take_back(touched));
         assert_eq!(footprint.touched(), [(Use::WRITE, RangeSet::from_iter(marks))]);
     }
 }

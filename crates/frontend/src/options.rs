@@ -85,7 +85,7 @@ impl Options {
                 _ => return Err(invalid!("{name} is not a known option")),
             }
         }
-        if !(!enables_link_options || options.create_library) {
+        if enables_link_options && !options.create_library {
             return Err(invalid!("-enable-link-options needs -create-library"));
         }
         Ok(options)

@@ -265,7 +265,8 @@ impl Batch {
         address: u64,
     ) {
         let attempt = attempt(access, address, self.private.frames.of_lane(lane));
-        let inside = environment.refuse(&attempt, self.culprit(environment, lane, access.line));
+        let inside =
+            environment.report_out_of_bounds(&attempt, self.fault_site(environment, lane, access.line));
         // A step without values only records the access, so it has no bytes to move.
         if !access.values.is_empty() && !inside.is_empty() {
             self.partial_lanes.push(PartialLane { lane, part: PartialAccess { address, inside } });

@@ -198,7 +198,7 @@ impl Batch {
         }
     }
 
-    pub fn culprit(&self, environment: &Environment, lane: usize, line: SourceLine) -> FaultSite {
+    pub fn fault_site(&self, environment: &Environment, lane: usize, line: SourceLine) -> FaultSite {
         FaultSite { work_item: self.tile.global_id(lane, &environment.launch.grid.range), line }
     }
 }

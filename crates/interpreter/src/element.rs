@@ -85,7 +85,7 @@ impl Batch {
                 index,
                 length,
                 is_write,
-                self.culprit(environment, lane, element.line),
+                self.fault_site(environment, lane, element.line),
             );
         }
     }

@@ -39,7 +39,7 @@ impl Machine {
     ) -> Result<(), OutOfResources> {
         self.bindings.bind(launch, plan)?;
         self.scheduler.bound = 0;
-        output.footprint().inspect(|footprint| _ = self.bindings.sheet.replace(footprint.lend()));
+        output.footprint().inspect(|footprint| _ = self.bindings.touched.replace(footprint.lend()));
         let environment = Environment { launch, plan, bindings: &self.bindings, output };
         let result = match &plan.sites {
             None => launch
@@ -48,7 +48,7 @@ impl Machine {
                 .try_for_each(|unit| self.scheduler.run_unit(code, &environment, unit, &mut None)),
             Some(sites) => self.scheduler.run_probed(code, &environment, sites, units, observer),
         };
-        output.footprint().inspect(|footprint| footprint.take_back(self.bindings.sheet.take()));
+        output.footprint().inspect(|footprint| footprint.take_back(self.bindings.touched.take()));
         self.bindings.reached.get_mut().clear();
         result
     }
@@ -105,7 +105,7 @@ impl BatchScheduler {
     ) -> Result<(), OutOfResources> {
         let traits = &environment.plan.traits;
         let mut started = 0;
-        tile::cut(unit, environment.launch.grid, traits.lanes_in_step(), code.batch_size, |tile| {
+        tile::cut(unit, environment.launch.grid, traits.lockstep_lanes(), code.batch_size, |tile| {
             let private = self.private_memory(started, environment.plan, tile.lanes)?;
             let batch = self.batch(started, code, environment)?;
             batch.start(code, tile, private);

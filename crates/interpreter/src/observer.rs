@@ -81,7 +81,7 @@ impl ProbeContext<'_> {
         self.sites.all[self.site as usize]
     }
 
-    pub fn culprit(&self, lane: u32) -> FaultSite {
+    pub fn fault_site(&self, lane: u32) -> FaultSite {
         let work_item = work_item(self.environment, self.unit, self.first_item + lane);
         FaultSite { work_item, line: self.site().line }
     }
@@ -94,7 +94,7 @@ impl ProbeContext<'_> {
         lane: u32,
         describe: impl FnOnce() -> String,
     ) {
-        self.environment.report(kind, object, self.culprit(lane), describe);
+        self.environment.report(kind, object, self.fault_site(lane), describe);
     }
 }
 

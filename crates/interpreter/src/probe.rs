@@ -40,7 +40,7 @@ impl Batch {
             &ProbeContext { environment, sites, site: step.site, unit: prober.unit, first_item, frames };
         match (step.probe, &step.access) {
             (Probe::Access(touch), Some(access)) => self.probe_access(prober, context, step, access, touch),
-            (_, Some(access)) if sites.passes_messages => {
+            (_, Some(access)) if sites.has_ordering_atomics => {
                 self.gather_visits(environment, access, false, &mut prober.visits);
                 prober.observer.observe(context, access.bound, &prober.visits);
             }

@@ -55,9 +55,9 @@ impl Batch {
                 .iter()
                 .zip(&step.result_types)
                 .map(|(start, ty)| start.wrapping_add(strip * STRIP * ty.bytes() as usize));
-            let culprit = |lane| self.culprit(environment, strip * STRIP + lane, step.line);
+            let fault_site = |lane| self.fault_site(environment, strip * STRIP + lane, step.line);
             let call = ServiceCall {
-                surroundings: &ServiceCaller { environment, frames: self.private.frames, culprit: &culprit },
+                context: &ServiceCaller { environment, frames: self.private.frames, fault_site: &fault_site },
                 active: self.active.mask.strip(strip),
                 operands: &operands.collect::<SmallVec<[_; 8]>>(),
                 operand_types: &step.operand_types,
@@ -67,7 +67,7 @@ impl Batch {
             // SAFETY: the types were verified, and every pointer is to an active strip of its own register.
             unsafe {
                 if environment.output.footprint().is_some() {
-                    note_pixels(step.service, &call, &mut *environment.bindings.sheet.borrow_mut());
+                    note_pixels(step.service, &call, &mut *environment.bindings.touched.borrow_mut());
                 }
                 run_service(step.service, &call);
             }

@@ -30,13 +30,13 @@ enum TileLayout {
 pub fn cut<E>(
     unit: WorkUnit,
     grid: &Grid,
-    lanes_in_step: usize,
+    lockstep_lanes: usize,
     most: usize,
     mut visit: impl FnMut(Tile) -> Result<(), E>,
 ) -> Result<(), E> {
     let [across, down, deep] = unit.size;
     let (items, group) = (across * down * deep, grid.range.local[0]);
-    let splits_sub_groups = across < items && !across.is_multiple_of(lanes_in_step);
+    let splits_sub_groups = across < items && !across.is_multiple_of(lockstep_lanes);
     let has_small_planes = deep > 1 && across * down * 2 <= most;
     if grid.packs_groups && group <= most {
         let step = most / group * group;

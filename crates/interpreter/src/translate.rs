@@ -81,7 +81,7 @@ pub fn translate(plan: &Plan, watching: Watching) -> Code {
 
     let Callable { entry, register_limit, .. } = callables[callables.len() - 1];
     let lane_bytes = u64::from(register_limit - pinned) * 4 + plan.traits.private_bytes;
-    let fewest = STRIP.max(plan.traits.lanes_in_step());
+    let fewest = STRIP.max(plan.traits.lockstep_lanes());
     let batch_size = 1 << ((BATCH_BYTES / lane_bytes) as usize).clamp(fewest, MAX_LANES).ilog2();
     let (pinned_registers, register_count) = (pinned as usize, register_limit as usize);
     Code {

@@ -24,7 +24,7 @@ per_isa! {
 #[inline(always)]
 fn note_bytes(batch: &mut Batch, environment: &Environment, access: &AccessStep) {
     let (how, size) = (Use { is_write: access.is_write, is_atomic: access.atomic.is_some() }, access.size);
-    let mut sheet = environment.bindings.sheet.borrow_mut();
+    let mut touched = environment.bindings.touched.borrow_mut();
     let regular = batch.regular_address(environment, access).map(|(address, _)| address);
     let inside = match (regular, access.bound) {
         (_, Bound::Slot(_)) => return,
@@ -35,12 +35,12 @@ fn note_bytes(batch: &mut Batch, environment: &Environment, access: &AccessStep)
         // Each lane may be in another object.
         (None, _) => {
             return batch.visit_lanes(environment, access, &mut |_, address| {
-                let found = address.and_then(|address| Some((sheet.marker(how, address)?, address)));
+                let found = address.and_then(|address| Some((touched.marker(how, address)?, address)));
                 found.into_iter().for_each(|(mut marker, address)| marker.mark(address, size));
             });
         }
     };
-    let Some(mut marker) = sheet.marker(how, inside) else { return };
+    let Some(mut marker) = touched.marker(how, inside) else { return };
     match regular {
         Some(address) if address.is_uniform() => marker.mark(address.base, size),
         Some(address) => note_regular(batch, address, size, marker),
@@ -105,7 +105,7 @@ pub fn check_barrier(batches: &[Batch], code: &Code, environment: &Environment, 
         environment.report(
             FaultKind::Barrier,
             None,
-            first.culprit(environment, first.active.first, line),
+            first.fault_site(environment, first.active.first, line),
             || format!("waits at a barrier that only {arrived} of its group's {all} work-items reach"),
         );
     }

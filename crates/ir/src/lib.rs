@@ -33,4 +33,4 @@ pub use op::*;
 pub use probe::*;
 pub use service::*;
 pub use types::Type;
-pub use verify::{MAX_ACCESS_VALUES, VerifiedModule, VerifyError, verify_with};
+pub use verify::{MAX_ACCESS_VALUES, VerifiedModule, Verify, VerifyError, verify_with};

@@ -49,7 +49,7 @@ pub struct ProbedAccess {
     pub size: u8,
     /// What the address must be a multiple of.
     pub alignment: u8,
-    pub manner: AccessRole,
+    pub role: AccessRole,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]

@@ -7,11 +7,15 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use super::{
     Arith, Atomic, Block, Dialect, Function, InstData, Module, Op, SourceLine, Ssa, Terminator, Type, Value,
 };
-use crate::passes::Verify;
 use crate::{FunctionId, KernelInfo, ParameterKind, SUB_GROUP_SIZES};
 
 /// The most values that one load or store moves.
 pub const MAX_ACCESS_VALUES: usize = 16;
+
+/// Code that passes run on.
+pub trait Verify {
+    fn verify(&self) -> Result<(), VerifyError>;
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("in function {function}: {problem}")]

@@ -42,7 +42,7 @@ impl Optimizer {
             false => self.passes().legalize(&self.module.functions[id], self),
         };
         for id in callees_first(&self.module.functions[kernel], |id| &self.module.functions[id]) {
-            let summarised = |body: Function| (passes::sees_others(&body, self), body);
+            let summarised = |body: Function| (passes::polls_memory(&body, self), body);
             self.optimized[id].get_or_try_init(|| optimize(id).map(summarised))?;
         }
         optimize(kernel)
@@ -58,7 +58,7 @@ impl Callees for Optimizer {
         &self.optimized(id).1
     }
 
-    fn sees_others(&self, id: FunctionId) -> bool {
+    fn polls_memory(&self, id: FunctionId) -> bool {
         self.optimized(id).0
     }
 }

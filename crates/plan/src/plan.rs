@@ -69,7 +69,7 @@ pub struct KernelTraits {
     pub has_barrier: bool,
     pub has_loop: bool,
     /// The race check must know its groups, since its atomics may order accesses.
-    pub passes_messages: bool,
+    pub has_ordering_atomics: bool,
     /// Has a loop that may wait for another work-item.
     pub yields: bool,
     pub uses_local_memory: bool,
@@ -79,7 +79,7 @@ pub struct KernelTraits {
     pub observes_groups: bool,
     pub prints: bool,
     /// Has atomic or volatile reads.
-    pub sees_others: bool,
+    pub polls_memory: bool,
     /// Accesses addresses of unknown origin, which may point into any allocation.
     pub has_indirect_access: bool,
     /// With single-item work-groups, it can be rewritten to need no local memory or barriers.
@@ -95,11 +95,11 @@ pub struct KernelTraits {
 impl KernelTraits {
     /// Whether the work-items of a group depend on each other, so that a batch must keep to one group.
     pub fn cooperates(&self) -> bool {
-        self.has_barrier || self.uses_local_memory || self.uses_sub_groups || self.passes_messages
+        self.has_barrier || self.uses_local_memory || self.uses_sub_groups || self.has_ordering_atomics
     }
 
     /// A batch starts at a multiple of this many work-items, and holds a multiple of it unless it ends the group.
-    pub fn lanes_in_step(&self) -> usize {
+    pub fn lockstep_lanes(&self) -> usize {
         if self.uses_sub_groups { self.sub_group_size } else { 1 }
     }
 
@@ -163,7 +163,8 @@ impl Plan {
         plan.collect_traits(optimizer);
         if has_probes {
             let sites = ProbeSites::new(&plan, optimizer.options.checks);
-            (plan.traits.passes_messages, plan.traits.has_single_item_form) = (sites.passes_messages, false);
+            (plan.traits.has_ordering_atomics, plan.traits.has_single_item_form) =
+                (sites.has_ordering_atomics, false);
             plan.sites = Some(sites);
         }
         Ok(plan)
@@ -179,7 +180,7 @@ impl Plan {
             for inst in routine.function.all_insts() {
                 match inst.op {
                     Op::Barrier => traits.has_barrier = true,
-                    op if op.polls() || op == Op::Fence => traits.sees_others = true,
+                    op if op.polls() || op == Op::Fence => traits.polls_memory = true,
                     Op::Yield => traits.yields = true,
                     Op::WorkItem(query) => traits.observes_groups |= query.observes_groups(),
                     Op::Service(Service::SubGroup(_)) | Op::Regroup => traits.uses_sub_groups = true,

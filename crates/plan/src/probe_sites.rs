@@ -25,7 +25,7 @@ pub struct ProbeSites {
     /// The variables in a work-item's frame, in rising order, each with the number of its name.
     variables: Vec<(SlotPlace, Option<u64>)>,
     /// Atomics may order one work-item's accesses before another's.
-    pub passes_messages: bool,
+    pub has_ordering_atomics: bool,
     /// Something other than the group's barriers may order accesses.
     pub has_fine_order: bool,
 }
@@ -54,14 +54,14 @@ impl ProbeSites {
         let has = |test: fn(Probe) -> bool| sites.all.iter().any(|site| test(site.probe));
         let releases = has(|probe| match probe {
             Probe::Access(touch) => {
-                touch.writes && touch.manner.ordering().is_some_and(|it| it.order.releases())
+                touch.writes && touch.role.ordering().is_some_and(|it| it.order.releases())
             }
             _ => matches!(probe, Probe::Fence(_) | Probe::GroupBarrier(_) | Probe::SubGroupBarrier(_)),
         });
-        let passes_messages = releases && has(|probe| matches!(probe, Probe::Observed(_)));
-        let has_fine_order =
-            passes_messages || has(|probe| matches!(probe, Probe::SubGroupBarrier(_) | Probe::CopyStarts));
-        ProbeSites { passes_messages, has_fine_order, ..sites }
+        let has_ordering_atomics = releases && has(|probe| matches!(probe, Probe::Observed(_)));
+        let has_fine_order = has_ordering_atomics
+            || has(|probe| matches!(probe, Probe::SubGroupBarrier(_) | Probe::CopyStarts));
+        ProbeSites { has_ordering_atomics, has_fine_order, ..sites }
     }
 
     fn add(&mut self, site: ProbeSite) {

@@ -149,7 +149,7 @@ impl Transfer {
         let mut was_there = true;
         self.run_with(units, |source, target, length| {
             // SAFETY: the application has given the target for this.
-            was_there &= unsafe { weftcl_host::os::copy_warily(source, target, length) }
+            was_there &= unsafe { weftcl_host::os::copy_guarded(source, target, length) }
         });
         was_there
     }

@@ -5,6 +5,7 @@
 
 mod binary;
 mod constants;
+mod declarations;
 mod decode;
 mod decorations;
 mod error;
@@ -12,10 +13,12 @@ mod expand;
 mod kernel;
 mod limits;
 mod link;
+mod linker;
 mod listing;
 mod lower;
 mod names;
 mod nesting;
+mod passing;
 mod scope;
 mod support;
 mod types;

@@ -2,12 +2,11 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use weftcl_ir::analysis::Loops;
-use weftcl_ir::passes::Verify;
-use weftcl_ir::{Function, FunctionId, Module, Op, passes};
+use weftcl_ir::{Function, FunctionId, Module, Op, Verify, passes};
 
 use super::error::{Error, Result, refuse};
 use super::limits::{MAX_CALL_DEPTH, MAX_LOOP_DEPTH, MAX_SIDE_ENTRIES};
-use super::link::Callee;
+use super::linker::Callee;
 use super::names::plain_name;
 use super::undefined::at_line;
 

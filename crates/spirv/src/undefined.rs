@@ -20,7 +20,7 @@ impl Callees for Optimized<'_> {
     }
 
     /// The bodies are searched and never run.
-    fn sees_others(&self, _: FunctionId) -> bool {
+    fn polls_memory(&self, _: FunctionId) -> bool {
         false
     }
 }

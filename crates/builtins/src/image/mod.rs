@@ -47,7 +47,7 @@ macro_rules! return_if_plain {
 }
 
 fn image_at(call: ValidCall<'_>, index: u64) -> Option<&Image> {
-    call.0.surroundings.image(index)
+    call.0.context.image(index)
 }
 
 /// How many axes are filtered, and whether the last coordinate is a layer.
@@ -89,7 +89,7 @@ fn alike<T: Lane>(call: ValidCall<'_>, operand: usize, model: usize) -> (T, u32)
 
 fn report_outside(call: ValidCall<'_>, index: u64, outside: u32, is_write: bool) {
     if let Some(lane) = lanes_of(outside).next() {
-        call.0.surroundings.note_stray_pixel(index, lane, is_write);
+        call.0.context.report_out_of_bounds_pixel(index, lane, is_write);
     }
 }
 

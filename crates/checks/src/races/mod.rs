@@ -116,8 +116,8 @@ impl RaceDetector {
         match context.site().probe {
             Probe::GroupBarrier(fence) => clocks.pending_barrier = Some((fence, context.site().line)),
             Probe::SubGroupBarrier(fence) => clocks.sub_group_barrier(items, fence),
-            Probe::Fence(fence) if context.sites.passes_messages => clocks.fence(items, fence),
-            Probe::CopyStarts => event = clocks.start_copy(items, event, context.culprit(lanes[0])),
+            Probe::Fence(fence) if context.sites.has_ordering_atomics => clocks.fence(items, fence),
+            Probe::CopyStarts => event = clocks.start_copy(items, event, context.fault_site(lanes[0])),
             Probe::CopyAwaited => clocks.await_copies(event),
             _ => {}
         }
@@ -146,9 +146,9 @@ impl RaceDetector {
         visits: &[LaneAccess],
         values: &[Column],
     ) {
-        let (Some(first), ordering) = (visits.first(), touch.manner.ordering()) else { return };
+        let (Some(first), ordering) = (visits.first(), touch.role.ordering()) else { return };
         let (space, start) = if let Home::Local(start) = zone.home { (LOCAL, start) } else { (GLOBAL, 0) };
-        let is_copy = matches!(touch.manner, AccessRole::Async { .. });
+        let is_copy = matches!(touch.role, AccessRole::Async { .. });
         let time =
             if is_copy { self.clocks.copy_of(context.first_item + first.lane) } else { self.clocks.time };
         let stamp = Stamp { unit: context.unit, is_copy, time, item: context.first_item, site: context.site };
@@ -175,7 +175,7 @@ impl RaceDetector {
                 self.report_races(context, check, zone, stamp, offset);
             }
         }
-        if let Some(ordering) = ordering.filter(|_| touch.writes && context.sites.passes_messages) {
+        if let Some(ordering) = ordering.filter(|_| touch.writes && context.sites.has_ordering_atomics) {
             let writes = visits.iter().map(|visit| (context.first_item + visit.lane, visit.address));
             let mut releases = check.releases.lock();
             let before = releases.bytes();
@@ -221,13 +221,14 @@ impl RaceDetector {
         offset: u64,
     ) {
         let space = if let Home::Local(_) = zone.home { LOCAL } else { GLOBAL };
-        let (releases, mut reported) = (context.sites.passes_messages.then(|| check.releases.lock()), None);
+        let (releases, mut reported) =
+            (context.sites.has_ordering_atomics.then(|| check.releases.lock()), None);
         for RaceCandidate { earlier, visit } in self.clashes.drain(..) {
             let (earlier, later) =
                 (check.format.unpack(earlier), Stamp { item: first.item + visit.lane, ..first });
             let is_acquired = |all: &Releases| {
                 let is_atomic =
-                    report::touch_of(context, earlier).is_some_and(|it| it.manner.ordering().is_some());
+                    report::touch_of(context, earlier).is_some_and(|it| it.role.ordering().is_some());
                 self.clocks.has_acquired(all, later.item, earlier, is_atomic, space)
             };
             if reported != Some(earlier.site)

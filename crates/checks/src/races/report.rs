@@ -26,16 +26,16 @@ pub fn race(
     environment.report_between(FaultKind::Race, zone.object, lines, || {
         let ids = accesses.map(|access| work_item(environment, access.unit, access.item));
         let [first, second] = [0, 1].map(|side| {
-            let (touch, culprit) = ([one, other][side], FaultSite { work_item: ids[side], line: lines[side] });
-            let maker = if accesses[side].is_copy { "an asynchronous copy".into() } else { environment.id_of(culprit) };
+            let (touch, fault_site) = ([one, other][side], FaultSite { work_item: ids[side], line: lines[side] });
+            let maker = if accesses[side].is_copy { "an asynchronous copy".into() } else { environment.id_of(fault_site) };
             let verb = if touch.writes { "writes" } else { "reads" };
-            let manner = if touch.manner.ordering().is_some() { " atomically" } else { "" };
-            format!("{maker} {verb} it{manner}{}", environment.cite(culprit.line))
+            let role = if touch.role.ordering().is_some() { " atomically" } else { "" };
+            format!("{maker} {verb} it{role}{}", environment.cite(fault_site.line))
         });
         let range = &environment.launch.grid.range;
         let group = |id: [u64; 3]| [0, 1, 2].map(|d| id[d].wrapping_sub(range.offset[d] as u64) / range.local[d] as u64);
         let flag = if let Home::Local(_) = zone.home { "CLK_LOCAL_MEM_FENCE" } else { "CLK_GLOBAL_MEM_FENCE" };
-        let is_atomic = [one, other].iter().any(|it| matches!(it.manner, AccessRole::Atomic(_) | AccessRole::Exchange(_)));
+        let is_atomic = [one, other].iter().any(|it| matches!(it.role, AccessRole::Atomic(_) | AccessRole::Exchange(_)));
         let remedy = match unfenced_barrier.filter(|&(_, time)| accesses[0].time < time) {
             _ if group(ids[0]) != group(ids[1]) => {
                 "they are in different work-groups, which no barrier orders: use two launches, make both atomic, \

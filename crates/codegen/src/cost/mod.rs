@@ -7,8 +7,8 @@ mod blocks;
 use weftcl_ir::{Arith, Atomic, InstData, Type, Value};
 
 pub use self::blocks::loaded_values;
-use super::vector::{AccessKind, AccessOperands, Ty, VectorAccess, VectorCode, VectorOp, constant_lanes};
-use crate::Target;
+use super::vector::{AccessOperands, Ty, VectorCode, VectorOp, constant_lanes};
+use crate::{AccessKind, Target, VectorAccess};
 
 /// The reciprocal throughput of each kind of operation, in cycles.
 const SCALAR: f32 = 0.26;

@@ -14,8 +14,8 @@ mod split_pairs;
 mod vector_minmax;
 mod versions;
 
-use weftcl_ir::VerifyError;
-use weftcl_ir::passes::{Pass, PassManager, Verify};
+use weftcl_ir::passes::{Pass, PassManager};
+use weftcl_ir::{Verify, VerifyError};
 
 use crate::cost::Model;
 use crate::pass_names::*;

@@ -8,9 +8,9 @@ use super::{PassContext, simplify};
 use crate::cost::loaded_values;
 use crate::layout::FrameEntry;
 use crate::vector::{
-    AccessKind, AccessOperands, BuildVectors, VectorAccess, VectorBuilder, VectorCode, VectorFunction,
-    VectorOp, constant_lanes,
+    AccessOperands, BuildVectors, VectorBuilder, VectorCode, VectorFunction, VectorOp, constant_lanes,
 };
+use crate::{AccessKind, VectorAccess};
 
 const CACHE_LINE: i64 = 64;
 /// The prefetch distance: in bytes for a sequential stream, and in work-groups for a tile.

@@ -9,9 +9,8 @@ use weftcl_ir::{Arith, Block, Builder, Type, Value, Values};
 use super::prefetch::{counter_step, step_of};
 use super::{PassContext, simplify};
 use crate::layout::FrameEntry;
-use crate::vector::{
-    AccessKind, AccessOperands, BuildVectors, VectorAccess, VectorBuilder, VectorFunction, VectorOp,
-};
+use crate::vector::{AccessOperands, BuildVectors, VectorBuilder, VectorFunction, VectorOp};
+use crate::{AccessKind, VectorAccess};
 
 /// The prefetch distance, in work-items.
 const LEAD: i64 = 12;

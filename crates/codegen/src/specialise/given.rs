@@ -5,18 +5,7 @@ use weftcl_ir::{AddressSpace, Module, Op, PhaseOp, Type, WorkItem};
 use weftcl_plan::{Bound, MAX_GROUP_SIZE, Plan, Routine, Word};
 
 use crate::assumptions::{Assumptions, Distinct, Fact};
-use crate::{CodegenInput, MOST_LANES, Target, WIDEST};
-
-/// The coordinates that native code loops over, called positions. Lanes run along the first dimension.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ItemOrder {
-    /// Coordinates in the whole range. A unit may be any tile of it.
-    Range,
-    /// Local ids in a work-group.
-    Rows,
-    /// A work-group's work-items in their linear order, so that a batch may span several short rows.
-    Linear,
-}
+use crate::{CodegenInput, ItemOrder, MOST_LANES, Target, WIDEST};
 
 pub struct Specialisation<'a> {
     pub module: &'a Module,
@@ -24,7 +13,7 @@ pub struct Specialisation<'a> {
     pub width: Option<usize>,
     pub plan: &'a Plan,
     pub assumptions: &'a Assumptions,
-    pub sweep: ItemOrder,
+    pub item_order: ItemOrder,
     pub local: Option<[u64; 3]>,
 }
 
@@ -36,19 +25,19 @@ impl<'a> Specialisation<'a> {
         let local = across.zip(down).zip(deep).map(|((across, down), deep)| [across, down, deep]);
         let is_awkward = |[across, down, deep]: [u64; 3]| {
             let is_short = across < 8 || across.is_power_of_two() && across < WIDEST as u64;
-            down * deep > 1 && (is_short || !across.is_multiple_of(plan.traits.lanes_in_step() as u64))
+            down * deep > 1 && (is_short || !across.is_multiple_of(plan.traits.lockstep_lanes() as u64))
         };
-        let sweep = match local.map_or(plan.traits.uses_sub_groups, is_awkward) {
+        let item_order = match local.map_or(plan.traits.uses_sub_groups, is_awkward) {
             _ if !assumptions.has(Fact::RunsGroups) => ItemOrder::Range,
             true => ItemOrder::Linear,
             false => ItemOrder::Rows,
         };
-        Specialisation { module, target, width, plan, assumptions, sweep, local }
+        Specialisation { module, target, width, plan, assumptions, item_order, local }
     }
 
     /// How many positions there are along each dimension, in a work-group of a known size.
     pub fn group_extent(&self) -> Option<[u64; 3]> {
-        match self.sweep {
+        match self.item_order {
             ItemOrder::Range => None,
             ItemOrder::Rows => self.local,
             ItemOrder::Linear => self.local.map(|local| [local.iter().product(), 1, 1]),
@@ -66,7 +55,7 @@ impl<'a> Specialisation<'a> {
     pub fn row_alignment(&self) -> u64 {
         let fact = |fact| self.assumptions.get(fact);
         match fact(Fact::UnitWidth) {
-            _ if self.sweep != ItemOrder::Range => MOST_LANES as u64,
+            _ if self.item_order != ItemOrder::Range => MOST_LANES as u64,
             _ if self.assumptions.has(Fact::EvenRows) => WIDEST as u64,
             Some(width) if Some(width) == fact(Fact::Global(0)) => WIDEST as u64,
             width => 1 << width.map_or(0, u64::trailing_zeros),
@@ -75,7 +64,7 @@ impl<'a> Specialisation<'a> {
 
     /// Whether every batch of this width has all its lanes.
     pub fn fills(&self, width: u64) -> bool {
-        let length = self.group_extent().map(|extent| extent[0]).or(match self.sweep {
+        let length = self.group_extent().map(|extent| extent[0]).or(match self.item_order {
             ItemOrder::Range if self.assumptions.has(Fact::EvenRows) => Some(WIDEST as u64),
             ItemOrder::Range => self.assumptions.get(Fact::Global(0)),
             _ => None,
@@ -95,7 +84,7 @@ impl<'a> Specialisation<'a> {
         let offset =
             if self.assumptions.has(Fact::NoOffset) { Some(Interval(0, 0)) } else { small.map(below) };
         let (ids, local_size) = (global_size.map(below), along(self.local));
-        match (query, self.sweep) {
+        match (query, self.item_order) {
             (WorkItem::Position(_), ItemOrder::Range) => ids,
             (WorkItem::Position(_), _) => Some(below(along(self.group_extent()))),
             _ => AxisBounds { global_size, offset, enqueued_local_size: local_size, local_size, ids }

@@ -12,7 +12,7 @@ use weftcl_ir::passes::{PassManager, Phases, UnrollLimits};
 use weftcl_ir::{Atomic, Function, Op, Type, passes};
 use weftcl_plan::Routine;
 
-pub use self::given::{ItemOrder, RoutineFacts, Specialisation};
+pub use self::given::{RoutineFacts, Specialisation};
 use crate::CodegenError;
 use crate::pass_names::{COUNT_YIELDS, INLINE_IMAGES, INLINE_MATH, SUBSTITUTE};
 

@@ -4,7 +4,8 @@ use cranelift_entity::SecondaryMap;
 use weftcl_ir::Arith::{Add, Mul, UDiv, URem};
 use weftcl_ir::{Builder, Function, Op, Type, Value, WorkItem};
 
-use super::given::{ItemOrder, Specialisation};
+use super::given::Specialisation;
+use crate::ItemOrder;
 use crate::assumptions::Fact;
 
 pub fn arguments(kernel: &mut Function, given: &Specialisation) {
@@ -23,7 +24,7 @@ pub fn ids(function: &mut Function, given: &Specialisation) {
     let ty = if given.assumptions.has(Fact::SmallIds) { Type::I32 } else { Type::I64 };
     let mut answers = SecondaryMap::new();
     for block in function.blocks.keys() {
-        let mut ids = IdBuilder { builder: Builder::new(function, block), sweep: given.sweep, ty };
+        let mut ids = IdBuilder { builder: Builder::new(function, block), item_order: given.item_order, ty };
         for inst in std::mem::take(&mut ids.builder.function.blocks[block].insts) {
             let data = &ids.builder.function.insts[inst];
             let (Op::WorkItem(query), Some(&result)) = (data.op, data.results.first()) else {
@@ -39,7 +40,7 @@ pub fn ids(function: &mut Function, given: &Specialisation) {
 
 struct IdBuilder<'f> {
     builder: Builder<'f>,
-    sweep: ItemOrder,
+    item_order: ItemOrder,
     /// The type in which ids are computed.
     ty: Type,
 }
@@ -57,7 +58,7 @@ impl IdBuilder<'_> {
 
     fn answer(&mut self, query: WorkItem) -> Value {
         use WorkItem::*;
-        match (query, self.sweep) {
+        match (query, self.item_order) {
             (GlobalId(d) | LocalId(d) | GroupId(d), ItemOrder::Range) => {
                 let position = self.ask(Position(d));
                 match query {

@@ -12,7 +12,7 @@ use cranelift_entity::SecondaryMap;
 use weftcl_ir::{Block, Ssa};
 
 pub use self::build::{BuildVectors, VectorBuilder, constant_lanes};
-pub use self::op::{AccessKind, AccessOperands, Ty, VectorAccess, VectorOp};
+pub use self::op::{AccessOperands, Ty, VectorOp};
 use crate::layout::CodeLayout;
 
 pub type VectorCode = Ssa<VectorOp>;

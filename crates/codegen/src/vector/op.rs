@@ -2,11 +2,11 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use weftcl_ir::analysis::Extension;
 use weftcl_ir::{Arith, Atomic, Dialect, Effect, Type, Value};
 use weftcl_plan::Bound;
 
 use crate::layout::FrameEntry;
+use crate::{AccessKind, VectorAccess};
 
 /// A scalar has one lane. A vector of `Bool` is a mask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -79,34 +79,6 @@ pub enum VectorOp {
     Call(u32),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum AccessKind {
-    Read,
-    Write,
-    Atomic(Atomic),
-}
-
-/// Moves `count` values of each active lane. Scalar values stand for all lanes, which then share their address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct VectorAccess {
-    pub kind: AccessKind,
-    pub element: Type,
-    pub count: usize,
-    /// The values are one pack.
-    pub is_packed: bool,
-    pub extension: Extension,
-    pub scale: i64,
-    pub bound: Bound,
-    /// The slot is an interleaved array, and the index picks an element.
-    pub is_element: bool,
-    /// No other thread sees the memory.
-    pub is_exclusive: bool,
-    /// Where the guard holds, the addresses of idle lanes may be read too.
-    pub may_read_idle: bool,
-    /// For an indirect access, the number of the cached bounds where the driver records the memory that it reached.
-    pub bounds: Option<u32>,
-}
-
 /// A lane's address is `base + offsets[lane] + (index + steps[lane]) * scale`, with the sum extended.
 #[derive(Clone, Copy)]
 pub struct AccessOperands<'a> {
@@ -145,17 +117,6 @@ impl From<Type> for Ty {
 impl Display for Ty {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         if self.lanes == 1 { self.element.fmt(out) } else { write!(out, "{}x{}", self.element, self.lanes) }
-    }
-}
-
-impl VectorAccess {
-    /// The number of bytes that one lane touches.
-    pub fn bytes(&self) -> u64 {
-        self.element.bytes() * self.count as u64
-    }
-
-    pub fn is_write(&self) -> bool {
-        !matches!(self.kind, AccessKind::Read | AccessKind::Atomic(Atomic::Load))
     }
 }
 

@@ -1,10 +1,10 @@
 //! Checks the type rules of the vector IR.
 
 use weftcl_ir::Type::{Bool, F32, I16, I32, I64};
-use weftcl_ir::passes::Verify;
-use weftcl_ir::{InstData, SubGroup, Type, VerifyError, verify_with};
+use weftcl_ir::{InstData, SubGroup, Type, Verify, VerifyError, verify_with};
 
-use super::{AccessKind, AccessOperands, Ty, VectorCode, VectorModule, VectorOp, constant_lanes};
+use super::{AccessOperands, Ty, VectorCode, VectorModule, VectorOp, constant_lanes};
+use crate::AccessKind;
 
 impl Verify for VectorModule {
     fn verify(&self) -> Result<(), VerifyError> {

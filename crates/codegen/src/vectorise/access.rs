@@ -12,7 +12,8 @@ use super::address::{Addresses, LaneIndex};
 use super::clamped::Ends;
 use crate::layout::{BoundsPart, FrameEntry};
 use crate::uniformity::Pattern;
-use crate::vector::{AccessKind, AccessOperands, BuildVectors, Ty, VectorAccess, VectorOp};
+use crate::vector::{AccessOperands, BuildVectors, Ty, VectorOp};
+use crate::{AccessKind, VectorAccess};
 
 /// Lanes that are further apart than this are checked as a vector of addresses.
 const MAX_REACH: i64 = 1 << 40;

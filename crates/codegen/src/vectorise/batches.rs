@@ -3,9 +3,9 @@
 use weftcl_ir::{Arith, Edge, InstData, Op, PhaseOp, Terminator, Type, Value, Values, WorkItem};
 
 use super::Vectoriser;
+use crate::ItemOrder;
 use crate::assumptions::Fact;
 use crate::layout::FrameEntry;
-use crate::specialise::ItemOrder;
 use crate::uniformity::{Divergence, Uniformity};
 use crate::vector::{BuildVectors, Ty};
 
@@ -33,7 +33,7 @@ impl Vectoriser<'_, '_> {
             self.values[param] = Some(self.b.reinterpret(bits, ty));
         }
         let (zero, one) = (self.b.word(0), self.b.word(1));
-        let has_groups = self.layout.sweep != ItemOrder::Range;
+        let has_groups = self.layout.item_order != ItemOrder::Range;
         let groups =
             if has_groups && self.layout.waits.is_empty() { self.b.entry(FrameEntry::Groups) } else { one };
         self.count(zero, groups, 1, zero, |this, group, _| {
@@ -43,7 +43,7 @@ impl Vectoriser<'_, '_> {
                 this.batch.group = Some(group);
                 this.b.set_entry(FrameEntry::RunningGroup, group);
             }
-            this.sweep(2, number, zero)
+            this.item_order(2, number, zero)
         });
         self.b.terminate(Terminator::default());
         self.weigh(0.0, None);
@@ -51,14 +51,14 @@ impl Vectoriser<'_, '_> {
     }
 
     /// Loops along a dimension and those below it. Takes the number of the first batch, and returns the next one.
-    fn sweep(&mut self, dimension: u8, phase: usize, first: Value) -> Value {
+    fn item_order(&mut self, dimension: u8, phase: usize, first: Value) -> Value {
         let [start, end] = self.span(dimension);
         let step = if dimension == 0 { self.layout.width as u64 } else { 1 };
         self.count(start, end, step, first, |this, position, number| {
             this.batch.position[usize::from(dimension)] = Some(position);
             this.b.set_entry(FrameEntry::Position(dimension), position);
             if dimension > 0 {
-                return this.sweep(dimension - 1, phase, number);
+                return this.item_order(dimension - 1, phase, number);
             }
             this.one_batch(phase, number, position, end);
             this.b.plus(number, 1)
@@ -67,7 +67,7 @@ impl Vectoriser<'_, '_> {
 
     fn span(&mut self, dimension: u8) -> [Value; 2] {
         let (given, zero) = (self.input.given, self.b.word(0));
-        let end = match (given.sweep, given.group_extent()) {
+        let end = match (given.item_order, given.group_extent()) {
             (_, Some(extent)) => self.b.word(extent[usize::from(dimension)]),
             (ItemOrder::Rows, None) => self.b.entry(FrameEntry::Size(dimension)),
             (ItemOrder::Linear, None) if dimension > 0 => self.b.word(1),

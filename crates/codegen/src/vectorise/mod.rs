@@ -77,7 +77,7 @@ pub fn vectorise(input: VectoriserInput, serial_loops: &[SerialLoops]) -> Vector
     let batches =
         given.group_extent().map(|[across, down, deep]| across.div_ceil(width as u64) * down * deep);
     let mut layout = CodeLayout {
-        sweep: given.sweep,
+        item_order: given.item_order,
         width,
         waits: phased.waits.clone(),
         batches: batches.map_or(MAX_GROUP_SIZE, |batches| batches as usize),

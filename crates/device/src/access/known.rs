@@ -3,20 +3,18 @@
 use std::ops::Range;
 
 use weftcl_builtins::Image;
-use weftcl_exec::Argument;
+use weftcl_exec::{Argument, Invocation};
 use weftcl_ir::analysis::{Address, AxisBounds, Interval, MemorySite, ValueRanges};
 use weftcl_ir::{Definition, ImageQuery, InstData, Op, ParameterKind, Service, Type, Value, WorkItem};
 use weftcl_plan::Plan;
 use weftcl_scheduler::AccessWindow;
-
-use crate::Launch;
 
 /// A box of global ids, without the launch's offset.
 pub type IdBox = [Range<usize>; 3];
 
 /// What is known in one box of a launch's index space.
 pub struct LaunchBounds<'a> {
-    pub launch: &'a Launch,
+    pub launch: &'a Invocation<'a>,
     pub plan: &'a Plan,
     pub ids: &'a IdBox,
 }
@@ -44,7 +42,7 @@ impl LaunchBounds<'_> {
     }
 
     fn ids_of(&self, mut query: WorkItem) -> Option<Interval> {
-        let range = self.launch.range();
+        let range = self.launch.range;
         let Some(d) = query.dimension_mut().map(|d| usize::from(*d)) else {
             return Interval::exactly(range.dimensions);
         };
@@ -65,7 +63,7 @@ impl LaunchBounds<'_> {
         let function = &self.plan.entry().function;
         let is_parameter = function.values[value].definition == Definition::Parameter(function.entry());
         let index = is_parameter.then(|| function.params().iter().position(|&param| param == value))??;
-        Some((index, &self.launch.arguments()[self.plan.words[index].parameter]))
+        Some((index, &self.launch.arguments[self.plan.words[index].parameter]))
     }
 
     fn image(&self, value: Value) -> Option<&Image> {

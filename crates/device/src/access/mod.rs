@@ -8,14 +8,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use weftcl_builtins::Region;
-use weftcl_exec::{Argument, Reach};
+use weftcl_exec::{Argument, Invocation, Reach};
 use weftcl_ir::ParameterKind;
 use weftcl_ir::analysis::{MemorySite, Origin, Origins, ValueRanges, integer_slice, sites};
 use weftcl_plan::{Bound, Plan};
 use weftcl_scheduler::{AccessWindow, ChunkBytes, Obstacle};
 
 use self::known::{IdBox, LaunchBounds};
-use super::Launch;
 
 /// Larger kernels take longer to analyse, and gain less from the cache.
 const MAX_INSTRUCTIONS: usize = 2_000;
@@ -81,13 +80,13 @@ impl AccessAnalysis {
     }
 
     /// Estimates the bytes per unit of the array that the launch traverses fastest. The result is never zero.
-    pub fn bytes_per_unit(&self, launch: &Launch, plan: &Plan) -> u64 {
+    pub fn bytes_per_unit(&self, launch: &Invocation, plan: &Plan) -> u64 {
         let of_object = |object: usize| {
             let (_, region, _) = shared_object(launch, plan, object)?;
             // A launch may use a small part of a large buffer.
             let sizes = self.sites.iter().filter(|(_, own)| *own == object).map(|(site, _)| site.size);
             let most = sizes.sum::<u64>() * launch.grid.items_per_unit();
-            Some((region.size() / launch.unit_count()).min(if plan.traits.has_loop {
+            Some((region.size() / launch.grid.unit_count()).min(if plan.traits.has_loop {
                 u64::MAX
             } else {
                 most
@@ -100,7 +99,7 @@ impl AccessAnalysis {
     /// Returns the launch's access windows for chunks of `chunk_units` units, in absolute addresses.
     pub fn windows(
         &self,
-        launch: &Launch,
+        launch: &Invocation,
         plan: &Plan,
         chunk_units: u64,
     ) -> Result<Vec<AccessWindow>, Obstacle> {
@@ -131,15 +130,15 @@ impl AccessAnalysis {
     }
 
     /// Builds the cache key, from everything that an analysis depends on.
-    fn key(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> Vec<u64> {
-        let range = launch.range();
+    fn key(&self, launch: &Invocation, plan: &Plan, chunk_units: u64) -> Vec<u64> {
+        let range = launch.range;
         let sizes = [range.offset, range.global, range.local].into_iter().flatten();
         let mut key: Vec<u64> = sizes.map(|size| size as u64).collect();
         key.extend([range.dimensions.into(), chunk_units]);
         let types = plan.entry().function.types_of(plan.entry().function.params());
         for &index in &self.steering {
             let word = &plan.words[index];
-            match (&word.kind, &launch.arguments()[word.parameter]) {
+            match (&word.kind, &launch.arguments[word.parameter]) {
                 (ParameterKind::Struct { .. }, Argument::Bytes(bytes)) => {
                     key.extend(bytes.iter().map(|&byte| u64::from(byte)));
                 }
@@ -153,10 +152,10 @@ impl AccessAnalysis {
         key
     }
 
-    fn analyse(&self, launch: &Launch, plan: &Plan, chunk_units: u64) -> ObjectWindows {
-        let (entry, count) = (plan.entry(), launch.unit_count().div_ceil(chunk_units));
+    fn analyse(&self, launch: &Invocation, plan: &Plan, chunk_units: u64) -> ObjectWindows {
+        let (entry, count) = (plan.entry(), launch.grid.unit_count().div_ceil(chunk_units));
         let boxes_of = |chunk: u64| {
-            launch.grid.boxes(chunk * chunk_units..launch.unit_count().min((chunk + 1) * chunk_units))
+            launch.grid.boxes(chunk * chunk_units..launch.grid.unit_count().min((chunk + 1) * chunk_units))
         };
         let bytes_in = |ids: &IdBox| {
             let known = LaunchBounds { launch, plan, ids };
@@ -224,12 +223,12 @@ fn merge_windows(windows: impl Iterator<Item = (usize, AccessWindow)>) -> Vec<(u
 }
 
 /// The kernel's pointer to an object that other commands can see, the object, and what else the pointer may reach.
-fn shared_object(launch: &Launch, plan: &Plan, object: usize) -> Option<(u64, Region, Reach)> {
+fn shared_object(launch: &Invocation, plan: &Plan, object: usize) -> Option<(u64, Region, Reach)> {
     let Some(word) = plan.words.get(object) else {
-        let region = launch.kernel().program.variables[plan.variables[object - plan.words.len()].0];
+        let region = launch.program.variables[plan.variables[object - plan.words.len()].0];
         return Some((region.start(), region, Reach::Object));
     };
-    match &launch.arguments()[word.parameter] {
+    match &launch.arguments[word.parameter] {
         &Argument::Pointer { address, region, reach } => Some((address, region, reach)),
         Argument::Image(image) => Some((image.pixels.start(), image.pixels, Reach::Object)),
         _ => None,

@@ -3,30 +3,27 @@
 use std::fmt::Write;
 
 use weftcl_codegen::{Assumptions, CodegenInput, Generated, generate, phase_name};
+use weftcl_exec::Invocation;
 use weftcl_host::config::settings;
 use weftcl_host::toolchain::cache::{Key, user_cache};
 use weftcl_host::toolchain::{self, Tool};
 use weftcl_ir::passes::{Dump, PassManager};
 
-use super::NoCode;
 use super::request::Effort;
 use super::run::{LoadedCode, Runner};
-use crate::kernel::Prepared;
-use crate::{DeviceKernel, Launch};
+use super::{NoCode, Variants};
 
 /// The kernel after each step, assuming as much of this launch as the settings allow.
-pub fn dump(launch: &Launch) -> Result<Vec<Dump>, NoCode> {
-    let kernel = launch.kernel();
+pub fn dump(kernel: &Variants, launch: &Invocation) -> Result<Vec<Dump>, NoCode> {
     let manager = PassManager::new(kernel.settings.disabled_passes).keeping_dumps();
-    let assumptions = &launch.facts().up_to(kernel.settings.assumes);
-    generate(CodeSpec { kernel, prepared: launch.prepared(), assumptions }.input(), &manager)?;
+    let assumptions = &kernel.facts(launch).up_to(kernel.settings.assumes);
+    generate(CodeSpec { kernel, assumptions }.input(), &manager)?;
     Ok(manager.into_dumps())
 }
 
 /// Describes a variant to be compiled or loaded.
 pub struct CodeSpec<'a> {
-    pub kernel: &'a DeviceKernel,
-    pub prepared: &'a Prepared,
+    pub kernel: &'a Variants,
     pub assumptions: &'a Assumptions,
 }
 
@@ -64,7 +61,7 @@ impl CodeSpec<'_> {
     }
 
     fn input(&self) -> CodegenInput<'_> {
-        let (DeviceKernel { program, settings, .. }, plan) = (self.kernel, &self.prepared.plan);
+        let Variants { program, settings, plan, .. } = self.kernel;
         let (target, width) = (settings.target, settings.width);
         CodegenInput { module: &program.module, plan, assumptions: self.assumptions, target, width }
     }
@@ -78,11 +75,11 @@ impl CodeSpec<'_> {
                 weftcl_host::cpu::model(),
                 self.kernel.settings.width,
                 self.kernel.settings.disabled_passes,
-                self.prepared.plan.traits.lanes_in_step()
+                self.kernel.plan.traits.lockstep_lanes()
             )
         );
         // The names are left out, so that kernels that differ only in those share their code.
-        self.prepared.plan.routines.iter().for_each(|routine| _ = write!(kernel, "{:#}", routine.function));
+        self.kernel.plan.routines.iter().for_each(|routine| _ = write!(kernel, "{:#}", routine.function));
         Key::new(["native", &clang.fingerprint, &kernel].map(str::as_bytes))
     }
 }

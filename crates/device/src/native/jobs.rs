@@ -11,12 +11,10 @@ use weftcl_host::cpu::DefaultFloatMode;
 use weftcl_host::os;
 use weftcl_host::os::PerProcess;
 use weftcl_host::os::lock::Mutex;
-use weftcl_plan::PlanKind;
 
-use super::NoCode;
 use super::compile::CodeSpec;
 use super::request::CompileRequest;
-use crate::{DeviceKernel, Launch};
+use super::{NoCode, Variants};
 
 /// A kernel with more instructions than this compiles on a separate thread, so that it delays no small one.
 const SLOW_TO_COMPILE: usize = 3_000;
@@ -31,17 +29,15 @@ fn start_thread() -> std::io::Result<Sender<CompileJob>> {
 }
 
 pub struct CompileJob {
-    kernel: Weak<DeviceKernel>,
-    groups: PlanKind,
+    kernel: Weak<Variants>,
     size: usize,
     assumptions: Assumptions,
     request: Arc<CompileRequest>,
 }
 
 impl CompileJob {
-    pub fn new(launch: &Launch, assumptions: Assumptions, request: Arc<CompileRequest>) -> CompileJob {
-        let (kernel, size) = (Arc::downgrade(launch.kernel()), launch.prepared().plan.traits.size);
-        CompileJob { kernel, groups: launch.groups, size, assumptions, request }
+    pub fn new(kernel: &Arc<Variants>, assumptions: Assumptions, request: Arc<CompileRequest>) -> CompileJob {
+        CompileJob { kernel: Arc::downgrade(kernel), size: kernel.plan.traits.size, assumptions, request }
     }
 
     pub fn run_in_background(self) {
@@ -66,14 +62,14 @@ impl CompileJob {
     }
 
     fn make_code(&self, start: Instant) -> Result<(), NoCode> {
-        let Some(kernel) = self.kernel.upgrade() else { return Ok(()) };
-        let prepared = kernel.prepared(self.groups).ok().filter(|it| !it.variants.covers(&self.assumptions));
-        let Some(prepared) = prepared else { return Ok(()) };
-        let spec = CodeSpec { kernel: &kernel, prepared, assumptions: &self.assumptions };
+        let Some(kernel) = self.kernel.upgrade().filter(|it| !it.covers(&self.assumptions)) else {
+            return Ok(());
+        };
+        let spec = CodeSpec { kernel: &kernel, assumptions: &self.assumptions };
         let Some((runner, origin)) = spec.load_or_compile(self.request.effort)? else { return Ok(()) };
         let (name, purpose, lanes) = (&kernel.info().name, self.purpose(), runner.layout.width);
-        let (ran, took) = (prepared.variants.milliseconds(), start.elapsed().as_millis());
-        prepared.variants.add(self.assumptions.clone(), runner);
+        let (ran, took) = (kernel.milliseconds(), start.elapsed().as_millis());
+        kernel.add(self.assumptions.clone(), runner);
         log(
             Topic::Perf,
             format_args!(
@@ -88,7 +84,7 @@ impl CompileJob {
         if let (Err(reason), Some(kernel)) = (result, self.kernel.upgrade()) {
             let (name, purpose) = (&kernel.info().name, self.purpose());
             log(Topic::Perf, format_args!("kernel {name} stays in the interpreter{purpose}: {reason}"));
-            let _ = kernel.prepared(self.groups).map(|prepared| prepared.variants.first_failure.set(reason));
+            let _ = kernel.first_failure.set(reason);
         }
         self.request.end(may_succeed_later.then(|| start.elapsed()));
     }

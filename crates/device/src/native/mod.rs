@@ -15,6 +15,5 @@ mod variants;
 
 pub use self::compile::dump;
 pub use self::error::NoCode;
-pub use self::facts::RelevantFacts;
 pub use self::run::stack_suits_native_code;
-pub use self::variants::{NativeLaunch, Variants};
+pub use self::variants::Variants;

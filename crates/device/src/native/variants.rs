@@ -8,15 +8,17 @@ use std::time::Duration;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use weftcl_codegen::{Assumes, Assumptions};
-use weftcl_exec::LaunchOutput;
-use weftcl_plan::OutOfResources;
+use weftcl_exec::{Invocation, LaunchOutput, LoadedProgram};
+use weftcl_ir::KernelInfo;
+use weftcl_plan::{OutOfResources, Plan};
 
 use super::NoCode;
+use super::facts::RelevantFacts;
 use super::jobs::CompileJob;
 use super::profile::{Profile, SAMPLE_NANOS, WORTH_COMPILING};
 use super::request::{CompileRequest, Effort};
 use super::run::Runner;
-use crate::Launch;
+use crate::DeviceSettings;
 
 /// The longest wait for code that is on its way.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -24,8 +26,14 @@ const PATIENCE: Duration = Duration::from_secs(20);
 /// may time a kernel by its second launch, and by a single iteration of a loop.
 const WORTH_HASTENING: u64 = 100_000;
 
-#[derive(Default)]
+/// All that the native tier keeps for one plan of a kernel.
 pub struct Variants {
+    pub(super) program: Arc<LoadedProgram>,
+    /// The kernel's index in the program.
+    index: usize,
+    pub(super) plan: Arc<Plan>,
+    pub(super) settings: DeviceSettings,
+    relevant_facts: OnceCell<RelevantFacts>,
     /// A list that only grows, so that launches read it without a lock.
     first: OnceCell<Box<Variant>>,
     /// The time spent in the interpreter, and in code that could assume more.
@@ -49,34 +57,76 @@ pub struct Variant {
 /// A launch, and code whose assumptions have been found to hold for it.
 #[derive(Clone, Copy)]
 pub struct NativeLaunch<'a> {
-    launch: &'a Launch,
+    launch: &'a Invocation<'a>,
+    plan: &'a Plan,
     pub variant: &'a Variant,
 }
 
 impl NativeLaunch<'_> {
-    pub fn of(launch: &Launch) -> Option<NativeLaunch<'_>> {
-        Some(NativeLaunch { launch, variant: launch.prepared().variants.best_for(launch)? })
-    }
-
     /// Gives nothing, and runs nothing, if the thread's stack is too small for the code.
     pub fn try_run(self, units: Range<u64>, output: &LaunchOutput) -> Option<Result<(), OutOfResources>> {
-        let (invocation, plan) = (self.launch.invocation(), &self.launch.prepared().plan);
-        // SAFETY: the variant is one of this plan's, and its assumptions hold for the launch.
-        unsafe { self.variant.runner.try_run(&invocation, plan, units, output) }
+        // SAFETY: the variant and the launch are of this plan, and its assumptions hold for the launch.
+        unsafe { self.variant.runner.try_run(self.launch, self.plan, units, output) }
     }
 }
 
 impl Variants {
+    pub fn new(
+        program: Arc<LoadedProgram>,
+        index: usize,
+        plan: Arc<Plan>,
+        settings: DeviceSettings,
+    ) -> Arc<Variants> {
+        let (relevant_facts, first, nanos, profile, pending_request, waiting, first_failure) =
+            Default::default();
+        Arc::new(Variants {
+            program,
+            index,
+            plan,
+            settings,
+            relevant_facts,
+            first,
+            nanos,
+            profile,
+            pending_request,
+            waiting,
+            first_failure,
+        })
+    }
+
+    pub(super) fn info(&self) -> &KernelInfo {
+        &self.program.module.kernels[self.index]
+    }
+
+    fn relevant_facts(&self) -> &RelevantFacts {
+        self.relevant_facts.get_or_init(|| RelevantFacts::new(&self.plan))
+    }
+
+    /// All that native code could assume of a launch.
+    pub(super) fn facts(&self, launch: &Invocation) -> Assumptions {
+        self.relevant_facts().answers(launch, &self.plan)
+    }
+
+    /// # Safety
+    /// The launch must be of this kernel, with a grid that was made for this plan.
+    pub unsafe fn code_for<'a>(&'a self, launch: &'a Invocation) -> Option<NativeLaunch<'a>> {
+        Some(NativeLaunch { launch, plan: &self.plan, variant: self.best_for(launch)? })
+    }
+
     fn all(&self) -> impl Iterator<Item = &Variant> {
         std::iter::successors(self.first.get(), |variant| variant.next.get()).map(|variant| &**variant)
     }
 
     /// Returns the most specialised variant whose assumptions hold for the launch.
-    fn best_for(&self, launch: &Launch) -> Option<&Variant> {
+    pub fn best_for(&self, launch: &Invocation) -> Option<&Variant> {
         self.all().fold(None, |best: Option<&Variant>, variant| {
             let is_better =
                 best.is_none_or(|best| best.assumptions.facts().len() < variant.assumptions.facts().len());
-            if is_better && launch.satisfies(&variant.assumptions) { Some(variant) } else { best }
+            if is_better && self.relevant_facts().hold(&variant.assumptions, launch, &self.plan) {
+                Some(variant)
+            } else {
+                best
+            }
         })
     }
 
@@ -110,8 +160,8 @@ impl Variants {
     }
 
     /// Records the time of a run in the variant `running`, or in the interpreter, and requests code once it adds up.
-    pub fn note_run(&self, launch: &Launch, running: Option<&Variant>, nanos: u64) {
-        let most = launch.kernel().settings.assumes;
+    pub fn note_run(self: &Arc<Self>, launch: &Invocation, running: Option<&Variant>, nanos: u64) {
+        let most = self.settings.assumes;
         if running.is_some_and(|variant| variant.level >= most) {
             return;
         }
@@ -119,7 +169,7 @@ impl Variants {
         let samples = before.saturating_add(nanos) / SAMPLE_NANOS - before / SAMPLE_NANOS;
         // A sample is not worth waiting for, and after a fork the lock may never come free.
         let Some(mut profile) = (samples > 0).then(|| self.profile.try_lock()).flatten() else { return };
-        let facts = launch.facts();
+        let facts = self.facts(launch);
         let candidates = [(most, running.is_some()), (most.min(Assumes::Structure), true)];
         for (level, may_compile) in candidates.into_iter().take(if running.is_some() { 1 } else { 2 }) {
             let (wanted, most) = (
@@ -129,7 +179,7 @@ impl Variants {
             if running.is_none_or(|variant| variant.assumptions.facts().len() < wanted.facts().len())
                 && let Some(request) = profile.add_samples(&wanted, samples, most)
             {
-                CompileJob::new(launch, wanted, request.clone()).run_in_background();
+                CompileJob::new(self, wanted, request.clone()).run_in_background();
                 if let (None, Some(mut pending_request)) = (running, self.pending_request.try_lock()) {
                     *pending_request = Some(request);
                 }
@@ -138,15 +188,15 @@ impl Variants {
     }
 
     /// Requests code for a launch that would be interpreted and waits for it, unless the kernel has hardly run.
-    pub fn hasten(&self, launch: &Launch) {
+    pub fn hasten(self: &Arc<Self>, launch: &Invocation) {
         if self.nanos.load(Relaxed) < WORTH_HASTENING || self.best_for(launch).is_some() {
             return;
         }
-        let level = launch.kernel().settings.assumes.min(Assumes::Structure);
+        let level = self.settings.assumes.min(Assumes::Structure);
         let asked = self.profile.try_lock().and_then(|mut profile| {
-            let wanted = profile.stable_facts(&launch.facts(), level);
+            let wanted = profile.stable_facts(&self.facts(launch), level);
             let request = profile.add_samples(&wanted, WORTH_COMPILING, Effort::Compile)?;
-            CompileJob::new(launch, wanted, request.clone()).run_in_background();
+            CompileJob::new(self, wanted, request.clone()).run_in_background();
             Some(request)
         });
         if let Some(request) = asked.or_else(|| self.pending_request.try_lock()?.take()) {
@@ -155,17 +205,17 @@ impl Variants {
     }
 
     /// Compiles now, unless some code serves the launch. Only the first launch gets code for its values.
-    pub fn wait_for_code(&self, launch: &Launch) {
+    pub fn wait_for_code(self: &Arc<Self>, launch: &Invocation) {
         if self.best_for(launch).is_some() {
             return;
         }
         let _turn = self.waiting.lock();
-        let most = launch.kernel().settings.assumes;
+        let most = self.settings.assumes;
         let level = if self.first.get().is_none() { most } else { most.min(Assumes::Structure) };
         let mut profile = self.profile.lock();
-        let wanted = profile.stable_facts(&launch.facts(), level);
+        let wanted = profile.stable_facts(&self.facts(launch), level);
         if let Some(request) = profile.add_samples(&wanted, WORTH_COMPILING, Effort::Compile) {
-            CompileJob::new(launch, wanted, request).run_now();
+            CompileJob::new(self, wanted, request).run_now();
         }
     }
 }

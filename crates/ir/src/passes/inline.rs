@@ -23,7 +23,7 @@ pub trait Callees {
     /// The optimised body of a function that is called.
     fn body(&self, id: FunctionId) -> &Function;
     /// Whether it, or a function that it calls, may see what other work-items write meanwhile.
-    fn sees_others(&self, id: FunctionId) -> bool;
+    fn polls_memory(&self, id: FunctionId) -> bool;
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::fmt::Display;
 
-use crate::VerifyError;
+use crate::Verify;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pass {
@@ -25,11 +25,6 @@ macro_rules! declare_passes {
 
         pub const ALL: &[$crate::passes::Pass] = &[$($constant),*];
     };
-}
-
-/// Code that passes run on.
-pub trait Verify {
-    fn verify(&self) -> Result<(), VerifyError>;
 }
 
 /// Code as text, after the step of this name.

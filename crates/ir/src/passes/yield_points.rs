@@ -9,7 +9,7 @@ use crate::analysis::{LoopCounters, LoopId, Origin, Origins, Schedule};
 use crate::{Arith, Atomic, Block, Builder, Function, InstData, Op, Terminator, Value};
 
 /// Whether the function may see what other work-items write while it runs.
-pub fn sees_others(function: &Function, callees: &dyn Callees) -> bool {
+pub fn polls_memory(function: &Function, callees: &dyn Callees) -> bool {
     let origins = std::cell::LazyCell::new(|| Origins::new(function, &function.cfg()));
     function.all_insts().any(|inst| is_shared_read(inst, callees, |address| origins.of(address)))
 }
@@ -17,13 +17,13 @@ pub fn sees_others(function: &Function, callees: &dyn Callees) -> bool {
 fn is_shared_read(inst: &InstData, callees: &dyn Callees, origin: impl Fn(Value) -> Origin) -> bool {
     match inst.op {
         op if op.polls() => !matches!(origin(inst.args[0]), Origin::Slot(_)),
-        Op::Call(callee) => callees.sees_others(callee),
+        Op::Call(callee) => callees.polls_memory(callee),
         op => op == Op::Fence,
     }
 }
 
 pub fn run(function: &mut Function, callees: &dyn Callees) {
-    if !sees_others(function, callees) {
+    if !polls_memory(function, callees) {
         return;
     }
     canonical::run(function);

@@ -32,6 +32,7 @@ macro_rules! counted {
     ($($name:ident: $int:ty),*) => {$(
         pub struct $name(atomic::$name);
 
+        #[allow(dead_code, reason = "each width uses some of the operations")]
         impl $name {
             pub fn new(value: $int) -> $name {
                 $name(atomic::$name::new(value))

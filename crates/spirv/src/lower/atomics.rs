@@ -82,8 +82,8 @@ impl<'m> Lowerer<'_, 'm> {
         args.extend(operands.iter().map(|&operand| self.b.reinterpret(operand, carrier)));
         if self.has_probes() {
             let ordering = self.fence_of(words.get(1)?, words.get(2)?).ordering;
-            let manner = if atomic == Atomic::Exchange { AccessRole::Exchange } else { AccessRole::Atomic };
-            let style = Style { alignment: ty.bytes(), manner: manner(ordering), ..Style::PLAIN };
+            let role = if atomic == Atomic::Exchange { AccessRole::Exchange } else { AccessRole::Atomic };
+            let style = Style { alignment: ty.bytes(), role: role(ordering), ..Style::PLAIN };
             self.probe_access(address, atomic != Atomic::Load, ty.bytes(), style);
         }
         let old = self.b.emit_one(ir::Op::Atomic(atomic), &args, carrier);

@@ -88,20 +88,20 @@ impl<'m> Lowerer<'_, 'm> {
         volatile: bool,
         is_member: impl Fn(ScalarRun) -> bool,
     ) {
-        let filler = Style { volatile, manner: AccessRole::Filler, ..Style::PLAIN };
+        let filler = Style { volatile, role: AccessRole::Filler, ..Style::PLAIN };
         let parts = self.load_runs(source, runs, filler);
         let mut rest = &parts[..];
         for &run in runs {
-            let manner =
+            let role =
                 if self.has_probes() && is_member(run) { AccessRole::Member } else { AccessRole::Filler };
-            self.store_runs(target, &[run], rest, Style { manner, ..filler });
+            self.store_runs(target, &[run], rest, Style { role, ..filler });
             rest = &rest[run.count..];
         }
     }
 
     fn copy_in_loop(&mut self, target: Value, source: Value, count: Value, unit: ir::Type, volatile: bool) {
         let [zero, one] = [0, 1].map(|bits| self.b.constant(I64, bits));
-        let style = self.has_probes().then_some(Style { manner: AccessRole::Filler, ..Style::PLAIN });
+        let style = self.has_probes().then_some(Style { role: AccessRole::Filler, ..Style::PLAIN });
         counted_loop(&mut self.b, [zero, count, one], &[], |b, index, _| {
             let [to, from] = [target, source].map(|start| b.element_address(start, index, unit.bytes()));
             style.inspect(|style| _ = b.emit(style.probe(false, unit.bytes()), &[from], &[]));
@@ -121,8 +121,8 @@ impl<'m> Lowerer<'_, 'm> {
         let element = ty.element()?;
         let types = vec![element; (ty.size / element.bytes()) as usize];
         let (first, step) = (self.linear_local_id(), self.group_size());
-        let manner = AccessRole::Async { is_padded: ty.scalars == 3 };
-        let style = self.has_probes().then_some(Style { manner, ..Style::PLAIN });
+        let role = AccessRole::Async { is_padded: ty.scalars == 3 };
+        let style = self.has_probes().then_some(Style { role, ..Style::PLAIN });
         let event = match style {
             Some(_) => {
                 let given = self.scalar(event)?;

@@ -22,13 +22,12 @@ use spirv::Op;
 use weftcl_ir as ir;
 use weftcl_ir::{Builder, Function, Inst, Probe, Rounding, SourceLine, Value, Values};
 
-pub use self::calls::{Passing, passing_of};
 pub use self::images::{FIRST_CHANNEL_ORDER, FIRST_CHANNEL_TYPE};
 use super::binary::{Id, Instruction, Words};
 use super::constants::InitialBytes;
 use super::error::{Error, Result, refuse};
 use super::expand::{self, Emit};
-use super::link::Linker;
+use super::linker::Linker;
 use super::names::plain_name;
 use super::scope::Scope;
 use super::support::is_hint;

@@ -16,12 +16,12 @@ use crate::types::{ScalarRun, Type, TypeKind};
 pub struct Style {
     pub volatile: bool,
     pub alignment: u64,
-    pub manner: AccessRole,
+    pub role: AccessRole,
 }
 
 impl Style {
-    pub const PLAIN: Style = Style { volatile: false, alignment: 1, manner: AccessRole::Plain };
-    pub const INTERNAL: Style = Style { manner: AccessRole::Internal, ..Style::PLAIN };
+    pub const PLAIN: Style = Style { volatile: false, alignment: 1, role: AccessRole::Plain };
+    pub const INTERNAL: Style = Style { role: AccessRole::Internal, ..Style::PLAIN };
 
     /// From the optional memory operands that start here. Without an alignment among them, only a vector's is
     /// certain: a scalar may lie in a packed struct.
@@ -37,12 +37,7 @@ impl Style {
 
     pub fn probe(self, writes: bool, size: u64) -> ir::Op {
         let alignment = 1 << (self.alignment | size.next_power_of_two()).trailing_zeros();
-        ir::Op::Probe(Probe::Access(ProbedAccess {
-            writes,
-            size: size as u8,
-            alignment,
-            manner: self.manner,
-        }))
+        ir::Op::Probe(Probe::Access(ProbedAccess { writes, size: size as u8, alignment, role: self.role }))
     }
 }
 

@@ -11,9 +11,10 @@ use weftcl_ir::{Arith, InstData, Value, Values, passes};
 use super::{PassContext, simplify};
 use crate::layout::{AccessSite, CodeLayout, FrameEntry, HelperTask, scratch};
 use crate::vector::{
-    AccessKind, AccessOperands, BuildVectors, Ty, VectorAccess, VectorBuilder, VectorCode, VectorFunction,
-    VectorModule, VectorOp, constant_lanes,
+    AccessOperands, BuildVectors, Ty, VectorBuilder, VectorCode, VectorFunction, VectorModule, VectorOp,
+    constant_lanes,
 };
+use crate::{AccessKind, VectorAccess};
 
 /// An access that is being expanded.
 struct Expansion<'a> {

@@ -11,7 +11,8 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use weftcl_ir::{Block, Inst, InstData, Value, Values};
 
 use super::{PassContext, simplify};
-use crate::vector::{AccessKind, AccessOperands, VectorAccess, VectorCode, VectorFunction, VectorOp};
+use crate::vector::{AccessOperands, VectorCode, VectorFunction, VectorOp};
+use crate::{AccessKind, VectorAccess};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct PackId(u32);

@@ -6,7 +6,8 @@ use weftcl_ir::{Block, Cfg, InstData, Value};
 
 use super::{PackId, PackKind, PackSource, Packs, moved_values};
 use crate::cost::Model;
-use crate::vector::{AccessKind, Ty, VectorAccess, VectorFunction, VectorOp};
+use crate::vector::{Ty, VectorFunction, VectorOp};
+use crate::{AccessKind, VectorAccess};
 
 struct PackCosts<'a> {
     function: &'a VectorFunction,

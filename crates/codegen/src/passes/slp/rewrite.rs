@@ -8,9 +8,8 @@ use rustc_hash::FxHashMap;
 use weftcl_ir::{Builder, Cfg, Inst, Value, Values};
 
 use super::{PackId, PackKind, PackSource, Packs, moved_values};
-use crate::vector::{
-    AccessKind, AccessOperands, BuildVectors, Ty, VectorAccess, VectorBuilder, VectorCode, VectorOp,
-};
+use crate::vector::{AccessOperands, BuildVectors, Ty, VectorBuilder, VectorCode, VectorOp};
+use crate::{AccessKind, VectorAccess};
 
 struct Rewriter<'a> {
     b: VectorBuilder<'a>,

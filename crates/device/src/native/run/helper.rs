@@ -95,12 +95,12 @@ impl HelperCall<'_> {
         Frames { all: arena.part(start.wrapping_sub(arena.start()), stride * layout.width as u64), stride }
     }
 
-    fn culprit(&self, lane: usize) -> FaultSite {
+    fn fault_site(&self, lane: usize) -> FaultSite {
         let words = |entry: fn(u8) -> FrameEntry| [0, 1, 2].map(|d| self.frame.get(entry(d)));
         let (range, [across, down, _]) = (&self.host.environment.launch.grid.range, words(FrameEntry::Size));
         let (mut position, mut group) = (words(FrameEntry::Position), words(FrameEntry::Group));
         (position[0], group[0]) = (position[0] + lane as u64, self.frame.get(FrameEntry::RunningGroup));
-        match self.host.layout.sweep {
+        match self.host.layout.item_order {
             ItemOrder::Range => group = [0; 3],
             ItemOrder::Rows => {}
             ItemOrder::Linear => {
@@ -120,11 +120,11 @@ impl HelperCall<'_> {
         let caller = ServiceCaller {
             environment: &self.host.environment,
             frames: self.frames(),
-            culprit: &|lane| self.culprit(first + lane),
+            fault_site: &|lane| self.fault_site(first + lane),
         };
         let active = (self.read::<u64>(scratch::ACTIVE, 0) >> first) as u32;
         let call = ServiceCall {
-            surroundings: &caller,
+            context: &caller,
             active,
             operands: &operands,
             operand_types,
@@ -185,7 +185,7 @@ impl HelperCall<'_> {
             if index < slot.size / size {
                 return PartialAccess { address, inside: 0..size as usize };
             }
-            environment.refuse_element(index as u32, slot.size / size, is_write, self.culprit(lane));
+            environment.refuse_element(index as u32, slot.size / size, is_write, self.fault_site(lane));
             return PartialAccess { address, inside: 0..0 };
         }
         let frames = self.frames();
@@ -193,7 +193,10 @@ impl HelperCall<'_> {
             ItemAccess { address, size, is_write, bound: access.bound, frame: frames.of_lane(lane) };
         let region = environment.region_for(&attempt);
         if !region.allows(address, size, is_write) {
-            return PartialAccess { address, inside: environment.refuse(&attempt, self.culprit(lane)) };
+            return PartialAccess {
+                address,
+                inside: environment.report_out_of_bounds(&attempt, self.fault_site(lane)),
+            };
         }
         if let Some(bounds) = access.bounds {
             let is_frame = region == attempt.frame;

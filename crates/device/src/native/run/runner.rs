@@ -44,8 +44,8 @@ impl Runner {
 
     fn arena_bytes(&self, grid: &Grid) -> u64 {
         let [across, down, deep] =
-            if self.layout.sweep == ItemOrder::Range { grid.size } else { grid.range.local };
-        let batches = match self.layout.sweep {
+            if self.layout.item_order == ItemOrder::Range { grid.size } else { grid.range.local };
+        let batches = match self.layout.item_order {
             _ if self.layout.waits.is_empty() => 1,
             ItemOrder::Linear => (across * down * deep).div_ceil(self.layout.width),
             ItemOrder::Range | ItemOrder::Rows => across.div_ceil(self.layout.width) * down * deep,
@@ -121,7 +121,7 @@ impl Runner {
     fn for_each_stretch(&self, grid: &Grid, mut numbers: Range<u64>, mut visit: impl FnMut(Stretch)) {
         let mut units = grid.units(numbers.clone());
         while let Some(mut first) = units.next() {
-            let (width, is_range) = (first.size[0], self.layout.sweep == ItemOrder::Range);
+            let (width, is_range) = (first.size[0], self.layout.item_order == ItemOrder::Range);
             let rest_of_row = grid.range.global[0] - first.start[0];
             let joined = match (self.layout.waits.is_empty(), is_range || grid.packs_groups) {
                 (false, _) => 1,

@@ -59,7 +59,7 @@ pub fn prefer_huge_pages(start: usize, length: usize) {
 ///
 /// # Safety
 /// Whatever is at `target` may be overwritten.
-pub unsafe fn copy_warily(source: *const u8, target: *mut u8, length: usize) -> bool {
+pub unsafe fn copy_guarded(source: *const u8, target: *mut u8, length: usize) -> bool {
     /// Linux moves less than 2 GiB in one call.
     const PIECE: usize = 1 << 30;
     (0..length).step_by(PIECE).all(|done| {

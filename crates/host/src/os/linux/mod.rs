@@ -12,7 +12,7 @@ use std::time::Duration;
 pub use self::child::{Child, ToolFile};
 pub use self::cpus::{cpu_count, unpinned};
 pub use self::facts::cpu_facts;
-pub use self::memory::{copy_warily, memory_bytes, prefer_huge_pages, stack_bounds};
+pub use self::memory::{copy_guarded, memory_bytes, prefer_huge_pages, stack_bounds};
 use super::LoadedLibrary;
 pub use super::unix::*;
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub use self::child::Child;
 pub use super::named_file::ToolFile;
-pub use super::unix::{copy_if_mapped as copy_warily, physical_memory as memory_bytes, *};
+pub use super::unix::{copy_if_mapped as copy_guarded, physical_memory as memory_bytes, *};
 use super::{CpuFacts, LoadedLibrary};
 
 pub fn create_scratch_file(path: &Path) -> io::Result<File> {

@@ -54,7 +54,7 @@ pub fn is_mapped(address: usize) -> bool {
 /// For a system that cannot copy on the driver's behalf. Memory that goes away meanwhile still ends the process.
 ///
 /// # Safety
-/// As for `copy_warily`.
+/// As for `copy_guarded`.
 pub unsafe fn copy_if_mapped(source: *const u8, target: *mut u8, length: usize) -> bool {
     let offsets = (0..length).step_by(page_size()).chain(length.checked_sub(1));
     let is_there = offsets.flat_map(|at| [source.addr() + at, target.addr() + at]).all(is_mapped);

@@ -50,7 +50,7 @@ fn are_mapped(start: usize, length: usize) -> bool {
 ///
 /// # Safety
 /// Whatever is at `target` may be overwritten.
-pub unsafe fn copy_warily(source: *const u8, target: *mut u8, length: usize) -> bool {
+pub unsafe fn copy_guarded(source: *const u8, target: *mut u8, length: usize) -> bool {
     // Wine would read pages that it has merely reserved.
     let is_there = are_mapped(source.addr(), length) && are_mapped(target.addr(), length);
     // SAFETY: the system checks both sides.

@@ -24,7 +24,9 @@ pub use self::child::{Child, is_shortage};
 pub use self::facts::{cpu_count, cpu_facts};
 pub use self::files::*;
 pub use self::job::{Relay, exit_code};
-pub use self::memory::{commit_stack, copy_warily, is_mapped, memory_bytes, prefer_huge_pages, stack_bounds};
+pub use self::memory::{
+    commit_stack, copy_guarded, is_mapped, memory_bytes, prefer_huge_pages, stack_bounds,
+};
 use super::LoadedLibrary;
 pub use super::named_file::ToolFile;
 

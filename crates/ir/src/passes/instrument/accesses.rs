@@ -19,7 +19,7 @@ pub fn refine(function: &mut Function, observes_atomics: bool) {
                     let Some(access) =
                         insts.next_if(|&next| builder.function.insts[next].op.accesses_memory())
                     else {
-                        let unused = ProbedAccess { manner: AccessRole::Unused, ..touch };
+                        let unused = ProbedAccess { role: AccessRole::Unused, ..touch };
                         builder.emit(Op::Probe(Probe::Access(unused)), &data.args, &[]);
                         continue;
                     };
@@ -35,7 +35,7 @@ pub fn refine(function: &mut Function, observes_atomics: bool) {
             let InstData { args, results, .. } = builder.function.insts[inst].clone();
             builder.emit(Op::Probe(Probe::Access(touch)), &args[..1], &[]);
             builder.function.blocks[block].insts.push(inst);
-            if let Some(ordering) = touch.manner.ordering()
+            if let Some(ordering) = touch.role.ordering()
                 && observes_atomics
                 && results.iter().any(|&result| uses.all[result] > 0)
             {
@@ -48,7 +48,7 @@ pub fn refine(function: &mut Function, observes_atomics: bool) {
 fn internal(function: &Function, access: &InstData) -> ProbedAccess {
     let values = if access.results.is_empty() { &access.args[1..] } else { &access.results };
     let size = values.iter().map(|&value| function.type_of(value).bytes() as u8).sum();
-    ProbedAccess { writes: access.op.writes_memory(), size, alignment: 1, manner: AccessRole::Internal }
+    ProbedAccess { writes: access.op.writes_memory(), size, alignment: 1, role: AccessRole::Internal }
 }
 
 /// Whether a store only puts back a component that was loaded from the same vector. That is how clang sets the others.
@@ -121,8 +121,8 @@ impl Uses {
     }
 
     fn refined(&self, touch: ProbedAccess, access: &InstData) -> ProbedAccess {
-        let manner = match (access.op, &access.results[..]) {
-            _ if touch.manner != AccessRole::Plain => touch.manner,
+        let role = match (access.op, &access.results[..]) {
+            _ if touch.role != AccessRole::Plain => touch.role,
             // OpenCL 1 has no atomic load, so this is how a loop of compare-and-swaps starts.
             (Op::Load { .. }, old)
                 if self.swapped.contains(access.args[0])
@@ -137,6 +137,6 @@ impl Uses {
             }
             _ => AccessRole::Plain,
         };
-        ProbedAccess { manner, ..touch }
+        ProbedAccess { role, ..touch }
     }
 }

@@ -25,10 +25,10 @@ pub fn add(function: &mut Function, follows_values: bool, is_kernel: bool) {
     let makes_doubt =
         |op| matches!(op, Op::Load { .. } | Op::Atomic(_) | Op::Call(_) | Op::Probe(Probe::Unwritten));
     let doubtful = match follows_values {
-        true => spread(function, &order, inputs, |inst, has_doubt| makes_doubt(inst.op) || has_doubt),
+        true => spread(function, order, inputs, |inst, has_doubt| makes_doubt(inst.op) || has_doubt),
         false => EntitySet::new(),
     };
-    let unread = spread(function, &order, &[], |inst, _| inst.op == Op::Probe(Probe::Unwritten));
+    let unread = spread(function, order, &[], |inst, _| inst.op == Op::Probe(Probe::Unwritten));
     let b = Builder::new(function, order[0]);
     let mut writer = ShadowWriter { b, shadows: SecondaryMap::new(), unread, follows_values };
     let mut shadowed = SecondaryMap::<Block, Vec<usize>>::new();
@@ -108,7 +108,7 @@ impl ShadowWriter<'_> {
             let data = self.b.function.insts[inst].clone();
             self.b.line = data.line;
             if let Op::Probe(Probe::Access(touch)) = data.op {
-                let access = (touch.manner != AccessRole::Unused).then(|| insts.next()).flatten();
+                let access = (touch.role != AccessRole::Unused).then(|| insts.next()).flatten();
                 self.access(touch, data.args[0], access);
             } else {
                 self.inst(inst, &data);
@@ -190,7 +190,7 @@ impl ShadowWriter<'_> {
         let (mut operands, mut loaded) = (Values::from_slice(&[address]), Values::new());
         if let Some(data) = access.map(|inst| self.b.function.insts[inst].clone()) {
             match data.op {
-                Op::Store { .. } => operands.extend(self.stored(touch.manner, &data)),
+                Op::Store { .. } => operands.extend(self.stored(touch.role, &data)),
                 Op::Atomic(_) => operands.push(self.source_of(&data.args[1..])),
                 _ => {}
             }
@@ -205,14 +205,14 @@ impl ShadowWriter<'_> {
     }
 
     /// The operands of a store's probe.
-    fn stored(&mut self, manner: AccessRole, store: &InstData) -> Values {
+    fn stored(&mut self, role: AccessRole, store: &InstData) -> Values {
         let mut operands = Values::from_slice(&store.args[1..]);
         let [mut all, mut due] = [self.b.constant(I64, 0); 2];
         for (index, &value) in store.args[1..].iter().enumerate() {
             let Shadow { mask, source } = self.read(value);
             operands.push(mask);
             all = self.either_source(all, source);
-            let source = match manner {
+            let source = match role {
                 _ if self.shadows[value].is_none() || is_put_back(self.b.function, store, index) => continue,
                 AccessRole::Filler | AccessRole::Internal => continue,
                 AccessRole::Async { is_padded: true } if index == 3 => continue,

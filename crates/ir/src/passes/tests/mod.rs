@@ -8,15 +8,15 @@ use std::path::Path;
 use super::names::*;
 use super::*;
 use crate::analysis::AnyLaunch;
-use crate::{Function, FunctionId, Module, Op, Service};
+use crate::{Function, FunctionId, Module, Op, Service, Verify};
 
 impl Callees for Module {
     fn body(&self, id: FunctionId) -> &Function {
         &self.functions[id]
     }
 
-    fn sees_others(&self, id: FunctionId) -> bool {
-        sees_others(&self.functions[id], self)
+    fn polls_memory(&self, id: FunctionId) -> bool {
+        polls_memory(&self.functions[id], self)
     }
 }
 
