@@ -107,6 +107,7 @@ impl Bindings {
         Ok(())
     }
 
+    #[inline]
     pub fn footprint(&self) -> u64 {
         self.local_memory.as_ref().map_or(0, KernelAllocation::footprint)
     }
@@ -121,10 +122,12 @@ impl Bindings {
         Ok(unsafe { self.local_memory.insert(memory).region() })
     }
 
+    #[inline]
     fn push_value(&mut self, word: u64) {
         self.push_object(word, Region::EMPTY, AddressSpace::Private);
     }
 
+    #[inline]
     fn push_object(&mut self, address: u64, region: Region, space: AddressSpace) {
         self.words.push(address);
         self.objects.push(BoundObject { address, region, space });

@@ -21,6 +21,7 @@ impl<T: Send + 'static> Spare<T> {
         Arc::new(Spare(Mutex::new((None, None))))
     }
 
+    #[inline]
     pub fn take(&self) -> Option<T> {
         // After a fork the lock may never come free.
         self.0.try_lock()?.0.take()
@@ -31,6 +32,7 @@ impl<T: Send + 'static> Spare<T> {
     }
 
     /// Stores a value, or returns it if there already is one. A value larger than half the reserve is dropped.
+    #[inline]
     pub fn keep(self: &Arc<Self>, thing: T, bytes: u64) -> Result<(), T> {
         let Some(mut contents) = self.0.try_lock().filter(|contents| contents.0.is_none()) else {
             return Err(thing);

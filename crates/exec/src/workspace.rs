@@ -42,13 +42,15 @@ impl<T: Send + 'static> WorkspacePool<T> {
     }
 
     /// All slots, from this thread's own on.
+    #[inline]
     fn slots(&self) -> impl Iterator<Item = &PoolSlot<T>> {
-        let (before, rest) = self.0.split_at(thread_number() % self.0.len());
-        rest.iter().chain(before)
+        let (own, count) = (thread_number(), self.0.len());
+        (own..own + count).map(move |number| self.0.get(number).unwrap_or_else(|| &self.0[number % count]))
     }
 }
 
 /// Numbers threads in the order of their first call.
+#[inline]
 fn thread_number() -> usize {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     thread_local! {

@@ -28,6 +28,7 @@ struct BatchScheduler {
 }
 
 impl Machine {
+    #[inline]
     pub fn run(
         &mut self,
         code: &Code,
@@ -57,6 +58,7 @@ impl Machine {
         self.scheduler.batches.iter_mut().for_each(|batch| total.add(std::mem::take(&mut batch.lane_use)));
     }
 
+    #[inline]
     pub fn footprint(&self) -> u64 {
         let registers = self
             .scheduler

@@ -110,6 +110,7 @@ impl Queue {
         graph.start(watcher_node);
     }
 
+    #[inline]
     pub(super) fn append(&self, graph: &mut GraphEditor<'_>, first: NodeId, last: NodeId, fence: QueueFence) {
         self.order.lock().append(graph, first, last, fence);
     }

@@ -23,6 +23,7 @@ pub struct BoxOrigin {
 
 impl BoxOrigin {
     /// Checks that the box lies in the `size` bytes at `base`. Origin and extent count bytes, rows and slices.
+    #[inline]
     pub fn inside(
         base: usize,
         size: usize,

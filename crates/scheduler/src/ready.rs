@@ -44,18 +44,22 @@ impl Route {
         self.shares().map(|share| share.threads).fold(threads, usize::min)
     }
 
+    #[inline]
     fn has_room(&self) -> bool {
         self.shares().all(|share| share.busy.load(Relaxed) < share.threads)
     }
 
+    #[inline]
     pub fn occupy(&self) {
         self.shares().for_each(|share| _ = share.busy.fetch_add(1, Relaxed));
     }
 
+    #[inline]
     pub fn vacate(&self) {
         self.shares().for_each(|share| _ = share.busy.fetch_sub(1, Relaxed));
     }
 
+    #[inline]
     pub fn is_same(&self, other: &Route) -> bool {
         self.priority == other.priority
             && self.share.as_ref().map(Arc::as_ptr) == other.share.as_ref().map(Arc::as_ptr)
@@ -76,6 +80,7 @@ pub struct ReadyLines {
 }
 
 impl ReadyLines {
+    #[inline]
     pub fn push(&mut self, route: &Route, id: NodeId) {
         match self.lines.iter_mut().find(|(known, _)| known.is_same(route)) {
             Some((_, line)) => line.push_back(id),
@@ -97,6 +102,7 @@ impl ReadyLines {
     }
 
     /// The command that a free thread would get. Leading entries with no work left are dropped.
+    #[inline]
     pub fn first(&mut self, has_work: impl Fn(NodeId) -> bool) -> Option<NodeId> {
         let mut first = None;
         for (route, line) in &mut self.lines {
@@ -115,6 +121,7 @@ impl ReadyLines {
     }
 
     /// Removes an acceptable command of the highest priority that has any ready.
+    #[inline]
     pub fn take(&mut self, accepts: impl Fn(NodeId) -> bool) -> Option<NodeId> {
         let is_open = |(route, line): &(Route, VecDeque<NodeId>)| !line.is_empty() && route.has_room();
         let priority = self.lines.iter().find(|line| is_open(line))?.0.priority;
