@@ -73,7 +73,9 @@ fn clCreateSubDevices(
     count.set(sizes.len() as cl_uint);
     if !devices.is_null() {
         let parts = sizes.into_iter().map(|size| Arc::new(device.part(size, partition.clone())).publish());
-        devices.set_all(parts.collect::<Result<Vec<_>>>()?);
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        // SAFETY: the room has been checked.
+        unsafe { devices.set_all(parts) };
     }
     Ok(())
 }

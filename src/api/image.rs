@@ -284,7 +284,8 @@ fn clGetSupportedImageFormats(
     let shape = shape_of(object_type, CL_INVALID_VALUE)?;
     ensure!(formats.is_null() || room > 0, CL_INVALID_VALUE, "num_entries is zero");
     let supported = || FORMATS.iter().copied().filter(|format| format.is_supported(shape, flags));
-    formats.set_all(supported().take(room as usize));
+    // SAFETY: there is room for that many.
+    unsafe { formats.set_all(supported().take(room as usize)) };
     count.set(supported().count() as cl_uint);
     Ok(())
 }

@@ -126,10 +126,11 @@ pub fn fill(
     region: Triple,
 ) -> Result<Action> {
     let PixelBox { layout, area, .. } = pixels(operands, image, region)?;
-    let color = match layout.format.order {
-        CL_DEPTH => [color.require("fill_color")?, 0, 0, 0],
-        _ => color.cast().require("fill_color")?,
-    };
+    color.require("fill_color")?;
+    let channels = if layout.format.order == CL_DEPTH { 1 } else { 4 };
+    // SAFETY: a colour has one channel for a depth image, and four for any other.
+    let color =
+        std::array::from_fn(|channel| if channel < channels { unsafe { color.item(channel) } } else { 0 });
     let format = PixelFormat::new(layout.format.order, layout.format.channel_type)
         .expect("the device knows every supported format");
     let _mode = DefaultFloatMode::enter();

@@ -5,16 +5,22 @@ use weftcl_runtime::ImageFormat;
 
 use super::prelude::*;
 
-/// A C value without padding, which a query may return.
-pub trait Plain: Copy {}
-impl Plain for u8 {}
-impl Plain for i32 {}
-impl Plain for u32 {}
-impl Plain for u64 {}
-impl Plain for usize {}
-impl Plain for cl_name_version {}
-impl Plain for ImageFormat {}
-impl<T> Plain for Handle<T> {}
+/// A C value that a query may return, or an argument may hold.
+///
+/// # Safety
+/// It must have no padding, and any bits must be a valid one.
+pub unsafe trait Plain: Copy {}
+
+macro_rules! plain {
+    ($($ty:ty),*) => {$(
+        // SAFETY: these are integers, or structs of integers with no gap between them.
+        unsafe impl Plain for $ty {}
+    )*};
+}
+plain!(u8, i32, u32, u64, usize, cl_name_version, ImageFormat);
+
+// SAFETY: a handle is an address that is looked up before any use.
+unsafe impl<T> Plain for Handle<T> {}
 
 /// Where an answer goes: the last three arguments of a query.
 pub struct Reply(usize, Out<u8>, Out<usize>);
@@ -34,8 +40,9 @@ impl Reply {
     /// For a query whose value is a list of places, which the application has put there.
     pub fn places(self, count: usize) -> Result<Vec<Out<u8>>> {
         self.reserve(count * size_of::<usize>())?;
-        let places = self.1.cast().as_input();
-        // SAFETY: there is room for that many.
+        // SAFETY: the room for that many has just been checked.
+        let places = unsafe { self.1.cast() }.as_input();
+        // SAFETY: as above.
         Ok(unsafe { List::new(&places, count) }.iter().collect())
     }
 
@@ -53,7 +60,8 @@ impl Reply {
 
     pub fn list<T: Plain>(self, values: &[T]) -> Result<()> {
         self.reserve(size_of_val(values))?;
-        self.1.cast().set_all(values.iter().copied());
+        // SAFETY: the room has just been checked.
+        unsafe { self.1.cast().set_all(values.iter().copied()) };
         Ok(())
     }
 

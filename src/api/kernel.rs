@@ -30,8 +30,9 @@ fn clCreateKernelsInProgram(
     );
     count.set(all.len() as cl_uint);
     if !kernels.is_null() {
-        kernels
-            .set_all(all.into_iter().map(|kernel| Arc::new(kernel).publish()).collect::<Result<Vec<_>>>()?);
+        let handles = all.into_iter().map(|kernel| Arc::new(kernel).publish()).collect::<Result<Vec<_>>>()?;
+        // SAFETY: the room has been checked.
+        unsafe { kernels.set_all(handles) };
     }
     Ok(())
 }
@@ -99,7 +100,7 @@ pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result
         }
         ParameterKind::Pointer(space) => {
             check_size(size_of::<cl_mem>())?;
-            let Some(handle) = value.cast::<Handle<Memory>>().get().filter(|handle| !handle.is_null()) else {
+            let Some(handle) = bytes.value::<Handle<Memory>>().filter(|handle| !handle.is_null()) else {
                 return Ok(ArgumentValue::address(0, PointerRule::Any));
             };
             let buffer = memory(handle)?;
@@ -119,7 +120,7 @@ pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result
         }
         ParameterKind::Image { shape, access, is_depth } => {
             check_size(size_of::<cl_mem>())?;
-            let image = memory(value.cast().get().ok_or_else(|| missing(CL_INVALID_MEM_OBJECT))?)?;
+            let image = memory(bytes.value().ok_or_else(|| missing(CL_INVALID_MEM_OBJECT))?)?;
             ensure!(
                 image.image.is_some_and(
                     |layout| layout.shape == shape && (!is_depth || layout.format.order == CL_DEPTH)
@@ -141,7 +142,7 @@ pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result
         }
         ParameterKind::Sampler => {
             check_size(size_of::<cl_sampler>())?;
-            let sampler = value.cast::<Handle<SamplerObject>>().get().unwrap_or(Handle::NULL).get()?;
+            let sampler = bytes.value::<Handle<SamplerObject>>().unwrap_or(Handle::NULL).get()?;
             check_context(&sampler, context)?;
             Ok(ArgumentValue::Sampler(sampler.for_device()))
         }
@@ -183,8 +184,9 @@ pub fn set_exec_info(
         Ok(bytes.bytes().unwrap_or_default().as_chunks().0.iter().copied().map(usize::from_ne_bytes))
     };
     let flag = || {
-        ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "a cl_bool does not have {size} bytes");
-        value.cast::<cl_bool>().require("param_value")
+        bytes
+            .value::<cl_bool>()
+            .ok_or_else(|| error!(CL_INVALID_VALUE, "the value of {size} bytes is null, or no cl_bool"))
     };
     let declares_some = match name {
         CL_KERNEL_EXEC_INFO_SVM_PTRS => {

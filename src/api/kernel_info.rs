@@ -120,12 +120,9 @@ fn clGetKernelSubGroupInfo(
         CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => group_size().and_then(|_| reply.size(lanes)),
         CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => reply.size(group_size()?.div_ceil(lanes)),
         CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
-            ensure!(
-                input_size == size_of::<usize>(),
-                CL_INVALID_VALUE,
-                "a count does not have {input_size} bytes"
-            );
-            let count: usize = input.start().cast().require("input_value")?;
+            let count: usize = input.value().ok_or_else(|| {
+                error!(CL_INVALID_VALUE, "the input of {input_size} bytes is null, or no count")
+            })?;
             let local = code.info().required_group_size.unwrap_or([count.saturating_mul(lanes), 1, 1]);
             let items: usize = local.iter().product();
             let fits = (1..=code.max_group_size()).contains(&items)

@@ -125,7 +125,9 @@ fn clGetKernelSuggestedLocalWorkSize(
     );
     ensure!(!suggested.is_null(), CL_INVALID_VALUE, "suggested_local_work_size is null");
     kernel.check_arguments()?;
-    suggested.set_all(code.range(&geometry)?.local.into_iter().take(dimensions as usize));
+    let local = code.range(&geometry)?.local;
+    // SAFETY: the application has room for a size in each dimension.
+    unsafe { suggested.set_all(local.into_iter().take(dimensions as usize)) };
     Ok(())
 }
 

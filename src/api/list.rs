@@ -3,6 +3,7 @@
 use weftcl_runtime::sys::*;
 use weftcl_runtime::{Result, ensure};
 
+use super::info::Plain;
 use super::pointer::In;
 
 /// It may be null whatever its count, and need not be aligned.
@@ -85,6 +86,13 @@ impl<'call, T> List<'call, T> {
 }
 
 impl<'call> List<'call, u8> {
+    /// The value that the bytes hold, unless they are null or of another size.
+    pub fn value<T: Plain>(self) -> Option<T> {
+        let bytes = self.bytes().filter(|bytes| bytes.len() == size_of::<T>())?;
+        // SAFETY: there are enough bytes, and any bits are a plain value.
+        Some(unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
+    }
+
     pub fn bytes(self) -> Option<&'call [u8]> {
         let start = std::ptr::with_exposed_provenance(self.start.address());
         // SAFETY: whoever made the list vouches for this many.

@@ -55,11 +55,6 @@ impl<T> In<T> {
         self.0.expose_provenance()
     }
 
-    /// For a `const void *` whose type another argument tells.
-    pub fn cast<U>(self) -> In<U> {
-        In(self.0.cast())
-    }
-
     pub fn get(self) -> Option<T> {
         // SAFETY: the caller's promise. These are plain C values, so a copy owns nothing.
         (!self.is_null()).then(|| unsafe { self.0.read_unaligned() })
@@ -128,7 +123,9 @@ impl<T> Out<T> {
         self.0.is_null()
     }
 
-    pub fn cast<U>(self) -> Out<U> {
+    /// # Safety
+    /// The pointer must be null, or have room for a `U` whenever one is read or written through the result.
+    pub unsafe fn cast<U>(self) -> Out<U> {
         Out(self.0.cast())
     }
 
@@ -138,14 +135,18 @@ impl<T> Out<T> {
 
     /// Does nothing if the pointer is null.
     pub fn set(self, value: T) {
-        self.set_all([value]);
+        // SAFETY: it has room for one.
+        unsafe { self.set_all([value]) };
     }
 
     /// Does not advance the iterator if the pointer is null.
-    pub fn set_all(self, values: impl IntoIterator<Item = T>) {
+    ///
+    /// # Safety
+    /// The pointer must be null, or have room for all the values.
+    pub unsafe fn set_all(self, values: impl IntoIterator<Item = T>) {
         if !self.is_null() {
             for (index, value) in values.into_iter().enumerate() {
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller vouches for the room.
                 unsafe { self.0.add(index).write_unaligned(value) };
             }
         }

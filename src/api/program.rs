@@ -107,9 +107,9 @@ fn clCreateProgramWithBinary(
             .and_then(|()| Binary::decode(bytes).map_err(|problem| error!(CL_INVALID_BINARY, "{problem}")))
     };
     let decoded: Vec<Result<Binary>> = inputs.map(decode).collect();
-    statuses.set_all(
-        decoded.iter().map(|binary| binary.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS)),
-    );
+    let codes = decoded.iter().map(|binary| binary.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS));
+    // SAFETY: the application has room for a status for each device.
+    unsafe { statuses.set_all(codes) };
     let binaries = decoded.into_iter().map(|binary| binary.map(Arc::new)).collect::<Result<_>>()?;
     Ok(Program::new(context, devices, ProgramSource::Binaries(binaries)))
 }
@@ -265,7 +265,8 @@ fn clGetProgramInfo(handle: Handle<Program>, name: cl_uint, reply: Reply) -> Res
         }
         (CL_PROGRAM_BINARIES, _) => {
             for (target, device) in reply.places(devices)?.into_iter().zip(&program.devices) {
-                target.set_all(binary(device)?);
+                // SAFETY: the application has made room for the size that `CL_PROGRAM_BINARY_SIZES` gives.
+                unsafe { target.set_all(binary(device)?) };
             }
             Ok(())
         }

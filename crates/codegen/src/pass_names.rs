@@ -10,10 +10,7 @@ weftcl_ir::declare_passes! {
     /// Simplifies what the vectoriser has written.
     required VECTORISE = "vectorise";
     optional SLP = "slp";
-    optional SCHEDULE = "schedule";
     optional PREFETCH = "prefetch";
-    optional PREFETCH_ATOMICS = "prefetch-atomics";
-    optional VECTOR_MINMAX = "vector-minmax";
     optional HOIST_CHECKS = "hoist-checks";
     optional MERGE_CHECKS = "merge-checks";
     required EXPAND = "expand";

@@ -54,7 +54,8 @@ fn clGetCommandBufferFunctionsWEFT(size: usize, table: Out<*const c_void>) -> Re
         CL_INVALID_VALUE,
         "the table is null, or from a newer weftcl.h"
     );
-    table.set_all(CURRENT[..count].iter().map(|&(_, address)| address));
+    // SAFETY: the table has `size` bytes.
+    unsafe { table.set_all(CURRENT[..count].iter().map(|&(_, address)| address)) };
     Ok(())
 }
 
@@ -205,6 +206,8 @@ fn clRemapCommandBufferKHR(
     let name = |command: &Arc<MutableCommand>| {
         if command.handle().is_null() { command.name() } else { Ok(command.handle()) }
     };
-    new_handles.set_all(commands.iter().map(name).collect::<Result<Vec<_>>>()?);
+    let named = commands.iter().map(name).collect::<Result<Vec<_>>>()?;
+    // SAFETY: the application has room for as many handles as it gave.
+    unsafe { new_handles.set_all(named) };
     copy.publish()
 }

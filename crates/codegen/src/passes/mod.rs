@@ -5,13 +5,10 @@ mod hoist_checks;
 mod merge_checks;
 mod mulhi_workaround;
 mod prefetch;
-mod prefetch_atomics;
 mod reassociate;
-mod schedule;
 mod simplify;
 mod slp;
 mod split_pairs;
-mod vector_minmax;
 mod versions;
 
 use weftcl_ir::passes::{Pass, PassManager};
@@ -29,7 +26,6 @@ struct PassContext<'a> {
     model: Model<'a>,
     layout: &'a mut CodeLayout,
     tile_row: Option<u64>,
-    rooms: &'a [Option<u64>],
     /// The instructions that may still be copied.
     budget: usize,
 }
@@ -37,17 +33,12 @@ struct PassContext<'a> {
 type FunctionPass = (Pass, fn(&mut VectorFunction, &mut PassContext));
 
 /// These passes run before the cost model estimates a module.
-const EARLY: &[FunctionPass] = &[
-    (VECTORISE, |function, _| simplify::run(&mut function.code)),
-    (SLP, slp::run),
-    (SCHEDULE, schedule::run),
-];
+const EARLY: &[FunctionPass] =
+    &[(VECTORISE, |function, _| simplify::run(&mut function.code)), (SLP, slp::run)];
 
 /// These passes leave only operations that the printer supports.
 const LATE: &[FunctionPass] = &[
     (PREFETCH, prefetch::run),
-    (PREFETCH_ATOMICS, prefetch_atomics::run),
-    (VECTOR_MINMAX, vector_minmax::run),
     (HOIST_CHECKS, hoist_checks::run),
     (MERGE_CHECKS, merge_checks::run),
     (EXPAND, expand::run),
@@ -69,9 +60,9 @@ pub fn finish(module: &mut VectorModule, target: &Target, manager: &PassManager)
 
 fn run_all(passes: &[FunctionPass], module: &mut VectorModule, target: &Target, manager: &PassManager) {
     for &(pass, run) in passes {
-        manager.run(pass, module, |VectorModule { functions, tile_row, rooms, layout }| {
+        manager.run(pass, module, |VectorModule { functions, tile_row, layout }| {
             let model = Model::new(target, layout.width, &[]);
-            let mut context = PassContext { model, layout, tile_row: *tile_row, rooms, budget: COPY_BUDGET };
+            let mut context = PassContext { model, layout, tile_row: *tile_row, budget: COPY_BUDGET };
             // The kernel's own code comes last, and has the first claim on the budget.
             functions.iter_mut().rev().for_each(|function| run(function, &mut context));
         });

@@ -122,12 +122,12 @@ fn has_loaded_loop_bounds(
 }
 
 /// What each iteration of the block's loop adds to one of its parameters.
-pub fn counter_step(code: &VectorCode, value: Value, block: Block, nest: &LoopNest) -> Option<u64> {
+fn counter_step(code: &VectorCode, value: Value, block: Block, nest: &LoopNest) -> Option<u64> {
     LoopCounters::new(code, nest, nest.loops.innermost(block)?).step_of(value)
 }
 
 /// Computes an integer's step through sums and products. `moves` gives the steps of the values that it starts from.
-pub fn step_of(
+fn step_of(
     b: &mut VectorBuilder,
     value: Value,
     moves: &dyn Fn(&VectorCode, Value) -> Option<u64>,

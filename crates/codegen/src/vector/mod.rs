@@ -39,8 +39,6 @@ pub struct VectorModule {
     pub functions: Vec<VectorFunction>,
     /// The length of a work-group's rows, if it has several.
     pub tile_row: Option<u64>,
-    /// The writable size of each object in bytes, where it is known.
-    pub rooms: Vec<Option<u64>>,
     pub layout: CodeLayout,
 }
 

@@ -121,9 +121,7 @@ pub fn vectorise(input: VectoriserInput, serial_loops: &[SerialLoops]) -> Vector
     let functions = functions.collect();
     let tile_row =
         given.local.filter(|local| local[1] > 1 && given.group_extent().is_some()).map(|local| local[0]);
-    let objects = 0..given.plan.words.len() + given.plan.variables.len();
-    let rooms = objects.map(|object| given.room_in(object, true)).collect();
-    VectorModule { functions, tile_row, rooms, layout }
+    VectorModule { functions, tile_row, layout }
 }
 
 impl Vectoriser<'_, '_> {

@@ -1,9 +1,6 @@
 //! global 1
-//! width 1
-//! assume structure
 //! buffer int 3 1 4 1 5 9 2 6 => 3 2 4 3 5 9 8 7
 //! value int 8
-//! after vector-minmax: i32x4 = SMax
 kernel void k(global int *cells, int count) {
     int best = 0;
     for (int i = 0; i < count; i++) cells[i] = best = max(cells[i], best - 1);
