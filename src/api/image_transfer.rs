@@ -129,8 +129,8 @@ pub fn fill(
     color.require("fill_color")?;
     let channels = if layout.format.order == CL_DEPTH { 1 } else { 4 };
     // SAFETY: a colour has one channel for a depth image, and four for any other.
-    let color =
-        std::array::from_fn(|channel| if channel < channels { unsafe { color.item(channel) } } else { 0 });
+    let mut given = unsafe { List::new(&color, channels) }.iter();
+    let color = std::array::from_fn(|_| given.next().unwrap_or(0));
     let format = PixelFormat::new(layout.format.order, layout.format.channel_type)
         .expect("the device knows every supported format");
     let _mode = DefaultFloatMode::enter();
