@@ -1,7 +1,7 @@
 set(WEFTCL_TEST_WRAPPER "" CACHE STRING "A command, as a list, under which the cases of the C tests run")
 
 set(files addresses arguments builds command_buffers errors events exposure host_memory images lifetimes memory mistakes
-          old_headers order portability reach scheduling shuffle sources stress sub_groups svm unified unified_mistakes)
+          old_headers order portability profiles reach scheduling shuffle sources stress sub_groups svm unified unified_mistakes)
 set(macros "TEST|TEST_IN_BOTH_TIERS|TEST_AT_ALL_SIZES|MISTAKE|EXPOSED")
 if(WIN32)
   list(APPEND files windows)
@@ -59,7 +59,7 @@ function(add_run_test name options program arguments expected)
   endif()
 endfunction()
 
-foreach(program missing_barrier missing_event relay)
+foreach(program forgotten_map missing_barrier missing_event relay)
   add_executable(${program} ${program}.c)
   target_include_directories(${program} PRIVATE ../examples)
   target_link_libraries(${program} WeftCL::WeftCL Threads::Threads)
@@ -70,6 +70,8 @@ add_run_test(checked.race --check missing_barrier "" "weftcl: races: .*weftcl: 1
 add_run_test(checked.race_repaired --check missing_barrier --repaired "")
 add_run_test(checked.race_ignored "--check;--ignore=races:rev*" missing_barrier "" "")
 add_run_test(checked.relay "--check=all,portability;--strict" relay --repaired "")
+add_run_test(stand_in.mistake --as=nvidia forgotten_map "" "twice 21 is 21")
+add_run_test(stand_in.repaired --as=nvidia forgotten_map --repaired "")
 add_run_test(stats.relay --stats relay --repaired
              "kernel twice +1 .*\n#3 write buffer.*\n#2 user event[^\n]* for the callback of #3\n.*#4 twice")
 foreach(example events kernel_graph pipeline tiles)

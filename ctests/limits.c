@@ -98,7 +98,7 @@ TEST(private_memory) { holds_up_to(16 << 20, private_array, "private memory, and
 
 static void local_array(int bytes) { array_in("local", bytes); }
 
-TEST(local_memory) { holds_up_to(256 << 10, local_array, "local memory, and there are 262144"); }
+TEST(local_memory) { holds_up_to(256 << 10, local_array, "local memory, and the device has 262144"); }
 
 TEST(calls_that_double_at_each_level_and_reach_a_barrier) {
     open_under_caps();

@@ -65,3 +65,54 @@ MISTAKE(maps_for_writing_that_overlap, "portability: two maps for writing overla
     for (size_t start = 0; start < 200; start += repaired ? 128 : 100)
         CREATE(clEnqueueMapBuffer, queue, buffer, CL_TRUE, CL_MAP_WRITE, start, 128, 0, NULL, NULL);
 }
+
+static const char *INCREMENT = "kernel void k(global int *cells) { cells[get_global_id(0)]++; }";
+
+MISTAKE(the_hosts_array_is_written_without_a_map, "portability: the host wrote offset 4 of buffer") {
+    static cl_int cells[2];
+    queue = new_queue(0);
+    cl_mem memory = CREATE(clCreateBuffer, context, CL_MEM_USE_HOST_PTR, sizeof cells, cells);
+    cl_kernel kernel = kernel_on(memory, INCREMENT);
+    launch(kernel, 2);
+    void *mapped = CREATE(clEnqueueMapBuffer, queue, memory, CL_TRUE, repaired ? CL_MAP_WRITE : CL_MAP_READ, 0,
+                          sizeof cells, 0, NULL, NULL);
+    cells[1] = 5;
+    CL(clEnqueueUnmapMemObject(queue, memory, mapped, 0, NULL, NULL));
+    launch(kernel, 2);
+    CL(clFinish(queue));
+}
+
+MISTAKE(two_buffers_use_one_array, "portability: two objects use the same memory of the host") {
+    static cl_int cells[8];
+    CREATE(clCreateBuffer, context, CL_MEM_USE_HOST_PTR, repaired ? 16 : 20, cells);
+    CREATE(clCreateBuffer, context, CL_MEM_USE_HOST_PTR, 16, cells + 4);
+}
+
+MISTAKE(svm_is_unmapped_without_a_map, "portability: SVM is unmapped that was not mapped") {
+    queue = new_queue(0);
+    void *bytes = clSVMAlloc(context, 0, 4, 0);
+    if (repaired) CL(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_READ, bytes, 4, 0, NULL, NULL));
+    CL(clEnqueueSVMUnmap(queue, bytes, 0, NULL, NULL));
+}
+
+MISTAKE(a_stored_pointer_is_not_declared, "portability: kernel k follows a stored pointer") {
+    queue = new_queue(0);
+    void *far = clSVMAlloc(context, 0, 4, 0);
+    cl_kernel kernel = kernel_on(new_buffer(sizeof far, &far), "kernel void k(global ulong *at) { *(global int *)*at = 1; }");
+    if (repaired) CL(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof far, &far));
+    launch(kernel, 1);
+    CL(clFinish(queue));
+}
+
+MISTAKE(an_image_is_read_and_written_in_place, "portability: kernel k gets image") {
+    queue = new_queue(0);
+    cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = 1, .image_height = 1};
+    cl_image_format format = {CL_RGBA, CL_FLOAT};
+    cl_mem source = CREATE(clCreateImage, context, 0, &format, &shape, NULL);
+    cl_mem target = repaired ? CREATE(clCreateImage, context, 0, &format, &shape, NULL) : source;
+    cl_kernel kernel = kernel_on(source, "kernel void k(read_only image2d_t a, write_only image2d_t b) {"
+                                         "write_imagef(b, (int2)0, read_imagef(a, (int2)0)); }");
+    SET_ARG(kernel, 1, target);
+    launch(kernel, 1);
+    CL(clFinish(queue));
+}

@@ -12,8 +12,12 @@ use weftcl_frontend::{Binary, BinaryKind, BuildStage, Options, Unit};
 use self::bounded::{GuardedMemory, interpreted, run_bounded, run_kernel};
 
 fn executable(spirv: &[u8]) -> Binary {
-    let unit =
-        Unit { spirv: spirv.into(), specializations: Vec::new(), fast_math: false, uniform_groups: false };
+    let unit = Unit {
+        spirv: spirv.into(),
+        specializations: Vec::new(),
+        math: Default::default(),
+        uniform_groups: false,
+    };
     Binary { kind: BinaryKind::Executable, units: vec![unit] }
 }
 

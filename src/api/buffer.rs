@@ -1,6 +1,7 @@
 //! Buffers and the commands on them.
 
-use weftcl_runtime::{ALIGNMENT, Backing};
+use weftcl_profile::profile;
+use weftcl_runtime::Backing;
 
 use super::memory::{self, check_flags, check_host_pointer, check_size, inherit_flags};
 use super::prelude::*;
@@ -73,10 +74,12 @@ fn clCreateSubBuffer(
         "{size} bytes at {offset} do not fit in the buffer's {}",
         parent.size()
     );
+    let alignment = profile().limits.sub_buffer_alignment;
     ensure!(
-        offset.is_multiple_of(ALIGNMENT),
+        offset.is_multiple_of(alignment),
         CL_MISALIGNED_SUB_BUFFER_OFFSET,
-        "the origin {offset} is no multiple of {ALIGNMENT}"
+        "the origin {offset} is no multiple of the {alignment} that {} needs",
+        profile()
     );
     // SAFETY: the region lies in the parent, which the view holds.
     Ok(unsafe { Memory::new(parent.context.clone(), flags, Backing::View { parent, offset }, size, None) })

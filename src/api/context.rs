@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char};
 
 use weftcl_runtime::Destructors;
 
-use super::device::check_device_type;
+use super::device::devices_of_type;
 use super::platform::{Platform, platform};
 use super::prelude::*;
 
@@ -70,10 +70,7 @@ fn clCreateContextFromType(
     notify: ContextNotify,
     data: UserData,
 ) -> Result<Context> {
-    new_context(properties, notify, data, || {
-        check_device_type(kind)?;
-        Ok(vec![platform()?.device.clone()])
-    })
+    new_context(properties, notify, data, || Ok(devices_of_type(platform()?, kind)?.to_vec()))
 }
 
 #[entry_point]

@@ -2,15 +2,20 @@
 
 use weftcl_host::config::settings;
 use weftcl_host::os;
+use weftcl_profile::profile;
 
 use super::platform::{Platform, check_listing, platform_or_default};
 use super::prelude::*;
 
 pub fn device_type() -> cl_device_type {
-    if settings().poses_as_gpu { CL_DEVICE_TYPE_GPU } else { CL_DEVICE_TYPE_CPU }
+    match profile().answers.number("CL_DEVICE_TYPE") & !CL_DEVICE_TYPE_DEFAULT {
+        _ if settings().poses_as_gpu => CL_DEVICE_TYPE_GPU,
+        0 => CL_DEVICE_TYPE_CPU,
+        kind => kind,
+    }
 }
 
-pub fn check_device_type(kind: cl_device_type) -> Result<()> {
+pub fn devices_of_type(platform: &Platform, kind: cl_device_type) -> Result<&[Arc<Device>]> {
     let known = CL_DEVICE_TYPE_DEFAULT
         | CL_DEVICE_TYPE_CPU
         | CL_DEVICE_TYPE_GPU
@@ -22,9 +27,12 @@ pub fn check_device_type(kind: cl_device_type) -> Result<()> {
         kind & (CL_DEVICE_TYPE_DEFAULT | device_type()) != 0,
         CL_DEVICE_NOT_FOUND,
         "the only device is a {}; WEFTCL_DEVICE_TYPE chooses that",
-        if settings().poses_as_gpu { "GPU" } else { "CPU" }
+        if device_type() == CL_DEVICE_TYPE_CPU { "CPU" } else { "GPU" }
     );
-    Ok(())
+    if let Some(problem) = weftcl_profile::problem() {
+        bail!(CL_DEVICE_NOT_FOUND, "{problem}");
+    }
+    Ok(if kind & device_type() == 0 { &platform.devices[..1] } else { &platform.devices })
 }
 
 #[entry_point]
@@ -38,9 +46,10 @@ fn clGetDeviceIDs(
     let platform = platform_or_default(platform)?;
     check_listing(room, devices.is_null(), count.is_null())?;
     count.set(0);
-    check_device_type(kind)?;
-    devices.set(platform.device.handle());
-    count.set(1);
+    let found = devices_of_type(&platform, kind)?;
+    // SAFETY: there is room for that many.
+    unsafe { devices.set_all(found.iter().take(room as usize).map(|device| device.handle())) };
+    count.set(found.len() as cl_uint);
     Ok(())
 }
 
@@ -84,6 +93,7 @@ fn clCreateSubDevices(
 fn partition(properties: In<u64>, units: usize) -> Result<(Vec<u64>, Vec<usize>)> {
     let mut words = properties.terminated(1);
     let scheme = words.first().copied().unwrap_or(0);
+    ensure!(!profile().is_stand_in(), CL_INVALID_VALUE, "{} cannot be partitioned", profile());
     ensure!(units > 1, CL_INVALID_VALUE, "a device of one compute unit cannot be partitioned");
     let sizes = if scheme == CL_DEVICE_PARTITION_EQUALLY as u64 {
         ensure!(words.len() == 3, CL_INVALID_VALUE, "CL_DEVICE_PARTITION_EQUALLY takes one size above zero");

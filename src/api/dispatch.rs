@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use weftcl_profile::profile;
 use weftcl_runtime::sys::CL_ICD2_TAG_KHR;
 
 use super::*;
@@ -41,7 +42,16 @@ pub fn find(name: &[u8]) -> Option<*const c_void> {
         | b"clGetKernelSubGroupInfoKHR" => name.strip_suffix(b"KHR")?,
         _ => name,
     };
-    let mut known = CORE.iter().chain(LOADER).chain(POINTERS).chain(command_buffer::entry_points());
+    let pointers = POINTERS.iter().filter(|(name, _)| {
+        profile().offers(if name.ends_with("INTEL") {
+            "cl_intel_unified_shared_memory"
+        } else {
+            "cl_ext_buffer_device_address"
+        })
+    });
+    let command_buffers =
+        command_buffer::entry_points().filter(|_| profile().offers("cl_khr_command_buffer"));
+    let mut known = CORE.iter().chain(LOADER).chain(pointers).chain(command_buffers);
     known.find(|(known, _)| known.as_bytes() == name && name.starts_with(b"cl")).map(|&(_, address)| address)
 }
 

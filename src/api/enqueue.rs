@@ -1,7 +1,7 @@
 //! What all `clEnqueue*` calls have in common: a queue, a wait list and an event.
 
 use smallvec::SmallVec;
-use weftcl_runtime::{EnqueueRequest, QueueFence, UnifiedUse};
+use weftcl_runtime::{Custodian, EnqueueRequest, QueueFence, UnifiedUse};
 
 use super::prelude::*;
 
@@ -78,8 +78,15 @@ impl Enqueue {
 
     #[inline]
     pub fn command(&self, command_type: cl_command_type, mut command: Command) -> Result<()> {
-        let unified = command.claim_memory(&self.queue.context.allocations);
-        self.submit(command_type, false, unified, |request| self.queue.enqueue(command, request))
+        let context = &self.queue.context;
+        let enqueuing = Custodian::is_needed().then(|| Custodian::admit(context, command.custodies()));
+        let unified = command.claim_memory(&context.allocations);
+        let result =
+            self.submit(command_type, false, unified, |request| self.queue.enqueue(command, request));
+        if enqueuing.map(drop).is_some() && self.is_blocking {
+            context.return_to_host();
+        }
+        result
     }
 
     /// The application gets the event only if `submit` succeeds.

@@ -280,9 +280,9 @@ pub fn held() -> Vec<(usize, Arc<dyn Any + Send + Sync>)> {
 }
 
 /// Puts the loader's pointer into these handles, and into all future ones.
-pub fn set_dispatch_data(data: usize, existing: [&Identity; 2]) {
+pub fn set_dispatch_data<'a>(data: usize, existing: impl Iterator<Item = &'a Identity>) {
     DISPATCH_DATA.store(data, Ordering::Relaxed);
-    for slot in existing.into_iter().filter_map(|identity| slot_at(identity.handle()?)) {
+    for slot in existing.filter_map(|identity| slot_at(identity.handle()?)) {
         slot.dispatch_data.store(data, Ordering::Relaxed);
     }
 }

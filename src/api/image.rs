@@ -1,9 +1,9 @@
 //! Creating and describing images.
 
 use weftcl_ir::ImageShape;
+use weftcl_profile::{Limits, profile};
 use weftcl_runtime::{Backing, FORMATS, IMAGE_TYPES, ImageFormat, ImageLayout, machine};
 
-use super::device_info::{MAX_IMAGE_2D_SIZE, MAX_IMAGE_3D_SIZE, MAX_IMAGE_BUFFER_PIXELS, MAX_IMAGE_LAYERS};
 use super::image_transfer::{image_area, layout_of};
 use super::memory::{self, check_flags, check_host_pointer, inherit_flags};
 use super::prelude::*;
@@ -22,21 +22,22 @@ fn checked_extent(shape: ImageShape, description: &cl_image_desc) -> Result<[usi
         image_array_size: layers,
         ..
     } = *description;
+    let Limits { image_2d: [across, down], image_3d, image_layers, image_buffer_pixels, .. } =
+        profile().limits;
     let (extent, limits) = match shape {
-        ImageShape::Line => ([width, 1, 1], [MAX_IMAGE_2D_SIZE, 1, 1]),
-        ImageShape::Buffer => ([width, 1, 1], [MAX_IMAGE_BUFFER_PIXELS, 1, 1]),
-        ImageShape::LineArray => ([width, 1, layers], [MAX_IMAGE_2D_SIZE, 1, MAX_IMAGE_LAYERS]),
-        ImageShape::Plane => ([width, height, 1], [MAX_IMAGE_2D_SIZE, MAX_IMAGE_2D_SIZE, 1]),
-        ImageShape::PlaneArray => {
-            ([width, height, layers], [MAX_IMAGE_2D_SIZE, MAX_IMAGE_2D_SIZE, MAX_IMAGE_LAYERS])
-        }
-        ImageShape::Volume => ([width, height, depth], [MAX_IMAGE_3D_SIZE; 3]),
+        ImageShape::Line => ([width, 1, 1], [across, 1, 1]),
+        ImageShape::Buffer => ([width, 1, 1], [image_buffer_pixels, 1, 1]),
+        ImageShape::LineArray => ([width, 1, layers], [across, 1, image_layers]),
+        ImageShape::Plane => ([width, height, 1], [across, down, 1]),
+        ImageShape::PlaneArray => ([width, height, layers], [across, down, image_layers]),
+        ImageShape::Volume => ([width, height, depth], image_3d),
     };
     ensure!(!extent.contains(&0), CL_INVALID_IMAGE_SIZE, "the image's size {extent:?} has a zero");
     ensure!(
         (0..3).all(|d| extent[d] <= limits[d]),
         CL_INVALID_IMAGE_SIZE,
-        "the image's size {extent:?} is above {limits:?}"
+        "the image's size {extent:?} is above the {limits:?} that {} allows",
+        profile()
     );
     Ok(extent)
 }
@@ -51,6 +52,14 @@ fn parent_of(
         return Ok(None);
     }
     let parent = handle.get_or(CL_INVALID_IMAGE_DESCRIPTOR)?;
+    ensure!(
+        layout.shape != ImageShape::Plane
+            || profile().version.0 == 2
+            || profile().offers("cl_khr_image2d_from_buffer"),
+        CL_INVALID_OPERATION,
+        "{} cannot make a 2D image from another object",
+        profile()
+    );
     let suits = match (layout.shape, parent.image) {
         (ImageShape::Buffer | ImageShape::Plane, None) => true,
         (ImageShape::Plane, Some(theirs)) => {
@@ -106,6 +115,13 @@ fn checked_pitches(
         code,
         "the buffer's memory is not aligned to a pixel of {pixel_size} bytes"
     );
+    let alignment = profile().limits.pitch_alignment;
+    ensure!(
+        buffer.is_none() || row.is_multiple_of(alignment * pixel_size),
+        code,
+        "the row pitch {row} is no multiple of the {alignment} pixels that {} needs",
+        profile()
+    );
     Ok([row, slice])
 }
 
@@ -118,6 +134,7 @@ fn new_image(
     host: In<u8>,
 ) -> Result<Handle<Memory>> {
     let context = context.get()?;
+    ensure!(profile().offers("__opencl_c_images"), CL_INVALID_OPERATION, "{} has no images", profile());
     let properties = properties.properties(&[], CL_INVALID_PROPERTY)?;
     check_flags(flags)?;
     let format =
@@ -148,7 +165,8 @@ fn new_image(
     ensure!(
         format.is_supported(shape, flags),
         CL_IMAGE_FORMAT_NOT_SUPPORTED,
-        "{format:x?} is not supported for this image"
+        "{} does not support {format:x?} for this image",
+        profile()
     );
 
     [layout.row_pitch, layout.slice_pitch] = checked_pitches(&layout, &description, parent.as_deref(), host)?;
@@ -283,7 +301,10 @@ fn clGetSupportedImageFormats(
     check_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
     let shape = shape_of(object_type, CL_INVALID_VALUE)?;
     ensure!(formats.is_null() || room > 0, CL_INVALID_VALUE, "num_entries is zero");
-    let supported = || FORMATS.iter().copied().filter(|format| format.is_supported(shape, flags));
+    let is_possible =
+        flags & CL_MEM_KERNEL_READ_AND_WRITE == 0 || profile().offers("__opencl_c_read_write_images");
+    let supported =
+        || FORMATS.iter().copied().filter(|format| is_possible && format.is_supported(shape, flags));
     // SAFETY: there is room for that many.
     unsafe { formats.set_all(supported().take(room as usize)) };
     count.set(supported().count() as cl_uint);

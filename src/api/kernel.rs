@@ -1,6 +1,7 @@
 //! Kernel objects and their arguments.
 
 use weftcl_ir::{AddressSpace, ImageAccess, Parameter, ParameterKind};
+use weftcl_profile::profile;
 use weftcl_runtime::{ArgumentValue, Arguments, PointerRule, SamplerObject};
 
 use super::prelude::*;
@@ -92,7 +93,7 @@ pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result
                 "{name} is local memory, so its value must be null"
             );
             ensure!(
-                size > 0 || weftcl_frontend::features::VERSION >= (3, 1),
+                size > 0 || profile().version >= (3, 1),
                 CL_INVALID_ARG_SIZE,
                 "{name} is local memory of no size"
             );

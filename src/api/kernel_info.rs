@@ -83,7 +83,9 @@ fn clGetKernelWorkGroupInfo(
     match name {
         CL_KERNEL_WORK_GROUP_SIZE => reply.size(code.max_group_size()),
         CL_KERNEL_COMPILE_WORK_GROUP_SIZE => reply.list(&code.info().required_group_size.unwrap_or_default()),
-        CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => reply.size(code.info().sub_group_size),
+        CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
+            reply.size(code.info().sub_group_size.min(code.max_group_size()))
+        }
         CL_KERNEL_LOCAL_MEM_SIZE => {
             reply.ulong(code.local_memory_size().saturating_add(kernel.arguments.lock().local_bytes()) as u64)
         }

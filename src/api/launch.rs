@@ -1,5 +1,6 @@
 //! Launching kernels.
 
+use weftcl_profile::profile;
 use weftcl_runtime::{ALIGNMENT, Allocation, Geometry};
 
 use super::call::check_room;
@@ -142,6 +143,13 @@ fn clEnqueueNativeKernel(
     event: Out<Handle<Event>>,
 ) -> Result<()> {
     Enqueue::new(queue, wait_list, event)?.run(CL_COMMAND_NATIVE_KERNEL, |operands| {
+        let capabilities = profile().answers.number("CL_DEVICE_EXECUTION_CAPABILITIES");
+        ensure!(
+            capabilities & CL_EXEC_NATIVE_KERNEL != 0,
+            CL_INVALID_OPERATION,
+            "{} runs no native kernels",
+            profile()
+        );
         let size = arguments.count();
         let function = function.ok_or_else(|| error!(CL_INVALID_VALUE, "user_func is null"))?;
         ensure!(

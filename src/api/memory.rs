@@ -1,5 +1,6 @@
 //! What buffers and images have in common: flags, queries, maps and migration.
 
+use weftcl_profile::profile;
 use weftcl_runtime::{Backing, machine};
 
 use super::context::{ObjectCallback, add_destructor};
@@ -28,7 +29,12 @@ pub fn check_flags(flags: cl_mem_flags) -> Result<()> {
 
 pub fn check_size(size: usize) -> Result<()> {
     let limit = machine().max_allocation();
-    ensure!((1..=limit).contains(&size), CL_INVALID_BUFFER_SIZE, "the size {size} is not from 1 to {limit}");
+    ensure!(
+        (1..=limit).contains(&size),
+        CL_INVALID_BUFFER_SIZE,
+        "the size {size} is not from 1 to the {limit} that {} allows",
+        profile()
+    );
     Ok(())
 }
 
@@ -86,10 +92,7 @@ pub fn backing(
     let shared = (!host.is_null()).then(|| context.allocations.shared_at(address)).flatten();
     let fits = shared.as_ref().is_none_or(|memory| size <= memory.left_from(address));
     ensure!(fits, code, "{size} bytes do not fit in the allocation at host_ptr");
-    if flags & CL_MEM_USE_HOST_PTR == 0 {
-        return Backing::allocate(context, size);
-    }
-    Ok(Backing::Host { address, shared })
+    Backing::new(context, size, (flags & CL_MEM_USE_HOST_PTR != 0).then_some(address), shared)
 }
 
 pub fn memory_in(operands: &mut MemoryHolder<'_>, handle: Handle<Memory>) -> Result<HeldMemory> {
@@ -121,7 +124,7 @@ pub fn check_map(memory: &Memory, flags: cl_map_flags, area: &Area) -> Result<()
     if flags & !CL_MAP_READ == 0 { Ok(()) } else { area.check_mutable() }
 }
 
-/// Maps without copying: the address is that of the object's own bytes. `find` calls [`check_map`].
+/// Gives the address of the object's own bytes, or of the host's copy where memory is separate. `find` calls [`check_map`].
 pub fn map(
     enqueue: &Enqueue,
     command_type: cl_command_type,
@@ -129,13 +132,18 @@ pub fn map(
     find: impl FnOnce(&mut MemoryHolder<'_>) -> Result<(HeldMemory, Area)>,
 ) -> Result<usize> {
     let mut mapped = None;
-    enqueue.run(command_type, |operands| {
-        let (_, area) = mapped.insert(find(operands)?);
-        Ok(area.map(flags))
-    })?;
-    let (memory, area) = mapped.expect("the command was made");
-    memory.note_map(area.address());
-    Ok(area.address())
+    let result = enqueue.run(command_type, |operands| {
+        let (memory, area) = find(operands)?;
+        let shown = memory.shown_at(area.address())?;
+        // A blocking map returns to the host at once, which must then have its right.
+        memory.note_map(shown, area.opened_with(flags));
+        mapped = Some((memory, shown));
+        Ok(area.map(flags, shown))
+    });
+    if let (Err(_), Some((memory, shown))) = (&result, &mapped) {
+        memory.note_unmap(*shown)?;
+    }
+    result.map(|()| mapped.expect("the command was made").1)
 }
 
 #[entry_point]
@@ -146,13 +154,11 @@ fn clEnqueueUnmapMemObject(
     wait_list: List<Handle<Event>>,
     event: Out<Handle<Event>>,
 ) -> Result<()> {
-    Enqueue::new(queue, wait_list, event)?.run(CL_COMMAND_UNMAP_MEM_OBJECT, |operands| {
-        let memory = memory_in(operands, memory)?;
-        memory.note_unmap(mapped).map(|()| unmap(mapped))
-    })
+    Enqueue::new(queue, wait_list, event)?
+        .run(CL_COMMAND_UNMAP_MEM_OBJECT, |operands| unmap(&memory_in(operands, memory)?, mapped))
 }
 
-/// All devices share the host's memory, so a migration moves nothing.
+/// All devices share one copy of an object, so a migration moves nothing.
 pub fn migration(flags: cl_mem_migration_flags) -> Result<Action> {
     let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
     ensure!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} are not valid migration flags");
@@ -201,9 +207,9 @@ fn clGetMemObjectInfo(handle: Handle<Memory>, name: cl_uint, reply: Reply) -> Re
         CL_MEM_TYPE => reply.uint(memory.object_type()),
         CL_MEM_FLAGS => reply.ulong(memory.flags),
         CL_MEM_SIZE => reply.size(memory.size()),
-        CL_MEM_HOST_PTR => {
-            reply.size(if memory.flags & CL_MEM_USE_HOST_PTR != 0 { memory.address() } else { 0 })
-        }
+        CL_MEM_HOST_PTR => reply.size(
+            memory.backing.host_address().filter(|_| memory.flags & CL_MEM_USE_HOST_PTR != 0).unwrap_or(0),
+        ),
         CL_MEM_MAP_COUNT => reply.uint(memory.map_count() as cl_uint),
         CL_MEM_REFERENCE_COUNT => reply.uint(handle.references()?),
         CL_MEM_CONTEXT => reply.value(memory.context.handle()),

@@ -5,6 +5,7 @@ use weftcl_frontend::features;
 use weftcl_frontend::features::Versioned;
 use weftcl_host::config::settings;
 use weftcl_host::os;
+use weftcl_profile::profile;
 use weftcl_runtime::Identity;
 
 use super::prelude::*;
@@ -12,11 +13,11 @@ use super::{dispatch, handle, leaks};
 
 pub const NAME: &str = "WeftCL";
 pub const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
-pub const NUMERIC_VERSION: cl_uint = make_version(features::VERSION.0, features::VERSION.1, 0);
 
 pub struct Platform {
     pub identity: Identity,
-    pub device: Arc<Device>,
+    /// There is none if the profile cannot be used.
+    pub devices: Vec<Arc<Device>>,
 }
 
 pub fn platform() -> Result<&'static Arc<Platform>> {
@@ -24,10 +25,11 @@ pub fn platform() -> Result<&'static Arc<Platform>> {
     PLATFORM.get_or_try_init(|| {
         weftcl_diagnose::install();
         os::at_exit(leaks::report);
-        let platform =
-            Arc::new(Platform { identity: Identity::default(), device: Arc::new(Device::whole()) });
+        let count = if weftcl_profile::problem().is_some() { 0 } else { settings().devices };
+        let devices = (0..count).map(|_| Arc::new(Device::whole())).collect();
+        let platform = Arc::new(Platform { identity: Identity::default(), devices });
         platform.name()?;
-        platform.device.name()?;
+        platform.devices.iter().try_for_each(|device| device.name().map(drop))?;
         Ok(platform)
     })
 }
@@ -38,7 +40,11 @@ pub fn platform_or_default(handle: Handle<Platform>) -> Result<Arc<Platform>> {
 }
 
 pub fn version_text() -> String {
-    format!("OpenCL {}.{} {NAME} {DRIVER_VERSION}", features::VERSION.0, features::VERSION.1)
+    format!("OpenCL {}.{} {NAME} {DRIVER_VERSION}", profile().version.0, profile().version.1)
+}
+
+pub fn numeric_version() -> cl_uint {
+    make_version(profile().version.0, profile().version.1, 0)
 }
 
 /// The extensions of the platform and of its device.
@@ -67,12 +73,10 @@ pub fn extensions() -> impl Iterator<Item = Versioned> {
     let (major, minor, patch) = settings().command_buffer_version;
     let command_buffers = [("cl_khr_command_buffer", make_version(major, minor, patch))];
     let layered = if settings().old_command_buffers() { &[] } else { LAYERED };
-    features::EXTENSIONS
-        .iter()
-        .chain(OF_THE_API)
-        .copied()
-        .chain(command_buffers)
-        .chain(layered.iter().copied())
+    let of_the_api = OF_THE_API.iter().copied().chain(command_buffers).chain(layered.iter().copied());
+    // The loader needs cl_khr_icd.
+    features::extensions()
+        .chain(of_the_api.filter(|(name, _)| *name == "cl_khr_icd" || profile().offers(name)))
 }
 
 #[entry_point]
@@ -105,7 +109,7 @@ fn clGetPlatformInfo(platform: Handle<Platform>, name: cl_uint, reply: Reply) ->
     match name {
         CL_PLATFORM_PROFILE => reply.text("FULL_PROFILE"),
         CL_PLATFORM_VERSION => reply.text(version_text()),
-        CL_PLATFORM_NUMERIC_VERSION => reply.uint(NUMERIC_VERSION),
+        CL_PLATFORM_NUMERIC_VERSION => reply.uint(numeric_version()),
         CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => reply.text(NAME),
         CL_PLATFORM_EXTENSIONS => reply.names(extensions()),
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => reply.versioned(extensions()),
@@ -149,6 +153,9 @@ fn clIcdGetFunctionAddressForPlatformKHR(platform: Handle<Platform>, name: In<u8
 #[entry_point(unexported)]
 fn clIcdSetPlatformDispatchDataKHR(platform: Handle<Platform>, data: usize) -> Result<()> {
     let platform = platform.get()?;
-    handle::set_dispatch_data(data, [&platform.identity, &platform.device.identity]);
+    handle::set_dispatch_data(
+        data,
+        platform.devices.iter().map(|device| &device.identity).chain([&platform.identity]),
+    );
     Ok(())
 }

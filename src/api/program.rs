@@ -1,6 +1,7 @@
 //! Programs.
 
 use weftcl_frontend::{Binary, BinaryKind, Header};
+use weftcl_profile::profile;
 use weftcl_runtime::ProgramSource;
 use weftcl_spirv as spirv;
 
@@ -77,6 +78,12 @@ fn clean(fragment: &[u8]) -> &[u8] {
 #[entry_point]
 fn clCreateProgramWithIL(context: Handle<Context>, il: BytesThenSize) -> Result<Program> {
     let context = context.get()?;
+    ensure!(
+        !profile().answers.text("CL_DEVICE_IL_VERSION").is_empty(),
+        CL_INVALID_OPERATION,
+        "{} takes no SPIR-V",
+        profile()
+    );
     let length = il.count();
     let il = il.bytes().ok_or_else(|| error!(CL_INVALID_VALUE, "il is null"))?;
     check_size(length)?;

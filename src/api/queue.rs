@@ -1,11 +1,24 @@
 //! Command queues.
 
+use weftcl_profile::profile;
 use weftcl_runtime::Priority;
 
 use super::context::device_in;
 use super::prelude::*;
 
 pub const QUEUE_FLAGS: cl_bitfield = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+
+fn check_flags(flags: cl_bitfield) -> Result<()> {
+    ensure!(flags & !QUEUE_FLAGS == 0, CL_INVALID_VALUE, "{flags:#x} are not valid queue properties");
+    let lacking = flags & !profile().answers.number("CL_DEVICE_QUEUE_ON_HOST_PROPERTIES");
+    ensure!(
+        lacking == 0,
+        CL_INVALID_QUEUE_PROPERTIES,
+        "{} has no queues with the property {lacking:#x}",
+        profile()
+    );
+    Ok(())
+}
 
 #[entry_point]
 fn clCreateCommandQueue(
@@ -15,7 +28,7 @@ fn clCreateCommandQueue(
 ) -> Result<Queue> {
     let context = context.get()?;
     let device = device_in(&context, device)?;
-    ensure!(flags & !QUEUE_FLAGS == 0, CL_INVALID_VALUE, "{flags:#x} are not valid queue properties");
+    check_flags(flags)?;
     Ok(Queue::new(context, device, flags, Priority::Medium, Vec::new()))
 }
 
@@ -33,7 +46,7 @@ fn clCreateCommandQueueWithProperties(
     let on_device = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     let is_on_device = flags & !(CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE_DEFAULT) == on_device;
     ensure!(!is_on_device, CL_INVALID_QUEUE_PROPERTIES, "the device has no device-side queues");
-    ensure!(flags & !QUEUE_FLAGS == 0, CL_INVALID_VALUE, "{flags:#x} are not valid queue properties");
+    check_flags(flags)?;
     ensure!(properties.get(CL_QUEUE_SIZE).is_none(), CL_INVALID_VALUE, "only a device-side queue has a size");
     let priority = match properties.get(CL_QUEUE_PRIORITY_KHR) {
         Some(CL_QUEUE_PRIORITY_HIGH_KHR) => Priority::High,

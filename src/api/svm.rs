@@ -1,11 +1,12 @@
-//! Shared virtual memory. Coarse- and fine-grained allocations are the same: plain memory of the process.
+//! Shared virtual memory. It is plain memory of the process, though a stand-in conceals what is coarse-grained.
 
+use weftcl_profile::profile;
 use weftcl_runtime::observer::Storage;
 use weftcl_runtime::{Allocation, SharedMemory};
 
 use super::memory::{KERNEL_ACCESS, check_flags, check_map_flags, check_size, migration};
 use super::prelude::*;
-use super::transfer::{Area, pattern_at, unmap};
+use super::transfer::{Area, pattern_at, unmap_in_place};
 
 const LARGEST_ALIGNMENT: usize = 4096;
 
@@ -35,10 +36,24 @@ fn clSVMAlloc(
         CL_INVALID_VALUE,
         "{flags:#x} are not valid SVM flags"
     );
+    let optional = [
+        (CL_MEM_SVM_FINE_GRAIN_BUFFER, CL_DEVICE_SVM_FINE_GRAIN_BUFFER),
+        (CL_MEM_SVM_ATOMICS, CL_DEVICE_SVM_ATOMICS),
+    ];
+    let needed = optional
+        .iter()
+        .filter(|(flag, _)| flags & flag != 0)
+        .fold(CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, |all, it| all | it.1);
+    ensure!(
+        needed & !profile().answers.number("CL_DEVICE_SVM_CAPABILITIES") == 0,
+        CL_INVALID_OPERATION,
+        "{} has no SVM with the flags {flags:#x}",
+        profile()
+    );
     check_size(size)?;
     check_alignment(alignment as usize)?;
     // With a pool of its own, which ends here, clSVMFree gives the memory back to the system.
-    let bytes = Allocation::new(size, alignment as usize, &Arc::default())?;
+    let bytes = Allocation::new(size, alignment as usize, &Arc::default())?.charged_to(&context.devices)?;
     Ok(context.allocations.add_shared(SharedMemory::svm(bytes, flags)))
 }
 
@@ -128,7 +143,13 @@ fn clEnqueueSVMMap(
     Enqueue::new(queue, wait_list, event)?.blocking(blocking).run(CL_COMMAND_SVM_MAP, |operands| {
         check_map_flags(flags)?;
         ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
-        Area::linear_at_pointer(operands, pointer, size).map(|area| area.map(flags))
+        let (area, start) = (Area::linear_at_pointer(operands, pointer, size)?, pointer.address());
+        let memory = operands.context().allocations.shared_at(start);
+        memory
+            .as_ref()
+            .and_then(SharedMemory::custody)
+            .inspect(|custody| custody.note_map(start..start + size));
+        Ok(area.map(flags, start))
     })
 }
 
@@ -141,7 +162,10 @@ fn clEnqueueSVMUnmap(
 ) -> Result<()> {
     let enqueue = Enqueue::new(queue, wait_list, event)?;
     enqueue.run(CL_COMMAND_SVM_UNMAP, |operands| {
-        Area::linear_at_pointer(operands, pointer, 0).map(|area| unmap(area.address()))
+        let start = Area::linear_at_pointer(operands, pointer, 0)?.address();
+        let memory = operands.context().allocations.shared_at(start);
+        memory.as_ref().and_then(SharedMemory::custody).inspect(|custody| custody.note_unmap(start));
+        Ok(unmap_in_place(start))
     })
 }
 

@@ -1,7 +1,7 @@
 //! The checks of commands on buffers. Enqueueing and recording both build their commands here.
 
 use weftcl_exec::Use;
-use weftcl_runtime::{BoxOrigin, Declaration, DeclaredAccess, Mapping, Transfer};
+use weftcl_runtime::{BoxOrigin, Declaration, DeclaredAccess, Mapping, OpenMap, Transfer, UNDEFINED_BYTES};
 
 use super::memory::{check_host_access, memory_in};
 use super::prelude::*;
@@ -101,13 +101,28 @@ impl Area {
         }
     }
 
-    /// A command that lends the bytes to the host. They are the object's own, so nothing is copied.
-    pub fn map(&self, flags: cl_map_flags) -> Action {
+    /// A command that lends the bytes to the host at `shown`. If that is not their own address, they are copied there.
+    pub fn map(&self, flags: cl_map_flags, shown: usize) -> Action {
         let touch = self.touch(if flags & !CL_MAP_READ == 0 { Use::READ } else { Use::WRITE });
-        Action::Nothing.declaring(|| Declaration {
+        let copy = BoxOrigin { address: shown, ..self.place };
+        let pattern = &UNDEFINED_BYTES[..if self.extent[0].is_multiple_of(4) { 4 } else { 1 }];
+        let action = match flags {
+            _ if shown == self.address() => Action::Nothing,
+            CL_MAP_WRITE_INVALIDATE_REGION => {
+                // SAFETY: the host's copy has the object's layout and lives as long, and the pattern divides a row.
+                Action::Transfer(unsafe { Transfer::fill(pattern, copy, self.extent) })
+            }
+            // SAFETY: as above.
+            _ => Action::Transfer(unsafe { Transfer::copy(self.place, copy, self.extent) }),
+        };
+        action.declaring(|| Declaration {
             touches: vec![touch()],
             mapping: Some(Mapping::Begins(self.address())),
         })
+    }
+
+    pub fn opened_with(&self, flags: cl_map_flags) -> OpenMap {
+        OpenMap { place: self.place, extent: self.extent, is_for_writing: flags != CL_MAP_READ }
     }
 
     pub fn check_mutable(&self) -> Result<()> {
@@ -178,10 +193,25 @@ impl Area {
     }
 }
 
-/// The counterpart of [`Area::map`].
-pub fn unmap(address: usize) -> Action {
-    let mapping = Some(Mapping::Ends(address));
-    Action::Nothing.declaring(|| Declaration { touches: Vec::new(), mapping })
+/// The counterpart of [`Area::map`] for SVM, whose bytes never move.
+pub fn unmap_in_place(address: usize) -> Action {
+    ending_map(Action::Nothing, address)
+}
+
+/// The same for a memory object. Only what was mapped for writing is copied back.
+pub fn unmap(memory: &HeldMemory, shown: usize) -> Result<Action> {
+    let OpenMap { place, extent, is_for_writing } = memory.note_unmap(shown)?;
+    let copy = BoxOrigin { address: shown, ..place };
+    // SAFETY: the box was checked when it was mapped, and the command holds the object.
+    let copy_back = || Action::Transfer(unsafe { Transfer::copy(copy, place, extent) });
+    Ok(ending_map(
+        if is_for_writing && shown != place.address { copy_back() } else { Action::Nothing },
+        place.address,
+    ))
+}
+
+fn ending_map(action: Action, address: usize) -> Action {
+    action.declaring(|| Declaration { touches: Vec::new(), mapping: Some(Mapping::Ends(address)) })
 }
 
 /// Replaces pitches of zero by the tightest ones.

@@ -35,6 +35,9 @@ impl UnifiedRequest {
         let flags = self.flags()?;
         check_size(self.size)?;
         let bytes = Allocation::new(self.size, alignment, &context.pool);
+        let devices = device.as_ref().map_or(&context.devices[..], std::slice::from_ref);
+        let is_on_device = self.kind != CL_MEM_TYPE_HOST_INTEL;
+        let bytes = bytes.and_then(|bytes| if is_on_device { bytes.charged_to(devices) } else { Ok(bytes) });
         let bytes = bytes.map_err(|error| Error { code: CL_OUT_OF_RESOURCES, ..error })?;
         Ok(context
             .allocations

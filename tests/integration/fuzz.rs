@@ -96,7 +96,7 @@ fn binary() {
     let unit = |source| Unit {
         spirv: tiers::translate(source, "").into(),
         specializations: vec![(1, 2)],
-        fast_math: true,
+        math: weftcl_spirv::MathOptions { fast: true, ..Default::default() },
         uniform_groups: false,
     };
     let units =

@@ -3,6 +3,7 @@
 //! All threads of a launch share an [`Inspection`], and each has an [`Inspector`] while it runs a chunk.
 
 mod misuse;
+mod portability;
 mod races;
 mod uninit;
 pub mod written;
@@ -158,6 +159,11 @@ impl ProbeObserver for Inspector {
             (Probe::Use(purpose), &[sources]) => {
                 if let Some(lane) = first_where(&|lane| sources.get(lane) != 0) {
                     uninit::report(context, lane, sources.get(lane), purpose.into());
+                }
+            }
+            (Probe::Unportable(kind), &[conditions]) => {
+                if let Some(lane) = first_where(&|lane| conditions.get(lane) != 0) {
+                    context.report(FaultKind::Unportable, None, lane, || portability::describe(kind).into());
                 }
             }
             (Probe::Divisor, &[divisors]) => {

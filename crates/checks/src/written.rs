@@ -202,6 +202,21 @@ pub fn write(bytes: Range<u64>) {
     }
 }
 
+/// The start of the first run of at least `length` bytes that were never written. It looks at whole words.
+pub fn first_gap(bytes: Range<u64>, length: u64) -> Option<u64> {
+    const WORD: u64 = 4;
+    let record = TABLE.get().lock().record(&bytes)?;
+    let mut start = bytes.start;
+    for word in (bytes.start..bytes.end.saturating_sub(WORD - 1)).step_by(WORD as usize) {
+        if record.marks().mask(word, WORD) != u32::MAX.into() {
+            start = word + WORD;
+        } else if word + WORD - start >= length {
+            return Some(start);
+        }
+    }
+    None
+}
+
 pub fn copy(from: u64, to: Range<u64>) {
     let (mut table, size) = (TABLE.get().lock(), to.end - to.start);
     let source = table.record(&(from..from + size)).filter(|record| !record.marks().is_written(from, size));

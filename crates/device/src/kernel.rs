@@ -9,7 +9,8 @@ use weftcl_host::config::{Topic, log};
 use weftcl_host::cpu::DefaultFloatMode;
 use weftcl_interpreter::Interpreter;
 use weftcl_ir::{AddressSpace, GlobalId, KernelInfo, Op};
-use weftcl_plan::{MAX_GROUP_SIZE, Optimizer, OutOfResources, Plan, PlanKind, callees_first};
+use weftcl_plan::{Optimizer, OutOfResources, Plan, PlanKind, callees_first};
+use weftcl_profile::profile;
 use weftcl_scheduler::Obstacle;
 
 use super::native::Variants;
@@ -147,11 +148,12 @@ impl DeviceKernel {
 
     /// The largest work-group that a launch may have.
     pub fn max_group_size(&self) -> usize {
+        let most = profile().limits.group_size;
         match self.prepared(PlanKind::Any) {
             Ok(Prepared { plan, .. }) if plan.traits.suspends() => {
-                MAX_GROUP_SIZE.min(1 << (GROUP_PRIVATE_MEMORY / plan.traits.private_bytes.max(1)).ilog2())
+                most.min(1 << (GROUP_PRIVATE_MEMORY / plan.traits.private_bytes.max(1)).ilog2())
             }
-            _ => MAX_GROUP_SIZE,
+            _ => most,
         }
     }
 
@@ -160,6 +162,11 @@ impl DeviceKernel {
         let info = self.info();
         info.required_group_size
             .or(info.required_sub_groups.map(|count| [count.saturating_mul(info.sub_group_size), 1, 1]))
-            .unwrap_or_else(|| weftcl_exec::suggest_local_size(range.global, self.max_group_size()))
+            .unwrap_or_else(|| {
+                let sizes = weftcl_exec::suggest_local_size(range.global, self.max_group_size());
+                let divisor =
+                    |size: usize, most: usize| (1..=size.min(most)).rfind(|&it| size.is_multiple_of(it));
+                [0, 1, 2].map(|axis| divisor(sizes[axis], profile().limits.item_sizes[axis]).unwrap_or(1))
+            })
     }
 }

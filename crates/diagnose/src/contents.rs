@@ -1,6 +1,9 @@
 //! Tells the check for unwritten values what commands other than launches write.
 
+use super::finding::Findings;
+use super::operation::Operation;
 use weftcl_checks::written;
+use weftcl_host::config::Check;
 use weftcl_runtime::observer::Storage;
 use weftcl_runtime::{Action, Command, DeclaredAccess};
 
@@ -17,6 +20,26 @@ pub fn follow(command: &Command, objects: &Objects) {
         [source, target] if !is_mapped(source) && !is_mapped(target) => copy(source, target),
         [.., target] if target.how.is_write => target.bytes.iter().for_each(written::write),
         _ => {}
+    }
+}
+
+/// Reports a read that hands the host bytes which nobody wrote.
+pub fn check_read(command: &Command, operation: &Operation, objects: &Objects, findings: &mut Findings) {
+    /// Shorter gaps are usually padding.
+    const LEAST_GAP: u64 = 12;
+    let Action::Declared(declared) = command.action() else { return };
+    let [source, target] = &declared.1.touches[..] else { return };
+    let object_of = |touch: &DeclaredAccess| objects.at(touch.bytes.hull()?.start);
+    let (Some(object), None) = (object_of(source), object_of(target)) else { return };
+    if let Some(gap) = source.bytes.iter().find_map(|row| written::first_gap(row, LEAST_GAP)) {
+        findings.report_once(Check::Uninit, format!("host {}", operation.site.text()), operation, || {
+            format!(
+                "the host reads offset {} of {object}, which was never written\n  in {operation}{}\n  \
+                 a GPU leaves old data there; fill it first, or read less",
+                gap - object.bytes.start,
+                operation.site.line()
+            )
+        });
     }
 }
 

@@ -1,9 +1,11 @@
 //! Where the checks' reports go.
 
 use std::io::Write;
+use std::sync::Weak;
 
 use rustc_hash::FxHashSet;
 use weftcl_host::config::{Check, settings, warn};
+use weftcl_runtime::Context;
 
 use super::operation::Operation;
 
@@ -18,12 +20,23 @@ impl Findings {
         &mut self,
         check: Check,
         key: String,
-        fault_site: &Operation,
+        operation: &Operation,
+        describe: impl FnOnce() -> String,
+    ) {
+        self.report_to(&operation.context, check, key, describe);
+    }
+
+    /// The same for a mistake that belongs to no command.
+    pub fn report_to(
+        &mut self,
+        context: &Weak<Context>,
+        check: Check,
+        key: String,
         describe: impl FnOnce() -> String,
     ) {
         if self.seen.insert((check, key)) {
             let text = publish(check, &describe());
-            fault_site.context.upgrade().inspect(|context| context.report_later(text));
+            context.upgrade().inspect(|context| context.report_later(text));
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod contents;
 mod finding;
+mod hazards;
 mod host_memory;
 mod leaks;
 mod news;
@@ -21,7 +22,7 @@ mod tally;
 mod trace;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use rustc_hash::FxHashMap;
 use weftcl_checks::written;
@@ -29,11 +30,14 @@ use weftcl_exec::{Fault, Footprint};
 use weftcl_host::config::{Check, Checks, settings};
 use weftcl_host::os;
 use weftcl_host::os::PerProcess;
-use weftcl_runtime::observer::{Activity, Contents, Gate, Observer, Record, Span, Storage, Submission};
+use weftcl_runtime::observer::{
+    Activity, Contents, Gate, Hazard, Observer, Record, Span, Storage, Submission,
+};
 use weftcl_runtime::sys::*;
-use weftcl_runtime::{Action, Command, Mapping, Queue, observer};
+use weftcl_runtime::{Action, Command, Context, Mapping, Queue, observer};
 
 use self::finding::Findings;
+use self::hazards::Hazards;
 use self::host_memory::HostMemory;
 pub use self::leaks::{check_leaks, note_handle};
 use self::news::{Channel, News};
@@ -81,6 +85,7 @@ struct State {
     order: OrderCheck,
     host_memory: HostMemory,
     portability: PortabilityCheck,
+    hazards: Hazards,
     stall: StallCheck,
     shuffle: Option<Shuffle>,
     trace: Option<Trace>,
@@ -201,6 +206,9 @@ impl Observer for Diagnostics {
                 _ => format!("{fault}\n  found in {operation}{}", operation.site.line()),
             });
         }
+        if checks.uninit && checks.portability {
+            contents::check_read(command, &operation, objects, findings);
+        }
         if checks.uninit {
             contents::follow(command, objects);
         }
@@ -301,7 +309,13 @@ impl Observer for Diagnostics {
         let state = &mut *state();
         state.order.freed(bytes.clone());
         state.portability.freed(&bytes);
+        state.hazards.freed(bytes.start);
         state.objects.remove(bytes);
+    }
+
+    fn hazard(&self, context: &Weak<Context>, hazard: Hazard<'_>) {
+        let State { hazards, objects, findings, .. } = &mut *state();
+        hazards.note(context, hazard, objects, findings);
     }
 }
 

@@ -67,9 +67,12 @@ impl PortabilityCheck {
                 let written = if touch.how.is_write { touch.bytes.clone() } else { RangeSet::default() };
                 self.mapped(address, written, operation, findings);
             }
-            (Some(Mapping::Ends(address)), _) => {
-                _ = self.maps.iter().rposition(|map| map.0 == address).map(|at| self.maps.remove(at))
-            }
+            (Some(Mapping::Ends(address)), _) => match self.maps.iter().rposition(|map| map.0 == address) {
+                Some(place) => _ = self.maps.remove(place),
+                None => findings.report_once(Check::Portability, format!("unmap {}", operation.site.text()), operation, || {
+                    format!("SVM is unmapped that was not mapped, which other drivers refuse\n  it is {operation}{}", operation.site.line())
+                }),
+            },
             _ => {}
         }
     }

@@ -26,6 +26,7 @@ pub enum FaultKind {
     Division,
     Race,
     Unwritten,
+    Unportable,
     /// Output of `printf` found no room.
     LostOutput,
     /// The race check has given up on the launch.
@@ -64,6 +65,7 @@ impl Fault {
             FaultKind::LostOutput => None,
             FaultKind::Race | FaultKind::Unchecked => Some(Check::Races),
             FaultKind::Unwritten => Some(Check::Uninit),
+            FaultKind::Unportable => Some(Check::Portability),
             _ => Some(Check::Memory),
         }
     }

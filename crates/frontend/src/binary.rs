@@ -5,7 +5,9 @@ use std::sync::Arc;
 use weftcl_host::config::Checks;
 use weftcl_host::{config, cpu};
 use weftcl_ir as ir;
+use weftcl_profile::profile;
 use weftcl_spirv as spirv;
+use weftcl_spirv::MathOptions;
 
 use super::wire::{Reader, WireWriter};
 use crate::error::{InvalidInput, invalid};
@@ -25,7 +27,7 @@ pub enum BinaryKind {
 pub struct Unit {
     pub spirv: Arc<[u8]>,
     pub specializations: Vec<(u32, u64)>,
-    pub fast_math: bool,
+    pub math: MathOptions,
     /// Local sizes must divide global sizes.
     pub uniform_groups: bool,
 }
@@ -36,10 +38,23 @@ pub struct Binary {
     pub units: Vec<Unit>,
 }
 
-/// The options for linking a plain program that will run on this CPU.
+/// A bit of `CL_DEVICE_SINGLE_FP_CONFIG`.
+const DENORM: u64 = 1;
+
+/// The options for linking a plain program that will run on this CPU, under the current profile.
 pub fn link_options() -> spirv::LinkOptions {
     let (has_fma, is_weakly_ordered) = (config::isa().has_fma_and_halves(), cpu::IS_WEAKLY_ORDERED);
-    spirv::LinkOptions { fast_math: false, probes: false, has_fma, is_weakly_ordered }
+    let (answers, behaviour) = (&profile().answers, &profile().behaviour);
+    let sizes = answers.sizes("CL_DEVICE_SUB_GROUP_SIZES_INTEL").iter().chain([&behaviour.sub_group_size]);
+    let device = spirv::DeviceTraits {
+        sub_group_size: behaviour.sub_group_size as usize,
+        sub_group_sizes: sizes.filter(|size| size.is_power_of_two()).fold(0, |all, size| all | size),
+        lanes_in_step: behaviour.lanes_in_step,
+        is_loose: behaviour.loose_arithmetic,
+        has_coarse_half_functions: behaviour.coarse_half_functions,
+        lacks_denormals: answers.number("CL_DEVICE_SINGLE_FP_CONFIG") & DENORM == 0,
+    };
+    spirv::LinkOptions { device, has_fma, is_weakly_ordered, ..spirv::LinkOptions::default() }
 }
 
 impl Binary {
@@ -48,7 +63,9 @@ impl Binary {
         out.number(FORMAT);
         out.number(self.kind as u64);
         out.list(&self.units, |out, unit| {
-            out.number(u64::from(unit.fast_math) | u64::from(unit.uniform_groups) << 1);
+            let MathOptions { fast, flushes_denormals, assumes_finite, rounds_division } = unit.math;
+            let flags = [fast, unit.uniform_groups, flushes_denormals, assumes_finite, rounds_division];
+            out.number((0..).zip(flags).map(|(bit, is_set)| u64::from(is_set) << bit).sum());
             out.list(&unit.specializations, |out, &(id, value)| {
                 out.number(id.into());
                 out.number(value);
@@ -84,7 +101,10 @@ impl Binary {
             let specializations =
                 input.list(|input| Some((input.number()?.try_into().ok()?, input.number()?)))?;
             let spirv = input.bytes()?.into();
-            Some(Unit { spirv, specializations, fast_math: flags & 1 != 0, uniform_groups: flags & 2 != 0 })
+            let [fast, uniform_groups, flushes_denormals, assumes_finite, rounds_division] =
+                std::array::from_fn(|bit| flags >> bit & 1 != 0);
+            let math = MathOptions { fast, flushes_denormals, assumes_finite, rounds_division };
+            Some(Unit { spirv, specializations, math, uniform_groups })
         })?;
         input.0.is_empty().then_some(Binary { kind, units })
     }
@@ -108,9 +128,9 @@ impl Binary {
         let units: Vec<_> = units
             .map(|(module, unit)| spirv::LinkUnit { module, specializations: &unit.specializations })
             .collect();
-        let fast_math = self.units.iter().all(|unit| unit.fast_math);
-        let options =
-            spirv::LinkOptions { fast_math, probes: checks.look_inside_kernels(), ..link_options() };
+        let math = self.units.iter().map(|unit| unit.math).reduce(MathOptions::strictest).unwrap_or_default();
+        let (probes, portability_probes) = (checks.look_inside_kernels(), checks.portability);
+        let options = spirv::LinkOptions { math, probes, portability_probes, ..link_options() };
         spirv::link(&units, &options)
     }
 }
@@ -124,7 +144,7 @@ mod tests {
         let unit = Unit {
             spirv: [7; 20].into(),
             specializations: vec![(3, 9)],
-            fast_math: true,
+            math: weftcl_spirv::MathOptions { fast: true, ..Default::default() },
             uniform_groups: false,
         };
         let binary = Binary { kind: BinaryKind::Library, units: vec![unit] };

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use weftcl_host::config::settings;
 use weftcl_host::toolchain;
 use weftcl_host::toolchain::{Failure, Output, Tool};
+use weftcl_profile::profile;
 
 use super::excerpt::Excerpts;
 use super::given::{Header, Overlay};
@@ -162,7 +163,7 @@ fn arguments(options: &Options) -> Vec<OsString> {
         -relaxed-aliasing -disable-free -disable-llvm-verifier \
         -ffp-contract=on -ferror-limit 20 -nostdsysteminc -fdeclare-opencl-builtins -cl-kernel-arg-info \
         -debug-info-kind=line-tables-only -gno-column-info -dwarf-version=4 -fdebug-compilation-dir=. \
-        -U__SPIR__ -U__SPIR64__ -D__IMAGE_SUPPORT__=1 -DCL_VERSION_3_1=310 -D__opencl_subgroup_builtins=1 \
+        -U__SPIR__ -U__SPIR64__ -DCL_VERSION_3_1=310 -D__opencl_subgroup_builtins=1 \
         -Wno-unknown-warning-option -Wno-macro-redefined -Wno-reserved-identifier -Wno-atomic-alignment";
     // Programs written for GPUs rely on these being warnings.
     const LENIENT: &str =
@@ -178,7 +179,7 @@ fn arguments(options: &Options) -> Vec<OsString> {
         words.extend(LENIENT.split_whitespace().map(Into::into));
     }
     let number = |(major, minor)| major * 100 + minor * 10;
-    words.push(format!("-D__OPENCL_VERSION__={}", number(features::VERSION)));
+    words.push(format!("-D__OPENCL_VERSION__={}", number(profile().version)));
     let language = options.language_version();
     let (major, minor) = language.min((3, 0));
     words.push(format!("-cl-std=CL{major}.{minor}"));
@@ -186,18 +187,20 @@ fn arguments(options: &Options) -> Vec<OsString> {
         words.push(format!("-D__OPENCL_C_VERSION__={}", number(language)));
     }
 
-    let mut names: Vec<&str> = features::EXTENSIONS.iter().map(|extension| extension.0).collect();
+    let mut names: Vec<&str> = features::extensions().map(|extension| extension.0).collect();
     names.extend(
-        features::FEATURES
-            .iter()
+        features::language_features()
             .filter(|name| major >= 2 || name.contains("_dot_product") || name.contains("_kernel_clock")),
     );
-    if major == 1 {
+    if major == 1 || !profile().offers("__opencl_c_generic_address_space") {
         words.push("-D__opencl_c_named_address_space_builtins=1".into());
+    }
+    if profile().offers("__opencl_c_images") {
+        words.push("-D__IMAGE_SUPPORT__=1".into());
     }
     words.push(format!("-cl-ext=-all,+{}", names.join(",+")));
     words.extend(names.iter().map(|name| format!("-D{name}=1")));
-    if options.fast_math {
+    if options.math.fast {
         words.extend(["-D__FAST_RELAXED_MATH__=1", "-D__FINITE_MATH_ONLY__=1"].map(Into::into));
     }
     words.into_iter().chain(options.for_clang.iter().cloned()).map(OsString::from).collect()

@@ -1,5 +1,7 @@
 //! What the device offers to kernels. The device's queries and clang's macros both come from here.
 
+use weftcl_profile::profile;
+
 pub type Versioned = (&'static str, u32);
 
 /// A version as OpenCL packs it.
@@ -9,14 +11,11 @@ pub const fn make_version(major: u32, minor: u32, patch: u32) -> u32 {
 
 const FIRST: u32 = make_version(1, 0, 0);
 
-/// The major and minor version of OpenCL.
-pub const VERSION: (u32, u32) = (3, 1);
+/// The versions of OpenCL C that the driver builds.
+pub(crate) const LANGUAGES: [(u32, u32); 6] = [(1, 0), (1, 1), (1, 2), (2, 0), (3, 0), (3, 1)];
 
-/// The versions of OpenCL C that are reported. 2.0 builds too, but lacks pipes and device-side enqueue.
-pub const LANGUAGE_VERSIONS: &[(u32, u32)] = &[(1, 0), (1, 1), (1, 2), (3, 0), (3, 1)];
-
-/// The extensions that kernels can see.
-pub const EXTENSIONS: &[Versioned] = &[
+/// The extensions that kernels can see, where the profile offers them.
+const EXTENSIONS: &[Versioned] = &[
     ("cl_khr_3d_image_writes", FIRST),
     ("cl_khr_byte_addressable_store", FIRST),
     ("cl_khr_depth_images", FIRST),
@@ -50,8 +49,17 @@ pub const EXTENSIONS: &[Versioned] = &[
     ("cl_intel_subgroups_short", FIRST),
 ];
 
+/// These only bring queries, options and hints, so a stand-in for a device that has them can have them too.
+const OF_MAKERS: &[Versioned] = &[
+    ("cl_amd_device_attribute_query", FIRST),
+    ("cl_intel_device_attribute_query", FIRST),
+    ("cl_nv_compiler_options", FIRST),
+    ("cl_nv_device_attribute_query", FIRST),
+    ("cl_nv_pragma_unroll", FIRST),
+];
+
 /// The optional features of OpenCL C 3.0.
-pub const FEATURES: &[&str] = &[
+const FEATURES: &[&str] = &[
     "__opencl_c_3d_image_writes",
     "__opencl_c_atomic_order_acq_rel",
     "__opencl_c_atomic_order_seq_cst",
@@ -80,7 +88,51 @@ pub const FEATURES: &[&str] = &[
     "__opencl_c_work_group_collective_functions",
 ];
 
-/// Whether an extension or feature is offered.
-pub fn has(name: &str) -> bool {
-    FEATURES.contains(&name) || EXTENSIONS.iter().any(|extension| extension.0 == name)
+pub fn extensions() -> impl Iterator<Item = Versioned> {
+    let of_makers = OF_MAKERS.iter().filter(|_| profile().is_stand_in());
+    EXTENSIONS.iter().chain(of_makers).copied().filter(|extension| profile().offers(extension.0))
+}
+
+pub fn language_features() -> impl Iterator<Item = &'static str> {
+    FEATURES.iter().copied().filter(|name| profile().offers(name))
+}
+
+/// The versions of OpenCL C that are reported. On the CPU 2.0 builds too, but lacks pipes and device-side enqueue.
+pub fn languages() -> impl Iterator<Item = (u32, u32)> {
+    LANGUAGES.into_iter().filter(|&language| profile().has_language(language))
+}
+
+/// What the profile lacks for a built-in function, if it does.
+pub(crate) fn lacking_for(function: &str) -> Option<&'static str> {
+    const NEEDS: &[(&str, &[&str])] = &[
+        ("intel_sub_group_", &["cl_intel_subgroups"]),
+        ("sub_group_shuffle_up sub_group_shuffle_down", &["cl_khr_subgroup_shuffle_relative"]),
+        ("sub_group_shuffle", &["cl_khr_subgroup_shuffle"]),
+        ("sub_group_rotate sub_group_clustered_rotate", &["cl_khr_subgroup_rotate"]),
+        ("sub_group_clustered_", &["cl_khr_subgroup_clustered_reduce"]),
+        (
+            "sub_group_non_uniform_reduce sub_group_non_uniform_scan",
+            &["cl_khr_subgroup_non_uniform_arithmetic"],
+        ),
+        ("sub_group_elect sub_group_non_uniform_a", &["cl_khr_subgroup_non_uniform_vote"]),
+        (
+            "sub_group_ballot sub_group_inverse sub_group_non_uniform_b sub_group_broadcast_first",
+            &["cl_khr_subgroup_ballot"],
+        ),
+        (
+            "sub_group_ get_sub_group_ get_num_sub_groups get_max_sub_group_ get_enqueued_num_sub_groups",
+            &["__opencl_c_subgroups", "cl_khr_subgroups", "cl_intel_subgroups"],
+        ),
+        (
+            "work_group_a work_group_broadcast work_group_reduce work_group_scan",
+            &["__opencl_c_work_group_collective_functions"],
+        ),
+        ("bitfield_ bit_reverse", &["cl_khr_extended_bit_ops"]),
+        ("dot_acc_sat dot_4x8packed", &["cl_khr_integer_dot_product"]),
+        ("clock_read_", &["cl_khr_kernel_clock"]),
+        ("read_image write_image get_image_", &["__opencl_c_images"]),
+    ];
+    let (_, any_of) =
+        NEEDS.iter().find(|(starts, _)| starts.split(' ').any(|start| function.starts_with(start)))?;
+    (!any_of.iter().any(|name| profile().offers(name))).then_some(any_of[0])
 }

@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use weftcl_profile::profile;
+use weftcl_spirv::MathOptions;
+
 use crate::error::{InvalidInput, invalid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,46 +23,53 @@ pub struct Options {
     /// A `#define` or `#undef` line for each `-D` or `-U`.
     pub directives: Vec<u8>,
     pub include_folders: Vec<PathBuf>,
-    pub fast_math: bool,
+    pub math: MathOptions,
     pub uniform_groups: bool,
     pub argument_info: bool,
     pub create_library: bool,
 }
+
+/// A bit of `CL_DEVICE_SINGLE_FP_CONFIG`.
+const CORRECTLY_ROUNDED_DIVIDE_SQRT: u64 = 1 << 7;
 
 /// These change the macros or the diagnostics.
 const FOR_CLANG: &[&str] = &["-cl-single-precision-constant", "-cl-finite-math-only", "-w", "-Werror"];
 
 /// These permit something, or ask for what the driver does anyway.
 const MATH_PERMISSIONS: &[&str] = &[
-    "-cl-denorms-are-zero",
     "-cl-finite-math-only",
     "-cl-no-signed-zeros",
     "-cl-no-signed-zeroes",
     "-cl-no-subgroup-ifp",
     "-cl-unsafe-math-optimizations",
 ];
-const OTHER_HINTS: &[&str] = &[
-    "-cl-fp32-correctly-rounded-divide-sqrt",
-    "-cl-mad-enable",
-    "-cl-opt-disable",
-    "-cl-strict-aliasing",
-    "-g",
-    "-O0",
-    "-O1",
-    "-O2",
-    "-O3",
-];
+const OTHER_HINTS: &[&str] =
+    &["-cl-mad-enable", "-cl-opt-disable", "-cl-strict-aliasing", "-g", "-O0", "-O1", "-O2", "-O3"];
 
 impl Options {
     pub fn parse(text: &[u8], stage: BuildStage) -> Result<Options, InvalidInput> {
         let mut words =
-            split(text).ok_or_else(|| invalid!("the options have an unclosed quote"))?.into_iter();
+            split(text).ok_or_else(|| invalid!("the options have an unclosed quote"))?.into_iter().peekable();
         let mut options = Options::default();
         let mut enables_link_options = false;
         while let Some(word) = words.next() {
             let name = String::from_utf8_lossy(&word).into_owned();
+            options.math.assumes_finite |= name == "-cl-finite-math-only";
             match name.as_str() {
-                "-cl-fast-relaxed-math" => options.fast_math = true,
+                "-cl-fast-relaxed-math" => options.math.fast = true,
+                "-cl-denorms-are-zero" => options.math.flushes_denormals = true,
+                "-cl-fp32-correctly-rounded-divide-sqrt" => {
+                    if profile().answers.number("CL_DEVICE_SINGLE_FP_CONFIG") & CORRECTLY_ROUNDED_DIVIDE_SQRT
+                        == 0
+                    {
+                        return Err(invalid!("{} cannot round as {name} asks", profile()));
+                    }
+                    options.math.rounds_division = true;
+                }
+                _ if profile().behaviour.ignored_options.iter().any(|start| name.starts_with(start)) => {
+                    // A few of them have their value in the next word.
+                    words.next_if(|value| !value.starts_with(b"-"));
+                }
                 "-cl-kernel-arg-info" => options.argument_info = true,
                 "-create-library" if stage == BuildStage::Link => options.create_library = true,
                 "-enable-link-options" if stage == BuildStage::Link => enables_link_options = true,
@@ -68,9 +78,12 @@ impl Options {
                 _ if stage == BuildStage::Link => return Err(invalid!("{name} is not a linker option")),
                 "-cl-uniform-work-group-size" => options.uniform_groups = true,
                 _ if name.starts_with("-cl-std=") => {
-                    let version = language(&name["-cl-std=".len()..]);
-                    options.language =
-                        Some(version.ok_or_else(|| invalid!("{name} names no known language"))?);
+                    let version = language(&name["-cl-std=".len()..])
+                        .ok_or_else(|| invalid!("{name} names no known language"))?;
+                    if profile().is_stand_in() && !profile().has_language(version) {
+                        return Err(invalid!("{name} names a language that {} lacks", profile()));
+                    }
+                    options.language = Some(version);
                 }
                 _ if ["-D", "-U", "-I"].iter().any(|flag| name.starts_with(flag)) => {
                     let value = if word.len() > 2 { Some(word[2..].to_vec()) } else { words.next() };
@@ -93,7 +106,7 @@ impl Options {
 
     /// Without `-cl-std`, the specification asks for the highest 1.x.
     pub fn language_version(&self) -> (u32, u32) {
-        self.language.unwrap_or((1, 2))
+        self.language.unwrap_or_else(|| profile().language_version().min((1, 2)))
     }
 }
 
@@ -118,7 +131,7 @@ fn is_for_clang(name: &str) -> bool {
 }
 
 fn language(name: &str) -> Option<(u32, u32)> {
-    let mut known = super::features::LANGUAGE_VERSIONS.iter().copied().chain([(2, 0)]);
+    let mut known = super::features::LANGUAGES.into_iter();
     known.find(|(major, minor)| name.eq_ignore_ascii_case(&format!("CL{major}.{minor}")))
 }
 

@@ -32,6 +32,8 @@ pub enum Probe {
     Divisor,
     /// `(index: I64, length: I64)`: an element of an array is accessed.
     Subscript,
+    /// `(Bool)`: where it is true, the kernel does something on which devices differ.
+    Unportable(Unportable),
     Fence(Fence),
     /// Comes before the barrier itself.
     GroupBarrier(Fence),
@@ -72,6 +74,15 @@ pub enum AccessRole {
     Atomic(Ordering),
     /// An atomic that does not depend on the old value.
     Exchange(Ordering),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+pub enum Unportable {
+    Mul24,
+    Conversion,
+    Shuffle,
+    Sampler,
+    ChannelType,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
@@ -142,6 +153,7 @@ impl Probe {
                 | (Declare, [I64, I64, I64], [])
                 | (Unwritten, [I64], [_])
                 | (Use(_) | Divisor, [_], [])
+                | (Unportable(_), [Type::Bool], [])
                 | (Subscript, [I64, I64], [])
                 | (Fence(_) | GroupBarrier(_) | SubGroupBarrier(_), [], [])
                 | (CopyStarts, [I64], [I64])

@@ -176,10 +176,12 @@ impl Plan {
             self.words.iter().any(|word| word.kind == ParameterKind::Pointer(AddressSpace::Local));
         // Local memory can become private only if the kernel's own body names it and nothing can tell.
         let (traits, mut must_stay_local) = (&mut self.traits, has_local_arguments);
+        let mut has_volatile_store = false;
         for (index, routine) in self.routines.iter().enumerate() {
             for inst in routine.function.all_insts() {
                 match inst.op {
                     Op::Barrier => traits.has_barrier = true,
+                    Op::Store { volatile: true } => has_volatile_store = true,
                     op if op.polls() || op == Op::Fence => traits.polls_memory = true,
                     Op::Yield => traits.yields = true,
                     Op::WorkItem(query) => traits.observes_groups |= query.observes_groups(),
@@ -207,6 +209,8 @@ impl Plan {
         }
         traits.uses_local_memory =
             has_local_arguments || self.variables.iter().any(|(_, offset)| offset.is_some());
+        traits.uses_sub_groups |=
+            optimizer.module.lanes_in_step && has_volatile_store && traits.uses_local_memory;
         traits.has_single_item_form = optimizer.options.optimize
             && optimizer.passes().is_enabled(SINGLE_ITEM)
             && traits.cooperates()

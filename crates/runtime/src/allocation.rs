@@ -1,15 +1,17 @@
 //! The memory behind buffers, images and SVM.
 
 use std::alloc::{self, Layout};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use weftcl_exec::{Spare, empty_reserve};
 use weftcl_host::os::Pages;
+use weftcl_profile::profile;
 
 use crate::sys::CL_MEM_OBJECT_ALLOCATION_FAILURE;
-use crate::{Result, error};
+use crate::{Device, Result, error};
 
 /// The size of the largest OpenCL type, `long16`.
 pub const ALIGNMENT: usize = 128;
@@ -23,6 +25,16 @@ pub struct Allocation {
     address: usize,
     size: usize,
     block: Provenance,
+    _charge: Option<Charge>,
+}
+
+/// A part of a device's memory, which is given back when this is dropped.
+struct Charge(Arc<Device>, u64);
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.0.allocated.fetch_sub(self.1, Relaxed);
+    }
 }
 
 enum Provenance {
@@ -68,10 +80,27 @@ impl Allocation {
         attempt().or_else(after_making_room).ok_or_else(failure)
     }
 
+    /// Counts the bytes against the memory of the first of the devices that has room.
+    pub fn charged_to(mut self, devices: &[Arc<Device>]) -> Result<Allocation> {
+        let (Some(limit), size) = (profile().limits.global_bytes, self.size as u64) else { return Ok(self) };
+        let take = |taken: u64| Some(taken + size).filter(|&total| total <= limit);
+        let device =
+            devices.iter().find(|device| device.allocated.fetch_update(Relaxed, Relaxed, take).is_ok());
+        let failure = || {
+            error!(
+                CL_MEM_OBJECT_ALLOCATION_FAILURE,
+                "{size} more bytes do not fit in the {limit} of {}",
+                profile()
+            )
+        };
+        self._charge = Some(Charge(device.ok_or_else(failure)?.clone(), size));
+        Ok(self)
+    }
+
     fn small(size: usize, layout: Layout) -> Option<Allocation> {
         // SAFETY: the layout is not empty.
         let address = unsafe { alloc::alloc_zeroed(layout) }.expose_provenance();
-        (address != 0).then(|| Allocation { address, size, block: Provenance::Heap(layout) })
+        (address != 0).then(|| Allocation { address, size, block: Provenance::Heap(layout), _charge: None })
     }
 
     fn large(size: usize, alignment: usize, pool: &Arc<PagePool>) -> Option<Allocation> {
@@ -82,7 +111,12 @@ impl Allocation {
         let length = size + 8 * SKEW + HUGE_PAGE;
         let pages = pool.take(length).or_else(|| Pages::new(length).ok())?;
         let address = pages.start().next_multiple_of(HUGE_PAGE) + skew;
-        Some(Allocation { address, size, block: Provenance::Large(Some(pages), Arc::downgrade(pool)) })
+        Some(Allocation {
+            address,
+            size,
+            block: Provenance::Large(Some(pages), Arc::downgrade(pool)),
+            _charge: None,
+        })
     }
 
     pub fn address(&self) -> usize {

@@ -91,6 +91,8 @@ fn load(binary: Binary, options: &Options) -> StepResult<Product> {
         true => Failure::Shortage(problem.to_string()),
         false => Failure::Refused(format!("error: {problem}\n")),
     })?;
+    crate::limits::check_program(&module)
+        .map_err(|problem| Failure::Refused(format!("error: {problem}\n")))?;
     let executable = Executable::new(module).map_err(|problem| Failure::Shortage(problem.0))?;
     let uniform_groups = binary.units.iter().any(|unit| unit.uniform_groups);
     let built = Built { executable, uniform_groups, wants_argument_info: options.argument_info };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::allocation::PagePool;
-use super::{AllocationTable, Destructors, Device, Identity, callbacks};
+use super::{AllocationTable, Custodian, Destructors, Device, Identity, callbacks};
 
 type Notify = Box<dyn Fn(&str) + Send + Sync>;
 
@@ -15,13 +15,22 @@ pub struct Context {
     pub properties: Vec<u64>,
     pub allocations: Arc<AllocationTable>,
     pub pool: Arc<PagePool>,
+    pub(super) custodian: Custodian,
     notify: Option<Notify>,
 }
 
 impl Context {
     pub fn new(devices: Vec<Arc<Device>>, properties: Vec<u64>, notify: Option<Notify>) -> Context {
-        let (identity, destructors, allocations, pool) = Default::default();
-        Context { identity, destructors, devices, properties, allocations, pool, notify }
+        let (identity, destructors, allocations, pool, custodian) = Default::default();
+        Context { identity, destructors, devices, properties, allocations, pool, custodian, notify }
+    }
+
+    /// A blocking call is about to return.
+    #[inline]
+    pub fn return_to_host(&self) {
+        if Custodian::is_needed() {
+            self.custodian.seal_if_idle();
+        }
     }
 
     /// Passes a message to the application's callback, on this thread.

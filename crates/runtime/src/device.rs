@@ -1,10 +1,12 @@
 //! The device and its sub-devices, and the facts about this machine that they report.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use once_cell::sync::Lazy;
 use weftcl_host::config::settings;
 use weftcl_host::os;
+use weftcl_profile::profile;
 use weftcl_scheduler::Share;
 
 use super::Identity;
@@ -16,6 +18,8 @@ pub struct Device {
     /// The properties that made this sub-device.
     pub partition: Vec<u64>,
     pub(super) share: Option<Arc<Share>>,
+    /// The bytes of its memory that are taken. Only a stand-in counts them.
+    pub(super) allocated: AtomicU64,
 }
 
 impl Device {
@@ -26,12 +30,13 @@ impl Device {
             parent: None,
             partition: Vec::new(),
             share: None,
+            allocated: AtomicU64::new(0),
         }
     }
 
     pub fn part(self: &Arc<Device>, compute_units: usize, partition: Vec<u64>) -> Device {
         let share = Some(Share::new(compute_units, self.share.clone()));
-        Device { identity: Identity::default(), compute_units, parent: Some(self.clone()), partition, share }
+        Device { compute_units, parent: Some(self.clone()), partition, share, ..Device::whole() }
     }
 
     /// This device, its parent, and so on.
@@ -71,7 +76,8 @@ static FACTS: Lazy<os::CpuFacts> = Lazy::new(os::cpu_facts);
 impl HostResources {
     /// The size of the largest memory object.
     pub fn max_allocation(&self) -> usize {
-        (self.memory_bytes as usize / 4).next_multiple_of(1 << 20).max(128 << 20)
+        let own = (self.memory_bytes as usize / 4).next_multiple_of(1 << 20).max(128 << 20);
+        profile().limits.allocation_bytes.unwrap_or(own)
     }
 
     pub fn cache_bytes(&self) -> u64 {

@@ -238,6 +238,7 @@ impl Event {
                 Some(all)
             });
         }
+        events.first().inspect(|event| event.context().return_to_host());
         let queues = events.iter().filter_map(|event| event.failed_queue());
         let mut reported = Ok(());
         for queue in queues {

@@ -1,6 +1,7 @@
 //! The sizes of a launch.
 
 use weftcl_exec::NdRange;
+use weftcl_profile::profile;
 
 use super::KernelCode;
 use crate::sys::*;
@@ -42,7 +43,7 @@ impl KernelCode {
             }
             return Ok(range);
         };
-        let limit = self.code.max_group_size();
+        let (limit, limits) = (self.code.max_group_size(), &profile().limits);
         ensure!(
             required.is_none_or(|required| required == local),
             CL_INVALID_WORK_GROUP_SIZE,
@@ -50,15 +51,17 @@ impl KernelCode {
             required.unwrap_or_default()
         );
         ensure!(
-            local.iter().all(|&size| size <= weftcl_plan::MAX_GROUP_SIZE),
+            (0..3).all(|d| local[d] <= limits.item_sizes[d]),
             CL_INVALID_WORK_ITEM_SIZE,
-            "the local size {local:?} is above {} in one dimension",
-            weftcl_plan::MAX_GROUP_SIZE
+            "the local size {local:?} is above the {:?} that {} allows",
+            limits.item_sizes,
+            profile()
         );
         ensure!(
             product(local).is_some_and(|items| (1..=limit).contains(&items)),
             CL_INVALID_WORK_GROUP_SIZE,
-            "the local size {local:?} is not from 1 to {limit} work-items"
+            "the local size {local:?} is not from 1 to {limit} work-items, which {} allows",
+            profile()
         );
         ensure!(
             sub_groups.is_none_or(|count| local
@@ -70,8 +73,15 @@ impl KernelCode {
             "the local size {local:?} does not make the {} sub-groups that the kernel requires",
             sub_groups.unwrap_or_default()
         );
+        let is_uniform = (0..3).all(|d| global[d] % local[d] == 0);
         ensure!(
-            !self.uniform_groups || (0..3).all(|d| global[d] % local[d] == 0),
+            is_uniform || limits.has_non_uniform_groups,
+            CL_INVALID_WORK_GROUP_SIZE,
+            "the local size {local:?} does not divide the global size {global:?}, and {} has no non-uniform work-groups",
+            profile()
+        );
+        ensure!(
+            is_uniform || !self.uniform_groups,
             CL_INVALID_WORK_GROUP_SIZE,
             "the local size {local:?} does not divide the global size {global:?}, as it must unless the program is built with -cl-std=CL2.0 or later"
         );

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use once_cell::sync::Lazy;
 use weftcl_ir::ImageShape;
+use weftcl_profile::profile;
 
 use super::{Context, Identity};
 use crate::sys::*;
@@ -79,8 +80,21 @@ impl ImageFormat {
         Some(channel * channels)
     }
 
+    fn is_offered(self) -> bool {
+        let behaviour = &profile().behaviour;
+        profile().offers("__opencl_c_images")
+            && match (self.order, self.channel_type) {
+                (CL_RGBA, CL_SNORM_INT8 | CL_SNORM_INT16) => !behaviour.only_required_formats,
+                (CL_RGBA, _) | (CL_BGRA, CL_UNORM_INT8) => true,
+                (CL_DEPTH, _) => profile().offers("cl_khr_depth_images"),
+                (CL_sRGBA, _) => behaviour.srgb_images,
+                _ => !behaviour.only_required_formats,
+            }
+    }
+
     pub fn is_supported(self, shape: ImageShape, flags: cl_mem_flags) -> bool {
         FORMATS.contains(&self)
+            && self.is_offered()
             && match self.order {
                 CL_DEPTH => matches!(shape, ImageShape::Plane | ImageShape::PlaneArray),
                 // Kernels may not write sRGB images.

@@ -8,15 +8,16 @@ use weftcl_builtins::{Image, Region};
 use weftcl_device as device;
 use weftcl_device::Launch;
 use weftcl_exec::{Argument, Directory, NdRange, Reach};
+use weftcl_host::config::settings;
 use weftcl_ir::KernelInfo;
-use weftcl_plan::LOCAL_MEMORY_SIZE;
+use weftcl_profile::profile;
 
 use super::operands::Held;
 use super::program::Attachment;
 use super::table::Owner;
 use super::{Action, Command, Device, Identity, Memory, Program};
 use crate::sys::*;
-use crate::{Result, bail, ensure, error};
+use crate::{Result, bail, error, limits, portability};
 
 /// An argument. A kernel does not keep memory objects alive; a launch does.
 #[derive(Clone)]
@@ -214,22 +215,31 @@ impl Kernel {
         {
             return Ok(Command { action: Action::Launch(last.clone()), held });
         }
-        let name = &self.info().name;
-        let local_bytes = arguments.local_bytes().saturating_add(code.local_memory_size());
-        ensure!(
-            local_bytes <= LOCAL_MEMORY_SIZE,
-            CL_OUT_OF_RESOURCES,
-            "{name} needs {local_bytes} bytes of local memory, and there are {LOCAL_MEMORY_SIZE}"
-        );
+        limits::check_local_memory(
+            self.info(),
+            arguments.local_bytes().saturating_add(code.local_memory_size()),
+        )?;
         if range.global.contains(&0) {
             return Ok(Command { action: Action::Nothing, held });
         }
         let resolved: Arc<[Argument]> =
             arguments.values.iter().map(|value| resolve(value, arguments.declares_indirect_access)).collect();
+        if profile().is_stand_in() {
+            limits::check_launch(code, &resolved)?;
+        }
+        let is_checked = settings().checks.portability;
+        if is_checked {
+            portability::check_images(&self.program.context, self.info(), &resolved);
+        }
         let needs_directory =
             code.has_indirect_access() || resolved.iter().any(|it| it.reach() != Reach::Object);
-        let directory = || self.program.context.allocations.clone() as Arc<dyn Directory>;
-        let is_reusable = |last: &Launch| is_same(last) && last.directory().is_some() == needs_directory;
+        let (table, is_undeclared) = (&self.program.context.allocations, !arguments.declares_indirect_access);
+        let directory = || match is_checked && is_undeclared && code.has_indirect_access() {
+            true => portability::undeclared(&self.program.context, self.info()),
+            false => table.clone() as Arc<dyn Directory>,
+        };
+        let is_reusable =
+            |last: &Launch| !is_checked && is_same(last) && last.directory().is_some() == needs_directory;
         let launch = match arguments.last_launch.take().filter(is_reusable) {
             Some(last) => last.with_arguments(resolved),
             None => Launch::new(code.clone(), resolved, needs_directory.then(directory), range),

@@ -1,20 +1,31 @@
-//! Memory objects: buffers, sub-buffers and images. Host and device share one copy of each.
+//! Memory objects: buffers, sub-buffers and images. Host and device share one copy of each, unless the profile
+//! has separate memory.
 
 use std::sync::Arc;
 
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use weftcl_builtins::{Intent, Region};
 use weftcl_checks::written;
 use weftcl_exec::Reach;
+use weftcl_host::config::settings;
+use weftcl_profile::profile;
 
-use super::observer::{Contents, Storage, bytes_at, observer};
-use super::{ALIGNMENT, Allocation, Context, Destructors, IMAGE_TYPES, Identity, ImageLayout, SharedMemory};
+use super::custody::Custody;
+use super::host_copy::HostCopy;
+use super::observer::{Contents, Hazard, Storage, bytes_at, observer};
+use super::{
+    ALIGNMENT, Allocation, BoxOrigin, Context, Destructors, IMAGE_TYPES, Identity, ImageLayout, SharedMemory,
+};
 use crate::sys::*;
 use crate::{Result, error};
 
 pub enum Backing {
     Own(Allocation),
+    /// The device's bytes, which the host sees only through a copy.
+    Separate(Allocation, Box<HostCopy>),
     /// The application's memory, and the shared allocation that it lies in, if any.
     Host {
         address: usize,
@@ -28,20 +39,41 @@ pub enum Backing {
 }
 
 impl Backing {
-    pub fn allocate(context: &Context, size: usize) -> Result<Backing> {
-        Allocation::new(size, ALIGNMENT, &context.pool).map(Backing::Own)
+    /// `application` is the address of `CL_MEM_USE_HOST_PTR`, and `shared` the allocation that it lies in.
+    pub fn new(
+        context: &Context,
+        size: usize,
+        application: Option<usize>,
+        shared: Option<Arc<SharedMemory>>,
+    ) -> Result<Backing> {
+        let allocate = || Allocation::new(size, ALIGNMENT, &context.pool)?.charged_to(&context.devices);
+        let is_separate = profile().is_stand_in() && profile().has_separate_memory();
+        Ok(match application {
+            Some(address) if shared.is_some() || !is_separate => Backing::Host { address, shared },
+            _ if is_separate => Backing::Separate(allocate()?, Box::new(HostCopy::new(application))),
+            _ => Backing::Own(allocate()?),
+        })
     }
 
     /// Whether the bytes are no part of another object.
     fn is_root(&self) -> bool {
-        matches!(self, Backing::Own(_) | Backing::Host { shared: None, .. })
+        matches!(self, Backing::Own(_) | Backing::Separate(..) | Backing::Host { shared: None, .. })
     }
 
     fn address(&self) -> usize {
         match self {
-            Backing::Own(allocation) => allocation.address(),
+            Backing::Own(allocation) | Backing::Separate(allocation, _) => allocation.address(),
             Backing::Host { address, .. } => *address,
             Backing::View { parent, offset } => parent.address + offset,
+        }
+    }
+
+    /// Where the host sees the first byte, if anywhere yet.
+    pub fn host_address(&self) -> Option<usize> {
+        match self {
+            Backing::Separate(_, copy) => copy.address(),
+            Backing::View { parent, offset } => Some(parent.backing.host_address()? + offset),
+            _ => Some(self.address()),
         }
     }
 }
@@ -57,8 +89,17 @@ pub struct Memory {
     pub image: Option<ImageLayout>,
     address: usize,
     size: usize,
-    /// The addresses that open maps have returned, and how often each.
-    mappings: Mutex<FxHashMap<usize, usize>>,
+    /// The open maps, by the address that each has returned.
+    mappings: Mutex<FxHashMap<usize, SmallVec<[OpenMap; 1]>>>,
+    custody: OnceCell<Arc<Custody>>,
+}
+
+/// The box of an object's own bytes that is mapped.
+#[derive(Clone, Copy)]
+pub struct OpenMap {
+    pub place: BoxOrigin,
+    pub extent: [usize; 3],
+    pub is_for_writing: bool,
 }
 
 impl Drop for Memory {
@@ -83,11 +124,25 @@ impl Memory {
         if let Some(observer) = observer().filter(|_| backing.is_root()) {
             let kind = if image.is_some() { Storage::Image } else { Storage::Buffer };
             let contents = match backing {
-                Backing::Own(_) if image.is_none() && flags & CL_MEM_COPY_HOST_PTR == 0 => Contents::Nothing,
-                Backing::Own(_) if image.is_none() => Contents::Given,
+                Backing::Own(_) | Backing::Separate(..) if image.is_none() => {
+                    match flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) {
+                        0 => Contents::Nothing,
+                        _ => Contents::Given,
+                    }
+                }
                 _ => Contents::Hidden,
             };
             observer.allocated(kind, bytes_at(backing.address(), size), contents);
+            if let Some(start) = backing
+                .host_address()
+                .filter(|_| flags & CL_MEM_USE_HOST_PTR != 0 && settings().checks.portability)
+            {
+                let (object, is_writable) = (backing.address() as u64, flags & CL_MEM_READ_ONLY == 0);
+                observer.hazard(
+                    &Arc::downgrade(&context),
+                    Hazard::HostMemory { object, bytes: bytes_at(start, size), is_writable },
+                );
+            }
         }
         Memory {
             identity: Identity::default(),
@@ -100,6 +155,7 @@ impl Memory {
             image,
             size,
             mappings: Mutex::default(),
+            custody: OnceCell::new(),
         }
     }
 
@@ -168,23 +224,76 @@ impl Memory {
         self.address
     }
 
-    pub fn note_map(&self, address: usize) {
-        *self.mappings.lock().entry(address).or_default() += 1;
+    fn root(self: &Arc<Self>) -> &Arc<Memory> {
+        self.parent().map_or(self, Memory::root)
     }
 
-    pub fn note_unmap(&self, address: usize) -> Result<()> {
+    /// Call it before a command is given the object.
+    #[inline]
+    pub(super) fn make_resident(self: &Arc<Self>) {
+        if !matches!(self.backing, Backing::Own(_))
+            && let Memory { backing: Backing::Separate(_, copy), address, size, .. } = &**self.root()
+        {
+            // SAFETY: those are the object's own bytes, and the application vouches for its memory.
+            unsafe { copy.upload_once(*address, *size) };
+        }
+    }
+
+    /// The address at which a map shows one of the object's own.
+    pub fn shown_at(self: &Arc<Self>, address: usize) -> Result<usize> {
+        let root = self.root();
+        let Backing::Separate(_, copy) = &root.backing else { return Ok(address) };
+        Ok(copy.make(&self.context, root.size)? + (address - root.address))
+    }
+
+    /// The `portability` check watches the bytes for which the host has been given an address.
+    pub(super) fn custody(self: &Arc<Self>, is_being_mapped: bool) -> Option<&Arc<Custody>> {
+        let root = self.root();
+        if let Backing::Host { shared: Some(memory), .. } = &root.backing {
+            return memory.custody();
+        }
+        if !settings().checks.portability || !is_being_mapped && root.flags & CL_MEM_USE_HOST_PTR == 0 {
+            return root.custody.get();
+        }
+        let (start, owner) = (root.backing.host_address()?, Arc::downgrade(root));
+        // SAFETY: it conceals nothing.
+        Some(
+            root.custody.get_or_init(|| unsafe {
+                Custody::new(root.address, start..start + root.size, false, owner)
+            }),
+        )
+    }
+
+    /// Whether the custodian must let the host have a map's bytes. Concealed ones are shown to a reader too.
+    fn gives_a_right(self: &Arc<Self>, map: &OpenMap) -> bool {
+        map.is_for_writing || matches!(self.root().backing, Backing::Host { shared: Some(_), .. })
+    }
+
+    /// `address` is what the map returns.
+    pub fn note_map(self: &Arc<Self>, address: usize, map: OpenMap) {
+        if let Some(custody) = self.custody(true).filter(|_| self.gives_a_right(&map)) {
+            let (BoxOrigin { row_pitch, slice_pitch, .. }, [width, height, depth]) = (map.place, map.extent);
+            custody.note_map(address..address + (depth - 1) * slice_pitch + (height - 1) * row_pitch + width);
+        }
+        self.mappings.lock().entry(address).or_default().push(map);
+    }
+
+    pub fn note_unmap(self: &Arc<Self>, address: usize) -> Result<OpenMap> {
         let mut mappings = self.mappings.lock();
-        let count = mappings.get_mut(&address);
-        let count =
-            count.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not a mapping of this object"))?;
-        *count -= 1;
-        if *count == 0 {
+        let maps = mappings.get_mut(&address);
+        let map = maps.and_then(SmallVec::pop);
+        let map =
+            map.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not a mapping of this object"))?;
+        if mappings[&address].is_empty() {
             mappings.remove(&address);
         }
-        Ok(())
+        self.custody(false)
+            .filter(|_| self.gives_a_right(&map))
+            .inspect(|custody| custody.note_unmap(address));
+        Ok(map)
     }
 
     pub fn map_count(&self) -> usize {
-        self.mappings.lock().values().sum()
+        self.mappings.lock().values().map(SmallVec::len).sum()
     }
 }

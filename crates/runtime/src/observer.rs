@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use weftcl_exec::{Fault, Footprint};
 use weftcl_scheduler::NodeId;
@@ -44,6 +44,8 @@ pub trait Observer: Sync {
     fn began(&self, activity: Activity<'_>) -> Option<Span>;
     fn allocated(&self, kind: Storage, bytes: Range<u64>, contents: Contents);
     fn freed(&self, bytes: Range<u64>);
+    /// Called only under the `portability` check.
+    fn hazard(&self, context: &Weak<Context>, hazard: Hazard<'_>);
 }
 
 pub struct Submission<'a> {
@@ -121,4 +123,16 @@ pub(super) fn span<'a>(activity: impl FnOnce() -> Activity<'a>) -> Option<Span> 
 
 pub(super) fn bytes_at(address: usize, size: usize) -> Range<u64> {
     address as u64..(address + size) as u64
+}
+
+/// Something that need not work on another device. An object is named by its address.
+pub enum Hazard<'a> {
+    /// The host has changed bytes that it had not mapped for writing.
+    HostWrite { object: u64, offset: u64 },
+    /// A new object uses the application's memory, and so may another.
+    HostMemory { object: u64, bytes: Range<u64>, is_writable: bool },
+    /// A kernel has reached an allocation through a stored pointer.
+    Undeclared { kernel: &'a str, object: u64 },
+    /// One image is both a read-only and a write-only argument.
+    ImageInPlace { kernel: &'a str, object: u64 },
 }

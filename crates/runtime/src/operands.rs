@@ -7,6 +7,7 @@ use weftcl_builtins::Region;
 use weftcl_exec::Reach;
 use weftcl_scheduler::AccessWindow;
 
+use super::custody::Custody;
 use super::table::{Generation, Owner};
 use super::{Action, AllocationTable, Command, Context, Memory, SharedMemory, UnifiedUse};
 use crate::sys::CL_INVALID_CONTEXT;
@@ -24,7 +25,10 @@ impl Held {
     #[inline]
     pub(super) fn add(&mut self, owner: Owner) {
         match owner {
-            Owner::Buffer(memory) => self.memory.push(memory),
+            Owner::Buffer(memory) => {
+                memory.make_resident();
+                self.memory.push(memory)
+            }
             Owner::Shared(memory) => self.shared.push(memory),
         }
     }
@@ -48,6 +52,17 @@ impl Held {
 }
 
 impl Command {
+    /// What it names of the objects in custody, and whether it may use others too.
+    pub fn custodies(&self) -> (Vec<Arc<Custody>>, bool) {
+        let may_use_any = match &self.action {
+            Action::Launch(launch) => launch.directory().is_some(),
+            action => matches!(action, Action::Call(_)),
+        };
+        let of_objects = self.held.memory.iter().filter_map(|memory| memory.custody(false));
+        let all = of_objects.chain(self.held.shared.iter().filter_map(SharedMemory::custody));
+        (all.cloned().collect(), may_use_any)
+    }
+
     /// Keeps alive the allocations that the command's pointers may reach. Call it when enqueueing, not when recording.
     #[inline]
     pub fn claim_memory<'a>(&mut self, table: &'a Arc<AllocationTable>) -> UnifiedUse<'a> {
@@ -94,7 +109,7 @@ impl<'a> MemoryHolder<'a> {
     pub fn admit(&mut self, memory: Arc<Memory>) -> Result<HeldMemory> {
         let is_own = Arc::ptr_eq(&memory.context, self.context);
         ensure!(is_own, CL_INVALID_CONTEXT, "the memory object belongs to another context");
-        self.held.memory.push(memory.clone());
+        self.held.add(Owner::Buffer(memory.clone()));
         Ok(HeldMemory(memory))
     }
 

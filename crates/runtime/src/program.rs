@@ -169,7 +169,7 @@ impl Program {
         ensure!(!linkable.is_empty(), CL_INVALID_OPERATION, "no input is a compiled object or a library");
         self.run(BuildStage::Link, grouped(linkable), options, |binaries, options, _| {
             let mut units: Vec<_> = binaries.iter().flat_map(|binary| binary.units.clone()).collect();
-            units.iter_mut().for_each(|unit| unit.fast_math |= options.fast_math);
+            units.iter_mut().for_each(|unit| unit.math = unit.math.with(options.math));
             Ok(Binary {
                 kind: if options.create_library { BinaryKind::Library } else { BinaryKind::Executable },
                 units,
@@ -190,7 +190,7 @@ impl Program {
             _ => unreachable!("the callers have checked the origin"),
         };
         let specializations = self.state().specializations.clone();
-        Ok(Unit { spirv, specializations, fast_math: options.fast_math, uniform_groups })
+        Ok(Unit { spirv, specializations, math: options.math, uniform_groups })
     }
 
     /// Builds once for each group, and gives the first error.

@@ -127,6 +127,7 @@ impl Queue {
                 .began(Activity::Wait("clFinish", scheduler().edit(|_| self.history.lock().all(observer))))
         });
         waiting::edit_and_wait(|graph| self.order.lock().end(graph));
+        self.context.return_to_host();
         self.failure.report()
     }
 }

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use once_cell::sync::OnceCell;
 use weftcl_builtins::Region;
+use weftcl_profile::profile;
 
+use super::custody::{Custodian, Custody};
 use super::observer::{Contents, Storage};
 use super::users::Users;
 use super::{Allocation, Device};
@@ -15,6 +18,7 @@ pub struct SharedMemory {
     pub unified: Option<Unified>,
     /// The host may use it without a map or a copy.
     pub(super) is_watchable: bool,
+    custody: OnceCell<Arc<Custody>>,
 }
 
 /// What the application said of a unified allocation. All kinds are plain memory of the process.
@@ -34,11 +38,21 @@ impl Unified {
 
 impl SharedMemory {
     pub fn svm(bytes: Allocation, flags: cl_bitfield) -> SharedMemory {
-        SharedMemory { bytes, unified: None, is_watchable: flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0 }
+        SharedMemory {
+            bytes,
+            unified: None,
+            is_watchable: flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0,
+            custody: OnceCell::new(),
+        }
     }
 
     pub fn unified(bytes: Allocation, unified: Unified) -> SharedMemory {
-        SharedMemory { bytes, is_watchable: unified.kind != CL_MEM_TYPE_DEVICE_INTEL, unified: Some(unified) }
+        SharedMemory {
+            bytes,
+            is_watchable: unified.kind != CL_MEM_TYPE_DEVICE_INTEL,
+            unified: Some(unified),
+            custody: OnceCell::new(),
+        }
     }
 
     pub fn address(&self) -> usize {
@@ -52,6 +66,14 @@ impl SharedMemory {
     /// Returns the number of bytes from an address inside the allocation to its end.
     pub fn left_from(&self, address: usize) -> usize {
         self.address() + self.size() - address
+    }
+
+    pub fn custody(self: &Arc<Self>) -> Option<&Arc<Custody>> {
+        let (start, owner) = (self.address(), Arc::downgrade(self));
+        // SAFETY: the bytes are this allocation's own.
+        let new =
+            || unsafe { Custody::new(start, start..start + self.size(), profile().is_stand_in(), owner) };
+        (!self.is_watchable && Custodian::is_needed()).then(|| self.custody.get_or_init(new))
     }
 
     pub fn storage(&self) -> Storage {

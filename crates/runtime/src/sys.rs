@@ -14,6 +14,9 @@ pub struct cl_name_version {
     pub name: [u8; 64],
 }
 
+// cl_amd_device_attribute_query
+pub const CL_DEVICE_TOPOLOGY_AMD: cl_uint = 0x4037;
+
 // cl_ext_buffer_device_address
 pub const CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT: cl_uint = 0x5000;
 

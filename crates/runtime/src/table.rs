@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
@@ -20,6 +20,8 @@ use super::{Backing, Memory, SharedMemory};
 pub struct AllocationTable {
     entries: RwLock<Entries>,
     unified_count: AtomicUsize,
+    /// Spares the transfers of most programs a lookup of their host pointers.
+    has_had_shared: AtomicBool,
     /// The commands that may use any allocation.
     pub(super) indirect_users: Users,
 }
@@ -122,7 +124,9 @@ impl AllocationTable {
         let entry =
             TableEntry { region: buffer.region(), occupant: Occupant::Buffer(Arc::downgrade(buffer)) };
         match buffer.backing {
-            Backing::Own(_) => self.entries.write().own.insert(entry.region.start(), entry),
+            Backing::Own(_) | Backing::Separate(..) => {
+                self.entries.write().own.insert(entry.region.start(), entry)
+            }
             Backing::Host { shared: None, .. } => self.entries.write().lent.insert(lent_key(buffer), entry),
             _ => None,
         };
@@ -130,7 +134,9 @@ impl AllocationTable {
 
     pub(super) fn remove_buffer(&self, buffer: &Memory) {
         match buffer.backing {
-            Backing::Own(_) => self.entries.write().own.remove(&(buffer.address() as u64)),
+            Backing::Own(_) | Backing::Separate(..) => {
+                self.entries.write().own.remove(&(buffer.address() as u64))
+            }
             Backing::Host { shared: None, .. } => self.entries.write().lent.remove(&lent_key(buffer)),
             _ => None,
         };
@@ -142,6 +148,7 @@ impl AllocationTable {
         observer().inspect(|it| {
             it.allocated(memory.storage(), bytes_at(address, memory.size()), memory.contents())
         });
+        self.has_had_shared.store(true, Relaxed);
         self.unified_count.fetch_add(memory.unified.is_some().into(), Relaxed);
         let entries = &mut *self.entries.write();
         entries.generation += 1;
@@ -181,7 +188,9 @@ impl AllocationTable {
     }
 
     /// The shared allocation that holds the byte at an address.
+    #[inline]
     pub fn shared_at(&self, address: usize) -> Option<Arc<SharedMemory>> {
+        self.has_had_shared.load(Relaxed).then_some(())?;
         self.shared_around(address).filter(|memory| memory.left_from(address) > 0)
     }
 

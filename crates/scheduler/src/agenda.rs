@@ -61,6 +61,11 @@ pub struct Agenda<W: Work> {
 pub struct Editor<'a, W: Work>(pub &'a mut Agenda<W>);
 
 impl<W: Work> Editor<'_, W> {
+    /// Whether all nodes have ended.
+    pub fn is_empty(&self) -> bool {
+        self.0.graph.is_empty()
+    }
+
     /// Adds a node that is held back until it is started. One with no job ends as soon as it is ready.
     pub fn add(&mut self, job: Option<Arc<Job<W>>>, watcher: Option<W::Watcher>) -> NodeId {
         self.0.large_job_arrived |= job.as_ref().is_some_and(|job| !job.size.is_whole());

@@ -65,6 +65,10 @@ fn grow_on_huge_pages<T>(list: &mut Vec<T>) {
 }
 
 impl<P> Graph<P> {
+    pub fn is_empty(&self) -> bool {
+        self.nodes.len() == self.free.len()
+    }
+
     pub fn new(first_serial: u64) -> Graph<P> {
         Graph { nodes: Vec::new(), free: Vec::new(), next_serial: first_serial, worklist: Vec::new() }
     }

@@ -6,6 +6,7 @@ use spirv::{ExecutionMode, Op, StorageClass};
 use weftcl_ir as ir;
 use weftcl_ir::{AddressSpace, FunctionId, KernelInfo, Parameter, ParameterKind, Qualifiers};
 
+use super::DeviceTraits;
 use super::binary::{Id, Words};
 use super::decode::FunctionOutline;
 use super::error::{Result, refuse};
@@ -13,19 +14,20 @@ use super::scope::Scope;
 use super::types::TypeKind;
 
 pub struct KernelReader<'a, 'm> {
+    device: DeviceTraits,
     scope: &'a Scope<'m>,
     /// The lists that compilers keep in strings of the form `topic.kernel.first,second,`.
     lists: FxHashMap<(&'m str, &'m str), &'m str>,
 }
 
 impl<'a, 'm> KernelReader<'a, 'm> {
-    pub fn new(scope: &'a Scope<'m>) -> Self {
+    pub fn new(scope: &'a Scope<'m>, device: DeviceTraits) -> Self {
         let lists = scope.module.strings.values().filter_map(|text| {
             let (topic, rest) = text.split_once('.')?;
             let (kernel, list) = rest.split_once('.')?;
             Some(((topic, kernel), list))
         });
-        KernelReader { scope, lists: lists.collect() }
+        KernelReader { device, scope, lists: lists.collect() }
     }
 
     /// The function is left for the linker to fill in.
@@ -54,7 +56,7 @@ impl<'a, 'm> KernelReader<'a, 'm> {
             parameters,
             required_group_size: None,
             required_sub_groups: None,
-            sub_group_size: ir::DEFAULT_SUB_GROUP_SIZE,
+            sub_group_size: self.device.sub_group_size,
             requires_sub_group_size: false,
             attributes,
         };
@@ -141,8 +143,10 @@ impl<'a, 'm> KernelReader<'a, 'm> {
             }
             Some(SubgroupSize) => {
                 let size = words.get(1)? as usize;
-                if !ir::SUB_GROUP_SIZES.contains(&size) {
-                    refuse!("the sub-group size {size} is none of the device's: {:?}", ir::SUB_GROUP_SIZES);
+                let is_offered = |&size: &usize| self.device.sub_group_sizes & size as u64 != 0;
+                let sizes = Vec::from_iter(ir::SUB_GROUP_SIZES.into_iter().filter(is_offered));
+                if !sizes.contains(&size) {
+                    refuse!("the sub-group size {size} is none of the device's: {sizes:?}");
                 }
                 (kernel.sub_group_size, kernel.requires_sub_group_size) = (size, true);
                 format!("intel_reqd_sub_group_size({size})")

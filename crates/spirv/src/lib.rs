@@ -18,6 +18,7 @@ mod listing;
 mod lower;
 mod names;
 mod nesting;
+mod options;
 mod passing;
 mod scope;
 mod support;
@@ -25,6 +26,7 @@ mod types;
 mod undefined;
 mod variables;
 
+pub use self::options::{DeviceTraits, LinkOptions, MathOptions};
 pub use binary::is_framed;
 pub use decode::Module;
 pub use error::Error;
@@ -43,16 +45,4 @@ pub use support::{CAPABILITIES, EXTENSIONS, INSTRUCTION_SETS, VERSIONS};
 pub struct LinkUnit<'a> {
     pub module: &'a Module,
     pub specializations: &'a [(u32, u64)],
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct LinkOptions {
-    /// Allows the approximations of `-cl-fast-relaxed-math`.
-    pub fast_math: bool,
-    /// Adds the [probes](weftcl_ir::Probe) that the checks need.
-    pub probes: bool,
-    /// The CPU has a fused multiply-add, so that is used where the module allows either form.
-    pub has_fma: bool,
-    /// The CPU may reorder plain accesses, so every fence needs an instruction.
-    pub is_weakly_ordered: bool,
 }

@@ -39,11 +39,17 @@ pub fn link(units: &[LinkUnit<'_>], options: &LinkOptions) -> Result<ir::Verifie
     }
     (module.globals, module.files) = (std::mem::take(&mut program.variables.globals), program.files);
     (module.texts, module.names, module.has_probes) = (program.texts, program.names, options.probes);
+    module.lanes_in_step = options.device.lanes_in_step;
     check_calls(&module)?;
     loop_tail_calls(&mut module, &program.callees)?;
     let order = check_nesting(&module)?;
-    let module = ir::VerifiedModule::new(module).map_err(Error::malformed)?;
+    let mut module = ir::VerifiedModule::new(module).map_err(Error::malformed)?;
     check_definitions(&module, &program.variables, &order)?;
+    if options.device.is_loose && (options.math.fast || options.math.assumes_finite) {
+        let mut folded = module.into_inner();
+        folded.functions.values_mut().for_each(|it| *it = ir::passes::assume_finite(it, options.math.fast));
+        module = ir::VerifiedModule::new(folded).map_err(Error::malformed)?;
+    }
     Ok(module)
 }
 

@@ -67,7 +67,7 @@ impl<'m> Linker<'m> {
         let budget = Budget::for_words(words);
         Linker {
             options: *options,
-            sub_group_size: ir::DEFAULT_SUB_GROUP_SIZE,
+            sub_group_size: options.device.sub_group_size,
             modules,
             exports,
             budget,
@@ -79,7 +79,7 @@ impl<'m> Linker<'m> {
         let mut kernels = Vec::new();
         let mut by_name = FxHashMap::default();
         for scope in scopes {
-            let reader = KernelReader::new(scope);
+            let reader = KernelReader::new(scope, self.options.device);
             for (id, name) in &scope.module.entry_points {
                 let place = (scope.index, *id);
                 if let Some(&kept) = by_name.get(name) {

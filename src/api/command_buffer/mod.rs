@@ -8,7 +8,7 @@ mod record;
 mod shifted;
 
 use weftcl_host::config::settings;
-use weftcl_runtime::{CommandBuffer, MutableCommand, RecordingState, UnifiedUse};
+use weftcl_runtime::{CommandBuffer, Custodian, MutableCommand, RecordingState, UnifiedUse};
 
 use super::dispatch::{NamedFunction, functions};
 use super::prelude::*;
@@ -137,6 +137,7 @@ fn clEnqueueCommandBufferKHR(
     let mut enqueue = Enqueue::new(owner.handle(), wait_list, event)?;
     enqueue.has_several_queues = queues.len() > 1;
     let unified = UnifiedUse::Anywhere(&owner.context.allocations);
+    let _enqueuing = Custodian::is_needed().then(|| Custodian::admit(&owner.context, (Vec::new(), true)));
     enqueue.submit(CL_COMMAND_COMMAND_BUFFER_KHR, is_tracked, unified, |request| {
         request.event.filter(|_| is_tracked).inspect(|event| buffer.track(event));
         buffer.submit(queues, request)

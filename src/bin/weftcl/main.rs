@@ -14,6 +14,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use weftcl_host::os::vendors;
+use weftcl_profile::{BUILT_IN, DeviceProfile};
 
 /// An error is a sentence for the user.
 type Result<T> = std::result::Result<T, String>;
@@ -32,6 +33,11 @@ enum Invoked {
         #[arg(long)]
         remove: bool,
     },
+    /// List the GPUs that the driver can stand in for, or show one as a file that `run --as` takes
+    Profiles {
+        /// A name from the list, or a file from `clinfo --json`
+        profile: Option<String>,
+    },
     /// Print a kernel's SPIR-V, IR or native code
     Dump(dump::DumpCommand),
     /// Draw a trace as an SVG picture, with the critical path marked
@@ -43,6 +49,7 @@ fn main() -> ExitCode {
         Invoked::Run(run) => run.run(),
         Invoked::Doctor => doctor::examine(),
         Invoked::Register { remove } => register(remove),
+        Invoked::Profiles { profile } => profiles(profile.as_deref()).and_then(|text| print(&text)),
         Invoked::Dump(dump) => dump.text().and_then(|text| print(&text)),
         Invoked::Timeline(timeline) => timeline.draw().and_then(|text| print(&text)),
     };
@@ -57,6 +64,17 @@ fn register(remove: bool) -> Result<ExitCode> {
     result
         .map(|()| ExitCode::SUCCESS)
         .map_err(|problem| format!("cannot change the list of drivers: {problem}"))
+}
+
+fn profiles(shown: Option<&str>) -> Result<String> {
+    let line = |(name, _)| {
+        let profile = DeviceProfile::load(name)?;
+        Ok(format!("{name:9}{:28}{}\n", profile.answers.text("CL_DEVICE_NAME"), profile.source))
+    };
+    shown.map_or_else(
+        || BUILT_IN.into_iter().map(line).collect(),
+        |name| Ok(DeviceProfile::load(name)?.to_json()),
+    )
 }
 
 fn print(text: &str) -> Result<ExitCode> {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use weftcl_host::config::{Checks, Ignored};
 use weftcl_host::os::{Relay, exit_code, vendors};
+use weftcl_profile::{BUILT_IN, DeviceProfile};
 
 use crate::Result;
 use crate::findings::Findings;
@@ -38,6 +39,12 @@ pub struct RunCommand {
     /// Report the device as a GPU, for programs that skip CPUs
     #[arg(long)]
     gpu: bool,
+    /// Stand in for a GPU: a name that `weftcl profiles` lists, or a file from `clinfo --json`
+    #[arg(long = "as", value_name = "PROFILE", value_parser = profile)]
+    profile: Option<OsString>,
+    /// Offer this many devices
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64))]
+    devices: Option<u8>,
     /// The program and its arguments
     #[arg(last = true, required = true)]
     program: Vec<OsString>,
@@ -49,8 +56,17 @@ fn checks(text: &str) -> Result<String> {
         .ok_or("the checks are order, memory, races, uninit, stall, leaks, portability and all".into())
 }
 
+/// A file gets its whole path, since the program may change its folder.
+fn profile(text: &str) -> Result<OsString> {
+    DeviceProfile::load(text)?;
+    match BUILT_IN.iter().any(|(name, _)| name.eq_ignore_ascii_case(text)) {
+        true => Ok(text.into()),
+        false => std::path::absolute(text).map(Into::into).map_err(|problem| problem.to_string()),
+    }
+}
+
 fn ignored(text: &str) -> Result<String> {
-    let form = "it takes order, memory, races, uninit or all, then a colon and a kernel's name";
+    let form = "it takes order, memory, races, uninit, portability or all, then a colon and a kernel's name";
     Ignored::parse(text).map(|_| text.to_owned()).ok_or(form.into())
 }
 
@@ -87,6 +103,8 @@ impl RunCommand {
             .env("WEFTCL_FINDINGS", &findings.path)
             .envs(self.check.iter().map(|checks| ("WEFTCL_CHECK", checks)));
         command.envs(self.gpu.then_some(("WEFTCL_DEVICE_TYPE", "gpu")));
+        command.envs(self.profile.iter().map(|profile| ("WEFTCL_PROFILE", profile)));
+        command.envs(self.devices.map(|count| ("WEFTCL_DEVICES", count.to_string())));
         command.envs((!self.ignore.is_empty()).then(|| ("WEFTCL_IGNORE", self.ignore.join(","))));
         command.envs(self.check.is_some().then_some(("WEFTCL_TALLY", &tallies)));
         if let Some(trace) = &trace {

@@ -57,13 +57,21 @@ fn language() {
     in_each_tier(|cl| check_each(&under("language"), |_, case| api::check(cl, case)));
 }
 
-/// Each gives one finding, of the check that its folder is named after, and none once `FIXED` is defined.
-/// Those in `right/` only look faulty.
 #[test]
 fn checks() {
-    let cases = under("checks");
+    check_twins(under("checks"), ALL_CHECKS);
+}
+
+#[test]
+fn portability() {
+    check_twins(under("portability"), ("WEFTCL_CHECK", "memory,races,uninit,portability"));
+}
+
+/// Each gives one finding, of the check that its folder is named after, and none once `FIXED` is defined.
+/// Those in `right/` only look faulty.
+fn check_twins(cases: Vec<(PathBuf, Case)>, checks: (&str, &str)) {
     let check_of = |number: usize| cases[number].0.parent().unwrap().file_name().unwrap().to_str().unwrap();
-    let reports = observe(&[ALL_CHECKS], |cl| {
+    let reports = observe(&[checks], |cl| {
         check_each(&cases, |number, case| {
             mark();
             assert_eq!(api::run(cl, case, "").is_some(), check_of(number) != "memory", "whether it succeeds");

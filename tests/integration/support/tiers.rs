@@ -60,8 +60,8 @@ pub fn translate(source: &str, options: &str) -> Vec<u8> {
 
 pub fn compile(source: &str, options: &str) -> VerifiedModule {
     let module = spirv::Module::decode(&translate(source, options)).unwrap();
-    let fast_math = Options::parse(options.as_bytes(), BuildStage::Build).unwrap().fast_math;
-    let link_options = spirv::LinkOptions { fast_math, ..weftcl_frontend::link_options() };
+    let math = Options::parse(options.as_bytes(), BuildStage::Build).unwrap().math;
+    let link_options = spirv::LinkOptions { math, ..weftcl_frontend::link_options() };
     spirv::link(&[spirv::LinkUnit { module: &module, specializations: &[] }], &link_options).unwrap()
 }
 

@@ -8,7 +8,7 @@ use weftcl_ir::{Builder, ImageQuery, ImageShape, Math, Op, Rounding, Service, Ty
 
 use super::dimensions;
 use super::format::{Encoding, PixelFormat, ROUNDER};
-use super::sampling::{Addressing, FAR, Mode};
+use super::sampling::{Addressing, FAR, Mode, WEIGHT_PIVOT};
 use crate::Sampler;
 
 /// An image that is a parameter of the kernel, and is smaller than 2 GiB.
@@ -135,6 +135,14 @@ impl InlineImage {
             }
             let place = if mode.is_linear { with_float(b, FSub, place, 0.5) } else { place };
             let (whole, rest) = fraction(b, place);
+            let rest = match mode.has_coarse_weights {
+                true => {
+                    let pivot = b.float(F32, WEIGHT_PIVOT.into());
+                    let raised = b.arith(FAdd, &[rest, pivot]);
+                    b.arith(FSub, &[raised, pivot])
+                }
+                false => rest,
+            };
             (first, share) = (to_index(b, whole), Some(rest));
         }
         let indices = [first, b.with_constant(Add, first, 1)].map(|index| match mode.addressing {

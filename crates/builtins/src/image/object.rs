@@ -32,6 +32,6 @@ impl Image {
 }
 
 /// A sampler as OpenCL C's `CLK_*` bits: normalised coordinates 1; addressing none 0, clamp to edge 2,
-/// clamp 4, repeat 6, mirrored repeat 8; filter nearest 0x10, linear 0x20.
+/// clamp 4, repeat 6, mirrored repeat 8; filter nearest 0x10, linear 0x20. The driver adds 0x100 for weights of eight bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sampler(pub u32);

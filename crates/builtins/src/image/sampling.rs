@@ -19,6 +19,7 @@ pub struct Mode {
     pub addressing: Addressing,
     pub is_normalized: bool,
     pub is_linear: bool,
+    pub has_coarse_weights: bool,
 }
 
 impl From<Sampler> for Mode {
@@ -32,7 +33,7 @@ impl From<Sampler> for Mode {
             8 if is_normalized => Addressing::Mirror,
             _ => Addressing::ClampToEdge,
         };
-        Mode { addressing, is_normalized, is_linear }
+        Mode { addressing, is_normalized, is_linear, has_coarse_weights: bits & 0x100 != 0 }
     }
 }
 
@@ -58,6 +59,8 @@ impl Taps {
     }
 }
 
+/// Adding this and taking it away again rounds a weight to eight bits, as a GPU's filter has them.
+pub const WEIGHT_PIVOT: f32 = (1 << 15) as f32;
 pub const FAR: f32 = (1 << 30) as f32;
 
 /// A whole number as an integer. One that is far outside any image stays outside, as does a NaN.
@@ -90,6 +93,9 @@ fn fill_taps(taps: &mut Taps, mode: Mode, coordinates: &[u32; LANES], are_floats
             let place = folded * scale - centre;
             (first[lane], shares[lane]) = (to_index(place.floor()), place - place.floor());
             second[lane] = first[lane] + 1;
+        }
+        if mode.has_coarse_weights {
+            *shares = each(|lane| (shares[lane] + WEIGHT_PIVOT) - WEIGHT_PIVOT);
         }
     } else {
         *first = each(|lane| coordinates[lane] as i32);

@@ -7,6 +7,7 @@
 
 use rustc_hash::FxHashMap;
 use weftcl_exec::FaultSite;
+use weftcl_host::config::settings;
 use weftcl_ir::{Fence, MemoryOrder, Ordering, SourceLine};
 
 use super::stamp::Stamp;
@@ -209,8 +210,9 @@ impl Clocks {
         is_global: bool,
     ) {
         let now = ordering.order.releases().then(|| [self.tick(false); 2]);
-        // OpenCL 1 has no fence for more than a work-group, and programs use the ones that it has.
-        let is_wide = ordering.order == MemoryOrder::Unstated
+        // OpenCL 1 has no fence for more than a work-group, and programs use the ones that it has. Not every
+        // GPU lets them.
+        let is_wide = ordering.order == MemoryOrder::Unstated && !settings().checks.portability
             || ordering.is_wide && (now.is_some() || self.has_wide_fence);
         all.ticket += 1;
         let (mut last_sub_group, mut has_released) = (None, false);

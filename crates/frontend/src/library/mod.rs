@@ -5,6 +5,8 @@ mod table;
 
 use std::fmt::Write;
 
+use weftcl_profile::profile;
+
 use super::llvm::{LlvmKind, Type};
 use table::Overload;
 
@@ -70,13 +72,28 @@ pub fn with_relatives(name: &str) -> Vec<String> {
 /// The prototypes of all built-ins with this name.
 pub fn declarations(name: &str, language: (u32, u32)) -> Vec<String> {
     const SINCE_2_0: [&str; 4] = ["generic", "memory_", "atomic_", "read_write"];
-    let is_known =
-        |it: &Overload| language >= (2, 0) || !SINCE_2_0.iter().any(|word| it.parameters.contains(word));
+    let is_known = |it: &Overload| {
+        (language >= (2, 0) || !SINCE_2_0.iter().any(|word| it.parameters.contains(word)))
+            && is_offered(&it.parameters)
+            && is_offered(&it.result)
+    };
     let declare = |Overload { result, parameters }| {
         let parameters = if parameters.is_empty() { "void" } else { &parameters };
         format!("__attribute__((overloadable)) {result} {name}({parameters});")
     };
     table::overloads(name).into_iter().filter(is_known).map(declare).collect()
+}
+
+/// Whether the profile has the optional types and qualifiers in a text. A half in memory needs nothing.
+fn is_offered(types: &str) -> bool {
+    const OPTIONAL: [(&str, &str); 4] = [
+        ("double", "cl_khr_fp64"),
+        ("half", "cl_khr_fp16"),
+        ("generic", "__opencl_c_generic_address_space"),
+        ("read_write", "__opencl_c_read_write_images"),
+    ];
+    let types = types.replace("half*", "");
+    OPTIONAL.iter().all(|(word, need)| !types.contains(word) || profile().offers(need))
 }
 
 /// The type that OpenCL C spells as, for example, `uint4`.
@@ -89,7 +106,7 @@ pub fn number_type(spelling: &str) -> Option<Type> {
 /// The types and macros. Clang knows the functions, and declares each when a source first names it.
 pub fn prelude() -> String {
     let mut text = include_str!("prelude.h").to_owned();
-    for (scalar, _) in SCALARS {
+    for (scalar, _) in SCALARS.into_iter().filter(|(scalar, _)| is_offered(scalar)) {
         _ = writeln!(text, "#define as_{scalar}(x) __builtin_astype((x), {scalar})");
         for length in [2, 3, 4, 8, 16] {
             _ = writeln!(

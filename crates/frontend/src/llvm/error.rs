@@ -35,6 +35,8 @@ pub enum Error {
     ListTooLong,
     #[error("{0} is not supported")]
     Unsupported(String),
+    #[error("{function} needs {need}, which {} lacks", weftcl_profile::profile())]
+    NotOffered { function: String, need: &'static str },
     #[error("{place}: {cause}")]
     Within { place: String, cause: Box<Error> },
 }

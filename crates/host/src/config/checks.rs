@@ -58,7 +58,7 @@ impl Checks {
 
     /// Whether programs are built with probes.
     pub fn look_inside_kernels(self) -> bool {
-        self.memory || self.races || self.uninit
+        self.memory || self.races || self.uninit || self.portability
     }
 }
 

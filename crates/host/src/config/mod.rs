@@ -44,6 +44,10 @@ settings! {
         |text| cpu::LEVELS.iter().copied().find(|level| level.name().eq_ignore_ascii_case(text)).map(Some);
     /// cpu or gpu
     poses_as_gpu: bool = "WEFTCL_DEVICE_TYPE", false, |text| choose(text, [("cpu", false), ("gpu", true)]);
+    /// the name of a built-in profile, or a file from clinfo --json
+    profile: Option<String> = "WEFTCL_PROFILE", None, |text| Some(Some(text.into()));
+    /// the number of root devices, from 1 to 64
+    devices: usize = "WEFTCL_DEVICES", 1, |text| text.parse().ok().filter(|count| (1..=64).contains(count));
     /// on, off, or the bytes of a chunk
     chunk_bytes: Option<u64> = "WEFTCL_OVERLAP", Some(CHUNK_BYTES),
         |text| choose(text, [("on", Some(CHUNK_BYTES)), ("off", None)]).or_else(|| Some(Some(text.parse::<NonZeroU32>().ok()?.get().into())));

@@ -9,6 +9,7 @@ mod bytes;
 mod canonical;
 mod coalesce;
 mod copy;
+mod finite_math;
 mod fold;
 mod funnel;
 mod hoist;
@@ -40,6 +41,7 @@ mod yield_points;
 
 pub use canonical::run as canonicalize_loops;
 pub use copy::{Renaming, canonical_copy, compact};
+pub use finite_math::run as assume_finite;
 pub use fold::{Folder, run as fold};
 pub use hoist::run as hoist;
 pub use inline::{Callees, TooLarge};

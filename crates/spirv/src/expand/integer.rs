@@ -40,8 +40,13 @@ pub fn standard(b: &mut Builder<'_>, op: Std, args: &[Value], context: ExpandOpt
         (u_mul_hi, &[x, y]) => formula!(b, UMulHigh(x, y)),
         (s_mad_hi, &[x, y, z]) => formula!(b, Add(SMulHigh(x, y), z)),
         (u_mad_hi, &[x, y, z]) => formula!(b, Add(UMulHigh(x, y), z)),
-        (s_mul24 | u_mul24, &[x, y]) => formula!(b, Mul(x, y)),
-        (s_mad24 | u_mad24, &[x, y, z]) => formula!(b, Add(Mul(x, y), z)),
+        (s_mul24 | u_mul24, &[x, y]) | (s_mad24 | u_mad24, &[x, y, _]) => {
+            let is_signed = matches!(op, s_mul24 | s_mad24);
+            let [x, y] =
+                [x, y].map(|it| if context.narrows_mul24 { low_24_bits(b, it, is_signed) } else { it });
+            let product = formula!(b, Mul(x, y));
+            args.get(2).map_or(product, |&z| formula!(b, Add(product, z)))
+        }
         (s_mad_sat | u_mad_sat, &[x, y, z]) => multiply_add_saturating(b, [x, y, z], op == s_mad_sat),
         (s_upsample | u_upsample, &[high, low]) => {
             let [high, low] = [high, low].map(|half| b.resize(half, ty, false));
@@ -89,4 +94,9 @@ fn multiply_add_saturating(b: &mut Builder<'_>, args: [Value; 3], signed: bool) 
     let high = formula!(b, Add(Add(SMulHigh(x, y), SShr(z, [63])), carry));
     let end = end_toward(b, high);
     formula!(b, Select(Eq(high, SShr(low, [63])), low, end))
+}
+
+pub fn low_24_bits(b: &mut Builder<'_>, x: Value, is_signed: bool) -> Value {
+    let raised = formula!(b, Shl(x, [8]));
+    if is_signed { formula!(b, SShr(raised, [8])) } else { formula!(b, UShr(raised, [8])) }
 }

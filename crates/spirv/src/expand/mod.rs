@@ -9,6 +9,7 @@ mod float;
 mod geometric;
 mod instruction;
 mod integer;
+pub mod loose;
 
 use weftcl_ir::{Builder, Type, Value};
 
@@ -17,7 +18,7 @@ pub use emit::{Emit, counted_loop};
 pub use float::two_results;
 pub use geometric::{cross, dot, length, normalize};
 pub use instruction::{core, with_high_half};
-pub use integer::add_saturating;
+pub use integer::{add_saturating, low_24_bits};
 
 #[derive(Clone, Copy)]
 pub struct ExpandOptions {
@@ -26,6 +27,8 @@ pub struct ExpandOptions {
     pub is_vector: bool,
     pub fast_math: bool,
     pub has_fma: bool,
+    /// `mul24` drops all but the low 24 bits of its operands.
+    pub narrows_mul24: bool,
 }
 
 /// One lane of an OpenCL.std instruction.

@@ -11,7 +11,7 @@ use super::probes::Style;
 use crate::binary::Words;
 use crate::decode::InstructionSet;
 use crate::error::{Result, refuse};
-use crate::expand::Emit;
+use crate::expand::{Emit, loose};
 use crate::types::{ScalarRun, Type};
 use crate::{decorations, expand};
 
@@ -47,10 +47,17 @@ impl<'m> Lowerer<'_, 'm> {
                     result: ty.element()?,
                     is_half: ty.is_half,
                     is_vector: ty.scalars > 1,
-                    fast_math: self.program.options.fast_math,
+                    fast_math: self.program.options.math.fast,
                     has_fma: self.program.options.has_fma,
+                    narrows_mul24: self.program.options.device.is_loose,
                 };
-                self.lanewise(ty, words.0, widens, &|b, args| expand::standard(b, op, args, context))
+                self.probe_mul24(op, words)?;
+                let options = self.program.options;
+                self.arithmetic(ty, words.0, widens, &|b, args| {
+                    let loose = (!ty.is_half).then(|| loose::standard(b, op, args, &options)).flatten();
+                    let result = loose.or_else(|| expand::standard(b, op, args, context))?;
+                    Some(loose::coarsen(b, op, result, &options))
+                })
             }
         }
     }
@@ -123,7 +130,7 @@ impl<'m> Lowerer<'_, 'm> {
         use Std::*;
         // The square of a half fits a float, so its length needs no guard either.
         let is_fast =
-            matches!(op, fast_distance | fast_length | fast_normalize) || self.program.options.fast_math;
+            matches!(op, fast_distance | fast_length | fast_normalize) || self.program.options.math.fast;
         let parts = match op {
             cross => {
                 let [x, y] = self.float_vectors(words)?;

@@ -116,6 +116,10 @@ impl<'m> Lowerer<'_, 'm> {
             | GroupNonUniformBallotFindMSB => self.read_ballot(op, ty, words)?,
             _ => {
                 let (parts, source) = (self.parts(words.get(0)?)?, self.source_lane(op, words.skip(1))?);
+                // A shift leaves the lanes at one end undefined, and programs mask those out.
+                if matches!(op, GroupNonUniformShuffle | GroupNonUniformShuffleXor) {
+                    self.probe_shuffle(source);
+                }
                 return Ok(parts
                     .iter()
                     .map(|&part| self.sub_group(SubGroup::Shuffle, &[part, source]))

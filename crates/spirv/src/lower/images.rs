@@ -13,6 +13,8 @@ use crate::types::{Type, TypeKind};
 
 /// Unnormalised coordinates, no addressing and the nearest pixel.
 const NO_SAMPLER: u64 = 0x10;
+/// The bit of a sampler that rounds the weights of a linear filter to eight bits.
+const COARSE_WEIGHTS: u64 = 0x100;
 /// SPIR-V counts channel orders and types from zero, and the API from these.
 pub const FIRST_CHANNEL_ORDER: u64 = 0x10B0;
 pub const FIRST_CHANNEL_TYPE: u64 = 0x10D0;
@@ -53,6 +55,11 @@ impl<'m> Lowerer<'_, 'm> {
                 }
                 parts.extend(self.coordinates(words.get(1)?, axes)?);
                 let channel = if ty.is_half { F32 } else { element };
+                self.probe_channel_type(parts[0], channel);
+                self.probe_sampler(parts[1], parts[2], channel);
+                if self.program.options.device.is_loose {
+                    parts[1] = self.b.with_constant(Arith::Or, parts[1], COARSE_WEIGHTS);
+                }
                 let mut color = self.b.emit(ir::Op::Service(Service::ReadImage), &parts, &[channel; 4]);
                 color.truncate(ty.scalars as usize);
                 Ok(self.narrowed(ty, color))
@@ -65,6 +72,7 @@ impl<'m> Lowerer<'_, 'm> {
         let LoweredValue { ty, parts: mut args } = self.operand(image)?;
         args.extend(self.coordinates(place, axes(&ty)?)?);
         args.extend(self.widened(color)?.iter().copied().cycle().take(4));
+        self.probe_channel_type(args[0], self.b.type_of(args[args.len() - 1]));
         self.b.emit(ir::Op::Service(Service::WriteImage), &args, &[]);
         Ok(())
     }

@@ -10,6 +10,7 @@ mod extended;
 mod groups;
 mod images;
 mod memory;
+mod portability;
 mod probes;
 mod work_items;
 
@@ -191,6 +192,9 @@ impl<'a, 'm> Lowerer<'a, 'm> {
                 let decorations = self.scope.module.decorations(id);
                 let (rounding, saturates) = (decorations.rounding, decorations.is_saturated);
                 let to = ty.element()?;
+                if matches!(op, ConvertFToU | ConvertFToS) && !saturates {
+                    self.probe_conversion(words.get(0)?, to, op == ConvertFToS)?;
+                }
                 self.lanewise(ty, &words.first::<1>()?, false, &|b, args| {
                     Some(expand::convert(b, op, args[0], to, rounding, saturates))
                 })
@@ -203,8 +207,26 @@ impl<'a, 'm> Lowerer<'a, 'm> {
                 if matches!(op, UDiv | SDiv | UMod | SRem | SMod) && self.has_probes() {
                     self.parts(words.get(1)?)?.iter().for_each(|&part| self.probe(Probe::Divisor, &[part]));
                 }
-                self.lanewise(ty, words.0, widens, &|b, args| expand::core(b, op, args, to))
+                let options = self.program.options;
+                self.arithmetic(ty, words.0, widens, &|b, args| {
+                    let loose = (!ty.is_half).then(|| expand::loose::core(b, op, args, &options)).flatten();
+                    loose.or_else(|| expand::core(b, op, args, to))
+                })
             }
+        }
+    }
+
+    /// Like [`Self::lanewise`], and flushes denormals where the device does. Without `widens`, only bits are moved.
+    fn arithmetic(
+        &mut self,
+        ty: &Type,
+        ids: &[Id],
+        widens: bool,
+        rule: &dyn Fn(&mut Builder<'_>, &[Value]) -> Option<Value>,
+    ) -> Result<Values> {
+        match widens && self.program.options.flushes_denormals() {
+            true => self.lanewise(ty, ids, widens, &|b, args| expand::loose::flushed(b, args, rule)),
+            false => self.lanewise(ty, ids, widens, rule),
         }
     }
 

@@ -9,7 +9,7 @@ mod numbers;
 use super::function::ill_formed;
 use super::{Translated, Writer};
 use crate::library::{BuiltIn, Family};
-use crate::llvm::{Result, Type};
+use crate::llvm::{Error, Result, Type};
 
 /// A call of a built-in, with as many arguments as that has parameters.
 #[derive(Clone, Copy)]
@@ -30,6 +30,9 @@ impl BuiltinCall<'_> {
 
 impl Writer<'_> {
     pub fn built_in(&self, built_in: &BuiltIn, result: Type, arguments: &[Translated]) -> Result<Translated> {
+        if let Some(need) = crate::features::lacking_for(&built_in.name) {
+            return Err(Error::NotOffered { function: built_in.name.clone(), need });
+        }
         let call = BuiltinCall { name: &built_in.name, types: &built_in.types, arguments, result };
         let value = match built_in.family {
             _ if arguments.len() != call.types.len() => None,

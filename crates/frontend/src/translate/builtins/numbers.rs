@@ -99,7 +99,7 @@ impl Writer<'_> {
             _ => by_sign(from_signed, SConvert, UConvert),
         };
         let result = self.emit(op, to, &[x.id]);
-        if call.name.contains("_sat") && from_signed == to_signed && !x.ty.is_float() {
+        if call.name.contains("_sat") && (from_signed == to_signed || x.ty.is_float()) {
             self.decorate(result.id, Decoration::SaturatedConversion, &[]);
         }
         if let Some(mode) = rounding(call.name).filter(|_| x.ty.is_float() || to.is_float()) {
