@@ -14,8 +14,9 @@ const MOST_FRAMES: usize = 32;
 /// The call is often in a helper, so its callers are shown too.
 const SHOWN_FUNCTIONS: usize = 3;
 /// The usual bindings for C++ and Rust, which only pass calls on.
-const BINDINGS: [&str; 6] =
-    ["cl::", "boost::compute::command_queue", "cl3::", "opencl3::", "ocl::", "ocl_core::"];
+/// Without optimisation, those for Rust do so through closures of `core`.
+const BINDINGS: [&str; 7] =
+    ["cl::", "boost::compute::command_queue", "cl3::", "opencl3::", "ocl::", "ocl_core::", "core::"];
 
 pub struct CallSite {
     /// Return addresses, the innermost first.
