@@ -107,3 +107,23 @@ EXPOSED(two_writes_in_one_queue_that_is_out_of_order) {
     CL(clFinish(queue));
     return read_cell(cell) == 2;
 }
+
+/* Runs a kernel on one cell, with REPAIRED defined, and gives the cell. */
+static int run_on_cell(const char *body, size_t global, size_t local) {
+    char source[512];
+    snprintf(source, sizeof source, "kernel void k(global int *cell) { enum { REPAIRED = %d }; int i = get_global_id(0); %s }",
+             repaired, body);
+    cl_kernel kernel = new_kernel(source);
+    cl_mem cell = new_cell(0);
+    SET_ARG(kernel, 0, cell);
+    CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &global, &local, 0, NULL, NULL));
+    return read_cell(cell);
+}
+
+EXPOSED(first_group_clears_the_total) {
+    return run_on_cell("if (!REPAIRED && i == 0) *cell = 0; atomic_inc(cell);", 256, 32) == 256;
+}
+
+EXPOSED(last_work_item_wins_an_exchange) {
+    return run_on_cell("if (REPAIRED) atomic_max(cell, i); else atomic_xchg(cell, i);", 32, 32) == 31;
+}

@@ -20,8 +20,9 @@ static const char *in_folder(const char *name) {
 }
 
 static void remove_folder(void) {
-    char command[64];
-    snprintf(command, sizeof command, "rm -r %s", folder);
+    char command[128];
+    /* A compile in the background may store its result meanwhile. */
+    snprintf(command, sizeof command, "rm -r %s || rm -r %s", folder, folder);
     if (system(command)) _exit(1);
 }
 

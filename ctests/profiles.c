@@ -104,6 +104,10 @@ TEST(a_launch_keeps_to_the_limits) {
     SET_ARG(kernel, 0, cell);
     SET_ARG(kernel, 2, cell);
     CL(clSetKernelArg(kernel, 1, 48 << 10, NULL));
+    size_t reported;
+    CL(clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof reported, &reported, NULL));
+    REQUIRE_EQUAL(reported, 256);
+    CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){1024}, &(size_t){1024}, 0, NULL, NULL));
     CL(try_launch(kernel, 4096, 0));
     REQUIRE(read_cell(cell) <= 64);
     REQUIRE_EQUAL(try_launch(kernel, 128, 128), CL_INVALID_WORK_ITEM_SIZE);

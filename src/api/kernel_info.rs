@@ -81,7 +81,10 @@ fn clGetKernelWorkGroupInfo(
     let kernel = kernel.get()?;
     let code = code_on(&kernel, device)?;
     match name {
-        CL_KERNEL_WORK_GROUP_SIZE => reply.size(code.max_group_size()),
+        CL_KERNEL_WORK_GROUP_SIZE => match weftcl_profile::profile().behaviour.reported_group_size {
+            0 => reply.size(code.max_group_size()),
+            most => reply.size(code.max_group_size().min(most as usize)),
+        },
         CL_KERNEL_COMPILE_WORK_GROUP_SIZE => reply.list(&code.info().required_group_size.unwrap_or_default()),
         CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
             reply.size(code.info().sub_group_size.min(code.max_group_size()))

@@ -8,7 +8,7 @@ mod printf;
 use weftcl_host::cpu::native_abi;
 use weftcl_ir::{AddressSpace, Lane, Service, Type};
 
-pub use self::image::{ByteRecorder, Image, InlineImage, PixelFormat, Sampler, note_pixels};
+pub use self::image::{ByteRecorder, Image, InlineImage, PixelAccess, PixelFormat, Sampler, note_pixels};
 pub use self::math::{math_formula, math_routine};
 pub use self::memory::{Intent, Region, pointer};
 

@@ -2,15 +2,21 @@
 //!
 //! All threads of a launch share an [`Inspection`], and each has an [`Inspector`] while it runs a chunk.
 
+mod images;
 mod misuse;
 mod portability;
 mod races;
+mod spins;
 mod uninit;
 pub mod written;
 mod zone;
 
+use self::spins::Spinners;
+use self::zone::CheckedRegion;
 use std::fmt;
 use std::sync::Arc;
+use weftcl_builtins::PixelAccess;
+use weftcl_ir::ImageAccess;
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
@@ -41,6 +47,7 @@ struct Inspector {
     regions: CheckedRegions,
     detector: RaceDetector,
     tracker: Tracker,
+    spinners: Spinners,
 }
 
 impl Inspection {
@@ -66,6 +73,7 @@ impl ProbeObserver for Inspector {
 
     fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64) {
         self.tracker.begin_unit();
+        self.spinners.clear();
         self.detector.begin_unit(environment, sites, unit);
     }
 
@@ -84,7 +92,8 @@ impl ProbeObserver for Inspector {
     fn is_idle(&self, bound: Bound, touch: ProbedAccess) -> bool {
         let Bound::Object(object) = bound else { return false };
         let zone = self.regions.of_object(object);
-        let is_quiet = zone.is_closed && !zone.may_race && !self.tracker.follows(zone);
+        let is_quiet =
+            zone.is_closed && !zone.may_race && !self.tracker.follows(zone) && self.spinners.is_empty();
         is_quiet && touch.role != AccessRole::Unused && misuse::is_intended(zone, touch)
     }
 
@@ -122,6 +131,9 @@ impl ProbeObserver for Inspector {
         if let Some(object) = bound.object().filter(|_| context.sites.checks.memory) {
             misuse::check_reach(context, object, touch, visits);
         }
+        if touch.writes && !self.spinners.is_empty() {
+            self.spinners.check_write(context, visits);
+        }
         self.regions.split(context, bound, visits, |zone, visits| {
             if context.sites.checks.memory {
                 misuse::check(context, zone, touch, visits, bases);
@@ -137,7 +149,26 @@ impl ProbeObserver for Inspector {
         });
     }
 
+    fn watches_images(&self, environment: &Environment, is_write: bool) -> bool {
+        // An image that is only read needs a look only if it is partly unwritten, or something else writes its bytes.
+        let is_watched = |zone: &CheckedRegion| {
+            let is_suspect = zone.may_race || self.tracker.follows(zone);
+            is_suspect
+                && zone.image_access(environment).is_some_and(|it| {
+                    it != if is_write { ImageAccess::ReadOnly } else { ImageAccess::WriteOnly }
+                })
+        };
+        self.regions.objects().iter().any(is_watched)
+    }
+
+    fn access_pixels(&mut self, context: &ProbeContext, pixels: &[PixelAccess], sources: &mut [u64]) {
+        self.check_pixels(context, pixels, sources);
+    }
+
     fn observe(&mut self, context: &ProbeContext, bound: Bound, visits: &[LaneAccess]) {
+        if context.site().probe == Probe::Spin {
+            return self.spinners.spin(context, visits);
+        }
         let (Probe::Observed(ordering), Some(check)) = (context.site().probe, running(&self.races)) else {
             return;
         };
@@ -156,6 +187,7 @@ impl ProbeObserver for Inspector {
         let first_where = |test: &dyn Fn(u32) -> bool| lanes.iter().copied().find(|&lane| test(lane));
         match (context.site().probe, operands) {
             (Probe::Declare, &[addresses, size, _]) => self.tracker.declare(context, lanes, addresses, size),
+            (Probe::SpinEnds, _) => self.spinners.leave(context, lanes),
             (Probe::Use(purpose), &[sources]) => {
                 if let Some(lane) = first_where(&|lane| sources.get(lane) != 0) {
                     uninit::report(context, lane, sources.get(lane), purpose.into());

@@ -1,6 +1,7 @@
 //! Follows unwritten values through memory, and reports their uses. The IR follows them from value to value.
 
 use std::collections::BTreeMap;
+use weftcl_builtins::PixelAccess;
 
 use weftcl_exec::{Environment, FaultKind, variable_name};
 use weftcl_interpreter::{Column, LaneAccess, Payload, ProbeContext};
@@ -8,7 +9,7 @@ use weftcl_ir::{AccessRole, ProbedAccess, Purpose};
 use weftcl_plan::ProbeSites;
 
 use super::written::{ShadowBytes, region_of};
-use super::zone::{CheckedRegion, Home, local_span};
+use super::zone::{CheckedRegion, Home, describe_place, local_span};
 
 /// Where an unwritten value came from. From the top bit down: the reading site plus one, a flag, and a location. With
 /// the flag set, that is an address. Otherwise it is a private variable's offset and name, each plus one. A zero field
@@ -140,6 +141,14 @@ impl Tracker {
         [mask, stored.map_or_else(|| UninitSource::of(context, zone, address), |(_, &(_, source))| source).0]
     }
 
+    /// The source of a pixel of which nothing was written, or else zero. In an image over a buffer, the channels that a
+    /// kernel ignores are often left unwritten.
+    pub fn pixel_source(&mut self, context: &ProbeContext, zone: &CheckedRegion, pixel: &PixelAccess) -> u64 {
+        let (marks, PixelAccess { address, size, .. }) = (self.marks(context, &zone.home), *pixel);
+        let is_blank = (address..address + size).all(|byte| marks.mask(byte, 1) != 0);
+        if is_blank { UninitSource::of(context, zone, address).0 } else { 0 }
+    }
+
     pub fn write(&mut self, context: &ProbeContext, zone: &CheckedRegion, address: u64, size: u64) {
         self.marks(context, &zone.home).fill(address, size, true);
     }
@@ -217,9 +226,7 @@ pub fn report(context: &ProbeContext, lane: u32, source: u64, sink: Sink) {
             Sink::Global => "is stored to global memory",
         };
         let origin = match (source.address(), object, offset) {
-            (Some(address), Some(object), _) => {
-                format!("offset {} of {}", address - objects[object].region.start(), environment.name_of(object))
-            }
+            (Some(address), Some(object), _) => describe_place(environment, object, address),
             (Some(address), ..) => format!("address {address:#x}"),
             (.., Some(offset)) => format!("offset {offset} of {}", variable_name(environment, name)),
             _ => variable_name(environment, name),

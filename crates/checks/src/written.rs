@@ -210,6 +210,9 @@ pub fn first_gap(bytes: Range<u64>, length: u64) -> Option<u64> {
     for word in (bytes.start..bytes.end.saturating_sub(WORD - 1)).step_by(WORD as usize) {
         if record.marks().mask(word, WORD) != u32::MAX.into() {
             start = word + WORD;
+            if bytes.end - start < length {
+                break;
+            }
         } else if word + WORD - start >= length {
             return Some(start);
         }

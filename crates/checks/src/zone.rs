@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use weftcl_builtins::Region;
-use weftcl_exec::{Environment, ItemAccess, Reach};
+use weftcl_builtins::{Image, Region};
+use weftcl_exec::{Argument, Environment, ItemAccess, Reach};
 use weftcl_interpreter::{LaneAccess, ProbeContext};
 use weftcl_ir::{AddressSpace, ImageAccess, ParameterKind};
 use weftcl_plan::{Bound, ProbeSites};
@@ -61,7 +61,12 @@ impl CheckedRegion {
             Bound::Slot(_) => false,
             Bound::Unknown => region.is_writable(),
         };
-        let may_race = sites.checks.races && sites.written.iter().any(reaches_it);
+        let mut objects = environment.plan.words.iter().zip(&environment.bindings.objects);
+        let is_in_written_image = objects.any(|(word, object)| {
+            matches!(word.kind, ParameterKind::Image { access, .. } if access != ImageAccess::ReadOnly)
+                && object.region.overlaps(&region)
+        });
+        let may_race = sites.checks.races && (sites.written.iter().any(reaches_it) || is_in_written_image);
         let is_closed = object.is_none_or(|object| environment.reach_of(object) == Reach::Object);
         CheckedRegion { region, home, object, may_race, is_closed }
     }
@@ -71,13 +76,46 @@ impl CheckedRegion {
         CheckedRegion { region, home: Home::Private, object: None, may_race: false, is_closed: true }
     }
 
+    pub fn image<'a>(&self, environment: &Environment<'a>) -> Option<&'a Image> {
+        image_of(environment, self.object?)
+    }
+
+    pub fn image_access(&self, environment: &Environment) -> Option<ImageAccess> {
+        let ParameterKind::Image { access, .. } = environment.plan.words.get(self.object?)?.kind else {
+            return None;
+        };
+        Some(access)
+    }
+
     /// Describes an address for a report.
     pub fn describe(&self, environment: &Environment, address: u64) -> String {
-        let offset = address - self.region.start();
         match self.object {
-            Some(object) => format!("offset {offset} of {}", environment.name_of(object)),
-            None => format!("offset {offset} of an allocation of {} bytes", self.region.size()),
+            Some(object) => describe_place(environment, object, address),
+            None => format!(
+                "offset {} of an allocation of {} bytes",
+                address - self.region.start(),
+                self.region.size()
+            ),
         }
+    }
+}
+
+fn image_of<'a>(environment: &Environment<'a>, object: usize) -> Option<&'a Image> {
+    let word = environment.plan.words.get(object)?;
+    if let Argument::Image(image) = &environment.launch.arguments[word.parameter] {
+        Some(image)
+    } else {
+        None
+    }
+}
+
+/// Names the offset or the pixel at an address in one of the launch's objects.
+pub fn describe_place(environment: &Environment, object: usize, address: u64) -> String {
+    let (name, offset) =
+        (environment.name_of(object), address - environment.bindings.objects[object].region.start());
+    match image_of(environment, object) {
+        Some(image) => format!("pixel {:?} of {name}", image.pixel_at(offset as usize)),
+        None => format!("offset {offset} of {name}"),
     }
 }
 
@@ -85,13 +123,7 @@ impl CheckedRegions {
     pub fn bind(&mut self, environment: &Environment, sites: &ProbeSites) {
         let local = local_span(environment).start;
         let objects = environment.bindings.objects.iter().enumerate().map(|(index, object)| {
-            let (region, word) = (object.region, environment.plan.words.get(index));
-            // What a kernel writes to an image is not followed, and the image may lie in a buffer.
-            if let Some(ParameterKind::Image { access, .. }) = word.map(|word| &word.kind)
-                && *access != ImageAccess::ReadOnly
-            {
-                written::write(region.start()..region.start() + region.size());
-            }
+            let region = object.region;
             let home = match object.space {
                 AddressSpace::Local => Home::Local(local),
                 _ => Home::Global(written::record_of(region)),
@@ -99,6 +131,10 @@ impl CheckedRegions {
             CheckedRegion::new(environment, sites, region, home, Some(index))
         });
         *self = CheckedRegions { objects: objects.collect(), found: None };
+    }
+
+    pub fn objects(&self) -> &[CheckedRegion] {
+        &self.objects
     }
 
     pub fn of_object(&self, object: usize) -> &CheckedRegion {

@@ -30,11 +30,11 @@ impl Executable {
             settings.native = Native::Off;
         }
         let program = Arc::new(LoadedProgram::new(Arc::new(module.into_inner()))?);
-        let Checks { memory, races, uninit, .. } = settings.checks;
+        let Checks { memory, races, uninit, portability, .. } = settings.checks;
         let options = PlanOptions {
             optimize: settings.optimize,
             disabled_passes: settings.disabled_passes,
-            checks: Instrumentation { memory, races, uninit },
+            checks: Instrumentation { memory, races, uninit, portability },
         };
         let optimizer = Arc::new(Optimizer::new(program.module.clone(), options));
         let variables = program.module.globals.values().filter(|global| global.space == AddressSpace::Global);

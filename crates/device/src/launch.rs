@@ -1,5 +1,6 @@
 //! A kernel with its arguments and index space, cut into units that threads run independently.
 
+use crate::shuffle::Shuffle;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -34,6 +35,7 @@ pub struct Setup {
     range: NdRange,
     pub(super) grid: Grid,
     pub(super) groups: PlanKind,
+    shuffle: Shuffle,
 }
 
 impl Deref for Launch {
@@ -74,8 +76,9 @@ impl Launch {
             Some(Ok(prepared)) => (PlanKind::SingleItem, &prepared.plan),
             _ => (PlanKind::Any, plan),
         };
-        let grid = Grid::new(&range, &plan.traits);
-        Launch { setup: Arc::new(Setup { kernel, directory, range, grid, groups }), arguments }.made_ready()
+        let (grid, shuffle) = Shuffle::of(&range, &plan.traits);
+        Launch { setup: Arc::new(Setup { kernel, directory, range, grid, groups, shuffle }), arguments }
+            .made_ready()
     }
 
     pub fn with_arguments(self, arguments: Arc<[Argument]>) -> Result<Launch, OutOfResources> {
@@ -160,7 +163,7 @@ impl Launch {
     /// Printed lines should also come about in that order.
     pub fn is_ordered(&self) -> bool {
         let traits = &self.prepared().plan.traits;
-        (traits.polls_memory && traits.has_loop) || traits.prints
+        traits.may_wait || traits.prints
     }
 
     /// Returns how many units traverse about `bytes` of each array, and at least about `fewest`. The error says why the
@@ -187,6 +190,16 @@ impl Launch {
     /// Runs some units on this thread, without switching stacks. The thread's floating-point mode is preserved.
     pub fn run(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
         let units = units.start..units.end.min(self.unit_count());
+        match self.shuffle.units {
+            None => self.run_in_order(units, outcome),
+            Some(order) => units
+                .map(|place| order.at(place))
+                .try_for_each(|unit| self.run_in_order(unit..unit + 1, outcome)),
+        }
+    }
+
+    #[inline]
+    fn run_in_order(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
         if units.is_empty() {
             return Ok(());
         }
@@ -197,7 +210,10 @@ impl Launch {
         // A single work-item without a loop is done before native code could be found.
         let native = self.kernel.settings.native;
         let is_trivial = cost.is_bounded && self.grid.items_per_unit() == 1 && native != Native::Always;
-        let may_be_native = native != Native::Off && !is_trivial && outcome.footprint().is_none();
+        let may_be_native = native != Native::Off
+            && !is_trivial
+            && outcome.footprint().is_none()
+            && !self.shuffle.needs_interpreter;
         let invocation = self.invocation();
         // SAFETY: the grid was made for this plan.
         let code = may_be_native.then(|| unsafe { prepared.variants.code_for(&invocation) }).flatten();

@@ -8,6 +8,7 @@ mod native;
 mod outcome;
 mod remarks;
 mod settings;
+mod shuffle;
 
 pub use self::executable::Executable;
 pub use self::kernel::DeviceKernel;

@@ -2,8 +2,10 @@
 
 use super::finding::Findings;
 use super::operation::Operation;
+use std::ops::Range;
 use weftcl_checks::written;
 use weftcl_host::config::Check;
+use weftcl_host::config::settings;
 use weftcl_runtime::observer::Storage;
 use weftcl_runtime::{Action, Command, DeclaredAccess};
 
@@ -14,7 +16,8 @@ pub fn follow(command: &Command, objects: &Objects) {
     let Action::Declared(declared) = command.action() else { return };
     let is_mapped = |touch: &DeclaredAccess| {
         let object = touch.bytes.hull().and_then(|hull| objects.at(hull.start));
-        touch.is_by_pointer && object.is_some_and(|object| object.kind == Storage::Buffer)
+        touch.is_by_pointer
+            && object.is_some_and(|object| matches!(object.kind, Storage::Buffer | Storage::Image))
     };
     match &declared.1.touches[..] {
         [source, target] if !is_mapped(source) && !is_mapped(target) => copy(source, target),
@@ -23,7 +26,8 @@ pub fn follow(command: &Command, objects: &Objects) {
     }
 }
 
-/// Reports a read that hands the host bytes which nobody wrote.
+/// Reports a read that hands the host only bytes which nobody wrote. Programs often read more than they use, so a part
+/// counts only for the `portability` check.
 pub fn check_read(command: &Command, operation: &Operation, objects: &Objects, findings: &mut Findings) {
     /// Shorter gaps are usually padding.
     const LEAST_GAP: u64 = 12;
@@ -31,7 +35,15 @@ pub fn check_read(command: &Command, operation: &Operation, objects: &Objects, f
     let [source, target] = &declared.1.touches[..] else { return };
     let object_of = |touch: &DeclaredAccess| objects.at(touch.bytes.hull()?.start);
     let (Some(object), None) = (object_of(source), object_of(target)) else { return };
-    if let Some(gap) = source.bytes.iter().find_map(|row| written::first_gap(row, LEAST_GAP)) {
+    let is_blank = |row: Range<u64>| written::first_gap(row.clone(), (row.end - row.start) / 4 * 4).is_some();
+    let gap = match source.bytes.iter().all(is_blank) {
+        true => source.bytes.hull().map(|hull| hull.start),
+        false if settings().checks.portability => {
+            source.bytes.iter().find_map(|row| written::first_gap(row, LEAST_GAP))
+        }
+        false => None,
+    };
+    if let Some(gap) = gap {
         findings.report_once(Check::Uninit, format!("host {}", operation.site.text()), operation, || {
             format!(
                 "the host reads offset {} of {object}, which was never written\n  in {operation}{}\n  \

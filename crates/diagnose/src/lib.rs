@@ -206,10 +206,8 @@ impl Observer for Diagnostics {
                 _ => format!("{fault}\n  found in {operation}{}", operation.site.line()),
             });
         }
-        if checks.uninit && checks.portability {
-            contents::check_read(command, &operation, objects, findings);
-        }
         if checks.uninit {
+            contents::check_read(command, &operation, objects, findings);
             contents::follow(command, objects);
         }
         if checks.order {

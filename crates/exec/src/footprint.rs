@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use weftcl_builtins::PixelAccess;
 
 use parking_lot::Mutex;
 use weftcl_builtins::{ByteRecorder, Region};
@@ -125,9 +126,9 @@ impl ThreadFootprint {
 
 impl ByteRecorder for ThreadFootprint {
     #[inline]
-    fn marker_at(&mut self, address: u64, is_write: bool) -> Option<impl FnMut(u64, u64)> {
+    fn marker_at(&mut self, address: u64, is_write: bool) -> Option<impl FnMut(PixelAccess)> {
         let mut marker = self.marker(Use { is_write, is_atomic: false }, address)?;
-        Some(move |address, length| marker.mark(address, length))
+        Some(move |pixel: PixelAccess| marker.mark(pixel.address, pixel.size))
     }
 }
 

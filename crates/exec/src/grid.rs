@@ -62,6 +62,12 @@ impl Grid {
         Grid { axis, range, size, counts, packs_groups }
     }
 
+    /// A grid whose units are the range's work-groups, whatever the kernel can observe. Only the interpreter runs it.
+    pub fn of_groups(range: &NdRange) -> Grid {
+        let counts = [0, 1, 2].map(|d| range.global[d].div_ceil(range.local[d]));
+        Grid { axis: 0, range: *range, size: range.local, counts, packs_groups: false }
+    }
+
     /// Converts from the range's order of dimensions to the grid's, or back.
     pub fn turn<T>(&self, along: [T; 3]) -> [T; 3] {
         turn(self.axis, along)

@@ -1,7 +1,9 @@
-//! Runs atomics. The lanes of a batch take effect in lane order.
+//! Runs atomics. The lanes of a batch take effect in lane order, unless commands are shuffled.
 
 use weftcl_builtins::pointer;
+use weftcl_exec::Permutation;
 use weftcl_exec::{AtomicWord, Environment};
+use weftcl_host::config::settings;
 use weftcl_host::cpu::per_isa;
 use weftcl_ir::{Arith, Atomic};
 
@@ -23,6 +25,10 @@ per_isa! {
 #[inline(always)]
 unsafe fn run<T: AtomicWord>(batch: &mut Batch, environment: &Environment, access: &AccessStep) {
     let Some(action) = access.atomic else { return };
+    if let Some(seed) = settings().shuffle {
+        // SAFETY: as the caller promises.
+        return unsafe { run_shuffled::<T>(batch, environment, access, seed) };
+    }
     let is_aligned = |address: u64| address.is_multiple_of(size_of::<T>() as u64);
     let shared_address = batch.regular_address(environment, access).map(|(address, _)| address);
     let shared_address = shared_address.filter(|address| address.is_uniform() && is_aligned(address.base));
@@ -79,6 +85,32 @@ unsafe fn run<T: AtomicWord>(batch: &mut Batch, environment: &Environment, acces
         }
         for PartialLane { lane, part } in batch.partial_lanes.drain(..) {
             set_result(lane, action.run_bytewise(&part, operands(lane)));
+        }
+    }
+}
+
+/// # Safety
+/// As for [`atomic`].
+#[cold]
+unsafe fn run_shuffled<T: AtomicWord>(
+    batch: &mut Batch,
+    environment: &Environment,
+    access: &AccessStep,
+    seed: u64,
+) {
+    let (Some(action), mut lanes) = (access.atomic, Vec::new()) else { return };
+    batch.visit_lanes(environment, access, &mut |lane, address| lanes.push((lane, address)));
+    let views = [1, 2].map(|index| batch.registers.view(access.values[index]));
+    let order = Permutation::new(seed, lanes.len() as u64);
+    let results = batch.registers.overwrite(access.values[0]).of::<T>();
+    // SAFETY: the operands are `T`s, only active lanes are asked for, and the addresses were checked.
+    unsafe {
+        let operands = |lane: usize| views.map(|view| view.get::<T>(lane));
+        for (lane, address) in (0..lanes.len()).map(|place| lanes[order.at(place as u64) as usize]) {
+            results[lane] = address.map_or(T::default(), |address| action.run(address, operands(lane)));
+        }
+        for PartialLane { lane, part } in batch.partial_lanes.drain(..) {
+            results[lane] = action.run_bytewise(&part, operands(lane));
         }
     }
 }

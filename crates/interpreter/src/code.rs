@@ -91,6 +91,8 @@ pub struct ProbeStep {
     pub site: u32,
     /// The probe's address, if it has one. The address is then left out of `operands`.
     pub access: Option<AccessStep>,
+    /// The image access that the probe comes before, if there is one.
+    pub service: Option<ServiceStep>,
     pub operands: Vec<TypedRegister>,
     pub results: Vec<TypedRegister>,
 }

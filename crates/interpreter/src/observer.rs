@@ -1,5 +1,6 @@
 //! Defines the interface through which the interpreter passes [probes](weftcl_ir::Probe) to the checks.
 
+use weftcl_builtins::PixelAccess;
 use weftcl_exec::{Environment, FaultKind, FaultSite, Frames};
 use weftcl_ir::ProbedAccess;
 use weftcl_plan::{Bound, ProbeSite, ProbeSites};
@@ -28,7 +29,11 @@ pub trait ProbeObserver {
     );
     /// A store that is partly out of bounds still writes these bytes.
     fn write_part(&mut self, context: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64);
-    /// The lanes have read these addresses atomically, and will use the results.
+    /// Whether an image access of this kind is of interest, so that its pixels must be listed.
+    fn watches_images(&self, environment: &Environment, is_write: bool) -> bool;
+    /// Comes before an image access. Writes the source of each lane that reads an unwritten pixel into `sources`.
+    fn access_pixels(&mut self, context: &ProbeContext, pixels: &[PixelAccess], sources: &mut [u64]);
+    /// The lanes have read these addresses atomically, and will use the results. Or they spin on them.
     fn observe(&mut self, context: &ProbeContext, bound: Bound, visits: &[LaneAccess]);
     /// Runs a probe that has no address. Returns its result, if it has one.
     fn note(&mut self, context: &ProbeContext, lanes: &[u32], operands: &[Column]) -> u64;

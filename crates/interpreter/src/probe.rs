@@ -1,6 +1,7 @@
 //! Hands a batch's probes to the checks.
 
 use smallvec::SmallVec;
+use weftcl_builtins::PixelAccess;
 use weftcl_exec::Environment;
 use weftcl_ir::{Lane, Probe, ProbedAccess};
 use weftcl_plan::Bound;
@@ -19,11 +20,12 @@ pub struct Prober<'a> {
     pub unit: u64,
     visits: Vec<LaneAccess>,
     lanes: Vec<u32>,
+    pixels: Vec<PixelAccess>,
 }
 
 impl Prober<'_> {
     pub fn new(observer: &mut dyn ProbeObserver) -> Prober<'_> {
-        Prober { observer, unit: 0, visits: Vec::new(), lanes: Vec::new() }
+        Prober { observer, unit: 0, visits: Vec::new(), lanes: Vec::new(), pixels: Vec::new() }
     }
 }
 
@@ -40,11 +42,13 @@ impl Batch {
             &ProbeContext { environment, sites, site: step.site, unit: prober.unit, first_item, frames };
         match (step.probe, &step.access) {
             (Probe::Access(touch), Some(access)) => self.probe_access(prober, context, step, access, touch),
-            (_, Some(access)) if sites.has_ordering_atomics => {
+            (probe, Some(access)) if sites.has_ordering_atomics || probe == Probe::Spin => {
                 self.gather_visits(environment, access, false, &mut prober.visits);
                 prober.observer.observe(context, access.bound, &prober.visits);
             }
             (_, Some(_)) => {}
+            (Probe::Image(image), _) if !prober.observer.watches_images(environment, image.writes) => {}
+            (Probe::Image(_), _) => self.probe_image(prober, context, step),
             (Probe::Read, _) => self.mark_as_read(step, prober.observer),
             _ => {
                 prober.lanes.clear();
@@ -75,6 +79,17 @@ impl Batch {
         let results = self.registers.overwrite(step.results[0]).of::<u64>();
         self.active
             .for_each(|lane| results[lane] = observer.mark_as_read(sources.get(lane as u32), step.site));
+    }
+
+    fn probe_image(&mut self, prober: &mut Prober, context: &ProbeContext, step: &ProbeStep) {
+        let Some(service) = &step.service else { return };
+        self.list_pixels(service, context.environment, &mut prober.pixels);
+        let sources: &mut [u64] = match step.results.first() {
+            Some(&result) => self.registers.overwrite(result).of::<u64>(),
+            None => &mut [],
+        };
+        sources.fill(0);
+        prober.observer.access_pixels(context, &prober.pixels, sources);
     }
 
     fn probe_access(

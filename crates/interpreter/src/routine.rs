@@ -1,7 +1,7 @@
 //! Calls the built-in routines that both tiers share.
 
 use smallvec::SmallVec;
-use weftcl_builtins::{MathRoutine, ServiceCall, note_pixels, run_service};
+use weftcl_builtins::{MathRoutine, PixelAccess, ServiceCall, note_pixels, run_service};
 use weftcl_exec::{Environment, ServiceCaller};
 use weftcl_ir::Service;
 
@@ -41,6 +41,41 @@ impl Batch {
         if let Service::SubGroup(operation) = step.service {
             return self.exchange(operation, step, environment.plan.traits.sub_group_size);
         }
+        self.for_each_call(step, environment, |_, call| {
+            // SAFETY: the types were verified, and every pointer is to an active strip of its own register.
+            unsafe {
+                if environment.output.footprint().is_some() {
+                    note_pixels(step.service, call, &mut *environment.bindings.touched.borrow_mut());
+                }
+                run_service(step.service, call);
+            }
+        });
+    }
+
+    /// Lists the pixels that an image access will touch, with the lanes' numbers in the batch.
+    pub(super) fn list_pixels(
+        &mut self,
+        step: &ServiceStep,
+        environment: &Environment,
+        all: &mut Vec<PixelAccess>,
+    ) {
+        all.clear();
+        self.for_each_call(step, environment, |strip, call| {
+            let start = all.len();
+            // SAFETY: the operands are those of a verified access, and no result is written.
+            unsafe { note_pixels(step.service, call, all) };
+            all[start..].iter_mut().for_each(|pixel| pixel.lane += strip * STRIP);
+        });
+    }
+
+    /// Makes the call of a service for each active strip.
+    #[inline(always)]
+    fn for_each_call(
+        &mut self,
+        step: &ServiceStep,
+        environment: &Environment,
+        mut visit: impl FnMut(usize, &ServiceCall),
+    ) {
         let operands: SmallVec<[LaneView; 8]> =
             step.operands.iter().map(|&operand| self.registers.view(operand)).collect();
         let results =
@@ -64,13 +99,7 @@ impl Batch {
                 results: &results.collect::<SmallVec<[_; 4]>>(),
                 result_types: &step.result_types,
             };
-            // SAFETY: the types were verified, and every pointer is to an active strip of its own register.
-            unsafe {
-                if environment.output.footprint().is_some() {
-                    note_pixels(step.service, &call, &mut *environment.bindings.touched.borrow_mut());
-                }
-                run_service(step.service, &call);
-            }
+            visit(strip, &call);
         }
     }
 }

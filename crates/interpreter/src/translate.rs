@@ -6,7 +6,9 @@ use weftcl_builtins::math_routine;
 use weftcl_exec::AtomicOperation;
 use weftcl_ir as ir;
 use weftcl_ir::analysis::{Address, Extension, Origins};
-use weftcl_ir::{Arith, Block, Effect, Formula, FormulaUser, InstData, Op, Probe, Terminator, Type, Value};
+use weftcl_ir::{
+    Arith, Block, Effect, Formula, FormulaUser, InstData, Op, Probe, Service, Terminator, Type, Value,
+};
 use weftcl_plan::{Bound, Plan, ProbeSite, Routine};
 
 use super::allocate::{Lifetimes, Position, RegisterPool, representative};
@@ -225,14 +227,7 @@ impl Translator<'_> {
                 let routine = math_routine(math, &function.types_of(&inst.args));
                 Step::Math { routine, operands: self.three_operands(&inst.args), result: results[0] }
             }
-            Op::Service(service) => Step::Service(Box::new(ServiceStep {
-                service,
-                operands: inst.args.iter().map(|&arg| self.operand(arg)).collect(),
-                operand_types: function.types_of(&inst.args).to_vec(),
-                results,
-                result_types: function.types_of(&inst.results).to_vec(),
-                line: inst.line,
-            })),
+            Op::Service(service) => Step::Service(Box::new(self.service(service, inst, results))),
             Op::WorkItem(query) => Step::WorkItem { query, result: results[0] },
             Op::SlotAddress(slot) => Step::SlotAddress { slot: self.routine.slots[slot], result: results[0] },
             Op::Load { .. } | Op::Store { .. } | Op::Atomic(_) => {
@@ -264,6 +259,18 @@ impl Translator<'_> {
             }
         };
         self.steps.push(step);
+    }
+
+    fn service(&self, service: Service, inst: &InstData, results: Vec<TypedRegister>) -> ServiceStep {
+        let function = &self.routine.function;
+        ServiceStep {
+            service,
+            operands: inst.args.iter().map(|&arg| self.operand(arg)).collect(),
+            operand_types: function.types_of(&inst.args).to_vec(),
+            results,
+            result_types: function.types_of(&inst.results).to_vec(),
+            line: inst.line,
+        }
     }
 
     /// The registers that are live after the current position.
@@ -319,12 +326,20 @@ impl Translator<'_> {
             },
             _ => self.watching(inst, 1, false),
         });
+        let service = match probe {
+            Probe::Image(image) => Some(ServiceStep {
+                result_types: vec![image.element],
+                ..self.service(image.service, inst, Vec::new())
+            }),
+            _ => None,
+        };
         let sites = self.plan.sites.as_ref().expect("a plan with probes has their sites");
         let operands = inst.args[access.is_some().into()..].iter().map(|&arg| self.operand(arg)).collect();
         ProbeStep {
             probe,
             site: sites.number_of(ProbeSite { probe, line: inst.line }),
             access,
+            service,
             operands,
             results,
         }

@@ -6,7 +6,7 @@
 
 use weftcl_macros::FromText;
 
-use super::Type;
+use super::{Service, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum Probe {
@@ -18,6 +18,13 @@ pub enum Probe {
     /// | store | the values, their masks, their source, and the source of those that are due | |
     /// | atomic | its operands' source | the old value's mask and source |
     Access(ProbedAccess),
+    /// Comes just before an image access, and has its operands. With shadows, a read's probe gives the source of the
+    /// pixels.
+    Image(ImageUse),
+    /// `(address)`: comes before a read of a word that a loop does nothing but wait for.
+    Spin,
+    /// The work-item has left such a loop.
+    SpinEnds,
     /// `(address)`: comes just after an atomic whose result is used.
     Observed(Ordering),
     /// `(address, size, name)`: a private variable begins. The constant `name` indexes [`super::Module::names`].
@@ -52,6 +59,14 @@ pub struct ProbedAccess {
     /// What the address must be a multiple of.
     pub alignment: u8,
     pub role: AccessRole,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+pub struct ImageUse {
+    pub service: Service,
+    /// The type of what is read or written.
+    pub element: Type,
+    pub writes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
@@ -140,7 +155,18 @@ impl AccessRole {
 impl Probe {
     /// Whether the first operand is an address that the work-item uses.
     pub fn has_address(self) -> bool {
-        matches!(self, Probe::Access(_) | Probe::Observed(_))
+        matches!(self, Probe::Access(_) | Probe::Observed(_) | Probe::Spin)
+    }
+
+    /// The access that it announces. Only a launch knows the size of a pixel, so an image's has one byte.
+    pub fn access(self) -> Option<ProbedAccess> {
+        match self {
+            Probe::Access(touch) => Some(touch),
+            Probe::Image(ImageUse { writes, .. }) => {
+                Some(ProbedAccess { writes, size: 1, alignment: 1, role: AccessRole::Plain })
+            }
+            _ => None,
+        }
     }
 
     /// Whether it exists with these types, before it has shadows.

@@ -1,8 +1,9 @@
 //! Defines the types of IR values. All are scalars: an address is an `I64`, and a half is its `I16` bits.
 
 use std::fmt;
+use weftcl_macros::FromText;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, FromText)]
 pub enum Type {
     Bool,
     I8,

@@ -2,8 +2,8 @@
 
 use cranelift_entity::{EntityRef, EntitySet};
 use weftcl_ir::analysis::{Origin, cost_along};
-use weftcl_ir::passes::Callees;
 use weftcl_ir::passes::names::SINGLE_ITEM;
+use weftcl_ir::passes::{self, Callees};
 use weftcl_ir::{AddressSpace, Function, FunctionId, GlobalId, KernelInfo, Op, ParameterKind, Service};
 
 use super::private::{PrivateLayout, SlotPlace};
@@ -71,6 +71,8 @@ pub struct KernelTraits {
     /// The race check must know its groups, since its atomics may order accesses.
     pub has_ordering_atomics: bool,
     /// Has a loop that may wait for another work-item.
+    pub may_wait: bool,
+    /// Such a loop has a yield point, since it has no barrier.
     pub yields: bool,
     pub uses_local_memory: bool,
     pub uses_sub_groups: bool,
@@ -132,6 +134,7 @@ impl Plan {
         if body.all_insts().any(|inst| inst.op == Op::Yield) {
             keep_sub_groups_whole(&mut body, optimizer);
         }
+        let may_wait = passes::may_wait(&body, optimizer);
         let words = words_of(info);
         let origins = words.iter().enumerate().map(|(index, word)| match word.kind {
             ParameterKind::Pointer(_) | ParameterKind::Struct { .. } => Origin::Parameter(index),
@@ -149,8 +152,12 @@ impl Plan {
                 info.name
             )));
         }
-        let traits =
-            KernelTraits { private_bytes, sub_group_size: info.sub_group_size, ..KernelTraits::default() };
+        let traits = KernelTraits {
+            private_bytes,
+            may_wait,
+            sub_group_size: info.sub_group_size,
+            ..KernelTraits::default()
+        };
         let mut plan = Plan {
             routines,
             words,
@@ -183,7 +190,7 @@ impl Plan {
                     Op::Barrier => traits.has_barrier = true,
                     Op::Store { volatile: true } => has_volatile_store = true,
                     op if op.polls() || op == Op::Fence => traits.polls_memory = true,
-                    Op::Yield => traits.yields = true,
+                    Op::Yield => (traits.yields, traits.may_wait) = (true, true),
                     Op::WorkItem(query) => traits.observes_groups |= query.observes_groups(),
                     Op::Service(Service::SubGroup(_)) | Op::Regroup => traits.uses_sub_groups = true,
                     Op::Service(Service::Printf) => traits.prints = true,

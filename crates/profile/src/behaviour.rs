@@ -8,6 +8,8 @@ pub struct Behaviour {
     pub private_bytes: u64,
     /// That of a kernel which requires none.
     pub sub_group_size: u64,
+    /// The most that `CL_KERNEL_WORK_GROUP_SIZE` says, though larger groups run. Zero sets no limit.
+    pub reported_group_size: u64,
     /// The work-items of a sub-group make their volatile accesses together.
     pub lanes_in_step: bool,
     /// Division, roots, `native_` functions, fast math and linear filters are less than exact.
@@ -31,6 +33,7 @@ impl Behaviour {
             let taken = match name.as_str() {
                 "private_bytes" => value.as_u64().map(|it| self.private_bytes = it),
                 "sub_group_size" => value.as_u64().filter(is_size).map(|it| self.sub_group_size = it),
+                "reported_group_size" => value.as_u64().map(|it| self.reported_group_size = it),
                 "lanes_in_step" => value.as_bool().map(|it| self.lanes_in_step = it),
                 "loose_arithmetic" => value.as_bool().map(|it| self.loose_arithmetic = it),
                 "coarse_half_functions" => value.as_bool().map(|it| self.coarse_half_functions = it),
@@ -48,6 +51,7 @@ impl Behaviour {
         json!({
             "private_bytes": self.private_bytes,
             "sub_group_size": self.sub_group_size,
+            "reported_group_size": self.reported_group_size,
             "lanes_in_step": self.lanes_in_step,
             "loose_arithmetic": self.loose_arithmetic,
             "coarse_half_functions": self.coarse_half_functions,

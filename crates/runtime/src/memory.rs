@@ -124,7 +124,7 @@ impl Memory {
         if let Some(observer) = observer().filter(|_| backing.is_root()) {
             let kind = if image.is_some() { Storage::Image } else { Storage::Buffer };
             let contents = match backing {
-                Backing::Own(_) | Backing::Separate(..) if image.is_none() => {
+                Backing::Own(_) | Backing::Separate(..) => {
                     match flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) {
                         0 => Contents::Nothing,
                         _ => Contents::Given,

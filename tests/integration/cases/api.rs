@@ -59,7 +59,7 @@ fn launch(cl: &Cl, kernel: &Kernel, case: &Case) -> Option<Vec<Input>> {
                     kernel.set_arg(index, &buffers.last().unwrap().1.get())
                 }
                 Input::Image(pixels, _, [width, ..], format) => {
-                    images.push(image(cl, pixels, *width, *format));
+                    images.push(image(cl, qualifier.is_none().then_some(pixels), *width, *format));
                     kernel.set_arg(index, &images.last().unwrap().get())
                 }
                 Input::Sampler(_) => {
@@ -102,8 +102,9 @@ fn buffer(cl: &Cl, bytes: &[u8], qualifier: Option<&str>) -> Buffer<u8> {
     unsafe { Buffer::create(&cl.context, flags, bytes.len(), host.cast()) }.unwrap()
 }
 
-fn image(cl: &Cl, pixels: &[u8], width: usize, [order, data_type]: [u32; 2]) -> Image {
+fn image(cl: &Cl, pixels: Option<&Vec<u8>>, width: usize, [order, data_type]: [u32; 2]) -> Image {
     let format = cl_image_format { image_channel_order: order, image_channel_data_type: data_type };
+    let (flags, host) = pixels.map_or((0, null_mut()), |it| (CL_MEM_COPY_HOST_PTR, it.as_ptr().cast_mut()));
     // SAFETY: zero is a valid description, and the driver only reads the pixels, which fit the image.
     unsafe {
         let shape = cl_image_desc {
@@ -112,7 +113,6 @@ fn image(cl: &Cl, pixels: &[u8], width: usize, [order, data_type]: [u32; 2]) -> 
             image_height: 1,
             ..std::mem::zeroed()
         };
-        Image::create(&cl.context, CL_MEM_COPY_HOST_PTR, &format, &shape, pixels.as_ptr().cast_mut().cast())
-            .unwrap()
+        Image::create(&cl.context, flags, &format, &shape, host.cast()).unwrap()
     }
 }

@@ -8,7 +8,7 @@
 //! | `buffer int 0..8 => 0 1 4 9 0*4` | a buffer argument, and what it must hold afterwards |
 //! | `buffer read-only int 0*8` | a buffer that is `read-only`, `write-only` or `unwritten` |
 //! | `value float 2.5`, `scratch 64` | an argument by value; bytes of local memory |
-//! | `image 10 0 0 0`, `sampler` | a row of RGBA floats; a sampler that clamps and takes the nearest pixel |
+//! | `image 10 0 0 0`, `sampler` | a row of RGBA floats, which may be `unwritten`; a sampler that clamps and takes the nearest pixel |
 //! | `error TEXT` | the build must fail with one error, and this text in its log |
 //! | `fault TEXT` | the launch must report a fault with this text; without such lines it must report none |
 //! | `says TEXT` | the report of a check must have this text |
@@ -107,7 +107,9 @@ impl Case {
                 "unit" => {}
                 "buffer" => case.add_buffer(rest),
                 "image" => {
-                    let pixels = parse_list("float", rest);
+                    let is_unwritten = ty == "unwritten";
+                    case.qualifiers.extend(is_unwritten.then(|| (case.inputs.len(), ty.into())));
+                    let pixels = parse_list("float", if is_unwritten { values } else { rest });
                     let extent = [pixels.len() / 16, 1, 1];
                     case.inputs.push(Input::Image(pixels, ImageShape::Plane, extent, [CL_RGBA, CL_FLOAT]));
                 }

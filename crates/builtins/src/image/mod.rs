@@ -18,7 +18,7 @@ pub use self::inline::InlineImage;
 pub use self::object::{Image, Sampler};
 use self::pixels::{PixelOffsets, Pixels};
 use self::sampling::{Addressing, Mode, Taps, find_taps, layers};
-pub use self::touched::{ByteRecorder, note_pixels};
+pub use self::touched::{ByteRecorder, PixelAccess, note_pixels};
 use super::{LANES, ValidCall, each, lanes_of, mask_where};
 
 const BLOCK: usize = 8;

@@ -2,7 +2,7 @@
 
 use weftcl_ir::{ImageQuery, ImageShape};
 
-use crate::Region;
+use crate::{PixelFormat, Region};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Image {
@@ -20,6 +20,19 @@ pub struct Image {
 }
 
 impl Image {
+    /// The coordinates of the pixel that holds a byte. An array's layer is the last.
+    pub fn pixel_at(&self, offset: usize) -> Vec<usize> {
+        let size = PixelFormat::new(self.channel_order, self.channel_type).map_or(1, |format| format.bytes);
+        let (axes, is_array) = super::dimensions(self.shape);
+        let (mut place, mut rest) = ([0; 3], offset);
+        for (axis, pitch) in [size, self.row_pitch, self.slice_pitch].into_iter().enumerate().rev() {
+            if self.extent[axis] > 1 {
+                (place[axis], rest) = (rest / pitch, rest % pitch);
+            }
+        }
+        place[..axes].iter().copied().chain(is_array.then_some(place[2])).collect()
+    }
+
     pub fn answer(&self, query: ImageQuery) -> u32 {
         match query {
             ImageQuery::Extent(axis) => self.extent[usize::from(axis)] as u32,

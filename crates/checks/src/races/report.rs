@@ -2,13 +2,13 @@
 
 use weftcl_exec::{Environment, FaultKind, FaultSite};
 use weftcl_interpreter::{ProbeContext, work_item};
-use weftcl_ir::{AccessRole, Probe, ProbedAccess, SourceLine};
+use weftcl_ir::{AccessRole, ProbedAccess, SourceLine};
 
 use super::stamp::Stamp;
 use crate::zone::{CheckedRegion, Home};
 
 pub fn touch_of(context: &ProbeContext, access: Stamp) -> Option<ProbedAccess> {
-    if let Probe::Access(touch) = context.sites.all[access.site as usize].probe { Some(touch) } else { None }
+    context.sites.all[access.site as usize].probe.access()
 }
 
 /// `unfenced_barrier` is the last barrier, with its time, if it had no flag for this memory.
@@ -34,9 +34,14 @@ pub fn race(
         });
         let range = &environment.launch.grid.range;
         let group = |id: [u64; 3]| [0, 1, 2].map(|d| id[d].wrapping_sub(range.offset[d] as u64) / range.local[d] as u64);
-        let flag = if let Home::Local(_) = zone.home { "CLK_LOCAL_MEM_FENCE" } else { "CLK_GLOBAL_MEM_FENCE" };
+        let flag = match (&zone.home, zone.image(environment)) {
+            (Home::Local(_), _) => "CLK_LOCAL_MEM_FENCE",
+            (_, Some(_)) => "CLK_IMAGE_MEM_FENCE",
+            _ => "CLK_GLOBAL_MEM_FENCE",
+        };
         let is_atomic = [one, other].iter().any(|it| matches!(it.role, AccessRole::Atomic(_) | AccessRole::Exchange(_)));
         let remedy = match unfenced_barrier.filter(|&(_, time)| accesses[0].time < time) {
+            _ if zone.image(environment).is_some() && one.writes && other.writes => "give each its own pixel".into(),
             _ if group(ids[0]) != group(ids[1]) => {
                 "they are in different work-groups, which no barrier orders: use two launches, make both atomic, \
                 or pass a flag with release and acquire"

@@ -52,4 +52,4 @@ pub use replace::replace_insts;
 pub use tail_calls::run as loop_tail_calls;
 pub use tidy::{drop_dead_code, run as tidy};
 pub use unroll::UnrollLimits;
-pub use yield_points::polls_memory;
+pub use yield_points::{may_wait, polls_memory};

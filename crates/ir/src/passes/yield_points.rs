@@ -28,27 +28,36 @@ pub fn run(function: &mut Function, callees: &dyn Callees) {
     }
     canonical::run(function);
     let schedule = function.schedule();
-    let (origins, homes) = (Origins::new(function, &schedule.cfg), function.homes());
-    for (id, data) in &schedule.loops.all {
+    for id in waiting_loops(function, &schedule, callees) {
         let latch = schedule.latch(id);
-        let insts = |block: &Block| function.insts_of(*block);
-        let every_iteration =
-            data.blocks.iter().filter(|&&block| schedule.dominators.dominates(block, latch));
-        let may_wait =
-            data.blocks.iter().flat_map(insts).any(|inst| is_shared_read(inst, callees, |at| origins.of(at)))
-                && !every_iteration.flat_map(insts).any(|inst| matches!(inst.op, Op::Barrier | Op::Yield))
-                && !(Termination {
-                    function,
-                    schedule: &schedule,
-                    id,
-                    homes: &homes,
-                    counters: LoopCounters::new(function, &schedule, id),
-                })
-                .always_terminates();
-        if may_wait {
+        let blocks = schedule.loops.all[id].blocks.iter();
+        let every_iteration = blocks.filter(|&&block| schedule.dominators.dominates(block, latch));
+        let suspends = |inst: &InstData| matches!(inst.op, Op::Barrier | Op::Yield);
+        if !every_iteration.flat_map(|&block| function.insts_of(block)).any(suspends) {
             Builder::new(function, latch).emit(Op::Yield, &[], &[]);
         }
     }
+}
+
+/// Whether a loop of the function may wait for another work-item. One with a barrier does so without a yield point.
+pub fn may_wait(function: &Function, callees: &dyn Callees) -> bool {
+    polls_memory(function, callees) && {
+        let function = super::canonical_copy(function);
+        !waiting_loops(&function, &function.schedule(), callees).is_empty()
+    }
+}
+
+/// The loops that can see others' writes, and are not certain to end by themselves. Inner ones come first.
+fn waiting_loops(function: &Function, schedule: &Schedule, callees: &dyn Callees) -> Vec<LoopId> {
+    let (origins, homes) = (Origins::new(function, &schedule.cfg), &function.homes());
+    let may_wait = |&id: &LoopId| {
+        let mut insts = schedule.loops.all[id].blocks.iter().flat_map(|&block| function.insts_of(block));
+        insts.any(|inst| is_shared_read(inst, callees, |at| origins.of(at))) && {
+            let counters = LoopCounters::new(function, schedule, id);
+            !Termination { function, schedule, id, homes, counters }.always_terminates()
+        }
+    };
+    schedule.loops.all.keys().filter(may_wait).collect()
 }
 
 /// In a kernel with yield points, regroups the sub-group before each operation that `needs_it` accepts.

@@ -159,7 +159,7 @@ impl Lowerer<'_, '_> {
         Fence {
             ordering: Ordering { order, is_wide: self.reaches_other_groups(scope) },
             local: bits.contains(Bits::WORKGROUP_MEMORY),
-            global: bits.contains(Bits::CROSS_WORKGROUP_MEMORY),
+            global: bits.intersects(Bits::CROSS_WORKGROUP_MEMORY | Bits::IMAGE_MEMORY),
         }
     }
 }

@@ -30,9 +30,9 @@ impl Writer<'_> {
             Some(RELEASE) => MemorySemantics::RELEASE,
             _ => MemorySemantics::SEQUENTIALLY_CONSISTENT,
         };
-        // SPIR-V's bits for local and global memory are OpenCL C's, eight places up.
-        let memory = flags.and_then(|flags| flags.known).unwrap_or(u64::MAX) as u32 & 3;
-        self.int(order.bits() | memory << 8).id
+        // SPIR-V's bits for local and global memory are OpenCL C's, eight places up. That for images is nine up.
+        let flags = flags.and_then(|flags| flags.known).unwrap_or(u64::MAX) as u32;
+        self.int(order.bits() | (flags & 3) << 8 | (flags & 4) << 9).id
     }
 
     fn strongest(&self, pointer: Translated) -> Cell {

@@ -2,6 +2,7 @@
 
 mod accesses;
 mod shadows;
+mod spins;
 
 use crate::{Function, InstData, Op, Probe};
 
@@ -11,13 +12,18 @@ pub struct Instrumentation {
     pub memory: bool,
     pub races: bool,
     pub uninit: bool,
+    pub portability: bool,
 }
 
 pub fn run(function: &mut Function, checks: Instrumentation, is_kernel: bool) {
+    if checks.portability {
+        spins::mark(function);
+    }
     accesses::refine(function, checks.races);
     shadows::add(function, checks.uninit, is_kernel);
     drop_probes(function, |_, probe, _| match probe {
         Probe::Divisor | Probe::Subscript => !checks.memory,
+        Probe::Image(_) => !checks.races && !checks.uninit,
         Probe::Fence(_) | Probe::GroupBarrier(_) | Probe::SubGroupBarrier(_) | Probe::CopyAwaited => {
             !checks.races
         }

@@ -8,8 +8,8 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use super::accesses::is_put_back;
 use crate::Type::{Bool, I64};
 use crate::{
-    AccessRole, Arith, Block, Builder, Definition, Function, Inst, InstData, Op, Probe, ProbedAccess,
-    Purpose, Service, SubGroup, Terminator, Type, Value, ValueData, Values,
+    AccessRole, Arith, Block, Builder, Definition, Function, ImageUse, Inst, InstData, Location, Op, Probe,
+    ProbedAccess, Purpose, Service, SubGroup, Terminator, Type, Value, ValueData, Values,
 };
 
 #[derive(Clone, Copy)]
@@ -22,8 +22,10 @@ struct Shadow {
 pub fn add(function: &mut Function, follows_values: bool, is_kernel: bool) {
     let order = &function.cfg().order;
     let inputs = if is_kernel { &[][..] } else { function.params() };
-    let makes_doubt =
-        |op| matches!(op, Op::Load { .. } | Op::Atomic(_) | Op::Call(_) | Op::Probe(Probe::Unwritten));
+    let makes_doubt = |op| {
+        Op::access(op).is_some_and(|it| it.location != Location::Element)
+            || matches!(op, Op::Call(_) | Op::Probe(Probe::Unwritten))
+    };
     let doubtful = match follows_values {
         true => spread(function, order, inputs, |inst, has_doubt| makes_doubt(inst.op) || has_doubt),
         false => EntitySet::new(),
@@ -134,6 +136,7 @@ impl ShadowWriter<'_> {
             if is_write {
                 self.demand(Purpose::Pixel, pixel);
             }
+            self.image(data, is_write);
         }
         match *op {
             Op::Probe(Probe::Unwritten) => return self.unwritten(inst, args[0], results[0]),
@@ -168,6 +171,20 @@ impl ShadowWriter<'_> {
         if self.follows_values {
             let source = self.b.with_constant(Arith::Add, name, 1);
             self.shadows[value] = Some(Shadow { mask: self.b.constant(ty.as_integer(), u64::MAX), source });
+        }
+    }
+
+    /// Adds the probe of an image access. A pixel that was read is unwritten as a whole, or not at all.
+    fn image(&mut self, access: &InstData, writes: bool) {
+        let Op::Service(service) = access.op else { return };
+        let types: &[Type] = if self.follows_values && !writes { &[I64] } else { &[] };
+        let element = self.b.type_of(*access.results.first().unwrap_or(&access.args[access.args.len() - 1]));
+        for source in
+            self.b.emit(Op::Probe(Probe::Image(ImageUse { service, element, writes })), &access.args, types)
+        {
+            for &result in &access.results {
+                self.shadows[result] = Some(self.whole(source, result));
+            }
         }
     }
 

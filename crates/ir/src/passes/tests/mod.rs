@@ -21,7 +21,7 @@ impl Callees for Module {
 }
 
 fn run_pass(pass: Pass, function: &mut Function, module: &Module) {
-    let all_checks = Instrumentation { memory: true, races: true, uninit: true };
+    let all_checks = Instrumentation { memory: true, races: true, uninit: true, portability: true };
     match pass {
         REDUCIBLE => reducible::run(function),
         PROMOTE => _ = promote::run(function),
