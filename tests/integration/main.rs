@@ -15,6 +15,7 @@ mod fuzz;
 mod image_sampling;
 mod language;
 mod library;
+mod line_probes;
 mod llvm;
 mod math;
 mod programs;

@@ -7,7 +7,7 @@ use weftcl_host::{config, cpu};
 use weftcl_ir as ir;
 use weftcl_profile::profile;
 use weftcl_spirv as spirv;
-use weftcl_spirv::MathOptions;
+use weftcl_spirv::{MathOptions, SourceProbes};
 
 use super::wire::{Reader, WireWriter};
 use crate::error::{InvalidInput, invalid};
@@ -118,6 +118,14 @@ impl Binary {
     }
 
     pub fn link_for(&self, checks: Checks) -> Result<ir::VerifiedModule, spirv::Error> {
+        self.link_with(checks, SourceProbes::None)
+    }
+
+    pub fn link_with(
+        &self,
+        checks: Checks,
+        source_probes: SourceProbes,
+    ) -> Result<ir::VerifiedModule, spirv::Error> {
         spirv::check_size(self.spirv_bytes())?;
         let modules = self
             .units
@@ -130,7 +138,8 @@ impl Binary {
             .collect();
         let math = self.units.iter().map(|unit| unit.math).reduce(MathOptions::strictest).unwrap_or_default();
         let (probes, portability_probes) = (checks.look_inside_kernels(), checks.portability);
-        let options = spirv::LinkOptions { math, probes, portability_probes, ..link_options() };
+        let options =
+            spirv::LinkOptions { math, probes, portability_probes, source_probes, ..link_options() };
         spirv::link(&units, &options)
     }
 }

@@ -42,6 +42,7 @@ use self::code::Code;
 pub use self::column::Column;
 pub use self::lane_use::LaneUse;
 use self::machine::Machine;
+pub use self::mask::ActiveLanes;
 pub use self::observer::{LaneAccess, Payload, ProbeContext, ProbeObserver, work_item};
 use self::translate::Watching;
 

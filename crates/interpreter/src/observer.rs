@@ -1,23 +1,29 @@
-//! Defines the interface through which the interpreter passes [probes](weftcl_ir::Probe) to the checks.
+//! Defines the interface through which the interpreter passes [probes](weftcl_ir::Probe) to the checks and other tools.
 
 use weftcl_builtins::PixelAccess;
 use weftcl_exec::{Environment, FaultKind, FaultSite, Frames};
 use weftcl_ir::ProbedAccess;
 use weftcl_plan::{Bound, ProbeSite, ProbeSites};
 
-use crate::Column;
+use crate::{ActiveLanes, Column};
 
-/// Receives each probe that one thread runs, for a whole batch of work-items at a time.
+/// Receives each probe that one thread runs, for a whole batch of work-items at a time. By default it ignores them.
+#[allow(unused_variables)]
 pub trait ProbeObserver {
     /// The thread is about to run some units of a launch.
-    fn begin(&mut self, environment: &Environment, sites: &ProbeSites);
-    fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64);
-    fn end_unit(&mut self, environment: &Environment);
+    fn begin(&mut self, environment: &Environment, sites: &ProbeSites) {}
+    fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64) {}
+    fn end_unit(&mut self, environment: &Environment) {}
     /// All work-items that will reach a barrier have arrived, and it is about to open.
-    fn open_barrier(&mut self, environment: &Environment);
+    fn open_barrier(&mut self, environment: &Environment) {}
+
+    /// The lanes have come to a [`weftcl_ir::SourceProbe`].
+    fn follow(&mut self, context: &ProbeContext, lanes: &ActiveLanes, operands: &[Column]) {}
 
     /// Whether an aligned access of this kind is of no interest, so that its lanes need not be listed.
-    fn is_idle(&self, bound: Bound, touch: ProbedAccess) -> bool;
+    fn is_idle(&self, bound: Bound, touch: ProbedAccess) -> bool {
+        true
+    }
     /// Comes before the access itself. Addresses of unknown origin come with the pointers that they were computed from.
     fn access(
         &mut self,
@@ -26,17 +32,22 @@ pub trait ProbeObserver {
         visits: &[LaneAccess],
         bases: Option<Column>,
         payload: Payload,
-    );
+    ) {
+    }
     /// A store that is partly out of bounds still writes these bytes.
-    fn write_part(&mut self, context: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64);
+    fn write_part(&mut self, context: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64) {}
     /// Whether an image access of this kind is of interest, so that its pixels must be listed.
-    fn watches_images(&self, environment: &Environment, is_write: bool) -> bool;
+    fn watches_images(&self, environment: &Environment, is_write: bool) -> bool {
+        false
+    }
     /// Comes before an image access. Writes the source of each lane that reads an unwritten pixel into `sources`.
-    fn access_pixels(&mut self, context: &ProbeContext, pixels: &[PixelAccess], sources: &mut [u64]);
+    fn access_pixels(&mut self, context: &ProbeContext, pixels: &[PixelAccess], sources: &mut [u64]) {}
     /// The lanes have read these addresses atomically, and will use the results. Or they spin on them.
-    fn observe(&mut self, context: &ProbeContext, bound: Bound, visits: &[LaneAccess]);
+    fn observe(&mut self, context: &ProbeContext, bound: Bound, visits: &[LaneAccess]) {}
     /// Runs a probe that has no address. Returns its result, if it has one.
-    fn note(&mut self, context: &ProbeContext, lanes: &[u32], operands: &[Column]) -> u64;
+    fn note(&mut self, context: &ProbeContext, lanes: &[u32], operands: &[Column]) -> u64 {
+        0
+    }
 
     /// Whether any of the lanes is about to load `size` bytes that have not all been written.
     fn has_unwritten(
@@ -45,11 +56,17 @@ pub trait ProbeObserver {
         bound: Bound,
         visits: &[LaneAccess],
         size: u64,
-    ) -> bool;
+    ) -> bool {
+        false
+    }
     /// The mask and source of the value of `size` bytes that a lane loads.
-    fn shadow(&mut self, context: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64) -> [u64; 2];
+    fn shadow(&mut self, context: &ProbeContext, bound: Bound, visit: LaneAccess, size: u64) -> [u64; 2] {
+        [0; 2]
+    }
     /// The result of [`weftcl_ir::Probe::Read`].
-    fn mark_as_read(&self, source: u64, site: u32) -> u64;
+    fn mark_as_read(&self, source: u64, site: u32) -> u64 {
+        source
+    }
 }
 
 /// A probe, and the batch that has come to it.

@@ -1,4 +1,4 @@
-//! Hands a batch's probes to the checks.
+//! Hands a batch's probes to its observer.
 
 use smallvec::SmallVec;
 use weftcl_builtins::PixelAccess;
@@ -49,6 +49,10 @@ impl Batch {
             (_, Some(_)) => {}
             (Probe::Image(image), _) if !prober.observer.watches_images(environment, image.writes) => {}
             (Probe::Image(_), _) => self.probe_image(prober, context, step),
+            (Probe::Source(_), _) => {
+                let operands = self.columns(&step.operands);
+                prober.observer.follow(context, &self.active, &operands);
+            }
             (Probe::Read, _) => self.mark_as_read(step, prober.observer),
             _ => {
                 prober.lanes.clear();

@@ -24,6 +24,8 @@ pub struct Module {
     pub texts: Vec<String>,
     /// Its functions have [probes](super::Probe).
     pub has_probes: bool,
+    /// Those of the checks are among them, so each access to memory has one.
+    pub has_access_probes: bool,
     /// The work-items of a sub-group make their volatile accesses to local memory together, as a GPU's warp does.
     pub lanes_in_step: bool,
     /// The names of the private variables that probes declare.

@@ -1,4 +1,4 @@
-//! Defines probes, the operations that only the checks observe. Only a program built for the checks has them.
+//! Defines probes, the operations that only the checks and other tools observe. Only a program built for those has them.
 //!
 //! The front end puts a probe wherever a check has something to learn. `passes::instrument` drops those that no check
 //! wants, and gives the others the *shadows* of their values: a mask of the bits that were never written, and an `I64`
@@ -50,6 +50,17 @@ pub enum Probe {
     CopyStarts,
     /// `(event)`: the next barrier ends the copies of this event.
     CopyAwaited,
+    /// Tells where the work-item is in the source.
+    Source(SourceProbe),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+pub enum SourceProbe {
+    /// The work-item comes to the probe's line from another one.
+    Line,
+    /// The work-item takes one way out of a branch. A line's branches count from zero within their function. Way 0 is
+    /// that of a true condition, or the default of a switch.
+    Way { branch: u8, way: u16 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
@@ -182,6 +193,7 @@ impl Probe {
                 | (Unportable(_), [Type::Bool], [])
                 | (Subscript, [I64, I64], [])
                 | (Fence(_) | GroupBarrier(_) | SubGroupBarrier(_), [], [])
+                | (Source(_), _, [])
                 | (CopyStarts, [I64], [I64])
         )
     }

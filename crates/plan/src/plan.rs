@@ -142,8 +142,11 @@ impl Plan {
         });
         let mut routines = routines_of(optimizer, body, origins.collect());
         let has_probes = optimizer.module.has_probes;
-        let private_memory =
-            if has_probes { place_slots_apart(&mut routines) } else { place_slots(&mut routines) };
+        let private_memory = if optimizer.module.has_access_probes {
+            place_slots_apart(&mut routines)
+        } else {
+            place_slots(&mut routines)
+        };
         let private_bytes = private_memory.bytes_per_item();
         let limit = PRIVATE_MEMORY_SIZE as u64 * if has_probes { PROBED_PRIVATE_FACTOR } else { 1 };
         if private_bytes > limit {

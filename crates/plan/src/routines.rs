@@ -91,7 +91,7 @@ pub fn routines_of(optimizer: &Optimizer, kernel: Function, origins: Vec<Origin>
                 *callee = FunctionId::new(places[&callee.index()]);
             }
         }
-        if optimizer.module.has_probes {
+        if optimizer.module.has_access_probes {
             optimizer.passes().instrument(&mut function, optimizer.options.checks, rank == order.len());
             function = passes::canonical_copy(&passes::compact(&function));
             origins.resize(function.params().len(), Origin::Unknown);

@@ -26,7 +26,7 @@ mod types;
 mod undefined;
 mod variables;
 
-pub use self::options::{DeviceTraits, LinkOptions, MathOptions};
+pub use self::options::{DeviceTraits, LinkOptions, MathOptions, SourceProbes};
 pub use binary::is_framed;
 pub use decode::Module;
 pub use error::Error;

@@ -10,10 +10,11 @@ use super::names::plain_name;
 use super::nesting::{check_nesting, loop_tail_calls};
 use super::scope::Scope;
 use super::undefined::{at_line, check_definitions};
-use super::{LinkOptions, LinkUnit};
+use super::{LinkOptions, LinkUnit, SourceProbes};
 
 /// Makes a verified program of the units' kernels and of all that they use.
 pub fn link(units: &[LinkUnit<'_>], options: &LinkOptions) -> Result<ir::VerifiedModule> {
+    let has_probes = options.probes || options.source_probes != SourceProbes::None;
     let mut program = Linker::new(units, options);
     let scopes = units.iter().enumerate().map(|(index, unit)| Scope::new(index, unit, &mut program));
     let scopes = scopes.collect::<Result<Vec<_>>>()?;
@@ -28,17 +29,18 @@ pub fn link(units: &[LinkUnit<'_>], options: &LinkOptions) -> Result<ir::Verifie
         program.sub_group_size = program.callees[kept].sub_group_size;
         let (kept_place, kept) = (program.callees[kept].place, &module.functions[kept]);
         // Probes name their variables by numbers, which differ.
-        program.options.probes = false;
+        (program.options.probes, program.options.source_probes) = (false, SourceProbes::None);
         let mut lower = |(unit, id): FunctionRef| {
             lower_function(kept.name.clone(), id, &scopes[unit], &mut program).map(|it| it.0)
         };
-        let (other, plain) = (lower((unit, id))?, options.probes.then(|| lower(kept_place)).transpose()?);
+        let (other, plain) = (lower((unit, id))?, has_probes.then(|| lower(kept_place)).transpose()?);
         if !program.are_same(plain.as_ref().unwrap_or(kept), &other) {
             refuse!("function {} has two different definitions", plain_name(&kept.name));
         }
     }
     (module.globals, module.files) = (std::mem::take(&mut program.variables.globals), program.files);
-    (module.texts, module.names, module.has_probes) = (program.texts, program.names, options.probes);
+    (module.texts, module.names) = (program.texts, program.names);
+    (module.has_probes, module.has_access_probes) = (has_probes, options.probes);
     module.lanes_in_step = options.device.lanes_in_step;
     check_calls(&module)?;
     loop_tail_calls(&mut module, &program.callees)?;

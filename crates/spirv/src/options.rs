@@ -10,10 +10,20 @@ pub struct LinkOptions {
     pub probes: bool,
     /// Also adds those of the `portability` check.
     pub portability_probes: bool,
+    pub source_probes: SourceProbes,
     /// The CPU has a fused multiply-add, so that is used where the module allows either form.
     pub has_fma: bool,
     /// The CPU may reorder plain accesses, so every fence needs an instruction.
     pub is_weakly_ordered: bool,
+}
+
+/// Which [probes of the source](weftcl_ir::SourceProbe) a program gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SourceProbes {
+    #[default]
+    None,
+    /// Those that count lines and branches.
+    Counting,
 }
 
 /// The build options about arithmetic.

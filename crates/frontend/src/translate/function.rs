@@ -52,11 +52,14 @@ pub fn translate<'m>(function: &'m LlvmFunction<'m>, symbols: &mut Symbols<'m>) 
         body.locals
             .insert(parameter.name, body.symbols.copied(function, index, id).map_or(value, Local::Variable));
     }
+    let metadata = &body.symbols.module.metadata;
     body.plan_phis(function);
     body.block(&function.blocks[0], function.attachment("dbg"))?;
     while let Some((id, block)) = body.waiting.pop() {
         w.perform(Op::Label, &[id]);
-        body.block(block, function.attachment("dbg"))?;
+        let first_place =
+            block.instructions.iter().map(|it| it.place).find(|&it| metadata.place(it).is_some());
+        body.block(block, first_place.flatten())?;
     }
     w.end_function();
     if function.is_kernel { kernel::add_entry_point(function, id, &parameters, symbols) } else { Ok(()) }
@@ -82,13 +85,13 @@ impl<'m> FunctionTranslator<'_, 'm> {
         }
     }
 
-    /// An instruction without a line takes the one before it, or else that of the function.
-    fn block(&mut self, block: &'m BasicBlock<'m>, function_place: Option<u32>) -> Result<()> {
+    /// An instruction without a line takes the one before it, or else that of `first_place`.
+    fn block(&mut self, block: &'m BasicBlock<'m>, first_place: Option<u32>) -> Result<()> {
         let metadata = &self.symbols.module.metadata;
         self.line = None;
         for instruction in &block.instructions {
             let line =
-                metadata.place(instruction.place).or(self.line).or_else(|| metadata.place(function_place));
+                metadata.place(instruction.place).or(self.line).or_else(|| metadata.place(first_place));
             if let Some((file, number)) = line.filter(|_| line != self.line) {
                 self.w.perform(Op::Line, &[self.symbols.file(file, number), number, 0]);
                 self.line = line;

@@ -100,6 +100,7 @@ fn numbered<E: EntityRef>(token: &str, prefix: &str) -> Option<E> {
 from_one_token! {
     bool: |token| token.parse().ok();
     u8: |token| token.parse().ok();
+    u16: |token| token.parse().ok();
     u32: |token| token.parse().ok();
     u64: |token| token.parse().ok();
     Slot: |token| numbered(token, "slot");

@@ -48,6 +48,7 @@ impl<'m> Lowerer<'_, 'm> {
         self.b.terminate(Terminator::Jump(edge));
         while let Some((label, block, words)) = self.graph.waiting.pop() {
             (self.b.block, self.b.line) = (block, SourceLine::default());
+            self.lines.begin_block();
             self.lower_block(label, words)?;
         }
         Ok(())
@@ -75,6 +76,7 @@ impl<'m> Lowerer<'_, 'm> {
     fn lower_block(&mut self, label: Id, words: Range<usize>) -> Result<()> {
         use Op::*;
         for inst in self.scope.module.instructions(words).take_while(|inst| inst.op != Label) {
+            self.probe_line(inst);
             if matches!(inst.op, Branch | BranchConditional | Switch | Return | ReturnValue | Unreachable) {
                 return self.terminator(label, inst).map_err(|error| self.locate(error, inst));
             }
@@ -91,7 +93,13 @@ impl<'m> Lowerer<'_, 'm> {
                 let [condition, taken, other] = words.first()?;
                 let condition = self.scalar(condition)?;
                 self.probe(Probe::Use(Purpose::Branch), &[condition]);
-                Terminator::Branch(condition, [self.edge(label, taken)?, self.edge(label, other)?])
+                let (edges, branch) =
+                    ([self.edge(label, taken)?, self.edge(label, other)?], self.next_branch());
+                let mut ways = 0..;
+                Terminator::Branch(
+                    condition,
+                    edges.map(|edge| self.probed_edge(edge, branch, ways.next().unwrap_or(0))),
+                )
             }
             Op::Switch => return self.switch(label, words),
             Op::ReturnValue => Terminator::Return(self.parts(words.get(0)?)?),
@@ -137,12 +145,13 @@ impl<'m> Lowerer<'_, 'm> {
         self.probe(Probe::Use(Purpose::Branch), &[selector]);
         let (ty, home) = (self.b.type_of(selector), self.b.block);
         // Each target is reached through a block of its own, which passes the phis' values once.
-        let mut gates = FxHashMap::default();
+        let (mut gates, branch) = (FxHashMap::default(), self.next_branch());
         let mut gate = |this: &mut Self, target: Id| -> Result<Block> {
             if let Some(&gate) = gates.get(&target) {
                 return Ok(gate);
             }
             this.b.block = this.b.function.add_block(&[]);
+            this.probe_way(branch, gates.len());
             let edge = this.edge(label, target)?;
             this.b.terminate(Terminator::Jump(edge));
             gates.insert(target, this.b.block);

@@ -9,6 +9,7 @@ mod copies;
 mod extended;
 mod groups;
 mod images;
+mod lines;
 mod memory;
 mod portability;
 mod probes;
@@ -57,6 +58,7 @@ pub struct Lowerer<'a, 'm> {
     declared: FxHashMap<Id, [Value; 3]>,
     /// For addresses in private arrays. Only probes need them.
     subscripts: FxHashMap<Value, probes::Subscripts>,
+    lines: lines::LineTracker,
 }
 
 /// Also gives the parameters that point to a struct which the function copies first.
@@ -71,7 +73,9 @@ pub fn lower_function<'m>(
         function.returns = scope.ty(outline.return_type)?.flatten()?;
         let mut lowerer = Lowerer::new(&mut function, scope, program);
         let copied = lowerer.receive_parameters(outline)?;
-        lowerer.lower_body(outline).map(|()| copied)
+        lowerer.lower_body(outline)?;
+        lowerer.drop_repeated_lines();
+        Ok(copied)
     });
     let copied =
         lowered.map_err(|error| error.within(format_args!("in function {}", plain_name(&function.name))))?;
@@ -92,6 +96,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             unchanging: FxHashSet::default(),
             declared: FxHashMap::default(),
             subscripts: FxHashMap::default(),
+            lines: lines::LineTracker::default(),
         }
     }
 
