@@ -21,6 +21,7 @@ static const char *in_folder(const char *name) {
 
 static void remove_folder(void) {
     char command[128];
+    if (!folder[0]) return;
     /* A compile in the background may store its result meanwhile. */
     snprintf(command, sizeof command, "rm -r %s || rm -r %s", folder, folder);
     if (system(command)) _exit(1);
@@ -81,14 +82,80 @@ static void check_cells(void) {
 
 static int says(const char *text) { return file_holds("log", text); }
 
+/* Ends with exit, as a real program does, but leaves the folder to the test. */
+static void in_new_process(void (*program)(void)) {
+    pid_t child = fork();
+    if (child == 0) {
+        program();
+        folder[0] = 0;
+        exit(0);
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void run_until_it_says(const char *text) {
+    make_kernel(0);
+    for (launches = 0; !says(text);) run_once();
+    run_once();
+    check_cells();
+}
+
+static void run_until_compiled(void) { run_until_it_says(": compiled"); }
+
 TEST(a_hot_kernel_is_compiled_and_then_found_in_the_cache) {
     prepare("auto");
-    for (const char **origin = (const char *[]){": compiled", ": taken from the cache", NULL}; *origin; origin++) {
+    in_new_process(run_until_compiled);
+    run_until_it_says(": taken from the cache");
+}
+
+TEST(a_program_that_is_built_for_each_launch_becomes_native) {
+    prepare("auto");
+    setenv("WEFTCL_CACHE", "off", 1);
+    while (!says("is native")) {
+        launches = 0;
         make_kernel(0);
-        for (launches = 0; !says(*origin);) run_once();
         run_once();
         check_cells();
+        CL(clReleaseKernel(kernel));
+        CL(clReleaseMemObject(cells));
     }
+}
+
+static void run_until_clang_starts(void) {
+    remove(in_folder("mark"));
+    make_kernel(0);
+    while (!file_holds("mark", "started")) run_once();
+}
+
+TEST(a_compile_that_one_exit_has_lost_is_finished_by_the_next) {
+    prepare("auto");
+    use_clang_that("echo started > mark; [ -e quick ] || exec sleep 100; sleep 1; real \"$@\"");
+    in_new_process(run_until_clang_starts);
+    REQUIRE(!says("is native"));
+    fclose(fopen(in_folder("quick"), "w"));
+    in_new_process(run_until_clang_starts);
+    REQUIRE(says(": compiled"));
+}
+
+TEST(another_form_of_a_hot_kernel_is_tried) {
+    prepare("auto");
+    run_until_it_says("had a trial");
+}
+
+TEST(one_long_work_item_leaves_the_interpreter_and_counts_once) {
+    prepare("auto");
+    open_queue(0);
+    kernel = new_kernel("kernel void k(global uint *cells, uint steps) {"
+                        "  for (uint i = 0; i < steps; i++) cells[i * i % 4] += 1; }");
+    cl_uint counts[4] = {5, 6, 7, 8}, steps = 1 << 28;
+    cells = new_buffer(sizeof counts, counts);
+    SET_ARG(kernel, 0, cells);
+    SET_ARG(kernel, 1, steps);
+    launch(kernel, 1);
+    CL(clEnqueueReadBuffer(queue, cells, CL_TRUE, 0, sizeof counts, counts, 0, NULL, NULL));
+    REQUIRE(counts[0] == 5 + steps / 2 && counts[1] == 6 + steps / 2 && counts[2] == 7 && counts[3] == 8);
+    REQUIRE(says("is native"));
 }
 
 TEST(a_recorded_launch_becomes_native) {
@@ -108,14 +175,32 @@ TEST(a_recorded_launch_becomes_native) {
     check_cells();
 }
 
-TEST(a_profiled_launch_waits_for_code_that_is_being_made) {
+TEST(a_launch_waits_for_its_code_once_the_program_has_read_its_time) {
     prepare("auto");
     use_clang_that("echo started > mark; sleep 1; real \"$@\"");
     make_kernel(CL_QUEUE_PROFILING_ENABLE);
-    while (!file_holds("mark", "started")) run_once();
+    while (!file_holds("mark", "started") && !says("is native")) run_once();
+    size_t items = ITEMS;
+    cl_event event;
+    cl_ulong end;
+    CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, &event));
+    launches++;
+    CL(clWaitForEvents(1, &event));
+    CL(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
     run_once();
     REQUIRE(says("is native"));
     check_cells();
+}
+
+TEST(a_profiled_launch_whose_time_nobody_reads_does_not_wait) {
+    prepare("auto");
+    setenv("WEFTCL_COMPILE_SECONDS", "15", 1);
+    use_clang_that("echo started > mark; exec sleep 100");
+    make_kernel(CL_QUEUE_PROFILING_ENABLE);
+    while (!file_holds("mark", "started")) run_once();
+    run_once();
+    check_cells();
+    REQUIRE(!says("was stopped"));
 }
 
 static void runs_in_the_interpreter(const char *action, const char *reason) {

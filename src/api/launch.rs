@@ -74,12 +74,6 @@ fn launch(
     let code = kernel.on(&enqueue.queue.device)?;
     let range = code.range(&geometry?)?;
     let command = kernel.launch(code, &mut kernel.arguments.lock(), range)?;
-    // A program that tunes itself by the interpreter's times would keep the wrong sizes for its whole run.
-    if enqueue.queue.is_profiled()
-        && let Action::Launch(launch) = command.action()
-    {
-        launch.hasten_native_code();
-    }
     enqueue.command(command_type, command)
 }
 

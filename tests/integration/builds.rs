@@ -155,6 +155,6 @@ fn a_killed_clang_leaves_nothing_in_the_cache_though_the_host_ignores_children()
         let settings = weftcl_device::DeviceSettings::with_native(weftcl_host::config::Native::Always);
         let is_native =
             || tiers::run(&module, settings, range, &[tiers::Input::Buffer(vec![0; 4])]).is_native;
-        assert_eq!([is_native(), is_native()], [false, true]);
+        assert!(!is_native() && (0..1000).any(|_| is_native()));
     });
 }

@@ -1,10 +1,11 @@
 //! Describes a vector access to memory, for the code that makes it and for the driver, which takes over if its guard fails.
 
+use serde::{Deserialize, Serialize};
 use weftcl_ir::analysis::Extension;
 use weftcl_ir::{Atomic, Type};
 use weftcl_plan::Bound;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum AccessKind {
     Read,
     Write,
@@ -12,7 +13,7 @@ pub enum AccessKind {
 }
 
 /// Moves `count` values of each active lane. Scalar values stand for all lanes, which then share their address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct VectorAccess {
     pub kind: AccessKind,
     pub element: Type,

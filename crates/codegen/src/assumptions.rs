@@ -25,6 +25,8 @@ pub enum Fact {
     NoOffset,
     SmallIds,
     SmallObjects,
+    /// Each pointer argument is the start of all that it may reach, unless that is other allocations.
+    PointersAtStart,
     /// No memory that is written is also reached through another argument. The value is a [`Distinct`].
     Distinct,
     /// Every row of a unit starts and ends on a multiple of the widest batch.

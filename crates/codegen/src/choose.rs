@@ -19,9 +19,13 @@ const COMPILE_BUDGET: usize = 40_000;
 const DUAL_LOOP_BUDGET: usize = 400;
 /// What a call of a phase costs for each batch, beside its own code.
 const BATCH_CYCLES: f32 = 1.5;
+/// What the driver spends on each call of a phase after a barrier.
+const PHASE_CYCLES: f32 = 20.0;
+/// The factor by which an estimate may be off.
+const MODEL_ERROR: f32 = 3.0;
 
 /// The estimated cost of the kernel at one width.
-struct Trial {
+struct Estimate {
     width: usize,
     keeps_barriers: bool,
     serial_loops: Vec<SerialLoops>,
@@ -32,18 +36,21 @@ struct Trial {
 type BodyProfile = (SecondaryMap<Block, f32>, SecondaryMap<Block, f32>);
 type CycleEstimates = Vec<BodyProfile>;
 
+/// Also returns other widths that are worth timing.
 pub fn best_module(
     given: &Specialisation,
     specialised: &Specialised,
     manager: &PassManager,
-) -> Result<VectorModule, CodegenError> {
+) -> Result<(VectorModule, Vec<usize>), CodegenError> {
     let (traits, target) = (&given.plan.traits, &given.target);
     let per_register = target.vector_bytes as usize / 4;
     let in_step = traits.lockstep_lanes();
-    let is_possible = |&width: &usize| match given.width {
-        _ if traits.uses_sub_groups => width == in_step || width > in_step && !traits.yields,
-        Some(wanted) => width == wanted,
-        None => {
+    let suits_sub_groups =
+        |width: usize| !traits.uses_sub_groups || width == in_step || width > in_step && !traits.yields;
+    let is_possible = |&width: &usize| match given.form.width {
+        Some(wanted) if suits_sub_groups(wanted) => width == wanted,
+        _ if traits.uses_sub_groups => suits_sub_groups(width),
+        _ => {
             given.row_length().is_none_or(|row| width < 2 * row as usize)
                 && (width <= per_register || specialised.size() * width / per_register <= COMPILE_BUDGET)
         }
@@ -56,15 +63,16 @@ pub fn best_module(
             && !traits.yields
             && given.group_extent().is_some_and(|extent| extent[0] <= width as u64 && extent[1..] == [1, 1])
     };
-    let (mut phased_kernels, mut trials) = ([None, None], Vec::<Trial>::new());
+    let (mut phased_kernels, mut estimates) = ([None, None], Vec::<Estimate>::new());
     for keeps_barriers in [true, false] {
         let is_open = |width: &usize| {
-            (!keeps_barriers || holds_group(width)) && trials.iter().all(|trial| trial.width != *width)
+            (!keeps_barriers || holds_group(width))
+                && estimates.iter().all(|estimate| estimate.width != *width)
         };
         let open: Vec<usize> = widths.iter().copied().filter(is_open).collect();
         if !open.is_empty() {
             let phased = widen_accesses(given, specialised.phased(given, keeps_barriers, manager)?, manager);
-            trials.extend(with_facts(given, &phased, |facts| {
+            estimates.extend(with_facts(given, &phased, |facts| {
                 try_widths(given, &phased, facts, &open, keeps_barriers, &manager.without_dumps())
             }));
             phased_kernels[usize::from(keeps_barriers)] = Some(phased);
@@ -72,12 +80,22 @@ pub fn best_module(
     }
     manager.dump(
         "costs",
-        trials.iter().map(|trial| format!("{} lanes: {:.2} cycles\n", trial.width, trial.cycles_per_item)),
+        estimates
+            .iter()
+            .map(|estimate| format!("{} lanes: {:.2} cycles\n", estimate.width, estimate.cycles_per_item)),
     );
     // Narrower code is smaller, so wider code must be worth it.
-    let score = |trial: &Trial| trial.cycles_per_item * (1.0 + 0.015 * trial.width.ilog2() as f32);
-    let best = trials.iter().min_by(|a, b| score(a).total_cmp(&score(b))).ok_or(CodegenError::NoWidth)?;
-    let phased = phased_kernels[usize::from(best.keeps_barriers)].as_ref().expect("a trial was made of it");
+    let score =
+        |estimate: &Estimate| estimate.cycles_per_item * (1.0 + 0.015 * estimate.width.ilog2() as f32);
+    estimates.sort_by(|a, b| score(a).total_cmp(&score(b)));
+    let (best, others) = estimates.split_first().ok_or(CodegenError::NoWidth)?;
+    // Scalar code differs most from the rest, so the model is least sure of it.
+    let others = (0..)
+        .zip(others)
+        .filter(|&(rank, it)| (rank < 2 || it.width == 1) && score(it) < MODEL_ERROR * score(best));
+    let others = others.map(|(_, estimate)| estimate.width).collect();
+    let phased =
+        phased_kernels[usize::from(best.keeps_barriers)].as_ref().expect("an estimate was made of it");
     manager.dump("phases", phased.bodies.iter().map(|body| &body.function));
     with_facts(given, phased, |facts| {
         let uniformities = UniformityAnalysis::find(given, phased, facts, best.width);
@@ -86,7 +104,7 @@ pub fn best_module(
             &best.serial_loops,
         );
         passes::prepare(&mut module, target, manager);
-        Ok(module)
+        Ok((module, others))
     })
 }
 
@@ -132,7 +150,7 @@ fn try_widths(
     widths: &[usize],
     keeps_barriers: bool,
     manager: &PassManager,
-) -> Vec<Trial> {
+) -> Vec<Estimate> {
     let measure = |width: usize| {
         let uniformities = UniformityAnalysis::find(given, phased, facts, width);
         let is_sound = !keeps_barriers || uniformities.divergence <= Divergence::Ended;
@@ -140,7 +158,7 @@ fn try_widths(
             .then(|| profile(VectoriserInput { given, phased, facts, uniformities: &uniformities }, manager))
     };
     let alone = std::cell::LazyCell::new(|| measure(1).expect("one lane never parts"));
-    let trial = |&width: &usize| {
+    let estimate = |&width: &usize| {
         let (mut cycles, own) = if width == 1 { alone.clone() } else { measure(width)? };
         let mut serial_loops = vec![SerialLoops::new(); phased.bodies.len()];
         for (index, body) in
@@ -152,9 +170,9 @@ fn try_widths(
         }
         let filled =
             given.row_length().map_or(width as f32, |row| row as f32 / row.div_ceil(width as u64) as f32);
-        Some(Trial { width, keeps_barriers, serial_loops, cycles_per_item: cycles / filled })
+        Some(Estimate { width, keeps_barriers, serial_loops, cycles_per_item: cycles / filled })
     };
-    widths.iter().filter_map(trial).collect()
+    widths.iter().filter_map(estimate).collect()
 }
 
 /// Estimates the cycles of one batch, in total and for each block.
@@ -183,7 +201,8 @@ fn profile(input: VectoriserInput, manager: &PassManager) -> (f32, CycleEstimate
         ));
     }
     let phases = totals[phased.first_phase()..].iter().zip(&phased.run_counts);
-    (phases.map(|(cycles, run_counts)| cycles * run_counts).sum(), profile)
+    let switch = if phased.waits.is_empty() { 0.0 } else { PHASE_CYCLES / module.layout.batches as f32 };
+    (phases.map(|(cycles, run_count)| (cycles + switch) * run_count).sum(), profile)
 }
 
 /// Picks the loops that are cheaper to run one lane at a time, from a body's profiles at width one and at `width`.

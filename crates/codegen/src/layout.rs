@@ -3,7 +3,9 @@
 //! Code gets one pointer, to its frame: a table of words. The code itself holds no absolute address, so it can be
 //! cached.
 
-use weftcl_ir::{ImageQuery, Math, Op, Service, SourceLine, Type, WorkItem};
+use serde::{Deserialize, Serialize};
+use weftcl_ir::passes::Wait;
+use weftcl_ir::{ImageQuery, Math, Service, SourceLine, Type, WorkItem};
 
 use crate::VectorAccess;
 
@@ -26,7 +28,7 @@ pub mod scratch {
 }
 
 /// Identifies one word of the frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum FrameEntry {
     /// The driver's own record of the running launch.
     Host,
@@ -38,7 +40,7 @@ pub enum FrameEntry {
     Groups,
     /// The private memory and cells of all batches.
     Arena,
-    /// Rows of the driver's tables of waiting lanes: the running phase's row, and the first row of the tables for
+    /// Rows of the driver's tables of waiting lanes: the running phase's row, and the starts of the tables for
     /// before and after the next barrier.
     Due,
     ThisRound,
@@ -57,6 +59,12 @@ pub enum FrameEntry {
         object: usize,
         is_write: bool,
     },
+    /// The same for all the memory around that address that the object's pointer may reach.
+    ReachStart(usize),
+    ReachSize {
+        object: usize,
+        is_write: bool,
+    },
     /// A work-item function that is the same for the whole launch.
     Query(WorkItem),
     Image(usize, ImageQuery),
@@ -68,7 +76,7 @@ pub enum FrameEntry {
     Bounds(u32, BoundsPart),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum BoundsPart {
     Start,
     Size,
@@ -80,6 +88,7 @@ impl FrameEntry {
     /// The number of words that every frame starts with.
     pub const FIXED: usize = 21;
 
+    #[inline]
     pub const fn fixed_index(self) -> Option<usize> {
         use FrameEntry::*;
         Some(match self {
@@ -102,11 +111,13 @@ impl FrameEntry {
 }
 
 /// A place where native code calls the driver.
+#[derive(Serialize, Deserialize)]
 pub struct HelperSite {
     pub task: HelperTask,
     pub line: SourceLine,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum HelperTask {
     Access(AccessSite),
     /// The operands are in the first slots, and the results go in the next ones.
@@ -124,6 +135,7 @@ pub enum HelperTask {
     },
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct AccessSite {
     pub access: VectorAccess,
     /// Offsets and steps have one entry for each lane, or a single entry inside a serial loop.
@@ -135,11 +147,12 @@ pub struct AccessSite {
 }
 
 /// What the driver needs to run a kernel's code.
+#[derive(Serialize, Deserialize)]
 pub struct CodeLayout {
     pub item_order: ItemOrder,
     pub width: usize,
     /// For each phase but the first, the barrier, yield or regroup operation that it follows.
-    pub waits: Vec<Op>,
+    pub waits: Vec<Wait>,
     /// The most batches that a unit with several phases has.
     pub batches: usize,
     /// The bytes of private memory and cells of one batch.
@@ -165,14 +178,21 @@ impl CodeLayout {
         self.sites.len() as u32 - 1
     }
 
-    /// The bytes of a phase's row: a flag, and then the waiting lanes of each batch, all as `u64`s.
-    pub fn row_bytes(&self) -> u64 {
-        8 * (self.batches as u64 + 1)
+    /// A table of waiting lanes is made of `u64`s. It starts with a bit for each phase, which says whether any lane waits
+    /// to run it. Then comes a row for each phase, with the mask of those lanes in each batch. Returns where one starts.
+    #[inline]
+    pub fn row_start(&self, phase: usize) -> usize {
+        self.flag_words() + phase * self.batches
+    }
+
+    #[inline]
+    pub fn flag_words(&self) -> usize {
+        (self.waits.len() + 1).div_ceil(64)
     }
 }
 
 /// The coordinates that native code loops over, called positions. Lanes run along the first dimension.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ItemOrder {
     /// Coordinates in the whole range. A unit may be any tile of it.
     Range,

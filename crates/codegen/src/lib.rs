@@ -8,6 +8,7 @@ mod access;
 mod assumptions;
 mod choose;
 mod cost;
+mod form;
 mod layout;
 pub mod pass_names;
 mod passes;
@@ -18,12 +19,13 @@ mod uniformity;
 mod vector;
 mod vectorise;
 
+use weftcl_ir::VerifyError;
 use weftcl_ir::passes::PassManager;
-use weftcl_ir::{Module, VerifyError};
 use weftcl_plan::Plan;
 
 pub use self::access::{AccessKind, VectorAccess};
 pub use self::assumptions::{Assumes, Assumptions, Distinct, Fact};
+pub use self::form::{Conditions, Form};
 pub use self::layout::{AccessSite, BoundsPart, CodeLayout, FrameEntry, HelperTask, ItemOrder, scratch};
 pub use self::print::{ATTRIBUTE_GROUP, phase_name};
 use self::specialise::{Specialisation, Specialised};
@@ -38,12 +40,10 @@ const WORTH_OPTIMISING: usize = 150_000;
 
 #[derive(Clone, Copy)]
 pub struct CodegenInput<'a> {
-    pub module: &'a Module,
     pub plan: &'a Plan,
     pub assumptions: &'a Assumptions,
     pub target: Target,
-    /// Overrides the cost model's choice of batch width.
-    pub width: Option<usize>,
+    pub form: Form,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -62,13 +62,22 @@ pub struct Generated {
     /// With these, clang reads the text from its standard input and writes an object file to its standard output.
     pub clang_arguments: Vec<String>,
     pub layout: CodeLayout,
+    /// Other forms that may be faster, the most promising first.
+    pub alternatives: Vec<Form>,
 }
 
 pub fn generate(input: CodegenInput, manager: &PassManager) -> Result<Generated, CodegenError> {
     let (target, given) = (&input.target, Specialisation::new(input));
     let specialised = Specialised::new(&given, manager);
-    let mut module = choose::best_module(&given, &specialised, manager)?;
-    passes::finish(&mut module, target, manager)?;
+    let (mut module, other_widths) = choose::best_module(&given, &specialised, manager)?;
+    let width = Some(module.layout.width);
+    let others = [
+        specialised.has_alike_arms.then_some(Form { width: None, conditions: Conditions::Selects }),
+        passes::has_carried_select(&module).then_some(Form { width, conditions: Conditions::Branches }),
+    ];
+    let other_widths = other_widths.into_iter().map(|width| Form { width: Some(width), ..Form::default() });
+    let alternatives = others.into_iter().flatten().chain(other_widths).collect();
+    passes::finish(&mut module, target, input.form.conditions, manager)?;
     let size: usize = module.functions.iter().map(|function| function.code.size()).sum();
     let text = print::module(&mut module, target);
     manager.dump("llvm", [&text]);
@@ -78,6 +87,10 @@ pub fn generate(input: CodegenInput, manager: &PassManager) -> Result<Generated,
         "-x ir -c {level} {} -fPIC -ffp-contract=off -Wno-override-module -Xclang -disable-llvm-passes - -o -",
         target.clang_flags()
     );
-    let arguments = line.split(' ').chain(["-fstack-size-section"]).map(str::to_owned).collect();
-    Ok(Generated { text, clang_arguments: arguments, layout: module.layout })
+    let mut arguments: Vec<String> =
+        line.split(' ').chain(["-fstack-size-section"]).map(str::to_owned).collect();
+    if input.form.conditions == Conditions::Selects {
+        arguments.extend(target.flags_to_keep_selects().iter().map(|&flag| flag.to_owned()));
+    }
+    Ok(Generated { text, clang_arguments: arguments, layout: module.layout, alternatives })
 }

@@ -16,5 +16,6 @@ weftcl_ir::declare_passes! {
     required EXPAND = "expand";
     optional SPLIT_PAIRS = "split-pairs";
     optional REASSOCIATE = "reassociate";
+    optional BRANCH_SELECTS = "branch-selects";
     required MULHI_WORKAROUND = "mulhi-workaround";
 }

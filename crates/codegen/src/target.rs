@@ -28,6 +28,11 @@ impl Target {
         !matches!(self.isa, Isa::Neon | Isa::Lse)
     }
 
+    /// LLVM turns the selects in a loop into branches where it guesses that those are faster.
+    pub fn flags_to_keep_selects(&self) -> &'static [&'static str] {
+        if matches!(self.isa, Isa::Neon | Isa::Lse) { &[] } else { &["-mllvm", "-x86-cmov-converter=false"] }
+    }
+
     /// The code uses nothing of the OS, so every OS gets the same object file. It avoids the red zone and x18, because
     /// not every OS leaves them alone.
     pub fn clang_flags(&self) -> String {

@@ -15,7 +15,7 @@ use weftcl_scheduler::Obstacle;
 
 use super::native::Variants;
 use crate::DeviceSettings;
-use crate::access::AccessAnalysis;
+use crate::access::{AccessAnalysis, ChainAccount};
 
 /// The limit on the private memory of a work-group whose work-items are all alive at once.
 const GROUP_PRIVATE_MEMORY: u64 = 1 << 30;
@@ -37,6 +37,7 @@ pub(super) struct Prepared {
     pub variants: Arc<Variants>,
     access_analysis: OnceCell<Result<AccessAnalysis, Obstacle>>,
     pub picos_per_item: AtomicU64,
+    pub chain_account: ChainAccount,
 }
 
 impl Prepared {
@@ -92,10 +93,11 @@ impl DeviceKernel {
             );
             let guess = plan.traits.size as u64 * if plan.traits.has_loop { 4_000 } else { 100 };
             Ok(Prepared {
-                interpreter: Interpreter::new(&plan, self.settings.checks.order),
-                variants: Variants::new(self.program.clone(), self.index, plan.clone(), self.settings),
+                interpreter: Interpreter::new(self.settings.checks.order),
+                variants: Variants::of(&self.info().name, plan.clone(), self.settings),
                 access_analysis: OnceCell::new(),
                 plan,
+                chain_account: ChainAccount::default(),
                 picos_per_item: AtomicU64::new(guess),
             })
         });

@@ -1,25 +1,21 @@
 //! A kernel with its arguments and index space, cut into units that threads run independently.
 
 use crate::shuffle::Shuffle;
-use std::ops::{Deref, Range};
+use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
 use weftcl_exec::{Argument, Directory, Footprint, Grid, Invocation, NdRange};
 use weftcl_host::config::Native;
-use weftcl_host::cpu::DefaultFloatMode;
-use weftcl_interpreter::ProbeObserver;
 use weftcl_ir::passes::Dump;
 use weftcl_plan::{LOCAL_MEMORY_SIZE, MAX_GROUP_SIZE, OutOfResources, PlanKind};
 use weftcl_scheduler::{AccessWindow, Obstacle};
 
+use super::DeviceKernel;
 use super::kernel::Prepared;
+use super::native;
 use super::native::NoCode;
-use super::{DeviceKernel, Outcome, native};
-
-/// Reading the clock would be a noticeable part of a shorter run.
-const WORTH_TIMING_NANOS: u64 = 2_000;
 
 /// Immutable, so a command buffer may run one launch many times, and several times at once.
 #[derive(Clone)]
@@ -35,7 +31,7 @@ pub struct Setup {
     range: NdRange,
     pub(super) grid: Grid,
     pub(super) groups: PlanKind,
-    shuffle: Shuffle,
+    pub(super) shuffle: Shuffle,
 }
 
 impl Deref for Launch {
@@ -123,7 +119,7 @@ impl Launch {
         &self.range
     }
 
-    /// A blank record of the bytes that it touches, for [`Outcome::watched`].
+    /// A blank record of the bytes that it touches, for [`crate::Outcome::watched`].
     pub fn footprint(&self) -> Footprint {
         Footprint::of(&self.invocation())
     }
@@ -145,13 +141,19 @@ impl Launch {
         native::dump(&self.prepared().variants, &self.invocation())
     }
 
-    /// Waits for native code, unless the kernel has hardly run.
-    pub fn hasten_native_code(&self) {
-        self.prepared().variants.hasten(&self.invocation());
+    /// Prepares a launch whose event will tell its time. If the application has read such a time before, it may be tuning
+    /// itself, so this waits for native code. Otherwise it returns a flag, to be set when the time is read.
+    pub fn prepare_for_profiling(&self) -> Option<Arc<AtomicBool>> {
+        let variants = &self.prepared().variants;
+        if !variants.is_timed_by_host.load(Relaxed) {
+            return Some(variants.is_timed_by_host.clone());
+        }
+        variants.hasten(&self.invocation());
+        None
     }
 
     pub fn is_native(&self) -> bool {
-        self.prepared().variants.best_for(&self.invocation()).is_some()
+        self.prepared().variants.runs_natively(&self.invocation())
     }
 
     #[inline]
@@ -170,6 +172,9 @@ impl Launch {
     /// launch must run whole.
     pub fn units_per_chunk(&self, bytes: u64, fewest: u64) -> Result<u64, Obstacle> {
         let prepared = self.prepared();
+        if self.kernel.settings.weighs_chains && !prepared.chain_account.admits(self.nanos()) {
+            return Err(Obstacle::Costly);
+        }
         let per_unit = prepared.access_analysis()?.bytes_per_unit(&self.invocation(), &prepared.plan);
         Ok(self.grid.rounded((bytes / per_unit).max(fewest)))
     }
@@ -177,7 +182,17 @@ impl Launch {
     /// Returns the launch's access windows for chunks of this size.
     pub fn windows(&self, units_per_chunk: u64) -> Result<Vec<AccessWindow>, Obstacle> {
         let prepared = self.prepared();
-        prepared.access_analysis()?.windows(&self.invocation(), &prepared.plan, units_per_chunk)
+        let nanos = if self.kernel.settings.weighs_chains { self.nanos() } else { u64::MAX };
+        prepared.access_analysis()?.windows(&self.invocation(), &prepared.plan, units_per_chunk, nanos)
+    }
+
+    /// See [`weftcl_scheduler::Work::note_chain`].
+    pub fn note_chain(&self, cost_nanos: u64, nanos_ahead: u64) {
+        self.prepared().chain_account.note(cost_nanos, nanos_ahead);
+    }
+
+    fn nanos(&self) -> u64 {
+        self.cost().nanos_per_unit.saturating_mul(self.unit_count())
     }
 
     #[inline]
@@ -185,65 +200,5 @@ impl Launch {
         let prepared = self.prepared();
         let picos = prepared.picos_per_item.load(Relaxed).saturating_mul(self.grid.items_per_unit());
         Cost { nanos_per_unit: (picos / 1000).max(1), is_bounded: !prepared.plan.traits.has_loop }
-    }
-
-    /// Runs some units on this thread, without switching stacks. The thread's floating-point mode is preserved.
-    pub fn run(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
-        let units = units.start..units.end.min(self.unit_count());
-        match self.shuffle.units {
-            None => self.run_in_order(units, outcome),
-            Some(order) => units
-                .map(|place| order.at(place))
-                .try_for_each(|unit| self.run_in_order(unit..unit + 1, outcome)),
-        }
-    }
-
-    #[inline]
-    fn run_in_order(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
-        if units.is_empty() {
-            return Ok(());
-        }
-        let (prepared, cost, count) = (self.prepared(), self.cost(), units.end - units.start);
-        let mut nanos = cost.nanos_per_unit.saturating_mul(count);
-        let start = (!cost.is_bounded || nanos >= WORTH_TIMING_NANOS).then(Instant::now);
-        let _mode = DefaultFloatMode::enter();
-        // A single work-item without a loop is done before native code could be found.
-        let native = self.kernel.settings.native;
-        let is_trivial = cost.is_bounded && self.grid.items_per_unit() == 1 && native != Native::Always;
-        let may_be_native = native != Native::Off
-            && !is_trivial
-            && outcome.footprint().is_none()
-            && !self.shuffle.needs_interpreter;
-        let invocation = self.invocation();
-        // SAFETY: the grid was made for this plan.
-        let code = may_be_native.then(|| unsafe { prepared.variants.code_for(&invocation) }).flatten();
-        // A waiting thread with a small stack leaves native code to the workers, but may have begun before any was
-        // loaded.
-        let natively = code.and_then(|code| code.try_run(units.clone(), &outcome.output));
-        natively.unwrap_or_else(|| self.interpret(units, outcome))?;
-        if let Some(start) = start {
-            nanos = start.elapsed().as_nanos() as u64;
-            prepared.note_speed(nanos * 1000 / (count * self.grid.items_per_unit()));
-        }
-        if may_be_native {
-            prepared.variants.note_run(&invocation, code.map(|code| code.variant), nanos);
-        }
-        Ok(())
-    }
-
-    fn interpret(
-        &self,
-        units: Range<u64>,
-        Outcome { output, inspection }: &Outcome,
-    ) -> Result<(), OutOfResources> {
-        let Prepared { interpreter, plan, .. } = self.prepared();
-        // SAFETY: a kernel's interpreter is made from its plan.
-        let run = |observer: Option<&mut dyn ProbeObserver>| unsafe {
-            interpreter.run(&self.invocation(), plan, units, output, observer)
-        };
-        match inspection {
-            Some(inspection) => inspection.with_observer(|observer| run(Some(observer))),
-            None => run(None),
-        }
     }
 }

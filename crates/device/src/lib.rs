@@ -9,6 +9,7 @@ mod outcome;
 mod remarks;
 mod settings;
 mod shuffle;
+mod tiers;
 
 pub use self::executable::Executable;
 pub use self::kernel::DeviceKernel;

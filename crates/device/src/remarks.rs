@@ -18,8 +18,10 @@ impl Launch {
         } else if self.kernel().settings.native == Native::Off {
             remarks.push("not compiled: WEFTCL_NATIVE is off".into());
         } else if !self.is_native() {
-            remarks.push(format!("not compiled: {}", prepared.variants.why_interpreted()));
+            remarks.push(format!("not compiled: {}", prepared.variants.why_interpreted(&self.invocation())));
         }
+        remarks
+            .extend(prepared.variants.verdicts(&self.invocation()).iter().map(|it| format!("trial: {it}")));
         let scattered = prepared.plan.traits.scattered_percent[usize::from(self.grid.axis)];
         if scattered >= MANY_SCATTERED_PERCENT {
             remarks.push(format!(

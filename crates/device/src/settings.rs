@@ -1,13 +1,13 @@
 //! How a program's kernels are optimised and run.
 
 use once_cell::sync::Lazy;
-use weftcl_codegen::{Assumes, Target, WIDEST};
+use weftcl_codegen::{Assumes, Form, Target, WIDEST};
 use weftcl_host::config::{self, Checks, Native};
 use weftcl_host::cpu::{self, Isa};
 use weftcl_plan::OutOfResources;
 
 /// Results do not depend on these.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DeviceSettings {
     /// Without it, the IR runs as the front end wrote it: the reference for testing the optimiser.
     pub optimize: bool,
@@ -15,8 +15,12 @@ pub struct DeviceSettings {
     /// The most that native code may take for granted of its launches.
     pub assumes: Assumes,
     pub target: Target,
-    /// The lanes of a batch of native code, in place of the cost model's choice. It is a power of two.
-    pub width: Option<usize>,
+    /// The form that native code starts in.
+    pub form: Form,
+    /// Other forms are timed against it.
+    pub trials: bool,
+    /// An analysis or a chain that costs more than it saves is left out.
+    pub weighs_chains: bool,
     /// The checks that observe the module's probes.
     pub checks: Checks,
     pub disabled_passes: &'static [String],
@@ -29,7 +33,9 @@ impl DeviceSettings {
             native,
             assumes: Assumes::Values,
             target: Target::of(config::isa()),
-            width: None,
+            form: Form::default(),
+            trials: native == Native::Auto && config::settings().trials,
+            weighs_chains: false,
             checks: Checks::default(),
             disabled_passes: disabled_passes(),
         }
@@ -41,7 +47,7 @@ impl DeviceSettings {
         if self.native != Native::Off && !is_runnable {
             return Err(OutOfResources(format!("this CPU cannot run code for {}", self.target.isa.name())));
         }
-        match self.width {
+        match self.form.width {
             Some(width) if !width.is_power_of_two() || width > WIDEST => {
                 Err(OutOfResources(format!("a batch cannot have {width} lanes")))
             }
@@ -53,6 +59,7 @@ impl DeviceSettings {
 impl Default for DeviceSettings {
     fn default() -> DeviceSettings {
         DeviceSettings {
+            weighs_chains: config::settings().weighs_chains(),
             checks: config::settings().checks,
             ..DeviceSettings::with_native(config::settings().native)
         }

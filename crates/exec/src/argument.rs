@@ -37,6 +37,12 @@ impl Argument {
         }
     }
 
+    /// The one range of memory that accesses through it may touch: its object, or the parent of a sub-buffer.
+    pub fn reachable(&self) -> Option<Region> {
+        let own = self.region()?;
+        Some(self.reach().extent(own).filter(|all| all.is_writable() == own.is_writable()).unwrap_or(own))
+    }
+
     pub fn reach(&self) -> Reach {
         if let Argument::Pointer { reach, .. } = self { *reach } else { Reach::Object }
     }

@@ -1,10 +1,11 @@
 //! A launch's arguments and memory, resolved for one thread.
 
+use crate::UndoLog;
 use std::cell::RefCell;
 
 use weftcl_builtins::Region;
 use weftcl_ir::{AddressSpace, ParameterKind};
-use weftcl_plan::{ALIGNMENT, OutOfResources, Packer, Plan};
+use weftcl_plan::{ALIGNMENT, OutOfResources, Packer, Plan, Variable};
 
 use super::Argument;
 use super::allocation::KernelAllocation;
@@ -24,6 +25,8 @@ pub struct Bindings {
     pub reached: RefCell<Reached>,
     /// The bytes that this thread has touched. It is empty unless a check watches the launch.
     pub touched: RefCell<ThreadFootprint>,
+    /// Open only while the interpreter runs a launch that it may abandon.
+    pub undo: RefCell<UndoLog>,
     /// The faults that this thread has passed on already.
     pub reported: RefCell<Vec<FaultSource>>,
     local_memory: Option<KernelAllocation>,
@@ -99,10 +102,9 @@ impl Bindings {
             )));
         }
         let program = launch.program;
-        for &(id, local_offset) in &plan.variables {
-            let global = &program.module.globals[id];
-            let region = local_offset.map_or(program.variables[id], |offset| local.part(offset, global.size));
-            self.push_object(region.start(), region, global.space);
+        for &Variable { id, space, size, local_offset } in &plan.variables {
+            let region = local_offset.map_or(program.variables[id], |offset| local.part(offset, size));
+            self.push_object(region.start(), region, space);
         }
         Ok(())
     }

@@ -220,7 +220,7 @@ impl Environment<'_> {
                 format!("argument {} {}", word.parameter, printable(name)).trim_end().to_owned()
             }
             None => {
-                let (id, _) = self.plan.variables[object - self.plan.words.len()];
+                let id = self.plan.variables[object - self.plan.words.len()].id;
                 // Clang puts the function's name in front of that of a local variable.
                 let name = &kernel.program.module.globals[id].name;
                 let own = name.strip_prefix(&kernel.info().name).and_then(|rest| rest.strip_prefix('.'));

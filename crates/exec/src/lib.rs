@@ -19,6 +19,7 @@ mod range;
 mod ranges;
 mod reach;
 mod reserve;
+mod undo;
 mod workspace;
 
 pub use self::allocation::KernelAllocation;
@@ -38,4 +39,5 @@ pub use self::range::NdRange;
 pub use self::ranges::RangeSet;
 pub use self::reach::{Directory, Lease, Reach};
 pub use self::reserve::{Spare, empty_reserve};
+pub use self::undo::UndoLog;
 pub use self::workspace::WorkspacePool;

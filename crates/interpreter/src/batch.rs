@@ -1,5 +1,6 @@
 //! Defines the state of a batch of work-items, and the loop that runs its steps.
 
+use super::abandon::CHECKPOINT_INTERVAL;
 use std::sync::atomic::{Ordering, fence};
 
 use weftcl_exec::{Environment, FaultSite, Frames};
@@ -24,6 +25,8 @@ pub enum Pause {
     /// Its lanes wait for the rest of their sub-groups.
     Regrouping,
     AtBarrier,
+    /// It goes on at once, unless the run is abandoned.
+    AtCheckpoint,
     Done,
 }
 
@@ -49,6 +52,7 @@ pub struct Batch {
     pub(super) spins: u32,
     /// The yield points passed regardless of divergence, modulo `MOST_ITERATIONS`.
     pub(super) iterations: u32,
+    checkpoints: u32,
     pub pause: Pause,
     /// It is the whole work-group, so a barrier has nobody to wait for.
     pub(super) is_alone: bool,
@@ -82,6 +86,7 @@ impl Batch {
             return_labels: Vec::new(),
             spins: 0,
             iterations: 0,
+            checkpoints: 0,
             pause: Pause::Done,
             is_alone: false,
             is_split: false,
@@ -142,6 +147,12 @@ impl Batch {
                 Step::Yield => {
                     if self.should_yield() {
                         break Pause::Ready;
+                    }
+                }
+                Step::Checkpoint => {
+                    self.checkpoints = (self.checkpoints + 1) % CHECKPOINT_INTERVAL;
+                    if self.checkpoints == 0 {
+                        break Pause::AtCheckpoint;
                     }
                 }
                 Step::Regroup(_) if !self.is_split => {}

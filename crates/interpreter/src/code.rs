@@ -55,6 +55,8 @@ pub enum Step {
     /// A barrier that checks that the whole work-group arrives.
     WatchedBarrier(SourceLine),
     Yield,
+    /// Starts each iteration of a loop, in a run that may be abandoned.
+    Checkpoint,
     /// Holds the registers that are live afterwards.
     Regroup(Box<[TypedRegister]>),
     Jump(Jump),

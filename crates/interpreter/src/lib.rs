@@ -5,6 +5,7 @@
 //! in the batch, or varying. Only varying values cost work per lane, and an affine address is a copy behind one bounds
 //! check. `translate` makes the steps, `batch` runs them, and `machine` schedules the batches of a work-group.
 
+mod abandon;
 mod access;
 mod affine;
 mod allocate;
@@ -36,8 +37,9 @@ use std::ops::Range;
 use once_cell::sync::OnceCell;
 use weftcl_exec::{Invocation, LaunchOutput, WorkspacePool};
 use weftcl_host::config::settings;
-use weftcl_plan::{OutOfResources, Plan};
+use weftcl_plan::Plan;
 
+pub use self::abandon::{Stop, Supervisor, Undoing};
 use self::code::Code;
 pub use self::column::Column;
 pub use self::lane_use::LaneUse;
@@ -51,10 +53,14 @@ const STRIP: usize = 32;
 const MAX_LANES: usize = 512;
 const MAX_STRIPS: usize = MAX_LANES / STRIP;
 
+/// Each translation is made when it is first needed.
 pub struct Interpreter {
-    usual: Translation,
-    /// A second translation that records the bytes accessed, for launches of a kernel without probes that need them.
+    notes_footprint: bool,
+    usual: OnceCell<Translation>,
+    /// It records the bytes accessed, for launches of a kernel without probes that need them.
     watched: OnceCell<Box<Translation>>,
+    /// It can be abandoned.
+    supervised: OnceCell<Box<Translation>>,
     /// Kept only for a trace.
     pub lane_use: LaneUse,
 }
@@ -73,17 +79,16 @@ impl Translation {
 
 impl Interpreter {
     /// `notes_footprint` tells whether a kernel with probes also notes the bytes that it touches.
-    pub fn new(plan: &Plan, notes_footprint: bool) -> Interpreter {
-        let has_probes = plan.sites.is_some();
-        let usual =
-            Translation::new(plan, Watching { barriers: has_probes, bytes: has_probes && notes_footprint });
-        Interpreter { usual, watched: OnceCell::new(), lane_use: LaneUse::default() }
+    pub fn new(notes_footprint: bool) -> Interpreter {
+        let (usual, watched, supervised, lane_use) = Default::default();
+        Interpreter { notes_footprint, usual, watched, supervised, lane_use }
     }
 
-    /// Runs some units of a launch of the plan's kernel. One with probes needs an observer.
+    /// Runs some units of a launch of the plan's kernel. One with probes needs an observer. A supervisor may
+    /// abandon a launch of one unit, whose kernel can be undone.
     ///
     /// # Safety
-    /// The plan must be the one that this interpreter was made from.
+    /// The plan must be the same in all calls.
     pub unsafe fn run(
         &self,
         launch: &Invocation,
@@ -91,15 +96,24 @@ impl Interpreter {
         units: Range<u64>,
         output: &LaunchOutput,
         observer: Option<&mut dyn ProbeObserver>,
-    ) -> Result<(), OutOfResources> {
-        let Translation { code, idle } = match output.footprint() {
-            Some(_) if plan.sites.is_none() => self
-                .watched
-                .get_or_init(|| Box::new(Translation::new(plan, Watching { barriers: true, bytes: true }))),
-            _ => &self.usual,
+        supervisor: Option<Supervisor>,
+    ) -> Result<(), Stop> {
+        let (has_probes, plain) = (plan.sites.is_some(), Watching::default());
+        let boxed = |watching| move || Box::new(Translation::new(plan, watching));
+        let Translation { code, idle } = match (output.footprint(), &supervisor) {
+            (Some(_), _) if !has_probes => {
+                self.watched.get_or_init(boxed(Watching { barriers: true, bytes: true, ..plain }))
+            }
+            (_, Some(_)) => self.supervised.get_or_init(boxed(Watching { can_undo: true, ..plain })),
+            _ => self.usual.get_or_init(|| {
+                Translation::new(
+                    plan,
+                    Watching { barriers: has_probes, bytes: has_probes && self.notes_footprint, ..plain },
+                )
+            }),
         };
         let mut machine = idle.take(|| Ok(Machine::default()))?;
-        machine.run(code, launch, plan, units, output, observer)?;
+        machine.run(code, launch, plan, units, output, (observer, supervisor))?;
         if settings().trace.is_some() {
             machine.count_lanes(&self.lane_use);
         }

@@ -1,6 +1,8 @@
 //! Holds one thread's state for running a kernel's units, and schedules the batches of a work-group.
 
+use super::abandon::{Onlookers, Stop, Supervisor};
 use std::ops::Range;
+use weftcl_exec::UndoLog;
 
 use weftcl_exec::{Bindings, Environment, Frames, Invocation, KernelAllocation, LaunchOutput, WorkUnit};
 use weftcl_plan::{OutOfResources, Plan, ProbeSites};
@@ -36,9 +38,14 @@ impl Machine {
         plan: &Plan,
         units: Range<u64>,
         output: &LaunchOutput,
-        observer: Option<&mut dyn ProbeObserver>,
-    ) -> Result<(), OutOfResources> {
+        (observer, supervisor): (Option<&mut dyn ProbeObserver>, Option<Supervisor>),
+    ) -> Result<(), Stop> {
         self.bindings.bind(launch, plan)?;
+        let is_supervised = supervisor.is_some();
+        if is_supervised {
+            self.bindings.undo.replace(UndoLog::opened());
+        }
+        let mut onlookers = Onlookers { prober: None, supervisor };
         self.scheduler.bound = 0;
         output.footprint().inspect(|footprint| _ = self.bindings.touched.replace(footprint.lend()));
         let environment = Environment { launch, plan, bindings: &self.bindings, output };
@@ -46,10 +53,13 @@ impl Machine {
             None => launch
                 .grid
                 .units(units)
-                .try_for_each(|unit| self.scheduler.run_unit(code, &environment, unit, &mut None)),
+                .try_for_each(|unit| self.scheduler.run_unit(code, &environment, unit, &mut onlookers)),
             Some(sites) => self.scheduler.run_probed(code, &environment, sites, units, observer),
         };
         output.footprint().inspect(|footprint| footprint.take_back(self.bindings.touched.take()));
+        if is_supervised {
+            self.bindings.undo.take();
+        }
         self.bindings.reached.get_mut().clear();
         result
     }
@@ -79,19 +89,19 @@ impl BatchScheduler {
         sites: &ProbeSites,
         units: Range<u64>,
         observer: Option<&mut dyn ProbeObserver>,
-    ) -> Result<(), OutOfResources> {
+    ) -> Result<(), Stop> {
         let unwatched =
             || OutOfResources("a kernel that was built for the checks is launched without them".into());
         let observer = observer.ok_or_else(unwatched)?;
         observer.begin(environment, sites);
-        let mut prober = Some(Prober::new(observer));
+        let mut onlookers = Onlookers { prober: Some(Prober::new(observer)), supervisor: None };
         for (unit, number) in environment.launch.grid.units(units.clone()).zip(units) {
-            if let Some(prober) = &mut prober {
+            if let Some(prober) = &mut onlookers.prober {
                 prober.unit = number;
                 prober.observer.begin_unit(environment, sites, number);
             }
-            self.run_unit(code, environment, unit, &mut prober)?;
-            if let Some(prober) = &mut prober {
+            self.run_unit(code, environment, unit, &mut onlookers)?;
+            if let Some(prober) = &mut onlookers.prober {
                 prober.observer.end_unit(environment);
             }
         }
@@ -103,19 +113,19 @@ impl BatchScheduler {
         code: &Code,
         environment: &Environment,
         unit: WorkUnit,
-        prober: &mut Option<Prober>,
-    ) -> Result<(), OutOfResources> {
+        onlookers: &mut Onlookers,
+    ) -> Result<(), Stop> {
         let traits = &environment.plan.traits;
         let mut started = 0;
         tile::cut(unit, environment.launch.grid, traits.lockstep_lanes(), code.batch_size, |tile| {
             let private = self.private_memory(started, environment.plan, tile.lanes)?;
             let batch = self.batch(started, code, environment)?;
             batch.start(code, tile, private);
-            batch.resume(code, environment, prober);
+            onlookers.resume(batch, code, environment)?;
             started += usize::from(batch.pause != Pause::Done);
-            Ok(())
+            Ok::<(), Stop>(())
         })?;
-        self.take_turns(started, code, environment, prober)
+        self.take_turns(started, code, environment, onlookers)
     }
 
     /// Runs the first `count` batches to their end. A barrier opens only when no lane can run.
@@ -124,8 +134,8 @@ impl BatchScheduler {
         mut count: usize,
         code: &Code,
         environment: &Environment,
-        prober: &mut Option<Prober>,
-    ) -> Result<(), OutOfResources> {
+        onlookers: &mut Onlookers,
+    ) -> Result<(), Stop> {
         loop {
             count = self.free_waiting_lanes(count, code, environment)?;
             if self.batches[..count].iter().any(|batch| batch.pause == Pause::Regrouping) {
@@ -137,11 +147,13 @@ impl BatchScheduler {
                 return Ok(());
             };
             match turn {
-                Pause::AtBarrier => watch::check_barrier(&self.batches[..count], code, environment, prober),
+                Pause::AtBarrier => {
+                    watch::check_barrier(&self.batches[..count], code, environment, &mut onlookers.prober)
+                }
                 _ => std::hint::spin_loop(),
             }
-            let due = self.batches[..count].iter_mut().filter(|batch| batch.pause == turn);
-            due.for_each(|batch| batch.resume(code, environment, prober));
+            let mut due = self.batches[..count].iter_mut().filter(|batch| batch.pause == turn);
+            due.try_for_each(|batch| onlookers.resume(batch, code, environment))?;
         }
     }
 

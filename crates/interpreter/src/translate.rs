@@ -31,13 +31,15 @@ struct Callable {
     register_limit: u32,
 }
 
-/// What a translation does for the checks, besides running the kernel.
-#[derive(Clone, Copy)]
+/// What a translation does besides running the kernel.
+#[derive(Clone, Copy, Default)]
 pub struct Watching {
     /// It reports barriers that only part of a group reaches.
     pub barriers: bool,
     /// It notes the bytes that each access touches.
     pub bytes: bool,
+    /// It can be abandoned.
+    pub can_undo: bool,
 }
 
 pub fn translate(plan: &Plan, watching: Watching) -> Code {
@@ -129,6 +131,9 @@ impl Translator<'_> {
         let (entry, mut labels, mut jumps) = (self.steps.len() as StepIndex, Vec::new(), Vec::new());
         for &block in &schedule.order {
             labels.push(self.steps.len() as StepIndex);
+            if self.watching.can_undo && schedule.loops.headed_by(block).is_some() {
+                self.steps.push(Step::Checkpoint);
+            }
             self.block(block);
             let terminator = self.terminator(block, &results);
             jumps.push(self.steps.len());
@@ -235,6 +240,10 @@ impl Translator<'_> {
                 if self.watching.bytes && !matches!(access.bound, Bound::Slot(_)) {
                     let note = AccessStep { run: super::watch::note(), values: Vec::new(), ..access };
                     self.steps.push(Step::Access(Box::new(note)));
+                }
+                if self.watching.can_undo && access.is_write && !self.plan.is_exclusive(access.bound) {
+                    let save = AccessStep { run: super::abandon::save(), values: Vec::new(), ..access };
+                    self.steps.push(Step::Access(Box::new(save)));
                 }
                 Step::Access(Box::new(access))
             }

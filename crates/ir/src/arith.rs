@@ -3,6 +3,7 @@
 //! In a row, `T` is the type of the last operand, `R` the result type of a conversion and `Flag` a `Bool`. Integers are
 //! unsigned; `S` and `RS` are the signed forms of `T` and `R`, and `Wide` and `WideS` have twice the bits of `T`.
 
+use serde::{Deserialize, Serialize};
 use weftcl_macros::FromText;
 
 use super::Type;
@@ -67,7 +68,7 @@ macro_rules! formula {
 macro_rules! table {
     ($($(#[$doc:meta])* $op:ident [$from:ident $to:ident] ($($arg:ident: $role:ident),*) -> $output:ident
         = $meaning:expr;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
         pub enum Arith {
             $($(#[$doc])* $op,)*
         }

@@ -2,6 +2,7 @@
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{Arith, Dialect, FunctionId, Op};
@@ -41,7 +42,7 @@ pub struct ValueData<T> {
 }
 
 /// A place in the source. Line zero is unknown.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SourceLine {
     pub file: u32,
     pub line: u32,
@@ -55,7 +56,7 @@ pub struct InstData<O = Op> {
     pub line: SourceLine,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Edge {
     pub target: Block,
     pub args: Values,
@@ -67,7 +68,7 @@ impl Edge {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Terminator {
     Jump(Edge),
     /// Takes the first edge where the `Bool` is true.

@@ -1,10 +1,11 @@
 //! Lists the built-in math functions, which are computed by routines and not by the table of arithmetic.
 
+use serde::{Deserialize, Serialize};
 use weftcl_macros::FromText;
 
 use super::Type;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
 pub enum Rounding {
     NearestEven,
     TowardZero,
@@ -13,7 +14,7 @@ pub enum Rounding {
 }
 
 /// Each is `(T) -> T` for a float `T`, and means what OpenCL C says, unless noted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
 pub enum Math {
     Acos,
     Acosh,

@@ -1,6 +1,7 @@
 //! Defines a linked program: functions, program-scope variables and the kernels' signatures.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use serde::{Deserialize, Serialize};
 use weftcl_macros::FromText;
 
 use super::{Function, Type};
@@ -32,7 +33,7 @@ pub struct Module {
     pub names: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
 pub enum AddressSpace {
     Private,
     Global,

@@ -1,5 +1,6 @@
 //! Defines the operations of the scalar IR.
 
+use serde::{Deserialize, Serialize};
 use weftcl_macros::FromText;
 
 use super::{Arith, Dialect, Effect, FunctionId, GlobalId, Math, Probe, Service, Slot, Type};
@@ -67,7 +68,7 @@ pub enum PhaseOp {
 }
 
 /// A work-item function. The number is a dimension below three.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
 pub enum WorkItem {
     Dimensions,
     GlobalId(u8),
@@ -109,7 +110,7 @@ impl WorkItem {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
 pub enum Atomic {
     /// `(address) -> T`
     Load,

@@ -1,10 +1,11 @@
 //! Lists the services: built-in functions that depend on the launch, or the other lanes of a sub-group.
 
+use serde::{Deserialize, Serialize};
 use weftcl_macros::FromText;
 
 use super::{AddressSpace, Arith, Type};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
 pub enum Service {
     SubGroup(SubGroup),
     /// `(format: I64, T...) -> I32`: a vector argument is its elements, and a half is its bits.
@@ -26,7 +27,7 @@ pub enum Service {
     Clock,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
 pub enum ImageQuery {
     /// The width, height or depth. An array's layers count as its depth.
     Extent(u8),
@@ -40,7 +41,7 @@ pub enum ImageQuery {
 }
 
 /// An operation among the active lanes of a sub-group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
 pub enum SubGroup {
     /// `(Bool) -> T`: a bit for each active lane that passed true. `T` is [`SubGroup::ballot_type`].
     Ballot,

@@ -1,9 +1,10 @@
 //! Defines the types of IR values. All are scalars: an address is an `I64`, and a half is its `I16` bits.
 
+use serde::{Deserialize, Serialize};
 use std::fmt;
 use weftcl_macros::FromText;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, FromText)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, FromText, Serialize, Deserialize)]
 pub enum Type {
     Bool,
     I8,

@@ -1,5 +1,6 @@
 //! Builds a kernel's plan: its optimised IR and memory layout. Both tiers start from it, and it depends on no launch.
 
+mod fingerprint;
 mod limits;
 mod optimizer;
 mod packer;
@@ -11,7 +12,7 @@ mod routines;
 pub use self::limits::{LOCAL_MEMORY_SIZE, MAX_GROUP_SIZE, OutOfResources, PRIVATE_MEMORY_SIZE};
 pub use self::optimizer::{Optimizer, PlanOptions, callees_first};
 pub use self::packer::{ALIGNMENT, MARGIN, Packer};
-pub use self::plan::{Bound, KernelTraits, Plan, PlanKind, Word};
+pub use self::plan::{Bound, KernelTraits, Plan, PlanKind, Variable, Word};
 pub use self::private::{PrivateLayout, SlotPlace};
 pub use self::probe_sites::{ProbeSite, ProbeSites};
 pub use self::routines::Routine;

@@ -1,6 +1,9 @@
 //! Defines the plan, and derives a kernel's traits and memory layout from its optimised IR.
 
 use cranelift_entity::{EntityRef, EntitySet};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use weftcl_ir::Global;
 use weftcl_ir::analysis::{Origin, cost_along};
 use weftcl_ir::passes::names::SINGLE_ITEM;
 use weftcl_ir::passes::{self, Callees};
@@ -20,13 +23,22 @@ pub struct Plan {
     pub routines: Vec<Routine>,
     /// The values that the kernel's function takes. A launch's objects are these, then the variables.
     pub words: Vec<Word>,
-    /// The variables that the code names, in rising order, each with its offset if it is in local memory.
-    pub variables: Vec<(GlobalId, Option<u64>)>,
+    /// The variables that the code names, in rising order of their ids.
+    pub variables: Vec<Variable>,
     pub local_memory: Packer,
     pub private_memory: PrivateLayout,
     pub traits: KernelTraits,
     /// The probe sites, if the program has probes.
     pub sites: Option<ProbeSites>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Variable {
+    pub id: GlobalId,
+    pub space: AddressSpace,
+    pub size: u64,
+    /// Where it is in local memory, if it is there.
+    pub local_offset: Option<u64>,
 }
 
 /// One value that the kernel's function takes, and the kernel parameter that it comes from.
@@ -49,7 +61,7 @@ impl Word {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Bound {
     /// One of the launch's objects.
     Object(usize),
@@ -82,6 +94,8 @@ pub struct KernelTraits {
     pub prints: bool,
     /// Has atomic or volatile reads.
     pub polls_memory: bool,
+    /// Plain stores are all that it leaves behind, so a run can be taken back.
+    pub can_be_undone: bool,
     /// Accesses addresses of unknown origin, which may point into any allocation.
     pub has_indirect_access: bool,
     /// With single-item work-groups, it can be rewritten to need no local memory or barriers.
@@ -186,7 +200,7 @@ impl Plan {
             self.words.iter().any(|word| word.kind == ParameterKind::Pointer(AddressSpace::Local));
         // Local memory can become private only if the kernel's own body names it and nothing can tell.
         let (traits, mut must_stay_local) = (&mut self.traits, has_local_arguments);
-        let mut has_volatile_store = false;
+        let (mut has_volatile_store, mut writes_images, mut named) = (false, false, BTreeSet::new());
         for (index, routine) in self.routines.iter().enumerate() {
             for inst in routine.function.all_insts() {
                 match inst.op {
@@ -197,10 +211,11 @@ impl Plan {
                     Op::WorkItem(query) => traits.observes_groups |= query.observes_groups(),
                     Op::Service(Service::SubGroup(_)) | Op::Regroup => traits.uses_sub_groups = true,
                     Op::Service(Service::Printf) => traits.prints = true,
+                    op if op.image_access().is_some_and(|(_, is_write)| is_write) => writes_images = true,
                     Op::Service(Service::PointsInto(_)) => must_stay_local = true,
                     Op::GlobalAddress(global) => {
                         must_stay_local |= is_local(global) && index + 1 < self.routines.len();
-                        self.variables.push((global, None));
+                        named.insert(global);
                     }
                     _ => {}
                 }
@@ -208,17 +223,18 @@ impl Plan {
             traits.has_loop |= !routine.schedule.loops.all.is_empty();
             traits.has_indirect_access |= routine.has_indirect_access();
             traits.size += routine.function.size();
-            let costs = [0, 1, 2].map(|d| cost_along(&routine.function, &routine.schedule, d));
-            (traits.axis_costs, traits.scattered_percent) = (costs.map(|it| it.0), costs.map(|it| it.1));
         }
-        self.variables.sort_unstable();
-        self.variables.dedup();
-        for (id, offset) in self.variables.iter_mut().filter(|(id, _)| is_local(*id)) {
-            let global = &optimizer.module.globals[*id];
-            *offset = Some(self.local_memory.place(global.size, global.align.max(ALIGNMENT / 2)));
+        let functions = Vec::from_iter(self.routines.iter().map(|it| (&it.function, &*it.schedule)));
+        let costs = [0, 1, 2].map(|d| cost_along(&functions, d));
+        (traits.axis_costs, traits.scattered_percent) = (costs.map(|it| it.0), costs.map(|it| it.1));
+        for id in named {
+            let &Global { space, size, align, .. } = &optimizer.module.globals[id];
+            let local_offset = is_local(id).then(|| self.local_memory.place(size, align.max(ALIGNMENT / 2)));
+            self.variables.push(Variable { id, space, size, local_offset });
         }
         traits.uses_local_memory =
-            has_local_arguments || self.variables.iter().any(|(_, offset)| offset.is_some());
+            has_local_arguments || self.variables.iter().any(|it| it.local_offset.is_some());
+        traits.can_be_undone = !(traits.polls_memory || traits.prints || has_volatile_store || writes_images);
         traits.uses_sub_groups |=
             optimizer.module.lanes_in_step && has_volatile_store && traits.uses_local_memory;
         traits.has_single_item_form = optimizer.options.optimize
@@ -233,7 +249,7 @@ impl Plan {
     }
 
     pub fn object_of_variable(&self, id: GlobalId) -> usize {
-        self.words.len() + self.variables.partition_point(|&(other, _)| other < id)
+        self.words.len() + self.variables.partition_point(|other| other.id < id)
     }
 
     /// What an access in a routine is checked against.
@@ -252,7 +268,7 @@ impl Plan {
         match bound {
             Bound::Object(object) => match self.words.get(object) {
                 Some(word) => word.kind == ParameterKind::Pointer(AddressSpace::Local),
-                None => self.variables[object - self.words.len()].1.is_some(),
+                None => self.variables[object - self.words.len()].local_offset.is_some(),
             },
             Bound::Slot(_) => true,
             Bound::Unknown => false,

@@ -4,6 +4,7 @@
 //! Interleaved arrays follow the frames, and are reached only by index.
 
 use cranelift_entity::{EntitySet, PrimaryMap};
+use serde::{Deserialize, Serialize};
 use weftcl_ir::{Function, Op, Slot, SlotData};
 
 use crate::Packer;
@@ -11,7 +12,7 @@ use crate::Packer;
 /// Lets every row of an interleaved array start on a vector's boundary.
 const ARRAY_ALIGNMENT: u64 = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SlotPlace {
     /// The offset in the frame, or in one work-item's share of the interleaved arrays.
     pub offset: u64,

@@ -211,6 +211,12 @@ impl Work for Task {
         self.command.log_obstacle(obstacle);
     }
 
+    fn note_chain(&self, cost_nanos: u64, nanos_ahead: u64) {
+        if let Action::Launch(launch) = &self.command.action {
+            launch.note_chain(cost_nanos, nanos_ahead);
+        }
+    }
+
     fn needs_worker(&self) -> bool {
         matches!(self.command.action, Action::Call(_))
     }

@@ -32,6 +32,8 @@ pub struct Event {
     follows_failure: AtomicBool,
     /// When each status was reached, indexed by it.
     times: [AtomicU64; 4],
+    /// Tells its kernel that the application reads its times.
+    is_timed: OnceLock<Arc<AtomicBool>>,
     /// A user event gets its node when something first waits for it.
     node: OnceLock<NodeId>,
     callbacks: Mutex<SmallVec<[(cl_int, StatusCallback); 1]>>,
@@ -47,6 +49,7 @@ impl Event {
             status: AtomicI32::new(status),
             follows_failure: AtomicBool::new(false),
             times: Default::default(),
+            is_timed: OnceLock::new(),
             node: OnceLock::new(),
             callbacks: Mutex::default(),
             record: OnceLock::new(),
@@ -139,7 +142,12 @@ impl Event {
             CL_PROFILING_INFO_NOT_AVAILABLE,
             "the command has not completed"
         );
+        self.is_timed.get().inspect(|flag| flag.store(true, Ordering::Relaxed));
         Ok(self.times[status as usize].load(Ordering::Relaxed))
+    }
+
+    pub(super) fn set_when_timed(&self, flag: Arc<AtomicBool>) {
+        self.is_timed.get_or_init(|| flag);
     }
 
     fn stamp(&self, status: cl_int) {

@@ -1,5 +1,6 @@
 //! Command queues. A queue holds no commands: it only adds edges to the one graph.
 
+use super::Action;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -75,6 +76,9 @@ impl Queue {
             .event
             .cloned()
             .or_else(|| needs_event.then(|| Event::for_command(self, request.command_type)));
+        if let (Some(event), Action::Launch(launch), true) = (&event, command.action(), self.is_profiled()) {
+            launch.prepare_for_profiling().into_iter().for_each(|flag| event.set_when_timed(flag));
+        }
         if let Some(observer) = observer() {
             observed::enqueue(observer, self, command, &request, event.as_ref());
             return if request.is_blocking { self.end_blocking_call(event.as_deref()) } else { Ok(()) };

@@ -4,6 +4,7 @@
 //! thread was the last to write its pair of cache lines.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use weftcl_scheduler::*;
@@ -14,10 +15,25 @@ const CHUNKS_PER_WORKER: u64 = 64;
 const CHUNK_NANOS: u64 = 20_000;
 const SLEEP: Duration = Duration::from_millis(2);
 
+/// The memory nodes of the imagined machine.
+const NODES: f64 = 2.0;
+
+/// The chunks that workers have run, and those of them whose data is on another node.
+static CHUNKS: AtomicU64 = AtomicU64::new(0);
+static REMOTE_CHUNKS: AtomicU64 = AtomicU64::new(0);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Mode {
+    Whole,
+    Overlapped,
+    /// As for a kernel that prints, or whose loops may wait.
+    Ordered,
+}
+
 struct Stencil {
     number: u64,
     threads: usize,
-    overlaps: bool,
+    mode: Mode,
     route: Route,
 }
 
@@ -35,11 +51,11 @@ impl Work for Stencil {
     }
 
     fn partitioning(&self) -> Partitioning {
-        Partitioning { threads: self.threads, is_ordered: false }
+        Partitioning { threads: self.threads, is_ordered: self.mode == Mode::Ordered }
     }
 
     fn units_per_chunk(&self, _: usize) -> Result<u64, Obstacle> {
-        self.overlaps.then_some(1).ok_or(Obstacle::Off)
+        (self.mode == Mode::Overlapped).then_some(1).ok_or(Obstacle::Off)
     }
 
     fn can_run_here() -> bool {
@@ -62,6 +78,12 @@ impl Work for Stencil {
     }
 
     fn run(&self, units: Range<u64>) -> bool {
+        for (unit, place) in units.clone().zip(worker_place().into_iter().cycle()) {
+            let [own, data] =
+                [place, unit as f64 / self.size().units as f64].map(|share| (share * NODES) as u32);
+            CHUNKS.fetch_add(1, Relaxed);
+            REMOTE_CHUNKS.fetch_add((own != data).into(), Relaxed);
+        }
         std::thread::sleep(SLEEP * (units.end - units.start) as u32);
         true
     }
@@ -71,12 +93,12 @@ impl Work for Stencil {
     }
 }
 
-fn run_chain(scheduler: &'static Scheduler<Stencil>, threads: usize, overlaps: bool) {
+fn run_chain(scheduler: &'static Scheduler<Stencil>, threads: usize, mode: Mode) {
     scheduler.edit_and_wait(None, |graph| {
         let route = Route { share: None, priority: Priority::Medium };
         (0..STEPS).fold(None, |earlier, number| {
             let node =
-                graph.add(Some(Job::new(Stencil { number, threads, overlaps, route: route.clone() })), None);
+                graph.add(Some(Job::new(Stencil { number, threads, mode, route: route.clone() })), None);
             earlier.inspect(|&earlier| _ = graph.link(earlier, node, Dependency::Order));
             graph.start(node);
             Some(node)
@@ -85,17 +107,20 @@ fn run_chain(scheduler: &'static Scheduler<Stencil>, threads: usize, overlaps: b
 }
 
 fn main() {
-    println!("workers  overlap  locks per chunk  shared writes per chunk");
+    println!("workers  mode        locks per chunk  shared writes per chunk  remote chunks");
     for threads in [2, 16, 64] {
         let scheduler = Box::leak(Box::new(Scheduler::new(threads, 0)));
-        run_chain(scheduler, threads, false);
-        for overlaps in [false, true] {
+        run_chain(scheduler, threads, Mode::Whole);
+        for mode in [Mode::Whole, Mode::Overlapped, Mode::Ordered] {
             take_sharing_counts();
-            run_chain(scheduler, threads, overlaps);
+            let take_chunks = || [&REMOTE_CHUNKS, &CHUNKS].map(|count| count.swap(0, Relaxed) as f64);
+            take_chunks();
+            run_chain(scheduler, threads, mode);
             let SharingCounts { locks, shared_writes, .. } = take_sharing_counts();
             let [locks, writes] = [locks, shared_writes]
                 .map(|count| count as f64 / (STEPS * CHUNKS_PER_WORKER * threads as u64) as f64);
-            println!("{threads:7}  {overlaps:7}  {locks:15.3}  {writes:23.3}");
+            let ([remote, all], mode) = (take_chunks(), format!("{mode:?}"));
+            println!("{threads:7}  {mode:10}  {locks:15.3}  {writes:23.3}  {:13.2}", remote / all);
         }
     }
 }

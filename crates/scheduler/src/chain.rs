@@ -3,6 +3,7 @@
 //! This is only an optimisation. The graph and all statuses stay as they are, and chunks that do not run ahead run once
 //! their job is ready.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::chunks::Chunks;
@@ -15,6 +16,7 @@ const MAX_SPREAD: u64 = 64;
 /// Jobs in an order that the graph allows, with all their unfinished predecessors among them. The first is running.
 pub struct Chain<'a, W> {
     members: Vec<ChainMember<'a, W>>,
+    nanos_ahead: Cell<u64>,
 }
 
 struct ChainMember<'a, W> {
@@ -45,7 +47,8 @@ impl Conflict {
 impl<'a, W: Work> Chain<'a, W> {
     /// Gives nothing if no job could run ahead of the first.
     pub fn new(jobs: impl Iterator<Item = &'a Job<W>>) -> Option<Chain<'a, W>> {
-        let (mut chain, mut windows) = (Chain { members: Vec::new() }, Vec::<Vec<AccessWindow>>::new());
+        let (mut chain, mut windows) =
+            (Chain { members: Vec::new(), nanos_ahead: Cell::new(0) }, Vec::<Vec<AccessWindow>>::new());
         for job in jobs {
             // Nothing may overtake work that could touch anything.
             let Ok(access_set) = job.access_set().inspect_err(|&obstacle| job.work.note_obstacle(obstacle))
@@ -112,6 +115,11 @@ impl<'a, W: Work> Chain<'a, W> {
         Some(pass.nanos)
     }
 
+    /// The expected time of all chunks that have run ahead.
+    pub fn nanos_ahead(&self) -> u64 {
+        self.nanos_ahead.get()
+    }
+
     fn may_run(&self, member: &ChainMember<'a, W>, chunk: u64) -> bool {
         member.waits.iter().all(|clash| match self.members[clash.other].chunks {
             Some(earlier) => {
@@ -136,6 +144,7 @@ impl<W: Work> Cascade<'_, '_, W> {
         if let Some(nanos) = self.chain.members[index].job.run_chunks(chunks, chunk..chunk + 1) {
             self.ended.push((index, chunk));
             self.nanos += nanos;
+            self.chain.nanos_ahead.update(|ahead| ahead + if index > 0 { nanos } else { 0 });
         }
     }
 

@@ -59,13 +59,13 @@ pub trait Work: Send + Sync + 'static {
     fn notify(watcher: &Self::Watcher, status: i32);
     fn route(&self) -> &Route;
     fn size(&self) -> Size;
-    /// Called with the scheduler's lock held.
     fn partitioning(&self) -> Partitioning;
-    /// Called with the scheduler's lock held.
     fn units_per_chunk(&self, threads: usize) -> Result<u64, Obstacle>;
     fn access_set(&self, units_per_chunk: u64) -> Result<AccessSet, Obstacle>;
     /// Reports why this work runs whole although it is next to others in a chain.
     fn note_obstacle(&self, obstacle: Obstacle);
+    /// Reports the time that it took to set up a chain behind this work, and that of the chunks which then ran ahead.
+    fn note_chain(&self, _cost_nanos: u64, _nanos_ahead: u64) {}
     /// Whether the work calls the application, and so must not run on the stack of a waiting thread.
     fn needs_worker(&self) -> bool;
     /// Whether the calling thread, which is about to wait, has the stack to run work meanwhile.
@@ -116,6 +116,14 @@ impl<W: Work> Job<W> {
                 access_set: OnceLock::new(),
             })
         })
+    }
+
+    pub fn is_divided(&self) -> bool {
+        self.division.get().is_some()
+    }
+
+    pub fn divide(&self) {
+        self.division();
     }
 
     pub fn has_units_left(&self) -> bool {

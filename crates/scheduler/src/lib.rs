@@ -25,5 +25,5 @@ pub use self::order::{QueueFence, QueueOrder};
 pub use self::ready::{Priority, Route, Share};
 pub use self::scheduler::Scheduler;
 #[cfg(all(not(test), feature = "count-sharing"))]
-pub use self::sync::{SharingCounts, take_sharing_counts};
+pub use self::sync::{SharingCounts, take_sharing_counts, worker_place};
 pub use self::window::{AccessWindow, ChunkBytes, Obstacle};

@@ -7,6 +7,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use super::agenda::{Agenda, Claim, Editor, Waiter};
 use super::chain::Chain;
@@ -217,6 +218,12 @@ impl<W: Work> Scheduler<W> {
         slot: &mut usize,
     ) -> Guard<'static, W> {
         *slot = state.take_slot(*slot);
+        if !head.1.is_divided() {
+            // Dividing may analyse the work, which must not hold up the other threads.
+            self.unlock(state);
+            head.1.divide();
+            state = self.state.lock();
+        }
         let obstacle = head.1.chunks().err();
         let is_obstructed = obstacle.is_some() && state.agenda.has_successor(head.0);
         let followers = if obstacle.is_none() { state.agenda.join_followers(&head) } else { Vec::new() };
@@ -310,6 +317,7 @@ impl<W: Work> Scheduler<W> {
     }
 
     fn work(&'static self, mut slot: usize) {
+        sync::stay_near(slot, self.threads);
         let mut state = self.state.lock();
         loop {
             // Here this worker counts as alert.
@@ -371,7 +379,9 @@ impl<W: Work> Scheduler<W> {
 /// Runs a part of a large job, and of those that can follow it.
 fn work_on<W: Work>(job: &Job<W>, followers: &[Claim<W>], slot: usize, is_outdated: impl Fn() -> bool) {
     let jobs = std::iter::once(job).chain(followers.iter().map(|(_, job)| &**job));
-    let mut chain = if followers.is_empty() { None } else { analyse(|| Chain::new(jobs)).ok().flatten() };
+    let start = (!followers.is_empty()).then(Instant::now);
+    let mut chain = start.and_then(|_| analyse(|| Chain::new(jobs)).ok().flatten());
+    let cost = start.map(|start| start.elapsed().as_nanos() as u64);
     let (mut spent, mut home) = (0, slot);
     let mut run_some = || match chain.as_ref().map(|chain| analyse(|| chain.run_some(&mut home))) {
         Some(Ok(nanos)) => nanos,
@@ -386,4 +396,5 @@ fn work_on<W: Work>(job: &Job<W>, followers: &[Claim<W>], slot: usize, is_outdat
             break;
         }
     }
+    cost.inspect(|&cost| job.work.note_chain(cost, chain.map_or(0, |chain| chain.nanos_ahead())));
 }

@@ -31,6 +31,8 @@ pub enum Obstacle {
     IndirectAccess,
     #[error("its analysis failed, through an internal error in the driver")]
     Panic,
+    #[error("chaining it costs more time than it saves")]
+    Costly,
     #[error("it is small")]
     Small,
     #[error("its time does not seem to go into memory")]

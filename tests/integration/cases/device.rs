@@ -1,6 +1,6 @@
 //! Runs a case on the device directly, where a test can choose the form of the code and look at it.
 
-use weftcl_codegen::{Assumes, Target};
+use weftcl_codegen::{Assumes, Form, Target};
 use weftcl_device::{DeviceSettings, optional_passes};
 use weftcl_host::config::Native;
 use weftcl_host::cpu::Isa;
@@ -49,7 +49,7 @@ fn check_steps(case: &Case, module: &VerifiedModule) {
     let assumes = if case.assumes_structure { Assumes::Structure } else { Assumes::Values };
     let settings = DeviceSettings {
         assumes,
-        width: case.width,
+        form: Form { width: case.width, ..Form::default() },
         target: Target::of(Isa::Avx2),
         ..DeviceSettings::with_native(Native::Off)
     };

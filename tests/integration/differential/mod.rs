@@ -3,6 +3,7 @@
 //! `SEEDS=100..5000` runs more of them than the usual few.
 
 mod generator;
+mod idioms;
 mod images;
 
 use std::collections::BTreeSet;
@@ -80,6 +81,10 @@ fn in_sub_groups(mut random: Rng) -> RandomCase {
     RandomCase { source, ..case }
 }
 
+fn from_idioms(mut random: Rng) -> RandomCase {
+    RandomCase { source: idioms::kernel(random.fork()), is_defined: true, ..on_buffers(random) }
+}
+
 fn places(run: &Run, kind: FaultKind) -> BTreeSet<&str> {
     run.faults.iter().filter(|fault| fault.source.kind == kind).map(|fault| &*fault.place).collect()
 }
@@ -137,6 +142,11 @@ fn a_pattern_stays_constant_after_a_block_with_two_versions() {
 #[test]
 fn all_tiers_agree_on_random_kernels() {
     for_each_seed(0..40, on_buffers);
+}
+
+#[test]
+fn all_tiers_agree_on_chosen_pointers_and_other_idioms() {
+    for_each_seed(0..24, from_idioms);
 }
 
 #[test]

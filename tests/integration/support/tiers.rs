@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use weftcl_builtins::{Image, Region, Sampler};
-use weftcl_codegen::{Assumes, Target};
+use weftcl_codegen::{Assumes, Conditions, Form, Target};
 use weftcl_device::{DeviceSettings, Executable, Launch, Outcome};
 use weftcl_exec::{Argument, Fault, NdRange};
 use weftcl_frontend::{BuildStage, Options};
@@ -11,7 +11,7 @@ use weftcl_host::config::Native;
 use weftcl_ir::{ImageShape, VerifiedModule};
 use weftcl_spirv as spirv;
 
-/// The reference comes first. `pick` chooses a further form of native code: what it assumes, how wide it is, and
+/// The reference comes first. `pick` chooses a further form of native code: what it assumes, how wide it is, how it decides, and
 /// whether its masks are bits as with AVX-512.
 pub fn all(pick: usize) -> [(String, DeviceSettings); 4] {
     let (interpreted, native) =
@@ -19,14 +19,16 @@ pub fn all(pick: usize) -> [(String, DeviceSettings); 4] {
     let assumes =
         [Assumes::Structure, Assumes::Values, Assumes::Layout, Assumes::Structure, Assumes::Values][pick % 5];
     let (width, has_masks) = (1 << (pick % 6), native.target.has_masks != (pick % 7 == 6));
+    let conditions = [Conditions::Usual, Conditions::Selects, Conditions::Branches][pick / 6 % 3];
+    let form = Form { width: Some(width), conditions };
     let target = Target { has_masks, ..native.target };
     [
         ("unoptimised".into(), DeviceSettings { optimize: false, ..interpreted }),
         ("interpreted".into(), interpreted),
         ("native".into(), native),
         (
-            format!("native, {assumes:?}, {width} lanes, {target:?}"),
-            DeviceSettings { assumes, width: Some(width), target, ..native },
+            format!("native, {assumes:?}, {form}, {target:?}"),
+            DeviceSettings { assumes, form, target, ..native },
         ),
     ]
 }

@@ -6,7 +6,7 @@ __attribute__((noinline)) void fill(int *to, int first, int count, int value) {
     for (int i = first; i < count; i++) to[i] = value;
 }
 kernel void k(global int *out) {
-    int id = get_local_id(0), a[4], b[4], *own = out[id] ? a : b;
+    int id = get_local_id(0), a[4], b[4], *own = (int *)((size_t)(out[id] ? a : b) ^ out[id] / 2);
     fill(own, 0, 4, id);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (id == 0) fill(own, 56, out[4] * 8, 0);

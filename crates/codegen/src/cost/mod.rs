@@ -103,7 +103,8 @@ impl<'a> Model<'a> {
             Mul | UMulHigh | SMulHigh if to.lanes == 1 => return price(0.7, 3.0),
             Truncate if to.lanes == 1 => (0.0, 0.0),
             _ if to.lanes == 1 && !from.element.is_float() => return price(SCALAR, 1.0),
-            UDiv | SDiv | URem | SRem | UMulHigh | SMulHigh if is_long => {
+            UMulHigh | SMulHigh if is_long => (14.0, 12.0),
+            UDiv | SDiv | URem | SRem if is_long => {
                 return price(lanes * if by_constant { 2.5 } else { 9.0 }, 16.0);
             }
             UDiv | SDiv | URem | SRem if !by_constant => (36.0, 26.0),

@@ -1,5 +1,6 @@
 //! Runs the passes on the vector IR in order.
 
+mod branch_selects;
 mod expand;
 mod hoist_checks;
 mod merge_checks;
@@ -17,7 +18,7 @@ use weftcl_ir::{Verify, VerifyError};
 use crate::cost::Model;
 use crate::pass_names::*;
 use crate::vector::{VectorFunction, VectorModule};
-use crate::{CodeLayout, Target};
+use crate::{CodeLayout, Conditions, Target};
 
 /// The instructions that each of the passes that copy code may add to a kernel.
 const COPY_BUDGET: usize = 3_000;
@@ -51,9 +52,22 @@ pub fn prepare(module: &mut VectorModule, target: &Target, manager: &PassManager
     run_all(EARLY, module, target, manager);
 }
 
+/// Whether [`Conditions::Branches`] changes the code.
+pub fn has_carried_select(module: &VectorModule) -> bool {
+    module.functions.iter().any(branch_selects::applies_to)
+}
+
 /// Runs the late passes. The result is verified in release builds too, because a bug in it could harm the host.
-pub fn finish(module: &mut VectorModule, target: &Target, manager: &PassManager) -> Result<(), VerifyError> {
+pub fn finish(
+    module: &mut VectorModule,
+    target: &Target,
+    conditions: Conditions,
+    manager: &PassManager,
+) -> Result<(), VerifyError> {
     run_all(LATE, module, target, manager);
+    if conditions == Conditions::Branches {
+        run_all(&[(BRANCH_SELECTS, |function, _| branch_selects::run(function))], module, target, manager);
+    }
     expand::drop_unread_entries(module);
     module.verify()
 }

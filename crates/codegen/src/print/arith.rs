@@ -87,6 +87,9 @@ impl Text {
                 let zero_is_poison = LlvmValue::constant(Type::Bool, 0);
                 self.intrinsic(if op == LeadingZeros { "ctlz" } else { "cttz" }, &[a, &zero_is_poison])
             }
+            UMulHigh | SMulHigh if to == Type::I64 && a.ty.lanes > 2 => {
+                self.multiply_high_in_halves(op == SMulHigh, a, b)
+            }
             UMulHigh | SMulHigh => self.multiply_high(op == SMulHigh, a, b),
             UDiv | URem | SDiv | SRem => {
                 self.divide(matches!(op, SDiv | SRem), matches!(op, URem | SRem), a, b)
@@ -129,6 +132,33 @@ impl Text {
         let product = self.assign_untyped(format_args!("mul {wide} {a}, {b}"));
         let high = self.assign_untyped(format_args!("lshr {wide} {product}, {count}"));
         self.assign(ty, format_args!("trunc {wide} {high} to {}", LlvmType(ty)))
+    }
+
+    /// No CPU multiplies vectors of 128-bit numbers, but all have the 64-bit product of two 32-bit halves.
+    fn multiply_high_in_halves(&mut self, signed: bool, a: &LlvmValue, b: &LlvmValue) -> LlvmValue {
+        let halves = |this: &mut Text, value: &LlvmValue| {
+            [this.binary("and", value, &a.like(u32::MAX.into())), this.binary("lshr", value, &a.like(32))]
+        };
+        let ([a_low, a_high], [b_low, b_high]) = (halves(self, a), halves(self, b));
+        let multiply_add = |this: &mut Text, x: &LlvmValue, y: &LlvmValue, addend: &LlvmValue| {
+            let product = this.binary("mul", x, y);
+            this.binary("add", &product, addend)
+        };
+        let lowest = self.binary("mul", &a_low, &b_low);
+        let [_, carry] = halves(self, &lowest);
+        let middle = multiply_add(self, &a_high, &b_low, &carry);
+        let [rest, first_carry] = halves(self, &middle);
+        let middle = multiply_add(self, &a_low, &b_high, &rest);
+        let [_, second_carry] = halves(self, &middle);
+        let carries = self.binary("add", &first_carry, &second_carry);
+        let mut high = multiply_add(self, &a_high, &b_high, &carries);
+        // Read as unsigned, a negative factor is 2^64 too large, which adds the other factor to the high half.
+        for (factor, other) in [(a, b), (b, a)].into_iter().filter(|_| signed) {
+            let sign = self.binary("ashr", factor, &a.like(63));
+            let excess = self.binary("and", &sign, other);
+            high = self.binary("sub", &high, &excess);
+        }
+        high
     }
 
     fn divide(&mut self, signed: bool, is_remainder: bool, a: &LlvmValue, b: &LlvmValue) -> LlvmValue {

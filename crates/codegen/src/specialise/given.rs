@@ -1,16 +1,16 @@
 //! Derives from the assumptions the order of a unit's work-items, and bounds on ids and objects.
 
+use weftcl_ir::ParameterKind;
 use weftcl_ir::analysis::{AxisBounds, Interval, Launches, Origin, SMALL};
-use weftcl_ir::{AddressSpace, Module, Op, PhaseOp, Type, WorkItem};
+use weftcl_ir::{AddressSpace, Op, PhaseOp, Type, WorkItem};
 use weftcl_plan::{Bound, MAX_GROUP_SIZE, Plan, Routine, Word};
 
 use crate::assumptions::{Assumptions, Distinct, Fact};
-use crate::{CodegenInput, ItemOrder, MOST_LANES, Target, WIDEST};
+use crate::{CodegenInput, Form, ItemOrder, MOST_LANES, Target, WIDEST};
 
 pub struct Specialisation<'a> {
-    pub module: &'a Module,
     pub target: Target,
-    pub width: Option<usize>,
+    pub form: Form,
     pub plan: &'a Plan,
     pub assumptions: &'a Assumptions,
     pub item_order: ItemOrder,
@@ -18,9 +18,7 @@ pub struct Specialisation<'a> {
 }
 
 impl<'a> Specialisation<'a> {
-    pub fn new(
-        CodegenInput { module, plan, assumptions, target, width }: CodegenInput<'a>,
-    ) -> Specialisation<'a> {
+    pub fn new(CodegenInput { plan, assumptions, target, form }: CodegenInput<'a>) -> Specialisation<'a> {
         let [across, down, deep] = [0, 1, 2].map(|d| assumptions.get(Fact::Local(d)));
         let local = across.zip(down).zip(deep).map(|((across, down), deep)| [across, down, deep]);
         let is_awkward = |[across, down, deep]: [u64; 3]| {
@@ -32,7 +30,7 @@ impl<'a> Specialisation<'a> {
             true => ItemOrder::Linear,
             false => ItemOrder::Rows,
         };
-        Specialisation { module, target, width, plan, assumptions, item_order, local }
+        Specialisation { target, form, plan, assumptions, item_order, local }
     }
 
     /// How many positions there are along each dimension, in a work-group of a known size.
@@ -97,12 +95,18 @@ impl<'a> Specialisation<'a> {
         let Some(variable) = object.checked_sub(self.plan.words.len()) else {
             return self.assumptions.get(Fact::Room { object, is_write });
         };
-        let global = &self.module.globals[self.plan.variables[variable].0];
+        let global = &self.plan.variables[variable];
         Some(if is_write && !matches!(global.space, AddressSpace::Global | AddressSpace::Local) {
             0
         } else {
             global.size
         })
+    }
+
+    /// Whether an object's pointer may lie inside the memory that it may reach, and not at its start.
+    pub fn may_point_inside(&self, object: usize) -> bool {
+        let is_pointer = |word: &Word| word.is_shared() && matches!(word.kind, ParameterKind::Pointer(_));
+        !self.assumptions.has(Fact::PointersAtStart) && self.plan.words.get(object).is_some_and(is_pointer)
     }
 
     pub fn view(&'a self, routine: &'a Routine, cells: &'a [(Type, Interval)]) -> RoutineFacts<'a> {
@@ -154,9 +158,9 @@ impl Launches for RoutineFacts<'_> {
     }
 
     fn has_small_objects(&self) -> bool {
-        let Specialisation { plan, module, assumptions, .. } = self.given;
+        let Specialisation { plan, assumptions, .. } = self.given;
         self.is_kernel()
             && assumptions.has(Fact::SmallObjects)
-            && plan.variables.iter().all(|&(id, _)| module.globals[id].size <= SMALL)
+            && plan.variables.iter().all(|variable| variable.size <= SMALL)
     }
 }

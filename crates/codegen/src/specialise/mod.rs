@@ -7,14 +7,14 @@ mod substitute;
 use std::sync::Arc;
 
 use weftcl_ir::analysis::{Interval, LoopId, Schedule};
-use weftcl_ir::passes::names::{COALESCE, SCALAR_PROMOTION, STORE_FORWARDING, UNROLL};
-use weftcl_ir::passes::{PassManager, Phases, UnrollLimits};
+use weftcl_ir::passes::names::{COALESCE, MERGE_ARMS, SCALAR_PROMOTION, STORE_FORWARDING, UNROLL};
+use weftcl_ir::passes::{PassManager, Phases, UnrollLimits, Wait};
 use weftcl_ir::{Atomic, Function, Op, Type, passes};
 use weftcl_plan::Routine;
 
 pub use self::given::{RoutineFacts, Specialisation};
-use crate::CodegenError;
 use crate::pass_names::{COUNT_YIELDS, INLINE_IMAGES, INLINE_MATH, SUBSTITUTE};
+use crate::{CodegenError, Conditions};
 
 /// Native code gains more from unrolling than the interpreter does.
 const UNROLL_LIMITS: UnrollLimits = UnrollLimits { iterations: 32, instructions: 900 };
@@ -24,6 +24,8 @@ const MAX_SIZE: usize = 2_000_000;
 /// The plan's routines after specialisation, in the plan's order.
 pub struct Specialised {
     functions: Vec<Function>,
+    /// [`Conditions::Selects`] changes the code.
+    pub has_alike_arms: bool,
 }
 
 /// A function with canonical loops.
@@ -38,7 +40,7 @@ pub struct PhasedKernel<'a> {
     /// The called functions, as the plan numbers them, and then the kernel's phases.
     pub bodies: Vec<Body<'a>>,
     /// For each phase but the first, the barrier, yield or regroup operation that it follows.
-    pub waits: Vec<Op>,
+    pub waits: Vec<Wait>,
     pub cells: Vec<(Type, Interval)>,
     /// An estimate of how often each phase runs.
     pub run_counts: Vec<f32>,
@@ -60,6 +62,7 @@ const STEPS: &[(&str, SpecialiseStep)] = &[
     (UNROLL.name, |manager, function, _, view, _| {
         manager.improve(function, UNROLL_LIMITS);
         apply_ranges(manager, function, view);
+        manager.promote_in_loops(function);
     }),
     ("inline", |manager, function, given, view, is_kernel| {
         if is_kernel {
@@ -92,7 +95,16 @@ impl Specialised {
             }
             manager.dump(name, &functions);
         }
-        Specialised { functions }
+        let mut has_alike_arms = false;
+        for function in &mut functions {
+            let mut merged = function.clone();
+            has_alike_arms |= manager.merge_arms(&mut merged);
+            if given.form.conditions == Conditions::Selects {
+                *function = passes::canonical_copy(&merged);
+            }
+        }
+        manager.dump(MERGE_ARMS.name, &functions);
+        Specialised { functions, has_alike_arms }
     }
 
     pub fn size(&self) -> usize {

@@ -7,6 +7,7 @@
 mod formula;
 
 use std::collections::BTreeSet;
+use weftcl_ir::passes::Wait;
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use weftcl_ir::analysis::{LoopId, MemoryFacts};
@@ -62,7 +63,7 @@ impl UniformityAnalysis {
         facts: &[MemoryFacts],
         width: usize,
     ) -> UniformityAnalysis {
-        let yields = phased.waits.contains(&Op::Yield) && width > 1;
+        let yields = phased.waits.contains(&Wait::Yield) && width > 1;
         let mut uniformities = UniformityAnalysis {
             patterns: Patterns::new(width),
             bodies: phased.bodies.iter().map(|_| BodyUniformity::default()).collect(),
@@ -72,16 +73,16 @@ impl UniformityAnalysis {
         if width == 1 {
             return uniformities;
         }
-        let item_order = |uniformities: &mut UniformityAnalysis, index: usize| {
+        let sweep = |uniformities: &mut UniformityAnalysis, index: usize| {
             UniformitySolver { given, body: &phased.bodies[index], facts: &facts[index], index, uniformities }
-                .item_order()
+                .sweep()
         };
         // Phases pass values to each other, so they are iterated to a fixed point together.
         let phases = phased.first_phase()..phased.bodies.len();
-        while phases.clone().filter(|&index| item_order(&mut uniformities, index)).count() > 0 {}
+        while phases.clone().filter(|&index| sweep(&mut uniformities, index)).count() > 0 {}
         // A function's parameters take the uniformities of all its callers' arguments.
         for index in phases.chain((0..phased.first_phase()).rev()) {
-            while item_order(&mut uniformities, index) {}
+            while sweep(&mut uniformities, index) {}
             let caller = &phased.bodies[index].function;
             for inst in caller.all_insts() {
                 let Op::Call(callee) = inst.op else { continue };
@@ -105,8 +106,8 @@ struct UniformitySolver<'a> {
 }
 
 impl UniformitySolver<'_> {
-    /// Visits every block once. Returns whether anything changed, so that another item_order is needed.
-    fn item_order(&mut self) -> bool {
+    /// Visits every block once. Returns whether anything changed, so that another sweep is needed.
+    fn sweep(&mut self) -> bool {
         let Body { function, schedule, .. } = self.body;
         let (end, divergences) = (schedule.order.len(), self.divergences());
         let mut waiting: Vec<BTreeSet<usize>> = vec![BTreeSet::new(); end + 1];

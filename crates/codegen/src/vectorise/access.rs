@@ -194,6 +194,11 @@ impl Vectoriser<'_, '_> {
             pending.wrap_is_out_of_bounds = facts.launches.has_small_objects()
                 && facts.is_start(sum.root)
                 && pending.access.bound != Bound::Unknown
+                && !pending
+                    .access
+                    .bound
+                    .object()
+                    .is_some_and(|object| self.input.given.may_point_inside(object))
                 && found.shared.is_none()
                 && found.scale > 0
                 && (0..1 << 20).contains(&found.constant)
@@ -211,7 +216,10 @@ impl Vectoriser<'_, '_> {
             (Bound::Slot(place), Origin::Slot(slot)) => {
                 (self.slot_address(slot), self.b.word(place.size), stride)
             }
-            // What lies before a pointer into the middle of an allocation is left to the driver.
+            (Bound::Object(object), _) if given.may_point_inside(object) => {
+                let start = self.b.entry(FrameEntry::ReachStart(object));
+                (start, self.b.entry(FrameEntry::ReachSize { object, is_write }), 0)
+            }
             (Bound::Object(object), _) => {
                 let is_pointer = self.is_kernel() && matches!(origin, Origin::Parameter(_));
                 let start = self.b.entry(if is_pointer {

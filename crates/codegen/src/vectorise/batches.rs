@@ -1,6 +1,7 @@
 //! Emits the loops that run a phase over a unit's batches, and saves each batch's state for the next phase.
 
-use weftcl_ir::{Arith, Edge, InstData, Op, PhaseOp, Terminator, Type, Value, Values, WorkItem};
+use weftcl_ir::passes::Wait;
+use weftcl_ir::{Arith, Edge, InstData, PhaseOp, Terminator, Type, Value, Values, WorkItem};
 
 use super::Vectoriser;
 use crate::ItemOrder;
@@ -43,7 +44,7 @@ impl Vectoriser<'_, '_> {
                 this.batch.group = Some(group);
                 this.b.set_entry(FrameEntry::RunningGroup, group);
             }
-            this.item_order(2, number, zero)
+            this.loop_along(2, number, zero)
         });
         self.b.terminate(Terminator::default());
         self.weigh(0.0, None);
@@ -51,14 +52,14 @@ impl Vectoriser<'_, '_> {
     }
 
     /// Loops along a dimension and those below it. Takes the number of the first batch, and returns the next one.
-    fn item_order(&mut self, dimension: u8, phase: usize, first: Value) -> Value {
+    fn loop_along(&mut self, dimension: u8, phase: usize, first: Value) -> Value {
         let [start, end] = self.span(dimension);
         let step = if dimension == 0 { self.layout.width as u64 } else { 1 };
         self.count(start, end, step, first, |this, position, number| {
             this.batch.position[usize::from(dimension)] = Some(position);
             this.b.set_entry(FrameEntry::Position(dimension), position);
             if dimension > 0 {
-                return this.item_order(dimension - 1, phase, number);
+                return this.loop_along(dimension - 1, phase, number);
             }
             this.one_batch(phase, number, position, end);
             this.b.plus(number, 1)
@@ -159,8 +160,7 @@ impl Vectoriser<'_, '_> {
     /// The address of this batch's mask of waiting lanes in a phase's row.
     fn place_in_row(&mut self, row: Value) -> Value {
         let number = self.batch.number.expect("only a kernel with several phases has rows");
-        let place = self.b.indexed(row, number, 8);
-        self.b.plus(place, 8)
+        self.b.indexed(row, number, 8)
     }
 
     pub fn private_memory(&mut self) -> Value {
@@ -213,9 +213,9 @@ impl Vectoriser<'_, '_> {
     }
 
     fn suspend(&mut self, next: u32) {
-        let is_barrier = self.layout.waits[next as usize - 1] == Op::Barrier;
+        let is_barrier = self.layout.waits[next as usize - 1] == Wait::Barrier;
         let table = self.b.entry(if is_barrier { FrameEntry::NextRound } else { FrameEntry::ThisRound });
-        let row = self.b.plus(table, (self.layout.row_bytes() * u64::from(next)) as i64);
+        let row = self.b.plus(table, 8 * self.layout.row_start(next as usize) as i64);
         let (place, some) = (self.place_in_row(row), self.b.word(1));
         let mut lanes = if self.input.uniformities.divergence == Divergence::Never {
             some
@@ -226,7 +226,10 @@ impl Vectoriser<'_, '_> {
             let others = self.b.load(place, Type::I64);
             lanes = self.b.arith(Arith::Or, &[lanes, others]);
         }
-        self.b.store(row, some);
+        let flags = self.b.plus(table, i64::from(next / 64 * 8));
+        let others = self.b.load(flags, Type::I64);
+        let all = self.b.with_constant(Arith::Or, others, 1 << (next % 64));
+        self.b.store(flags, all);
         self.b.store(place, lanes);
     }
 }

@@ -1,10 +1,14 @@
 //! Bounds the bytes that each chunk of a launch may touch, so that a later command can start on the rest.
 
+mod account;
 mod known;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+use weftcl_scheduler::SMALL_NANOS;
 
 use parking_lot::Mutex;
 use weftcl_builtins::Region;
@@ -14,6 +18,7 @@ use weftcl_ir::analysis::{MemorySite, Origin, Origins, ValueRanges, integer_slic
 use weftcl_plan::{Bound, Plan};
 use weftcl_scheduler::{AccessWindow, ChunkBytes, Obstacle};
 
+pub use self::account::ChainAccount;
 use self::known::{IdBox, LaunchBounds};
 
 /// Larger kernels take longer to analyse, and gain less from the cache.
@@ -22,7 +27,11 @@ const MAX_INSTRUCTIONS: usize = 2_000;
 const MAX_PRIVATE_BYTES: u64 = 16 << 10;
 const MAX_WINDOWS_PER_OBJECT: usize = 8;
 const MAX_SPLITS: usize = 64;
-const REMEMBERED_ANALYSES: usize = 16;
+const REMEMBERED_ANALYSES: usize = 64;
+/// An analysis must take no more than this fraction of the time of the launches that have asked for it.
+const COST_DIVISOR: u64 = 8;
+/// What each instruction is guessed to cost the analysis of one chunk, until that has been measured.
+const NANOS_PER_INSTRUCTION: u64 = 50;
 
 /// The part of the access analysis that all launches of a kernel share.
 pub struct AccessAnalysis {
@@ -32,7 +41,16 @@ pub struct AccessAnalysis {
     callee_accesses: Vec<(usize, bool)>,
     /// The parameter words that addresses and branches depend on.
     steering: Vec<usize>,
-    recent: Mutex<VecDeque<(Vec<u64>, ObjectWindows)>>,
+    recent: Mutex<VecDeque<Inquiry>>,
+    nanos_per_chunk: AtomicU64,
+}
+
+/// The launches that have the same windows.
+struct Inquiry {
+    key: Vec<u64>,
+    /// Their time so far.
+    nanos: u64,
+    windows: Option<ObjectWindows>,
 }
 
 /// Pairs of an object and an access window, which is relative to the kernel's pointer to that object.
@@ -76,7 +94,14 @@ impl AccessAnalysis {
         let slice = integer_slice(kernel, own.iter().flat_map(|(site, _)| site.coordinates()));
         let steering =
             (0..kernel.params().len()).filter(|&word| slice.contains(kernel.params()[word])).collect();
-        Ok(AccessAnalysis { sites: own, callee_accesses, steering, recent: Mutex::default() })
+        let nanos_per_chunk = AtomicU64::new(kernel.size() as u64 * NANOS_PER_INSTRUCTION);
+        Ok(AccessAnalysis {
+            sites: own,
+            callee_accesses,
+            steering,
+            recent: Mutex::default(),
+            nanos_per_chunk,
+        })
     }
 
     /// Estimates the bytes per unit of the array that the launch traverses fastest. The result is never zero.
@@ -96,26 +121,16 @@ impl AccessAnalysis {
         all.fold(launch.grid.items_per_unit(), u64::max)
     }
 
-    /// Returns the launch's access windows for chunks of `chunk_units` units, in absolute addresses.
+    /// Returns the launch's access windows for chunks of `chunk_units` units, in absolute addresses. The analysis may
+    /// take a share of `launch_nanos`.
     pub fn windows(
         &self,
         launch: &Invocation,
         plan: &Plan,
         chunk_units: u64,
+        launch_nanos: u64,
     ) -> Result<Vec<AccessWindow>, Obstacle> {
-        let key = self.key(launch, plan, chunk_units);
-        // After a fork the lock may never come free.
-        let known = self.recent.try_lock().and_then(|recent| {
-            recent.iter().find(|(other, _)| *other == key).map(|(_, analysis)| analysis.clone())
-        });
-        let analysis = known.unwrap_or_else(|| {
-            let analysis = self.analyse(launch, plan, chunk_units);
-            if let Some(mut recent) = self.recent.try_lock() {
-                recent.truncate(REMEMBERED_ANALYSES - 1);
-                recent.push_front((key, analysis.clone()));
-            }
-            analysis
-        });
+        let analysis = self.analyse_if_worth_it(launch, plan, chunk_units, launch_nanos)?;
         let placed = analysis.iter().filter_map(|(object, window)| {
             let (address, region, reach) = shared_object(launch, plan, *object)?;
             let bytes = |region: Region| region.start() as i64..(region.start() + region.size()) as i64;
@@ -127,6 +142,41 @@ impl AccessAnalysis {
             Some(if is_lost { Err(Obstacle::IndirectAccess) } else { Ok(placed) })
         });
         placed.collect()
+    }
+
+    /// Launches whose arguments keep changing would each pay for an analysis, so those get one only if it is cheap.
+    fn analyse_if_worth_it(
+        &self,
+        launch: &Invocation,
+        plan: &Plan,
+        chunk_units: u64,
+        launch_nanos: u64,
+    ) -> Result<ObjectWindows, Obstacle> {
+        let key = self.key(launch, plan, chunk_units);
+        // After a fork the lock may never come free.
+        let known = self.recent.try_lock().and_then(|mut recent| {
+            let inquiry = recent.iter_mut().find(|it| it.key == key)?;
+            inquiry.nanos = inquiry.nanos.saturating_add(launch_nanos);
+            Some((inquiry.nanos, inquiry.windows.clone()))
+        });
+        let nanos = match known {
+            Some((_, Some(windows))) => return Ok(windows),
+            Some((nanos, None)) => nanos,
+            None => launch_nanos,
+        };
+        let (chunks, start) = (launch.grid.unit_count().div_ceil(chunk_units) + 1, Instant::now());
+        let cost = chunks * self.nanos_per_chunk.load(Relaxed);
+        let is_worth_it = cost <= SMALL_NANOS.max(nanos / COST_DIVISOR);
+        let windows = is_worth_it.then(|| self.analyse(launch, plan, chunk_units));
+        if is_worth_it {
+            self.nanos_per_chunk.store(start.elapsed().as_nanos() as u64 / chunks, Relaxed);
+        }
+        if let Some(mut recent) = self.recent.try_lock() {
+            recent.retain(|it| it.key != key);
+            recent.truncate(REMEMBERED_ANALYSES - 1);
+            recent.push_front(Inquiry { key, nanos, windows: windows.clone() });
+        }
+        windows.ok_or(Obstacle::Costly)
     }
 
     /// Builds the cache key, from everything that an analysis depends on.
@@ -225,7 +275,7 @@ fn merge_windows(windows: impl Iterator<Item = (usize, AccessWindow)>) -> Vec<(u
 /// The kernel's pointer to an object that other commands can see, the object, and what else the pointer may reach.
 fn shared_object(launch: &Invocation, plan: &Plan, object: usize) -> Option<(u64, Region, Reach)> {
     let Some(word) = plan.words.get(object) else {
-        let region = launch.program.variables[plan.variables[object - plan.words.len()].0];
+        let region = launch.program.variables[plan.variables[object - plan.words.len()].id];
         return Some((region.start(), region, Reach::Object));
     };
     match &launch.arguments[word.parameter] {

@@ -27,6 +27,7 @@ impl RelevantFacts {
             Fact::NoOffset,
             Fact::SmallIds,
             Fact::SmallObjects,
+            Fact::PointersAtStart,
             Fact::Distinct,
         ];
         facts.extend([0, 1, 2].map(Fact::Local).into_iter().filter(|_| plan.traits.needs_groups()));
@@ -96,6 +97,12 @@ impl RelevantFacts {
                 holds((0..3).all(|d| range.offset[d].saturating_add(range.global[d]) as u64 <= SMALL))
             }
             Fact::SmallObjects => holds(self.memory.iter().all(|&(word, _)| region(word).size() <= SMALL)),
+            Fact::PointersAtStart => holds(self.memory.iter().all(|&(word, _)| match argument(word) {
+                &Argument::Pointer { address, region, .. } => {
+                    address == region.start() && argument(word).reachable() == Some(region)
+                }
+                _ => true,
+            })),
             Fact::Distinct => {
                 let extent = |word: usize| argument(word).reach().extent(region(word));
                 let mut level = Distinct::Always;

@@ -13,7 +13,7 @@ use super::request::{CompileRequest, Effort};
 /// The time that one sample stands for.
 pub const SAMPLE_NANOS: u64 = 1_000_000;
 /// After this many samples it pays to look for code in the cache, and after this many to run clang.
-const WORTH_LOOKING: u64 = 3;
+const WORTH_LOOKING: u64 = 1;
 pub const WORTH_COMPILING: u64 = 60;
 /// A fact with more values than this keeps changing.
 const MAX_VALUES: usize = 3;
@@ -80,6 +80,12 @@ impl Profile {
             .map(|level| stable.up_to(level))
             .find(has_room)
             .unwrap_or_else(|| launch.up_to(Assumes::Layout))
+    }
+
+    /// The requests for code that are still being worked on, with what each assumes.
+    pub fn open_requests(&self) -> impl Iterator<Item = (&Assumptions, &Arc<CompileRequest>)> {
+        let all = self.candidates.iter().filter_map(|it| Some((&it.assumptions, it.request.as_ref()?)));
+        all.filter(|(_, request)| !request.has_ended() && !request.is_orphaned())
     }
 
     /// Credits samples to a candidate variant. Returns a request if more effort, up to `most`, has become worthwhile.

@@ -1,10 +1,16 @@
 //! Tracks one attempt to get native code, so that threads can wait for it or retry it.
 
-use std::sync::{Arc, Condvar, OnceLock};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Once, OnceLock};
+use std::time::{Duration, Instant};
 
-use weftcl_host::os;
 use weftcl_host::os::lock::Mutex;
+use weftcl_host::os::{self, PerProcess};
+
+/// The longest wait for code that is on its way.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+static AWAITED_AT_EXIT: PerProcess<Mutex<Vec<Arc<CompileRequest>>>> = PerProcess::new(Mutex::default);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effort {
@@ -17,14 +23,15 @@ pub struct CompileRequest {
     fork_depth: u64,
     /// Set when the attempt has ended. It holds the time wasted, if the attempt failed for a transient reason.
     wasted: OnceLock<Option<Duration>>,
+    is_overdue: AtomicBool,
     lock: Mutex<()>,
     has_ended: Condvar,
 }
 
 impl CompileRequest {
     pub fn new(effort: Effort) -> Arc<CompileRequest> {
-        let (wasted, lock, has_ended) = Default::default();
-        Arc::new(CompileRequest { effort, fork_depth: os::fork_depth(), wasted, lock, has_ended })
+        let (wasted, is_overdue, lock, has_ended) = Default::default();
+        Arc::new(CompileRequest { effort, fork_depth: os::fork_depth(), wasted, is_overdue, lock, has_ended })
     }
 
     pub fn end(&self, wasted: Option<Duration>) {
@@ -43,10 +50,35 @@ impl CompileRequest {
         self.fork_depth != os::fork_depth() && self.wasted.get().is_none()
     }
 
-    pub fn wait(&self, patience: Duration) {
+    pub fn has_ended(&self) -> bool {
+        self.wasted.get().is_some()
+    }
+
+    /// Once it has outlasted one wait, it holds up nobody else.
+    pub fn wait(&self) {
+        if !self.is_overdue.load(Relaxed) {
+            self.wait_until(Instant::now() + PATIENCE);
+            self.is_overdue.store(true, Relaxed);
+        }
+    }
+
+    fn wait_until(&self, deadline: Instant) {
         if self.fork_depth == os::fork_depth() {
-            let guard = self.lock.lock();
-            drop(self.has_ended.wait_timeout_while(guard, patience, |()| self.wasted.get().is_none()));
+            let (guard, patience) = (self.lock.lock(), deadline.saturating_duration_since(Instant::now()));
+            drop(self.has_ended.wait_timeout_while(guard, patience, |()| !self.has_ended()));
+        }
+    }
+
+    pub fn await_at_exit(self: &Arc<Self>) {
+        static HANDLER: Once = Once::new();
+        if os::THREADS_RUN_AT_EXIT {
+            AWAITED_AT_EXIT.get().lock().push(self.clone());
+            HANDLER.call_once(|| {
+                os::at_exit(|| {
+                    let (all, deadline) = (AWAITED_AT_EXIT.get().lock().clone(), Instant::now() + PATIENCE);
+                    all.iter().for_each(|request| request.wait_until(deadline));
+                })
+            });
         }
     }
 }

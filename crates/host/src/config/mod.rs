@@ -39,6 +39,8 @@ settings! {
     /// off, auto or always
     native: Native = "WEFTCL_NATIVE", Native::Auto,
         |text| choose(text, [("off", Native::Off), ("auto", Native::Auto), ("always", Native::Always)]);
+    /// on or off
+    trials: bool = "WEFTCL_TRIALS", true, |text| choose(text, [("on", true), ("off", false)]);
     /// sse2, sse4, avx2 or avx512 on x86-64, and neon or lse on AArch64
     isa: Option<Isa> = "WEFTCL_ISA", None,
         |text| cpu::LEVELS.iter().copied().find(|level| level.name().eq_ignore_ascii_case(text)).map(Some);
@@ -90,6 +92,11 @@ settings! {
 }
 
 impl Settings {
+    /// Whether the clock decides which commands run as chains. A size of chunks that the user chose overrules it.
+    pub fn weighs_chains(&self) -> bool {
+        self.trials && self.chunk_bytes == Some(CHUNK_BYTES)
+    }
+
     /// Whether the command-buffer functions lack their `properties`.
     pub fn old_command_buffers(&self) -> bool {
         self.command_buffer_version < (0, 9, 5)

@@ -11,6 +11,7 @@ impl Pages {
     pub fn new(length: usize) -> io::Result<Pages> {
         let pages = Pages(MmapMut::map_anon(length)?.into());
         super::prefer_huge_pages(pages.start(), length);
+        super::spread_pages(pages.start(), length);
         Ok(pages)
     }
 
@@ -35,6 +36,7 @@ impl CodePages {
         Ok(CodePages(pages))
     }
 
+    #[inline]
     pub fn at(&self, offset: usize) -> *const u8 {
         self.0[offset..].as_ptr()
     }

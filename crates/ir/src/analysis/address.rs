@@ -2,8 +2,9 @@
 //! index in its lanes where the IR has 64-bit addresses.
 
 use crate::{Arith, Function, InstData, Type, Value, Values};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Extension {
     /// The index is an `I64`.
     None,

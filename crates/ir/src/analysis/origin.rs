@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::{Arith, Cfg, Function, GlobalId, InstData, Op, Slot, Value};
+use crate::{Arith, Builder, Cfg, Function, GlobalId, InstData, Op, Slot, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
@@ -13,6 +13,20 @@ pub enum Origin {
     /// The pixels of the image that is this parameter of the kernel.
     Pixels(u32),
     Unknown,
+}
+
+impl Origin {
+    /// Emits the address that it names, unless it is unknown.
+    pub fn address(self, builder: &mut Builder) -> Option<Value> {
+        let op = match self {
+            Origin::Parameter(index) => return Some(builder.function.params()[index]),
+            Origin::Global(global) => Op::GlobalAddress(global),
+            Origin::Slot(slot) => Op::SlotAddress(slot),
+            Origin::Pixels(parameter) => Op::Pixels(parameter),
+            Origin::Unknown => return None,
+        };
+        Some(builder.emit_one(op, &[], Type::I64))
+    }
 }
 
 /// `None` is a null pointer, or a value not reached yet: it agrees with any origin.

@@ -1,6 +1,6 @@
 //! Finds how far apart the accesses of neighbouring work-items are, along each dimension of the range.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::Schedule;
 use crate::{Arith, Function, Op, Value, WorkItem};
@@ -27,14 +27,54 @@ impl Stride {
     }
 }
 
+#[derive(Clone, Default)]
+struct Callers {
+    /// How often the function is called, relative to the kernel.
+    weight: u64,
+    strides: Vec<Stride>,
+}
+
+/// The heaviest that a block counts, which stands for four loops around it.
+const MAX_WEIGHT: u64 = 1 << 12;
+
 /// Estimates the relative number of cache lines that a row of work-items along `dimension` touches. Also returns the
-/// percentage of accesses that are scattered.
-pub fn cost_along(function: &Function, schedule: &Schedule, dimension: u8) -> (u64, u8) {
+/// percentage of accesses that are scattered. A call names a function by its place in the list, and the kernel is last.
+pub fn cost_along(functions: &[(&Function, &Schedule)], dimension: u8) -> (u64, u8) {
+    let mut callers = vec![Callers::default(); functions.len()];
+    let mut totals = [0; 3];
+    for (index, &(function, schedule)) in functions.iter().enumerate().rev() {
+        let own = std::mem::take(&mut callers[index]);
+        let counts = cost_in(function, schedule, dimension, &own, &mut callers);
+        totals = [0, 1, 2].map(|at| totals[at] + counts[at]);
+    }
+    let [cost, accesses, scattered] = totals;
+    (cost, (100 * scattered / accesses.max(1)) as u8)
+}
+
+/// Returns the weighted lines, accesses and scattered accesses of one function, and notes what it passes to others.
+fn cost_in(
+    function: &Function,
+    schedule: &Schedule,
+    dimension: u8,
+    own: &Callers,
+    callers: &mut [Callers],
+) -> [u64; 3] {
     let mut strides = SecondaryMap::<Value, Stride>::with_default(Stride::ZERO);
+    function.params().iter().zip(&own.strides).for_each(|(&param, &stride)| strides[param] = stride);
     let (mut cost, mut accesses, mut scattered) = (0, 0, 0);
     for &block in &schedule.order {
-        let weight = 1 << (3 * schedule.loops.depth(block).min(4));
+        let weight = (own.weight.max(1) << (3 * schedule.loops.depth(block).min(4))).min(MAX_WEIGHT);
         for inst in function.insts_of(block) {
+            if let Op::Call(callee) = inst.op {
+                let callee = &mut callers[callee.index()];
+                callee.weight += weight;
+                callee.strides.resize(inst.args.len(), Stride::ZERO);
+                callee
+                    .strides
+                    .iter_mut()
+                    .zip(&inst.args)
+                    .for_each(|(known, &arg)| *known = known.join(strides[arg]));
+            }
             let stride = match inst.op {
                 Op::WorkItem(WorkItem::GlobalId(d) | WorkItem::LocalId(d)) => {
                     Stride::Constant((d == dimension).into())
@@ -65,7 +105,7 @@ pub fn cost_along(function: &Function, schedule: &Schedule, dimension: u8) -> (u
             }
         }
     }
-    (cost, (100 * scattered / accesses.max(1)) as u8)
+    [cost, accesses, scattered]
 }
 
 fn of_arith(function: &Function, op: Arith, args: &[Value], strides: &SecondaryMap<Value, Stride>) -> Stride {

@@ -15,17 +15,21 @@ crate::declare_passes! {
     optional UNROLL = "unroll";
     optional BOOL_PARAMS = "bool-params";
     optional IF_CONVERT = "if-convert";
+    optional CAS_UPDATES = "cas-updates";
     required YIELD_POINTS = "yield-points";
     required REGROUP = "regroup";
     optional SINGLE_ITEM = "single-item";
+    optional SPLIT_POINTERS = "split-pointers";
     optional POINTER_OFFSETS = "pointer-offsets";
     optional INTERLEAVE = "interleave";
+    optional LOOP_ARRAYS = "loop-arrays";
     optional VALUE_RANGES = "value-ranges";
     optional HOIST = "hoist";
     required INSTRUMENT = "instrument";
     optional STORE_FORWARDING = "store-forwarding";
     optional SCALAR_PROMOTION = "scalar-promotion";
     optional COALESCE = "coalesce";
+    optional MERGE_ARMS = "merge-arms";
     optional UNROLL_LOADS = "unroll-loads";
     optional WIDEN_ACCESSES = "widen-accesses";
 }

@@ -3,7 +3,11 @@
 //!
 //! A value that lives across a barrier is recomputed if that is cheap. Otherwise it becomes a variable, which a phase
 //! restores from a cell at its start and keeps there at its end.
+//!
+//! A yield is rare, so the code before it also goes on past it. All yields therefore resume in one phase, which a cell
+//! tells where to go on. With a phase for each, the later code would be copied once for every yield.
 
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
@@ -12,27 +16,34 @@ use rustc_hash::FxHashMap;
 use super::{PassManager, copy, promote, reducible};
 use crate::analysis::{Interval, Launches, MemoryFacts, Origin, Origins};
 use crate::{
-    Arith, Block, Builder, Cfg, Effect, Function, Op, PhaseOp, Slot, Terminator, Type, Value, Values,
+    Arith, Block, Builder, Cfg, Edge, Effect, Function, Op, PhaseOp, Slot, Terminator, Type, Value, Values,
 };
 
 /// The most instructions that are repeated to save a cell.
 const MAX_RECOMPUTED: u32 = 16;
 /// The trip count assumed for a loop around a barrier, when it is unknown.
-const USUAL_ITERATIONS: u64 = 8;
+const USUAL_ITERATIONS: u64 = 24;
 
 pub struct Phases {
     /// The first is the kernel's start. All keep the kernel's parameters and slots.
     pub functions: Vec<Function>,
-    /// For each later phase, the operation after which it starts.
-    pub waits: Vec<Op>,
+    /// For each later phase, what comes before it.
+    pub waits: Vec<Wait>,
     /// The type and the bounds of what each cell holds.
     pub cells: Vec<(Type, Interval)>,
     /// An estimate of how often each phase runs.
     pub run_counts: Vec<f32>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Wait {
+    Barrier,
+    Yield,
+    Regroup,
+}
+
 struct Barrier {
-    op: Op,
+    wait: Wait,
     before: Block,
     after: Block,
     live: Vec<Value>,
@@ -73,19 +84,30 @@ pub fn cut_into_phases(
     let carriers = choose_carriers(&mut function, &cfg, &barriers);
     let schedule = function.schedule();
     let facts = MemoryFacts::new(&function, &schedule, launches);
-    let cells = describe_cells(&function, &facts, &barriers, &carriers);
+    let mut cells = describe_cells(&function, &facts, &barriers, &carriers);
     let iterations = |id| facts.ranges.max_iterations(id).unwrap_or(USUAL_ITERATIONS) as f32;
-    let run_counts = barriers.iter().map(|barrier| match barrier.op {
-        Op::Yield => 0.0,
-        _ => schedule.loops.around(barrier.before).map(iterations).product(),
-    });
-    let run_counts = [1.0].into_iter().chain(run_counts).collect();
+    let (yields, others): (Vec<&Barrier>, Vec<&Barrier>) =
+        barriers.iter().partition(|it| it.wait == Wait::Yield);
+    let mut waits: Vec<Wait> = others.iter().map(|barrier| barrier.wait).collect();
+    let mut run_counts = vec![1.0];
+    run_counts
+        .extend(others.iter().map(|it| schedule.loops.around(it.before).map(iterations).product::<f32>()));
     for &block in &cfg.order {
         carry_through(&mut Builder::new(&mut function, block), &homes, &carriers);
     }
-    let mut starts = Vec::new();
-    for (next, barrier) in (1..).zip(&barriers) {
-        starts.push(bridge(&mut function, barrier, next, &carriers));
+    let mut starts: Vec<Block> =
+        (1..).zip(others).map(|(next, it)| bridge(&mut function, it, next, &carriers)).collect();
+    if !yields.is_empty() {
+        starts.push(bridge_yields(
+            &mut function,
+            &yields,
+            starts.len() as u32 + 1,
+            cells.len() as u32,
+            &carriers,
+        ));
+        cells.push((Type::I32, Interval(0, yields.len() as i64 - 1)));
+        waits.push(Wait::Yield);
+        run_counts.push(0.0);
     }
 
     let (entry, mut phases, mut size) = (function.entry(), Vec::new(), 0);
@@ -105,12 +127,7 @@ pub fn cut_into_phases(
         drop_idle_keeps(&mut phase);
         phases.push(phase);
     }
-    Some(Phases {
-        functions: phases,
-        waits: barriers.iter().map(|barrier| barrier.op).collect(),
-        cells,
-        run_counts,
-    })
+    Some(Phases { functions: phases, waits, cells, run_counts })
 }
 
 fn describe_cells(
@@ -142,15 +159,19 @@ fn split_blocks(function: &mut Function) -> Vec<Barrier> {
     for mut block in function.schedule().order.iter().copied() {
         let terminator = std::mem::take(&mut function.blocks[block].terminator);
         for inst in std::mem::take(&mut function.blocks[block].insts) {
-            let op = function.insts[inst].op;
-            if !op.suspends() || op == Op::Regroup && !yields {
-                function.blocks[block].insts.push(inst);
-                continue;
-            }
+            let wait = match function.insts[inst].op {
+                Op::Barrier => Wait::Barrier,
+                Op::Yield => Wait::Yield,
+                Op::Regroup if yields => Wait::Regroup,
+                _ => {
+                    function.blocks[block].insts.push(inst);
+                    continue;
+                }
+            };
             let after = function.add_block(&[]);
             Builder::new(function, block).jump(after, &[]);
             barriers.push(Barrier {
-                op,
+                wait,
                 before: std::mem::replace(&mut block, after),
                 after,
                 live: Vec::new(),
@@ -235,7 +256,7 @@ fn carry_through(
             Carrier::Recomputed => recompute(builder, value),
             Carrier::Cell { slot, origin, .. } => {
                 let kept = read(builder, slot, builder.type_of(value));
-                address_of(builder, origin).map_or(kept, |base| builder.arith(Arith::Offset, &[base, kept]))
+                origin.address(builder).map_or(kept, |base| builder.arith(Arith::Offset, &[base, kept]))
             }
         });
     }
@@ -247,7 +268,7 @@ fn carry_through(
     for value in defined {
         if let Some(&Carrier::Cell { slot, origin, .. }) = carriers.get(&value) {
             let kept =
-                address_of(builder, origin).map_or(value, |base| builder.arith(Arith::Sub, &[value, base]));
+                origin.address(builder).map_or(value, |base| builder.arith(Arith::Sub, &[value, base]));
             write(builder, slot, kept);
         }
     }
@@ -258,16 +279,6 @@ fn recompute(builder: &mut Builder, value: Value) -> Value {
     let Some(inst) = builder.function.producer(value).cloned() else { return value };
     let args: Values = inst.args.iter().map(|&arg| recompute(builder, arg)).collect();
     builder.emit_one(inst.op, &args, builder.type_of(value))
-}
-
-fn address_of(builder: &mut Builder, origin: Origin) -> Option<Value> {
-    match origin {
-        Origin::Parameter(index) => Some(builder.function.params()[index]),
-        Origin::Global(global) => Some(builder.emit_one(Op::GlobalAddress(global), &[], Type::I64)),
-        Origin::Slot(slot) => Some(builder.emit_one(Op::SlotAddress(slot), &[], Type::I64)),
-        Origin::Pixels(parameter) => Some(builder.emit_one(Op::Pixels(parameter), &[], Type::I64)),
-        Origin::Unknown => None,
-    }
 }
 
 fn read(builder: &mut Builder, slot: Slot, ty: Type) -> Value {
@@ -304,6 +315,33 @@ fn bridge(
     builder.terminate(Terminator::default());
     Builder::new(function, start).jump(barrier.after, &[]);
     start
+}
+
+/// Bridges all yields to the phase `next`, and returns its first block. `cell` holds the number of the yield.
+fn bridge_yields(
+    function: &mut Function,
+    yields: &[&Barrier],
+    next: u32,
+    cell: u32,
+    carriers: &FxHashMap<Value, Carrier>,
+) -> Block {
+    let first = function.add_block(&[]);
+    let mut dispatch = first;
+    let which = Builder::new(function, first).emit_one(Op::Phase(PhaseOp::Restore(cell)), &[], Type::I32);
+    for (number, barrier) in (0..).zip(yields) {
+        let own = function.constant(Type::I32, number);
+        Builder::new(function, barrier.before).emit(Op::Phase(PhaseOp::Keep(cell)), &[own], &[]);
+        let start = bridge(function, barrier, next, carriers);
+        let mut builder = Builder::new(function, dispatch);
+        if number + 1 == yields.len() as u64 {
+            builder.jump(start, &[]);
+        } else {
+            dispatch = builder.function.add_block(&[]);
+            let is_own = builder.arith(Arith::Eq, &[which, own]);
+            builder.branch(is_own, Edge::new(start, &[]), Edge::new(dispatch, &[]));
+        }
+    }
+    first
 }
 
 /// Drops each `Keep` that stores the value just restored from the same cell.

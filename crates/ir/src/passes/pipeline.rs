@@ -25,6 +25,13 @@ impl PassManager<'_> {
             self.simplify(&mut function);
         }
         self.improve(&mut function, UnrollLimits::USUAL);
+        // A block may hold several swaps, and each round replaces the first.
+        for _ in 0..MAX_ROUNDS {
+            if !self.run(CAS_UPDATES, &mut function, cas_updates::run) {
+                break;
+            }
+            self.simplify(&mut function);
+        }
         Ok(self.with_yield_points(function, callees))
     }
 
@@ -127,6 +134,9 @@ impl PassManager<'_> {
 
     /// Runs the last passes before a plan is made. They come last because they would hinder inlining.
     pub fn finish(&self, function: &mut Function) {
+        if self.run(SPLIT_POINTERS, function, split_pointers::run) {
+            self.simplify(function);
+        }
         canonicalize_loops(function);
         if self.run(POINTER_OFFSETS, function, pointer_offsets::run) {
             self.simplify(function);
@@ -134,8 +144,27 @@ impl PassManager<'_> {
         if self.run(INTERLEAVE, function, interleave::run) {
             self.simplify(function);
             self.apply_ranges(function, &AnyLaunch);
+            self.promote_in_loops(function);
         }
         self.hoist_invariants(function);
+    }
+
+    pub fn promote_in_loops(&self, function: &mut Function) {
+        if self.is_enabled(PROMOTE) && self.run(LOOP_ARRAYS, function, loop_arrays::run) {
+            self.run(PROMOTE, function, promote::run);
+            self.simplify(function);
+        }
+    }
+
+    /// Replaces the branches whose arms make alike accesses by selects. Returns whether there were any.
+    pub fn merge_arms(&self, function: &mut Function) -> bool {
+        let has_merged = self.run(MERGE_ARMS, function, merge_arms::run);
+        if has_merged {
+            self.simplify(function);
+            self.run(IF_CONVERT, function, if_convert::run);
+            self.simplify(function);
+        }
+        has_merged
     }
 
     pub fn simplify(&self, function: &mut Function) {

@@ -91,3 +91,16 @@ pub fn wait<'a, T>(signal: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a,
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> bool {
     std::thread::Builder::new().spawn(work).is_ok()
 }
+
+thread_local! {
+    static PLACE: std::cell::Cell<Option<f64>> = const { std::cell::Cell::new(None) };
+}
+
+pub fn stay_near(worker: usize, workers: usize) {
+    PLACE.set(Some(worker as f64 / workers as f64));
+}
+
+/// The share of the workers that come before this thread, which decides its memory node. A waiting thread has none.
+pub fn worker_place() -> Option<f64> {
+    PLACE.get()
+}

@@ -31,3 +31,5 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> bool {
     drop(shuttle::future::spawn(async { work() }));
     true
 }
+
+pub fn stay_near(_worker: usize, _workers: usize) {}

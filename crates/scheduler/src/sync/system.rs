@@ -10,3 +10,5 @@ pub const POLLS: u32 = 50;
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> bool {
     weftcl_host::os::spawn("worker", work).is_ok()
 }
+
+pub use weftcl_host::os::stay_near;

@@ -119,6 +119,7 @@ pub fn standard(b: &mut Builder<'_>, op: Std, args: &[Value], context: ExpandOpt
             let exponent = formula!(b, FMul(logarithm, y));
             b.math(Math::Exp2, &[exponent])
         }
+        (pow | pown, &[x, y]) if whole_exponent(b, y).is_some() => whole_power(b, x, whole_exponent(b, y)?),
         (mad, &[x, y, z]) => b.multiply_add(x, y, z, context.has_fma),
         (rsqrt | half_rsqrt | native_rsqrt, &[x]) => formula!(b, FDiv(one, Sqrt(x))),
         (half_recip | native_recip, &[x]) => formula!(b, FDiv(one, x)),
@@ -167,6 +168,24 @@ pub fn standard(b: &mut Builder<'_>, op: Std, args: &[Value], context: ExpandOpt
             Some(math) => b.math(math, args),
             None => b.arith(direct(op)?, args),
         },
+    })
+}
+
+/// A constant exponent from 1 to 8. Each product adds half an ulp to the error, and `pow` may have sixteen.
+fn whole_exponent(b: &Builder<'_>, exponent: Value) -> Option<u32> {
+    let bits = b.function.as_constant(exponent)?;
+    let number = match b.type_of(exponent) {
+        Type::F64 => f64::from_bits(bits),
+        Type::F32 => f32::from_bits(bits as u32).into(),
+        ty => ty.sign_extend(bits) as f64,
+    };
+    (1..=8).find(|&whole| f64::from(whole) == number)
+}
+
+fn whole_power(b: &mut Builder<'_>, x: Value, exponent: u32) -> Value {
+    (0..exponent.ilog2()).rev().fold(x, |power, bit| {
+        let square = formula!(b, FMul(power, power));
+        if exponent >> bit & 1 == 1 { formula!(b, FMul(square, x)) } else { square }
     })
 }
 

@@ -61,6 +61,7 @@ impl LoadedCode {
         Ok(LoadedCode { pages: CodePages::new(&image)?, entries, stack_bytes })
     }
 
+    #[inline]
     pub fn phase(&self, number: usize) -> PhaseCode {
         // SAFETY: the offset is that of a function that was emitted with this signature.
         unsafe { std::mem::transmute(self.pages.at(self.entries[number])) }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use weftcl_builtins::math_routine;
+use weftcl_builtins::{Region, math_routine};
 use weftcl_codegen::{CodeLayout, FrameEntry, ItemOrder};
 use weftcl_exec::{
     Argument, Bindings, Environment, Grid, Invocation, KernelAllocation, LaunchOutput, WorkUnit,
@@ -165,7 +165,11 @@ impl Runner {
 }
 
 fn word_for(entry: FrameEntry, Environment { launch, plan, bindings, .. }: &Environment) -> u64 {
+    let reachable =
+        |word: usize| launch.arguments[plan.words[word].parameter].reachable().unwrap_or(Region::EMPTY);
     match entry {
+        FrameEntry::ReachStart(object) => reachable(object).start(),
+        FrameEntry::ReachSize { object, is_write } => reachable(object).valid_offsets(1, is_write),
         FrameEntry::Word(index) => bindings.words[index],
         FrameEntry::Address(object) => bindings.objects[object].address,
         FrameEntry::Room { object, is_write } => {

@@ -27,10 +27,10 @@ static OF_PROCESS: PerProcess<Option<Mask>> = PerProcess::new(|| {
 });
 
 /// A bit for each CPU. A `cpu_set_t` has room for only 1,024.
-type Mask = Vec<c_ulong>;
+pub type Mask = Vec<c_ulong>;
 
 const CALLER: pid_t = 0;
-const WORD_BITS: usize = c_ulong::BITS as usize;
+pub const WORD_BITS: usize = c_ulong::BITS as usize;
 
 /// Asked to bind its threads, GCC's OpenMP pins the first one before `main`, while no other shows the rest.
 fn openmp_places() -> Vec<usize> {
@@ -75,14 +75,23 @@ fn mask_of(thread: pid_t) -> Option<Mask> {
     None
 }
 
+/// The CPUs of the process, in rising order.
+pub fn allowed_cpus() -> Vec<usize> {
+    let mask = OF_PROCESS.get().as_deref().unwrap_or_default();
+    (0..mask.len() * WORD_BITS).filter(|cpu| mask[cpu / WORD_BITS] >> (cpu % WORD_BITS) & 1 == 1).collect()
+}
+
+/// Keeps the calling thread on these CPUs.
+pub fn pin(cpus: &Mask) {
+    // SAFETY: the call only reads the set. If it fails, the thread keeps the CPUs that it had.
+    unsafe { libc::sched_setaffinity(CALLER, size_of_val(&cpus[..]), cpus.as_ptr().cast()) };
+}
+
 /// Wraps the work of a new thread, so that it may run on all CPUs of the process.
 pub fn unpinned<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
     let cpus = OF_PROCESS.get();
     move || {
-        if let Some(cpus) = cpus {
-            // SAFETY: the call only reads the set. If it fails, the thread keeps what it inherited.
-            unsafe { libc::sched_setaffinity(CALLER, size_of_val(&cpus[..]), cpus.as_ptr().cast()) };
-        }
+        cpus.iter().for_each(pin);
         work()
     }
 }

@@ -4,6 +4,7 @@ mod child;
 mod cpus;
 mod facts;
 mod memory;
+mod nodes;
 
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::OnceLock;
@@ -13,6 +14,7 @@ pub use self::child::{Child, ToolFile};
 pub use self::cpus::{cpu_count, unpinned};
 pub use self::facts::cpu_facts;
 pub use self::memory::{copy_guarded, memory_bytes, prefer_huge_pages, stack_bounds};
+pub use self::nodes::{spread_pages, stay_near};
 use super::LoadedLibrary;
 pub use super::unix::*;
 

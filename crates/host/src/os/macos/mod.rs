@@ -98,3 +98,8 @@ pub fn module_at(address: usize) -> Option<LoadedLibrary> {
         Some(LoadedLibrary { path: path_from_bytes(name.to_bytes()), base: info.dli_fbase.addr() })
     }
 }
+
+/// Memory nodes are left to the system.
+pub fn spread_pages(_start: usize, _length: usize) {}
+
+pub fn stay_near(_worker: usize, _workers: usize) {}

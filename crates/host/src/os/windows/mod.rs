@@ -123,3 +123,8 @@ pub fn write_to_c_stdout(text: &[u8]) {
         fflush(__acrt_iob_func(1));
     }
 }
+
+/// Memory nodes are left to the system.
+pub fn spread_pages(_start: usize, _length: usize) {}
+
+pub fn stay_near(_worker: usize, _workers: usize) {}
