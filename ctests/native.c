@@ -175,19 +175,23 @@ TEST(a_recorded_launch_becomes_native) {
     check_cells();
 }
 
-TEST(a_launch_waits_for_its_code_once_the_program_has_read_its_time) {
-    prepare("auto");
-    use_clang_that("echo started > mark; sleep 1; real \"$@\"");
-    make_kernel(CL_QUEUE_PROFILING_ENABLE);
-    while (!file_holds("mark", "started") && !says("is native")) run_once();
+static void run_with_event(int reads_time) {
     size_t items = ITEMS;
     cl_event event;
     cl_ulong end;
     CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, &event));
-    launches++;
     CL(clWaitForEvents(1, &event));
-    CL(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
-    run_once();
+    if (reads_time) CL(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
+    CL(clReleaseEvent(event));
+    launches++;
+}
+
+TEST(a_launch_waits_for_its_code_once_the_program_has_read_its_time) {
+    prepare("auto");
+    use_clang_that("echo started > mark; sleep 1; real \"$@\"");
+    make_kernel(CL_QUEUE_PROFILING_ENABLE);
+    while (!file_holds("mark", "started")) run_with_event(1);
+    run_with_event(1);
     REQUIRE(says("is native"));
     check_cells();
 }
@@ -197,8 +201,8 @@ TEST(a_profiled_launch_whose_time_nobody_reads_does_not_wait) {
     setenv("WEFTCL_COMPILE_SECONDS", "15", 1);
     use_clang_that("echo started > mark; exec sleep 100");
     make_kernel(CL_QUEUE_PROFILING_ENABLE);
-    while (!file_holds("mark", "started")) run_once();
-    run_once();
+    while (!file_holds("mark", "started")) run_with_event(0);
+    run_with_event(0);
     check_cells();
     REQUIRE(!says("was stopped"));
 }
