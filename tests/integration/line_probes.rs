@@ -43,7 +43,7 @@ fn count(source: &str, items: usize) -> Counts {
     let (mut counts, output) = (Counts::default(), LaunchOutput::default());
     // SAFETY: the interpreter has only this plan.
     assert!(
-        unsafe { Interpreter::new(&plan, false).run(&launch, &plan, 0..1, &output, Some(&mut counts)) }
+        unsafe { Interpreter::new(false).run(&launch, &plan, 0..1, &output, Some(&mut counts), None) }
             .is_ok()
     );
     counts
