@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+COMMAND = Path(__file__).parent / "bin" / "weftcl"
+
 
 def main() -> NoReturn:
     """Becomes the `weftcl` command, which looks for the driver beside itself."""
-    command = Path(__file__).parent / "bin" / "weftcl"
-    os.execv(command, [str(command), *sys.argv[1:]])
+    os.execv(COMMAND, [str(COMMAND), *sys.argv[1:]])

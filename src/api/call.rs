@@ -73,7 +73,7 @@ fn guarded<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 fn report(name: &str, listener: Option<Arc<Context>>, error: &Error) -> cl_int {
     let message = format!("{name}: {error}");
     log(Topic::Errors, format_args!("{message}"));
-    weftcl_diagnose::note_failed_call(&message);
+    weftcl_diagnose::note_failed_call(name, error);
     listener.inspect(|context| context.report(&message));
     error.code
 }

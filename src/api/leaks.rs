@@ -26,7 +26,7 @@ fn describe(object: &dyn Any) -> Option<String> {
         };
         Some(format!("{kind} of {} bytes", memory.size()))
     } else if let Some(kernel) = object.downcast_ref::<Kernel>() {
-        Some(format!("kernel {}", kernel.info().name))
+        Some(format!("kernel {}", weftcl_host::demangled(&kernel.info().name)))
     } else if let Some(event) = object.downcast_ref::<Event>() {
         Some(format!("event ({})", diagnose::command_name(event.command_type)))
     } else if let Some(device) = object.downcast_ref::<Device>() {

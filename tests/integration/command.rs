@@ -67,7 +67,7 @@ fn each_action_answers_or_says_what_is_wrong() {
         (&["run", "--check", "--", "true"], 0, "weftcl: 0 findings, but no kernel ran, 0 failed calls\n"),
         (&["run", "--check", "--strict", "--", "true"], 1, "no kernel ran"),
         (&["run", "--stats", "--", "true"], 0, "no command ended"),
-        (&["run", "--ignore", "races", "--", "true"], 2, "then a colon"),
+        (&["run", "--ignore", "leaks:k", "--", "true"], 2, "then a colon"),
         (&["run", "--", "./absent"], 2, "cannot run ./absent"),
         (&["run", "--check=spelling", "--", "true"], 2, "the checks are"),
     ];
@@ -212,8 +212,9 @@ fn a_checked_run_counts_launches_and_failed_calls() {
     let program = ["--", program.to_str().unwrap(), "--ignored", "a_program_whose_second_launch_is_refused"];
     for (options, expected) in [(&["run", "--check"][..], 0), (&["run", "--check", "--strict"], 1)] {
         let (code, text) = weftcl(folder.path(), &[options, &program].concat());
-        let line = "weftcl: 0 findings, 1 launch, 1 failed call; the first was clEnqueueNDRangeKernel";
-        assert!(code == expected && text.contains(line), "{text}");
+        let (kind, line) =
+            ("1 call of clEnqueueNDRangeKernel failed with -54: ", "0 findings, 1 launch, 1 failed call\n");
+        assert!(code == expected && text.contains(kind) && text.contains(line), "{text}");
     }
 }
 

@@ -11,6 +11,8 @@ mod command;
 mod command_buffer;
 mod device;
 mod differential;
+#[cfg(unix)]
+mod findings;
 mod fuzz;
 mod image_sampling;
 mod language;

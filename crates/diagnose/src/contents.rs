@@ -1,6 +1,6 @@
 //! Tells the check for unwritten values what commands other than launches write.
 
-use super::finding::Findings;
+use super::finding::{Findings, Mistake};
 use super::operation::Operation;
 use std::ops::Range;
 use weftcl_checks::written;
@@ -44,7 +44,7 @@ pub fn check_read(command: &Command, operation: &Operation, objects: &Objects, f
         false => None,
     };
     if let Some(gap) = gap {
-        findings.report_once(Check::Uninit, format!("host {}", operation.site.text()), operation, || {
+        findings.report(Mistake::of(Check::Uninit, "host-read", operation), || {
             format!(
                 "the host reads offset {} of {object}, which was never written\n  in {operation}{}\n  \
                  a GPU leaves old data there; fill it first, or read less",

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Weak;
 
 use weftcl_host::config::{Check, settings};
+use weftcl_host::demangled;
 use weftcl_runtime::Context;
 use weftcl_runtime::observer::Hazard;
 
-use super::finding::Findings;
+use super::finding::{Findings, Mistake};
 use super::objects::Objects;
 use super::site::CallSite;
 
@@ -27,21 +28,23 @@ impl Hazards {
     ) {
         let name = |object| objects.at(object).map_or("an object".into(), ToString::to_string);
         let origin = |object| objects.at(object).map_or(String::new(), |it| it.site.line());
-        let (key, text) = match hazard {
+        let undeclared = if let Hazard::Undeclared { object, .. } = hazard { Some(object) } else { None };
+        let site = CallSite::here_under_lock();
+        let (rule, key, text) = match hazard {
             Hazard::Undeclared { kernel, .. } | Hazard::ImageInPlace { kernel, .. }
                 if settings().ignored.covers(Check::Portability, kernel) =>
             {
                 return;
             }
             Hazard::HostWrite { object, offset } => {
-                let place = CallSite::here().line();
+                let place = site.line();
                 let text = format!(
                     "the host wrote offset {offset} of {} without a map for writing, so a GPU would not see that\n  \
                      it was made{}\n  it is used next{place}\n  map it for writing first, and unmap it afterwards",
                     name(object),
                     origin(object)
                 );
-                (format!("write{}{place}", origin(object)), text)
+                ("host-write", format!("{}{place}", origin(object)), text)
             }
             Hazard::HostMemory { object, bytes, is_writable } => {
                 let clashes = |(_, theirs, writes): &&(u64, Range<u64>, bool)| {
@@ -56,27 +59,32 @@ impl Hazards {
                     name(object),
                     origin(object)
                 );
-                (format!("shared{}{}", origin(earlier), origin(object)), text)
+                ("shared-array", format!("{}{}", origin(earlier), origin(object)), text)
             }
             Hazard::Undeclared { kernel, object } => {
                 let text = format!(
-                    "kernel {kernel} follows a stored pointer into {}, which a GPU need not have resident\n  \
+                    "kernel {} follows a stored pointer into {}, which a GPU need not have resident\n  \
                      it was made{}\n  declare it with clSetKernelExecInfo",
+                    demangled(kernel),
                     name(object),
                     origin(object)
                 );
-                (format!("undeclared {kernel}"), text)
+                ("undeclared", kernel.to_owned(), text)
             }
             Hazard::ImageInPlace { kernel, object } => {
                 let text = format!(
-                    "kernel {kernel} gets {} both to read and to write\n  it was made{}\n  write to another image, or use read_write",
+                    "kernel {} gets {} both to read and to write\n  it was made{}\n  write to another image, or use read_write",
+                    demangled(kernel),
                     name(object),
                     origin(object)
                 );
-                (format!("in place {kernel}"), text)
+                ("image-in-place", kernel.to_owned(), text)
             }
         };
-        findings.report_to(context, Check::Portability, key, || text);
+        // A kernel follows a pointer on one of the driver's threads, where the application has made no call.
+        let made = undeclared.and_then(|object| objects.at(object)).map(|object| &object.site);
+        let mistake = Mistake::at(Check::Portability, rule, made.unwrap_or(&site), context);
+        findings.report(Mistake { key, ..mistake }, || text);
     }
 
     pub fn freed(&mut self, object: u64) {

@@ -15,7 +15,7 @@ use weftcl_runtime::observer::Submission;
 use weftcl_runtime::sys::*;
 use weftcl_runtime::{Action, DeclaredAccess};
 
-use super::finding::Findings;
+use super::finding::{Findings, Mistake};
 use super::operation::Operation;
 use super::past::Past;
 
@@ -158,7 +158,7 @@ impl WatchedTransfer {
         let WatchedTransfer { operation, bytes, .. } = self;
         let (verb, number) = (if self.is_target { "writes" } else { "reads" }, operation.label.number);
         let key = format!("{} {verb} {}", operation.label.kind(), operation.site.text());
-        findings.report_once(Check::Order, key, operation, || {
+        findings.report(Mistake { key, ..Mistake::of(Check::Order, "host-memory", operation) }, || {
             format!(
                 "the host {deed} memory before it had seen the end of a command that uses it\n  \
                  {operation} {verb} {} bytes of it{}\n  wait for the event of #{number} first, or make the call blocking",

@@ -1,14 +1,16 @@
 //! The check for objects that are alive at exit.
 
 use std::collections::BTreeMap;
+use std::sync::Weak;
 
 use weftcl_host::config::{Check, settings};
 use weftcl_host::os;
 use weftcl_runtime::observer;
 use weftcl_runtime::observer::Storage;
 
+use super::finding::{Mistake, announce};
 use super::site::CallSite;
-use super::{finding, state};
+use super::{State, state};
 
 /// Notes the call that gives an object its handle.
 pub fn note_handle(handle: usize) {
@@ -24,18 +26,25 @@ pub fn check_leaks(held: impl FnOnce() -> Vec<(usize, String)>) {
     if !observer::is_observed() || !settings().checks.leaks || os::fork_depth() > 0 {
         return;
     }
-    let (held, state) = (held(), state());
-    let place = |handle| state.handles.get(&handle).map(|site| site.line()).unwrap_or_default();
-    let shared = state.objects.iter().filter(|object| matches!(object.kind, Storage::Svm | Storage::Unified));
-    let shared =
-        shared.map(|object| format!("{} of {} bytes{}", object.noun(), object.size(), object.site.line()));
-    let mut counts = BTreeMap::<String, usize>::new();
-    for leak in held.into_iter().map(|(handle, object)| object + &place(handle)).chain(shared) {
-        *counts.entry(leak).or_default() += 1;
+    let held = held();
+    let State { handles, objects, findings, .. } = &mut *state();
+    let held = held.into_iter().filter_map(|(handle, object)| Some((object, handles.get(&handle)?)));
+    let shared = objects.iter().filter(|object| matches!(object.kind, Storage::Svm | Storage::Unified));
+    let shared = shared.map(|object| (format!("{} of {} bytes", object.noun(), object.size()), &object.site));
+    let (mut counts, mut is_in_journal) = (BTreeMap::<String, usize>::new(), true);
+    for (object, site) in held.chain(shared) {
+        // The program has ended, so its context's callback may be gone.
+        let mut mistake =
+            Mistake { key: String::new(), ..Mistake::at(Check::Leaks, "leak", site, &Weak::new()) };
+        mistake.marks.extend(object.split(' ').next().map(String::from));
+        is_in_journal &=
+            findings.add_to_journal(&mistake, 1, || format!("never released: {object}{}", site.line()));
+        if !mistake.is_excused() {
+            *counts.entry(object + &site.line()).or_default() += 1;
+        }
     }
     if !counts.is_empty() {
         let list: String = counts.iter().map(|(leak, count)| format!("\n  {count} x {leak}")).collect();
-        // The program has ended, so its context's callback may be gone.
-        finding::publish(Check::Leaks, &format!("these objects were never released{list}"));
+        announce(&format!("leaks: these objects were never released{list}"), is_in_journal);
     }
 }

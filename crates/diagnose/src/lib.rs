@@ -1,4 +1,4 @@
-//! Observers of the runtime: the checks, the shuffle and the trace. `docs/debugging.md` is their manual.
+//! Observers of the runtime: the checks, the shuffle and the trace. `docs/checks.md` is their manual.
 //!
 //! They share one picture of the program, made of [`Operation`]s, behind one lock. The scheduler's lock may
 //! be held when that is taken, never the other way round.
@@ -18,7 +18,6 @@ mod rivals;
 mod shuffle;
 mod site;
 mod stall;
-mod tally;
 mod trace;
 
 use std::ops::Range;
@@ -27,16 +26,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use rustc_hash::FxHashMap;
 use weftcl_checks::written;
 use weftcl_exec::{Fault, Footprint};
-use weftcl_host::config::{Check, Checks, settings};
+use weftcl_host::config::{Check, Checks, settings, warn};
 use weftcl_host::os;
 use weftcl_host::os::PerProcess;
+use weftcl_report::tally::TallyFile;
 use weftcl_runtime::observer::{
     Activity, Contents, Gate, Hazard, Observer, Record, Span, Storage, Submission,
 };
 use weftcl_runtime::sys::*;
-use weftcl_runtime::{Action, Command, Context, Mapping, Queue, observer};
+use weftcl_runtime::{Action, Command, Context, Error, Mapping, Queue, observer};
 
-use self::finding::Findings;
+use self::finding::{Findings, Mistake};
 use self::hazards::Hazards;
 use self::host_memory::HostMemory;
 pub use self::leaks::{check_leaks, note_handle};
@@ -50,7 +50,6 @@ use self::portability::PortabilityCheck;
 use self::shuffle::Shuffle;
 use self::site::CallSite;
 use self::stall::StallCheck;
-use self::tally::Tally;
 use self::trace::Trace;
 
 /// Starts to observe, if a setting asks for it.
@@ -64,9 +63,9 @@ pub fn install() {
 }
 
 /// An entry point has failed. Programs find out what a device has by asking, so queries do not count.
-pub fn note_failed_call(message: &str) {
-    if settings().tally.is_some() && !message.starts_with("clGet") {
-        state().tally.iter_mut().for_each(|tally| tally.count_failure(message));
+pub fn note_failed_call(function: &str, error: &Error) {
+    if settings().tally.is_some() && !function.starts_with("clGet") {
+        state().tally.iter_mut().for_each(|tally| tally.count_failure(function, error.code, &error.message));
     }
 }
 
@@ -89,13 +88,17 @@ struct State {
     stall: StallCheck,
     shuffle: Option<Shuffle>,
     trace: Option<Trace>,
-    tally: Option<Tally>,
+    tally: Option<TallyFile>,
 }
 
 fn state() -> MutexGuard<'static, State> {
     static STATE: PerProcess<Mutex<State>> = PerProcess::new(|| {
         let (shuffle, trace) = (settings().shuffle.map(Shuffle::new), settings().trace.as_deref());
-        let tally = settings().tally.as_deref().and_then(Tally::create);
+        let tally = settings().tally.as_deref().and_then(|folder| {
+            let complain =
+                |problem: &_| warn(format_args!("cannot write in {}: {problem}", folder.display()));
+            TallyFile::create(folder).inspect_err(complain).ok()
+        });
         Mutex::new(State { shuffle, tally, trace: trace.and_then(Trace::create), ..State::default() })
     });
     STATE.get().lock().unwrap_or_else(PoisonError::into_inner)
@@ -197,11 +200,11 @@ impl Observer for Diagnostics {
         let touched = footprint.map(Footprint::touched).unwrap_or_default();
         let State { order, objects, findings, tally, trace, .. } = &mut *state();
         if let Action::Launch(launch) = command.action() {
-            tally.iter_mut().for_each(Tally::count_launch);
+            tally.iter_mut().for_each(TallyFile::count_launch);
             trace.iter_mut().for_each(|trace| trace.launched(&operation, launch, footprint.is_some()));
         }
         for (fault, check) in faults.iter().filter_map(|fault| Some((fault, fault.finding()?))) {
-            findings.report_once(check, format!("{:?}", fault.source), &operation, || match check {
+            findings.report(Mistake::in_kernel(check, fault, &operation), || match check {
                 Check::Memory => format!("{fault}\n  {operation} fails{}", operation.site.line()),
                 _ => format!("{fault}\n  found in {operation}{}", operation.site.line()),
             });
@@ -213,6 +216,10 @@ impl Observer for Diagnostics {
         if checks.order {
             order.ran(&operation, touched, objects, findings);
         }
+    }
+
+    fn excuses(&self, record: &Record, fault: &Fault) -> bool {
+        Mistake::in_kernel(Check::Memory, fault, &Operation::of(record)).is_excused()
     }
 
     fn polled(&self, record: &Record, status: cl_int) -> cl_int {

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use weftcl_host::config::settings;
-use weftcl_host::os;
+use weftcl_host::{demangled, os};
 use weftcl_runtime::observer::{Record, Submission};
 use weftcl_runtime::sys::*;
 use weftcl_runtime::{Action, Context};
@@ -23,6 +23,8 @@ pub struct Label {
     pub queue: u64,
     /// The kernel's name, or the kind of command.
     pub name: String,
+    /// The name by which the application knows the kernel, which may be mangled.
+    pub symbol: String,
     pub is_kernel: bool,
     /// For the order check, what tells the kernel from others of its name.
     pub kernel: Option<(u64, usize)>,
@@ -76,6 +78,7 @@ impl Operation {
             number,
             queue,
             name: name.into(),
+            symbol: String::new(),
             is_kernel: false,
             kernel: None,
             step,
@@ -84,7 +87,7 @@ impl Operation {
         };
         if let Action::Launch(launch) = submission.command.action() {
             let info = launch.kernel().info();
-            (label.name, label.is_kernel) = (info.name.clone(), true);
+            (label.name, label.symbol, label.is_kernel) = (demangled(&info.name), info.name.clone(), true);
             label.kernel = settings().checks.order.then(|| launch.kernel().identity());
             for (index, (argument, parameter)) in launch.arguments().iter().zip(&info.parameters).enumerate()
             {

@@ -12,7 +12,7 @@ use weftcl_exec::{RangeSet, Use};
 use weftcl_host::config::{Check, settings};
 use weftcl_runtime::{Action, Command, DeclaredAccess, Mapping};
 
-use super::finding::Findings;
+use super::finding::{Findings, Mistake};
 use super::objects::Objects;
 use super::operation::{Label, Operation};
 use super::past::Past;
@@ -160,18 +160,20 @@ impl LastAccess {
             && old.touch.bytes.within(stretch.clone()).all(|range| bytes.covers(range))
     }
 
-    /// A line of a report, and the same without what differs between repeats.
-    fn describe(&self, address: u64) -> (String, String) {
+    /// A line of a report, what is the same for its repeats, and what is the same in every run.
+    fn describe(&self, address: u64) -> [String; 3] {
         let (label, how) = (&self.operation.label, self.touch.how);
         let verb = if how.is_write { "writes" } else { "reads" };
         let manner = if how.is_atomic { " atomically" } else { "" };
         let arguments = label.arguments.iter().filter(|(bytes, _)| bytes.contains(&address));
         let names: Vec<_> = arguments.map(|(_, name)| name.as_str()).collect();
         let path = if names.is_empty() { String::new() } else { format!(" through {}", names.join(" or ")) };
-        (
+        let kind = if label.is_kernel { "kernel" } else { &label.name };
+        [
             format!("{} {verb} them{manner}{path}{}", self.operation, self.operation.site.line()),
             format!("{} {:?}{path}", label.kind(), label.kernel),
-        )
+            format!("{kind}{path} in {}", self.operation.site.function()),
+        ]
     }
 }
 
@@ -187,26 +189,34 @@ impl ConflictFinder<'_> {
         let Some(bytes) = old.clash(new) else { return };
         let is_in_turn = old.operation.label.number < new.operation.label.number;
         let (first, second) = if is_in_turn { (old, new) } else { (new, old) };
-        self.report(first, second, &bytes, "nothing orders two commands that use", |first, second| {
-            let (earlier, later) = (first.label.number, second.label.number);
-            match first.label.step.zip(second.label.step) {
-                Some((from, to)) if to.checked_sub(from) == Some((later - earlier) as usize) => {
-                    format!("add the sync point of step {from} to the wait list of step {to}")
-                }
-                _ => {
-                    let name = |operation: &Operation| {
-                        let whole =
-                            if operation.label.step.is_some() { "the command buffer with " } else { "" };
-                        format!("{whole}#{}", operation.label.number)
-                    };
-                    let (from, to) = (name(first), name(second));
-                    match first.label.has_event {
-                        true => format!("add the event of {from} to the wait list of {to}"),
-                        false => format!("ask for the event of {from}, and add it to the wait list of {to}"),
+        self.report(
+            first,
+            second,
+            &bytes,
+            ("unordered", "nothing orders two commands that use"),
+            |first, second| {
+                let (earlier, later) = (first.label.number, second.label.number);
+                match first.label.step.zip(second.label.step) {
+                    Some((from, to)) if to.checked_sub(from) == Some((later - earlier) as usize) => {
+                        format!("add the sync point of step {from} to the wait list of step {to}")
+                    }
+                    _ => {
+                        let name = |operation: &Operation| {
+                            let whole =
+                                if operation.label.step.is_some() { "the command buffer with " } else { "" };
+                            format!("{whole}#{}", operation.label.number)
+                        };
+                        let (from, to) = (name(first), name(second));
+                        match first.label.has_event {
+                            true => format!("add the event of {from} to the wait list of {to}"),
+                            false => {
+                                format!("ask for the event of {from}, and add it to the wait list of {to}")
+                            }
+                        }
                     }
                 }
-            }
-        });
+            },
+        );
     }
 
     /// Reports an access to mapped bytes. One that does not follow the map, or that was enqueued after the unmap, is
@@ -219,7 +229,7 @@ impl ConflictFinder<'_> {
                 &mapped.map,
                 new,
                 &bytes,
-                "a command uses, while the host has them mapped,",
+                ("mapped", "a command uses, while the host has them mapped,"),
                 |_, user| format!("unmap them first, and let #{} wait for that", user.label.number),
             );
         }
@@ -230,37 +240,42 @@ impl ConflictFinder<'_> {
         first: &LastAccess,
         second: &LastAccess,
         bytes: &RangeSet,
-        headline: &str,
+        (rule, headline): (&'static str, &str),
         remedy: impl FnOnce(&Operation, &Operation) -> String,
     ) {
         let Some(Range { start, end }) = bytes.hull() else { return };
         let is_ignored =
-            |label: &Label| label.is_kernel && settings().ignored.covers(Check::Order, &label.name);
+            |label: &Label| label.is_kernel && settings().ignored.covers(Check::Order, &label.symbol);
         if is_ignored(&first.operation.label) || is_ignored(&second.operation.label) {
             return;
         }
-        let [(one, one_kind), (other, other_kind)] = [first, second].map(|access| access.describe(start));
+        let [[one, one_kind, one_mark], [other, other_kind, other_mark]] =
+            [first, second].map(|access| access.describe(start));
         let mut key = [one_kind, other_kind];
         key.sort();
-        self.findings.report_once(Check::Order, key.join("\n"), &second.operation, || {
-            let some = if bytes.count() < end - start {
-                format!("{} of the ", bytes.count())
-            } else {
-                String::new()
-            };
-            let place = match self.objects.at(start) {
-                Some(it) => format!(
-                    "bytes {}..{} of {it}{}",
-                    start - it.bytes.start,
-                    end - it.bytes.start,
-                    it.site.line()
-                ),
-                None => format!("bytes {start:#x}..{end:#x} of host memory"),
-            };
-            format!(
-                "{headline} {some}{place}\n  {one}\n  {other}\n  {}",
-                remedy(&first.operation, &second.operation)
-            )
-        });
+        let (key, marks) = (key.join("\n"), vec![one_mark, other_mark]);
+        self.findings.report(
+            Mistake { key, marks, ..Mistake::of(Check::Order, rule, &second.operation) },
+            || {
+                let some = if bytes.count() < end - start {
+                    format!("{} of the ", bytes.count())
+                } else {
+                    String::new()
+                };
+                let place = match self.objects.at(start) {
+                    Some(it) => format!(
+                        "bytes {}..{} of {it}{}",
+                        start - it.bytes.start,
+                        end - it.bytes.start,
+                        it.site.line()
+                    ),
+                    None => format!("bytes {start:#x}..{end:#x} of host memory"),
+                };
+                format!(
+                    "{headline} {some}{place}\n  {one}\n  {other}\n  {}",
+                    remedy(&first.operation, &second.operation)
+                )
+            },
+        );
     }
 }

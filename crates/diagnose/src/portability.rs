@@ -9,7 +9,7 @@ use weftcl_host::config::Check;
 use weftcl_runtime::observer::Submission;
 use weftcl_runtime::{Action, Mapping};
 
-use super::finding::Findings;
+use super::finding::{Findings, Mistake};
 use super::operation::Operation;
 use super::past::Past;
 use super::site::CallSite;
@@ -69,8 +69,9 @@ impl PortabilityCheck {
             }
             (Some(Mapping::Ends(address)), _) => match self.maps.iter().rposition(|map| map.0 == address) {
                 Some(place) => _ = self.maps.remove(place),
-                None => findings.report_once(Check::Portability, format!("unmap {}", operation.site.text()), operation, || {
-                    format!("SVM is unmapped that was not mapped, which other drivers refuse\n  it is {operation}{}", operation.site.line())
+                None => findings.report(Mistake::of(Check::Portability, "unmap", operation), || {
+                    let place = operation.site.line();
+                    format!("SVM is unmapped that was not mapped, which other drivers refuse\n  it is {operation}{place}")
                 }),
             },
             _ => {}
@@ -81,7 +82,7 @@ impl PortabilityCheck {
         if let Some((_, _, earlier)) =
             self.maps.iter().find(|open| open.1.intersection(&written).hull().is_some())
         {
-            findings.report_once(Check::Portability, format!("map {}", map.site.text()), map, || {
+            findings.report(Mistake::of(Check::Portability, "maps-overlap", map), || {
                 format!(
                     "two maps for writing overlap\n  {earlier} is still mapped{}\n  {map} maps some of it again{}\n  unmap the first before",
                     earlier.site.line(),
@@ -111,8 +112,9 @@ impl PortabilityCheck {
     pub fn began_to_wait(&mut self, call: &str, awaited: &[Arc<Operation>], findings: &mut Findings) {
         awaited.iter().for_each(|operation| self.flushed(operation.label.queue));
         if let Ok(Some(owner)) = CALLED_BACK.try_with(|owner| owner.borrow().clone()) {
-            let place = CallSite::here().line();
-            findings.report_once(Check::Portability, format!("callback{place}"), &owner, || {
+            let site = CallSite::here_under_lock();
+            let place = site.line();
+            findings.report(Mistake::at(Check::Portability, "callback-blocks", &site, &owner.context), || {
                 format!(
                     "a callback blocks, which may hold up the thread that other drivers need to end the wait\n  \
                      a callback of {owner} is in {call}{place}\n  enqueue without blocking, or leave it to another thread"
@@ -129,8 +131,8 @@ impl PortabilityCheck {
     fn report_crossings(&mut self, subject: &str, awaited: &Operation, findings: &mut Findings) {
         let past = awaited.past();
         let report = |(_, [earlier, later]): (_, [Arc<Operation>; 2])| {
-            let key = format!("flush {} {}", earlier.site.text(), later.site.text());
-            findings.report_once(Check::Portability, key, &later, || {
+            let key = format!("{} {}", earlier.site.text(), later.site.text());
+            findings.report(Mistake { key, ..Mistake::of(Check::Portability, "no-flush", &later) }, || {
                 let queue = earlier.label.queue;
                 format!(
                     "{subject} needs a command of another queue, which was never flushed\n  {later} waits{}\n  \
@@ -157,8 +159,9 @@ impl PortabilityCheck {
             return polls.in_all < MOST_POLLS;
         }
         if is_unflushed {
-            let (place, queue) = (CallSite::here().line(), polled.label.queue);
-            findings.report_once(Check::Portability, format!("poll{place}"), polled, || {
+            let site = CallSite::here_under_lock();
+            let (place, queue) = (site.line(), polled.label.queue);
+            findings.report(Mistake::at(Check::Portability, "poll", &site, &polled.context), || {
                 format!(
                     "the host polls a command that was never flushed{place}\n  it is {polled}{}\n  call clFlush on queue {queue} first",
                     polled.site.line()

@@ -9,7 +9,7 @@ use weftcl_host::config::{Check, settings, warn};
 use weftcl_host::os;
 use weftcl_runtime::sys::*;
 
-use super::finding::Findings;
+use super::finding::{Findings, Mistake};
 use super::operation::Operation;
 use super::trace::Trace;
 use super::{ActivityKind, State, ThreadActivity, state};
@@ -122,7 +122,8 @@ impl StallCheck {
         stalls.extend(self.outside.stalled(blockage(&awaited), now).map(|blockage| (subject, blockage)));
         for (subject, Blockage { chain, .. }) in stalls {
             let cause = &chain[chain.len() - 1];
-            findings.report_once(Check::Stall, cause.label.number.to_string(), cause, || {
+            let key = cause.label.number.to_string();
+            findings.report(Mistake { key, ..Mistake::of(Check::Stall, "stall", cause) }, || {
                 trace.iter_mut().for_each(|trace| trace.stuck(&[&chain[..1], &with_callbacks].concat()));
                 let (links, blocked) = (describe("it", &chain), self.blocked_callbacks(now));
                 format!(
@@ -130,6 +131,10 @@ impl StallCheck {
                     callbacks_to_come(&with_callbacks, &chain)
                 )
             });
+            // Whoever reads the journal waits for the process, which would never end. Other tests may then go on.
+            if settings().journal.is_some() && !settings().ignored.covers_all(Check::Stall) {
+                os::end_process();
+            }
         }
     }
 

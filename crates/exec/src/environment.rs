@@ -3,13 +3,17 @@
 use std::ops::Range;
 
 use weftcl_builtins::{Image, Region, ServiceContext};
+use weftcl_host::demangled;
 use weftcl_ir::{AddressSpace, SourceLine};
 use weftcl_plan::{Bound, Plan};
 
 use super::bindings::{Bindings, BoundObject};
 use super::{Argument, Fault, PRINTF_BUFFER_SIZE, Reach};
-use crate::output::{FaultKind, FaultSource};
+use crate::output::{CitedLine, FaultKind, FaultSource};
 use crate::{Frames, Invocation, LaunchOutput};
+
+/// Enough to get past a comment.
+const LINES_BEFORE: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Environment<'a> {
@@ -186,8 +190,26 @@ impl Environment<'_> {
         reported.push(source);
         self.output.note_fault(source, || {
             let ((place, what), kernel) = (describe(), self.launch.info().name.clone());
-            Fault { source, place: format!("kernel {}{place}", printable(&kernel)), kernel, what }
+            let mut cited: Vec<_> = lines.into_iter().filter_map(|line| self.cited(line)).collect();
+            cited.dedup();
+            let before =
+                (1..lines[0].line).rev().take(LINES_BEFORE).map(|line| SourceLine { line, ..lines[0] });
+            let object = object.filter(|&object| object < self.bindings.objects.len());
+            Fault {
+                source,
+                place: format!("kernel {}{place}", printable(&demangled(&kernel))),
+                kernel,
+                what,
+                lines: cited,
+                lines_before: before.filter_map(|line| self.text_of(line)).collect(),
+                object: object.map(|object| self.name_of(object)).unwrap_or_default(),
+            }
         });
+    }
+
+    fn cited(&self, place: SourceLine) -> Option<CitedLine> {
+        let file = self.launch.program.module.files.get(place.file as usize).filter(|_| place.line > 0)?;
+        Some(CitedLine { file: printable(file), line: place.line, text: self.text_of(place) })
     }
 
     pub fn id_of(&self, fault_site: FaultSite) -> String {
@@ -201,9 +223,8 @@ impl Environment<'_> {
         place.into_iter().chain(self.text_of(line).map(|text| format!("\n    | {text}"))).collect()
     }
 
-    fn place_of(&self, SourceLine { file, line }: SourceLine) -> Option<String> {
-        let name = self.launch.program.module.files.get(file as usize)?;
-        (line > 0).then(|| format!("{}:{line}", printable(name)))
+    fn place_of(&self, line: SourceLine) -> Option<String> {
+        self.cited(line).map(|cited| format!("{}:{}", cited.file, cited.line))
     }
 
     fn text_of(&self, SourceLine { file, line }: SourceLine) -> Option<String> {

@@ -31,7 +31,7 @@ pub use self::footprint::{Footprint, Marker, ThreadFootprint, Use};
 pub use self::frames::Frames;
 pub use self::grid::{Grid, WorkUnit, suggest_local_size};
 pub use self::invocation::Invocation;
-pub use self::output::{Fault, FaultKind, FaultSource, LaunchOutput, PRINTF_BUFFER_SIZE};
+pub use self::output::{CitedLine, Fault, FaultKind, FaultSource, LaunchOutput, PRINTF_BUFFER_SIZE};
 pub use self::partial::PartialAccess;
 pub use self::permutation::Permutation;
 pub use self::program::LoadedProgram;

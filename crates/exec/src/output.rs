@@ -33,6 +33,34 @@ pub enum FaultKind {
     Unchecked,
 }
 
+impl FaultKind {
+    /// Fingerprints depend on these names.
+    pub fn name(self) -> &'static str {
+        match self {
+            FaultKind::Write => "write",
+            FaultKind::Read => "read",
+            FaultKind::Barrier => "barrier",
+            FaultKind::Misaligned => "misaligned",
+            FaultKind::Forbidden => "forbidden",
+            FaultKind::Subscript => "subscript",
+            FaultKind::Division => "division",
+            FaultKind::Race => "race",
+            FaultKind::Unwritten => "unwritten",
+            FaultKind::Unportable => "unportable",
+            FaultKind::LostOutput => "lost-output",
+            FaultKind::Unchecked => "unchecked",
+        }
+    }
+}
+
+/// A line of a kernel's source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CitedLine {
+    pub file: String,
+    pub line: u32,
+    pub text: Option<String>,
+}
+
 /// Something that went wrong in a kernel. The launch went on: an out-of-bounds read gave zero, a write was dropped.
 #[derive(Clone, Debug)]
 pub struct Fault {
@@ -41,6 +69,12 @@ pub struct Fault {
     /// The kernel, and its line if that is known.
     pub place: String,
     pub what: String,
+    /// One line, or the two of a race, as far as they are known.
+    pub lines: Vec<CitedLine>,
+    /// The text of the few lines before the first, the nearest first.
+    pub lines_before: Vec<String>,
+    /// The name of the argument or variable that it is about, if any.
+    pub object: String,
 }
 
 impl fmt::Display for Fault {

@@ -252,7 +252,7 @@ impl Work for Task {
                 Ok(())
             });
         }
-        if !faults.is_empty() && super::faults::settle(&faults, &self.queue) {
+        if !faults.is_empty() && super::faults::settle(&faults, &self.queue, self.record.as_ref()) {
             return CL_OUT_OF_RESOURCES;
         }
         let Some(failure) = self.failure.get() else { return CL_COMPLETE };

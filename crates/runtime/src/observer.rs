@@ -34,6 +34,8 @@ pub trait Observer: Sync {
     fn has_lost_memory(&self, record: &Record) -> bool;
     /// The command has done its work, and still holds its memory.
     fn ran(&self, record: &Record, command: &Command, footprint: Option<&Footprint>, faults: &[Fault]);
+    /// Whether the user has accepted this fault, so that it does not fail its command.
+    fn excuses(&self, record: &Record, fault: &Fault) -> bool;
     /// Called when the application queries the status. Returns the status to report, which may be an earlier one.
     fn polled(&self, record: &Record, status: cl_int) -> cl_int;
     fn will_call_back(&self, record: &Record);

@@ -2,10 +2,8 @@
 
 mod doctor;
 mod dump;
-mod findings;
 mod run;
 mod timeline;
-mod verdict;
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::io::{ErrorKind, Write};

@@ -25,6 +25,11 @@ impl Check {
     pub fn name(self) -> &'static str {
         ["order", "memory", "races", "uninit", "stall", "leaks", "portability"][self as usize]
     }
+
+    /// `all` leaves out what is no mistake on this driver.
+    fn is_named(self, word: &str) -> bool {
+        word == self.name() || word == "all" && self != Check::Portability
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,16 +44,18 @@ pub struct Checks {
 }
 
 impl Checks {
+    /// A word with a minus takes checks out again. A list that starts with one starts from `all`.
     pub fn parse(text: &str) -> Option<Checks> {
-        let words: Vec<_> = text.split(',').map(|word| word.trim().to_ascii_lowercase()).collect();
-        // A program that is not portable is still right here.
-        let names = |word: &String, check: Check| {
-            word == check.name() || word == "all" && check != Check::Portability
-        };
-        let [order, memory, races, uninit, stall, leaks, portability] =
-            Check::ALL.map(|check| words.iter().any(|word| names(word, check)));
-        let are_known = words.iter().all(|word| Check::ALL.iter().any(|&check| names(word, check)));
-        are_known.then_some(Checks { order, memory, races, uninit, stall, leaks, portability })
+        let text = text.trim().to_ascii_lowercase();
+        let mut chosen = Check::ALL.map(|check| text.starts_with('-') && check.is_named("all"));
+        for word in text.split(',').map(str::trim) {
+            let name = word.strip_prefix('-').unwrap_or(word);
+            let mut named = Check::ALL.into_iter().filter(|check| check.is_named(name)).peekable();
+            named.peek()?;
+            named.for_each(|check| chosen[check as usize] = name == word);
+        }
+        let [order, memory, races, uninit, stall, leaks, portability] = chosen;
+        Some(Checks { order, memory, races, uninit, stall, leaks, portability })
     }
 
     pub fn has(self, check: Check) -> bool {
@@ -62,32 +69,55 @@ impl Checks {
     }
 }
 
-/// Checks, each with the name of a kernel. A name that ends in `*` stands for all that start so.
+/// Checks that are silent, altogether or about one kernel. A name that ends in `*` stands for all that start so.
 #[derive(Default)]
-pub struct Ignored(Vec<(Checks, String)>);
+pub struct Ignored(Vec<(Checks, Option<String>)>);
 
 impl Ignored {
     pub fn parse(text: &str) -> Option<Ignored> {
         let rule = |rule: &str| {
-            let (checks, kernel) = rule.split_once(':')?;
+            let Some((checks, kernel)) = rule.split_once(':') else {
+                return Some((Checks::parse(rule)?, None));
+            };
             let (checks, kernel) = (Checks::parse(checks)?, kernel.trim());
             let is_about_kernels = checks.order || checks.look_inside_kernels();
             let is_name = !kernel.is_empty() && !kernel.strip_suffix('*').unwrap_or(kernel).contains('*');
-            (is_about_kernels && is_name).then(|| (checks, kernel.to_owned()))
+            (is_about_kernels && is_name).then(|| (checks, Some(kernel.to_owned())))
         };
         text.split(',').map(rule).collect::<Option<_>>().map(Ignored)
     }
 
+    /// A rule may name a kernel of C++ in either form.
     pub fn covers(&self, check: Check, kernel: &str) -> bool {
-        let names_it =
-            |name: &str| name.strip_suffix('*').map_or(name == kernel, |start| kernel.starts_with(start));
-        self.0.iter().any(|(checks, name)| checks.has(check) && names_it(name))
+        let names = |name: &str, kernel: &str| {
+            name.strip_suffix('*').map_or(name == kernel, |start| kernel.starts_with(start))
+        };
+        let names_it = |name: &str| names(name, kernel) || names(name, &crate::demangled(kernel));
+        self.0.iter().any(|(checks, name)| checks.has(check) && name.as_deref().is_none_or(names_it))
+    }
+
+    pub fn covers_all(&self, check: Check) -> bool {
+        self.0.iter().any(|(checks, name)| checks.has(check) && name.is_none())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_minus_takes_a_check_out() {
+        let rest = Checks::parse("order,memory,races,uninit,stall");
+        assert_eq!([Checks::parse("all, -leaks"), Checks::parse("-leaks")], [rest; 2]);
+        assert_eq!([Checks::parse("all,-leak"), Checks::parse("all,")], [None; 2]);
+    }
+
+    #[test]
+    fn a_rule_without_a_kernel_covers_the_whole_check() {
+        let ignored = Ignored::parse("leaks,uninit,races:ns::scan*").unwrap();
+        assert!(ignored.covers_all(Check::Leaks) && ignored.covers(Check::Uninit, "k"));
+        assert!(!ignored.covers_all(Check::Races) && ignored.covers(Check::Races, "_ZTSN2ns4scanIfEE"));
+    }
 
     #[test]
     fn a_rule_covers_its_check_and_kernels_only() {

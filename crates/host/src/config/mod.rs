@@ -69,9 +69,9 @@ settings! {
     /// the whole seconds that a compiler may run
     compile_time: Duration = "WEFTCL_COMPILE_SECONDS", Duration::from_secs(600),
         |text| text.parse::<u32>().ok().filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()));
-    /// order, memory, races, uninit, stall, leaks or all of those, and portability, separated by commas
+    /// names of checks or all, separated by commas, and with a minus those to leave out
     checks: Checks = "WEFTCL_CHECK", Checks::default(), Checks::parse;
-    /// CHECK:KERNEL, separated by commas
+    /// CHECK or CHECK:KERNEL, separated by commas
     ignored: Ignored = "WEFTCL_IGNORE", Ignored::default(), Ignored::parse;
     /// the MiB that each of races and uninit may take
     check_bytes: u64 = "WEFTCL_CHECK_SIZE", 2048 << 20, |text| text.parse::<u64>().ok()?.checked_mul(1 << 20);
@@ -80,6 +80,11 @@ settings! {
         |text| Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|time| !time.is_zero());
     /// a file to which each finding of a check adds a line
     findings: Option<PathBuf> = "WEFTCL_FINDINGS", None, |text| Some(Some(text.into()));
+    /// a folder in which each process keeps its findings, in place of printing them
+    journal: Option<PathBuf> = "WEFTCL_JOURNAL", None, |text| Some(Some(text.into()));
+    /// a file of accepted findings, or all
+    baseline: Baseline = "WEFTCL_BASELINE", Baseline::Nothing,
+        |text| Some(if text == "all" { Baseline::Everything } else { Baseline::File(text.into()) });
     /// a folder in which each process counts its launches and failed calls
     tally: Option<PathBuf> = "WEFTCL_TALLY", None, |text| Some(Some(text.into()));
     /// a whole number, which seeds the order of commands
@@ -124,6 +129,14 @@ pub enum CacheFolder {
     Default,
     At(PathBuf),
     Off,
+}
+
+/// The findings that are accepted, and so fail nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Baseline {
+    Nothing,
+    File(PathBuf),
+    Everything,
 }
 
 #[inline]

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use weftcl_report::counted;
+
 use super::{TimedSpan, TraceFile};
-use crate::verdict::counted;
 
 /// Of a longer path, the steps that take the most time are shown.
 const SHOWN_STEPS: usize = 12;

@@ -90,3 +90,17 @@ pub fn module_at(address: usize) -> Option<LoadedLibrary> {
     let path = if path.as_os_str().is_empty() { std::env::current_exe().ok()? } else { path };
     Some(LoadedLibrary { path, base })
 }
+
+/// The command lines of this process and of the nearest ones above it.
+pub fn command_lines() -> Vec<Vec<String>> {
+    const MOST: usize = 4;
+    let parent = |process: &String| {
+        let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+        status.lines().find_map(|line| Some(line.strip_prefix("PPid:")?.trim().to_owned()))
+    };
+    let words = |process: String| {
+        let line = std::fs::read(format!("/proc/{process}/cmdline")).ok()?;
+        Some(String::from_utf8_lossy(&line).split_terminator('\0').map(String::from).collect())
+    };
+    std::iter::successors(Some("self".to_owned()), parent).take(MOST).map_while(words).collect()
+}

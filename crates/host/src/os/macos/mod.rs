@@ -103,3 +103,8 @@ pub fn module_at(address: usize) -> Option<LoadedLibrary> {
 pub fn spread_pages(_start: usize, _length: usize) {}
 
 pub fn stay_near(_worker: usize, _workers: usize) {}
+
+/// The command line of this process. Those of the processes above it are not known.
+pub fn command_lines() -> Vec<Vec<String>> {
+    vec![std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect()]
+}

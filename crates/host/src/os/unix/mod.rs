@@ -93,3 +93,17 @@ pub fn write_to_c_stdout(text: &[u8]) {
         libc::fflush(stdout);
     });
 }
+
+/// Looks for a function of the Python in this process. The name ends in a zero.
+pub fn python_symbol(name: &str) -> Option<*mut libc::c_void> {
+    let name = std::ffi::CStr::from_bytes_with_nul(name.as_bytes()).ok()?;
+    // SAFETY: the name is a C string. The second call clears the error, which the host might take for its own.
+    let (address, _) = unsafe { (libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()), libc::dlerror()) };
+    (!address.is_null()).then_some(address)
+}
+
+/// Ends the process at once, and runs none of its code.
+pub fn end_process() {
+    // SAFETY: the calls have no preconditions.
+    unsafe { libc::kill(libc::getpid(), libc::SIGKILL) };
+}

@@ -16,9 +16,12 @@ use std::time::Instant;
 use windows_sys::Win32::Foundation::{FILETIME, HMODULE};
 use windows_sys::Win32::System::LibraryLoader::{
     GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN,
-    GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT, GetModuleFileNameW, GetModuleHandleExW,
+    GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT, GetModuleFileNameW, GetModuleHandleA, GetModuleHandleExW,
+    GetProcAddress,
 };
-use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetCurrentThreadId, GetProcessTimes};
+use windows_sys::Win32::System::Threading::{
+    GetCurrentProcess, GetCurrentThreadId, GetProcessTimes, TerminateProcess,
+};
 
 pub use self::child::{Child, is_shortage};
 pub use self::facts::{cpu_count, cpu_facts};
@@ -128,3 +131,27 @@ pub fn write_to_c_stdout(text: &[u8]) {
 pub fn spread_pages(_start: usize, _length: usize) {}
 
 pub fn stay_near(_worker: usize, _workers: usize) {}
+
+/// The command line of this process. Those of the processes above it are not known.
+pub fn command_lines() -> Vec<Vec<String>> {
+    vec![std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect()]
+}
+
+/// Looks for a function of the Python in this process. The name ends in a zero.
+pub fn python_symbol(name: &str) -> Option<*mut c_void> {
+    let name = std::ffi::CStr::from_bytes_with_nul(name.as_bytes()).ok()?;
+    (10..30).find_map(|minor| {
+        // SAFETY: both names end in a zero, and the module is loaded.
+        unsafe {
+            let module = GetModuleHandleA(format!("python3{minor}.dll\0").as_ptr());
+            let function = (!module.is_null()).then(|| GetProcAddress(module, name.as_ptr().cast()))??;
+            Some(function as *mut c_void)
+        }
+    })
+}
+
+/// Ends the process at once, and runs none of its code.
+pub fn end_process() {
+    // SAFETY: the calls have no preconditions.
+    unsafe { TerminateProcess(GetCurrentProcess(), 1) };
+}
