@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::{LazyLock, Weak};
 
 use rustc_hash::FxHashSet;
-use weftcl_exec::{Fault, FaultKind};
+use weftcl_exec::Fault;
 use weftcl_host::config::{Baseline, Check, settings, warn};
 use weftcl_host::{demangled, os};
 use weftcl_report::journal::{Entry, Journal};
@@ -41,16 +41,10 @@ impl<'a> Mistake<'a> {
 
     /// A mistake of a kernel, whose cause is the text of its lines, whichever kernel they are part of.
     pub fn in_kernel(check: Check, fault: &'a Fault, launch: &'a Operation) -> Mistake<'a> {
-        let texts = fault.lines.iter().filter_map(|line| line.text.as_ref());
+        let texts = fault.lines.iter().filter_map(|line| line.text.as_ref()).chain(&fault.line_before);
         let mut marks: Vec<_> = texts.map(|text| code_of(text, &fault.kernel)).collect();
         if marks.is_empty() {
             marks.push(demangled(&fault.kernel));
-        }
-        // All barriers look alike.
-        if fault.source.kind == FaultKind::Barrier {
-            marks.extend(fault.lines_before.iter().map(|text| code_of(text, &fault.kernel)).find(|code| {
-                code.contains(char::is_alphabetic) && !code.trim_start().starts_with(['*', '#'])
-            }));
         }
         marks.push(fault.object.clone());
         let (key, rule) = (format!("{:?}", fault.source), fault.source.kind.name());

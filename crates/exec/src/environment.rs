@@ -4,16 +4,13 @@ use std::ops::Range;
 
 use weftcl_builtins::{Image, Region, ServiceContext};
 use weftcl_host::demangled;
-use weftcl_ir::{AddressSpace, SourceLine};
+use weftcl_ir::{AddressSpace, Op, SourceLine};
 use weftcl_plan::{Bound, Plan};
 
 use super::bindings::{Bindings, BoundObject};
 use super::{Argument, Fault, PRINTF_BUFFER_SIZE, Reach};
 use crate::output::{CitedLine, FaultKind, FaultSource};
 use crate::{Frames, Invocation, LaunchOutput};
-
-/// Enough to get past a comment.
-const LINES_BEFORE: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Environment<'a> {
@@ -192,8 +189,6 @@ impl Environment<'_> {
             let ((place, what), kernel) = (describe(), self.launch.info().name.clone());
             let mut cited: Vec<_> = lines.into_iter().filter_map(|line| self.cited(line)).collect();
             cited.dedup();
-            let before =
-                (1..lines[0].line).rev().take(LINES_BEFORE).map(|line| SourceLine { line, ..lines[0] });
             let object = object.filter(|&object| object < self.bindings.objects.len());
             Fault {
                 source,
@@ -201,10 +196,16 @@ impl Environment<'_> {
                 kernel,
                 what,
                 lines: cited,
-                lines_before: before.filter_map(|line| self.text_of(line)).collect(),
+                line_before: (kind == FaultKind::Barrier).then(|| self.code_before(lines[0])).flatten(),
                 object: object.map(|object| self.name_of(object)).unwrap_or_default(),
             }
         });
+    }
+
+    fn code_before(&self, place: SourceLine) -> Option<String> {
+        let insts = self.launch.program.module.functions.values().flat_map(|function| function.all_insts());
+        let lines = insts.filter(|inst| !matches!(inst.op, Op::Probe(_))).map(|inst| inst.line);
+        self.text_of(lines.filter(|it| it.file == place.file && it.line < place.line).max()?)
     }
 
     fn cited(&self, place: SourceLine) -> Option<CitedLine> {

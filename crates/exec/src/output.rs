@@ -71,8 +71,8 @@ pub struct Fault {
     pub what: String,
     /// One line, or the two of a race, as far as they are known.
     pub lines: Vec<CitedLine>,
-    /// The text of the few lines before the first, the nearest first.
-    pub lines_before: Vec<String>,
+    /// For a barrier, the text of the last line of code above it, since all barriers look alike.
+    pub line_before: Option<String>,
     /// The name of the argument or variable that it is about, if any.
     pub object: String,
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::Header;
 
-/// A longer line is cut.
-const LINE_BYTES: usize = 160;
+/// A longer line is cut. Reports cut it sooner, so they have the same text under `-g`.
+const LINE_BYTES: usize = 1600;
 /// `#line` can name any number.
 const LAST_LINE: u32 = 1 << 20;
 
