@@ -45,12 +45,13 @@ set(CPACK_DEBIAN_PACKAGE_SUGGESTS "clinfo, ocl-icd-opencl-dev")
 # If CPack looked for the libraries itself, it would add a script for ldconfig, which dpkg keeps after removal.
 execute_process(COMMAND getconf GNU_LIBC_VERSION OUTPUT_VARIABLE libc ERROR_QUIET)
 string(REGEX MATCH "[0-9.]+" libc "${libc}")
+set(WEFTCL_GLIBC "${libc}" CACHE STRING "The version of glibc that the driver is built against")
 # apt is content with any one that is installed, and else takes the first that it has.
 set(clangs "clang (>= 1:15)")
 foreach(version RANGE 15 30)
   string(APPEND clangs " | clang-${version}")
 endforeach()
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${libc}), libgcc-s1, ocl-icd-libopencl1 | libopencl1, ${clangs}"
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${WEFTCL_GLIBC}), libgcc-s1, ocl-icd-libopencl1 | libopencl1, ${clangs}"
     CACHE STRING "What the package depends on")
 # With DESTDIR, the vendor file gets the library's final path and not that of the staging folder.
 set(CPACK_SET_DESTDIR ON)

@@ -1,6 +1,8 @@
 """Keeps `import pyopencl` failing where PyOpenCL is absent. `weftcl.pth` imports this when Python starts.
 
 The wheel's vendor file must be in `pyopencl/.libs`, and Python would take that folder for a namespace package.
+
+pytest would warn that this was imported before its plugins, but for the word PYTEST_DONT_REWRITE.
 """
 
 import os

@@ -81,7 +81,7 @@ def test_only_the_test_with_the_race_fails(project, workers):
 
 def test_nothing_happens_unless_asked(project):
     project.write("test_settings.py", "import os\ndef test(): assert 'WEFTCL_CHECK' not in os.environ")
-    process, failures = project.pytest()
+    process, failures = project.pytest("-Werror::pytest.PytestWarning")
     assert process.returncode == 0 and not failures and not process.stderr, process
 
 

@@ -59,7 +59,8 @@ impl TestList {
                 self.tests.iter().filter(|test| !test.command.is_empty() && words.ends_with(&test.command));
             Some(Vec::from_iter(tests.map(|test| test.name.replace(char::is_control, " "))).join(" or "))
         };
-        let listed = || entry.commands.iter().filter_map(names).find(|names| !names.is_empty());
+        // A test may start what is also another test's command, so the outermost process decides.
+        let listed = || entry.commands.iter().rev().filter_map(names).find(|names| !names.is_empty());
         entry.finding.test = entry.finding.test.take().or_else(listed);
     }
 }
