@@ -27,6 +27,7 @@ OPTIONS = {
     "baseline": ("FILE", "fail only on findings that are not in this file"),
     "write-baseline": ("FILE", "accept all findings, and write them to this file"),
     "report": ("FILE", "write the findings as SARIF (.sarif), JUnit XML (.xml) or JSON (.json)"),
+    "coverage": ("FILE", "write the lines and branches of kernels that ran, in lcov's format"),
 }
 
 # The command's program. It tells its environment, and waits for a line or for the session's death.

@@ -188,3 +188,45 @@ fn options_come_from_the_projects_file() {
     }
     assert!(!project.path().join("ran").exists());
 }
+
+const BRANCHES: &str = "kernel void k(global int *p) {
+    int i = get_global_id(0);
+    if (i < 10)
+        p[i] = 1;
+    if (p[i] < 0)
+        p[i] = i > 3 ? p[i] / 2 : p[i];
+}
+";
+
+#[test]
+fn coverage_is_merged_over_processes_and_builds_and_names_the_file() {
+    let project = Project::new(&format!("\u{feff}{}", BRANCHES.replace('\n', "\r\n")));
+    let script = "p & OPTIONS=-DOTHER LAUNCHES=2 DIE=1 p; wait; true";
+    for options in ["--coverage out/k.info", "--coverage out/k.info --check"] {
+        project.expect(options, script, 0, &["and took 3 of 6 branches"]);
+        let text = project.read("out/k.info");
+        let ways = "BRDA:3,0,0,30\nBRDA:3,0,1,162\nBRDA:5,0,0,0\nBRDA:5,0,1,192\nBRDA:6,0,0,-\n";
+        let lines = "DA:2,192\nDA:3,192\nDA:4,30\nDA:5,192\nDA:6,0\n";
+        assert!(text.contains(&format!("/k.cl\n{ways}")) && text.contains(lines), "{text}");
+        assert!(!project.path().join("out/k.sources").exists());
+    }
+}
+
+#[test]
+fn coverage_saves_what_was_only_a_string() {
+    let project = Project::new("");
+    project.write("part.cl", BRANCHES);
+    project.write("twice.h", "int twice(int x) {\n    return 2 * x;\n}\n");
+    project.write(
+        "head.txt",
+        "#include \"twice.h\"\nkernel void own(global int *p) {\n    p[0] = twice(1);\n}\n",
+    );
+    project.expect("--coverage k.info", "cat head.txt part.cl > k.cl; OPTIONS=-I. p; rm k.cl", 0, &[]);
+    let text = project.read("k.info");
+    let record =
+        |name: &str| text.split("SF:").find(|it| it.lines().next().unwrap().contains(name)).expect(&text);
+    assert!(record("/part.cl").contains("DA:4,10\n") && record("/twice.h").contains("DA:2,64\n"), "{text}");
+    let saved = record("/k.sources/");
+    assert!(saved.contains("DA:3,64\n") && !saved.contains("BRDA"), "{text}");
+    assert_eq!(project.read(saved.lines().next().unwrap()).lines().nth(2), Some("    p[0] = twice(1);"));
+}

@@ -2,8 +2,10 @@
 //!
 //! All threads of a launch share an [`Inspection`], and each has an [`Inspector`] while it runs a chunk.
 
+pub mod coverage;
 mod images;
 mod misuse;
+mod numbers;
 mod portability;
 mod races;
 mod spins;
@@ -21,10 +23,11 @@ use weftcl_ir::ImageAccess;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use weftcl_exec::{Environment, FaultKind};
-use weftcl_interpreter::{Column, LaneAccess, Payload, ProbeContext, ProbeObserver};
+use weftcl_interpreter::{ActiveLanes, Column, LaneAccess, Payload, ProbeContext, ProbeObserver};
 use weftcl_ir::{AccessRole, Probe, ProbedAccess};
 use weftcl_plan::{Bound, ProbeSites};
 
+use self::coverage::SiteCounts;
 use self::races::{RaceCheck, RaceDetector};
 use self::uninit::Tracker;
 use self::zone::{CheckedRegions, Home};
@@ -48,6 +51,7 @@ struct Inspector {
     detector: RaceDetector,
     tracker: Tracker,
     spinners: Spinners,
+    counts: SiteCounts,
 }
 
 impl Inspection {
@@ -69,6 +73,15 @@ impl ProbeObserver for Inspector {
         }
         self.tracker.bind(environment, sites);
         self.regions.bind(environment, sites);
+        self.counts.begin(sites.all.len());
+    }
+
+    fn end(&mut self, environment: &Environment, sites: &ProbeSites) {
+        self.counts.end(environment, &sites.all);
+    }
+
+    fn follow(&mut self, context: &ProbeContext, lanes: &ActiveLanes, _: &[Column]) {
+        self.counts.add(context.site, lanes.count);
     }
 
     fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64) {
@@ -196,6 +209,20 @@ impl ProbeObserver for Inspector {
             (Probe::Unportable(kind), &[conditions]) => {
                 if let Some(lane) = first_where(&|lane| conditions.get(lane) != 0) {
                     context.report(FaultKind::Unportable, None, lane, || portability::describe(kind).into());
+                }
+            }
+            (Probe::NotFinite, &[conditions, result, ref inputs @ ..]) => {
+                if let Some(lane) = first_where(&|lane| conditions.get(lane) != 0) {
+                    context.report(FaultKind::NotFinite, None, lane, || {
+                        numbers::not_finite(result, inputs, lane)
+                    });
+                }
+            }
+            (Probe::Overflow(operation), &[conditions, x, y]) => {
+                if let Some(lane) = first_where(&|lane| conditions.get(lane) != 0) {
+                    context.report(FaultKind::Overflow, None, lane, || {
+                        numbers::overflow(operation, [x, y], lane)
+                    });
                 }
             }
             (Probe::Divisor, &[divisors]) => {

@@ -208,7 +208,7 @@ pub fn first_gap(bytes: Range<u64>, length: u64) -> Option<u64> {
     let record = TABLE.get().lock().record(&bytes)?;
     let mut start = bytes.start;
     for word in (bytes.start..bytes.end.saturating_sub(WORD - 1)).step_by(WORD as usize) {
-        if record.marks().mask(word, WORD) != u32::MAX.into() {
+        if record.marks().mask(word, WORD) != u64::from(u32::MAX) {
             start = word + WORD;
             if bytes.end - start < length {
                 break;

@@ -30,6 +30,7 @@ impl Executable {
             settings.native = Native::Off;
         }
         let program = Arc::new(LoadedProgram::new(Arc::new(module.into_inner()))?);
+        weftcl_checks::coverage::note_program(&program);
         let Checks { memory, races, uninit, portability, .. } = settings.checks;
         let options = PlanOptions {
             optimize: settings.optimize,

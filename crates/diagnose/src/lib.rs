@@ -55,7 +55,7 @@ use self::trace::Trace;
 /// Starts to observe, if a setting asks for it.
 pub fn install() {
     let settings = settings();
-    let writes_files = settings.trace.is_some() || settings.tally.is_some();
+    let writes_files = settings.trace.is_some() || settings.tally.is_some() || settings.coverage.is_some();
     if settings.checks != Checks::default() || settings.shuffle.is_some() || writes_files {
         drop(state());
         observer::observe(&Diagnostics);

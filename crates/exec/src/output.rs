@@ -27,6 +27,9 @@ pub enum FaultKind {
     Race,
     Unwritten,
     Unportable,
+    /// A NaN or an infinity that was made from finite operands.
+    NotFinite,
+    Overflow,
     /// Output of `printf` found no room.
     LostOutput,
     /// The race check has given up on the launch.
@@ -47,6 +50,8 @@ impl FaultKind {
             FaultKind::Race => "race",
             FaultKind::Unwritten => "unwritten",
             FaultKind::Unportable => "unportable",
+            FaultKind::NotFinite => "not-finite",
+            FaultKind::Overflow => "overflow",
             FaultKind::LostOutput => "lost-output",
             FaultKind::Unchecked => "unchecked",
         }
@@ -100,6 +105,7 @@ impl Fault {
             FaultKind::Race | FaultKind::Unchecked => Some(Check::Races),
             FaultKind::Unwritten => Some(Check::Uninit),
             FaultKind::Unportable => Some(Check::Portability),
+            FaultKind::NotFinite | FaultKind::Overflow => Some(Check::Numbers),
             _ => Some(Check::Memory),
         }
     }

@@ -114,11 +114,7 @@ impl Binary {
     }
 
     pub fn link(&self) -> Result<ir::VerifiedModule, spirv::Error> {
-        self.link_for(Checks::default())
-    }
-
-    pub fn link_for(&self, checks: Checks) -> Result<ir::VerifiedModule, spirv::Error> {
-        self.link_with(checks, SourceProbes::None)
+        self.link_with(Checks::default(), SourceProbes::None)
     }
 
     pub fn link_with(
@@ -138,8 +134,14 @@ impl Binary {
             .collect();
         let math = self.units.iter().map(|unit| unit.math).reduce(MathOptions::strictest).unwrap_or_default();
         let (probes, portability_probes) = (checks.look_inside_kernels(), checks.portability);
-        let options =
-            spirv::LinkOptions { math, probes, portability_probes, source_probes, ..link_options() };
+        let options = spirv::LinkOptions {
+            math,
+            probes,
+            portability_probes,
+            number_probes: checks.numbers,
+            source_probes,
+            ..link_options()
+        };
         spirv::link(&units, &options)
     }
 }

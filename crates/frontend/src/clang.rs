@@ -69,10 +69,11 @@ impl<'a> ClangJob<'a> {
         Ok(())
     }
 
-    /// What reports may quote, if a check is on.
+    /// What reports may quote, if a check or another tool is on.
     pub fn excerpts(&self, included: &[PathBuf]) -> Option<Excerpts> {
-        let is_checked = settings().checks.look_inside_kernels();
-        is_checked.then(|| Excerpts::new(self.source, self.given, &self.folders, included))
+        let is_whole = settings().coverage.is_some();
+        let is_wanted = is_whole || settings().checks.look_inside_kernels();
+        is_wanted.then(|| Excerpts::new(self.source, self.given, &self.folders, included, is_whole))
     }
 
     /// All that the program has written: its source, macros and headers.

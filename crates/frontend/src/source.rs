@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use weftcl_host::config::{Topic, log};
+use weftcl_host::config::{Topic, log, settings};
 use weftcl_host::toolchain;
 use weftcl_host::toolchain::cache::{Key, user_cache};
 use weftcl_host::toolchain::{Failure, Output};
@@ -49,7 +49,9 @@ fn key(job: &ClangJob<'_>, given: &[Header<'_>]) -> Key {
     let counts = [job.arguments.len(), given.len()].map(usize::to_le_bytes);
     let arguments = job.arguments.iter().map(|word| word.as_encoded_bytes());
     let headers = given.iter().flat_map(|header| [header.name, header.source]);
-    let texts = [b"source", counts.as_flattened(), job.source, &job.options.directives];
+    // These change the module, and none of clang's arguments.
+    let modes = [settings().checks.numbers, settings().coverage.is_some()].map(u8::from);
+    let texts = [b"source", &modes[..], counts.as_flattened(), job.source, &job.options.directives];
     Key::new(texts.into_iter().chain(tools).chain(arguments).chain(headers))
 }
 

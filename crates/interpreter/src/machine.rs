@@ -105,6 +105,7 @@ impl BatchScheduler {
                 prober.observer.end_unit(environment);
             }
         }
+        onlookers.prober.iter_mut().for_each(|prober| prober.observer.end(environment, sites));
         Ok(())
     }
 

@@ -12,6 +12,7 @@ use crate::{ActiveLanes, Column};
 pub trait ProbeObserver {
     /// The thread is about to run some units of a launch.
     fn begin(&mut self, environment: &Environment, sites: &ProbeSites) {}
+    fn end(&mut self, environment: &Environment, sites: &ProbeSites) {}
     fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64) {}
     fn end_unit(&mut self, environment: &Environment) {}
     /// All work-items that will reach a barrier have arrived, and it is about to open.

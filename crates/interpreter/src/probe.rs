@@ -71,7 +71,9 @@ impl Batch {
             (register.uniformity == LaneUniformity::Uniform).then_some(register.affine.base)
         };
         match step.probe {
-            Probe::Use(_) | Probe::Read | Probe::Unportable(_) => uniform(0) == Some(0),
+            Probe::Use(_) | Probe::Read | Probe::Unportable(_) | Probe::NotFinite | Probe::Overflow(_) => {
+                uniform(0) == Some(0)
+            }
             Probe::Divisor => uniform(0).is_some_and(|divisor| divisor != 0),
             Probe::Subscript => uniform(0).zip(uniform(1)).is_some_and(|(index, length)| index < length),
             _ => false,

@@ -41,6 +41,10 @@ pub enum Probe {
     Subscript,
     /// `(Bool)`: where it is true, the kernel does something on which devices differ.
     Unportable(Unportable),
+    /// `(Bool, result, operands...)`: where the first is true, these finite floats gave a NaN or an infinity.
+    NotFinite,
+    /// `(Bool, T, T)`: where the first is true, the operation on these signed integers overflows.
+    Overflow(SignedOperation),
     Fence(Fence),
     /// Comes before the barrier itself.
     GroupBarrier(Fence),
@@ -109,6 +113,14 @@ pub enum Unportable {
     Shuffle,
     Sampler,
     ChannelType,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
+pub enum SignedOperation {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
@@ -191,6 +203,7 @@ impl Probe {
                 | (Unwritten, [I64], [_])
                 | (Use(_) | Divisor, [_], [])
                 | (Unportable(_), [Type::Bool], [])
+                | (NotFinite | Overflow(_), [Type::Bool, _, _, ..], [])
                 | (Subscript, [I64, I64], [])
                 | (Fence(_) | GroupBarrier(_) | SubGroupBarrier(_), [], [])
                 | (Source(_), _, [])

@@ -2,6 +2,7 @@
 //! [`Summary`]. Text, JSON, SARIF, JUnit and baselines are views of that. `docs/ci.md` is their manual.
 
 pub mod baseline;
+pub mod coverage;
 mod finding;
 mod fingerprint;
 pub mod journal;

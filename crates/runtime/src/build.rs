@@ -87,10 +87,13 @@ fn load(binary: Binary, options: &Options) -> StepResult<Product> {
     if size <= spirv::MAX_PROGRAM_BYTES && !os::has_room(size * ROOM_PER_BYTE) {
         return Err(Failure::Shortage(format!("there is too little memory to load {size} bytes of SPIR-V")));
     }
-    let module = binary.link_for(settings().checks).map_err(|problem| match problem.is_shortage {
-        true => Failure::Shortage(problem.to_string()),
-        false => Failure::Refused(format!("error: {problem}\n")),
-    })?;
+    let probes =
+        if settings().coverage.is_some() { spirv::SourceProbes::Counting } else { spirv::SourceProbes::None };
+    let module =
+        binary.link_with(settings().checks, probes).map_err(|problem| match problem.is_shortage {
+            true => Failure::Shortage(problem.to_string()),
+            false => Failure::Refused(format!("error: {problem}\n")),
+        })?;
     crate::limits::check_program(&module)
         .map_err(|problem| Failure::Refused(format!("error: {problem}\n")))?;
     let executable = Executable::new(module).map_err(|problem| Failure::Shortage(problem.0))?;

@@ -149,10 +149,12 @@ impl Task {
     }
 
     pub fn observed_job(command: Command, queue: &Arc<Queue>, record: &Record) -> Option<Arc<Job<Task>>> {
-        let checks = config::settings().checks;
+        let (checks, counts_lines) = (config::settings().checks, config::settings().coverage.is_some());
         let outcome = match &command.action {
             Action::Launch(launch) if checks.order => Outcome::watched(launch.footprint()),
-            Action::Launch(_) if checks.look_inside_kernels() => Outcome::watched(Footprint::default()),
+            Action::Launch(_) if checks.look_inside_kernels() || counts_lines => {
+                Outcome::watched(Footprint::default())
+            }
             _ => Outcome::default(),
         };
         Task::job_with(command, queue, outcome, Some(record.clone()))

@@ -26,6 +26,8 @@ pub struct Decorations {
     pub alignment: u64,
     pub is_packed: bool,
     pub is_saturated: bool,
+    /// The operands are signed, and must not overflow.
+    pub has_no_signed_wrap: bool,
     pub is_by_value: bool,
     pub is_restrict: bool,
     pub is_read_only: bool,
@@ -60,6 +62,7 @@ impl Decorations {
             }
             Some(Decoration::CPacked) => self.is_packed = true,
             Some(Decoration::SaturatedConversion) => self.is_saturated = true,
+            Some(Decoration::NoSignedWrap) => self.has_no_signed_wrap = true,
             Some(Decoration::Restrict) => self.is_restrict = true,
             Some(Decoration::Volatile) => self.is_volatile = true,
             Some(Decoration::FuncParamAttr) => match Attribute::from_u32(words.get(1)?) {
@@ -82,6 +85,7 @@ impl Decorations {
         self.alignment = self.alignment.max(group.alignment);
         self.is_packed |= group.is_packed;
         self.is_saturated |= group.is_saturated;
+        self.has_no_signed_wrap |= group.has_no_signed_wrap;
         self.is_by_value |= group.is_by_value;
         self.is_restrict |= group.is_restrict;
         self.is_read_only |= group.is_read_only;

@@ -10,6 +10,8 @@ pub struct LinkOptions {
     pub probes: bool,
     /// Also adds those of the `portability` check.
     pub portability_probes: bool,
+    /// Also adds those of the `numbers` check.
+    pub number_probes: bool,
     pub source_probes: SourceProbes,
     /// The CPU has a fused multiply-add, so that is used where the module allows either form.
     pub has_fma: bool,

@@ -67,6 +67,11 @@ fn portability() {
     check_twins(under("portability"), ("WEFTCL_CHECK", "memory,races,uninit,portability"));
 }
 
+#[test]
+fn numbers() {
+    check_twins(under("numbers"), ("WEFTCL_CHECK", "memory,uninit,numbers"));
+}
+
 /// Each gives one finding, of the check that its folder is named after, and none once `FIXED` is defined.
 /// Those in `right/` only look faulty.
 fn check_twins(cases: Vec<(PathBuf, Case)>, checks: (&str, &str)) {

@@ -130,6 +130,7 @@ impl<'a> Parser<'a> {
             operands: Vec::new(),
             is_volatile: false,
             is_atomic: false,
+            has_no_signed_wrap: false,
             alignment: None,
         };
         let mut variant = "";
@@ -138,6 +139,7 @@ impl<'a> Parser<'a> {
         {
             it.is_volatile |= word == "volatile";
             it.is_atomic |= word == "atomic";
+            it.has_no_signed_wrap |= word == "nsw";
             variant = word;
             // A constant's parentheses do not belong to the word before them.
             if is_constant { _ = self.tokens.advance() } else { self.tokens.skip() }

@@ -85,6 +85,8 @@ pub struct LlvmOperation<'a> {
     pub operands: Vec<LlvmOperand<'a>>,
     pub is_volatile: bool,
     pub is_atomic: bool,
+    /// `nsw`: its operands are signed, and must not overflow.
+    pub has_no_signed_wrap: bool,
     /// For a call, the least that an argument promises.
     pub alignment: Option<u32>,
 }

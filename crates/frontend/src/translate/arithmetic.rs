@@ -1,6 +1,7 @@
 //! LLVM's arithmetic, comparisons and casts, on any of its types.
 
-use spirv::Op;
+use spirv::{Decoration, Op};
+use weftcl_host::config::settings;
 
 use super::wide::is_irregular;
 use super::{Translated, Writer};
@@ -15,6 +16,16 @@ impl Writer<'_> {
             _ if is_irregular(x.ty) || x.ty == Type::BOOL => self.wide_binary(op, x, y),
             _ => self.op(op, &[x, y]),
         }
+    }
+
+    /// Only the `numbers` check has a use for the promise that an operation does not overflow.
+    pub fn signed_binary(&self, op: Op, x: Translated, y: Translated) -> Translated {
+        let result = self.binary(op, x, y);
+        let is_one_instruction = !is_irregular(x.ty) && x.ty.kind != LlvmKind::Int(1);
+        if settings().checks.numbers && is_one_instruction && matches!(op, Op::IAdd | Op::ISub | Op::IMul) {
+            self.decorate(result.id, Decoration::NoSignedWrap, &[]);
+        }
+        result
     }
 
     pub fn compare(&self, op: Op, x: Translated, y: Translated) -> Translated {

@@ -203,6 +203,7 @@ impl<'m> FunctionTranslator<'_, 'm> {
         let path =
             |indices: &[Translated]| Vec::from_iter(indices.iter().map(|it| it.known.unwrap_or(0) as u32));
         Ok(match (operation.opcode, &operands[..]) {
+            (Opcode::Binary(op), &[x, y]) if operation.has_no_signed_wrap => w.signed_binary(op, x, y),
             (Opcode::Binary(op), &[x, y]) => w.binary(op, x, y),
             (Opcode::Compare(op), &[x, y]) => w.compare(op, x, y),
             (Opcode::Cast(op, to), &[x]) => w.check_value_type(to).and_then(|()| w.cast(op, x, to))?,

@@ -9,10 +9,11 @@ pub enum Check {
     Stall,
     Leaks,
     Portability,
+    Numbers,
 }
 
 impl Check {
-    const ALL: [Check; 7] = [
+    const ALL: [Check; 8] = [
         Check::Order,
         Check::Memory,
         Check::Races,
@@ -20,15 +21,16 @@ impl Check {
         Check::Stall,
         Check::Leaks,
         Check::Portability,
+        Check::Numbers,
     ];
 
     pub fn name(self) -> &'static str {
-        ["order", "memory", "races", "uninit", "stall", "leaks", "portability"][self as usize]
+        ["order", "memory", "races", "uninit", "stall", "leaks", "portability", "numbers"][self as usize]
     }
 
-    /// `all` leaves out what is no mistake on this driver.
+    /// `all` leaves out what right programs do too.
     fn is_named(self, word: &str) -> bool {
-        word == self.name() || word == "all" && self != Check::Portability
+        word == self.name() || word == "all" && !matches!(self, Check::Portability | Check::Numbers)
     }
 }
 
@@ -41,6 +43,7 @@ pub struct Checks {
     pub stall: bool,
     pub leaks: bool,
     pub portability: bool,
+    pub numbers: bool,
 }
 
 impl Checks {
@@ -54,18 +57,26 @@ impl Checks {
             named.peek()?;
             named.for_each(|check| chosen[check as usize] = name == word);
         }
-        let [order, memory, races, uninit, stall, leaks, portability] = chosen;
-        Some(Checks { order, memory, races, uninit, stall, leaks, portability })
+        let [order, memory, races, uninit, stall, leaks, portability, numbers] = chosen;
+        Some(Checks { order, memory, races, uninit, stall, leaks, portability, numbers })
     }
 
     pub fn has(self, check: Check) -> bool {
-        [self.order, self.memory, self.races, self.uninit, self.stall, self.leaks, self.portability]
-            [check as usize]
+        [
+            self.order,
+            self.memory,
+            self.races,
+            self.uninit,
+            self.stall,
+            self.leaks,
+            self.portability,
+            self.numbers,
+        ][check as usize]
     }
 
     /// Whether programs are built with probes.
     pub fn look_inside_kernels(self) -> bool {
-        self.memory || self.races || self.uninit || self.portability
+        self.memory || self.races || self.uninit || self.portability || self.numbers
     }
 }
 

@@ -85,6 +85,8 @@ settings! {
     /// a file of accepted findings, or all
     baseline: Baseline = "WEFTCL_BASELINE", Baseline::Nothing,
         |text| Some(if text == "all" { Baseline::Everything } else { Baseline::File(text.into()) });
+    /// a folder in which each process counts the lines and branches that its kernels run
+    coverage: Option<PathBuf> = "WEFTCL_COVERAGE", None, |text| Some(Some(text.into()));
     /// a folder in which each process counts its launches and failed calls
     tally: Option<PathBuf> = "WEFTCL_TALLY", None, |text| Some(Some(text.into()));
     /// a whole number, which seeds the order of commands

@@ -11,6 +11,7 @@ mod groups;
 mod images;
 mod lines;
 mod memory;
+mod numbers;
 mod portability;
 mod probes;
 mod work_items;
@@ -154,6 +155,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
         }
         self.program.budget.spend(parts.len())?;
         self.check_since(made_before)?;
+        self.probe_numbers(op, id, ty, words, &parts)?;
         Ok(parts)
     }
 

@@ -11,6 +11,7 @@ use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 
 use weftcl_host::os::{Relay, exit_code, vendors};
+use weftcl_report::coverage::Coverage;
 use weftcl_report::journal::JournalReader;
 use weftcl_report::tally::Tally;
 use weftcl_report::{ReportFormat, Summary, baseline};
@@ -19,6 +20,8 @@ use self::ctest::TestList;
 use self::options::ProjectOptions;
 use crate::Result;
 
+/// The folder, within the run's own, of the counts for coverage.
+const COUNTS: &str = "counts";
 const POLL: Duration = Duration::from_millis(20);
 /// Reports come merged, at the end. A program that goes on for longer than this gets a line for each meanwhile.
 const NOTICE: Duration = Duration::from_secs(2);
@@ -60,17 +63,23 @@ impl RunCommand {
             std::env::current_dir().map_err(|problem| format!("cannot find this folder: {problem}"))?;
         self.settle_options(&here)?;
         let library = crate::library()?;
+        let folder = tempfile::Builder::new().prefix("weftcl-").tempdir();
+        let folder = folder.map_err(|problem| format!("cannot make a temporary folder: {problem}"))?;
         let (status, summary) = self
-            .run_on(&library)
+            .run_on(&library, folder.path())
             .map_err(|problem| format!("cannot run {}: {problem}", self.program[0].display()))?;
+        // Code hosts want paths from the root of the repository.
+        let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+        let coverage =
+            self.options.coverage.as_ref().map(|file| save_coverage(&folder.path().join(COUNTS), root, file));
+        // `exit` runs no destructor.
+        drop(folder);
         say(&summary.reports());
         if self.options.check.is_some() {
             say(&format!("weftcl: {}\n", summary.last_line()));
         } else if !summary.findings.is_empty() {
             say(&format!("weftcl: {}\n", summary.verdict()));
         }
-        // Code hosts want paths from the root of the repository.
-        let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
         for file in &self.options.report {
             save(file, &ReportFormat::of(file)?.write(&summary, root))?;
         }
@@ -83,6 +92,7 @@ impl RunCommand {
             }
             save(file, &baseline::write(&summary))?;
         }
+        coverage.transpose()?;
         if summary.new_findings().next().is_some() || self.options.strict && summary.is_doubtful() {
             return Ok(ExitCode::FAILURE);
         }
@@ -111,18 +121,18 @@ impl RunCommand {
         self.options.validate()
     }
 
-    fn run_on(&self, library: &Path) -> io::Result<(ExitStatus, Summary)> {
+    fn run_on(&self, library: &Path, folder: &Path) -> io::Result<(ExitStatus, Summary)> {
         let tests = TestList::of(&self.program);
         let relay = Relay::start();
-        let folder = tempfile::Builder::new().prefix("weftcl-").tempdir()?;
-        let [journal, tallies] = ["journal", "tallies"].map(|name| folder.path().join(name));
-        [&journal, &tallies].into_iter().try_for_each(std::fs::create_dir)?;
-        let trace = self.trace.clone().or(self.stats.then(|| folder.path().join("trace.json")));
+        let [journal, tallies, counts] = ["journal", "tallies", COUNTS].map(|name| folder.join(name));
+        [&journal, &tallies, &counts].into_iter().try_for_each(std::fs::create_dir)?;
+        let trace = self.trace.clone().or(self.stats.then(|| folder.join("trace.json")));
 
         let mut command = Command::new(&self.program[0]);
-        vendors::choose(command.args(&self.program[1..]), library, folder.path())?;
+        vendors::choose(command.args(&self.program[1..]), library, folder)?;
         command.env("WEFTCL_JOURNAL", &journal);
         command.envs(self.options.check.is_some().then_some(("WEFTCL_TALLY", &tallies)));
+        command.envs(self.options.coverage.is_some().then_some(("WEFTCL_COVERAGE", &counts)));
         if let Some(trace) = &trace {
             command.env("WEFTCL_TRACE", std::path::absolute(trace)?);
         }
@@ -138,11 +148,10 @@ impl RunCommand {
     }
 
     fn pass_options(&self, command: &mut Command) {
-        let ProjectOptions { check, ignore, baseline, gpu, profile, devices, .. } = &self.options;
-        if let Some(checks) = check {
-            // A binary that PyOpenCL has kept from a run without checks has no lines to quote.
-            command.env("WEFTCL_CHECK", checks).env("PYOPENCL_NO_CACHE", "1");
-        }
+        let ProjectOptions { check, ignore, baseline, coverage, gpu, profile, devices, .. } = &self.options;
+        command.envs(check.iter().map(|checks| ("WEFTCL_CHECK", checks)));
+        // A binary that PyOpenCL has kept from a plain run has no text of its source.
+        command.envs((check.is_some() || coverage.is_some()).then_some(("PYOPENCL_NO_CACHE", "1")));
         command.envs((!ignore.is_empty()).then(|| ("WEFTCL_IGNORE", ignore.join(","))));
         command.envs(baseline.iter().map(|file| ("WEFTCL_BASELINE", file)));
         command.envs(self.write_baseline.is_some().then_some(("WEFTCL_BASELINE", "all")));
@@ -178,6 +187,17 @@ fn wait(mut child: Child, relay: &Relay, journal: Option<&PathBuf>) -> io::Resul
         }
         relay.pass_on(&child, POLL);
     }
+}
+
+fn save_coverage(counts: &Path, root: &Path, file: &Path) -> Result<()> {
+    let coverage = Coverage::read(counts, root, &file.with_extension("sources"))
+        .map_err(|problem| format!("cannot read the counts for coverage: {problem}"))?;
+    let ((reached, lines), (taken, branches)) = (coverage.lines(), coverage.branches());
+    say(&format!(
+        "weftcl: kernels ran {reached} of {lines} lines, and took {taken} of {branches} branches\n"
+    ));
+    coverage.strings.iter().try_for_each(|(path, text)| save(path, text))?;
+    save(file, &coverage.lcov())
 }
 
 /// The files must still be written if nobody reads standard error any more.

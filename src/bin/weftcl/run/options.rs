@@ -15,7 +15,7 @@ const FILE_NAME: &str = "weftcl.toml";
 #[derive(clap::Args, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProjectOptions {
-    /// Check order, memory, races, uninit, stall, leaks or all of those, and portability (separated by commas; a minus
+    /// Check order, memory, races, uninit, stall, leaks or all of those, and portability and numbers (separated by commas; a minus
     /// leaves one out, as in all,-leaks)
     #[arg(long, value_name = "CHECKS", num_args = 0..=1, default_missing_value = "")]
     pub check: Option<String>,
@@ -31,6 +31,9 @@ pub struct ProjectOptions {
     /// Write the findings as SARIF (.sarif), JUnit XML (.xml) or JSON (.json); may be repeated
     #[arg(long, value_name = "FILE")]
     pub report: Vec<PathBuf>,
+    /// Write the lines and branches of kernels that ran, in lcov's format
+    #[arg(long, value_name = "FILE")]
+    pub coverage: Option<PathBuf>,
     /// Report the device as a GPU, for programs that skip CPUs
     #[arg(long)]
     pub gpu: bool,
@@ -62,8 +65,12 @@ impl ProjectOptions {
         let is_file = |profile: &&mut PathBuf| {
             !BUILT_IN.iter().any(|it| profile.as_os_str().eq_ignore_ascii_case(it.0))
         };
-        let files =
-            self.baseline.iter_mut().chain(&mut self.report).chain(self.profile.iter_mut().filter(is_file));
+        let files = self
+            .baseline
+            .iter_mut()
+            .chain(&mut self.report)
+            .chain(&mut self.coverage)
+            .chain(self.profile.iter_mut().filter(is_file));
         files.for_each(|file| *file = folder.join(&*file));
         self
     }
@@ -77,6 +84,7 @@ impl ProjectOptions {
             strict: self.strict || file.strict,
             baseline: self.baseline.or(file.baseline),
             report: [file.report, self.report].concat(),
+            coverage: self.coverage.or(file.coverage),
             gpu: self.gpu || file.gpu,
             profile: self.profile.or(file.profile),
             devices: self.devices.or(file.devices),
@@ -85,7 +93,7 @@ impl ProjectOptions {
 
     /// Finds what is wrong before the program has run for an hour.
     pub fn validate(&self) -> Result<()> {
-        let checks = "order, memory, races, uninit, stall, leaks, portability and all";
+        let checks = "order, memory, races, uninit, stall, leaks, portability, numbers and all";
         if let Some(text) = self.check.as_ref().filter(|text| Checks::parse(text).is_none()) {
             return Err(format!("cannot check {text:?}: the checks are {checks}"));
         }

@@ -37,7 +37,7 @@ pub fn drop_idle_probes(function: &mut Function) {
         let constant = |index: usize| function.as_constant(inst.args[index]);
         match probe {
             Probe::Use(_) => constant(0).is_some(),
-            Probe::Unportable(_) => constant(0) == Some(0),
+            Probe::Unportable(_) | Probe::NotFinite | Probe::Overflow(_) => constant(0) == Some(0),
             Probe::Divisor => constant(0).is_some_and(|divisor| divisor != 0),
             Probe::Subscript => constant(0).zip(constant(1)).is_some_and(|(index, length)| index < length),
             _ => false,
