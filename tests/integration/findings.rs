@@ -161,7 +161,7 @@ fn leaks_are_merged_and_can_be_turned_off() {
         "--check",
         "LEAK=1 p",
         1,
-        &["leaks: never released: buffer of", "seen 30 times", "1 finding,"],
+        &["leaks: never released: buffer of", "and 29 more like it\n    at ", "1 finding,"],
     );
     for options in ["--check=all,-leaks", "--check --ignore leaks"] {
         project.expect(options, "LEAK=1 p", 0, &["0 findings"]);

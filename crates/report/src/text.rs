@@ -26,6 +26,11 @@ fn also(lead: &str, names: &BTreeSet<String>, example: Option<&String>) -> Strin
 impl fmt::Display for Merged {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Merged { example, count, tests, kernels, lines, .. } = self;
+        // Programs that leave all to the system's exit have many leaks, and the call tells enough.
+        if example.check == "leaks" && *count > 1 {
+            let call = example.message.find('\n').map_or("", |end| &example.message[end..]);
+            return write!(out, "{}, and {} more like it{call}", example.headline(), count - 1);
+        }
         write!(out, "{example}")?;
         write!(out, "{}", also("in test", tests, example.test.as_ref()))?;
         write!(out, "{}{}", also("in kernel", kernels, example.kernel.as_ref()), also("at", lines, None))?;

@@ -109,9 +109,10 @@ fn is_in(folders: &[&str], frame: &StackFrame) -> bool {
 }
 
 fn shown(stack: Vec<StackFrame>) -> Vec<StackFrame> {
-    let mut stack = stack.into_iter().skip_while(|frame| is_in(&BINDINGS, frame));
+    // By custom, a decorator's function has this name.
+    let mut stack = stack.into_iter().filter(|frame| !is_in(&BINDINGS, frame) && frame.function != "wrapper");
     let caller = stack.next();
-    let mut own = stack.filter(|frame| !is_in(&INSTALLED, frame) && !is_in(&BINDINGS, frame));
+    let mut own = stack.filter(|frame| !is_in(&INSTALLED, frame));
     [caller, own.next(), own.last()].into_iter().flatten().collect()
 }
 
