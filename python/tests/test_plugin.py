@@ -91,7 +91,7 @@ def test_a_baseline_accepts_old_findings_and_no_new_one(project):
     project.write("weftcl.toml", 'baseline = "known.json"')
     project.write("test_suite.py", "\n\n" + SUITE.replace("reverse()", "reverse('\\n\\n', 'generated_7f')"))
     process, failures = project.pytest("--weftcl")
-    assert process.returncode == 0 and "0 new findings, 3 in the baseline" in process.stderr, process
+    assert process.returncode == 0 and not failures and "0 new findings, 3 in the baseline" in process.stderr, process
 
     project.write("test_new.py", "from test_suite import reverse\ndef test_new(): reverse('values[0] = i;')")
     assert list(project.pytest("--weftcl")[1]) == ["test_new"]

@@ -95,7 +95,7 @@ class Run:
             if os.environ.get(name) != value:
                 self.changes.setenv(name, value)
 
-    def close(self, *, is_complete: bool = False) -> int:
+    def close(self, *, is_complete: bool = False) -> None:
         """A session that is cut short ends the run by a signal, so that it replaces no baseline."""
         if self.process.returncode is None:
             if not is_complete:
@@ -103,15 +103,14 @@ class Run:
                 self.process.wait()
             self.process.communicate(b"\n")
             self.changes.undo()
-        return self.process.returncode
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, None]:
         """A finding that no test was failed for, such as one of a module's import, still fails the session."""
         yield
         sys.stdout.flush()
-        is_complete = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-        if self.close(is_complete=is_complete) != 0 and session.exitstatus == pytest.ExitCode.OK:
+        self.close(is_complete=session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED))
+        if self.process.returncode != 0 and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
