@@ -230,3 +230,14 @@ fn coverage_saves_what_was_only_a_string() {
     assert!(saved.contains("DA:3,64\n") && !saved.contains("BRDA"), "{text}");
     assert_eq!(project.read(saved.lines().next().unwrap()).lines().nth(2), Some("    p[0] = twice(1);"));
 }
+
+#[test]
+fn the_checks_add_no_branches_to_coverage() {
+    let body = "for (int i = 0; i < 9; i++) {\nint x = p[i];\nif (x == 3) break;\nif (x > 99) return;\n}";
+    let project = Project::new(&format!("kernel void k(global int *p) {{\n{body}\n}}"));
+    let [plain, checked] = ["", "--check"].map(|checks| {
+        project.expect(&format!("--coverage k.info {checks}"), "p", 0, &["took 4 of 6 branches"]);
+        project.read("k.info")
+    });
+    assert_eq!(plain, checked);
+}

@@ -1,8 +1,8 @@
-//! Counts the work-items that come to each line and take each way out of a branch.
+//! Keeps, for the whole process, how many work-items have come to each line and taken each way out of a branch.
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use weftcl_exec::{Environment, LoadedProgram};
+use weftcl_exec::LoadedProgram;
 use weftcl_host::config::{settings, warn};
 use weftcl_host::os::PerProcess;
 use weftcl_ir::{Op, Probe, SourceProbe};
@@ -67,30 +67,13 @@ impl ProcessCounts {
     }
 }
 
-/// One thread's counts during a chunk, by the numbers of the plan's sites.
-#[derive(Default)]
-pub struct SiteCounts(Vec<u64>);
-
-impl SiteCounts {
-    pub fn begin(&mut self, sites: usize) {
-        self.0.resize(if settings().coverage.is_some() { sites } else { 0 }, 0);
-    }
-
-    #[inline]
-    pub fn add(&mut self, site: u32, work_items: usize) {
-        if let Some(count) = self.0.get_mut(site as usize) {
-            *count += work_items as u64;
-        }
-    }
-
-    pub fn end(&mut self, environment: &Environment, sites: &[ProbeSite]) {
-        let program = environment.launch.program;
-        with_counts(|counts| {
-            // A forked child has yet to list the programs of its parent.
-            counts.add_program(program)?;
-            let numbers = &counts.programs[&program.fingerprint()];
-            let reached = sites.iter().zip(self.0.drain(..)).filter(|&(_, count)| count > 0);
-            counts.file.add_counts(reached.filter_map(|(site, count)| Some((*numbers.get(site)?, count))))
-        });
-    }
+/// `counts` has a number of work-items for each of a plan's `sites`.
+pub(crate) fn add_counts(program: &LoadedProgram, sites: &[ProbeSite], counts: &[u64]) {
+    with_counts(|process| {
+        // A forked child has yet to list the programs of its parent.
+        process.add_program(program)?;
+        let numbers = &process.programs[&program.fingerprint()];
+        let reached = sites.iter().zip(counts).filter(|&(_, &count)| count > 0);
+        process.file.add_counts(reached.filter_map(|(site, &count)| Some((*numbers.get(site)?, count))))
+    });
 }

@@ -23,11 +23,10 @@ use weftcl_ir::ImageAccess;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use weftcl_exec::{Environment, FaultKind};
-use weftcl_interpreter::{ActiveLanes, Column, LaneAccess, Payload, ProbeContext, ProbeObserver};
+use weftcl_interpreter::{Column, LaneAccess, Payload, ProbeContext, ProbeObserver};
 use weftcl_ir::{AccessRole, Probe, ProbedAccess};
 use weftcl_plan::{Bound, ProbeSites};
 
-use self::coverage::SiteCounts;
 use self::races::{RaceCheck, RaceDetector};
 use self::uninit::Tracker;
 use self::zone::{CheckedRegions, Home};
@@ -51,7 +50,6 @@ struct Inspector {
     detector: RaceDetector,
     tracker: Tracker,
     spinners: Spinners,
-    counts: SiteCounts,
 }
 
 impl Inspection {
@@ -73,15 +71,10 @@ impl ProbeObserver for Inspector {
         }
         self.tracker.bind(environment, sites);
         self.regions.bind(environment, sites);
-        self.counts.begin(sites.all.len());
     }
 
-    fn end(&mut self, environment: &Environment, sites: &ProbeSites) {
-        self.counts.end(environment, &sites.all);
-    }
-
-    fn follow(&mut self, context: &ProbeContext, lanes: &ActiveLanes, _: &[Column]) {
-        self.counts.add(context.site, lanes.count);
+    fn counted(&mut self, environment: &Environment, sites: &ProbeSites, counts: &[u64]) {
+        coverage::add_counts(environment.launch.program, &sites.all, counts);
     }
 
     fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64) {

@@ -141,6 +141,7 @@ impl Batch {
                     self.registers.set_affine(*result, self.tile.linear(all.start() + slot.offset, stride));
                 }
                 Step::Probe(step) => self.probe(step, environment, prober),
+                Step::Count(sites) => prober.iter_mut().for_each(|it| it.count(sites, self.active.count)),
                 Step::Fence => fence(Ordering::SeqCst),
                 Step::Barrier if self.is_alone && self.waiting.is_empty() => {}
                 Step::Barrier | Step::WatchedBarrier(_) => break Pause::AtBarrier,

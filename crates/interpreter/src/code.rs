@@ -25,6 +25,8 @@ pub struct Code {
     pub register_count: usize,
     /// The most lanes that a batch should have.
     pub batch_size: usize,
+    /// It has [`Step::Count`].
+    pub counts: bool,
 }
 
 // An explicit tag is quicker to dispatch on than a niche.
@@ -50,6 +52,8 @@ pub enum Step {
     Access(Box<AccessStep>),
     Element(Box<ElementStep>),
     Probe(Box<ProbeStep>),
+    /// Stands for all of a block's probes of lines and branches, by the numbers of their sites.
+    Count(Box<[u32]>),
     Fence,
     Barrier,
     /// A barrier that checks that the whole work-group arrives.

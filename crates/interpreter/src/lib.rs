@@ -106,10 +106,10 @@ impl Interpreter {
             }
             (_, Some(_)) => self.supervised.get_or_init(boxed(Watching { can_undo: true, ..plain })),
             _ => self.usual.get_or_init(|| {
-                Translation::new(
-                    plan,
-                    Watching { barriers: has_probes, bytes: has_probes && self.notes_footprint, ..plain },
-                )
+                let (bytes, counts) =
+                    (has_probes && self.notes_footprint, has_probes && settings().coverage.is_some());
+                let barriers = bytes || has_probes && launch.program.module.has_access_probes;
+                Translation::new(plan, Watching { barriers, bytes, counts, ..plain })
             }),
         };
         let mut machine = idle.take(|| Ok(Machine::default()))?;

@@ -94,7 +94,9 @@ impl BatchScheduler {
             || OutOfResources("a kernel that was built for the checks is launched without them".into());
         let observer = observer.ok_or_else(unwatched)?;
         observer.begin(environment, sites);
-        let mut onlookers = Onlookers { prober: Some(Prober::new(observer)), supervisor: None };
+        let mut prober = Prober::new(observer);
+        prober.counts.resize(if code.counts { sites.all.len() } else { 0 }, 0);
+        let mut onlookers = Onlookers { prober: Some(prober), supervisor: None };
         for (unit, number) in environment.launch.grid.units(units.clone()).zip(units) {
             if let Some(prober) = &mut onlookers.prober {
                 prober.unit = number;
@@ -105,7 +107,9 @@ impl BatchScheduler {
                 prober.observer.end_unit(environment);
             }
         }
-        onlookers.prober.iter_mut().for_each(|prober| prober.observer.end(environment, sites));
+        if let Some(prober) = onlookers.prober.filter(|_| code.counts) {
+            prober.observer.counted(environment, sites, &prober.counts);
+        }
         Ok(())
     }
 

@@ -12,12 +12,13 @@ use crate::{ActiveLanes, Column};
 pub trait ProbeObserver {
     /// The thread is about to run some units of a launch.
     fn begin(&mut self, environment: &Environment, sites: &ProbeSites) {}
-    fn end(&mut self, environment: &Environment, sites: &ProbeSites) {}
     fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64) {}
     fn end_unit(&mut self, environment: &Environment) {}
     /// All work-items that will reach a barrier have arrived, and it is about to open.
     fn open_barrier(&mut self, environment: &Environment) {}
 
+    /// For coverage: so many work-items of the thread's units have come to each site of a line or a branch.
+    fn counted(&mut self, environment: &Environment, sites: &ProbeSites, counts: &[u64]) {}
     /// The lanes have come to a [`weftcl_ir::SourceProbe`].
     fn follow(&mut self, context: &ProbeContext, lanes: &ActiveLanes, operands: &[Column]) {}
 

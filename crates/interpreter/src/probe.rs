@@ -18,6 +18,8 @@ use crate::{Column, LaneAccess, Payload, ProbeContext, ProbeObserver};
 pub struct Prober<'a> {
     pub observer: &'a mut dyn ProbeObserver,
     pub unit: u64,
+    /// For coverage, how many work-items have come to each site.
+    pub counts: Vec<u64>,
     visits: Vec<LaneAccess>,
     lanes: Vec<u32>,
     pixels: Vec<PixelAccess>,
@@ -25,7 +27,19 @@ pub struct Prober<'a> {
 
 impl Prober<'_> {
     pub fn new(observer: &mut dyn ProbeObserver) -> Prober<'_> {
-        Prober { observer, unit: 0, visits: Vec::new(), lanes: Vec::new(), pixels: Vec::new() }
+        Prober {
+            observer,
+            unit: 0,
+            visits: Vec::new(),
+            lanes: Vec::new(),
+            counts: Vec::new(),
+            pixels: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn count(&mut self, sites: &[u32], work_items: usize) {
+        sites.iter().for_each(|&site| self.counts[site as usize] += work_items as u64);
     }
 }
 

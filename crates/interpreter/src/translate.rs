@@ -7,7 +7,8 @@ use weftcl_exec::AtomicOperation;
 use weftcl_ir as ir;
 use weftcl_ir::analysis::{Address, Extension, Origins};
 use weftcl_ir::{
-    Arith, Block, Effect, Formula, FormulaUser, InstData, Op, Probe, Service, Terminator, Type, Value,
+    Arith, Block, Effect, Formula, FormulaUser, InstData, Op, Probe, Service, SourceProbe, Terminator, Type,
+    Value,
 };
 use weftcl_plan::{Bound, Plan, ProbeSite, Routine};
 
@@ -40,6 +41,8 @@ pub struct Watching {
     pub bytes: bool,
     /// It can be abandoned.
     pub can_undo: bool,
+    /// It counts the work-items at each line and branch.
+    pub counts: bool,
 }
 
 pub fn translate(plan: &Plan, watching: Watching) -> Code {
@@ -96,6 +99,7 @@ pub fn translate(plan: &Plan, watching: Watching) -> Code {
         pinned_registers,
         register_count,
         batch_size,
+        counts: watching.counts,
     }
 }
 
@@ -196,8 +200,17 @@ impl Translator<'_> {
             self.define_params(exit);
         }
         let insts = &function.blocks[block].insts;
-        let mut writes =
-            function.insts_of(block).zip(1..).filter(|(inst, _)| inst.op.effect() == Effect::Writes);
+        let sites = self.plan.sites.as_ref().filter(|_| self.watching.counts);
+        let counted = |inst: &InstData| match inst.op {
+            Op::Probe(probe @ Probe::Source(SourceProbe::Line | SourceProbe::Way { .. })) => {
+                Some(sites?.number_of(ProbeSite { probe, line: inst.line }))
+            }
+            _ => None,
+        };
+        let counted_sites: Box<[u32]> = function.insts_of(block).filter_map(counted).collect();
+        self.steps.extend((!counted_sites.is_empty()).then_some(Step::Count(counted_sites)));
+        let is_write = |inst: &InstData| inst.op.effect() == Effect::Writes && counted(inst).is_none();
+        let mut writes = function.insts_of(block).zip(1..).filter(|(inst, _)| is_write(inst));
         let (start, mut next_write) = (self.position, Some(0));
         for &inst in insts {
             self.position += 2;
@@ -207,7 +220,7 @@ impl Translator<'_> {
                     .map(|(_, count)| start + 2 * count)
                     .find(|&position| position > self.position);
             }
-            if self.lifetimes.is_needed(&function.insts[inst]) {
+            if self.lifetimes.is_needed(&function.insts[inst]) && counted(&function.insts[inst]).is_none() {
                 self.inst(&function.insts[inst], next_write.unwrap_or(Position::MAX));
             }
         }

@@ -35,7 +35,7 @@ impl Optimizer {
     /// A kernel's own function after optimisation. Its callees are then ready for [`Callees::body`].
     pub fn optimize_kernel(&self, kernel: FunctionId) -> Result<Function, TooLarge> {
         let optimize = |id: FunctionId| match self.options.optimize {
-            _ if self.module.has_probes => {
+            _ if self.module.has_access_probes => {
                 self.passes().optimize_probed(&self.module.functions[id], self, id == kernel)
             }
             true => self.passes().optimize(&self.module.functions[id], self, id == kernel),

@@ -49,7 +49,7 @@ fn resolve(parameters: &[Origin], origin: Origin) -> Origin {
 /// Builds a kernel's routines, callees first and the kernel last. Their slots are not placed yet.
 pub fn routines_of(optimizer: &Optimizer, kernel: Function, origins: Vec<Origin>) -> Vec<Routine> {
     let finish = |mut function: Function| {
-        if optimizer.module.has_probes {
+        if optimizer.module.has_access_probes {
             optimizer.passes().hoist_invariants(&mut function);
         } else if optimizer.options.optimize {
             optimizer.passes().finish(&mut function);
