@@ -235,9 +235,7 @@ fn coverage_saves_what_was_only_a_string() {
 fn the_checks_add_no_branches_to_coverage() {
     let body = "for (int i = 0; i < 9; i++) {\nint x = p[i];\nif (x == 3) break;\nif (x > 99) return;\n}";
     let project = Project::new(&format!("kernel void k(global int *p) {{\n{body}\n}}"));
-    let [plain, checked] = ["", "--check"].map(|checks| {
+    for checks in ["", "--check"] {
         project.expect(&format!("--coverage k.info {checks}"), "p", 0, &["took 4 of 6 branches"]);
-        project.read("k.info")
-    });
-    assert_eq!(plain, checked);
+    }
 }

@@ -97,6 +97,12 @@ impl<'m> FunctionTranslator<'_, 'm> {
                 self.line = line;
             }
             let operation = &instruction.operation;
+            // Clang leaves a scope whose variables end through a switch of its own, which is no branch of the source.
+            if operation.opcode == Opcode::Switch
+                && matches!(operation.operands.first().map(|it| &it.term), Some(LlvmTerm::Local(name)) if name.starts_with("cleanup.dest"))
+            {
+                self.w.perform(Op::NoLine, &[]);
+            }
             let is_last = matches!(operation.opcode, Opcode::Branch | Opcode::Switch | Opcode::Return);
             let done =
                 if is_last { self.terminator(block, operation) } else { self.instruction(instruction) };
