@@ -103,6 +103,13 @@ def test_a_finding_outside_any_test_fails_the_session(project):
     assert process.returncode == 1 and not failures and "<module> (test_suite.py:2)" in process.stderr, process
 
 
+def test_a_launch_that_nobody_waits_for_fails_its_test(project):
+    source = "kernel void k(global int *p) { for (volatile int i = 0; i < 999999; i++); *p = get_global_id(0); }"
+    launch = f"cl.Program(queue.context, {source!r}).build().k(queue, (2,), None, cl.Buffer(queue.context, 0, 4))"
+    project.write("test_suite.py", f"from helper import *\ndef test_hasty(): {launch}\ndef test_next(): queue.finish()")
+    assert list(project.pytest("--weftcl")[1]) == ["test_hasty"]
+
+
 def test_a_child_process_fails_its_test(project):
     call = "subprocess.run([sys.executable, '-c', 'import helper; helper.reverse()'], capture_output=True)"
     project.write("test_suite.py", f"import subprocess, sys\ndef test_child(): {call}")

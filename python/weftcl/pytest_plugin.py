@@ -7,6 +7,7 @@ The session borrows the environment of a `weftcl run`, which stays open until th
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import json
 import os
 import subprocess
@@ -114,6 +115,16 @@ class Run:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
+def wait_for_launches() -> None:
+    """A test need not wait for its kernels."""
+    try:
+        lookup = ctypes.CDLL("libweftcl.so", os.RTLD_NOLOAD).clGetExtensionFunctionAddress
+    except OSError:
+        return  # Nothing has loaded the driver yet.
+    lookup.restype = ctypes.CFUNCTYPE(ctypes.c_int)
+    lookup(b"clWaitForLaunchesWEFT")()
+
+
 class Judge:
     """Fails a test for the findings that bear its name, in this process or in its children."""
 
@@ -133,6 +144,7 @@ class Judge:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
         report = (yield).get_result()
+        wait_for_launches()
         findings = [entry["finding"] for entry in self.new_entries() if not entry["is_known"]]
         own = {it["fingerprint"]: it for it in reversed(findings) if it["test"] == item.nodeid[:NAME_LETTERS]}
         if not own:

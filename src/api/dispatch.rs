@@ -59,6 +59,7 @@ const LOADER: &[NamedFunction] = functions![
     platform::clIcdGetPlatformIDsKHR,
     platform::clIcdGetFunctionAddressForPlatformKHR,
     platform::clIcdSetPlatformDispatchDataKHR,
+    platform::clWaitForLaunchesWEFT,
 ];
 
 /// cl_intel_unified_shared_memory and cl_ext_buffer_device_address.

@@ -145,6 +145,13 @@ fn clGetExtensionFunctionAddressForPlatform(platform: Handle<Platform>, name: In
     platform.get().map_or(std::ptr::null(), |_| clGetExtensionFunctionAddress(name))
 }
 
+/// For the pytest plugin, which judges a test only when its launches have run.
+#[entry_point(unexported)]
+fn clWaitForLaunchesWEFT() -> Result<()> {
+    weftcl_diagnose::wait_for_launches();
+    Ok(())
+}
+
 #[entry_point(unexported)]
 fn clIcdGetFunctionAddressForPlatformKHR(platform: Handle<Platform>, name: In<u8>) -> *const c_void {
     clGetExtensionFunctionAddressForPlatform(platform, name)

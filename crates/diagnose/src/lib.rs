@@ -22,8 +22,9 @@ mod trace;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_checks::written;
 use weftcl_exec::{Fault, Footprint};
 use weftcl_host::config::{Check, Checks, settings, warn};
@@ -69,6 +70,17 @@ pub fn note_failed_call(function: &str, error: &Error) {
     }
 }
 
+/// Waits for the launches that need nothing more of the host, so that their findings are in the journal. One that
+/// outlasts the limit may be meant to, and is not waited for again.
+pub fn wait_for_launches() {
+    const LIMIT: Duration = Duration::from_secs(10);
+    let start = Instant::now();
+    while !state().launches.is_empty() && start.elapsed() < LIMIT {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    state().launches.clear();
+}
+
 #[derive(Default)]
 struct State {
     /// How many operations there have been.
@@ -80,6 +92,8 @@ struct State {
     objects: Objects,
     /// For the check for leaks, where each handle was last given out.
     handles: FxHashMap<usize, Arc<CallSite>>,
+    /// By number, the launches that have yet to end and wait for no user event.
+    launches: FxHashSet<u64>,
     findings: Findings,
     order: OrderCheck,
     host_memory: HostMemory,
@@ -162,6 +176,7 @@ impl Observer for Diagnostics {
         state.count += 1;
         let operation =
             Arc::new(Operation::new(&submission, state.count, &mut state.strands, state.host.clone()));
+        state.launches.extend((operation.label.is_kernel && !operation.is_gated).then_some(state.count));
         if settings().checks.order {
             state.check_order(&operation, &submission);
         }
@@ -186,6 +201,7 @@ impl Observer for Diagnostics {
             trace.reached(&operation, status, &predecessors);
         }
         if status <= CL_COMPLETE {
+            state.launches.remove(&operation.label.number);
             state.order.ended(&operation);
             state.shuffle.iter_mut().for_each(|shuffle| shuffle.ended(&operation));
         }
