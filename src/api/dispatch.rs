@@ -51,11 +51,12 @@ pub fn find(name: &[u8]) -> Option<*const c_void> {
     });
     let command_buffers =
         command_buffer::entry_points().filter(|_| profile().offers("cl_khr_command_buffer"));
-    let mut known = CORE.iter().chain(LOADER).chain(pointers).chain(command_buffers);
+    let mut known = CORE.iter().chain(TOOLS).chain(pointers).chain(command_buffers);
     known.find(|(known, _)| known.as_bytes() == name && name.starts_with(b"cl")).map(|&(_, address)| address)
 }
 
-const LOADER: &[NamedFunction] = functions![
+/// For the loader, and for the pytest plugin.
+const TOOLS: &[NamedFunction] = functions![
     platform::clIcdGetPlatformIDsKHR,
     platform::clIcdGetFunctionAddressForPlatformKHR,
     platform::clIcdSetPlatformDispatchDataKHR,

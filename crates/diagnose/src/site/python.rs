@@ -113,7 +113,7 @@ fn shown(stack: Vec<StackFrame>) -> Vec<StackFrame> {
     let mut stack = stack.into_iter().filter(|frame| !is_in(&BINDINGS, frame) && frame.function != "wrapper");
     let caller = stack.next();
     let mut own = stack.filter(|frame| !is_in(&INSTALLED, frame));
-    [caller, own.next(), own.last()].into_iter().flatten().collect()
+    [caller, own.next(), own.next_back()].into_iter().flatten().collect()
 }
 
 impl Api {
