@@ -84,6 +84,9 @@ def log_fit(terms: int) -> Fit:
     return Fit(atanh_ratio, lambda _: 2, lambda z: z, 0, 0.02944, terms)
 
 
+# A relative error means nothing near a zero, so this cosine is raised by one.
+RAISED_COS = Fit(lambda z: mp.cos(mp.sqrt(z)) + 1, lambda _: 2, lambda z: z, 0, 1.58**2, 4)
+
 FITS: dict[str, tuple[str, Fit, Fit]] = {
     "EXP": ("`expm1(r) = r + r² P(r)`, for `|r| <= ln(2) / 2`.", exp_fit(5), exp_fit(10)),
     "LOG": (
@@ -98,6 +101,8 @@ FITS: dict[str, tuple[str, Fit, Fit]] = {
     ),
     "SIN": ("`sin(r) = r + r³ P(r²)`, for `|r| <= 0.81`.", odd(mp.sin, 0.81, 3), odd(mp.sin, 0.81, 6)),
     "COS": ("`cos(r) = 1 + r² P(r²)`, for `|r| <= 0.81`.", cos_fit(4), cos_fit(7)),
+    "RELAXED_SIN": ("`sin(r) = r + r³ P(r²)`, for `|r| <= 1.58`.", odd(mp.sin, 1.58, 4), odd(mp.sin, 1.58, 4)),
+    "RELAXED_COS": ("`cos(r) = 1 + r² P(r²)`, for `|r| <= 1.58`.", RAISED_COS, RAISED_COS),
     "ASIN": ("`asin(x) = x + x³ P(x²)`, for `|x| <= 1/2`.", odd(mp.asin, 0.5, 5), odd(mp.asin, 0.5, 12)),
     "ATAN": ("`atan(x) = x + x³ P(x²)`, for `|x| <= 1`.", odd(mp.atan, 1, 8), odd(mp.atan, 1, 20)),
     "ERF": ("`erf(x) = x P(x²)`, for `|x| <= 1`.", erf_fit(6), erf_fit(12)),

@@ -262,3 +262,15 @@ fn every_half_converts_and_rounds_in_every_mode() {
     check_rounding::<f32>(&halves[..=0x7c00], 2f64.powi(-23));
     check_rounding::<f64>(&halves[..=0x7c00], 2f64.powi(-52));
 }
+
+#[test]
+fn the_relaxed_sine_and_cosine_keep_a_small_absolute_error() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let angles: Vec<f32> = (0..20_000).map(|_| operand(&mut random)).collect();
+    for (math, reference) in [(Math::RelaxedSin, f64::sin as fn(f64) -> f64), (Math::RelaxedCos, f64::cos)] {
+        for (&x, got) in angles.iter().zip(run::<_, _, f32>(math, Type::F32, &angles, &angles, LANES)) {
+            let error = (f64::from(got) - reference(x.into())).abs();
+            assert!(error < 4e-7 || !x.is_finite() && got.is_nan(), "{math:?}({x}) = {got}");
+        }
+    }
+}

@@ -6,6 +6,7 @@ pub struct Region {
     start: u64,
     size: u64,
     writable: bool,
+    watched: bool,
     intent: Intent,
 }
 
@@ -18,14 +19,21 @@ pub enum Intent {
 }
 
 impl Region {
-    pub const EMPTY: Region = Region { start: 0, size: 0, writable: false, intent: Intent::Any };
+    pub const EMPTY: Region =
+        Region { start: 0, size: 0, writable: false, watched: false, intent: Intent::Any };
 
     /// # Safety
     /// The bytes must stay allocated (and writable, if said so) whenever a launch that was given the
     /// region runs, and no Rust reference to them may be alive then.
     #[inline]
     pub unsafe fn new(start: *mut u8, size: usize, writable: bool) -> Region {
-        Region { start: start.expose_provenance() as u64, size: size as u64, writable, intent: Intent::Any }
+        Region {
+            start: start.expose_provenance() as u64,
+            size: size as u64,
+            writable,
+            watched: false,
+            intent: Intent::Any,
+        }
     }
 
     #[inline]
@@ -51,6 +59,16 @@ impl Region {
     #[inline]
     pub fn meant_as(self, intent: Intent) -> Region {
         Region { intent, ..self }
+    }
+
+    /// Whether the host may look at it while a kernel runs.
+    pub fn is_watched(&self) -> bool {
+        self.watched
+    }
+
+    #[inline]
+    pub fn watched_if(self, watched: bool) -> Region {
+        Region { watched, ..self }
     }
 
     /// The part at `offset`, or nothing if that is not inside.

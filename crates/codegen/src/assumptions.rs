@@ -31,8 +31,12 @@ pub enum Fact {
     Distinct,
     /// Every row of a unit starts and ends on a multiple of the widest batch.
     EvenRows,
+    /// Every unit has a multiple of the most rows that a tile may have.
+    WholeTiles,
     /// The length of a unit's rows, if they are shorter than the widest batch.
     ShortRows,
+    /// Each thread can have a copy of its own of this word's object, since that is small and the host cannot watch it.
+    Combinable(usize),
     /// An image's channel order in the high 32 bits, and its channel type in the low 32.
     Format(usize),
     Sampler(usize),

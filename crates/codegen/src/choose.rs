@@ -170,7 +170,12 @@ fn try_widths(
         }
         let filled =
             given.row_length().map_or(width as f32, |row| row as f32 / row.div_ceil(width as u64) as f32);
-        Some(Estimate { width, keeps_barriers, serial_loops, cycles_per_item: cycles / filled })
+        Some(Estimate {
+            width,
+            keeps_barriers,
+            serial_loops,
+            cycles_per_item: cycles / filled / given.rows as f32,
+        })
     };
     widths.iter().filter_map(estimate).collect()
 }

@@ -9,6 +9,10 @@ pub struct Form {
     /// The lanes of a batch, in place of the cost model's choice. It is a power of two.
     pub width: Option<usize>,
     pub conditions: Conditions,
+    /// Each lane does this many rows of work-items side by side. It is two or four.
+    pub tile_rows: Option<usize>,
+    /// Each thread adds up its atomics, where the kernel cannot tell.
+    pub combines_atomics: bool,
 }
 
 /// How scalar code makes its decisions. Which is best depends on how well the data can be predicted.
@@ -28,6 +32,12 @@ impl fmt::Display for Form {
             Some(1) => write!(out, "1 lane")?,
             Some(width) => write!(out, "{width} lanes")?,
             None => write!(out, "the model's width")?,
+        }
+        if let Some(rows) = self.tile_rows {
+            write!(out, " in {rows} rows")?;
+        }
+        if self.combines_atomics {
+            write!(out, " and combined atomics")?;
         }
         out.write_str(match self.conditions {
             Conditions::Usual => "",

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use weftcl_ir::passes::Wait;
 use weftcl_ir::{ImageQuery, Math, Service, SourceLine, Type, WorkItem};
 
+use weftcl_plan::Combinable;
+
 use crate::VectorAccess;
 
 /// Where things are in the scratch memory that code passes to the driver.
@@ -65,6 +67,8 @@ pub enum FrameEntry {
         object: usize,
         is_write: bool,
     },
+    /// The bytes from an object to this thread's copy of it.
+    CopyDistance(usize),
     /// A work-item function that is the same for the whole launch.
     Query(WorkItem),
     Image(usize, ImageQuery),
@@ -151,6 +155,10 @@ pub struct AccessSite {
 pub struct CodeLayout {
     pub item_order: ItemOrder,
     pub width: usize,
+    /// The rows of work-items that each lane does.
+    pub rows: usize,
+    /// The objects whose atomics go to a copy that the driver merges afterwards.
+    pub combined: Vec<Combinable>,
     /// For each phase but the first, the barrier, yield or regroup operation that it follows.
     pub waits: Vec<Wait>,
     /// The most batches that a unit with several phases has.

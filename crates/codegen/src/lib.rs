@@ -21,7 +21,7 @@ mod vectorise;
 
 use weftcl_ir::VerifyError;
 use weftcl_ir::passes::PassManager;
-use weftcl_plan::Plan;
+use weftcl_plan::{MAX_TILE_ROWS, Plan};
 
 pub use self::access::{AccessKind, VectorAccess};
 pub use self::assumptions::{Assumes, Assumptions, Distinct, Fact};
@@ -33,6 +33,8 @@ pub use self::target::Target;
 
 /// The most work-items in a batch, unless it has to hold a larger sub-group.
 pub const WIDEST: usize = 32;
+/// The rows that a tile may have, the most promising first.
+pub const TILE_ROWS: [usize; 2] = [MAX_TILE_ROWS, 2];
 /// The most work-items in any batch, which is the largest sub-group size.
 const MOST_LANES: usize = 64;
 /// With more instructions than this, clang would take minutes to optimise, so it only selects instructions.
@@ -52,6 +54,8 @@ pub enum CodegenError {
     TooLarge(usize),
     #[error("no width suits it")]
     NoWidth,
+    #[error("its rows cannot share a tile")]
+    NoTile,
     #[error("the generated code breaks a rule {0}")]
     BrokenRule(#[from] VerifyError),
 }
@@ -67,17 +71,32 @@ pub struct Generated {
 }
 
 pub fn generate(input: CodegenInput, manager: &PassManager) -> Result<Generated, CodegenError> {
-    let (target, given) = (&input.target, Specialisation::new(input));
-    let specialised = Specialised::new(&given, manager);
+    let (target, mut given) = (&input.target, Specialisation::new(input));
+    let mut specialised = Specialised::new(&given, manager);
+    if let Some(rows) = input.form.tile_rows {
+        specialised.tile(&mut given, rows, manager)?;
+    }
     let (mut module, other_widths) = choose::best_module(&given, &specialised, manager)?;
-    let width = Some(module.layout.width);
-    let others = [
-        specialised.has_alike_arms.then_some(Form { width: None, conditions: Conditions::Selects }),
-        passes::has_carried_select(&module).then_some(Form { width, conditions: Conditions::Branches }),
-    ];
-    let other_widths = other_widths.into_iter().map(|width| Form { width: Some(width), ..Form::default() });
-    let alternatives = others.into_iter().flatten().chain(other_widths).collect();
+    let (width, has_carried_select) = (Some(module.layout.width), passes::has_carried_select(&module));
     passes::finish(&mut module, target, input.form.conditions, manager)?;
+    // The driver could not tell which row of a tile calls it.
+    let calls_driver = module.layout.sites.iter().any(|site| !matches!(site.task, HelperTask::Math { .. }));
+    if calls_driver && given.rows > 1 {
+        return Err(CodegenError::NoTile);
+    }
+    let plain = Form::default();
+    let tiles = TILE_ROWS
+        .into_iter()
+        .filter(|&rows| !calls_driver && given.rows == 1 && specialised.can_tile(&given, rows));
+    let others = [
+        (!given.combinable().is_empty()).then_some(Form { combines_atomics: true, ..plain }),
+        specialised.has_alike_arms.then_some(Form { conditions: Conditions::Selects, ..plain }),
+        has_carried_select.then_some(Form { width, conditions: Conditions::Branches, ..plain }),
+    ];
+    let alternatives = (tiles.map(|rows| Form { tile_rows: Some(rows), ..plain }))
+        .chain(others.into_iter().flatten())
+        .chain(other_widths.into_iter().map(|width| Form { width: Some(width), ..plain }))
+        .collect();
     let size: usize = module.functions.iter().map(|function| function.code.size()).sum();
     let text = print::module(&mut module, target);
     manager.dump("llvm", [&text]);

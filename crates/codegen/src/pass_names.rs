@@ -5,11 +5,15 @@ weftcl_ir::declare_passes! {
     required SUBSTITUTE = "substitute";
     optional INLINE_IMAGES = "inline-images";
     optional INLINE_MATH = "inline-math";
+    /// Only in a form that asks for it.
+    required TILE = "tile";
     /// Makes each loop with a yield point count its iterations.
     required COUNT_YIELDS = "count-yields";
     /// Simplifies what the vectoriser has written.
     required VECTORISE = "vectorise";
     optional SLP = "slp";
+    /// Gives the values that cross barriers their loads and stores.
+    required CELLS = "cells";
     optional PREFETCH = "prefetch";
     optional HOIST_CHECKS = "hoist-checks";
     optional MERGE_CHECKS = "merge-checks";

@@ -16,6 +16,7 @@ use weftcl_scheduler::Obstacle;
 use super::native::Variants;
 use crate::DeviceSettings;
 use crate::access::{AccessAnalysis, ChainAccount};
+use crate::fusion::ElementForms;
 
 /// The limit on the private memory of a work-group whose work-items are all alive at once.
 const GROUP_PRIVATE_MEMORY: u64 = 1 << 30;
@@ -38,6 +39,7 @@ pub(super) struct Prepared {
     access_analysis: OnceCell<Result<AccessAnalysis, Obstacle>>,
     pub picos_per_item: AtomicU64,
     pub chain_account: ChainAccount,
+    pub element_forms: ElementForms,
 }
 
 impl Prepared {
@@ -81,7 +83,7 @@ impl DeviceKernel {
 
     pub(super) fn prepared(&self, groups: PlanKind) -> Result<&Prepared, OutOfResources> {
         let prepared = self.prepared[groups as usize].get_or_init(|| {
-            let _mode = DefaultFloatMode::enter();
+            let _mode = DefaultFloatMode::enter_flushing(self.info().flushes_denormals);
             let plan = Arc::new(Plan::new(&self.optimizer, self.info(), groups)?);
             log(
                 Topic::Perf,
@@ -98,6 +100,7 @@ impl DeviceKernel {
                 access_analysis: OnceCell::new(),
                 plan,
                 chain_account: ChainAccount::default(),
+                element_forms: ElementForms::default(),
                 picos_per_item: AtomicU64::new(guess),
             })
         });

@@ -191,7 +191,12 @@ impl Launch {
         self.prepared().chain_account.note(cost_nanos, nanos_ahead);
     }
 
-    fn nanos(&self) -> u64 {
+    /// Whether its cost has been measured in native code.
+    pub(super) fn has_native_speed(&self) -> bool {
+        self.prepared().variants.is_settled(&self.invocation())
+    }
+
+    pub(super) fn nanos(&self) -> u64 {
         self.cost().nanos_per_unit.saturating_mul(self.unit_count())
     }
 

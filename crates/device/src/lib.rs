@@ -2,6 +2,7 @@
 
 mod access;
 mod executable;
+mod fusion;
 mod kernel;
 mod launch;
 mod native;
@@ -12,6 +13,7 @@ mod shuffle;
 mod tiers;
 
 pub use self::executable::Executable;
+pub use self::fusion::Fusion;
 pub use self::kernel::DeviceKernel;
 pub use self::launch::Launch;
 pub use self::native::stack_suits_native_code;

@@ -1,7 +1,7 @@
 //! How a program's kernels are optimised and run.
 
 use once_cell::sync::Lazy;
-use weftcl_codegen::{Assumes, Form, Target, WIDEST};
+use weftcl_codegen::{Assumes, Form, TILE_ROWS, Target, WIDEST};
 use weftcl_host::config::{self, Checks, Native};
 use weftcl_host::cpu::{self, Isa};
 use weftcl_plan::OutOfResources;
@@ -46,6 +46,9 @@ impl DeviceSettings {
         let is_runnable = cpu::LEVELS.contains(&self.target.isa) && self.target.isa <= Isa::detect();
         if self.native != Native::Off && !is_runnable {
             return Err(OutOfResources(format!("this CPU cannot run code for {}", self.target.isa.name())));
+        }
+        if self.form.tile_rows.is_some_and(|rows| !TILE_ROWS.contains(&rows)) {
+            return Err(OutOfResources(format!("a tile must have one of {TILE_ROWS:?} rows")));
         }
         match self.form.width {
             Some(width) if !width.is_power_of_two() || width > WIDEST => {

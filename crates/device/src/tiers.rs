@@ -36,7 +36,7 @@ impl Launch {
     fn run_in_order(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
         let (prepared, cost, count) = (self.prepared(), self.cost(), units.end - units.start);
         let mut nanos = cost.nanos_per_unit.saturating_mul(count);
-        let _mode = DefaultFloatMode::enter();
+        let _mode = DefaultFloatMode::enter_flushing(prepared.plan.traits.flushes_denormals);
         // A single work-item without a loop is done before native code could be found.
         let native = self.kernel().settings.native;
         let is_trivial = cost.is_bounded && self.grid.items_per_unit() == 1 && native != Native::Always;

@@ -9,7 +9,7 @@
 use std::ops::Range;
 
 use once_cell::sync::Lazy;
-use weftcl_plan::KernelTraits;
+use weftcl_plan::{KernelTraits, MAX_TILE_ROWS};
 
 use super::NdRange;
 
@@ -56,7 +56,13 @@ impl Grid {
         let size = match (traits.needs_groups(), packs_groups) {
             (true, false) => range.local,
             (true, true) => [items() / range.local[0] * range.local[0], 1, 1],
-            (false, _) => [width.min(items()), (items() / width).clamp(1, height), 1],
+            (false, _) => {
+                let rows = (items() / width).clamp(1, height);
+                let suits_tiles = turn(axis, traits.shares_loads)[1]
+                    && height.is_multiple_of(MAX_TILE_ROWS)
+                    && range.global.iter().product::<usize>() >= FULL_UNIT * MAX_TILE_ROWS * 4 * *CPUS;
+                [width.min(items()), if suits_tiles { rows.next_multiple_of(MAX_TILE_ROWS) } else { rows }, 1]
+            }
         };
         let counts = [0, 1, 2].map(|d| range.global[d].div_ceil(size[d]));
         Grid { axis, range, size, counts, packs_groups }

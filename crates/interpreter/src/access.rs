@@ -24,6 +24,15 @@ pub struct LaneBounds {
 
 impl LaneBounds {
     #[inline(always)]
+    fn of(region: Region, access: &AccessStep) -> LaneBounds {
+        LaneBounds {
+            start: region.start(),
+            offsets: region.valid_offsets(access.size, access.is_write),
+            lane_stride: 0,
+        }
+    }
+
+    #[inline(always)]
     pub fn allows(&self, lane: usize, address: u64) -> bool {
         address.wrapping_sub(self.start).wrapping_sub(lane as u64 * self.lane_stride) < self.offsets
     }
@@ -62,11 +71,7 @@ impl Batch {
                 environment.region_for(&attempt(access, address, Region::EMPTY))
             }
         };
-        LaneBounds {
-            start: region.start(),
-            offsets: region.valid_offsets(access.size, access.is_write),
-            lane_stride: 0,
-        }
+        LaneBounds::of(region, access)
     }
 
     /// Returns the address if it is uniform or affine, and in bounds in the whole rectangle of active lanes.
@@ -80,24 +85,62 @@ impl Batch {
         if base.uniformity == LaneUniformity::Varying || index.uniformity == LaneUniformity::Varying {
             return None;
         }
-        if base.uniformity == LaneUniformity::Uniform
-            && index.uniformity == LaneUniformity::Uniform
-            && !matches!(access.bound, Bound::Slot(_))
+        if let (LaneUniformity::Uniform, Bound::Object(object)) = (base.uniformity, access.bound)
+            && let found @ Some(_) = self.in_object(
+                base.affine.base,
+                index.affine,
+                access,
+                environment.bindings.objects[object].region,
+            )
         {
-            let index = if access.extension == Extension::Signed {
-                index.affine.base as i32 as u64
-            } else {
-                index.affine.base
-            };
-            let address = base
-                .affine
-                .base
-                .wrapping_add(index.wrapping_mul(access.scale))
-                .wrapping_add(access.displacement);
-            let bounds = self.bounds(environment, access, address);
-            let is_allowed = bounds.lane_stride == 0 && bounds.allows(0, address);
-            return is_allowed.then_some((Affine::uniform(address), bounds));
+            return found;
         }
+        self.any_regular_address(environment, access)
+    }
+
+    /// The usual case: one pointer, and an index that keeps all lanes inside its own object.
+    #[inline(always)]
+    fn in_object(
+        &self,
+        pointer: u64,
+        index: Affine,
+        access: &AccessStep,
+        region: Region,
+    ) -> Option<(Affine, LaneBounds)> {
+        let (active, pointer) = (&self.active, pointer.wrapping_add(access.displacement));
+        let bounds = LaneBounds::of(region, access);
+        let extended = |bits: u64| match access.extension {
+            Extension::None => bits,
+            Extension::Signed => bits as i32 as u64,
+            Extension::Unsigned => u64::from(bits as u32),
+        };
+        if index.is_uniform() {
+            let address = pointer.wrapping_add(extended(index.base).wrapping_mul(access.scale));
+            return bounds.allows(0, address).then_some((Affine::uniform(address), bounds));
+        }
+        // Within these limits no index wraps in its own type, and no product overflows.
+        let wrapped = index.at(active.corner);
+        let [across, down] = [0, 1].map(|axis| index.steps[axis].wrapping_mul(active.reach[axis] as i64));
+        let low = (extended(wrapped) as i64).wrapping_add(across.min(0)).wrapping_add(down.min(0)) as u64;
+        let high = low.wrapping_add(across.unsigned_abs()).wrapping_add(down.unsigned_abs());
+        let is_small =
+            (low | high | index.steps[0].unsigned_abs() | index.steps[1].unsigned_abs() | access.scale) >> 31
+                == 0;
+        let is_allowed =
+            |index: u64| bounds.allows(0, pointer.wrapping_add(index.wrapping_mul(access.scale)));
+        let exact =
+            Affine { base: index.base.wrapping_add(extended(wrapped).wrapping_sub(wrapped)), ..index };
+        (is_small && is_allowed(low) && is_allowed(high))
+            .then(|| (exact.times(access.scale).plus(Affine::uniform(pointer)), bounds))
+    }
+
+    #[inline(never)]
+    fn any_regular_address(
+        &self,
+        environment: &Environment,
+        access: &AccessStep,
+    ) -> Option<(Affine, LaneBounds)> {
+        let (base, index) = (self.registers.get(access.base), self.registers.get(access.index));
         let index = match access.extension {
             Extension::None => index.affine,
             extension => index.affine.widen(Type::I32, extension == Extension::Signed, &self.active)?,
@@ -151,49 +194,55 @@ impl Batch {
         environment: &Environment,
         access: &AccessStep,
         (base, indices): (LaneView, LaneView),
-        widen: impl Fn(I) -> u64,
+        widen: impl Fn(I) -> u64 + Copy,
         visit: &mut impl FnMut(LaneTarget),
     ) {
         // SAFETY: as the caller promises.
         let (base, first) =
             unsafe { (base.get::<u64>(0).wrapping_add(access.displacement), indices.get(self.active.first)) };
         let scale = access.scale;
-        let address_of = |index: I| base.wrapping_add(widen(index).wrapping_mul(scale));
-        let mut bounds = self.bounds(environment, access, address_of(first));
+        let address_of = move |index: I| base.wrapping_add(widen(index).wrapping_mul(scale));
+        let (mut bounds, size) = (self.bounds(environment, access, address_of(first)), access.size);
+        // Small indices times a small scale cannot wrap, so checking zero and the greatest covers all. They are read again
+        // below, which is sound because an index is never borrowed.
+        let greatest = self.registers.greatest(access.index, &self.active.mask, self.active.strips);
+        let are_allowed = (greatest | scale) >> 31 == 0
+            && bounds.lane_stride == 0
+            && bounds.allows(0, base)
+            && bounds.allows(0, base.wrapping_add(greatest * scale));
         for strip in SetBits(self.active.strips) {
             // SAFETY: as the caller promises.
             let (index, lanes) = (unsafe { indices.strip_reader::<I>(strip) }, self.active.mask.strip(strip));
             let (start, end) = (address_of(index(0)), address_of(index(STRIP - 1)));
             let is_whole = lanes == u32::MAX && bounds.lane_stride == 0;
-            if is_whole
-                && scale == access.size
-                && end.wrapping_sub(start) == (STRIP as u64 - 1) * scale
-                && bounds.allows(0, start)
-                && bounds.allows(0, end)
-                && (0..STRIP).fold(true, |all, lane| {
-                    all & (index(lane) == index(0).wrapping_add(I::from_word(lane as u64)))
-                })
-            {
-                visit(LaneTarget::Strip { strip, address: start });
-                continue;
-            }
-            if is_whole && scale <= u32::MAX.into() {
-                let (low, high) = (0..STRIP).fold((index(0), index(0)), |(low, high), lane| {
-                    (low.min(index(lane)), high.max(index(lane)))
-                });
-                // Small indices times a small scale cannot wrap, so checking the lowest and highest covers all. They
-                // are read again below, which is sound because an index is never borrowed.
-                if high.to_word() <= i32::MAX as u64
-                    && [low, high].into_iter().all(|end| bounds.allows(0, address_of(end)))
-                {
-                    (0..STRIP).for_each(|lane| {
-                        visit(LaneTarget::Lane {
-                            lane: strip * STRIP + lane,
-                            address: Some(address_of(index(lane))),
-                        })
-                    });
+            if is_whole && scale == size && end.wrapping_sub(start) == (STRIP as u64 - 1) * scale {
+                let mut differences = I::default();
+                for lane in 0..STRIP {
+                    differences =
+                        differences | (index(lane) ^ index(0).wrapping_add(I::from_word(lane as u64)));
+                }
+                if differences == I::default() && bounds.allows(0, start) && bounds.allows(0, end) {
+                    visit(LaneTarget::Strip { strip, address: start });
                     continue;
                 }
+            }
+            if are_allowed {
+                let mut visit_lane = |lane: usize| {
+                    visit(LaneTarget::Lane {
+                        lane: strip * STRIP + lane,
+                        address: Some(address_of(index(lane))),
+                    })
+                };
+                if is_whole {
+                    for lane in 0..STRIP {
+                        visit_lane(lane);
+                    }
+                } else {
+                    for lane in SetBits(lanes) {
+                        visit_lane(lane);
+                    }
+                }
+                continue;
             }
             for lane in SetBits(lanes) {
                 let (address, lane) = (address_of(index(lane)), strip * STRIP + lane);

@@ -67,7 +67,7 @@ unsafe fn run<T: AtomicWord>(batch: &mut Batch, environment: &Environment, acces
             old
         };
         if is_exclusive && action.kind == Atomic::Update(Arith::Add) {
-            each_lane(batch, environment, access, set_result, |lane, cell: *mut T| {
+            each_lane(batch, environment, access, set_result, move |lane, cell: *mut T| {
                 let old = cell.read_unaligned();
                 replace(
                     cell,
@@ -128,12 +128,13 @@ fn each_lane<T: AtomicWord>(
         environment,
         access,
         #[inline(always)]
-        |target| {
+        move |target| {
             target.for_each_lane(
-                access.size,
+                size_of::<T>() as u64,
                 #[inline(always)]
-                |lane, address| {
-                    set_result(lane, address.map_or(T::default(), |at| change(lane, pointer(at))))
+                |lane, address| match address {
+                    Some(at) => set_result(lane, change(lane, pointer(at))),
+                    None => set_result(lane, T::default()),
                 },
             );
         },

@@ -1,6 +1,5 @@
 //! Defines the state of a batch of work-items, and the loop that runs its steps.
 
-use super::abandon::CHECKPOINT_INTERVAL;
 use std::sync::atomic::{Ordering, fence};
 
 use weftcl_exec::{Environment, FaultSite, Frames};
@@ -8,12 +7,12 @@ use weftcl_host::cpu::per_isa;
 use weftcl_ir::SourceLine;
 use weftcl_plan::OutOfResources;
 
-use super::affine;
-use super::code::{ArithStep, Code, Step, StepIndex};
+use super::abandon::CHECKPOINT_INTERVAL;
+use super::code::{Code, Step, StepIndex};
 use super::flow::WaitingLanes;
 use super::mask::{ActiveLanes, Mask};
 use super::partial::PartialLane;
-use super::register::{LaneUniformity, Registers};
+use super::register::Registers;
 use super::tile::Tile;
 use crate::probe::Prober;
 
@@ -122,9 +121,10 @@ impl Batch {
             let step = &code.steps[next as usize];
             next += 1;
             match step {
-                Step::Arith(step) => self.arith(step),
+                // SAFETY: the translator chose the routine for this CPU and for the step's types.
+                Step::Arith(step) => unsafe { (step.run)(self, step) },
                 Step::Add(step) => self.add(step),
-                // SAFETY: the translator chose the routine for this CPU and for the access's type.
+                // SAFETY: as above.
                 Step::Access(access) => unsafe { (access.run)(self, environment, access) },
                 // SAFETY: as above.
                 Step::Element(element) => unsafe { (element.run)(self, environment, element) },
@@ -169,45 +169,6 @@ impl Batch {
             }
         };
         self.next = next;
-    }
-
-    #[inline(always)]
-    fn arith(&mut self, step: &ArithStep) {
-        let registers = &self.registers;
-        let (a, b, c) = (
-            registers.get(step.operands[0]),
-            registers.get(step.operands[1]),
-            registers.get(step.operands[2]),
-        );
-        let uniformities = a.uniformity as u8 | b.uniformity as u8 | c.uniformity as u8;
-        if uniformities == LaneUniformity::Uniform as u8 {
-            // SAFETY: the translator chose the routine for this CPU.
-            let word = unsafe { (step.on_words)(a.affine.base, b.affine.base, c.affine.base) };
-            self.registers.set_uniform(step.result.index, word);
-        } else if uniformities == LaneUniformity::Varying as u8 || !self.arith_on_affine(step) {
-            self.registers.compute(step, self.active.strips);
-        }
-    }
-
-    /// Tries to compute the result as an affine value. Returns whether that succeeded.
-    #[inline(never)]
-    fn arith_on_affine(&mut self, step: &ArithStep) -> bool {
-        let formula = |index: usize| self.registers.get(step.operands[index]).affine;
-        let result = affine::apply(step, [formula(0), formula(1), formula(2)], &self.active);
-        result.map(|affine| self.registers.set_affine(step.result, affine)).is_some()
-    }
-
-    #[inline(always)]
-    fn add(&mut self, step: &ArithStep) {
-        let (a, b) = (self.registers.get(step.operands[0]), self.registers.get(step.operands[1]));
-        match a.uniformity as u8 | b.uniformity as u8 {
-            0 => self.registers.set_uniform(
-                step.result.index,
-                a.affine.base.wrapping_add(b.affine.base) & step.result.ty.all_ones(),
-            ),
-            1 => self.registers.set_affine(step.result, a.affine.plus(b.affine)),
-            _ => self.registers.compute(step, self.active.strips),
-        }
     }
 
     pub fn fault_site(&self, environment: &Environment, lane: usize, line: SourceLine) -> FaultSite {

@@ -6,8 +6,8 @@ use weftcl_ir::analysis::Extension;
 use weftcl_ir::{Arith, Probe, Service, SourceLine, Type, WorkItem};
 use weftcl_plan::{Bound, SlotPlace};
 
+use super::arith::ArithRoutine;
 use super::batch::Batch;
-use super::lanes::{LaneView, Lanes};
 use super::register::TypedRegister;
 use crate::probe::Prober;
 
@@ -78,8 +78,7 @@ pub struct ArithStep {
     pub op: Arith,
     pub operands: [TypedRegister; 3],
     pub result: TypedRegister,
-    pub on_words: unsafe fn(u64, u64, u64) -> u64,
-    pub on_lanes: unsafe fn(&mut Lanes, &LaneView, &LaneView, &LaneView, u32),
+    pub run: ArithRoutine,
 }
 
 pub struct ServiceStep {

@@ -19,6 +19,8 @@ const MOST_ITERATIONS: u32 = 2 * super::MAX_LANES as u32;
 pub struct WaitingLanes {
     label: StepIndex,
     mask: Mask,
+    strips: u32,
+    count: usize,
 }
 
 impl Batch {
@@ -26,8 +28,7 @@ impl Batch {
     #[inline(always)]
     pub(super) fn follow(&mut self, edge: &Jump) -> StepIndex {
         if self.waiting.last().is_some_and(|earliest| earliest.label <= edge.target) {
-            self.send(edge, self.active.mask);
-            return self.wake_earliest();
+            return self.join_waiting(edge);
         }
         self.move_first(edge, self.active.strips);
         edge.target
@@ -47,19 +48,23 @@ impl Batch {
 
     #[inline(always)]
     fn diverge(&mut self, condition: TypedRegister, edges: &[Jump; 2]) -> StepIndex {
+        let view = self.registers.view(condition);
         // SAFETY: the condition is a `Bool` that is not uniform.
-        let truth = unsafe { true_lanes(self.registers.view(condition)) };
-        let (taken, others) = (self.active.mask & truth, self.active.mask & !truth);
-        if taken.is_empty() || others.is_empty() {
-            return self.follow(&edges[usize::from(taken.is_empty())]);
+        let [taken, others] = self.active.part(
+            #[inline(always)]
+            |word| unsafe { true_lanes(view, word) },
+        );
+        if taken.1 == 0 || others.1 == 0 {
+            return self.follow(&edges[usize::from(taken.1 == 0)]);
         }
         self.spins = 0;
         let ((sooner, lanes), (later, rest)) = match edges[0].target < edges[1].target {
             true => ((&edges[0], taken), (&edges[1], others)),
             false => ((&edges[1], others), (&edges[0], taken)),
         };
-        self.send(later, rest);
-        self.active = ActiveLanes::new(lanes, self.tile.width);
+        let before = self.active.count;
+        self.active = ActiveLanes::among(lanes.0, lanes.1, self.tile.width);
+        self.send(later, rest.0, rest.1, before - self.active.count);
         self.follow(sooner)
     }
 
@@ -74,18 +79,38 @@ impl Batch {
         }
     }
 
-    fn send(&mut self, edge: &Jump, mask: Mask) {
+    /// Takes the active lanes to a block that is not before the earliest one with waiting lanes, and wakes those.
+    #[inline(always)]
+    fn join_waiting(&mut self, edge: &Jump) -> StepIndex {
+        // At the end of an `if`, usually all lanes meet again.
+        if let [only] = &self.waiting[..]
+            && only.label == edge.target
+            && only.count + self.active.count == self.everyone.count
+        {
+            for step in &edge.moves {
+                self.registers.blend(step.from, step.to, &self.active.mask, self.active.strips);
+            }
+            self.waiting.clear();
+            self.active = self.everyone;
+            return edge.target;
+        }
+        self.send(edge, self.active.mask, self.active.strips, self.active.count);
+        self.wake_earliest()
+    }
+
+    #[inline(always)]
+    fn send(&mut self, edge: &Jump, mask: Mask, strips: u32, count: usize) {
         let later = self.waiting.iter().rposition(|waiting| waiting.label >= edge.target);
         match later {
             Some(index) if self.waiting[index].label == edge.target => {
-                edge.moves.iter().for_each(|step| self.registers.blend(step.from, step.to, &mask));
-                self.waiting[index].mask |= mask;
+                edge.moves.iter().for_each(|step| self.registers.blend(step.from, step.to, &mask, strips));
+                let waiting = &mut self.waiting[index];
+                (waiting.strips, waiting.count) = (waiting.strips | strips, waiting.count + count);
+                waiting.mask |= mask;
             }
             _ => {
-                if !edge.moves.is_empty() {
-                    self.move_first(edge, mask.strips());
-                }
-                self.waiting.push(WaitingLanes { label: edge.target, mask });
+                self.move_first(edge, strips);
+                self.waiting.push(WaitingLanes { label: edge.target, mask, strips, count });
                 let place = later.map_or(0, |index| index + 1);
                 if place + 1 < self.waiting.len() {
                     self.waiting[place..].rotate_right(1);
@@ -96,12 +121,13 @@ impl Batch {
 
     #[inline(always)]
     fn wake_earliest(&mut self) -> StepIndex {
-        let WaitingLanes { label, mask } = self.waiting.pop().expect("lanes were just sent somewhere");
-        if mask == self.everyone.mask {
-            self.active = self.everyone;
-        } else if mask != self.active.mask {
-            self.active = ActiveLanes::new(mask, self.tile.width);
-        }
+        let WaitingLanes { label, mask, strips, count } =
+            self.waiting.pop().expect("lanes were just sent somewhere");
+        self.active = if count == self.everyone.count {
+            self.everyone
+        } else {
+            ActiveLanes::among(mask, strips, self.tile.width)
+        };
         label
     }
 
@@ -131,7 +157,8 @@ impl Batch {
         }
         (self.active, self.pause) = (ActiveLanes::new(free, self.tile.width), Pause::Ready);
         if !held.is_empty() {
-            self.waiting.push(WaitingLanes { label: self.next - 1, mask: held });
+            let ActiveLanes { mask, strips, count, .. } = ActiveLanes::new(held, self.tile.width);
+            self.waiting.push(WaitingLanes { label: self.next - 1, mask, strips, count });
         }
     }
 

@@ -1,9 +1,9 @@
 //! The loops over lanes, written so that the compiler vectorises them for each instruction set.
 
-use std::ops::{BitAnd, BitOr, Not};
+use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use weftcl_host::cpu::{low_bits, per_isa};
-use weftcl_ir::{Formula, Lane};
+use weftcl_ir::Lane;
 
 use super::mask::{Mask, SetBits};
 use super::{MAX_LANES, MAX_STRIPS, STRIP};
@@ -34,6 +34,8 @@ pub struct LaneView {
 }
 
 impl LaneView {
+    pub const NONE: LaneView = LaneView { start: std::ptr::null(), lane_mask: 0 };
+
     /// # Safety
     /// The view must be of a `T`, and the lane's strip must have been active when it was made.
     #[inline(always)]
@@ -61,7 +63,9 @@ impl LaneView {
 pub type Coordinates = [[u32; MAX_LANES]; 2];
 
 /// An integer lane. Every value can be moved as the one of its size.
-pub trait LaneWord: Lane + Ord + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> {
+pub trait LaneWord:
+    Lane + Ord + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self> + Not<Output = Self>
+{
     fn wrapping_add(self, other: Self) -> Self;
     fn wrapping_mul(self, other: Self) -> Self;
 }
@@ -109,22 +113,22 @@ macro_rules! with_word {
 pub(super) use with_word;
 
 per_isa! {
-    pub unsafe fn apply_to_words<F: Formula>(a: u64, b: u64, c: u64) -> u64 {
-        F::apply_to_words(a, b, c)
-    }
-}
-
-per_isa! {
-    /// The views must be of the formula's operands, and hold these strips.
-    pub unsafe fn apply<F: Formula>(result: &mut Lanes, a: &LaneView, b: &LaneView, c: &LaneView, strips: u32) {
-        let (a, b, c) = (*a, *b, *c);
+    /// The greatest of the lanes in the mask, as unsigned numbers. The view must hold those lanes.
+    pub unsafe fn greatest<T: LaneWord>(view: LaneView, mask: &Mask, strips: u32) -> u64 {
+        let mut greatest = [T::default(); STRIP];
         for strip in SetBits(strips) {
             // SAFETY: as the caller promises.
-            let (a, b, c) = unsafe { (a.strip_reader(strip), b.strip_reader(strip), c.strip_reader(strip)) };
-            for (lane, result) in result.strip(strip).iter_mut().enumerate() {
-                *result = F::apply(a(lane), b(lane), c(lane));
+            let (value, bits) = (unsafe { view.strip_reader::<T>(strip) }, mask.strip(strip));
+            for (lane, greatest) in greatest.iter_mut().enumerate() {
+                let chosen = T::from_word(if bits & 1 << lane != 0 { u64::MAX } else { 0 });
+                *greatest = (*greatest).max(value(lane) & chosen);
             }
         }
+        let mut all = T::default();
+        for lane in greatest {
+            all = all.max(lane);
+        }
+        all.to_word()
     }
 }
 
@@ -171,15 +175,13 @@ per_isa! {
     }
 }
 
-/// The lanes in which a `Bool` is true. Those of strips that were not computed are arbitrary.
+/// The lanes, among 64, in which a `Bool` is true. Those of strips that were not computed are arbitrary.
 ///
 /// # Safety
 /// The view must be of a varying `Bool`, which is never borrowed and so has all its strips.
 #[inline(always)]
-pub unsafe fn true_lanes(condition: LaneView) -> Mask {
-    Mask::from_strips(|strip| {
-        // SAFETY: as the caller promises.
-        let halves = unsafe { condition.start.cast::<[[u8; 16]; 2]>().add(strip).read() };
-        low_bits(halves[0]) | low_bits(halves[1]) << 16
-    })
+pub unsafe fn true_lanes(condition: LaneView, word: usize) -> u64 {
+    // SAFETY: as the caller promises.
+    let [a, b, c, d] = unsafe { condition.start.cast::<[[u8; 16]; 4]>().add(word % (MAX_LANES / 64)).read() };
+    u64::from(low_bits(a) | low_bits(b) << 16) | u64::from(low_bits(c) | low_bits(d) << 16) << 32
 }

@@ -9,6 +9,7 @@ mod abandon;
 mod access;
 mod affine;
 mod allocate;
+mod arith;
 mod atomic;
 mod batch;
 mod code;

@@ -52,6 +52,25 @@ unsafe fn load_regular<T: LaneWord>(
             return unsafe { batch.registers.borrow(access.values[0], pointer(address.base)) };
         }
     }
+    // Where all rows read the same values, one strip stands for the others.
+    let (width, active) = (batch.tile.width, &batch.active);
+    if access.may_borrow && address.steps == [size, 0] && active.reach[1] > 0 && matches!(width, 8 | 16 | 32)
+    {
+        let results = batch.registers.overwrite_repeating(access.values[0]).of::<T>().as_mut_ptr();
+        for first in (0..STRIP).step_by(width) {
+            // SAFETY: a rectangle of several rows has whole rows, which the caller checked.
+            unsafe { copy_lanes(pointer::<T>(address.base), results.add(first), width) };
+        }
+        return;
+    }
+    if let ([value], true) = (&access.values[..], active.reach[1] > 0) {
+        let (start, results) =
+            (pointer::<T>(address.at(active.corner)), batch.registers.overwrite(*value).of::<T>());
+        // SAFETY: the caller checked the addresses.
+        if unsafe { read_common_rows(results, width, active, start, address.steps) } {
+            return;
+        }
+    }
     // Each lane may cost a cache line here, so idle lanes are skipped.
     if let Some(step) = batch.registers.linear_step(address).filter(|step| step.unsigned_abs() > size as u64)
         && batch.active.count * 4 < batch.active.rectangle_size() * 3
@@ -81,22 +100,36 @@ unsafe fn load_regular<T: LaneWord>(
         let (start, active) =
             (pointer::<T>(address.at(batch.active.corner)).wrapping_add(index), &batch.active);
         // SAFETY: nothing else refers to the register, and the caller checked the addresses.
-        let has_read_rows = active.reach[1] > 0
-            && unsafe {
-                match batch.tile.width {
-                    8 => read_rows::<T, 8>(&mut *result, active, start, address.steps),
-                    16 => read_rows::<T, 16>(&mut *result, active, start, address.steps),
-                    32 => read_rows::<T, 32>(&mut *result, active, start, address.steps),
-                    _ => false,
-                }
-            };
-        if has_read_rows {
+        if active.reach[1] > 0
+            && unsafe { read_common_rows(&mut *result, width, active, start, address.steps) }
+        {
             continue;
         }
         // SAFETY: nothing else refers to the register, and the caller checked the addresses.
         batch.for_each_stretch(address, |first, length, start, step| unsafe {
             read_stretch(&mut (&mut *result)[first..first + length], pointer::<T>(start).add(index), step);
         });
+    }
+}
+
+/// # Safety
+/// As for [`read_rows`].
+#[inline(always)]
+unsafe fn read_common_rows<T: LaneWord>(
+    results: &mut [T],
+    width: usize,
+    active: &ActiveLanes,
+    start: *const T,
+    steps: [i64; 2],
+) -> bool {
+    // SAFETY: as the caller promises.
+    unsafe {
+        match width {
+            8 => read_rows::<T, 8>(results, active, start, steps),
+            16 => read_rows::<T, 16>(results, active, start, steps),
+            32 => read_rows::<T, 32>(results, active, start, steps),
+            _ => false,
+        }
     }
 }
 

@@ -119,17 +119,39 @@ impl ActiveLanes {
     /// `mask` is not empty, and the batch has rows of `width` lanes.
     #[inline(always)]
     pub fn new(mask: Mask, width: usize) -> ActiveLanes {
-        let strips = mask.strips();
+        ActiveLanes::among(mask, mask.strips(), width)
+    }
+
+    /// The same, given the mask's strips.
+    #[inline(always)]
+    pub fn among(mask: Mask, strips: u32, width: usize) -> ActiveLanes {
         let (low, high) = (strips.trailing_zeros() as usize, (strips | 1).ilog2() as usize);
         let first = low * STRIP + mask.strip(low).trailing_zeros() as usize;
         let last = high * STRIP + (mask.strip(high) | 1).ilog2() as usize;
-        let count = mask.0.iter().fold(0, |count, word| count + word.count_ones() as usize);
+        let mut count = 0;
+        for word in low / 2..high / 2 + 1 {
+            count += mask.0[word % WORDS].count_ones() as usize;
+        }
         let row_of = |lane: usize| if lane < width { 0 } else { (lane as u32 / width as u32) as usize };
         let (corner, reach) = match (row_of(first), row_of(last)) {
             (top, bottom) if top == bottom => ([first - top * width, top], [last - first, 0]),
             (top, bottom) => ([0, top], [width - 1, bottom - top]),
         };
         ActiveLanes { mask, strips, count, first, last, corner, reach }
+    }
+
+    /// Parts the lanes into those that `truth` gives for each word of 64, and the others. Each comes with its strips.
+    #[inline(always)]
+    pub fn part(&self, truth: impl Fn(usize) -> u64) -> [(Mask, u32); 2] {
+        let mut parts = [(Mask::default(), 0); 2];
+        for word in self.first / 64..self.last / 64 + 1 {
+            let (active, truth) = (self.mask.0[word % WORDS], truth(word));
+            for ((mask, strips), lanes) in parts.iter_mut().zip([active & truth, active & !truth]) {
+                mask.0[word % WORDS] = lanes;
+                *strips |= (u32::from(lanes as u32 != 0) | u32::from(lanes >> STRIP != 0) << 1) << (2 * word);
+            }
+        }
+        parts
     }
 
     pub fn rectangle_size(&self) -> usize {

@@ -4,7 +4,6 @@ use weftcl_exec::KernelAllocation;
 use weftcl_ir::{Lane, Type};
 use weftcl_plan::OutOfResources;
 
-use super::code::ArithStep;
 use super::lanes::{self, Coordinates, LaneView, Lanes, with_word};
 use super::mask::Mask;
 use super::{MAX_LANES, STRIP};
@@ -50,6 +49,12 @@ pub struct Register {
 }
 
 impl Register {
+    /// Its start is null if the lanes have not been written out.
+    #[inline(always)]
+    pub fn written_view(&self) -> LaneView {
+        self.view
+    }
+
     #[inline(always)]
     fn set_formula(&mut self, uniformity: LaneUniformity, affine: Affine) {
         (self.uniformity, self.affine, self.view.start) = (uniformity, affine, std::ptr::null());
@@ -71,6 +76,7 @@ struct Movers {
     count: unsafe fn(&mut Lanes, u64, u64, usize),
     count_in_rows: unsafe fn(&mut Lanes, u64, [u64; 2], &Coordinates, usize),
     blend: unsafe fn(&mut Lanes, LaneView, &Mask, u32),
+    greatest: unsafe fn(LaneView, &Mask, u32) -> u64,
 }
 
 /// A register's storage is always initialised, so reading it as another type, or in an inactive strip, gives
@@ -100,7 +106,7 @@ impl Registers {
         let all = (0..count).map(|index| Register {
             uniformity: LaneUniformity::Uniform,
             affine: Affine::default(),
-            view: LaneView { start: std::ptr::null(), lane_mask: 0 },
+            view: LaneView::NONE,
             storage: memory.start().wrapping_add(offset(index)).cast(),
         });
         let movers = [1, 2, 4, 8].map(|bytes| {
@@ -108,6 +114,7 @@ impl Registers {
                 count: lanes::count::<T>(),
                 count_in_rows: lanes::count_in_rows::<T>(),
                 blend: lanes::blend::<T>(),
+                greatest: lanes::greatest::<T>(),
             })
         });
         let coordinates = Box::new([[0; MAX_LANES]; 2]);
@@ -180,18 +187,20 @@ impl Registers {
         self.get(operand).view
     }
 
-    /// Runs arithmetic on the lanes of some strips.
+    /// Like [`Registers::overwrite`], for a value whose strips are all like the first. Only arithmetic may use it.
     #[inline(always)]
-    pub fn compute(&mut self, step: &ArithStep, strips: u32) {
-        let [a, b, c] = step.operands;
-        self.view(a);
-        self.view(b);
-        self.view(c);
-        let result = std::ptr::from_mut(self.overwrite(step.result));
-        // SAFETY: the routine is for this CPU and these types, and no operand shares the result's register.
-        unsafe {
-            (step.on_lanes)(&mut *result, &self.get(a).view, &self.get(b).view, &self.get(c).view, strips)
-        };
+    pub fn overwrite_repeating(&mut self, operand: TypedRegister) -> &mut Lanes {
+        let lanes = std::ptr::from_mut(self.overwrite(operand));
+        self.get_mut(operand.index).view.lane_mask = STRIP - 1;
+        // SAFETY: the storage is apart from the register's own fields.
+        unsafe { &mut *lanes }
+    }
+
+    /// The greatest of an integer's lanes in the mask.
+    #[inline(always)]
+    pub fn greatest(&mut self, operand: TypedRegister, mask: &Mask, strips: u32) -> u64 {
+        // SAFETY: the loop was chosen for this CPU and type.
+        unsafe { (self.movers(operand).greatest)(self.view(operand), mask, strips) }
     }
 
     #[inline(never)]
@@ -272,7 +281,7 @@ impl Registers {
     }
 
     /// Copies the lanes in `mask`, and keeps the others as they are.
-    pub fn blend(&mut self, from: TypedRegister, to: u32, mask: &Mask) {
+    pub fn blend(&mut self, from: TypedRegister, to: u32, mask: &Mask, strips: u32) {
         let to = TypedRegister { index: to, ..from };
         let (source, old) = (*self.get(from), *self.get(to));
         if old.uniformity != LaneUniformity::Varying {
@@ -281,7 +290,7 @@ impl Registers {
             }
             self.spread(to, old.affine);
         }
-        self.blend_lanes(from, to, mask, mask.strips());
+        self.blend_lanes(from, to, mask, strips);
     }
 
     fn blend_lanes(&mut self, from: TypedRegister, to: TypedRegister, mask: &Mask, strips: u32) {

@@ -6,19 +6,16 @@ use weftcl_builtins::math_routine;
 use weftcl_exec::AtomicOperation;
 use weftcl_ir as ir;
 use weftcl_ir::analysis::{Address, Extension, Origins};
-use weftcl_ir::{
-    Arith, Block, Effect, Formula, FormulaUser, InstData, Op, Probe, Service, SourceProbe, Terminator, Type,
-    Value,
-};
+use weftcl_ir::{Arith, Block, Effect, InstData, Op, Probe, Service, SourceProbe, Terminator, Type, Value};
 use weftcl_plan::{Bound, Plan, ProbeSite, Routine};
 
 use super::allocate::{Lifetimes, Position, RegisterPool, representative};
 use super::code::{
     AccessStep, ArithStep, Code, ElementStep, Jump, Move, ProbeStep, ServiceStep, Step, StepIndex,
 };
-use super::lanes::{self, LaneView, Lanes, with_word};
+use super::lanes::with_word;
 use super::register::TypedRegister;
-use super::{MAX_LANES, STRIP, atomic, batch, element, load, moves, store};
+use super::{MAX_LANES, STRIP, arith, atomic, batch, element, load, moves, store};
 
 /// The bytes of registers and private memory that a batch should keep to.
 const BATCH_BYTES: u64 = 192 << 10;
@@ -237,8 +234,8 @@ impl Translator<'_> {
         let step = match inst.op {
             Op::Arith(op) => {
                 let (operands, result) = (self.three_operands(&inst.args), results[0]);
-                let (on_words, on_lanes) = routines_for(op, operands[inst.args.len() - 1].ty, result.ty);
-                let step = ArithStep { op, operands, result, on_words, on_lanes };
+                let run = arith::routine_for(op, operands[inst.args.len() - 1].ty, result.ty);
+                let step = ArithStep { op, operands, result, run };
                 if matches!(op, Arith::Add | Arith::Offset) { Step::Add(step) } else { Step::Arith(step) }
             }
             Op::Math(math) => {
@@ -429,19 +426,4 @@ impl Translator<'_> {
         });
         moves::in_safe_order(moves.collect(), self.scratch)
     }
-}
-
-type ScalarRoutine = unsafe fn(u64, u64, u64) -> u64;
-type OnLanes = unsafe fn(&mut Lanes, &LaneView, &LaneView, &LaneView, u32);
-
-fn routines_for(op: Arith, last_operand: Type, result: Type) -> (ScalarRoutine, OnLanes) {
-    struct Routines;
-    impl FormulaUser for Routines {
-        type Made = (ScalarRoutine, OnLanes);
-
-        fn make<F: Formula>(self) -> (ScalarRoutine, OnLanes) {
-            (lanes::apply_to_words::<F>(), lanes::apply::<F>())
-        }
-    }
-    op.formula(last_operand, result, Routines).expect("the IR was verified")
 }

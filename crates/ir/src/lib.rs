@@ -10,6 +10,7 @@ mod dialect;
 mod effects;
 mod formula;
 mod function;
+pub mod fusion;
 mod math;
 mod module;
 mod op;

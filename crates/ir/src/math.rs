@@ -40,6 +40,9 @@ pub enum Math {
     Log2,
     Log10,
     Log1p,
+    /// These two have an absolute error, as `-cl-fast-relaxed-math` allows. It is that of a float for doubles too.
+    RelaxedCos,
+    RelaxedSin,
     Sin,
     Sinh,
     Sinpi,

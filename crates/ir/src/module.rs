@@ -76,6 +76,8 @@ pub struct KernelInfo {
     /// Its function, and all that this calls, have been lowered for this size.
     pub sub_group_size: usize,
     pub requires_sub_group_size: bool,
+    /// It runs with the CPU set to flush denormals.
+    pub flushes_denormals: bool,
     /// The attributes as OpenCL C spells them, separated by spaces.
     pub attributes: String,
 }

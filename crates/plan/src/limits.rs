@@ -10,3 +10,6 @@ pub const PRIVATE_MEMORY_SIZE: usize = 16 << 20;
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct OutOfResources(pub String);
+
+/// The most rows of work-items that native code runs side by side.
+pub const MAX_TILE_ROWS: usize = 4;

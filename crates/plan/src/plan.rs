@@ -4,7 +4,7 @@ use cranelift_entity::{EntityRef, EntitySet};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use weftcl_ir::Global;
-use weftcl_ir::analysis::{Origin, cost_along};
+use weftcl_ir::analysis::{Origin, cost_along, shares_loads_along};
 use weftcl_ir::passes::names::SINGLE_ITEM;
 use weftcl_ir::passes::{self, Callees};
 use weftcl_ir::{AddressSpace, Function, FunctionId, GlobalId, KernelInfo, Op, ParameterKind, Service};
@@ -92,6 +92,7 @@ pub struct KernelTraits {
     /// Asks for its local id, group id or the like.
     pub observes_groups: bool,
     pub prints: bool,
+    pub flushes_denormals: bool,
     /// Has atomic or volatile reads.
     pub polls_memory: bool,
     /// Plain stores are all that it leaves behind, so a run can be taken back.
@@ -106,6 +107,8 @@ pub struct KernelTraits {
     pub axis_costs: [u64; 3],
     /// For each dimension, the percentage of accesses whose lanes are then scattered.
     pub scattered_percent: [u8; 3],
+    /// For each dimension, whether neighbours along it load the same values in a loop.
+    pub shares_loads: [bool; 3],
 }
 
 impl KernelTraits {
@@ -173,6 +176,7 @@ impl Plan {
             private_bytes,
             may_wait,
             sub_group_size: info.sub_group_size,
+            flushes_denormals: info.flushes_denormals,
             ..KernelTraits::default()
         };
         let mut plan = Plan {
@@ -227,6 +231,8 @@ impl Plan {
         let functions = Vec::from_iter(self.routines.iter().map(|it| (&it.function, &*it.schedule)));
         let costs = [0, 1, 2].map(|d| cost_along(&functions, d));
         (traits.axis_costs, traits.scattered_percent) = (costs.map(|it| it.0), costs.map(|it| it.1));
+        traits.shares_loads =
+            functions.last().map_or([false; 3], |&(kernel, schedule)| shares_loads_along(kernel, schedule));
         for id in named {
             let &Global { space, size, align, .. } = &optimizer.module.globals[id];
             let local_offset = is_local(id).then(|| self.local_memory.place(size, align.max(ALIGNMENT / 2)));

@@ -219,6 +219,17 @@ impl Work for Task {
         }
     }
 
+    fn may_fuse(&self) -> bool {
+        self.record.is_none() && self.command.may_fuse(&self.queue)
+    }
+
+    fn fuse(&self, followers: &[&Task]) -> Option<(Task, usize)> {
+        let commands = Vec::from_iter([&self].into_iter().chain(followers).map(|task| &task.command));
+        let (command, count) = Command::fused(&commands)?;
+        let (queue, outcome, failure) = (self.queue.clone(), Outcome::default(), OnceLock::new());
+        Some((Task { command, queue, outcome, failure, record: None }, count - 1))
+    }
+
     fn needs_worker(&self) -> bool {
         matches!(self.command.action, Action::Call(_))
     }

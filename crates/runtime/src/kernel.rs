@@ -173,7 +173,8 @@ impl Kernel {
                 ArgumentValue::Unset => {
                     bail!(CL_INVALID_KERNEL_ARGS, "argument {index} of {name} is not set")
                 }
-                ArgumentValue::Memory(object) => held.add(Owner::Buffer(object.upgrade().ok_or_else(gone)?)),
+                ArgumentValue::Memory(object) => held
+                    .add(Owner::Buffer(object.upgrade().filter(|it| !it.is_discarded()).ok_or_else(gone)?)),
                 ArgumentValue::Address { address: 0, .. } => {}
                 ArgumentValue::Address { address, rule: PointerRule::NotSvm, .. } => bail!(
                     CL_INVALID_OPERATION,

@@ -12,6 +12,7 @@ mod error;
 mod event;
 mod failure;
 mod faults;
+mod fusion;
 mod geometry;
 mod host_copy;
 mod identity;

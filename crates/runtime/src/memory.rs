@@ -2,6 +2,7 @@
 //! has separate memory.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst, fence};
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
@@ -92,6 +93,8 @@ pub struct Memory {
     /// The open maps, by the address that each has returned.
     mappings: Mutex<FxHashMap<usize, SmallVec<[OpenMap; 1]>>>,
     custody: OnceCell<Arc<Custody>>,
+    /// It has been released, and a fused launch has left its stores out.
+    is_discarded: AtomicBool,
 }
 
 /// The box of an object's own bytes that is mapped.
@@ -156,6 +159,7 @@ impl Memory {
             size,
             mappings: Mutex::default(),
             custody: OnceCell::new(),
+            is_discarded: AtomicBool::new(false),
         }
     }
 
@@ -165,6 +169,21 @@ impl Memory {
 
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    /// Whether its bytes can be reached only through the object. One with properties may have a device address.
+    pub(super) fn may_be_discarded(&self) -> bool {
+        matches!(self.backing, Backing::Own(_)) && self.properties.is_empty() && !self.is_watchable()
+    }
+
+    pub(super) fn set_discarded(&self, is_discarded: bool) {
+        self.is_discarded.store(is_discarded, SeqCst);
+        fence(SeqCst);
+    }
+
+    #[inline]
+    pub(super) fn is_discarded(&self) -> bool {
+        self.is_discarded.load(SeqCst) || self.parent().is_some_and(|parent| parent.is_discarded.load(SeqCst))
     }
 
     pub fn parent(&self) -> Option<&Arc<Memory>> {
@@ -207,6 +226,7 @@ impl Memory {
         // SAFETY: the bytes live as long as `self`, and nothing makes a reference to them.
         unsafe { Region::new(std::ptr::with_exposed_provenance_mut(self.address), self.size, is_writable) }
             .meant_as(intent)
+            .watched_if(self.flags & CL_MEM_USE_HOST_PTR != 0)
     }
 
     /// What a kernel's accesses reach when they leave this buffer. A sub-buffer's own flags still decide about writes.

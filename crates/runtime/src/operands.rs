@@ -10,7 +10,7 @@ use weftcl_scheduler::AccessWindow;
 use super::custody::Custody;
 use super::table::{Generation, Owner};
 use super::{Action, AllocationTable, Command, Context, Memory, SharedMemory, UnifiedUse};
-use crate::sys::CL_INVALID_CONTEXT;
+use crate::sys::{CL_INVALID_CONTEXT, CL_INVALID_MEM_OBJECT};
 use crate::{Result, ensure};
 
 /// The memory that must live at least until a command has ended.
@@ -44,6 +44,24 @@ impl Held {
         };
         self.memory.iter().any(is_watched)
             || self.shared.iter().any(|memory| memory.is_watchable && meets(memory.address(), memory.size()))
+    }
+
+    pub(super) fn is_region_watchable(&self, region: Region) -> bool {
+        let bytes = region.start() as i64..(region.start() + region.size()) as i64;
+        self.is_watchable(&AccessWindow::stationary(bytes, true))
+    }
+
+    pub(super) fn memory(&self) -> &[Arc<Memory>] {
+        &self.memory
+    }
+
+    /// Holds what launches hold that stay inside the objects of their arguments.
+    pub(super) fn united<'a>(all: impl Iterator<Item = &'a Held>) -> Held {
+        all.fold(Held::default(), |mut united, held| {
+            united.memory.extend(held.memory.iter().cloned());
+            united.shared.extend(held.shared.iter().cloned());
+            united
+        })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -109,6 +127,7 @@ impl<'a> MemoryHolder<'a> {
     pub fn admit(&mut self, memory: Arc<Memory>) -> Result<HeldMemory> {
         let is_own = Arc::ptr_eq(&memory.context, self.context);
         ensure!(is_own, CL_INVALID_CONTEXT, "the memory object belongs to another context");
+        ensure!(!memory.is_discarded(), CL_INVALID_MEM_OBJECT, "the memory object has been released");
         self.held.add(Owner::Buffer(memory.clone()));
         Ok(HeldMemory(memory))
     }

@@ -82,7 +82,7 @@ impl Command {
     }
 }
 
-fn chunk_bytes(queue: &Queue) -> Result<u64, Obstacle> {
+pub(super) fn chunk_bytes(queue: &Queue) -> Result<u64, Obstacle> {
     match settings().chunk_bytes {
         None => Err(Obstacle::Off),
         _ if queue.is_profiled() => Err(Obstacle::Profiled),

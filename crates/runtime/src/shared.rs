@@ -88,5 +88,6 @@ impl SharedMemory {
     pub(super) fn region(&self) -> Region {
         // SAFETY: the bytes live as long as `self`, and nothing makes a reference to them.
         unsafe { Region::new(std::ptr::with_exposed_provenance_mut(self.address()), self.size(), true) }
+            .watched_if(self.is_watchable)
     }
 }

@@ -1,9 +1,10 @@
 //! Tracks the unfinished commands, and which of them threads may take. The scheduler's lock guards all of it.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::followers::{ChainRole, followers};
+use super::followers::{ChainRole, MAX_MEMBERS, followers};
 use super::graph::{Dependency, Graph, Node, NodeId, SkipCause};
 use super::job::{Job, Work};
 use super::ready::ReadyLines;
@@ -22,6 +23,8 @@ struct NodeState<W: Work> {
     watcher: Option<W::Watcher>,
     runners: u32,
     has_started: bool,
+    /// One thread has taken the job, to fuse it with its followers before any thread runs it.
+    is_fusing: bool,
     is_awaited: bool,
 }
 
@@ -69,7 +72,14 @@ impl<W: Work> Editor<'_, W> {
     /// Adds a node that is held back until it is started. One with no job ends as soon as it is ready.
     pub fn add(&mut self, job: Option<Arc<Job<W>>>, watcher: Option<W::Watcher>) -> NodeId {
         self.0.large_job_arrived |= job.as_ref().is_some_and(|job| !job.size.is_whole());
-        self.0.graph.add(NodeState { job, watcher, runners: 0, has_started: false, is_awaited: false })
+        self.0.graph.add(NodeState {
+            job,
+            watcher,
+            runners: 0,
+            has_started: false,
+            is_fusing: false,
+            is_awaited: false,
+        })
     }
 
     /// Makes `to`, which must not be ready, wait for `from`. Returns false if `from` has already ended.
@@ -187,7 +197,8 @@ impl<W: Work> Agenda<W> {
         };
         let item = &mut self.graph.get_mut(id)?.payload;
         let job = item.job.take()?;
-        if !job.size.is_whole() {
+        item.is_fusing = job.may_fuse() && !item.has_started && item.runners == 0;
+        if !job.size.is_whole() && !item.is_fusing {
             item.job = Some(job.clone());
             item.runners += 1;
             self.lines.push(job.work.route(), id);
@@ -220,6 +231,44 @@ impl<W: Work> Agenda<W> {
             Some((id, item.job.clone()?))
         };
         found.into_iter().filter_map(join).collect()
+    }
+
+    pub fn is_fusing(&self, id: NodeId) -> bool {
+        self.graph.get(id).is_some_and(|node| node.payload.is_fusing)
+    }
+
+    /// Returns the jobs that could be fused with `head`, and whether later commands might still join them. They all
+    /// depend on the head, so no other thread can take them meanwhile.
+    pub fn fusible_followers(&self, (id, head): &Claim<W>) -> (Vec<Claim<W>>, bool) {
+        let wanted_by = self.graph.get(*id).map_or(0, |node| node.wanted_by);
+        let is_open = Cell::new(wanted_by == 0);
+        let role_of = |node: &Node<NodeState<W>>| {
+            let is_free = node.wanted_by >= wanted_by && !node.is_ready() && node.payload.runners == 0;
+            match &node.payload.job {
+                None if is_free => ChainRole::Link,
+                Some(job) if is_free && job.may_fuse() && job.work.route().is_same(head.work.route()) => {
+                    ChainRole::Member
+                }
+                _ => {
+                    is_open.set(false);
+                    ChainRole::Stop
+                }
+            }
+        };
+        let found = followers(&self.graph, *id, role_of);
+        let is_open = is_open.get() && found.len() + 1 < MAX_MEMBERS;
+        let claim = |id| Some((id, self.graph.get(id)?.payload.job.clone()?));
+        (found.into_iter().filter_map(claim).collect(), is_open)
+    }
+
+    /// Puts a job that was taken for fusing back at the front of its line. The `absorbed` nodes lose their jobs, which
+    /// are returned, and will end as soon as they are ready.
+    pub fn end_fusing(&mut self, (id, job): Claim<W>, absorbed: &[NodeId]) -> Vec<Arc<Job<W>>> {
+        self.lines.push_ahead(job.work.route(), id);
+        if let Some(node) = self.graph.get_mut(id) {
+            (node.payload.job, node.payload.is_fusing) = (Some(job), false);
+        }
+        absorbed.iter().filter_map(|&id| self.graph.get_mut(id)?.payload.job.take()).collect()
     }
 
     pub fn has_successor(&self, id: NodeId) -> bool {

@@ -3,7 +3,7 @@
 use super::graph::{Graph, Node, NodeId};
 
 /// Limits a chain's length: the longer a chain of stencils, the more of their data must stay in the cache.
-const MAX_MEMBERS: usize = 16;
+pub const MAX_MEMBERS: usize = 16;
 /// Keeps the search short, since it runs under the scheduler's lock.
 const MAX_STEPS: usize = 256;
 

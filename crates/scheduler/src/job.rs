@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::chunks::Chunks;
@@ -52,7 +53,7 @@ pub struct AccessSet {
     pub is_watched: bool,
 }
 
-pub trait Work: Send + Sync + 'static {
+pub trait Work: Sized + Send + Sync + 'static {
     type Watcher: Send;
 
     /// Tells a watcher of its node's new status. The scheduler's lock is held.
@@ -66,6 +67,14 @@ pub trait Work: Send + Sync + 'static {
     fn note_obstacle(&self, obstacle: Obstacle);
     /// Reports the time that it took to set up a chain behind this work, and that of the chunks which then ran ahead.
     fn note_chain(&self, _cost_nanos: u64, _nanos_ahead: u64) {}
+    /// Whether [`Work::fuse`] is worth trying with this work, at the head or behind it.
+    fn may_fuse(&self) -> bool {
+        false
+    }
+    /// Gives work that has the effects of this one and of the first so many `followers`, which would run in this order.
+    fn fuse(&self, _followers: &[&Self]) -> Option<(Self, usize)> {
+        None
+    }
     /// Whether the work calls the application, and so must not run on the stack of a waiting thread.
     fn needs_worker(&self) -> bool;
     /// Whether the calling thread, which is about to wait, has the stack to run work meanwhile.
@@ -85,6 +94,8 @@ pub fn analyse<T>(analysis: impl FnOnce() -> T) -> Result<T, Obstacle> {
 pub struct Job<W> {
     pub work: W,
     pub size: Size,
+    may_fuse: bool,
+    has_run_ahead: AtomicBool,
     /// Made when a thread first looks at a job that is not whole.
     division: OnceLock<Box<Division>>,
 }
@@ -99,7 +110,20 @@ struct Division {
 
 impl<W: Work> Job<W> {
     pub fn new(work: W) -> Arc<Job<W>> {
-        Arc::new(Job { size: work.size(), work, division: OnceLock::new() })
+        let size = work.size();
+        let may_fuse = !size.is_whole() && size.nanos() > SMALL_NANOS && work.may_fuse();
+        Arc::new(Job {
+            size,
+            may_fuse,
+            has_run_ahead: AtomicBool::new(false),
+            work,
+            division: OnceLock::new(),
+        })
+    }
+
+    /// Holds only until the job starts.
+    pub fn may_fuse(&self) -> bool {
+        self.may_fuse && !self.has_run_ahead.load(Relaxed)
     }
 
     fn division(&self) -> &Division {
@@ -150,6 +174,9 @@ impl<W: Work> Job<W> {
 
     /// Runs chunks that the caller has taken. Gives the time that they should take, unless they failed.
     pub fn run_chunks(&self, chunks: &Chunks, taken: Range<u64>) -> Option<u64> {
+        if self.may_fuse() {
+            self.has_run_ahead.store(true, Relaxed);
+        }
         let units = taken.start * chunks.units_each..self.size.units.min(taken.end * chunks.units_each);
         let nanos = (units.end - units.start).saturating_mul(self.work.size().nanos_per_unit);
         self.work.run(units).then(|| taken.for_each(|chunk| chunks.note_done(chunk)))?;

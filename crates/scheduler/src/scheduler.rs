@@ -19,6 +19,13 @@ use super::sync::{self, AtomicU64, Condvar, Mutex, MutexGuard};
 /// Spawning is slow and happens under the lock, so only a few threads start at once. Each new one starts others.
 const MAX_SPAWNS_AT_ONCE: usize = 2;
 
+/// A job that may fuse waits this fraction of its time for another follower, but no longer than the limit.
+const PATIENCE_DIVISOR: u64 = 8;
+const MAX_PATIENCE_NANOS: u64 = 300_000;
+/// The pauses between two looks for followers, and their time.
+const LINGER_PAUSES: u64 = 4;
+const LINGER_NANOS: u64 = LINGER_PAUSES * weftcl_host::os::lock::PAUSE_NANOS;
+
 struct SchedulerState<W: Work> {
     agenda: Agenda<W>,
     /// Which worker slots are taken. A slot maps to the same partition of every large job, and so to the same data.
@@ -203,11 +210,46 @@ impl<W: Work> Scheduler<W> {
             self.unlock(state);
             claim.1.work.run(0..claim.1.size.units);
             self.finish(claim)
+        } else if state.agenda.is_fusing(claim.0) {
+            self.fuse(state, claim)
         } else {
             self.run_turn(state, claim, slot)
         };
         route.vacate();
         state.busy -= 1;
+        state
+    }
+
+    /// Replaces a job that has not begun by one that also does the work of its followers, if there is such a one.
+    #[cold]
+    fn fuse(&'static self, mut state: Guard<'static, W>, head: Claim<W>) -> Guard<'static, W> {
+        // The application is probably still enqueueing the rest of an expression.
+        let patience = (head.1.size.nanos() / PATIENCE_DIVISOR).min(MAX_PATIENCE_NANOS);
+        let (mut polls, mut count) = (0, 0);
+        let followers = loop {
+            let (followers, is_open) = state.agenda.fusible_followers(&head);
+            polls = if std::mem::replace(&mut count, followers.len()) == count { polls + 1 } else { 0 };
+            self.unlock(state);
+            if !is_open || self.threads == 1 || polls * LINGER_NANOS >= patience {
+                break followers;
+            }
+            (0..LINGER_PAUSES).for_each(|_| sync::pause());
+            state = self.state.lock();
+        };
+        let works = Vec::from_iter(followers.iter().map(|(_, job)| &job.work));
+        let (job, count) = match analyse(|| head.1.work.fuse(&works)) {
+            Ok(Some((work, count))) => (Job::new(work), count),
+            _ => (head.1.clone(), 0),
+        };
+        let (id, absorbed) = (head.0, Vec::from_iter(followers.into_iter().map(|(id, _)| id).take(count)));
+        drop(head);
+        let mut state = self.state.lock();
+        let replaced = state.agenda.end_fusing((id, job), &absorbed);
+        if !replaced.is_empty() {
+            self.unlock(state);
+            drop(replaced);
+            state = self.state.lock();
+        }
         state
     }
 

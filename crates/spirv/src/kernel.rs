@@ -58,6 +58,7 @@ impl<'a, 'm> KernelReader<'a, 'm> {
             required_sub_groups: None,
             sub_group_size: self.device.sub_group_size,
             requires_sub_group_size: false,
+            flushes_denormals: false,
             attributes,
         };
         for &position in module.modes.get(&outline.id).into_iter().flatten() {

@@ -98,7 +98,8 @@ impl<'m> Linker<'m> {
                 let function = self.require(place)?;
                 self.callees[function].name.clone_from(name);
                 by_name.insert(name, function);
-                kernels.push(ir::KernelInfo { function, ..kernel });
+                let flushes_denormals = self.options.math.flushes_denormals && !self.options.device.is_loose;
+                kernels.push(ir::KernelInfo { function, flushes_denormals, ..kernel });
             }
         }
         Ok(kernels)

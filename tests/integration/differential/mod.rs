@@ -2,6 +2,7 @@
 //!
 //! `SEEDS=100..5000` runs more of them than the usual few.
 
+mod forms;
 mod generator;
 mod idioms;
 mod images;

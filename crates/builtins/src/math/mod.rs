@@ -9,6 +9,7 @@ mod logarithm;
 mod polynomials;
 mod real;
 mod reference;
+mod relaxed;
 mod traced;
 mod trigonometric;
 
@@ -33,6 +34,11 @@ pub fn math_formula(math: Math, operands: &[Type]) -> Option<ir::Function> {
     } else {
         quick_formula::<false>(math)
     }
+}
+
+/// Widens an operand for the reference. If the CPU flushes denormals, the reference could not scale one, so it gets a zero.
+fn operand<T: Number>(x: T) -> f64 {
+    x.into() * std::hint::black_box(1.0)
 }
 
 /// The routine for a function, from its careful form and its quick one, if there is one.
@@ -66,19 +72,19 @@ macro_rules! function {
 
 macro_rules! unary {
     ($name:ident $(in $module:ident)?) => {
-        function!(|x: T, _: ()| -> T, T::of(reference::$name(x.into())) $(, $module::$name(x))?)
+        function!(|x: T, _: ()| -> T, T::of(reference::$name(operand(x))) $(, $module::$name(x))?)
     };
 }
 
 macro_rules! binary {
     ($name:ident $(in $module:ident)?) => {
-        function!(|x: T, y: T| -> T, T::of(reference::$name(x.into(), y.into())) $(, $module::$name(x, y))?)
+        function!(|x: T, y: T| -> T, T::of(reference::$name(operand(x), operand(y))) $(, $module::$name(x, y))?)
     };
 }
 
 macro_rules! with_integer {
     ($name:ident $(in $module:ident)?) => {
-        function!(|x: T, n: u32| -> T, T::of(reference::$name(x.into(), n as i32))
+        function!(|x: T, n: u32| -> T, T::of(reference::$name(operand(x), n as i32))
             $(, $module::$name(x, T::int(n as i32)))?)
     };
 }
@@ -132,6 +138,8 @@ formulas! {
     Log2: unary log2 in logarithm,
     Log10: unary log10 in logarithm,
     Log1p: unary log1p in logarithm,
+    RelaxedCos: unary relaxed_cos in relaxed,
+    RelaxedSin: unary relaxed_sin in relaxed,
     Sin: unary sin in trigonometric,
     Sinh: unary sinh in exponential,
     Sinpi: unary sinpi in trigonometric,
@@ -155,10 +163,10 @@ fn routine_for<T: Number>(math: Math) -> MathRoutine {
         Math::Remainder => binary!(remainder),
         Math::Rootn => with_integer!(rootn),
         Math::Ilogb => {
-            function!(|x: T, _: ()| -> u32, reference::ilogb(x.into()) as u32, elementary::ilogb(x))
+            function!(|x: T, _: ()| -> u32, reference::ilogb(operand(x)) as u32, elementary::ilogb(x))
         }
-        Math::GammaSign => function!(|x: T, _: ()| -> u32, reference::gamma_sign(x.into()) as u32),
-        Math::Quotient => function!(|x: T, y: T| -> u32, reference::quotient(x.into(), y.into()) as u32),
+        Math::GammaSign => function!(|x: T, _: ()| -> u32, reference::gamma_sign(operand(x)) as u32),
+        Math::Quotient => function!(|x: T, y: T| -> u32, reference::quotient(operand(x), operand(y)) as u32),
         Math::FromHalf => function!(|x: u16, _: ()| -> f32, half::from_half(x), (half::from_half(x), true)),
         Math::ToHalf(Rounding::NearestEven) => to_half!(Rounding::NearestEven),
         Math::ToHalf(Rounding::TowardZero) => to_half!(Rounding::TowardZero),

@@ -1,4 +1,4 @@
-//! Lists polynomial coefficients, as `scripts/fit_polynomials.py` prints them.
+//! Coefficients, as `scripts/fit_polynomials.py` prints them.
 
 // A fitted coefficient may be close to a named constant, but is not it.
 #![allow(clippy::approx_constant)]
@@ -84,6 +84,18 @@ pub const COS: Polynomial = Polynomial {
         2.0875426236774896e-09,
         -1.1345750630334131e-11,
     ],
+};
+
+/// `sin(r) = r + r³ P(r²)`, for `|r| <= 1.58`.
+pub const RELAXED_SIN: Polynomial = Polynomial {
+    single: &[-0.166666597, 0.00833305623, -0.000198088484, 2.60402453e-06],
+    double: &[-0.16666659201175318, 0.008333056554835407, -0.00019808847868834956, 2.6040245430944274e-06],
+};
+
+/// `cos(r) = 1 + r² P(r²)`, for `|r| <= 1.58`.
+pub const RELAXED_COS: Polynomial = Polynomial {
+    single: &[-0.499999136, 0.0416635051, -0.00138525316, 2.31221075e-05],
+    double: &[-0.4999991243852076, 0.041663505179468575, -0.001385253140437762, 2.3122108225672307e-05],
 };
 
 /// `asin(x) = x + x³ P(x²)`, for `|x| <= 1/2`.

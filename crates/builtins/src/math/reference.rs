@@ -4,9 +4,10 @@ pub use libm::{erf, erfc, fmod, ldexp, lgamma, remainder, tgamma};
 pub use pxfm::{
     f_acos as acos, f_acosh as acosh, f_acospi as acospi, f_asin as asin, f_asinh as asinh,
     f_asinpi as asinpi, f_atan as atan, f_atan2 as atan2, f_atan2pi as atan2pi, f_atanh as atanh,
-    f_atanpi as atanpi, f_cbrt as cbrt, f_cos as cos, f_cosh as cosh, f_exp as exp, f_exp2 as exp2,
-    f_exp10 as exp10, f_expm1 as expm1, f_hypot as hypot, f_log as log, f_log1p as log1p, f_log2 as log2,
-    f_log10 as log10, f_sin as sin, f_sinh as sinh, f_tan as tan, f_tanh as tanh,
+    f_atanpi as atanpi, f_cbrt as cbrt, f_cos as cos, f_cos as relaxed_cos, f_cosh as cosh, f_exp as exp,
+    f_exp2 as exp2, f_exp10 as exp10, f_expm1 as expm1, f_hypot as hypot, f_log as log, f_log1p as log1p,
+    f_log2 as log2, f_log10 as log10, f_sin as sin, f_sin as relaxed_sin, f_sinh as sinh, f_tan as tan,
+    f_tanh as tanh,
 };
 
 fn is_whole(x: f64) -> bool {

@@ -1,6 +1,7 @@
 //! Runs the passes on the vector IR in order.
 
 mod branch_selects;
+mod cells;
 mod expand;
 mod hoist_checks;
 mod merge_checks;
@@ -50,6 +51,8 @@ const LATE: &[FunctionPass] = &[
 
 pub fn prepare(module: &mut VectorModule, target: &Target, manager: &PassManager) {
     run_all(EARLY, module, target, manager);
+    manager.run(CELLS, module, cells::run);
+    manager.dump(CELLS.name, &module.functions);
 }
 
 /// Whether [`Conditions::Branches`] changes the code.

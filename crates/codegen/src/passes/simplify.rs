@@ -52,6 +52,9 @@ fn rules(folder: &mut Folder<VectorOp>, op: VectorOp, args: &[Value], result: Ty
                 _ => None,
             }
         }
+        (Interleave, _) => {
+            source.filter(|it| it.op == Deinterleave && it.results[..] == *args).map(|it| it.args[0])
+        }
         (Check { from, to }, Some(offset)) => {
             let (offset, size) = (i128::from(offset as i64), i128::from(code.as_constant(args[1])?));
             Some(

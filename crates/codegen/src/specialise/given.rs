@@ -3,8 +3,9 @@
 use weftcl_ir::ParameterKind;
 use weftcl_ir::analysis::{AxisBounds, Interval, Launches, Origin, SMALL};
 use weftcl_ir::{AddressSpace, Op, PhaseOp, Type, WorkItem};
-use weftcl_plan::{Bound, MAX_GROUP_SIZE, Plan, Routine, Word};
+use weftcl_plan::{Bound, Combinable, MAX_GROUP_SIZE, Plan, Routine, Word};
 
+use super::tile::RowSpacing;
 use crate::assumptions::{Assumptions, Distinct, Fact};
 use crate::{CodegenInput, Form, ItemOrder, MOST_LANES, Target, WIDEST};
 
@@ -15,6 +16,8 @@ pub struct Specialisation<'a> {
     pub assumptions: &'a Assumptions,
     pub item_order: ItemOrder,
     pub local: Option<[u64; 3]>,
+    /// The rows that each work-item does, once the kernel has been tiled.
+    pub rows: usize,
 }
 
 impl<'a> Specialisation<'a> {
@@ -30,16 +33,30 @@ impl<'a> Specialisation<'a> {
             true => ItemOrder::Linear,
             false => ItemOrder::Rows,
         };
-        Specialisation { target, form, plan, assumptions, item_order, local }
+        Specialisation { target, form, plan, assumptions, item_order, local, rows: 1 }
     }
 
     /// How many positions there are along each dimension, in a work-group of a known size.
     pub fn group_extent(&self) -> Option<[u64; 3]> {
         match self.item_order {
             ItemOrder::Range => None,
-            ItemOrder::Rows => self.local,
-            ItemOrder::Linear => self.local.map(|local| [local.iter().product(), 1, 1]),
+            ItemOrder::Rows => self.local.map(|[across, down, deep]| [across, down / self.rows as u64, deep]),
+            ItemOrder::Linear => {
+                self.local.map(|local| [local.iter().product::<u64>() / self.rows as u64, 1, 1])
+            }
         }
+    }
+
+    /// Where the rows of a tile lie, if every unit has whole tiles. In a work-group they are spread evenly.
+    pub(super) fn row_spacing(&self, rows: usize) -> Option<RowSpacing> {
+        let down = self.local.filter(|local| local[2] == 1).map(|local| local[1]);
+        let apart = down.filter(|down| down.is_multiple_of(rows as u64)).map(|down| down / rows as u64);
+        let (dimension, stride) = match self.item_order {
+            ItemOrder::Range => (1, self.assumptions.has(Fact::WholeTiles).then_some(1)?),
+            ItemOrder::Rows => (1, apart?),
+            ItemOrder::Linear => (0, apart? * self.local?[0]),
+        };
+        Some(RowSpacing { rows, dimension, stride })
     }
 
     /// The length of the rows that lanes run along, where it is known and may leave lanes idle.
@@ -83,6 +100,9 @@ impl<'a> Specialisation<'a> {
             if self.assumptions.has(Fact::NoOffset) { Some(Interval(0, 0)) } else { small.map(below) };
         let (ids, local_size) = (global_size.map(below), along(self.local));
         match (query, self.item_order) {
+            (WorkItem::Position(1), ItemOrder::Range) => {
+                ids.map(|ids| Interval(0, ids.1 + 1 - self.rows as i64))
+            }
             (WorkItem::Position(_), ItemOrder::Range) => ids,
             (WorkItem::Position(_), _) => Some(below(along(self.group_extent()))),
             _ => AxisBounds { global_size, offset, enqueued_local_size: local_size, local_size, ids }
@@ -107,6 +127,13 @@ impl<'a> Specialisation<'a> {
     pub fn may_point_inside(&self, object: usize) -> bool {
         let is_pointer = |word: &Word| word.is_shared() && matches!(word.kind, ParameterKind::Pointer(_));
         !self.assumptions.has(Fact::PointersAtStart) && self.plan.words.get(object).is_some_and(is_pointer)
+    }
+
+    /// The objects whose atomics may be combined for each thread.
+    pub fn combinable(&self) -> Vec<Combinable> {
+        let are_distinct = self.assumptions.get(Fact::Distinct) == Some(Distinct::Always as u64);
+        let all = self.plan.combinable_objects().into_iter();
+        all.filter(|it| are_distinct && self.assumptions.has(Fact::Combinable(it.object))).collect()
     }
 
     pub fn view(&'a self, routine: &'a Routine, cells: &'a [(Type, Interval)]) -> RoutineFacts<'a> {

@@ -3,6 +3,7 @@
 mod given;
 mod inline;
 mod substitute;
+mod tile;
 
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use weftcl_ir::{Atomic, Function, Op, Type, passes};
 use weftcl_plan::Routine;
 
 pub use self::given::{RoutineFacts, Specialisation};
-use crate::pass_names::{COUNT_YIELDS, INLINE_IMAGES, INLINE_MATH, SUBSTITUTE};
+use crate::pass_names::{COUNT_YIELDS, INLINE_IMAGES, INLINE_MATH, SUBSTITUTE, TILE};
 use crate::{CodegenError, Conditions};
 
 /// Native code gains more from unrolling than the interpreter does.
@@ -105,6 +106,32 @@ impl Specialised {
         }
         manager.dump(MERGE_ARMS.name, &functions);
         Specialised { functions, has_alike_arms }
+    }
+
+    /// Whether a form may have tiles of this many rows.
+    pub fn can_tile(&self, given: &Specialisation, rows: usize) -> bool {
+        self.jammed(given, rows).is_some()
+    }
+
+    fn jammed(&self, given: &Specialisation, rows: usize) -> Option<Function> {
+        let [kernel] = &self.functions[..] else { return None };
+        tile::jammed(kernel, given.row_spacing(rows)?)
+    }
+
+    /// Makes each work-item do several rows. `given` then describes the positions of the first.
+    pub fn tile(
+        &mut self,
+        given: &mut Specialisation,
+        rows: usize,
+        manager: &PassManager,
+    ) -> Result<(), CodegenError> {
+        let mut jammed = self.jammed(given, rows).ok_or(CodegenError::NoTile)?;
+        given.rows = rows;
+        let view = given.view(given.plan.entry(), &[]);
+        manager.run(TILE, &mut jammed, |function| apply_ranges(manager, function, &view));
+        self.functions = vec![passes::canonical_copy(&jammed)];
+        manager.dump(TILE.name, &self.functions);
+        Ok(())
     }
 
     pub fn size(&self) -> usize {

@@ -56,6 +56,10 @@ pub enum VectorOp {
     },
     /// A kernel's access, before it is expanded. See [`AccessOperands`].
     Access(VectorAccess),
+    /// `(private: I64) -> T`: reads the cell at this offset of a batch's private memory.
+    Restore(u64),
+    /// `(private: I64, T)`
+    Keep(u64),
     /// `(address) -> T`, or with a mask after the address, zero for the other lanes.
     Load,
     /// `(address, T)`, or with a mask last.
@@ -163,9 +167,9 @@ impl Dialect for VectorOp {
     fn effect(self) -> Effect {
         use VectorOp::*;
         match self {
-            Load | Access(self::VectorAccess { kind: AccessKind::Read, .. }) => Effect::Reads,
+            Load | Restore(_) | Access(self::VectorAccess { kind: AccessKind::Read, .. }) => Effect::Reads,
             Access(_) | Store | Atomic(_) | Prefetch { .. } | Fence { .. } | Rare => Effect::Writes,
-            Driver(_) | Routine | Call(_) => Effect::Writes,
+            Keep(_) | Driver(_) | Routine | Call(_) => Effect::Writes,
             _ => Effect::None,
         }
     }

@@ -71,7 +71,9 @@ fn has_valid_types(inst: &InstData<VectorOp>, code: &VectorCode, module: &Vector
                 && moved.len() * per_value == access.count
                 && moved.iter().chain(values).all(fits)
         }
-        (Load, &[address], &[ty]) | (Store, &[address, ty], []) => is(address, I64) && ty.element != Bool,
+        (Load | Restore(_), &[address], &[ty]) | (Store | Keep(_), &[address, ty], []) => {
+            is(address, I64) && ty.element != Bool
+        }
         (Load, &[address, mask], &[ty]) | (Store, &[address, ty, mask], []) => {
             is(address, I64) && is_mask_of(mask, ty)
         }

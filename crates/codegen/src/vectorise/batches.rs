@@ -8,7 +8,7 @@ use crate::ItemOrder;
 use crate::assumptions::Fact;
 use crate::layout::FrameEntry;
 use crate::uniformity::{Divergence, Uniformity};
-use crate::vector::{BuildVectors, Ty};
+use crate::vector::{BuildVectors, Ty, VectorOp};
 
 /// Where the running batch is. A called function finds all of it in the frame.
 #[derive(Clone, Copy, Default)]
@@ -54,7 +54,11 @@ impl Vectoriser<'_, '_> {
     /// Loops along a dimension and those below it. Takes the number of the first batch, and returns the next one.
     fn loop_along(&mut self, dimension: u8, phase: usize, first: Value) -> Value {
         let [start, end] = self.span(dimension);
-        let step = if dimension == 0 { self.layout.width as u64 } else { 1 };
+        let step = match (dimension, self.layout.item_order) {
+            (0, _) => self.layout.width as u64,
+            (1, ItemOrder::Range) => self.layout.rows as u64,
+            _ => 1,
+        };
         self.count(start, end, step, first, |this, position, number| {
             this.batch.position[usize::from(dimension)] = Some(position);
             this.b.set_entry(FrameEntry::Position(dimension), position);
@@ -190,10 +194,10 @@ impl Vectoriser<'_, '_> {
             self.input.phased.cells[cell].0,
             self.input.uniformities.cells[cell].unwrap_or(Uniformity::UNIFORM),
         );
-        let address = self.b.plus(private, self.cell_offsets[cell] as i64);
+        let offset = self.cell_offsets[cell];
         let stored: Ty = self.held_type(if ty == Type::Bool { Type::I32 } else { ty }, uniformity);
         let Some(&kept) = inst.args.first() else {
-            let value = self.b.load(address, stored);
+            let value = self.b.emit_one(VectorOp::Restore(offset), &[private], stored);
             return Values::from_elem(
                 if ty == Type::Bool { self.b.with_constant(Arith::Ne, value, 0) } else { value },
                 1,
@@ -205,11 +209,10 @@ impl Vectoriser<'_, '_> {
         }
         // The other lanes may have stored their values in the cell already.
         if self.are_apart() {
-            let old = self.b.load(address, stored);
+            let old = self.b.emit_one(VectorOp::Restore(offset), &[private], stored);
             value = self.b.blend(self.mask, value, old);
         }
-        self.b.store(address, value);
-        Values::new()
+        self.b.emit(VectorOp::Keep(offset), &[private, value], &[])
     }
 
     fn suspend(&mut self, next: u32) {

@@ -79,6 +79,8 @@ pub fn vectorise(input: VectoriserInput, serial_loops: &[SerialLoops]) -> Vector
     let mut layout = CodeLayout {
         item_order: given.item_order,
         width,
+        rows: given.rows,
+        combined: if given.form.combines_atomics { given.combinable() } else { Vec::new() },
         waits: phased.waits.clone(),
         batches: batches.map_or(MAX_GROUP_SIZE, |batches| batches as usize),
         batch_bytes: memory.size.next_multiple_of(memory.align),

@@ -22,6 +22,9 @@ const PAYBACK: u64 = 4;
 /// After this much time in native code, that is compared with the interpreter's speed.
 const FIRST_LOOK_NANOS: u64 = 5_000_000;
 
+/// The interpreter must win clearly. It is level with native code only while both wait for memory.
+const INTERPRETER_WINNING_RATIO: f64 = 0.75;
+
 /// Stands for the interpreter in place of a contender's number, and for no challenger at all.
 const INTERPRETER: usize = MAX_CONTENDERS;
 const NOBODY: usize = MAX_CONTENDERS + 1;
@@ -34,6 +37,8 @@ pub struct Contest {
     challenger: AtomicUsize,
     turns: AtomicU32,
     nanos: AtomicU64,
+    /// The least time for a work-item before the first step, in picoseconds. A pause cannot spoil that.
+    least_picos: AtomicU64,
     /// When `nanos` has reached this, the next challenger is due.
     next_step: AtomicU64,
     state: Mutex<ContestState>,
@@ -85,6 +90,7 @@ impl Contest {
             challenger: AtomicUsize::new(NOBODY),
             turns,
             nanos,
+            least_picos: AtomicU64::new(u64::MAX / 2),
             next_step,
             state,
             store,
@@ -93,6 +99,10 @@ impl Contest {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.next_step.load(Relaxed) == SETTLED
     }
 
     /// Only a chunk that is timed may go to a challenger.
@@ -122,6 +132,9 @@ impl Contest {
         may_compile: impl FnOnce() -> bool,
     ) -> Option<ContestStep> {
         let next_step = self.next_step.load(Relaxed);
+        if next_step == FIRST_LOOK_NANOS {
+            self.least_picos.fetch_min(timing.picos_per_item(), Relaxed);
+        }
         if next_step == SETTLED || self.nanos.fetch_add(timing.nanos, Relaxed) + timing.nanos < next_step {
             return None;
         }
@@ -145,7 +158,7 @@ impl Contest {
         }
         // Native code is usually several times faster, and then a trial would only waste time.
         if !std::mem::replace(&mut state.has_met_interpreter, true)
-            && (1..2 * timing.picos_per_item()).contains(&interpreted)
+            && (1..2 * self.least_picos.load(Relaxed)).contains(&interpreted)
         {
             self.challenger.store(INTERPRETER, Release);
             return None;
@@ -165,7 +178,7 @@ impl Contest {
         }
     }
 
-    /// Takes the form that was asked for. If it could not be made, the trials end.
+    /// Takes the form that was asked for. One that could not be made is passed over.
     pub fn enter(&self, contender: Option<Contender>) {
         let mut state = self.state.lock();
         state.is_waiting = false;
@@ -174,7 +187,7 @@ impl Contest {
                 self.contenders[number].get_or_init(|| contender);
                 self.challenger.store(number, Release);
             }
-            None => state.standing.untried.clear(),
+            None => state.standing.untried = state.standing.untried.iter().skip(1).copied().collect(),
         }
     }
 
@@ -182,7 +195,8 @@ impl Contest {
         let contender = |number: usize| self.contenders.get(number)?.get();
         let name =
             |number| contender(number).map_or("the interpreter".into(), |it| it.actual_form().to_string());
-        let (form, has_won) = (contender(challenger).map(|it| it.form), ratio < WINNING_RATIO);
+        let form = contender(challenger).map(|it| it.form);
+        let has_won = ratio < if form.is_some() { WINNING_RATIO } else { INTERPRETER_WINNING_RATIO };
         state.standing.untried.retain(|&untried| Some(untried) != form);
         if has_won {
             (state.standing.best, state.standing.is_interpreter_faster) =

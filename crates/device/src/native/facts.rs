@@ -6,10 +6,13 @@ use weftcl_codegen::{Assumes, Assumptions, Distinct, Fact, WIDEST};
 use weftcl_exec::{Argument, Invocation};
 use weftcl_ir::analysis::{Origins, SMALL, integer_slice};
 use weftcl_ir::{Arith, Function, ImageQuery, Op, ParameterKind, Type, Value};
-use weftcl_plan::{Bound, Plan};
+use weftcl_plan::{Bound, MAX_TILE_ROWS, Plan};
 
 /// Above this many instructions, a kernel takes too long to compile for each of its sizes and arguments.
 const LARGE_KERNEL: usize = 6_000;
+
+/// A thread goes through all of its copy of an object after each chunk.
+const MAX_COMBINED_BYTES: u64 = 256 << 10;
 
 /// The facts that a plan's code could gain from.
 pub struct RelevantFacts {
@@ -34,6 +37,8 @@ impl RelevantFacts {
         facts.extend(
             [Fact::EvenRows, Fact::ShortRows, Fact::UnitWidth].into_iter().chain([0, 1, 2].map(Fact::Global)),
         );
+        facts.extend(plan.traits.shares_loads.contains(&true).then_some(Fact::WholeTiles));
+        facts.extend(plan.combinable_objects().iter().map(|it| Fact::Combinable(it.object)));
         let mut memory = Vec::new();
         for (index, (word, &param)) in plan.words.iter().zip(plan.entry().function.params()).enumerate() {
             match word.kind {
@@ -114,7 +119,13 @@ impl RelevantFacts {
                 }
                 Some(level as u64)
             }
-            Fact::EvenRows | Fact::ShortRows | Fact::UnitWidth if runs_groups => None,
+            Fact::EvenRows | Fact::WholeTiles | Fact::ShortRows | Fact::UnitWidth if runs_groups => None,
+            Fact::WholeTiles => {
+                holds([range.global[1], grid.size[1]].iter().all(|it| it.is_multiple_of(MAX_TILE_ROWS)))
+            }
+            Fact::Combinable(word) => holds(argument(word).reachable().is_some_and(|all| {
+                all.size() <= MAX_COMBINED_BYTES && all.start().is_multiple_of(8) && !all.is_watched()
+            })),
             Fact::EvenRows => {
                 holds([range.global[0], grid.size[0]].iter().all(|row| row.is_multiple_of(WIDEST)))
             }

@@ -67,7 +67,9 @@ impl CompileJob {
     }
 
     pub fn run(&self) {
-        let (start, _mode) = (Instant::now(), DefaultFloatMode::enter());
+        // Constants are folded as the kernel would compute them.
+        let flushes = self.kernel.upgrade().is_some_and(|kernel| kernel.plan.traits.flushes_denormals);
+        let (start, _mode) = (Instant::now(), DefaultFloatMode::enter_flushing(flushes));
         let work = || match (self.kernel.upgrade(), self.challenger) {
             (Some(kernel), Some(form)) => self.make_challenger(&kernel, form),
             (Some(kernel), None) if kernel.contest_of(&self.assumptions).is_none() => {

@@ -128,6 +128,11 @@ impl Variants {
             .is_some_and(|Variant { contest, .. }| contest.runner(contest.next_turn(false)).is_some())
     }
 
+    /// Whether a launch has code whose trials have ended.
+    pub fn is_settled(&self, launch: &Invocation) -> bool {
+        self.best_for(launch).is_some_and(|variant| variant.contest.is_settled())
+    }
+
     /// The results of the trials of the variant that serves a launch.
     pub fn verdicts(&self, launch: &Invocation) -> Vec<String> {
         self.best_for(launch).map(|variant| variant.contest.verdicts()).unwrap_or_default()

@@ -90,6 +90,7 @@ pub struct FloatState {
 
 impl FloatState {
     pub const DEFAULT: FloatState = FloatState { control: 0, status: 0 };
+    pub const FLUSHING: FloatState = FloatState { control: 1 << 24, status: 0 };
 
     pub fn is_default(self) -> bool {
         self.control == 0
@@ -103,7 +104,7 @@ impl FloatState {
     }
 
     pub fn write(self) {
-        // SAFETY: the values are the defaults, or ones that this thread had before.
+        // SAFETY: the values are those of a constant, or ones that this thread had before.
         unsafe {
             asm!("msr fpcr, {}", "msr fpsr, {}", in(reg) self.control, in(reg) self.status, options(nostack))
         };

@@ -16,6 +16,16 @@ impl DefaultFloatMode {
         }
         DefaultFloatMode { saved }
     }
+
+    /// The same, but with `flushes` denormal operands and results count as zero.
+    #[inline]
+    pub fn enter_flushing(flushes: bool) -> DefaultFloatMode {
+        let mode = DefaultFloatMode::enter();
+        if flushes {
+            FloatState::FLUSHING.write();
+        }
+        mode
+    }
 }
 
 impl Drop for DefaultFloatMode {

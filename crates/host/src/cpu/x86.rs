@@ -132,6 +132,7 @@ pub struct FloatState(u32);
 
 impl FloatState {
     pub const DEFAULT: FloatState = FloatState(0x1f80);
+    pub const FLUSHING: FloatState = FloatState(0x9fc0);
     const EXCEPTION_FLAGS: u32 = 0x3f;
 
     pub fn is_default(self) -> bool {
@@ -146,7 +147,7 @@ impl FloatState {
     }
 
     pub fn write(self) {
-        // SAFETY: the value is the default, or one that this thread had before.
+        // SAFETY: the value is one of the constants, or one that this thread had before.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const self.0, options(nostack)) };
     }
 }

@@ -23,9 +23,11 @@ pub fn wait<'a, T>(signal: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a,
     signal.wait(guard).unwrap_or_else(PoisonError::into_inner)
 }
 
+pub const PAUSE_NANOS: u64 = 1500;
+
 /// Spins for the time between two looks. Looking rarely leaves the cache line with the busy thread.
 pub fn pause() {
-    let end = super::now() + 1500;
+    let end = super::now() + PAUSE_NANOS;
     while super::now() < end {
         std::hint::spin_loop();
     }

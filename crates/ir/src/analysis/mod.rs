@@ -27,5 +27,5 @@ pub use range::ValueRanges;
 pub use schedule::Schedule;
 pub use sites::{MemorySite, sites};
 pub use slice::integer_slice;
-pub use strides::cost_along;
+pub use strides::{cost_along, shares_loads_along};
 pub use sum::{Sum, Term};

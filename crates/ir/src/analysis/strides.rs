@@ -133,3 +133,29 @@ fn of_arith(function: &Function, op: Arith, args: &[Value], strides: &SecondaryM
         _ => Irregular,
     }
 }
+
+/// For each dimension, whether a loop loads something that neighbours along it share, and others do not.
+pub fn shares_loads_along(function: &Function, schedule: &Schedule) -> [bool; 3] {
+    // For each value, a bit for each dimension whose ids it depends on.
+    let (mut ids, mut shared) = (SecondaryMap::<Value, u8>::new(), 0);
+    for &block in &schedule.order {
+        for inst in function.insts_of(block) {
+            let own = match inst.op {
+                Op::WorkItem(WorkItem::GlobalId(d) | WorkItem::LocalId(d) | WorkItem::GroupId(d)) => 1 << d,
+                _ => inst.args.iter().fold(0, |all, &arg| all | ids[arg]),
+            };
+            inst.results.iter().for_each(|&result| ids[result] = own);
+            if own != 0 && matches!(inst.op, Op::Load { .. }) && schedule.loops.depth(block) > 0 {
+                shared |= !own;
+            }
+        }
+        for edge in function.blocks[block].terminator.edges() {
+            function.blocks[edge.target]
+                .params
+                .iter()
+                .zip(&edge.args)
+                .for_each(|(&to, &from)| ids[to] |= ids[from]);
+        }
+    }
+    [0, 1, 2].map(|d| shared >> d & 1 == 1)
+}

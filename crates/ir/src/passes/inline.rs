@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::copy::Renaming;
-use crate::{Block, Edge, Function, FunctionId, Inst, Op, Terminator, Value};
+use crate::{Block, Edge, Function, FunctionId, Op, Terminator, Value};
 
 /// A callee with up to this many instructions, plus one per parameter and result, is no larger than its call.
 const TINY: usize = 16;
@@ -81,7 +81,8 @@ fn inline_chosen(
         for inst in std::mem::take(&mut function.blocks[block].insts) {
             match function.insts[inst].op {
                 Op::Call(id) if chosen.contains(&id) => {
-                    block = expand(function, block, inst, callees.body(id));
+                    let args = function.insts[inst].args.clone();
+                    (block, _) = splice(function, block, &args, callees.body(id));
                     let results = function.insts[inst].results.iter().zip(&function.blocks[block].params);
                     results.for_each(|(&result, &param)| returned[result] = Some(param));
                 }
@@ -97,10 +98,10 @@ fn inline_chosen(
 }
 
 /// Ends `block` with a copy of the callee. Returns the block after it, whose parameters are the results.
-fn expand(function: &mut Function, block: Block, call: Inst, callee: &Function) -> Block {
+pub fn splice(function: &mut Function, block: Block, args: &[Value], callee: &Function) -> (Block, Renaming) {
     let mut renaming = Renaming::default();
     renaming.copy(Some(callee), function, &callee.cfg().order);
-    let enter = Edge::new(renaming.blocks[&callee.entry()], &function.insts[call].args);
+    let enter = Edge::new(renaming.blocks[&callee.entry()], args);
     function.blocks[block].terminator = Terminator::Jump(enter);
     let after = function.add_block(&callee.returns);
     for &copy in renaming.blocks.values() {
@@ -108,5 +109,5 @@ fn expand(function: &mut Function, block: Block, call: Inst, callee: &Function) 
             function.blocks[copy].terminator = Terminator::Jump(Edge::new(after, values));
         }
     }
-    after
+    (after, renaming)
 }

@@ -48,7 +48,7 @@ pub use copy::{Renaming, canonical_copy, compact};
 pub use finite_math::run as assume_finite;
 pub use fold::{Folder, run as fold};
 pub use hoist::run as hoist;
-pub use inline::{Callees, TooLarge};
+pub use inline::{Callees, TooLarge, splice};
 pub use instrument::Instrumentation;
 pub use manager::{Dump, Pass, PassManager};
 pub use phases::{Phases, Wait, cut_into_phases};

@@ -172,7 +172,7 @@ pub fn standard(b: &mut Builder<'_>, op: Std, args: &[Value], context: ExpandOpt
 }
 
 /// A constant exponent from 1 to 8. Each product adds half an ulp to the error, and `pow` may have sixteen.
-fn whole_exponent(b: &Builder<'_>, exponent: Value) -> Option<u32> {
+pub(super) fn whole_exponent(b: &Builder<'_>, exponent: Value) -> Option<u32> {
     let bits = b.function.as_constant(exponent)?;
     let number = match b.type_of(exponent) {
         Type::F64 => f64::from_bits(bits),

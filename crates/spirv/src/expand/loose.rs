@@ -17,7 +17,7 @@ const ANGLE_STEPS: f64 = (1 << 25) as f64;
 /// The low bits that a `half_` function may get wrong, which are 4096 of its 8192 ulp.
 const HALF_FUNCTION_BITS: u64 = 0xFFF;
 
-fn are_floats(b: &Builder<'_>, args: &[Value]) -> bool {
+pub(super) fn are_floats(b: &Builder<'_>, args: &[Value]) -> bool {
     args.iter().all(|&arg| b.type_of(arg) == Type::F32)
 }
 
@@ -101,7 +101,7 @@ pub fn flushed(
     rule(b, &args).map(|result| flush(b, result))
 }
 
-fn by_reciprocal(b: &mut Builder<'_>, x: Value, y: Value) -> Value {
+pub(super) fn by_reciprocal(b: &mut Builder<'_>, x: Value, y: Value) -> Value {
     let one = b.like(y, 1.0);
     formula!(b, FMul(x, FDiv(one, y)))
 }

@@ -10,6 +10,7 @@ mod geometric;
 mod instruction;
 mod integer;
 pub mod loose;
+pub mod relaxed;
 
 use weftcl_ir::{Builder, Type, Value};
 

@@ -54,7 +54,9 @@ impl<'m> Lowerer<'_, 'm> {
                 self.probe_mul24(op, words)?;
                 let options = self.program.options;
                 self.arithmetic(ty, words.0, widens, &|b, args| {
-                    let loose = (!ty.is_half).then(|| loose::standard(b, op, args, &options)).flatten();
+                    let inexact =
+                        if options.device.is_loose { loose::standard } else { expand::relaxed::standard };
+                    let loose = (!ty.is_half).then(|| inexact(b, op, args, &options)).flatten();
                     let result = loose.or_else(|| expand::standard(b, op, args, context))?;
                     Some(loose::coarsen(b, op, result, &options))
                 })

@@ -216,7 +216,9 @@ impl<'a, 'm> Lowerer<'a, 'm> {
                 }
                 let options = self.program.options;
                 self.arithmetic(ty, words.0, widens, &|b, args| {
-                    let loose = (!ty.is_half).then(|| expand::loose::core(b, op, args, &options)).flatten();
+                    let inexact =
+                        if options.device.is_loose { expand::loose::core } else { expand::relaxed::core };
+                    let loose = (!ty.is_half).then(|| inexact(b, op, args, &options)).flatten();
                     loose.or_else(|| expand::core(b, op, args, to))
                 })
             }

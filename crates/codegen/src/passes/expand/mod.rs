@@ -116,9 +116,27 @@ impl<'a> Expansion<'a> {
         b.either(self.operands.guard, |b, is_allowed| match (is_allowed, self.access.kind) {
             (true, AccessKind::Read) => self.read(b),
             (true, AccessKind::Write) => self.write(b),
-            (true, AccessKind::Atomic(kind)) => Values::from_elem(self.atomic(b, kind), 1),
+            (true, AccessKind::Atomic(kind)) => {
+                let copied = layout.combined.iter().find(|it| self.access.bound.object() == Some(it.object));
+                let in_copy = copied.map(|it| self.in_thread_copy(b, it.object));
+                Values::from_elem(in_copy.as_ref().unwrap_or(self).atomic(b, kind), 1)
+            }
             (false, _) => self.leave_to_driver(b, inst, layout),
         })
+    }
+
+    /// The same access in the thread's own copy of its object.
+    fn in_thread_copy(&self, b: &mut VectorBuilder, object: usize) -> Expansion<'a> {
+        let distance = b.entry(FrameEntry::CopyDistance(object));
+        Expansion {
+            access: VectorAccess { is_exclusive: true, ..self.access },
+            operands: AccessOperands {
+                base: b.arith(Arith::Add, &[self.operands.base, distance]),
+                ..self.operands
+            },
+            pattern: self.pattern.clone(),
+            ..*self
+        }
     }
 
     /// The scratch memory, with room for the index and all values.

@@ -110,10 +110,14 @@ impl<'a> PackCosts<'a> {
             code.as_constant(value).is_some()
                 || code.producer(value).is_some_and(|it| it.op == VectorOp::Splat)
         };
+        let is_restored =
+            |&value: &Value| code.producer(value).is_some_and(|it| matches!(it.op, VectorOp::Restore(_)));
         let one_shuffle = self.model.shuffles(Ty::new(ty.element, ty.lanes * values.len()));
         let cost = match source {
             PackSource::Pack(_) => 0.0,
             _ if !self.gathered.insert(values) => 0.0,
+            // Cells can hold a whole pack.
+            PackSource::Loose if ty.lanes > 1 && values.iter().all(is_restored) => 0.0,
             PackSource::Picked(..) => one_shuffle,
             PackSource::Loose => {
                 values.iter().for_each(|&value| self.want_alone(value, frequency));
@@ -148,6 +152,7 @@ impl<'a> PackCosts<'a> {
                     self.take(id, values, frequency);
                     alone = &alone[..alone.len() - values.len()];
                 }
+                _ if matches!(inst.op, VectorOp::Keep(_)) && code.type_of(inst.args[1]).lanes > 1 => continue,
                 _ if !matches!(inst.op, VectorOp::Access(_))
                     && inst.results.first().is_some_and(|&it| packs.places[it].is_some()) =>
                 {

@@ -1,5 +1,6 @@
 //! Loads native code and runs it, and does for it what it cannot do itself.
 
+mod copies;
 mod frame;
 mod helper;
 mod loader;

@@ -10,8 +10,9 @@ use weftcl_exec::{
     WorkspacePool,
 };
 use weftcl_host::{cpu, os};
-use weftcl_plan::{OutOfResources, Plan};
+use weftcl_plan::{Combinable, OutOfResources, Plan};
 
+use super::copies::ThreadCopies;
 use super::frame::Frame;
 use super::helper::{Host, helper};
 use super::loader::LoadedCode;
@@ -29,6 +30,7 @@ struct Workspace {
     frame: Vec<u64>,
     arena: KernelAllocation,
     rounds: Rounds,
+    copies: ThreadCopies,
 }
 
 /// Neighbouring units that one call can run: `groups` boxes like the first, along the first dimension.
@@ -47,8 +49,10 @@ impl Runner {
             if self.layout.item_order == ItemOrder::Range { grid.size } else { grid.range.local };
         let batches = match self.layout.item_order {
             _ if self.layout.waits.is_empty() => 1,
-            ItemOrder::Linear => (across * down * deep).div_ceil(self.layout.width),
-            ItemOrder::Range | ItemOrder::Rows => across.div_ceil(self.layout.width) * down * deep,
+            ItemOrder::Linear => (across * down * deep / self.layout.rows).div_ceil(self.layout.width),
+            ItemOrder::Range | ItemOrder::Rows => {
+                across.div_ceil(self.layout.width) * (down / self.layout.rows) * deep
+            }
         };
         assert!(batches <= self.layout.batches, "the unit is larger than the code expects");
         self.layout.batch_bytes * batches as u64
@@ -87,9 +91,10 @@ impl Runner {
                 frame: Vec::new(),
                 arena: new_arena()?,
                 rounds: Rounds::new(layout),
+                copies: ThreadCopies::default(),
             })
         })?;
-        let Workspace { bindings, frame, arena, rounds } = &mut *workspace;
+        let Workspace { bindings, frame, arena, rounds, copies } = &mut *workspace;
         if arena.size() < arena_bytes {
             *arena = new_arena()?;
         }
@@ -104,16 +109,25 @@ impl Runner {
         frame.set(FrameEntry::Host, (&raw const host).expose_provenance() as u64);
         frame.set(FrameEntry::Arena, host.arena.start());
         frame.set(FrameEntry::Private, host.arena.start());
+        let object_of = |it: &Combinable| reachable(&host.environment, it.object);
+        for (number, combined) in layout.combined.iter().enumerate() {
+            let distance = copies.prepare(number, combined, object_of(combined));
+            frame.set_if_used(layout, FrameEntry::CopyDistance(combined.object), distance);
+        }
         cpu::before_new_code();
         // SAFETY: the frame is ready, and the launch is one that the code's assumptions hold for.
         self.for_each_stretch(launch.grid, units, |stretch| unsafe {
             self.run_stretch(frame, rounds, stretch)
         });
+        for (number, combined) in layout.combined.iter().enumerate() {
+            // SAFETY: the launch holds the object, and the code has changed only words that it may write.
+            unsafe { copies.merge(number, combined, object_of(combined)) };
+        }
         if let Some(panic) = host.panic.take() {
             std::panic::resume_unwind(panic);
         }
         bindings.reached.get_mut().clear();
-        let footprint = arena.footprint() + bindings.footprint() + rounds.footprint();
+        let footprint = arena.footprint() + bindings.footprint() + rounds.footprint() + copies.footprint();
         self.idle.put_back(workspace, footprint);
         Ok(())
     }
@@ -164,9 +178,13 @@ impl Runner {
     }
 }
 
-fn word_for(entry: FrameEntry, Environment { launch, plan, bindings, .. }: &Environment) -> u64 {
-    let reachable =
-        |word: usize| launch.arguments[plan.words[word].parameter].reachable().unwrap_or(Region::EMPTY);
+fn reachable(Environment { launch, plan, .. }: &Environment, word: usize) -> Region {
+    launch.arguments[plan.words[word].parameter].reachable().unwrap_or(Region::EMPTY)
+}
+
+fn word_for(entry: FrameEntry, environment: &Environment) -> u64 {
+    let (Environment { launch, plan, bindings, .. }, reachable) =
+        (environment, |word| reachable(environment, word));
     match entry {
         FrameEntry::ReachStart(object) => reachable(object).start(),
         FrameEntry::ReachSize { object, is_write } => reachable(object).valid_offsets(1, is_write),
