@@ -3,7 +3,8 @@
 
 Suites: programs (real programs, on their second run), kernels (steady launch time), cold and warm
 (time to the first result, with an empty and a filled kernel cache), runtime (cost of commands),
-chains (commands that follow each other over large arrays).
+chains (commands that follow each other over large arrays), arguments (launches that are hard to
+analyse), tests (real test suites with an empty cache, beside PoCL alone).
 A ratio is the driver's time over the faster peer's, so below 1 is ahead. A case fails if any of
 the three does, except that a real program needs only one peer.
 The environment passes through to the driver.
@@ -71,11 +72,12 @@ def measure(command: Command, drivers: Drivers, suite: str, rounds: int, scratch
     results: dict[str, list[list[str] | str]] = {name: [] for name in drivers}
     for turn in range(rounds):
         for name, settings in drivers.items():
-            cache = Path(tempfile.mkdtemp(dir=scratch)) if suite == "cold" else scratch / name
+            own = [*command[:-1], f"{command[-1]}@cpu"] if name == "cpu" else command
+            cache = Path(tempfile.mkdtemp(dir=scratch)) if suite in ("cold", "tests") else scratch / name
             if suite in ("warm", "programs") and turn == 0:
-                run(command, settings, cache)
-            results[name].append(run(command, settings, cache))
-    references = [r for name in ("pocl", "intel") for r in results[name] if isinstance(r, list)]
+                run(own, settings, cache)
+            results[name].append(run(own, settings, cache))
+    references = [r for name in drivers if name != "driver" for r in results[name] if isinstance(r, list)]
     times: dict[str, float | str] = {}
     for name, runs in results.items():
         if failures := [r for r in runs if isinstance(r, str)]:
@@ -98,26 +100,33 @@ def listed(command: Command) -> dict[str, Command]:
     return {name: [*command, name] for name in subprocess.check_output(command, text=True).split()}
 
 
+def build(name: str, scratch: Path) -> Path:
+    subprocess.run(["cc", "-O2", "-o", scratch / name, HERE / f"{name}.c", "-lOpenCL"], check=True)
+    return scratch / name
+
+
 def cases(suite: str, kernels: Path, peers: Path, scratch: Path) -> dict[str, Command]:
+    python = peers / "programs/bin/python"
     if suite == "programs":
         scripts = sorted(script for script in (HERE / "programs").glob("*.py") if script.stem != "jobs")
-        python = peers / "programs/bin/python"
-        return {name: command for script in scripts for name, command in listed([python, "-B", script]).items()}
-    name = suite if suite in ("runtime", "chains") else "kernel"
-    program = scratch / name
-    subprocess.run(["cc", "-O2", "-o", program, HERE / f"{name}.c", "-lOpenCL"], check=True)
-    if name == suite:
-        return listed([program])
+        programs: list[Command] = [*([python, "-B", script] for script in scripts), [peers / "solvers"]]
+        return {name: command for program in programs for name, command in listed(program).items()}
+    if suite == "tests":
+        return listed([python, "-B", HERE / "suites.py"])
+    if suite in ("runtime", "chains", "arguments"):
+        return listed([build(suite, scratch)])
+    program = build("kernel", scratch)
     mode = [] if suite == "kernels" else ["first"]
     return {file.stem: [program, file, *mode] for file in sorted(kernels.glob("*.cl"))}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("suite", choices=["programs", "kernels", "cold", "warm", "runtime", "chains"])
+    parser.add_argument("suite", choices=["programs", "kernels", "cold", "warm", "runtime", "chains", "arguments", "tests"])
     parser.add_argument("--peers", type=Path, required=True, help="holds the environments pocl, intel and programs")
     parser.add_argument("--library", help="the driver's shared library; without it, the peers alone")
     parser.add_argument("--only", help="names of cases, separated by commas")
+    parser.add_argument("--against", choices=["peers", "cpu"], default="peers", help="cpu: the programs' own code for CPUs")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--kernels", type=Path, default=HERE / "kernels/tuned", help="a folder of .cl files")
     parser.add_argument("--mean", type=float, default=math.inf, help="fail if the geometric mean is above this")
@@ -129,14 +138,21 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         drivers = environments(args.peers, args.library, scratch)
+        if args.suite == "tests":
+            del drivers["intel"]
+        if args.against == "cpu":
+            drivers = {"cpu": {}, "driver": drivers["driver"]}
         print(f"{args.suite:20}" + "".join(f"{name:>12}" for name in drivers) + f"{'ratio':>8}" * bool(args.library))
-        for case, command in cases(args.suite, args.kernels, args.peers, scratch).items():
+        all_cases = cases(args.suite, args.kernels, args.peers, scratch)
+        for case, command in all_cases.items():
+            if case.endswith("@cpu") or args.against == "cpu" and f"{case}@cpu" not in all_cases:
+                continue
             if args.only and case not in args.only.split(","):
                 continue
             times = measure(command, drivers, args.suite, args.rounds, scratch)
             line = f"{case:20}" + "".join(f"{shown(t):>12}" for t in times.values())
-            peers = [time for name in ("pocl", "intel") if isinstance(time := times[name], float)]
-            if isinstance(own := times.get("driver"), float) and len(peers) >= (1 if args.suite == "programs" else 2):
+            peers = [time for name, time in times.items() if name != "driver" and isinstance(time, float)]
+            if isinstance(own := times.get("driver"), float) and len(peers) >= (1 if args.suite in ("programs", "tests") else 2):
                 ratios.append(own / min(peers))
                 line += f"{ratios[-1]:8.2f}"
             else:

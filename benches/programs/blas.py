@@ -1,19 +1,18 @@
 """CLBlast's BLAS routines through its C interface, on buffers that stay on the device, checked against NumPy."""
 import ctypes
-import os
 import sys
 from ctypes import byref, c_double, c_float, c_int, c_size_t, c_void_p
 from typing import Any
 
-from jobs import chosen, steady
+from jobs import chosen, finish_if_on_cpu, steady
 
 CASES = ["clblast_sgemm", "clblast_dgemm", "clblast_sgemv", "clblast_sdot", "clblast_saxpy", "clblast_transpose"]
-job_name = chosen(CASES)
+job_name = chosen(CASES, CASES[:-1])
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Idle BLAS threads spin beside the driver's.
 import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array, to_device
+from scipy.linalg.blas import saxpy
 
 ROW_MAJOR, PLAIN, TRANSPOSED = c_int(101), c_int(111), c_int(112)
 clblast = ctypes.CDLL("libclblast.so.1")
@@ -48,21 +47,25 @@ match job_name.removeprefix("clblast_"):
         (a, A), (b, B), (_, out) = (random(n, n, dtype=dtype) for _ in range(3))
         arguments = (name.title(), ROW_MAJOR, PLAIN, PLAIN, n, n, n, real(1), A, n, B, n, real(0), out, n)
         expected = a @ b
+        finish_if_on_cpu(lambda: np.matmul(a, b, out=expected))
     case "sgemv":
         n = 4096
         (a, A), (x, X), (_, out) = random(n, n), random(n), random(n)
         arguments = ("Sgemv", ROW_MAJOR, PLAIN, n, n, c_float(1), A, n, X, 1, c_float(0), out, 1)
         expected = a @ x
+        finish_if_on_cpu(lambda: a @ x)
     case "sdot":
         n = 1 << 23
         (x, X), (y, Y), (_, out) = random(n), random(n), random(1)
         arguments = ("Sdot", n, out, X, 1, Y, 1)
         expected = x.astype(float) @ y.astype(float)
+        finish_if_on_cpu(lambda: x @ y)
     case "saxpy":
         n = 1 << 23
         (x, X), (y, out) = random(n), random(n)
         arguments = ("Saxpy", n, c_float(0.5), X, 1, out, 1)
         expected = y + 0.5 * x
+        finish_if_on_cpu(lambda: saxpy(x, y, a=0.5))
     case "transpose":
         m, n = 2000, 3000
         (a, A), (_, out) = random(m, n), random(n, m)

@@ -1,9 +1,8 @@
 """pyFAI's azimuthal integration of a one-megapixel frame by its OpenCL methods, checked against its Cython ones."""
-import os
 import sys
 from typing import Any
 
-from jobs import chosen, steady
+from jobs import chosen, finish_if_on_cpu, steady
 
 # The pixel splitting, the algorithm, the integrator's method and its further arguments.
 CASES = {
@@ -12,9 +11,8 @@ CASES = {
     "pyfai_histogram": ("no", "histogram", "integrate1d", (1000,)),
     "pyfai_sigma_clip": ("no", "csr", "sigma_clip", (1000,)),
 }
-job_name = chosen(CASES)
+job_name = chosen(CASES, CASES)
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Idle BLAS threads spin beside the driver's.
 import numpy as np
 import pyFAI
 
@@ -29,6 +27,7 @@ def integrate(*implementation: object) -> Any:
     return getattr(integrator, name)(frame, *bins, error_model="poisson", method=(split, algorithm, *implementation))
 
 
+finish_if_on_cpu(lambda: integrate("cython"))
 seconds = steady(lambda: integrate("opencl", (0, 0)))
 result, expected = integrate("opencl", (0, 0)), integrate("cython")
 if "opencl" not in result.compute_engine.lower() or "opencl" in expected.compute_engine.lower():

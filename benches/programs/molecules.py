@@ -2,10 +2,10 @@
 import os
 import sys
 
-from jobs import chosen, steady
+from jobs import ON_CPU, chosen, steady
 
 CASES = ["openmm_pme", "openmm_cutoff"]
-job_name = chosen(CASES)
+job_name = chosen(CASES, CASES)
 
 # OpenMM warns on standard output about a driver that it does not know.
 answer = os.fdopen(os.dup(1), "w")
@@ -27,8 +27,8 @@ box.addSolvent(field, boxSize=openmm.Vec3(3, 3, 3) * unit.nanometer)
 system = field.createSystem(box.topology, nonbondedMethod=method, nonbondedCutoff=0.9 * unit.nanometer)
 integrator = openmm.LangevinMiddleIntegrator(300 * unit.kelvin, 1 / unit.picosecond, 0.002 * unit.picosecond)
 integrator.setRandomNumberSeed(1)
-device = {"OpenCLPlatformIndex": "0", "DeviceIndex": "0"}
-context = openmm.Context(system, integrator, openmm.Platform.getPlatformByName("OpenCL"), device)
+platform, device = ("CPU", {}) if ON_CPU else ("OpenCL", {"OpenCLPlatformIndex": "0", "DeviceIndex": "0"})
+context = openmm.Context(system, integrator, openmm.Platform.getPlatformByName(platform), device)
 context.setPositions(box.positions)
 context.setVelocitiesToTemperature(300 * unit.kelvin, 1)
 

@@ -1,12 +1,10 @@
 """silx's projection and filtered back-projection of a disc, checked against the disc itself."""
-import os
 import sys
 
 from jobs import chosen, steady
 
 job_name = chosen(["silx_project", "silx_backproject"])
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Idle BLAS threads spin beside the driver's.
 answer, sys.stdout = sys.stdout, sys.stderr  # silx prints advice.
 import numpy as np
 from silx.opencl.backprojection import Backprojection

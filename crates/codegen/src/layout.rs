@@ -10,6 +10,7 @@ use weftcl_ir::{ImageQuery, Math, Service, SourceLine, Type, WorkItem};
 use weftcl_plan::Combinable;
 
 use crate::VectorAccess;
+use crate::specialise::{RowSpacing, line_and_row};
 
 /// Where things are in the scratch memory that code passes to the driver.
 pub mod scratch {
@@ -119,6 +120,8 @@ impl FrameEntry {
 pub struct HelperSite {
     pub task: HelperTask,
     pub line: SourceLine,
+    /// How far its work-items are from the running batch's position, in a later row of a tile.
+    pub displacement: [u64; 3],
 }
 
 #[derive(Serialize, Deserialize)]
@@ -155,8 +158,8 @@ pub struct AccessSite {
 pub struct CodeLayout {
     pub item_order: ItemOrder,
     pub width: usize,
-    /// The rows of work-items that each lane does.
-    pub rows: usize,
+    /// The rows of work-items that each lane does, if there are several.
+    pub tile: Option<RowSpacing>,
     /// The objects whose atomics go to a copy that the driver merges afterwards.
     pub combined: Vec<Combinable>,
     /// For each phase but the first, the barrier, yield or regroup operation that it follows.
@@ -172,6 +175,10 @@ pub struct CodeLayout {
 }
 
 impl CodeLayout {
+    pub fn rows(&self) -> usize {
+        self.tile.map_or(1, |tile| tile.rows)
+    }
+
     pub fn index_of(&mut self, entry: FrameEntry) -> usize {
         entry.fixed_index().unwrap_or_else(|| {
             *self.indices.entry(entry).or_insert_with(|| {
@@ -182,7 +189,9 @@ impl CodeLayout {
     }
 
     pub fn add_site(&mut self, task: HelperTask, line: SourceLine) -> u32 {
-        self.sites.push(HelperSite { task, line });
+        let ((line, row), mut displacement) = (line_and_row(line), [0; 3]);
+        self.tile.inspect(|tile| displacement[usize::from(tile.dimension)] = row * tile.stride);
+        self.sites.push(HelperSite { task, line, displacement });
         self.sites.len() as u32 - 1
     }
 

@@ -79,15 +79,8 @@ pub fn generate(input: CodegenInput, manager: &PassManager) -> Result<Generated,
     let (mut module, other_widths) = choose::best_module(&given, &specialised, manager)?;
     let (width, has_carried_select) = (Some(module.layout.width), passes::has_carried_select(&module));
     passes::finish(&mut module, target, input.form.conditions, manager)?;
-    // The driver could not tell which row of a tile calls it.
-    let calls_driver = module.layout.sites.iter().any(|site| !matches!(site.task, HelperTask::Math { .. }));
-    if calls_driver && given.rows > 1 {
-        return Err(CodegenError::NoTile);
-    }
     let plain = Form::default();
-    let tiles = TILE_ROWS
-        .into_iter()
-        .filter(|&rows| !calls_driver && given.rows == 1 && specialised.can_tile(&given, rows));
+    let tiles = TILE_ROWS.into_iter().filter(|&rows| given.rows == 1 && specialised.can_tile(&given, rows));
     let others = [
         (!given.combinable().is_empty()).then_some(Form { combines_atomics: true, ..plain }),
         specialised.has_alike_arms.then_some(Form { conditions: Conditions::Selects, ..plain }),

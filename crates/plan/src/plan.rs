@@ -245,7 +245,7 @@ impl Plan {
             optimizer.module.lanes_in_step && has_volatile_store && traits.uses_local_memory;
         traits.has_single_item_form = optimizer.options.optimize
             && optimizer.passes().is_enabled(SINGLE_ITEM)
-            && traits.cooperates()
+            && (traits.cooperates() || traits.observes_groups && traits.shares_loads.contains(&true))
             && !traits.uses_sub_groups
             && !must_stay_local;
     }

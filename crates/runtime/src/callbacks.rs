@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use weftcl_host::os;
@@ -15,6 +16,9 @@ pub type Callback = Box<dyn FnOnce() + Send>;
 /// A callback that runs longer than this no longer holds up the next.
 const PATIENCE: Duration = Duration::from_millis(20);
 
+/// The pauses for which the thread stays awake after a callback.
+const BURST_PAUSES: usize = 12;
+
 #[derive(Default)]
 struct CallbackQueue {
     waiting: VecDeque<Callback>,
@@ -25,7 +29,6 @@ struct CallbackQueue {
     sleeping: usize,
     wake_tokens: usize,
     has_standby: bool,
-    has_thread: bool,
 }
 
 impl CallbackQueue {
@@ -38,6 +41,7 @@ impl CallbackQueue {
 struct CallbackThread {
     line: Mutex<CallbackQueue>,
     arrived: Condvar,
+    has_thread: AtomicBool,
 }
 
 static CALLER: PerProcess<CallbackThread> = PerProcess::new(CallbackThread::default);
@@ -45,11 +49,10 @@ static CALLER: PerProcess<CallbackThread> = PerProcess::new(CallbackThread::defa
 /// Whether callbacks have a thread to run on, now and from now on.
 pub fn are_served() -> bool {
     let caller = CALLER.get();
-    let mut line = caller.line.lock();
-    if !line.has_thread {
-        caller.start_thread(&mut line);
+    if !caller.has_thread.load(Relaxed) {
+        caller.start_thread(&mut caller.line.lock());
     }
-    line.has_thread
+    caller.has_thread.load(Relaxed)
 }
 
 pub fn defer(callback: Callback) {
@@ -77,7 +80,7 @@ impl CallbackThread {
     fn start_thread(&'static self, line: &mut CallbackQueue) {
         if os::spawn("callback", || self.serve()).is_ok() {
             line.alert += 1;
-            line.has_thread = true;
+            self.has_thread.store(true, Relaxed);
         }
     }
 
@@ -89,7 +92,7 @@ impl CallbackThread {
             if line.waiting.is_empty() && std::mem::take(&mut is_warm) {
                 // Callbacks come in bursts, and waking this thread for each would cost a system call.
                 drop(line);
-                (0..4).for_each(|_| lock::pause());
+                (0..BURST_PAUSES).for_each(|_| lock::pause());
                 line = self.line.lock();
                 continue;
             }

@@ -163,6 +163,9 @@ impl Event {
         }
         let mut callbacks = self.callbacks.lock();
         self.status.store(status, Ordering::Release);
+        if callbacks.is_empty() {
+            return;
+        }
         for (trigger, callback) in std::mem::take(&mut *callbacks) {
             if status <= trigger {
                 self.call(callback, trigger, status);

@@ -1,10 +1,10 @@
 //! Command queues. A queue holds no commands: it only adds edges to the one graph.
 
-use super::Action;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
+use weftcl_profile::profile;
 use weftcl_scheduler::{Dependency, NodeId, Priority, QueueFence, QueueOrder, Route};
 
 use super::command::Task;
@@ -12,7 +12,7 @@ use super::failure::UnreportedFailure;
 use super::observed::{self, History};
 use super::observer::{Activity, observer};
 use super::watcher::Watcher;
-use super::{Command, Context, Device, Event, GraphEditor, Identity, waiting};
+use super::{Action, Command, Context, Device, Event, GraphEditor, Identity, waiting};
 use crate::sys::*;
 use crate::{Result, scheduler};
 
@@ -98,7 +98,11 @@ impl Queue {
             waiting::edit_and_wait(insert);
             return self.end_blocking_call(event.as_deref());
         }
-        scheduler().edit(insert);
+        // On a GPU no command has ended when its call returns, and a program that counts on it should fail here too.
+        match profile().is_stand_in() {
+            true => _ = scheduler().edit(insert),
+            false => scheduler().edit_and_run_tiny(insert),
+        }
         Ok(())
     }
 

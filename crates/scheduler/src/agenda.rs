@@ -195,6 +195,20 @@ impl<W: Work> Agenda<W> {
             Some(Waiter { is_inside: true, .. }) => self.lines.take_out_of_turn(accepts)?,
             _ => self.lines.take(accepts)?,
         };
+        self.start_job(id)
+    }
+
+    /// Takes this very job, if it is tiny and no other is ready before it.
+    pub fn claim_if_tiny(&mut self, id: NodeId) -> Option<Claim<W>> {
+        let node = self.graph.get(id).filter(|node| node.is_ready())?;
+        let job = node.payload.job.as_deref().filter(|job| job.size.is_tiny() && W::can_run_here())?;
+        let job = std::ptr::from_ref(job);
+        self.first_ready().filter(|&first| std::ptr::eq(first, job))?;
+        self.lines.take(|other| other == id).and_then(|id| self.start_job(id))
+    }
+
+    #[inline]
+    fn start_job(&mut self, id: NodeId) -> Option<Claim<W>> {
         let item = &mut self.graph.get_mut(id)?.payload;
         let job = item.job.take()?;
         item.is_fusing = job.may_fuse() && !item.has_started && item.runners == 0;

@@ -13,6 +13,8 @@ use crate::window::{AccessWindow, Obstacle};
 
 /// Work below this is not worth another thread's cache misses.
 pub const SMALL_NANOS: u64 = 20_000;
+/// Work below this takes less time than telling another thread of it.
+const TINY_NANOS: u64 = 3_000;
 const SHORTEST_RUN_NANOS: u64 = 5_000;
 const LONGEST_RUN_NANOS: u64 = 200_000;
 /// After this much work a thread chooses again, so that long commands take turns with the others.
@@ -30,6 +32,10 @@ pub struct Size {
 impl Size {
     pub fn nanos(&self) -> u64 {
         self.units.saturating_mul(self.nanos_per_unit)
+    }
+
+    pub fn is_tiny(&self) -> bool {
+        self.is_bounded && self.nanos() <= TINY_NANOS
     }
 
     /// Whether one thread should run all of it.

@@ -118,6 +118,19 @@ impl<W: Work> Scheduler<W> {
         result
     }
 
+    /// Changes the graph. If the node that `change` gives is next and tiny, this thread runs it at once, since handing it
+    /// to another would cost more.
+    pub fn edit_and_run_tiny(&'static self, change: impl FnOnce(&mut Editor<'_, W>) -> Option<NodeId>) {
+        let mut state = self.state.lock();
+        let node = change(&mut Editor(&mut state.agenda)).filter(|_| state.busy < self.threads);
+        if let Some(claim) = node.and_then(|node| state.agenda.claim_if_tiny(node)) {
+            state.busy_waiters += 1;
+            state = self.run(state, claim, &mut 0);
+            state.busy_waiters -= 1;
+        }
+        self.unlock(state);
+    }
+
     /// Changes the graph, then waits for the node that `change` gives, helping with what that needs.
     ///
     /// A thread that calls this from inside a command passes that command's route. It does not count as busy while it

@@ -10,7 +10,8 @@ use crate::support::seeds;
 use crate::support::tiers::{self, BoundInputs, Input};
 
 /// Steps of a loop over `k`. `a` is shared along rows, and `b` along columns.
-const STEPS: [&str; 7] = [
+const STEPS: [&str; 8] = [
+    "sum += a[y * 11 + k] ^ b[x - 2];",
     "sum = sum * 3 + a[y * 8 + k] * b[k * 256 + x];",
     "real = fma((float)a[y + k], (float)(b[x + k] >> 20), real);",
     "four += vload4(x + k, b) * a[y * 3 + k];",
@@ -112,4 +113,18 @@ fn combined_atomics_agree_with_the_interpreter() {
             && stages.iter().any(|stage| stage.text.contains("CopyDistance"))
     };
     assert!(seeds(0..16).all(|seed| is_combined(&seed)));
+}
+
+#[test]
+fn a_stray_access_in_a_tile_names_its_own_row() {
+    let source = "kernel void k(global uint *out, global const uint *a) {
+        local uint tile[8]; int x = get_local_id(0), y = get_local_id(1);
+        tile[x] = x; barrier(CLK_LOCAL_MEM_FENCE);
+        for (int k = 0; k < a[0]; k++) out[y * 8 + x] += tile[x ^ k % 8] * a[y * 8 + x]; }";
+    let inputs = [Input::Buffer(vec![0; 64 * 4]), Input::Buffer([2, 0, 0, 0].repeat(63))];
+    let form = Form { tile_rows: Some(4), ..Form::default() };
+    let settings = DeviceSettings { form, ..DeviceSettings::with_native(Native::Always) };
+    let range = NdRange { dimensions: 2, offset: [0; 3], global: [8, 8, 1], local: [8, 8, 1] };
+    let run = tiers::run(&tiers::compile(source, ""), settings, range, &inputs);
+    assert!(run.is_native && run.faults[0].to_string().contains("[7, 7]"), "{:?}", run.faults);
 }

@@ -48,7 +48,7 @@ impl<'a> Specialisation<'a> {
     }
 
     /// Where the rows of a tile lie, if every unit has whole tiles. In a work-group they are spread evenly.
-    pub(super) fn row_spacing(&self, rows: usize) -> Option<RowSpacing> {
+    pub fn row_spacing(&self, rows: usize) -> Option<RowSpacing> {
         let down = self.local.filter(|local| local[2] == 1).map(|local| local[1]);
         let apart = down.filter(|down| down.is_multiple_of(rows as u64)).map(|down| down / rows as u64);
         let (dimension, stride) = match self.item_order {

@@ -14,6 +14,7 @@ use weftcl_ir::{Atomic, Function, Op, Type, passes};
 use weftcl_plan::Routine;
 
 pub use self::given::{RoutineFacts, Specialisation};
+pub use self::tile::{RowSpacing, line_and_row};
 use crate::pass_names::{COUNT_YIELDS, INLINE_IMAGES, INLINE_MATH, SUBSTITUTE, TILE};
 use crate::{CodegenError, Conditions};
 

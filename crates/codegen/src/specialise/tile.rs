@@ -2,17 +2,30 @@
 //! for all of them, so a matrix product keeps a tile of sums in registers.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use weftcl_ir::{Arith, Builder, Function, InstData, Op, Terminator, Value, Values, WorkItem};
+use serde::{Deserialize, Serialize};
+use weftcl_ir::{Arith, Builder, Function, InstData, Op, SourceLine, Terminator, Value, Values, WorkItem};
 
 /// The most instructions that a kernel may have for all its rows.
 const MAX_SIZE: usize = 8_000;
 
 /// How the rows of a tile lie among the positions.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct RowSpacing {
     pub rows: usize,
     pub dimension: u8,
     pub stride: u64,
+}
+
+/// No source has so many files, so the higher bits of a file's number can tell the driver which row has called it.
+const ROW_SHIFT: u32 = 28;
+
+fn line_in_row(line: SourceLine, row: usize) -> SourceLine {
+    SourceLine { file: line.file | (row as u32) << ROW_SHIFT, ..line }
+}
+
+/// The true line of an instruction, and its row of the tile.
+pub fn line_and_row(line: SourceLine) -> (SourceLine, u64) {
+    (SourceLine { file: line.file % (1 << ROW_SHIFT), ..line }, (line.file >> ROW_SHIFT).into())
 }
 
 /// Gives nothing if rows may take different paths, or if they would share no load in a loop.
@@ -99,7 +112,7 @@ fn copy_rows(mut kernel: Function, own: &EntitySet<Value>, spacing: RowSpacing) 
             let data = b.function.insts[inst].clone();
             let telling = if data.results.is_empty() { &data.args } else { &data.results };
             for row in (1..spacing.rows).filter(|_| telling.iter().any(|&value| own.contains(value))) {
-                b.line = data.line;
+                b.line = line_in_row(data.line, row);
                 let args = Values::from_iter(data.args.iter().map(|&arg| in_row(&copies, arg, row)));
                 let results = match is_position(data.op, spacing) {
                     true => Values::from_elem(

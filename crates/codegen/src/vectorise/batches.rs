@@ -56,7 +56,7 @@ impl Vectoriser<'_, '_> {
         let [start, end] = self.span(dimension);
         let step = match (dimension, self.layout.item_order) {
             (0, _) => self.layout.width as u64,
-            (1, ItemOrder::Range) => self.layout.rows as u64,
+            (1, ItemOrder::Range) => self.layout.rows() as u64,
             _ => 1,
         };
         self.count(start, end, step, first, |this, position, number| {

@@ -79,7 +79,7 @@ pub fn vectorise(input: VectoriserInput, serial_loops: &[SerialLoops]) -> Vector
     let mut layout = CodeLayout {
         item_order: given.item_order,
         width,
-        rows: given.rows,
+        tile: given.row_spacing(given.rows).filter(|tile| tile.rows > 1),
         combined: if given.form.combines_atomics { given.combinable() } else { Vec::new() },
         waits: phased.waits.clone(),
         batches: batches.map_or(MAX_GROUP_SIZE, |batches| batches as usize),

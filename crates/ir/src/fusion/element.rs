@@ -110,13 +110,14 @@ impl ElementKernel {
         manager.simplify(&mut function);
         manager.improve(&mut function, UnrollLimits::USUAL);
         use_global_ids(&mut function, range);
-        IdBounds::of(range.global).apply(&mut function, manager);
+        // Ranges come later, since they would narrow a loop's test and so hide its counter.
+        manager.simplify(&mut function);
         let (mut function, mut extent) = (canonical_copy(&function), range.global);
         let was_loop = !function.schedule().loops.all.is_empty();
         if was_loop {
             extent[0] = flatten(&mut function, extent)?;
-            IdBounds::of(extent).apply(&mut function, manager);
         }
+        IdBounds::of(extent).apply(&mut function, manager);
         if trim(&function, &mut extent, manager) {
             IdBounds::of(extent).apply(&mut function, manager);
         }

@@ -30,8 +30,31 @@ fn merge_entries(function: &mut Ssa<impl Dialect>) {
             if !matches!(edges[..], [(from, _)] if matches!(function.blocks[from].terminator, Terminator::Jump(_)))
             {
                 funnel(function, &edges);
+                pass_common_values_directly(function, &edges);
             }
         }
+    }
+}
+
+/// Drops the parameters of a new block to which all these edges pass one value. Lanes may arrive there at different times,
+/// so a parameter could not stay uniform.
+fn pass_common_values_directly(function: &mut Ssa<impl Dialect>, edges: &[EdgeRef]) {
+    let edge =
+        |function: &Ssa<_>, (from, index): EdgeRef| function.blocks[from].terminator.edges()[index].clone();
+    let Some(first) = edges.first().map(|&first| edge(function, first)) else { return };
+    let all = Vec::from_iter(edges.iter().map(|&other| edge(function, other)));
+    let is_common = |place: usize| all.iter().all(|other| other.args[place] == first.args[place]);
+    let data = &mut function.blocks[first.target];
+    let params = std::mem::take(&mut data.params);
+    let common = FxHashMap::from_iter(
+        (0..params.len()).filter(|&it| is_common(it)).map(|it| (params[it], first.args[it])),
+    );
+    data.params = params.iter().copied().filter(|param| !common.contains_key(param)).collect();
+    data.terminator.map_uses(|value| common.get(&value).copied().unwrap_or(value));
+    for &(from, index) in edges {
+        let mut params = params.iter();
+        let args = &mut function.blocks[from].terminator.edges_mut()[index].args;
+        args.retain(|_| params.next().is_some_and(|param| !common.contains_key(param)));
     }
 }
 

@@ -1,10 +1,10 @@
-//! Rewrites a kernel for single-item work-groups: local memory becomes private, and barriers are dropped. Many such
-//! groups can then share a batch.
+//! Rewrites a kernel for single-item work-groups: local memory becomes private, barriers are dropped, and a group's id
+//! is its work-item's. Many such groups can then share a batch.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use crate::{AddressSpace, Function, Module, Op, Type, WorkItem};
+use crate::{AddressSpace, Arith, Builder, Function, Module, Op, Type, WorkItem};
 
 pub fn run(kernel: &mut Function, module: &Module) {
     let (mut slots, mut answers) = (FxHashMap::default(), SecondaryMap::new());
@@ -17,6 +17,17 @@ pub fn run(kernel: &mut Function, module: &Module) {
                     let slot = *slots.entry(id).or_insert_with(|| kernel.add_slot(global.size, global.align));
                     kernel.insts[inst].op = Op::SlotAddress(slot);
                     None
+                }
+                Op::WorkItem(WorkItem::GroupCount(d)) => {
+                    kernel.insts[inst].op = Op::WorkItem(WorkItem::GlobalSize(d));
+                    None
+                }
+                Op::WorkItem(WorkItem::GroupId(d)) => {
+                    let (result, mut b) = (kernel.insts[inst].results[0], Builder::new(kernel, block));
+                    let [id, offset] = [WorkItem::GlobalId(d), WorkItem::GlobalOffset(d)]
+                        .map(|it| b.emit_one(Op::WorkItem(it), &[], Type::I64));
+                    answers[result] = Some(b.arith(Arith::Sub, &[id, offset]));
+                    continue;
                 }
                 Op::WorkItem(WorkItem::LocalId(_)) => Some(0),
                 Op::WorkItem(WorkItem::LocalSize(_) | WorkItem::EnqueuedLocalSize(_)) => Some(1),

@@ -33,6 +33,7 @@ struct HelperCall<'a> {
     frame: Frame,
     scratch: *mut u8,
     line: SourceLine,
+    displacement: [u64; 3],
 }
 
 native_abi! {
@@ -52,7 +53,7 @@ unsafe fn help(frame: Frame, site: u32, scratch: *mut u8) {
     let host = unsafe { &*pointer::<Host>(frame.get(FrameEntry::Host)) };
     let serve = || {
         let site = &host.layout.sites[site as usize];
-        let request = HelperCall { host, frame, scratch, line: site.line };
+        let request = HelperCall { host, frame, scratch, line: site.line, displacement: site.displacement };
         match &site.task {
             HelperTask::Access(access) => request.access(access),
             HelperTask::Service { service, operands, results } => (0..host.layout.width)
@@ -100,6 +101,7 @@ impl HelperCall<'_> {
         let (range, [across, down, _]) = (&self.host.environment.launch.grid.range, words(FrameEntry::Size));
         let (mut position, mut group) = (words(FrameEntry::Position), words(FrameEntry::Group));
         (position[0], group[0]) = (position[0] + lane as u64, self.frame.get(FrameEntry::RunningGroup));
+        position = [0, 1, 2].map(|d| position[d] + self.displacement[d]);
         match self.host.layout.item_order {
             ItemOrder::Range => group = [0; 3],
             ItemOrder::Rows => {}

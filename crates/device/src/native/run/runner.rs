@@ -49,9 +49,9 @@ impl Runner {
             if self.layout.item_order == ItemOrder::Range { grid.size } else { grid.range.local };
         let batches = match self.layout.item_order {
             _ if self.layout.waits.is_empty() => 1,
-            ItemOrder::Linear => (across * down * deep / self.layout.rows).div_ceil(self.layout.width),
+            ItemOrder::Linear => (across * down * deep / self.layout.rows()).div_ceil(self.layout.width),
             ItemOrder::Range | ItemOrder::Rows => {
-                across.div_ceil(self.layout.width) * (down / self.layout.rows) * deep
+                across.div_ceil(self.layout.width) * (down / self.layout.rows()) * deep
             }
         };
         assert!(batches <= self.layout.batches, "the unit is larger than the code expects");
