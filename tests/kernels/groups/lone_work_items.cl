@@ -2,7 +2,7 @@
 //! global 8 4
 //! local 1 1
 //! buffer int 1*32 => 0 1 2 3 4 5 6 7 ...
-//! gone substitute: GroupId
+//! never substitute: GroupId
 kernel void k(global int *out) {
     local int own[2];
     int at = get_global_id(1) * 8 + get_global_id(0);
