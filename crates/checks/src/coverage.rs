@@ -74,6 +74,13 @@ pub(crate) fn add_counts(program: &LoadedProgram, sites: &[ProbeSite], counts: &
         process.add_program(program)?;
         let numbers = &process.programs[&program.fingerprint()];
         let reached = sites.iter().zip(counts).filter(|&(_, &count)| count > 0);
-        process.file.add_counts(reached.filter_map(|(site, &count)| Some((*numbers.get(site)?, count))))
+        for (site, &count) in reached {
+            numbers.get(site).inspect(|&&counter| process.file.add(counter, count));
+        }
+        Ok(())
     });
+}
+
+pub fn launch_ended() {
+    with_counts(|process| process.file.flush());
 }

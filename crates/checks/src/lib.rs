@@ -78,6 +78,10 @@ impl ProbeObserver for Inspector {
     }
 
     fn begin_unit(&mut self, environment: &Environment, sites: &ProbeSites, unit: u64) {
+        // Coverage alone has nothing to reset, and its units may be tiny.
+        if !environment.launch.program.module.has_access_probes {
+            return;
+        }
         self.tracker.begin_unit();
         self.spinners.clear();
         self.detector.begin_unit(environment, sites, unit);

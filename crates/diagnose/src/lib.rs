@@ -25,7 +25,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weftcl_checks::written;
+use weftcl_checks::{coverage, written};
 use weftcl_exec::{Fault, Footprint};
 use weftcl_host::config::{Check, Checks, settings, warn};
 use weftcl_host::os;
@@ -216,6 +216,7 @@ impl Observer for Diagnostics {
         let touched = footprint.map(Footprint::touched).unwrap_or_default();
         let State { order, objects, findings, tally, trace, .. } = &mut *state();
         if let Action::Launch(launch) = command.action() {
+            coverage::launch_ended();
             tally.iter_mut().for_each(TallyFile::count_launch);
             trace.iter_mut().for_each(|trace| trace.launched(&operation, launch, footprint.is_some()));
         }

@@ -113,7 +113,12 @@ fn shown(stack: Vec<StackFrame>) -> Vec<StackFrame> {
     let mut stack = stack.into_iter().filter(|frame| !is_in(&BINDINGS, frame) && frame.function != "wrapper");
     let caller = stack.next();
     let mut own = stack.filter(|frame| !is_in(&INSTALLED, frame));
-    [caller, own.next(), own.next_back()].into_iter().flatten().collect()
+    let (inner, mut outer) = (own.next(), Vec::from_iter(own));
+    // A project's own hooks may stand between the runner and the test.
+    outer.truncate(
+        outer.iter().rposition(|it| it.function.starts_with("test")).map_or(usize::MAX, |test| test + 1),
+    );
+    [caller, inner, outer.pop()].into_iter().flatten().collect()
 }
 
 impl Api {

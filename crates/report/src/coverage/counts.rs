@@ -1,8 +1,9 @@
 //! How counts leave a process. One file has a line of JSON for each program, and a second has the counts of all, as
-//! 64-bit numbers. Those are rewritten as they change, so that a program which is killed loses nothing.
+//! 64-bit numbers. Those are rewritten after each launch, so that a program which is killed loses nothing.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,8 @@ pub struct CountsFile {
     length: u64,
     file: File,
     counts: Vec<[u8; 8]>,
+    /// The counters that the file may lack.
+    changed: Option<Range<usize>>,
 }
 
 impl CountsFile {
@@ -48,6 +51,7 @@ impl CountsFile {
             programs: create("programs")?,
             length: 0,
             counts: Vec::new(),
+            changed: None,
         })
     }
 
@@ -60,15 +64,15 @@ impl CountsFile {
         Ok(first)
     }
 
-    /// Adds to counters, each given by its number.
-    pub fn add_counts(&mut self, counts: impl Iterator<Item = (usize, u64)>) -> io::Result<()> {
-        let (mut start, mut end) = (usize::MAX, 0);
-        for (counter, count) in counts {
-            self.counts[counter] = (u64::from_le_bytes(self.counts[counter]) + count).to_le_bytes();
-            (start, end) = (start.min(counter), end.max(counter + 1));
-        }
-        let changed = self.counts.get(start..end);
-        changed.map_or(Ok(()), |changed| os::write_at(&self.file, changed.as_flattened(), start as u64 * 8))
+    pub fn add(&mut self, counter: usize, count: u64) {
+        self.counts[counter] = (u64::from_le_bytes(self.counts[counter]) + count).to_le_bytes();
+        let Range { start, end } = self.changed.take().unwrap_or(counter..counter);
+        self.changed = Some(start.min(counter)..end.max(counter + 1));
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        let Some(changed) = self.changed.take() else { return Ok(()) };
+        os::write_at(&self.file, self.counts[changed.clone()].as_flattened(), changed.start as u64 * 8)
     }
 }
 
