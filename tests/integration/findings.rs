@@ -139,6 +139,8 @@ fn a_baseline_survives_edits_and_lets_an_accepted_launch_succeed() {
 
     project.write("k.cl", &moved.replace("63 - i", "i ^ 1"));
     project.expect("--baseline b.json", "p", 1, &["tile[i ^ 1]", "1 new finding, 1 in the baseline"]);
+    project.expect("--baseline b.json --write-baseline b.json", "p", 0, &[]);
+    assert_eq!(project.read("b.json").matches("fingerprint").count(), 4);
     let before = project.read("b.json");
     project.expect("--write-baseline b.json", "exit 3", 2, &["b.json is left as it was"]);
     assert_eq!(project.read("b.json"), before);

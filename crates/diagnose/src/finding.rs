@@ -9,7 +9,7 @@ use weftcl_exec::Fault;
 use weftcl_host::config::{Baseline, Check, settings, warn};
 use weftcl_host::{demangled, os};
 use weftcl_report::journal::{Entry, Journal};
-use weftcl_report::{Finding, Place, baseline, code_of, fingerprint};
+use weftcl_report::{BaselineFile, Finding, Place, code_of, fingerprint};
 use weftcl_runtime::Context;
 
 use super::operation::Operation;
@@ -87,9 +87,10 @@ impl<'a> Mistake<'a> {
 
 fn is_known(fingerprint: &str) -> bool {
     static KNOWN: LazyLock<HashSet<String>> = LazyLock::new(|| match &settings().baseline {
-        Baseline::File(path) => {
-            baseline::read(path).inspect_err(|problem| warn(format_args!("{problem}"))).unwrap_or_default()
-        }
+        Baseline::File(path) => BaselineFile::read(path)
+            .map(|it| it.fingerprints())
+            .inspect_err(|problem| warn(format_args!("{problem}")))
+            .unwrap_or_default(),
         _ => HashSet::new(),
     });
     settings().baseline == Baseline::Everything || KNOWN.contains(fingerprint)

@@ -1,7 +1,7 @@
 //! Findings as data. The driver writes them to a [journal], and `weftcl run` merges the journals of all processes into a
 //! [`Summary`]. Text, JSON, SARIF, JUnit and baselines are views of that. `docs/ci.md` is their manual.
 
-pub mod baseline;
+mod baseline;
 pub mod coverage;
 mod finding;
 mod fingerprint;
@@ -14,6 +14,7 @@ mod text;
 
 use std::path::Path;
 
+pub use self::baseline::BaselineFile;
 pub use self::finding::{Finding, Place};
 pub use self::fingerprint::{code_of, fingerprint};
 pub use self::summary::{Merged, Summary};

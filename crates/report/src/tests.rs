@@ -63,11 +63,14 @@ fn the_order_of_tests_changes_neither_report_nor_baseline() {
     let entries = vec![entry("a", "one", "x"), entry("b", "two", "y"), entry("a", "three", "x")];
     let reversed = entries.iter().rev().cloned().collect();
     let [one, other] = [entries, reversed].map(|entries| Summary::new(entries, Tally::default()));
-    assert_eq!((one.reports(), baseline::write(&one)), (other.reports(), baseline::write(&other)));
+    assert_eq!(
+        (one.reports(false), BaselineFile::empty().text_with(&one)),
+        (other.reports(false), BaselineFile::empty().text_with(&other))
+    );
     assert!(
-        one.reports().contains("in test one\n  also in test three\n  seen 2 times\n"),
+        one.reports(false).contains("in test one\n  also in test three\n  seen 2 times\n"),
         "{}",
-        one.reports()
+        one.reports(false)
     );
     assert_eq!(one.verdict(), "2 findings");
 }
@@ -75,7 +78,11 @@ fn the_order_of_tests_changes_neither_report_nor_baseline() {
 #[test]
 fn a_baseline_of_the_first_version_opens_and_a_damaged_one_does_not() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let read = |text: &str| std::fs::write(&file, text).map(|()| baseline::read(file.path())).unwrap();
+    let read = |text: &str| {
+        std::fs::write(&file, text)
+            .map(|()| BaselineFile::read(file.path()).map(|it| it.fingerprints()))
+            .unwrap()
+    };
     assert!(
         read("\u{feff}{\"version\": 1,\r\n\"findings\": [{\"fingerprint\": \"a\"}]}").unwrap().contains("a")
     );
@@ -96,7 +103,7 @@ fn failed_calls_are_summed_by_kind_over_processes() {
     let summary = Summary::new(Vec::new(), Tally::read(folder.path()).unwrap());
     assert!(
         summary
-            .reports()
+            .reports(false)
             .starts_with("weftcl: 4 calls of clFinish failed with -5: first line\nweftcl: 2 calls")
     );
     assert_eq!(summary.last_line(), "0 findings, 2 launches, 6 failed calls");
@@ -123,4 +130,16 @@ fn a_programs_text_stays_text_in_each_format() {
         xml.contains("name=\"&lt;t&gt; (a)\"") && xml.contains("&lt;/failure&gt; ]]&gt; &amp; &quot;  é"),
         "{xml}"
     );
+}
+
+#[test]
+fn long_output_keeps_one_whole_report_of_a_rule_and_two_lines_of_each_other() {
+    let entries = (10..30).map(|number| entry(&number.to_string(), &format!("t{number}"), "x\n  y"));
+    let summary = Summary::new(entries.collect(), Tally::default());
+    let text = summary.reports(false);
+    assert!(
+        text.contains("  y\n  in test t10\n") && text.contains("accesses\n  at a b#.cl:3, in test t29\n"),
+        "{text}"
+    );
+    assert_eq!([text, summary.reports(true)].map(|it| it.lines().count()), [4 + 19 * 2 + 1, 20 * 4]);
 }

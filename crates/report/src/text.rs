@@ -7,6 +7,7 @@ use crate::{Merged, Summary};
 
 /// Of more tests or kernels with one cause, only the number is shown.
 const SHOWN_NAMES: usize = 3;
+const SCREEN_LINES: usize = 50;
 
 pub fn counted(count: u64, noun: &str) -> String {
     let plural = if noun.ends_with("ch") { "es" } else { "s" };
@@ -41,10 +42,44 @@ impl fmt::Display for Merged {
     }
 }
 
+impl Merged {
+    /// Two lines, which still lead to a line and a test.
+    fn brief(&self) -> String {
+        let example = &self.example;
+        let lines = if example.kernel_lines.is_empty() { &example.host_lines } else { &example.kernel_lines };
+        let places = lines.iter().take(2).map(|place| format!("at {}:{}", place.file, place.line));
+        let tests = example.test.iter().map(|test| match self.tests.len() {
+            1 => format!("in test {test}"),
+            count => format!("in test {test} and {} more", count - 1),
+        });
+        let whereabouts = Vec::from_iter(places.chain(tests)).join(", ").replace(char::is_control, " ");
+        format!("{}\n  {whereabouts}", example.headline()).trim_end().into()
+    }
+}
+
 impl Summary {
-    /// The reports of the new findings, and the kinds of failed call.
-    pub fn reports(&self) -> String {
-        let findings = self.new_findings().map(|merged| format!("weftcl: {merged}\n"));
+    /// The kinds of failed call, and the reports of the new findings. If those are longer than a screen, only the first of
+    /// each rule is whole, unless `is_full`.
+    pub fn reports(&self, is_full: bool) -> String {
+        let whole = Vec::from_iter(self.new_findings().map(|merged| (merged, merged.to_string())));
+        let is_long =
+            !is_full && whole.iter().map(|(_, text)| text.lines().count()).sum::<usize>() > SCREEN_LINES;
+        let (mut findings, mut rules, mut shortened) = (Vec::new(), BTreeSet::new(), 0);
+        for (merged, mut text) in whole {
+            if is_long
+                && !rules.insert((&merged.example.check, &merged.example.rule))
+                && text.lines().count() > 3
+            {
+                (text, shortened) = (merged.brief(), shortened + 1);
+            }
+            findings.push(format!("weftcl: {text}\n"));
+        }
+        if shortened > 0 {
+            findings.push(format!(
+                "weftcl: {} shortened; --full or --report has all\n",
+                counted(shortened, "report")
+            ));
+        }
         let failures = self.tally.failures.iter().map(|calls| {
             let count = counted(calls.count, "call");
             format!("weftcl: {count} of {} failed with {}: {}\n", calls.function, calls.code, calls.message)

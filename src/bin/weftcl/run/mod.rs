@@ -14,7 +14,7 @@ use weftcl_host::os::{Relay, exit_code, vendors};
 use weftcl_report::coverage::Coverage;
 use weftcl_report::journal::JournalReader;
 use weftcl_report::tally::Tally;
-use weftcl_report::{ReportFormat, Summary, baseline};
+use weftcl_report::{BaselineFile, ReportFormat, Summary};
 
 use self::ctest::TestList;
 use self::options::ProjectOptions;
@@ -30,7 +30,7 @@ const NOTICE: Duration = Duration::from_secs(2);
 pub struct RunCommand {
     #[command(flatten)]
     options: ProjectOptions,
-    /// Accept all findings of this run, and write them to a file for --baseline
+    /// Accept all findings of this run, and write them to a file, with those of --baseline if it is given too
     #[arg(long, value_name = "FILE")]
     write_baseline: Option<PathBuf>,
     /// Read options from this file, and not from the nearest weftcl.toml
@@ -39,6 +39,9 @@ pub struct RunCommand {
     /// Read no weftcl.toml
     #[arg(long, conflicts_with = "config")]
     no_config: bool,
+    /// Print each report whole, however many there are
+    #[arg(long)]
+    full: bool,
     /// Say nothing of findings until the program has ended
     #[arg(long)]
     quiet: bool,
@@ -74,7 +77,7 @@ impl RunCommand {
             self.options.coverage.as_ref().map(|file| save_coverage(&folder.path().join(COUNTS), root, file));
         // `exit` runs no destructor.
         drop(folder);
-        say(&summary.reports());
+        say(&summary.reports(self.full));
         if self.options.check.is_some() {
             say(&format!("weftcl: {}\n", summary.last_line()));
         } else if !summary.findings.is_empty() {
@@ -90,7 +93,9 @@ impl RunCommand {
                     file.display()
                 ));
             }
-            save(file, &baseline::write(&summary))?;
+            let kept =
+                self.options.baseline.as_deref().map_or(Ok(BaselineFile::empty()), BaselineFile::read)?;
+            save(file, &kept.text_with(&summary))?;
         }
         coverage.transpose()?;
         if summary.new_findings().next().is_some() || self.options.strict && summary.is_doubtful() {
@@ -103,11 +108,10 @@ impl RunCommand {
     fn settle_options(&mut self, here: &Path) -> Result<()> {
         let named = self.config.as_ref().map(|file| here.join(file));
         let file = named.or_else(|| options::find_file(here)).filter(|_| !self.no_config);
-        let shared = file.as_deref().map(ProjectOptions::read).transpose()?.unwrap_or_default();
+        let mut shared = file.as_deref().map(ProjectOptions::read).transpose()?.unwrap_or_default();
+        // The project's baseline is the one to be replaced, and may not exist yet.
+        shared.baseline.take_if(|_| self.write_baseline.is_some());
         let mut options = std::mem::take(&mut self.options).within(here).over(shared);
-        if self.write_baseline.is_some() {
-            options.baseline = None;
-        }
         // A report or a baseline of no check at all would look like that of a clean run.
         if options.strict
             || self.write_baseline.is_some()

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use weftcl_host::config::{Checks, Ignored};
 use weftcl_profile::{BUILT_IN, DeviceProfile};
-use weftcl_report::{ReportFormat, baseline};
+use weftcl_report::{BaselineFile, ReportFormat};
 
 use crate::Result;
 
@@ -104,7 +104,7 @@ impl ProjectOptions {
         if self.devices.is_some_and(|count| !(1..=64).contains(&count)) {
             return Err("there can be 1 to 64 devices".into());
         }
-        self.baseline.iter().try_for_each(|file| baseline::read(file).map(drop))?;
+        self.baseline.iter().try_for_each(|file| BaselineFile::read(file).map(drop))?;
         self.report.iter().try_for_each(|file| ReportFormat::of(file).map(drop))?;
         self.profile.iter().try_for_each(|name| DeviceProfile::load(&name.to_string_lossy()).map(drop))
     }
