@@ -46,7 +46,8 @@ impl<'a> Mistake<'a> {
         if marks.is_empty() {
             marks.push(demangled(&fault.kernel));
         }
-        marks.push(fault.object.clone());
+        // Of two unwritten values from one line, their addresses decide which is named.
+        marks.extend((check != Check::Uninit).then(|| fault.object.clone()));
         let (key, rule) = (format!("{:?}", fault.source), fault.source.kind.name());
         Mistake {
             check,
