@@ -84,18 +84,10 @@ impl CallSite {
         self.frames().into_iter().filter_map(place).collect()
     }
 
-    /// The function that made the call, without the arguments of templates. If it has no name, its module.
+    /// The function that made the call. If it has no name, its module.
     pub fn function(&self) -> String {
         let Some(frame) = self.frames().first().copied() else { return String::new() };
-        let name = if frame.function.is_empty() { &file_name(&frame.file) } else { &frame.function };
-        let mut depth = 0;
-        let is_outside = |letter: &char| {
-            depth += i32::from(*letter == '<') - i32::from(*letter == '>');
-            depth == 0 && *letter != '>'
-        };
-        let plain: String = name.chars().filter(is_outside).collect();
-        // The name of a template's instance starts with its result's type.
-        plain.split_whitespace().last().unwrap_or(name).to_owned()
+        if frame.function.is_empty() { file_name(&frame.file) } else { frame.short_name() }
     }
 
     pub fn test(&self) -> Option<String> {
@@ -113,16 +105,42 @@ impl CallSite {
 }
 
 impl StackFrame {
+    /// The function's name without the arguments of templates, which can fill a screen.
+    fn short_name(&self) -> String {
+        let mut depth = 0;
+        let is_outside = |letter: &char| {
+            depth += i32::from(*letter == '<') - i32::from(*letter == '>');
+            depth == 0 && *letter != '>'
+        };
+        let plain: String = self.function.chars().filter(is_outside).collect();
+        // The name of a template's instance starts with its result's type.
+        plain.split_whitespace().last().unwrap_or(&self.function).trim_start_matches("::").to_owned()
+    }
+
     fn text(&self) -> String {
         let place = match self.position {
             Position::Line(line) => format!("{}:{line}", file_name(&self.file)),
             Position::Offset(offset) => format!("{}+{offset:#x}", file_name(&self.file)),
         };
-        let text = if self.function.is_empty() { place } else { format!("{} ({place})", self.function) };
+        let text = if self.function.is_empty() { place } else { format!("{} ({place})", self.short_name()) };
         text.replace(char::is_control, " ")
     }
 }
 
 fn file_name(path: impl AsRef<Path>) -> String {
     path.as_ref().file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_leaves_out_the_arguments_of_templates() {
+        let text = |name: &str| {
+            StackFrame { function: name.into(), file: "/a/b".into(), position: Position::Line(1) }.text()
+        };
+        assert_eq!(text("unsigned long gpu::sort<it<int>, less<int> >"), "gpu::sort (b:1)");
+        assert_eq!(text("<module>"), "<module> (b:1)");
+    }
 }
