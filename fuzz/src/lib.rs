@@ -5,6 +5,7 @@ mod bounded;
 
 use std::sync::{Arc, LazyLock};
 
+use weftcl_capture::{Capture, CapturedValue};
 use weftcl_device::{DeviceKernel, Executable, Outcome};
 use weftcl_exec::Argument;
 use weftcl_frontend::{Binary, BinaryKind, BuildStage, Options, Unit};
@@ -41,6 +42,47 @@ pub fn binary(input: &[u8]) -> bool {
     let Ok(binary) = Binary::decode(&sealed) else { return false };
     assert_eq!(Binary::decode(&binary.encode()).unwrap(), binary);
     binary.link().is_ok()
+}
+
+/// The input gets a right checksum too. What a replay takes from an accepted one must be there.
+pub fn capture(input: &[u8]) -> bool {
+    let _ = Capture::decode(input);
+    let Ok(capture) = Capture::decode(&[input, blake3::hash(input).as_bytes()].concat()) else {
+        return false;
+    };
+    for argument in &capture.arguments {
+        let (memory, end) = match argument.value {
+            CapturedValue::Pointer { memory, start, size, offset } => (memory, start + size.max(offset)),
+            CapturedValue::Image(image) => (image.memory, image.start + image.span().unwrap()),
+            _ => continue,
+        };
+        assert!(end <= capture.memories[memory].before.len().min(capture.memories[memory].result().len()));
+    }
+    let mut again = Vec::new();
+    capture.write(&mut again).unwrap();
+    assert_eq!(Capture::decode(&again).unwrap(), capture);
+    let _ = Binary::decode(&capture.binary).map(|binary| binary.link());
+    true
+}
+
+/// Reads a module's debug information, and plans its kernels for the debugger.
+pub fn debug_info(input: &[u8]) -> bool {
+    let linked = executable(input).link_with(Default::default(), weftcl_spirv::SourceProbes::Debugging);
+    linked.is_ok_and(|module| {
+        let info = module.debug.clone().unwrap();
+        info.variables.iter().for_each(|variable| _ = info.size_of(&variable.ty));
+        assert!(
+            (0..info.scopes.len() as u32).all(|scope| info
+                .scopes_around(scope)
+                .last()
+                .unwrap()
+                .parent
+                .is_none())
+        );
+        let executable = Executable::with_settings(module, interpreted());
+        executable.iter().flat_map(Executable::kernels).for_each(|kernel| _ = kernel.dump_ir());
+        true
+    })
 }
 
 /// Whatever reaches clang must be one word that can only change constants or a warning.

@@ -113,6 +113,31 @@ fn binary() {
 }
 
 #[test]
+fn capture() {
+    let file = include_bytes!("../fixtures/format-1.weftcap");
+    // Nearly all that is checked is in the description, which comes first.
+    let damage = |bytes: &mut Vec<u8>, random: &mut Rng| {
+        bytes[random.usize(..800)] = *random.choice(b"0123456789,:\"]x").unwrap()
+    };
+    let seeds = [file[..file.len() - blake3::OUT_LEN].to_vec()];
+    run(
+        "capture",
+        targets::capture,
+        &seeds,
+        |bytes, random| if random.bool() { damage(bytes, random) } else { damage_a_word(bytes, random) },
+        3000,
+    );
+}
+
+#[test]
+fn debug_info() {
+    let sources = [include_str!("../debugger/types.cl"), include_str!("../debugger/walk.cl")];
+    let mut modules = sources.map(|source| tiers::translate(source, "-g")).to_vec();
+    modules.push(include_bytes!("../debugger/walk.spv").into());
+    run("debug_info", targets::debug_info, &modules, damage_a_word, 2000);
+}
+
+#[test]
 fn options() {
     let seeds = [
         r#"-I"a b" -I 'c d' -D M(x)=#x -DS=\"s\" -DC='\n' -U X"#,

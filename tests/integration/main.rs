@@ -4,11 +4,15 @@
 
 #[cfg(unix)]
 mod builds;
+#[cfg(unix)]
+mod captures;
 mod cases;
 mod chains;
 mod checks;
 mod command;
 mod command_buffer;
+#[cfg(unix)]
+mod debugger;
 mod device;
 mod differential;
 #[cfg(unix)]

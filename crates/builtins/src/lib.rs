@@ -9,6 +9,7 @@ use weftcl_host::cpu::native_abi;
 use weftcl_ir::{AddressSpace, Lane, Service, Type};
 
 pub use self::image::{ByteRecorder, Image, InlineImage, PixelAccess, PixelFormat, Sampler, note_pixels};
+pub use self::math::half::{from_half, to_half};
 pub use self::math::{math_formula, math_routine};
 pub use self::memory::{Intent, Region, pointer};
 

@@ -54,7 +54,7 @@ impl Spinners {
                 continue;
             };
             let writer = context.fault_site(visit.lane);
-            environment.report_between(FaultKind::Unportable, None, [waiter.site.line, writer.line], || {
+            environment.report_between(FaultKind::Unportable, None, [waiter.site.line, writer.line], writer.work_item, || {
                 let [(waiter, waits), (writer, writes)] = [waiter.site, writer].map(|site| (environment.id_of(site), environment.cite(site.line)));
                 format!(
                     "a work-item waits for another of its sub-group, which hangs a GPU that moves them in step\n  \

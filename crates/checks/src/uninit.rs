@@ -218,7 +218,7 @@ pub fn report(context: &ProbeContext, lane: u32, source: u64, sink: Sink) {
     let object = source.address().and_then(|at| objects.iter().position(|it| it.region.contains(at, 1)));
     let [offset, name] = if source.address().is_some() { [None; 2] } else { source.offset_and_name() };
     let subject = object.or(name.map(|name| objects.len() + name as usize));
-    environment.report_between(FaultKind::Unwritten, subject, [read; 2], || {
+    environment.report_between(FaultKind::Unwritten, subject, [read; 2], fault_site.work_item, || {
         let effect = match sink {
             Sink::Use(Purpose::Branch) => "decides a branch",
             Sink::Use(Purpose::Address) => "forms an address",

@@ -46,6 +46,8 @@ pub struct CodegenInput<'a> {
     pub assumptions: &'a Assumptions,
     pub target: Target,
     pub form: Form,
+    /// The object file is to have a line table.
+    pub has_lines: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -91,7 +93,7 @@ pub fn generate(input: CodegenInput, manager: &PassManager) -> Result<Generated,
         .chain(other_widths.into_iter().map(|width| Form { width: Some(width), ..plain }))
         .collect();
     let size: usize = module.functions.iter().map(|function| function.code.size()).sum();
-    let text = print::module(&mut module, target);
+    let text = print::module(&mut module, target, input.has_lines);
     manager.dump("llvm", [&text]);
     let level = if size > WORTH_OPTIMISING { "-O0" } else { "-O2" };
     // The IR is optimised already, and LLVM's own passes would turn masks into slower vectors of bits.

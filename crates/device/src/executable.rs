@@ -16,6 +16,10 @@ pub struct Executable {
     variable_bytes: usize,
 }
 
+pub fn instrumentation(Checks { memory, races, uninit, portability, .. }: Checks) -> Instrumentation {
+    Instrumentation { memory, races, uninit, portability }
+}
+
 impl Executable {
     pub fn new(module: VerifiedModule) -> Result<Executable, OutOfResources> {
         Executable::with_settings(module, DeviceSettings::default())
@@ -31,11 +35,10 @@ impl Executable {
         }
         let program = Arc::new(LoadedProgram::new(Arc::new(module.into_inner()))?);
         weftcl_checks::coverage::note_program(&program);
-        let Checks { memory, races, uninit, portability, .. } = settings.checks;
         let options = PlanOptions {
             optimize: settings.optimize,
             disabled_passes: settings.disabled_passes,
-            checks: Instrumentation { memory, races, uninit, portability },
+            checks: instrumentation(settings.checks),
         };
         let optimizer = Arc::new(Optimizer::new(program.module.clone(), options));
         let variables = program.module.globals.values().filter(|global| global.space == AddressSpace::Global);

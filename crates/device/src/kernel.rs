@@ -27,6 +27,7 @@ pub struct DeviceKernel {
     optimizer: Arc<Optimizer>,
     pub(super) settings: DeviceSettings,
     pub(super) index: usize,
+    pub(super) overseer: OnceCell<Arc<dyn crate::Overseer>>,
     local_memory_size: OnceCell<usize>,
     /// In the order of [`PlanKind`].
     prepared: [OnceCell<Result<Prepared, OutOfResources>>; 2],
@@ -71,6 +72,7 @@ impl DeviceKernel {
             optimizer,
             settings,
             index,
+            overseer: OnceCell::new(),
             local_memory_size: OnceCell::new(),
             prepared: Default::default(),
         }
@@ -93,6 +95,7 @@ impl DeviceKernel {
                     plan.traits.size
                 ),
             );
+            crate::native::jitdump::note_files(&plan, &self.program.module);
             let guess = plan.traits.size as u64 * if plan.traits.has_loop { 4_000 } else { 100 };
             Ok(Prepared {
                 interpreter: Interpreter::new(self.settings.checks.order),

@@ -81,6 +81,11 @@ impl Launch {
         Launch { arguments, ..self }.made_ready()
     }
 
+    pub fn with_directory(&self, directory: Option<Arc<dyn Directory>>) -> Launch {
+        let setup = Arc::new(Setup { kernel: self.kernel.clone(), directory, ..*self.setup });
+        Launch { setup, arguments: self.arguments.clone() }
+    }
+
     fn made_ready(self) -> Result<Launch, OutOfResources> {
         if self.kernel.prepared(PlanKind::Any)?.plan.traits.uses_local_memory {
             let size = |argument: &Argument| if let Argument::Local(size) = argument { *size } else { 0 };
@@ -125,7 +130,7 @@ impl Launch {
     }
 
     #[inline]
-    pub(crate) fn invocation(&self) -> Invocation<'_> {
+    pub fn invocation(&self) -> Invocation<'_> {
         let Setup { kernel, directory, range, grid, .. } = &*self.setup;
         let (program, arguments, directory) = (&*kernel.program, &*self.arguments, directory.as_ref());
         Invocation { program, kernel: kernel.index, arguments, directory, range, grid }
@@ -171,6 +176,9 @@ impl Launch {
     /// Returns how many units traverse about `bytes` of each array, and at least about `fewest`. The error says why the
     /// launch must run whole.
     pub fn units_per_chunk(&self, bytes: u64, fewest: u64) -> Result<u64, Obstacle> {
+        if self.kernel.overseer.get().is_some() {
+            return Err(Obstacle::Checked);
+        }
         let prepared = self.prepared();
         if self.kernel.settings.weighs_chains && !prepared.chain_account.admits(self.nanos()) {
             return Err(Obstacle::Costly);

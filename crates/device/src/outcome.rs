@@ -7,12 +7,22 @@ use weftcl_exec::{Fault, Footprint, LaunchOutput};
 pub struct Outcome {
     pub(crate) output: LaunchOutput,
     pub(crate) inspection: Option<Box<Inspection>>,
+    /// See [`crate::Overseer::takes_over`].
+    pub(crate) is_taken_over: std::sync::OnceLock<bool>,
 }
 
 impl Outcome {
     /// Keeps the launch in the interpreter, which fills in the footprint, checks barriers and runs probes.
     pub fn watched(footprint: Footprint) -> Outcome {
-        Outcome { output: LaunchOutput::watched(footprint), inspection: Some(Box::default()) }
+        Outcome {
+            output: LaunchOutput::watched(footprint),
+            inspection: Some(Box::default()),
+            ..Outcome::default()
+        }
+    }
+
+    pub fn output(&self) -> &LaunchOutput {
+        &self.output
     }
 
     #[inline]

@@ -22,6 +22,15 @@ const WORTH_ABANDONING_NANOS: u64 = 30_000_000;
 impl Launch {
     /// Runs some units on this thread, without switching stacks. The thread's floating-point mode is preserved.
     pub fn run(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
+        match self.kernel().overseer.get() {
+            Some(overseer) => self.run_overseen(&**overseer, units, outcome),
+            None => self.run_plainly(units, outcome),
+        }
+    }
+
+    /// Like [`Self::run`], as if the kernel had no [overseer](crate::Overseer).
+    #[inline]
+    pub fn run_plainly(&self, units: Range<u64>, outcome: &Outcome) -> Result<(), OutOfResources> {
         let units = units.start..units.end.min(self.unit_count());
         match self.shuffle.units {
             _ if units.is_empty() => Ok(()),

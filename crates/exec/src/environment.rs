@@ -147,7 +147,7 @@ impl Environment<'_> {
         fault_site: FaultSite,
         describe: impl FnOnce() -> String,
     ) {
-        self.note(kind, object, [fault_site.line; 2], || {
+        self.note(kind, object, [fault_site.line; 2], fault_site.work_item, || {
             let place = self.place_of(fault_site.line).map(|place| format!(" ({place})")).unwrap_or_default();
             let quote = self.text_of(fault_site.line).map(|text| format!("\n  | {text}")).unwrap_or_default();
             (place, format!("{} {}{quote}", self.id_of(fault_site), describe()))
@@ -160,9 +160,10 @@ impl Environment<'_> {
         kind: FaultKind,
         object: Option<usize>,
         lines: [SourceLine; 2],
+        work_item: [u64; 3],
         describe: impl FnOnce() -> String,
     ) {
-        self.note(kind, object, [lines[0].min(lines[1]), lines[0].max(lines[1])], || {
+        self.note(kind, object, [lines[0].min(lines[1]), lines[0].max(lines[1])], work_item, || {
             (String::new(), describe())
         });
     }
@@ -172,6 +173,7 @@ impl Environment<'_> {
         kind: FaultKind,
         object: Option<usize>,
         lines: [SourceLine; 2],
+        work_item: [u64; 3],
         describe: impl FnOnce() -> (String, String),
     ) {
         let source = FaultSource {
@@ -195,6 +197,7 @@ impl Environment<'_> {
                 place: format!("kernel {}{place}", printable(&demangled(&kernel))),
                 kernel,
                 what,
+                work_item,
                 lines: cited,
                 line_before: (kind == FaultKind::Barrier).then(|| self.code_before(lines[0])).flatten(),
                 object: object.map(|object| self.name_of(object)).unwrap_or_default(),

@@ -80,6 +80,8 @@ pub struct Fault {
     pub line_before: Option<String>,
     /// The name of the argument or variable that it is about, if any.
     pub object: String,
+    /// The global id, in the grid's order of dimensions, of the work-item that came upon it.
+    pub work_item: [u64; 3],
 }
 
 impl fmt::Display for Fault {
@@ -163,6 +165,15 @@ impl LaunchOutput {
             }
             faults.push(fault);
         }
+    }
+
+    pub fn fault(&self, source: FaultSource) -> Option<Fault> {
+        self.faults.lock().iter().find(|fault| fault.source == source).cloned()
+    }
+
+    /// Takes what has been printed, while the launch still runs.
+    pub fn drain_printed(&self) -> Vec<u8> {
+        std::mem::take(&mut self.printed.lock())
     }
 
     #[inline]

@@ -13,6 +13,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use rustc_hash::FxHashSet;
+use weftcl_host::config::settings;
 use weftcl_host::toolchain::{Failure, Output};
 use weftcl_spirv::plain_name;
 
@@ -92,7 +93,10 @@ impl Search<'_> {
         };
         let mut module = llvm::read(&text).map_err(failure)?;
         self.attempt.omitted.iter().for_each(|omitted| omitted.restore_linkage(&mut module));
-        let bytes = translate::translate(&module, self.job.excerpts(&read).as_ref()).map_err(failure)?;
+        let is_for_checks = settings().checks.look_inside_kernels();
+        let (excerpts, portable) = (self.job.excerpts(&read), self.job.portable_source(&read));
+        let bytes = translate::translate(&module, &translate::Extras { is_for_checks, excerpts, portable })
+            .map_err(failure)?;
         let mut has_changed = self.declare(hiding_names(&module).iter().map(String::as_str));
         if !has_changed && self.attempt.omitted.is_none() {
             self.attempt.omitted = Omitted::find(&module, &self.job.texts(&read), self.job, &self.attempt)?;

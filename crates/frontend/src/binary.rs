@@ -9,6 +9,7 @@ use weftcl_profile::profile;
 use weftcl_spirv as spirv;
 use weftcl_spirv::{MathOptions, SourceProbes};
 
+use super::portable::{OPTIONS_FILE, PortableSource, TEXT_FILE};
 use super::wire::{Reader, WireWriter};
 use crate::error::{InvalidInput, invalid};
 
@@ -113,6 +114,18 @@ impl Binary {
         self.units.iter().map(|unit| unit.spirv.len()).sum()
     }
 
+    /// The source of each unit, if all were built for a capture.
+    pub fn portable_sources(&self) -> Option<Vec<PortableSource>> {
+        let source = |unit: &Unit| {
+            let module = spirv::Module::decode(&unit.spirv).ok()?;
+            Some(PortableSource {
+                text: module.file_text(TEXT_FILE)?,
+                options: module.file_text(OPTIONS_FILE).unwrap_or_default(),
+            })
+        };
+        self.units.iter().map(source).collect()
+    }
+
     pub fn link(&self) -> Result<ir::VerifiedModule, spirv::Error> {
         self.link_with(Checks::default(), SourceProbes::None)
     }
@@ -133,7 +146,11 @@ impl Binary {
             .map(|(module, unit)| spirv::LinkUnit { module, specializations: &unit.specializations })
             .collect();
         let math = self.units.iter().map(|unit| unit.math).reduce(MathOptions::strictest).unwrap_or_default();
-        let (probes, portability_probes) = (checks.look_inside_kernels(), checks.portability);
+        let (probes, portability_probes) = (
+            checks.look_inside_kernels()
+                || matches!(source_probes, SourceProbes::Timing | SourceProbes::Debugging),
+            checks.portability,
+        );
         let options = spirv::LinkOptions {
             math,
             probes,

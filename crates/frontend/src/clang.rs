@@ -13,7 +13,7 @@ use super::excerpt::Excerpts;
 use super::given::{Header, Overlay};
 use super::inline::Omitted;
 use super::struct_arguments::StandIns;
-use super::{Options, features, included, library};
+use super::{Options, PortableSource, features, included, library};
 
 /// The file name in diagnostics about [`Attempt::declarations`], whose lines count from one.
 pub const DECLARATIONS_FILE: &str = "<built-in functions>";
@@ -71,9 +71,15 @@ impl<'a> ClangJob<'a> {
 
     /// What reports may quote, if a check or another tool is on.
     pub fn excerpts(&self, included: &[PathBuf]) -> Option<Excerpts> {
-        let is_whole = settings().coverage.is_some();
+        let is_whole = describes_source(self.options) || settings().coverage.is_some();
         let is_wanted = is_whole || settings().checks.look_inside_kernels();
         is_wanted.then(|| Excerpts::new(self.source, self.given, &self.folders, included, is_whole))
+    }
+
+    /// Only for a capture.
+    pub fn portable_source(&self, included: &[PathBuf]) -> Option<PortableSource> {
+        settings().capture.as_ref()?;
+        PortableSource::new(self.source, self.given, &self.folders, included, self.options)
     }
 
     /// All that the program has written: its source, macros and headers.
@@ -150,6 +156,11 @@ impl<'a> ClangJob<'a> {
     }
 }
 
+/// Whether the module is to have its variables, its types and all of its text.
+fn describes_source(options: &Options) -> bool {
+    options.debug_info || settings().describes_source()
+}
+
 fn without_loop_hints(text: &[u8]) -> Vec<u8> {
     let is_hint = |line: &[u8]| {
         ["#pragma unroll", "#pragma clang loop"].iter().any(|it| line.starts_with(it.as_bytes()))
@@ -163,7 +174,7 @@ fn arguments(options: &Options) -> Vec<OsString> {
     const FIXED: &str = "-cc1 -triple spir64-unknown-unknown -x cl - -o - -O1 -disable-llvm-passes \
         -relaxed-aliasing -disable-free -disable-llvm-verifier \
         -ffp-contract=on -ferror-limit 20 -nostdsysteminc -fdeclare-opencl-builtins -cl-kernel-arg-info \
-        -debug-info-kind=line-tables-only -gno-column-info -dwarf-version=4 -fdebug-compilation-dir=. \
+        -gno-column-info -dwarf-version=4 -fdebug-compilation-dir=. \
         -U__SPIR__ -U__SPIR64__ -DCL_VERSION_3_1=310 -D__opencl_subgroup_builtins=1 \
         -Wno-unknown-warning-option -Wno-macro-redefined -Wno-reserved-identifier -Wno-atomic-alignment";
     // Programs written for GPUs rely on these being warnings.
@@ -171,6 +182,8 @@ fn arguments(options: &Options) -> Vec<OsString> {
         "-Wno-error=incompatible-pointer-types -Wno-error=int-conversion -Wno-error=implicit-int";
 
     let mut words: Vec<String> = FIXED.split_whitespace().map(Into::into).collect();
+    let detail = if describes_source(options) { "limited" } else { "line-tables-only" };
+    words.push(format!("-debug-info-kind={detail}"));
     // The checks need to know variables. This also keeps their builds apart in the cache.
     if !settings().checks.look_inside_kernels() {
         words.extend(["-discard-value-names", "-disable-lifetime-markers"].map(Into::into));

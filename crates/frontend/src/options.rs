@@ -27,6 +27,9 @@ pub struct Options {
     pub uniform_groups: bool,
     pub argument_info: bool,
     pub create_library: bool,
+    pub debug_info: bool,
+    /// The standard flags, as they were given.
+    pub portable_flags: Vec<String>,
 }
 
 /// A bit of `CL_DEVICE_SINGLE_FP_CONFIG`.
@@ -44,7 +47,7 @@ const MATH_PERMISSIONS: &[&str] = &[
     "-cl-unsafe-math-optimizations",
 ];
 const OTHER_HINTS: &[&str] =
-    &["-cl-mad-enable", "-cl-opt-disable", "-cl-strict-aliasing", "-g", "-O0", "-O1", "-O2", "-O3"];
+    &["-cl-mad-enable", "-cl-opt-disable", "-cl-strict-aliasing", "-O0", "-O1", "-O2", "-O3"];
 
 impl Options {
     pub fn parse(text: &[u8], stage: BuildStage) -> Result<Options, InvalidInput> {
@@ -55,6 +58,11 @@ impl Options {
         while let Some(word) = words.next() {
             let name = String::from_utf8_lossy(&word).into_owned();
             options.math.assumes_finite |= name == "-cl-finite-math-only";
+            if name.starts_with("-cl-")
+                && !profile().behaviour.ignored_options.iter().any(|start| name.starts_with(start))
+            {
+                options.portable_flags.push(name.clone());
+            }
             match name.as_str() {
                 "-cl-fast-relaxed-math" => options.math.fast = true,
                 "-cl-denorms-are-zero" => options.math.flushes_denormals = true,
@@ -70,6 +78,7 @@ impl Options {
                     // A few of them have their value in the next word.
                     words.next_if(|value| !value.starts_with(b"-"));
                 }
+                "-g" => options.debug_info = true,
                 "-cl-kernel-arg-info" => options.argument_info = true,
                 "-create-library" if stage == BuildStage::Link => options.create_library = true,
                 "-enable-link-options" if stage == BuildStage::Link => enables_link_options = true,

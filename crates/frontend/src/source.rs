@@ -40,11 +40,12 @@ pub fn llvm_text(source: &[u8], options: &Options) -> Result<Vec<u8>, Failure> {
 
 /// Turns the text of LLVM's IR into a SPIR-V module.
 pub fn translate_llvm(text: &[u8]) -> Result<Vec<u8>, llvm::Error> {
-    translate::translate(&llvm::read(text)?, None)
+    translate::translate(&llvm::read(text)?, &Default::default())
 }
 
 /// The driver is the second half of the compiler, so it is part of the key too.
 fn key(job: &ClangJob<'_>, given: &[Header<'_>]) -> Key {
+    let flags = settings().capture.as_ref().map(|_| format!("portable {:?}", job.options.portable_flags));
     let tools = [job.clang.fingerprint.as_bytes(), toolchain::driver_fingerprint().as_bytes()];
     let counts = [job.arguments.len(), given.len()].map(usize::to_le_bytes);
     let arguments = job.arguments.iter().map(|word| word.as_encoded_bytes());
@@ -52,7 +53,14 @@ fn key(job: &ClangJob<'_>, given: &[Header<'_>]) -> Key {
     // These change the module, and none of clang's arguments.
     let modes = [settings().checks.numbers, settings().coverage.is_some()].map(u8::from);
     let texts = [b"source", &modes[..], counts.as_flattened(), job.source, &job.options.directives];
-    Key::new(texts.into_iter().chain(tools).chain(arguments).chain(headers))
+    Key::new(
+        texts
+            .into_iter()
+            .chain(tools)
+            .chain(flags.as_deref().map(str::as_bytes))
+            .chain(arguments)
+            .chain(headers),
+    )
 }
 
 fn write_entry(output: &Output, watched: &Watched) -> Vec<u8> {

@@ -22,6 +22,10 @@ pub trait ProbeObserver {
     /// The lanes have come to a [`weftcl_ir::SourceProbe`].
     fn follow(&mut self, context: &ProbeContext, lanes: &ActiveLanes, operands: &[Column]) {}
 
+    /// Whether it is to hear of an access at all. The checks also want those that are out of bounds.
+    fn wants_access(&mut self, touch: ProbedAccess) -> bool {
+        true
+    }
     /// Whether an aligned access of this kind is of no interest, so that its lanes need not be listed.
     fn is_idle(&self, bound: Bound, touch: ProbedAccess) -> bool {
         true
@@ -80,6 +84,8 @@ pub struct ProbeContext<'a> {
     pub unit: u64,
     /// The index within the unit of the batch's first work-item.
     pub first_item: u32,
+    /// How many work-items the batch has.
+    pub lanes: u32,
     pub frames: Frames,
 }
 

@@ -52,9 +52,17 @@ impl Batch {
         }
         let (Some(prober), Some(sites)) = (prober, &environment.plan.sites) else { return };
         let (first_item, frames) = (self.tile.first_item() as u32, self.private.frames);
-        let context =
-            &ProbeContext { environment, sites, site: step.site, unit: prober.unit, first_item, frames };
+        let context = &ProbeContext {
+            environment,
+            sites,
+            site: step.site,
+            unit: prober.unit,
+            first_item,
+            lanes: self.tile.lanes as u32,
+            frames,
+        };
         match (step.probe, &step.access) {
+            (Probe::Access(touch), _) if !prober.observer.wants_access(touch) => {}
             (Probe::Access(touch), Some(access)) => self.probe_access(prober, context, step, access, touch),
             (probe, Some(access)) if sites.has_ordering_atomics || probe == Probe::Spin => {
                 self.gather_visits(environment, access, false, &mut prober.visits);

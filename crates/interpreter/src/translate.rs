@@ -19,6 +19,8 @@ use super::{MAX_LANES, STRIP, arith, atomic, batch, element, load, moves, store}
 
 /// The bytes of registers and private memory that a batch should keep to.
 const BATCH_BYTES: u64 = 192 << 10;
+/// The debugger shows as many work-items side by side as a batch has.
+const DEBUGGED_BATCH_BYTES: u64 = 256 << 20;
 
 /// How a function that has been translated is called.
 struct Callable {
@@ -86,7 +88,9 @@ pub fn translate(plan: &Plan, watching: Watching) -> Code {
     let Callable { entry, register_limit, .. } = callables[callables.len() - 1];
     let lane_bytes = u64::from(register_limit - pinned) * 4 + plan.traits.private_bytes;
     let fewest = STRIP.max(plan.traits.lockstep_lanes());
-    let batch_size = 1 << ((BATCH_BYTES / lane_bytes) as usize).clamp(fewest, MAX_LANES).ilog2();
+    let is_debugged = plan.sites.as_ref().is_some_and(|sites| sites.is_for_debugger);
+    let room = if is_debugged { DEBUGGED_BATCH_BYTES } else { BATCH_BYTES };
+    let batch_size = 1 << ((room / lane_bytes) as usize).clamp(fewest, MAX_LANES).ilog2();
     let (pinned_registers, register_count) = (pinned as usize, register_limit as usize);
     Code {
         steps,

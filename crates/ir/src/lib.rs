@@ -6,6 +6,7 @@ pub mod analysis;
 mod arith;
 mod builder;
 mod cfg;
+pub mod debug;
 mod dialect;
 mod effects;
 mod formula;

@@ -1,9 +1,12 @@
 //! Defines a linked program: functions, program-scope variables and the kernels' signatures.
 
+use std::sync::Arc;
+
 use cranelift_entity::{PrimaryMap, entity_impl};
 use serde::{Deserialize, Serialize};
 use weftcl_macros::FromText;
 
+use super::debug::DebugInfo;
 use super::{Function, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -31,6 +34,8 @@ pub struct Module {
     pub lanes_in_step: bool,
     /// The names of the private variables that probes declare.
     pub names: Vec<String>,
+    /// Only a program that is linked for the debugger has it.
+    pub debug: Option<Arc<DebugInfo>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]

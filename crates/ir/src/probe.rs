@@ -60,11 +60,24 @@ pub enum Probe {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]
 pub enum SourceProbe {
-    /// The work-item comes to the probe's line from another one.
+    /// The work-item comes to the probe's line from another one. For the debugger, the operand is its
+    /// [scope](crate::debug::DebugInfo).
     Line,
     /// The work-item takes one way out of a branch. A line's branches count from zero within their function. Way 0 is
     /// that of a true condition, or the default of a switch.
     Way { branch: u8, way: u16 },
+    /// Comes at the head of each loop, so that the debugger can stop any. The probes from here on are only for that.
+    Iteration,
+    /// The kernel's own function begins.
+    Start,
+    /// `(scope)`: comes before a call.
+    Call,
+    /// `(T...)`: the function returns these values.
+    Return,
+    /// `(variable, address)`: from here on, a variable can be read at this address.
+    Variable,
+    /// Comes before a barrier.
+    Wait,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText)]

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use weftcl_ir::analysis::Origins;
 use weftcl_ir::passes::Instrumentation;
-use weftcl_ir::{Op, Probe, SourceLine};
+use weftcl_ir::{Op, Probe, SourceLine, SourceProbe};
 
 use crate::plan::{Bound, Plan};
 use crate::private::SlotPlace;
@@ -28,6 +28,9 @@ pub struct ProbeSites {
     pub has_ordering_atomics: bool,
     /// Something other than the group's barriers may order accesses.
     pub has_fine_order: bool,
+    pub is_for_debugger: bool,
+    /// Some probe tells of a line.
+    pub has_lines: bool,
 }
 
 impl ProbeSites {
@@ -61,7 +64,9 @@ impl ProbeSites {
         let has_ordering_atomics = releases && has(|probe| matches!(probe, Probe::Observed(_)));
         let has_fine_order = has_ordering_atomics
             || has(|probe| matches!(probe, Probe::SubGroupBarrier(_) | Probe::CopyStarts));
-        ProbeSites { has_ordering_atomics, has_fine_order, ..sites }
+        let is_for_debugger = has(|probe| probe == Probe::Source(SourceProbe::Start));
+        let has_lines = has(|probe| probe == Probe::Source(SourceProbe::Line));
+        ProbeSites { has_ordering_atomics, has_fine_order, is_for_debugger, has_lines, ..sites }
     }
 
     fn add(&mut self, site: ProbeSite) {

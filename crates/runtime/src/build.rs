@@ -87,8 +87,13 @@ fn load(binary: Binary, options: &Options) -> StepResult<Product> {
     if size <= spirv::MAX_PROGRAM_BYTES && !os::has_room(size * ROOM_PER_BYTE) {
         return Err(Failure::Shortage(format!("there is too little memory to load {size} bytes of SPIR-V")));
     }
-    let probes =
-        if settings().coverage.is_some() { spirv::SourceProbes::Counting } else { spirv::SourceProbes::None };
+    let binary = Arc::new(binary);
+    let timer = weftcl_debugger::line_profile::overseer();
+    let probes = match settings().coverage {
+        _ if timer.is_some() => spirv::SourceProbes::Timing,
+        Some(_) => spirv::SourceProbes::Counting,
+        None => spirv::SourceProbes::None,
+    };
     let module =
         binary.link_with(settings().checks, probes).map_err(|problem| match problem.is_shortage {
             true => Failure::Shortage(problem.to_string()),
@@ -98,8 +103,13 @@ fn load(binary: Binary, options: &Options) -> StepResult<Product> {
         .map_err(|problem| Failure::Refused(format!("error: {problem}\n")))?;
     let executable = Executable::new(module).map_err(|problem| Failure::Shortage(problem.0))?;
     let uniform_groups = binary.units.iter().any(|unit| unit.uniform_groups);
+    if let Some(overseer) =
+        timer.or_else(|| weftcl_debugger::overseer(&binary)).or_else(|| weftcl_capture::overseer(&binary))
+    {
+        executable.hand_to(&overseer);
+    }
     let built = Built { executable, uniform_groups, wants_argument_info: options.argument_info };
-    Ok(Product { binary: Arc::new(binary), built: Some(Arc::new(built)) })
+    Ok(Product { binary, built: Some(Arc::new(built)) })
 }
 
 fn bad_options(stage: BuildStage) -> cl_int {

@@ -43,7 +43,7 @@ pub enum Obstacle {
     Off,
     #[error("its queue is profiled")]
     Profiled,
-    #[error("a check is on")]
+    #[error("a check or another tool is on")]
     Checked,
     #[error("it writes memory that the host may be watching")]
     Watched,

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{AddressingModel, Capability, ExecutionModel, MemoryModel, Op};
 
 use super::binary::{HEADER_WORDS, Id, Instruction, Words, read_words};
+use super::debug_info::{DEBUG_INFO_SET, DebugFormat};
 use super::decorations::Decorations;
 use super::error::{Error, Result, refuse};
 use super::support::{CAPABILITIES, EXTENSIONS, HINT_EXTENSIONS, TOLERATED_CAPABILITIES, is_hint};
@@ -24,6 +25,8 @@ pub struct Module {
     pub(super) instruction_sets: FxHashMap<Id, InstructionSet>,
     /// The position of the `OpSource` that has each file's text.
     texts: FxHashMap<Id, usize>,
+    /// The positions of the debug instructions outside functions.
+    pub(super) debug_info: Vec<usize>,
     /// Some function has an instruction of `SPV_INTEL_subgroups`.
     pub(super) has_intel_sub_groups: bool,
     /// The positions of the `OpName`s.
@@ -48,7 +51,8 @@ pub(super) struct FunctionOutline {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum InstructionSet {
     OpenCl,
-    Debug,
+    /// Debug information, in a form that is read or else skipped.
+    Debug(Option<DebugFormat>),
 }
 
 impl Module {
@@ -78,6 +82,11 @@ impl Module {
     /// The size in bytes of the specialisation constant with this `SpecId`.
     pub fn specialization_constant_size(&self, id: u32) -> Option<usize> {
         self.specialization_sizes.get(&id).copied()
+    }
+
+    /// The text that the module holds under a file's name.
+    pub fn file_text(&self, name: &str) -> Option<String> {
+        self.text_of(*self.texts.keys().find(|&id| self.strings.get(id).is_some_and(|own| own == name))?)
     }
 
     pub(super) fn instruction(&self, position: usize) -> Result<Instruction<'_>> {
@@ -124,7 +133,7 @@ impl Module {
 
     pub(super) fn is_debug_info(&self, inst: Instruction<'_>) -> bool {
         let set = || self.instruction_sets.get(inst.operands.0.get(2)?);
-        inst.op == Op::ExtInst && set() == Some(&InstructionSet::Debug)
+        inst.op == Op::ExtInst && matches!(set(), Some(InstructionSet::Debug(_)))
     }
 
     /// Notes an instruction outside functions, and gives the function that it opens.
@@ -167,7 +176,8 @@ impl Module {
                 return Ok(Some(FunctionOutline { id, return_type, parameters: Vec::new(), body: 0..0 }));
             }
             Op::Nop | Op::Line | Op::NoLine | Op::ModuleProcessed => {}
-            op if op.is_debug() || op.is_annotation() || is_hint(op) || self.is_debug_info(inst) => {}
+            Op::ExtInst if self.is_debug_info(inst) => self.debug_info.push(inst.position),
+            op if op.is_debug() || op.is_annotation() || is_hint(op) => {}
             op if op.is_type() || op.is_constant() || matches!(op, Op::Variable | Op::Undef) => {
                 self.note_declaration(inst)?;
                 self.declarations.push(inst.position);
@@ -264,8 +274,11 @@ fn refuse_if_any(missing: &[String]) -> Result<()> {
 fn instruction_set(name: Words<'_>) -> Result<InstructionSet> {
     match name.string()?.0.as_str() {
         "OpenCL.std" => Ok(InstructionSet::OpenCl),
-        "OpenCL.DebugInfo.100" | "DebugInfo" | "SPIRV.debug" => Ok(InstructionSet::Debug),
-        name if name.starts_with("NonSemantic.") => Ok(InstructionSet::Debug),
+        DEBUG_INFO_SET | "SPIRV.debug" => Ok(InstructionSet::Debug(Some(DebugFormat::OpenCl))),
+        "NonSemantic.Shader.DebugInfo.100" | "NonSemantic.Shader.DebugInfo.200" => {
+            Ok(InstructionSet::Debug(Some(DebugFormat::NonSemantic)))
+        }
+        name if name == "DebugInfo" || name.starts_with("NonSemantic.") => Ok(InstructionSet::Debug(None)),
         name => refuse!("the instruction set {name} is not supported"),
     }
 }

@@ -5,6 +5,7 @@
 
 mod binary;
 mod constants;
+mod debug_info;
 mod declarations;
 mod decode;
 mod decorations;
@@ -28,6 +29,7 @@ mod variables;
 
 pub use self::options::{DeviceTraits, LinkOptions, MathOptions, SourceProbes};
 pub use binary::is_framed;
+pub use debug_info::{DEBUG_INFO_SET, DebugOp};
 pub use decode::Module;
 pub use error::Error;
 pub use limits::{

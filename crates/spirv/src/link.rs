@@ -3,6 +3,7 @@
 use weftcl_ir as ir;
 use weftcl_ir::Op;
 
+use super::debug_info::DebugReader;
 use super::error::{Error, Result, refuse};
 use super::linker::{FunctionRef, Linker};
 use super::lower::lower_function;
@@ -18,6 +19,7 @@ pub fn link(units: &[LinkUnit<'_>], options: &LinkOptions) -> Result<ir::Verifie
     let mut program = Linker::new(units, options);
     let scopes = units.iter().enumerate().map(|(index, unit)| Scope::new(index, unit, &mut program));
     let scopes = scopes.collect::<Result<Vec<_>>>()?;
+    program.debug = (options.source_probes == SourceProbes::Debugging).then(|| DebugReader::new(&scopes));
     let mut module = ir::Module { kernels: program.kernels(&scopes)?, ..ir::Module::default() };
     while let Some(callee) = program.callees.get(module.functions.next_key()) {
         let ((unit, id), name) = (callee.place, callee.name.clone());
@@ -25,6 +27,7 @@ pub fn link(units: &[LinkUnit<'_>], options: &LinkOptions) -> Result<ir::Verifie
         let (function, copied) = lower_function(name, id, &scopes[unit], &mut program)?;
         program.callees[module.functions.push(function)].copied = copied;
     }
+    module.debug = program.debug.take().map(|reader| reader.info.into());
     for (kept, (unit, id)) in std::mem::take(&mut program.duplicates) {
         program.sub_group_size = program.callees[kept].sub_group_size;
         let (kept_place, kept) = (program.callees[kept].place, &module.functions[kept]);
@@ -46,7 +49,9 @@ pub fn link(units: &[LinkUnit<'_>], options: &LinkOptions) -> Result<ir::Verifie
     loop_tail_calls(&mut module, &program.callees)?;
     let order = check_nesting(&module)?;
     let mut module = ir::VerifiedModule::new(module).map_err(Error::malformed)?;
-    check_definitions(&module, &program.variables, &order)?;
+    if module.debug.is_none() {
+        check_definitions(&module, &program.variables, &order)?;
+    }
     if options.device.is_loose && (options.math.fast || options.math.assumes_finite) {
         let mut folded = module.into_inner();
         folded.functions.values_mut().for_each(|it| *it = ir::passes::assume_finite(it, options.math.fast));

@@ -10,6 +10,7 @@ use weftcl_ir as ir;
 use weftcl_ir::{Function, FunctionId, Op};
 
 use super::binary::Id;
+use super::debug_info::DebugReader;
 use super::error::{Error, Result, refuse};
 use super::kernel::KernelReader;
 use super::limits::Budget;
@@ -42,6 +43,8 @@ pub struct Linker<'m> {
     pub callees: PrimaryMap<FunctionId, Callee>,
     /// See [`ir::Module::names`].
     pub names: Vec<String>,
+    /// Only for the debugger.
+    pub debug: Option<DebugReader>,
     modules: Vec<&'m Module>,
     ids: FxHashMap<(FunctionRef, usize), FunctionId>,
     exports: FxHashMap<Arc<str>, Vec<FunctionRef>>,

@@ -26,6 +26,11 @@ pub enum SourceProbes {
     None,
     /// Those that count lines and branches.
     Counting,
+    /// One wherever a line starts or goes on, so that the time between two belongs to one line. It needs `probes`.
+    Timing,
+    /// Those of lines, calls and variables, with the program's [description](weftcl_ir::debug). It needs `probes`, and
+    /// a program that links without this.
+    Debugging,
 }
 
 /// The build options about arithmetic.

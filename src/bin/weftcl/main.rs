@@ -1,7 +1,9 @@
 //! The `weftcl` command. `docs/debugging.md` is its manual.
 
+mod debug;
 mod doctor;
 mod dump;
+mod replay;
 mod run;
 mod timeline;
 
@@ -23,6 +25,10 @@ type Result<T> = std::result::Result<T, String>;
 enum Invoked {
     /// Run a program on this driver alone, and fail if a check finds a mistake
     Run(run::RunCommand),
+    /// Stop inside a program's kernels, look at each work-item, and step forward or back
+    Debug(debug::DebugCommand),
+    /// Run a captured launch again, here or on another driver, and compare the results
+    Replay(replay::ReplayCommand),
     /// Show the loader, compiler, CPU, cache and settings, and say what is missing
     Doctor,
     /// Make the ICD loader show this driver to all programs, which takes an administrator
@@ -45,6 +51,8 @@ enum Invoked {
 fn main() -> ExitCode {
     let result = match Invoked::parse() {
         Invoked::Run(run) => run.run(),
+        Invoked::Debug(debug) => debug.run(),
+        Invoked::Replay(replay) => replay.run(),
         Invoked::Doctor => doctor::examine(),
         Invoked::Register { remove } => register(remove),
         Invoked::Profiles { profile } => profiles(profile.as_deref()).and_then(|text| print(&text)),
@@ -86,10 +94,13 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).map_err(|problem| format!("cannot read {}: {problem}", path.display()))
 }
 
+fn own_path() -> Result<PathBuf> {
+    std::env::current_exe().map_err(|problem| format!("cannot find this command: {problem}"))
+}
+
 /// The driver that was built or installed with this command.
 fn library() -> Result<PathBuf> {
-    let command =
-        std::env::current_exe().map_err(|problem| format!("cannot find this command: {problem}"))?;
+    let command = own_path()?;
     let name = format!("{DLL_PREFIX}weftcl{DLL_SUFFIX}");
     let in_folder = |folder: String| dunce::canonicalize(command.parent()?.join(folder).join(&name)).ok();
     let found = vendors::library_folders().into_iter().find_map(in_folder);

@@ -1,6 +1,8 @@
 //! What the tests share: two ways to reach the driver, and a process to do it in.
 
 pub mod api;
+#[cfg(unix)]
+pub mod host;
 pub mod tiers;
 
 use std::ffi::OsStr;

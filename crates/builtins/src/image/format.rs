@@ -99,6 +99,19 @@ impl PixelFormat {
         std::array::from_fn(|byte| words[byte / 4][0].to_le_bytes()[byte % 4])
     }
 
+    /// The colour of a pixel.
+    pub fn unpack(&self, pixel: &[u8]) -> [u32; 4] {
+        let word = |word: usize| {
+            [u32::from_le_bytes(std::array::from_fn(|byte| *pixel.get(4 * word + byte).unwrap_or(&0)))]
+        };
+        let words = std::array::from_fn(word);
+        let stored =
+            std::array::from_fn(
+                |channel| if channel < self.channels { self.decode(&words, channel) } else { [0] },
+            );
+        self.colors(stored).map(|[channel]| channel)
+    }
+
     /// Whether this is `channels` channels of 8-bit fractions, or of floats.
     #[inline(always)]
     pub(super) fn is_plain(&self, channels: usize, of_floats: bool) -> bool {
@@ -120,7 +133,7 @@ impl PixelFormat {
     }
 
     #[inline(always)]
-    pub(super) fn holds_integers(&self) -> bool {
+    pub fn holds_integers(&self) -> bool {
         matches!(self.encoding, Encoding::Signed | Encoding::Unsigned)
     }
 

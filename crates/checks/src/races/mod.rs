@@ -64,7 +64,7 @@ impl RaceCheck {
     #[cold]
     fn stop(&self, environment: &Environment, reason: impl FnOnce() -> String) {
         self.has_stopped.store(true, Relaxed);
-        environment.report_between(FaultKind::Unchecked, None, [SourceLine::default(); 2], || {
+        environment.report_between(FaultKind::Unchecked, None, [SourceLine::default(); 2], [0; 3], || {
             format!("the races check stops for the rest of the launch: {}", reason())
         });
     }

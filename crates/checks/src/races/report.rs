@@ -23,8 +23,8 @@ pub fn race(
     let environment = context.environment;
     let lines = accesses.map(|access| context.sites.all[access.site as usize].line);
     let [Some(one), Some(other)] = accesses.map(|access| touch_of(context, access)) else { return };
-    environment.report_between(FaultKind::Race, zone.object, lines, || {
-        let ids = accesses.map(|access| work_item(environment, access.unit, access.item));
+    let ids = accesses.map(|access| work_item(environment, access.unit, access.item));
+    environment.report_between(FaultKind::Race, zone.object, lines, ids[1], || {
         let [first, second] = [0, 1].map(|side| {
             let (touch, fault_site) = ([one, other][side], FaultSite { work_item: ids[side], line: lines[side] });
             let maker = if accesses[side].is_copy { "an asynchronous copy".into() } else { environment.id_of(fault_site) };
@@ -63,7 +63,7 @@ pub fn race(
 
 #[cold]
 pub fn abandoned_copy(environment: &Environment, starter: FaultSite) {
-    environment.report_between(FaultKind::Race, None, [starter.line; 2], || {
+    environment.report_between(FaultKind::Race, None, [starter.line; 2], starter.work_item, || {
         let (id, place) = (environment.id_of(starter), environment.cite(starter.line));
         format!(
             "a work-group ends before an asynchronous copy\n  {id} starts it{place}\n  \

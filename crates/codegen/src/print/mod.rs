@@ -2,6 +2,7 @@
 
 mod arith;
 mod inst;
+mod lines;
 mod text;
 
 use std::fmt::Write;
@@ -25,6 +26,8 @@ struct Printer<'a> {
     layout: &'a mut CodeLayout,
     text: &'a mut Text,
     block: Block,
+    /// The function's metadata node, if its instructions have lines.
+    scope: Option<usize>,
     values: SecondaryMap<Value, Option<LlvmValue>>,
     /// The `i1` vector that each mask was extended from, and the block where that happened.
     bits: SecondaryMap<Value, Option<(Block, LlvmValue)>>,
@@ -36,13 +39,23 @@ struct Printer<'a> {
 pub const ATTRIBUTE_GROUP: &str = "#0";
 
 /// Prints the module, and adds the frame entries that it uses to the layout's table.
-pub fn module(module: &mut VectorModule, target: &Target) -> String {
+pub fn module(module: &mut VectorModule, target: &Target, has_lines: bool) -> String {
     let (mut out, mut text, layout) = (String::new(), Text::default(), &mut module.layout);
     let called = module.functions.len() - layout.waits.len() - 1;
     for (index, function) in module.functions.iter().enumerate() {
         let (code, (values, bits, incoming)) = (&function.code, Default::default());
-        let printer =
-            Printer { code, target, layout, text: &mut text, block: code.entry(), values, bits, incoming };
+        let scope = has_lines.then(|| lines::scope_of(index));
+        let printer = Printer {
+            code,
+            target,
+            layout,
+            text: &mut text,
+            block: code.entry(),
+            scope,
+            values,
+            bits,
+            incoming,
+        };
         printer.function(index < called, &mut out);
     }
     let helper = layout.index_of(FrameEntry::Helper);
@@ -68,6 +81,7 @@ pub fn module(module: &mut VectorModule, target: &Target) -> String {
 !2 = !{{}}
 "
     );
+    out.extend(has_lines.then(|| lines::metadata(module.functions.len())));
     text.declarations.iter().fold(out, |out, declaration| out + declaration + "\n")
 }
 
@@ -97,6 +111,10 @@ impl Printer<'_> {
         format!("{{{}}}", list(types.into_iter().map(|ty| LlvmType(self.held_type(ty)))))
     }
 
+    fn locate(&mut self, line: weftcl_ir::SourceLine) {
+        self.scope.inspect(|&scope| self.text.location = lines::location(line, scope));
+    }
+
     fn function(mut self, is_called: bool, out: &mut String) {
         let (code, order) = (self.code, &self.code.cfg().order);
         for &param in order.iter().flat_map(|&block| &code.blocks[block].params) {
@@ -105,7 +123,15 @@ impl Printer<'_> {
         let results = is_called.then(|| self.result_struct(code.returns.iter().copied()));
         let bodies = order.iter().map(|&block| {
             self.block = block;
-            code.insts_of(block).for_each(|inst| self.inst(inst));
+            // What the vectoriser adds counts for the block's nearest line.
+            let mut line =
+                code.insts_of(block).map(|inst| inst.line).find(|it| it.line != 0).unwrap_or_default();
+            self.locate(line);
+            for inst in code.insts_of(block) {
+                line = if inst.line.line == 0 { line } else { inst.line };
+                self.locate(line);
+                self.inst(inst);
+            }
             self.terminator(results.as_deref());
             std::mem::take(&mut self.text.body)
         });
@@ -123,9 +149,10 @@ impl Printer<'_> {
         );
         let _ = writeln!(
             out,
-            "define {head} @{}({frame}{}) nounwind noinline \"no-builtins\" {ATTRIBUTE_GROUP} {{",
+            "define {head} @{}({frame}{}) nounwind noinline \"no-builtins\" {ATTRIBUTE_GROUP}{} {{",
             code.name,
-            params.collect::<String>()
+            params.collect::<String>(),
+            self.scope.map(|scope| format!(" !dbg !{scope}")).unwrap_or_default()
         );
         for (&block, body) in order.iter().zip(bodies) {
             let _ = writeln!(out, "b{}:", block.index());

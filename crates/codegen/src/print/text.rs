@@ -95,6 +95,8 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 #[derive(Default)]
 pub struct Text {
     pub body: String,
+    /// It follows each instruction.
+    pub location: String,
     registers: u32,
     pub declarations: BTreeSet<String>,
 }
@@ -106,7 +108,7 @@ impl Text {
     }
 
     pub fn statement(&mut self, text: fmt::Arguments) {
-        let _ = writeln!(self.body, "  {text}");
+        let _ = writeln!(self.body, "  {text}{}", self.location);
     }
 
     pub fn assign(&mut self, ty: impl Into<Ty>, text: fmt::Arguments) -> LlvmValue {

@@ -21,7 +21,7 @@ pub struct Specialisation<'a> {
 }
 
 impl<'a> Specialisation<'a> {
-    pub fn new(CodegenInput { plan, assumptions, target, form }: CodegenInput<'a>) -> Specialisation<'a> {
+    pub fn new(CodegenInput { plan, assumptions, target, form, .. }: CodegenInput<'a>) -> Specialisation<'a> {
         let [across, down, deep] = [0, 1, 2].map(|d| assumptions.get(Fact::Local(d)));
         let local = across.zip(down).zip(deep).map(|((across, down), deep)| [across, down, deep]);
         let is_awkward = |[across, down, deep]: [u64; 3]| {

@@ -47,6 +47,7 @@ impl Launch {
         let (prepared, range) = (self.prepared(), self.range());
         let Plan { traits, routines, variables, sites, .. } = &*prepared.plan;
         traits.can_be_undone
+            && self.kernel().overseer.get().is_none()
             && !(traits.cooperates() || traits.has_indirect_access)
             && (routines.len(), variables.len(), sites.is_none()) == (1, 0, true)
             && traits.size <= MAX_INSTRUCTIONS

@@ -62,13 +62,21 @@ impl CodeSpec<'_> {
     }
 
     fn contender(&self, mapped: LoadedCode, code: StoredCode) -> Contender {
+        super::jitdump::announce(self.kernel, &mapped, &code.object);
         let StoredCode { layout, alternatives, compile_nanos, .. } = code;
         Contender { form: self.form, runner: Runner::new(layout, mapped), alternatives, compile_nanos }
     }
 
     fn input(&self) -> CodegenInput<'_> {
+        let has_lines = settings().jitdump.is_some();
         let Variants { settings, plan, .. } = self.kernel;
-        CodegenInput { plan, assumptions: self.assumptions, target: settings.target, form: self.form }
+        CodegenInput {
+            plan,
+            assumptions: self.assumptions,
+            target: settings.target,
+            form: self.form,
+            has_lines,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ mod compile;
 mod contest;
 mod error;
 mod facts;
+pub mod jitdump;
 mod jobs;
 mod pool;
 mod profile;

@@ -30,9 +30,9 @@ pub struct Store(Option<Vec<u8>>);
 
 impl Store {
     pub fn new(kernel: &Variants, assumptions: &Assumptions) -> Store {
-        let settings = &kernel.settings;
+        let (settings, has_lines) = (&kernel.settings, weftcl_host::config::settings().jitdump.is_some());
         Store(user_cache().and_then(|_| toolchain::clang()).map(|clang| {
-            let driver = (env!("SOURCE_HASH"), settings.target, settings.disabled_passes);
+            let driver = (env!("SOURCE_HASH"), settings.target, settings.disabled_passes, has_lines);
             format!("{:?}", (driver, cpu::model(), &clang.fingerprint, kernel.fingerprint, assumptions))
                 .into_bytes()
         }))

@@ -118,6 +118,30 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Reads `#dbg_declare`, or the call that stands for it before clang 19. Any other line gives nothing.
+    pub(super) fn declaration(&mut self) -> Option<LlvmInstruction<'a>> {
+        while !matches!(self.tokens.advance(), Token::Word("dbg_declare") | Token::Global("llvm.dbg.declare"))
+        {
+            (self.tokens.current != Token::EndOfLine).then_some(())?;
+        }
+        self.tokens.take_sign(b'(');
+        self.tokens.take_word("metadata");
+        let operands = vec![self.operand().ok().filter(|address| address.local().is_some())?];
+        let rest = std::iter::from_fn(|| Some(self.tokens.advance()).filter(|&it| it != Token::EndOfLine));
+        let mut nodes =
+            rest.filter_map(|it| if let Token::Metadata(node) = it { node.parse().ok() } else { None });
+        let opcode = Opcode::Declare(nodes.next()?);
+        let operation = LlvmOperation {
+            opcode,
+            operands,
+            is_volatile: false,
+            is_atomic: false,
+            has_no_signed_wrap: false,
+            alignment: None,
+        };
+        Some(LlvmInstruction { result: None, operation, place: nodes.last() })
+    }
+
     /// A constant has its operands in parentheses, each with its type.
     pub(super) fn operation(&mut self, is_constant: bool) -> Result<LlvmOperation<'a>> {
         let mut name = self.tokens.word()?;

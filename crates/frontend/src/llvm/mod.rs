@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 pub use error::{Error, Result};
 use lexer::Lexer;
 pub use lexer::unescape;
-pub use metadata::{Metadata, MetadataItem};
+pub use metadata::{Fields, Metadata, MetadataItem};
 pub use module::read;
 pub use syntax::*;
 pub use types::{Layouts, LlvmKind, SizeAndAlign, Space, Type};

@@ -48,6 +48,7 @@ fn join_kernel_bodies(functions: &mut Vec<LlvmFunction<'_>>) {
     let mut bodies: FxHashMap<_, _> = bodies.map(|body| (&body.name[KERNEL_BODY.len()..], body)).collect();
     for kernel in functions.iter_mut() {
         if let Some(body) = bodies.remove(kernel.name).filter(|body| !body.blocks.is_empty()) {
+            kernel.attachments.splice(..0, body.attachment("dbg").map(|node| ("dbg", node)));
             (kernel.parameters, kernel.blocks) = (body.parameters, body.blocks);
         }
     }
@@ -60,6 +61,11 @@ fn join_kernel_bodies(functions: &mut Vec<LlvmFunction<'_>>) {
             *name = name.strip_prefix(KERNEL_BODY).unwrap_or(name);
         }
     }
+}
+
+fn calls_debug_intrinsic(mut after_call: Lexer<'_>) -> bool {
+    after_call.advance();
+    matches!(after_call.current, Token::Global(name) if name.starts_with("llvm.dbg."))
 }
 
 /// The words before the type of a variable or function.
@@ -141,13 +147,15 @@ impl<'a> Parser<'a> {
             return Ok(());
         }
         let initial = if is_declaration { None } else { Some(self.operand_of(ty)?) };
-        let mut alignment = 1;
+        let (mut alignment, mut description) = (1, None);
         while self.tokens.current != Token::EndOfLine {
-            if self.tokens.advance() == Token::Word("align") {
-                alignment = self.tokens.number()?;
+            match (self.tokens.advance(), self.tokens.current) {
+                (Token::Word("align"), _) => alignment = self.tokens.number()?,
+                (Token::Metadata("dbg"), Token::Metadata(node)) => description = node.parse().ok(),
+                _ => {}
             }
         }
-        module.variables.push(Variable { name, linkage, space, ty, initial, alignment });
+        module.variables.push(Variable { name, linkage, space, ty, initial, alignment, description });
         Ok(())
     }
 
@@ -194,7 +202,13 @@ impl<'a> Parser<'a> {
         while self.tokens.next_line() {
             let mut ahead = self.tokens;
             match (ahead.advance(), ahead.current) {
-                // The latter starts a record of debug information.
+                (Token::Sign(b'#'), Token::Word("dbg_declare")) => {
+                    block.instructions.extend(self.declaration())
+                }
+                (Token::Word("call"), Token::Word("void")) if calls_debug_intrinsic(ahead) => {
+                    block.instructions.extend(self.declaration())
+                }
+                // The latter starts another record of debug information.
                 (Token::EndOfLine | Token::Sign(b'#'), _) => {}
                 (Token::Sign(b'}'), _) => {
                     blocks.push(block);

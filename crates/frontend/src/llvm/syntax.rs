@@ -31,6 +31,8 @@ pub struct Variable<'a> {
     /// A variable of another unit has none.
     pub initial: Option<LlvmOperand<'a>>,
     pub alignment: u32,
+    /// The metadata node that describes it.
+    pub description: Option<u32>,
 }
 
 pub struct LlvmFunction<'a> {
@@ -122,6 +124,8 @@ pub enum Opcode<'a> {
     Switch,
     Return,
     Unreachable,
+    /// The variable that this metadata node describes is at the operand's address.
+    Declare(u32),
     /// Holds a description of the unsupported instruction.
     Unsupported(&'a str),
 }

@@ -11,16 +11,8 @@ use crate::library::BuiltIn;
 use crate::llvm::{LlvmKind, LlvmOperation, Result, Type};
 
 /// Intrinsics that only tell the optimiser something. Their operands may be anything.
-const HINTS: [&str; 8] = [
-    "assume",
-    "dbg.",
-    "experimental.noalias",
-    "fake.use",
-    "lifetime.",
-    "prefetch",
-    "stack",
-    "var.annotation",
-];
+const HINTS: [&str; 7] =
+    ["assume", "experimental.noalias", "fake.use", "lifetime.", "prefetch", "stack", "var.annotation"];
 
 impl<'m> FunctionTranslator<'_, 'm> {
     pub fn call(&mut self, name: &'m str, ty: Type, operation: &'m LlvmOperation<'m>) -> Result<Translated> {

@@ -88,6 +88,7 @@ impl<'m> FunctionTranslator<'_, 'm> {
     /// An instruction without a line takes the one before it, or else that of `first_place`.
     fn block(&mut self, block: &'m BasicBlock<'m>, first_place: Option<u32>) -> Result<()> {
         let metadata = &self.symbols.module.metadata;
+        let mut scope = None;
         self.line = None;
         for instruction in &block.instructions {
             let line =
@@ -95,6 +96,12 @@ impl<'m> FunctionTranslator<'_, 'm> {
             if let Some((file, number)) = line.filter(|_| line != self.line) {
                 self.w.perform(Op::Line, &[self.symbols.file(file, number), number, 0]);
                 self.line = line;
+            }
+            if let Some(debug) = &mut self.symbols.debug
+                && let Some(inner) = metadata.fields(instruction.place).and_then(|place| place.scope)
+                && scope.replace(inner) != Some(inner)
+            {
+                debug.enter(inner);
             }
             let operation = &instruction.operation;
             // Clang leaves a scope whose variables end through a switch of its own, which is no branch of the source.
@@ -134,6 +141,17 @@ impl<'m> FunctionTranslator<'_, 'm> {
         let name = result.unwrap_or_default();
         let local = match operation.opcode {
             Opcode::Alloca(ty) => Local::Variable(self.allocate(name, ty, operation)?),
+            Opcode::Declare(variable) => {
+                let address = operation.operands.first().and_then(|it| self.locals.get(it.local()?));
+                if let Some((
+                    debug,
+                    &(Local::Variable(TypedPointer { id, .. }) | Local::Value(Translated { id, .. })),
+                )) = self.symbols.debug.as_mut().zip(address)
+                {
+                    debug.declare(variable, id);
+                }
+                return Ok(());
+            }
             Opcode::Phi(_) => Local::Value(self.w.load(*self.phis.get(name).ok_or_else(ill_formed)?, false)),
             _ => Local::Value(self.operation(operation)?),
         };

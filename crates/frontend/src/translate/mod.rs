@@ -6,6 +6,7 @@
 mod arithmetic;
 mod builtins;
 mod calls;
+mod debug_info;
 mod function;
 mod initial;
 mod intrinsics;
@@ -18,19 +19,32 @@ mod writer;
 
 use super::excerpt::Excerpts;
 use super::llvm::{self, LlvmModule, Result};
+use super::portable::{OPTIONS_FILE, PortableSource, TEXT_FILE};
 use symbols::Symbols;
 use value::Translated;
 use writer::{Id, Section, Writer};
 
-/// With `excerpts`, the module is for the checks. It then also has names, alignments, subscripts and its text.
-pub fn translate(module: &LlvmModule<'_>, excerpts: Option<&Excerpts>) -> Result<Vec<u8>> {
-    let writer = Writer::new(&module.layouts, excerpts.is_some());
+/// What a module has besides its code.
+#[derive(Default)]
+pub struct Extras {
+    /// It has names, alignments and subscripts.
+    pub is_for_checks: bool,
+    pub excerpts: Option<Excerpts>,
+    pub portable: Option<PortableSource>,
+}
+
+pub fn translate(module: &LlvmModule<'_>, extras: &Extras) -> Result<Vec<u8>> {
+    let writer = Writer::new(&module.layouts, extras.is_for_checks, module.metadata.is_full());
     let mut symbols = Symbols::new(module, &writer)?;
     for function in module.functions.iter().filter(|function| !function.blocks.is_empty()) {
         let place = || format!("function {}", weftcl_spirv::plain_name(&text_of(function.name)));
         function::translate(function, &mut symbols).map_err(|error| error.within(place()))?;
     }
-    excerpts.inspect(|excerpts| symbols.quote(excerpts));
+    extras.excerpts.iter().for_each(|excerpts| symbols.quote(excerpts));
+    if let Some(PortableSource { text, options }) = &extras.portable {
+        writer.source(writer.string(TEXT_FILE), text);
+        writer.source(writer.string(OPTIONS_FILE), options);
+    }
     writer.finish()
 }
 

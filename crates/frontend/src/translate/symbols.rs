@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use spirv::{Decoration, FunctionParameterAttribute, LinkageType, Op};
 use weftcl_spirv::{MAX_INITIALIZED_BYTES, UNSUPPORTED};
 
+use super::debug_info::DebugWriter;
 use super::initial::Initializer;
 use super::memory::TypedPointer;
 use super::writer::{storage_class, with_text};
@@ -25,13 +26,15 @@ pub struct Symbols<'m> {
     /// Each with the lines that a module for the checks has code for.
     files: BTreeMap<&'m str, (Id, BTreeSet<u32>)>,
     gaps: FxHashMap<String, Id>,
+    pub debug: Option<DebugWriter<'m>>,
 }
 
 impl<'m> Symbols<'m> {
     pub fn new(module: &'m LlvmModule<'m>, writer: &'m Writer<'m>) -> Result<Symbols<'m>> {
         let functions = module.functions.iter().map(|it| (it.name, (writer.new_id(), it))).collect();
         let (variables, built_ins, files, gaps) = Default::default();
-        let mut symbols = Symbols { module, writer, variables, functions, built_ins, files, gaps };
+        let debug = module.metadata.is_full().then(|| DebugWriter::new(writer, &module.metadata));
+        let mut symbols = Symbols { module, writer, variables, functions, built_ins, files, gaps, debug };
         let (mut room, mut waiting) = (MAX_INITIALIZED_BYTES, Vec::new());
         let name = |variable: &Variable<'_>| format!("variable {}", text_of(variable.name));
         for variable in &module.variables {
@@ -75,6 +78,7 @@ impl<'m> Symbols<'m> {
         let place = TypedPointer { id, space, stored, ty };
         w.align(place, variable.alignment)?;
         self.link(id, variable.name, variable.initial.as_ref().map(|_| variable.linkage));
+        self.debug.iter_mut().for_each(|debug| debug.global(variable.description, id));
         self.variables.insert(variable.name, place);
         Ok(waiting)
     }
@@ -141,7 +145,7 @@ impl<'m> Symbols<'m> {
     }
 
     pub fn quote(&self, excerpts: &Excerpts) {
-        let mut room: usize = 4 << 20;
+        let mut room: usize = 16 << 20;
         for (name, (id, lines)) in &self.files {
             let text = excerpts.text(&text_of(name), lines.iter().copied());
             let Some(left) = room.checked_sub(text.len()) else { return };

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{AddressingModel, Decoration, MemoryModel, Op, SourceLanguage, StorageClass};
-use weftcl_spirv::{CAPABILITIES, EXTENSIONS, MAX_PROGRAM_BYTES};
+use weftcl_spirv::{CAPABILITIES, DEBUG_INFO_SET, EXTENSIONS, MAX_PROGRAM_BYTES};
 
 use crate::llvm::{Error, Layouts, LlvmKind, Result, SizeAndAlign, Space, Type};
 
@@ -13,6 +13,8 @@ pub type Id = u32;
 
 /// The id of the instruction set `OpenCL.std`.
 pub const STANDARD_SET: Id = 1;
+/// That of the debug instructions, if the module has any.
+pub const DEBUG_SET: Id = 2;
 const VERSION: u32 = 0x0001_0400;
 
 /// In the module's order.
@@ -44,13 +46,13 @@ pub struct Writer<'m> {
 }
 
 impl<'m> Writer<'m> {
-    pub fn new(layouts: &'m Layouts, is_for_checks: bool) -> Writer<'m> {
+    pub fn new(layouts: &'m Layouts, is_for_checks: bool, has_debug_info: bool) -> Writer<'m> {
         let (sections, declared, types, has_overflowed) = Default::default();
         let writer = Writer {
             layouts,
             is_for_checks,
             sections,
-            bound: Cell::new(STANDARD_SET + 1),
+            bound: Cell::new(if has_debug_info { DEBUG_SET } else { STANDARD_SET } + 1),
             declared,
             types,
             has_overflowed,
@@ -59,6 +61,9 @@ impl<'m> Writer<'m> {
         CAPABILITIES.iter().for_each(|&capability| put(Op::Capability, &[capability]));
         EXTENSIONS.iter().for_each(|name| put(Op::Extension, &with_text(&[], name, &[])));
         put(Op::ExtInstImport, &with_text(&[STANDARD_SET], "OpenCL.std", &[]));
+        if has_debug_info {
+            put(Op::ExtInstImport, &with_text(&[DEBUG_SET], DEBUG_INFO_SET, &[]));
+        }
         put(Op::MemoryModel, &[AddressingModel::Physical64 as u32, MemoryModel::OpenCL as u32]);
         writer
     }

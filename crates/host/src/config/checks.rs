@@ -98,18 +98,21 @@ impl Ignored {
         text.split(',').map(rule).collect::<Option<_>>().map(Ignored)
     }
 
-    /// A rule may name a kernel of C++ in either form.
     pub fn covers(&self, check: Check, kernel: &str) -> bool {
-        let names = |name: &str, kernel: &str| {
-            name.strip_suffix('*').map_or(name == kernel, |start| kernel.starts_with(start))
-        };
-        let names_it = |name: &str| names(name, kernel) || names(name, &crate::demangled(kernel));
+        let names_it = |name: &str| names_kernel(name, kernel);
         self.0.iter().any(|(checks, name)| checks.has(check) && name.as_deref().is_none_or(names_it))
     }
 
     pub fn covers_all(&self, check: Check) -> bool {
         self.0.iter().any(|(checks, name)| checks.has(check) && name.is_none())
     }
+}
+
+/// A name that ends in `*` stands for all that start so. A kernel of C++ may be named in either form.
+pub fn names_kernel(name: &str, kernel: &str) -> bool {
+    let names =
+        |kernel: &str| name.strip_suffix('*').map_or(name == kernel, |start| kernel.starts_with(start));
+    names(kernel) || names(&crate::demangled(kernel))
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Every setting, in one table. They are read from the environment once, at first use.
 
+mod capture;
 mod checks;
 
 use std::fmt::Arguments;
@@ -10,7 +11,8 @@ use std::time::Duration;
 
 use once_cell::sync::Lazy;
 
-pub use self::checks::{Check, Checks, Ignored};
+pub use self::capture::CaptureRequest;
+pub use self::checks::{Check, Checks, Ignored, names_kernel};
 use crate::cpu::{self, Isa};
 
 /// The bytes of each array that a chunk of a chain covers. Smaller chunks lose more to overhead than a nearer cache
@@ -93,6 +95,16 @@ settings! {
     shuffle: Option<u64> = "WEFTCL_SHUFFLE", None, |text| text.parse().ok().map(Some);
     /// a file for a trace in Chrome's JSON format
     trace: Option<PathBuf> = "WEFTCL_TRACE", None, |text| Some(Some(text.into()));
+    /// the socket of `weftcl debug`
+    debugger: Option<PathBuf> = "WEFTCL_DEBUGGER", None, |text| Some(Some(text.into()));
+    /// KERNEL or KERNEL:N, which counts its launches from 1
+    capture: Option<CaptureRequest> = "WEFTCL_CAPTURE", None, |text| CaptureRequest::parse(text).map(Some);
+    /// a file for the capture
+    capture_file: Option<PathBuf> = "WEFTCL_CAPTURE_FILE", None, |text| Some(Some(text.into()));
+    /// a folder in which each process keeps its profile by line
+    lines: Option<PathBuf> = "WEFTCL_LINES", None, |text| Some(Some(text.into()));
+    /// a folder for perf's description of native code
+    jitdump: Option<PathBuf> = "WEFTCL_JITDUMP", None, |text| Some(Some(text.into()));
     /// 1.0.0, 0.9.8 or 0.9.4
     command_buffer_version: (u32, u32, u32) = "WEFTCL_COMMAND_BUFFER_ABI", (1, 0, 0),
         |text| choose(text, [("1.0.0", (1, 0, 0)), ("0.9.8", (0, 9, 8)), ("0.9.4", (0, 9, 4))]);
@@ -102,6 +114,20 @@ impl Settings {
     /// Whether the clock decides which commands run as chains. A size of chunks that the user chose overrules it.
     pub fn weighs_chains(&self) -> bool {
         self.trials && self.chunk_bytes == Some(CHUNK_BYTES)
+    }
+
+    /// What follows the driver's version, so that an application's cache keeps the binaries for a tool apart.
+    pub fn binary_variant(&self) -> &'static str {
+        match self.capture {
+            Some(_) => "+capture",
+            None if self.describes_source() => "+debug",
+            None => "",
+        }
+    }
+
+    /// Whether programs are built as with `-g`.
+    pub fn describes_source(&self) -> bool {
+        self.debugger.is_some() || self.lines.is_some() || self.jitdump.is_some()
     }
 
     /// Whether the command-buffer functions lack their `properties`.

@@ -26,10 +26,10 @@ pub use self::per_process::{PerProcess, fork_depth};
 pub use self::stack::{has_stack_room, reserve_stack};
 pub use self::system::{
     CLOCK_RESOLUTION, Child, Relay, ToolFile, above_standard_streams, command_lines, copy_guarded, cpu_count,
-    cpu_facts, cpu_time, end_process, exit_code, is_mapped, is_private, is_program, is_shortage, last_change,
-    memory_bytes, module_at, now, on_fork, open_folder, path_from_bytes, prefer_huge_pages, private_folders,
-    python_symbol, spread_pages, stay_near, thread_id, user_cache_folder, vendors, without_signals, write_at,
-    write_to_c_stdout,
+    cpu_facts, cpu_time, debugging, end_process, exit_code, is_mapped, is_private, is_program, is_shortage,
+    last_change, memory_bytes, module_at, now, on_fork, open_folder, path_from_bytes, prefer_huge_pages,
+    private_folders, python_symbol, spread_pages, stay_near, thread_id, user_cache_folder, vendors,
+    without_signals, write_at, write_to_c_stdout,
 };
 pub use self::threads::{STACK_SIZE, on_large_stack, spawn, thread_role};
 

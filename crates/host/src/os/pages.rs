@@ -36,6 +36,16 @@ impl CodePages {
         Ok(CodePages(pages))
     }
 
+    /// Maps a file's start as code, which is how a program names the file to a profiler.
+    pub fn of_file(file: &std::fs::File) -> io::Result<CodePages> {
+        // SAFETY: the caller only appends to the file.
+        unsafe { memmap2::MmapOptions::new().map_exec(file) }.map(CodePages)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     #[inline]
     pub fn at(&self, offset: usize) -> *const u8 {
         self.0[offset..].as_ptr()

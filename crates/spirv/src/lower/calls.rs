@@ -78,6 +78,8 @@ impl<'m> Lowerer<'_, 'm> {
                 args.extend(operand.parts);
             }
         }
+        self.probe_call(id);
+        self.note_return();
         Ok(self.b.emit(ir::Op::Call(callee), &args, &ty.flatten()?))
     }
 

@@ -27,9 +27,9 @@ impl LineTracker {
     }
 }
 
-impl Lowerer<'_, '_> {
+impl<'m> Lowerer<'_, 'm> {
     /// Comes before each instruction of a block.
-    pub(super) fn probe_line(&mut self, next: Instruction<'_>) {
+    pub(super) fn probe_line(&mut self, next: Instruction<'m>) {
         use Op::*;
         let line = self.b.line;
         if self.program.options.source_probes == SourceProbes::None
@@ -41,10 +41,19 @@ impl Lowerer<'_, '_> {
         let is_no_code =
             matches!(next.op, Line | NoLine | Nop | Phi | Variable | LifetimeStart | LifetimeStop)
                 || is_hint(next.op)
-                || self.scope.module.is_debug_info(next);
+                || self.scope.module.is_debug_info(next) && !self.declares_variable(next)
+                || next.position < self.debug.prologue_end;
         if !is_no_code {
             self.lines.probed = line;
-            self.b.emit(LINE, &[], &[]);
+            let scope = self.scope_operand();
+            self.b.emit(LINE, scope.as_slice(), &[]);
+        }
+    }
+
+    /// The time after a call is the caller's again.
+    pub(super) fn note_return(&mut self) {
+        if self.program.options.source_probes == SourceProbes::Timing {
+            self.lines.begin_block();
         }
     }
 
@@ -78,7 +87,7 @@ impl Lowerer<'_, '_> {
 
     /// Drops the probe at the start of each block that is reached only from its own line, as the parts of `a && b` are.
     pub(super) fn drop_repeated_lines(&mut self) {
-        if self.program.options.source_probes == SourceProbes::None {
+        if matches!(self.program.options.source_probes, SourceProbes::None | SourceProbes::Timing) {
             return;
         }
         let function = &mut *self.b.function;

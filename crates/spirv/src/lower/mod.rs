@@ -6,6 +6,7 @@ mod calls;
 mod composites;
 mod control;
 mod copies;
+mod debugging;
 mod extended;
 mod groups;
 mod images;
@@ -60,6 +61,7 @@ pub struct Lowerer<'a, 'm> {
     /// For addresses in private arrays. Only probes need them.
     subscripts: FxHashMap<Value, probes::Subscripts>,
     lines: lines::LineTracker,
+    debug: debugging::DebugState,
 }
 
 /// Also gives the parameters that point to a struct which the function copies first.
@@ -73,9 +75,11 @@ pub fn lower_function<'m>(
     let lowered = scope.module.function(id).and_then(|outline| {
         function.returns = scope.ty(outline.return_type)?.flatten()?;
         let mut lowerer = Lowerer::new(&mut function, scope, program);
+        lowerer.begin_debugging(outline);
         let copied = lowerer.receive_parameters(outline)?;
         lowerer.lower_body(outline)?;
         lowerer.drop_repeated_lines();
+        lowerer.finish_debugging();
         Ok(copied)
     });
     let copied =
@@ -98,6 +102,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             declared: FxHashMap::default(),
             subscripts: FxHashMap::default(),
             lines: lines::LineTracker::default(),
+            debug: debugging::DebugState::default(),
         }
     }
 
@@ -124,7 +129,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             Op::LifetimeStart if self.has_probes() => self.probe_restart(words.get(0)?),
             Op::LifetimeStart | Op::LifetimeStop => {}
             op if is_hint(op) => {}
-            Op::ExtInst if self.scope.module.is_debug_info(inst) => {}
+            Op::ExtInst if self.scope.module.is_debug_info(inst) => self.debug_instruction(inst)?,
             Op::Store => self.store_instruction(words)?,
             Op::CopyMemory | Op::CopyMemorySized => self.copy_instruction(inst.op, words)?,
             Op::AtomicStore | Op::AtomicFlagClear => self.atomic_store(inst.op, words)?,

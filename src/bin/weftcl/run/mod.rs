@@ -48,12 +48,17 @@ pub struct RunCommand {
     /// End with a table of where the time went, and the critical path
     #[arg(long)]
     stats: bool,
+    /// End with each kernel's source, and each line's share of the time, its active lanes and its gathers
+    #[arg(long, conflicts_with_all = ["check", "coverage", "capture"])]
+    lines: bool,
     /// Run commands in a seeded order; without a seed, one is chosen and shown
     #[arg(long, value_name = "SEED")]
     shuffle: Option<Option<u64>>,
     /// Write a trace, by default to trace.json
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "trace.json")]
     trace: Option<PathBuf>,
+    #[command(flatten)]
+    capture: crate::replay::CaptureOptions,
     /// The program and its arguments
     #[arg(last = true, required = true)]
     program: Vec<OsString>,
@@ -78,6 +83,10 @@ impl RunCommand {
         // `exit` runs no destructor.
         drop(folder);
         say(&summary.reports(self.full));
+        // The counts of a program that the debugger has ended are incomplete.
+        if std::env::var_os("WEFTCL_DEBUGGER").is_some() && exit_code(status) > 128 {
+            std::process::exit(exit_code(status))
+        }
         if self.options.check.is_some() {
             say(&format!("weftcl: {}\n", summary.last_line()));
         } else if !summary.findings.is_empty() {
@@ -121,6 +130,9 @@ impl RunCommand {
             let inherited = std::env::var("WEFTCL_CHECK").ok().filter(|checks| !checks.is_empty());
             options.check.get_or_insert(inherited.unwrap_or("all".into()));
         }
+        if self.lines {
+            (options.check, options.coverage) = (None, None);
+        }
         self.options = options;
         self.options.validate()
     }
@@ -141,10 +153,17 @@ impl RunCommand {
             command.env("WEFTCL_TRACE", std::path::absolute(trace)?);
         }
         self.pass_options(&mut command);
+        let lines = self.lines.then(|| tempfile::tempdir_in(folder)).transpose()?;
+        command.envs(lines.iter().map(|lines| ("WEFTCL_LINES", lines.path())));
+        let capture = self.capture.pass_to(&mut command)?;
         let status = wait(relay.spawn(&mut command)?, &relay, (!self.quiet).then_some(&journal))?;
+        capture.iter().filter_map(|capture| capture.complaint()).for_each(|text| say(&text));
         if let Some(trace) = trace.filter(|_| self.stats) {
             let table = crate::timeline::table(&trace);
             say(&table.unwrap_or_else(|_| "weftcl: no command ended, so there are no figures\n".into()));
+        }
+        if let Some(lines) = lines {
+            say(&weftcl_debugger::line_profile::tables(lines.path())?);
         }
         let mut entries = JournalReader::default().read(&journal)?;
         entries.iter_mut().for_each(|entry| tests.name(entry));

@@ -61,6 +61,11 @@ impl LoadedCode {
         Ok(LoadedCode { pages: CodePages::new(&image)?, entries, stack_bytes })
     }
 
+    /// The section of code, given its length and where the first phase is in it.
+    pub fn text(&self, first_phase: usize, length: usize) -> Option<&[u8]> {
+        self.pages.bytes().get(self.entries[0].checked_sub(first_phase)?..)?.get(..length)
+    }
+
     #[inline]
     pub fn phase(&self, number: usize) -> PhaseCode {
         // SAFETY: the offset is that of a function that was emitted with this signature.

@@ -1,5 +1,6 @@
 //! What Linux and macOS have in common.
 
+pub mod debugging;
 mod files;
 mod relay;
 pub mod signals;

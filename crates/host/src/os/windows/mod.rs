@@ -2,6 +2,7 @@
 
 mod child;
 mod code_page;
+pub mod debugging;
 mod facts;
 mod files;
 mod job;
