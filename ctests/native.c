@@ -175,6 +175,31 @@ TEST(a_recorded_launch_becomes_native) {
     check_cells();
 }
 
+TEST(recorded_launches_are_fused) {
+    enum { COUNT = 1 << 20 };
+    prepare("auto");
+    open_queue(0);
+    kernel = new_kernel("kernel void k(global uint *cells, uint digit) { cells[get_global_id(0)] = cells[get_global_id(0)] * 10 + digit; }");
+    static cl_uint numbers[COUNT];
+    cells = new_buffer(sizeof numbers, numbers);
+    SET_ARG(kernel, 0, cells);
+    weftcl_command_buffer_functions calls;
+    CL(weftcl_load_command_buffers(platform, &calls));
+    __auto_type recording = CREATE(calls.create, 1, &queue, NULL);
+    for (cl_uint digit = 1; digit <= 3; digit++) {
+        SET_ARG(kernel, 1, digit);
+        CL(calls.nd_range_kernel(recording, NULL, NULL, kernel, 1, NULL, (size_t[]){COUNT}, NULL, 0, NULL, NULL, NULL));
+    }
+    CL(calls.finalize(recording));
+    cl_uint expected = 0;
+    for (; !says("k+k+k is fused"); expected = expected * 1000 + 123) {
+        CL(calls.enqueue(0, NULL, recording, 0, NULL, NULL));
+        CL(clFinish(queue));
+    }
+    CL(clEnqueueReadBuffer(queue, cells, CL_TRUE, 0, sizeof numbers, numbers, 0, NULL, NULL));
+    for (int i = 0; i < COUNT; i++) REQUIRE_EQUAL(numbers[i], expected);
+}
+
 static void run_with_event(int reads_time) {
     size_t items = ITEMS;
     cl_event event;

@@ -111,3 +111,30 @@ fn a_group_that_splits_between_barriers_still_ends() {
         assert_eq!(run.outputs, [Input::Buffer(vec![1])], "{tier}");
     }
 }
+
+#[test]
+fn only_a_kernel_that_may_wait_takes_its_units_in_order() {
+    let is_ordered = |body: &str| {
+        let module = tiers::compile(&format!("kernel void k(volatile global uint *cells) {{ {body} }}"), "");
+        launch(module, Native::Off, &mut [0; 4], line(4096, 64)).unwrap().is_ordered()
+    };
+    assert!(!is_ordered("for (int i = 0; i < get_local_id(0); i++) atomic_inc(cells + i % 4);"));
+    assert!(is_ordered("while (atomic_or(cells, 0) < get_group_id(0)) {}"));
+}
+
+#[test]
+fn code_grows_with_the_number_of_loops_that_yield() {
+    let size = |loops: usize| {
+        let probe = "for (slot = ++key; atomic_cmpxchg(cells + slot % 4, 0, key); slot++) {}";
+        let source = format!(
+            "kernel void k(global uint *cells) {{ uint slot, key = get_global_id(0); {} }}",
+            probe.repeat(loops)
+        );
+        let stages = launch(tiers::compile(&source, ""), Native::Off, &mut [0; 4], line(64, 64))
+            .unwrap()
+            .dump_native()
+            .unwrap();
+        stages.iter().find(|stage| stage.step == "phases").unwrap().text.lines().count()
+    };
+    assert!(size(32) < 5 * size(8));
+}

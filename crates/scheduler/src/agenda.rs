@@ -201,7 +201,11 @@ impl<W: Work> Agenda<W> {
     /// Takes this very job, if it is tiny and no other is ready before it.
     pub fn claim_if_tiny(&mut self, id: NodeId) -> Option<Claim<W>> {
         let node = self.graph.get(id).filter(|node| node.is_ready())?;
-        let job = node.payload.job.as_deref().filter(|job| job.size.is_tiny() && W::can_run_here())?;
+        let job = node
+            .payload
+            .job
+            .as_deref()
+            .filter(|job| job.size.is_tiny() && !job.work.needs_worker() && W::can_run_here())?;
         let job = std::ptr::from_ref(job);
         self.first_ready().filter(|&first| std::ptr::eq(first, job))?;
         self.lines.take(|other| other == id).and_then(|id| self.start_job(id))
