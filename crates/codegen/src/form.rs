@@ -13,6 +13,8 @@ pub struct Form {
     pub tile_rows: Option<usize>,
     /// Each thread adds up its atomics, where the kernel cannot tell.
     pub combines_atomics: bool,
+    /// Lanes that load from different rows prefetch along them.
+    pub prefetches_rows: bool,
 }
 
 /// How scalar code makes its decisions. Which is best depends on how well the data can be predicted.
@@ -38,6 +40,9 @@ impl fmt::Display for Form {
         }
         if self.combines_atomics {
             write!(out, " and combined atomics")?;
+        }
+        if self.prefetches_rows {
+            write!(out, " and prefetched rows")?;
         }
         out.write_str(match self.conditions {
             Conditions::Usual => "",

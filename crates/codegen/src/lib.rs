@@ -80,11 +80,13 @@ pub fn generate(input: CodegenInput, manager: &PassManager) -> Result<Generated,
     }
     let (mut module, other_widths) = choose::best_module(&given, &specialised, manager)?;
     let (width, has_carried_select) = (Some(module.layout.width), passes::has_carried_select(&module));
-    passes::finish(&mut module, target, input.form.conditions, manager)?;
+    let loads_rows = given.plan.traits.has_loop && passes::has_loads_of_rows(&module);
+    passes::finish(&mut module, target, input.form, manager)?;
     let plain = Form::default();
     let tiles = TILE_ROWS.into_iter().filter(|&rows| given.rows == 1 && specialised.can_tile(&given, rows));
     let others = [
         (!given.combinable().is_empty()).then_some(Form { combines_atomics: true, ..plain }),
+        loads_rows.then_some(Form { width, prefetches_rows: true, ..plain }),
         specialised.has_alike_arms.then_some(Form { conditions: Conditions::Selects, ..plain }),
         has_carried_select.then_some(Form { width, conditions: Conditions::Branches, ..plain }),
     ];

@@ -15,6 +15,7 @@ weftcl_ir::declare_passes! {
     /// Gives the values that cross barriers their loads and stores.
     required CELLS = "cells";
     optional PREFETCH = "prefetch";
+    optional PREFETCH_ROWS = "prefetch-rows";
     optional HOIST_CHECKS = "hoist-checks";
     optional MERGE_CHECKS = "merge-checks";
     required EXPAND = "expand";

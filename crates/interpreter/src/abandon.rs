@@ -97,7 +97,7 @@ fn save_bytes(batch: &mut Batch, environment: &Environment, access: &AccessStep)
         Some((address, _)) if is_rectangle && address.steps[0] == size as i64 => {
             save(address.at(batch.active.corner), batch.active.count * size)
         }
-        _ => batch.visit_lanes(environment, access, &mut |_, address| {
+        _ => batch.visit_addresses(environment, access, |_, address| {
             address.into_iter().for_each(|it| save(it, size))
         }),
     }

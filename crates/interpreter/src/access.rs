@@ -1,18 +1,21 @@
 //! Computes the address of each lane of an access, and checks its bounds.
 
+use std::mem::MaybeUninit;
+use std::num::NonZeroU64;
+
 use weftcl_builtins::Region;
 use weftcl_exec::{Environment, Frames, ItemAccess, PartialAccess};
 use weftcl_ir::Type;
 use weftcl_ir::analysis::Extension;
 use weftcl_plan::Bound;
 
-use super::STRIP;
 use super::batch::Batch;
 use super::code::AccessStep;
 use super::lanes::LaneView;
 use super::mask::SetBits;
 use super::partial::PartialLane;
 use super::register::{Affine, LaneUniformity};
+use super::{MAX_LANES, STRIP};
 
 /// The addresses at which an access may start: the first `offsets` from `start + lane * lane_stride`.
 #[derive(Clone, Copy, Default)]
@@ -341,15 +344,43 @@ impl Batch {
 }
 
 impl Batch {
-    /// The same as `visit_targets` for callers that are not worth a copy of its loops.
-    #[inline(never)]
-    pub fn visit_lanes(
+    /// Checks the active lanes, and calls `visit` with each one's address. One copy of the checks serves all such callers.
+    #[inline(always)]
+    pub fn visit_addresses(
         &mut self,
         environment: &Environment,
         access: &AccessStep,
-        visit: &mut dyn FnMut(usize, Option<u64>),
+        mut visit: impl FnMut(usize, Option<u64>),
     ) {
-        self.visit_targets(environment, access, |target| target.for_each_lane(access.size, &mut *visit));
+        let mut addresses = [MaybeUninit::uninit(); MAX_LANES];
+        self.find_addresses(environment, access, &mut addresses);
+        // SAFETY: each active lane has been visited.
+        self.active.for_each(|lane| {
+            visit(lane, unsafe { addresses[lane % MAX_LANES].assume_init() }.map(NonZeroU64::get))
+        });
+    }
+
+    #[inline(never)]
+    fn find_addresses(
+        &mut self,
+        environment: &Environment,
+        access: &AccessStep,
+        addresses: &mut [MaybeUninit<Option<NonZeroU64>>; MAX_LANES],
+    ) {
+        self.visit_targets(
+            environment,
+            access,
+            #[inline(always)]
+            |target| {
+                target.for_each_lane(
+                    access.size,
+                    #[inline(always)]
+                    |lane, address| {
+                        addresses[lane % MAX_LANES].write(address.and_then(NonZeroU64::new));
+                    },
+                )
+            },
+        );
     }
 }
 

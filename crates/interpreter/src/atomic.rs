@@ -99,7 +99,7 @@ unsafe fn run_shuffled<T: AtomicWord>(
     seed: u64,
 ) {
     let (Some(action), mut lanes) = (access.atomic, Vec::new()) else { return };
-    batch.visit_lanes(environment, access, &mut |lane, address| lanes.push((lane, address)));
+    batch.visit_addresses(environment, access, |lane, address| lanes.push((lane, address)));
     let views = [1, 2].map(|index| batch.registers.view(access.values[index]));
     let order = Permutation::new(seed, lanes.len() as u64);
     let results = batch.registers.overwrite(access.values[0]).of::<T>();

@@ -244,8 +244,9 @@ fn gather<T: LaneWord>(batch: &mut Batch, environment: &Environment, access: &Ac
                 LaneTarget::Lane { lane, address } => read(&[result], lane, address),
             },
         ),
+        [a, b] => batch.visit_addresses(environment, access, |lane, address| read(&[a, b], lane, address)),
         ref results => {
-            batch.visit_lanes(environment, access, &mut |lane, address| read(results, lane, address))
+            batch.visit_addresses(environment, access, |lane, address| read(results, lane, address))
         }
     }
 }

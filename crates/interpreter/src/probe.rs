@@ -208,7 +208,7 @@ impl Batch {
     ) -> Vec<PartialLane> {
         visits.clear();
         let Some((address, _)) = self.regular_address(environment, access) else {
-            self.visit_lanes(environment, access, &mut |lane, address| {
+            self.visit_addresses(environment, access, |lane, address| {
                 visits.extend(address.map(|address| LaneAccess { address, lane: lane as u32 }));
             });
             return std::mem::take(&mut self.partial_lanes);

@@ -37,7 +37,8 @@ per_isa! {
                 (Some(address), &[a, b]) => store_vectors::<T>(batch, &[a, b], address),
                 (Some(address), &[a, b, c, d]) => store_vectors::<T>(batch, &[a, b, c, d], address),
                 (Some(address), views) => store_vectors::<T>(batch, views, address),
-                (None, views) => batch.visit_lanes(environment, access, &mut |lane, address| {
+                (None, &[a, b]) => batch.visit_addresses(environment, access, |lane, address| write_lane::<T>(&[a, b], lane, address)),
+                (None, views) => batch.visit_addresses(environment, access, |lane, address| {
                     write_lane::<T>(views, lane, address)
                 }),
             }

@@ -34,7 +34,7 @@ fn note_bytes(batch: &mut Batch, environment: &Environment, access: &AccessStep)
         }
         // Each lane may be in another object.
         (None, _) => {
-            return batch.visit_lanes(environment, access, &mut |_, address| {
+            return batch.visit_addresses(environment, access, |_, address| {
                 let found = address.and_then(|address| Some((touched.marker(how, address)?, address)));
                 found.into_iter().for_each(|(mut marker, address)| marker.mark(address, size));
             });

@@ -20,7 +20,13 @@ pub fn all(pick: usize) -> [(String, DeviceSettings); 4] {
         [Assumes::Structure, Assumes::Values, Assumes::Layout, Assumes::Structure, Assumes::Values][pick % 5];
     let (width, has_masks) = (1 << (pick % 6), native.target.has_masks != (pick % 7 == 6));
     let conditions = [Conditions::Usual, Conditions::Selects, Conditions::Branches][pick / 6 % 3];
-    let form = Form { width: Some(width), conditions, tile_rows: None, combines_atomics: pick % 4 < 3 };
+    let form = Form {
+        width: Some(width),
+        conditions,
+        tile_rows: None,
+        combines_atomics: pick % 4 < 3,
+        prefetches_rows: pick % 11 < 5,
+    };
     let target = Target { has_masks, ..native.target };
     [
         ("unoptimised".into(), DeviceSettings { optimize: false, ..interpreted }),

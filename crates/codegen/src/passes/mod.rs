@@ -7,6 +7,7 @@ mod hoist_checks;
 mod merge_checks;
 mod mulhi_workaround;
 mod prefetch;
+mod prefetch_rows;
 mod reassociate;
 mod simplify;
 mod slp;
@@ -19,7 +20,7 @@ use weftcl_ir::{Verify, VerifyError};
 use crate::cost::Model;
 use crate::pass_names::*;
 use crate::vector::{VectorFunction, VectorModule};
-use crate::{CodeLayout, Conditions, Target};
+use crate::{CodeLayout, Conditions, Form, Target};
 
 /// The instructions that each of the passes that copy code may add to a kernel.
 const COPY_BUDGET: usize = 3_000;
@@ -60,15 +61,23 @@ pub fn has_carried_select(module: &VectorModule) -> bool {
     module.functions.iter().any(branch_selects::applies_to)
 }
 
+/// Whether [`Form::prefetches_rows`] changes the code.
+pub fn has_loads_of_rows(module: &VectorModule) -> bool {
+    module.functions.iter().any(prefetch_rows::applies_to)
+}
+
 /// Runs the late passes. The result is verified in release builds too, because a bug in it could harm the host.
 pub fn finish(
     module: &mut VectorModule,
     target: &Target,
-    conditions: Conditions,
+    form: Form,
     manager: &PassManager,
 ) -> Result<(), VerifyError> {
+    if form.prefetches_rows {
+        run_all(&[(PREFETCH_ROWS, |function, _| prefetch_rows::run(function))], module, target, manager);
+    }
     run_all(LATE, module, target, manager);
-    if conditions == Conditions::Branches {
+    if form.conditions == Conditions::Branches {
         run_all(&[(BRANCH_SELECTS, |function, _| branch_selects::run(function))], module, target, manager);
     }
     expand::drop_unread_entries(module);
