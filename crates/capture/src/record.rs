@@ -44,7 +44,7 @@ fn run_and_save(
     binary: &Binary,
     outcome: &Outcome,
 ) -> Result<(), OutOfResources> {
-    let name = printable(&launch.kernel().info().name);
+    let name = printable(&weftcl_host::demangled(&launch.kernel().info().name));
     if has_changed_variables(launch.invocation().program) {
         warn(format_args!(
             "the capture of {name} lacks the program's variables, which earlier launches have changed"

@@ -7,6 +7,7 @@ use weftcl_host::config::names_kernel;
 use weftcl_ir::SourceLine;
 
 use crate::Result;
+use crate::condition::candidates;
 use crate::expression::Expression;
 use crate::program::DebugProgram;
 use crate::sources::FileMatch;
@@ -65,15 +66,17 @@ impl Traps {
     ) -> Traps {
         let (own_name, functions) = (&program.module.kernels[kernel].name, program.functions_of(kernel));
         let reached = Vec::from_iter(functions.iter().flat_map(|function| program.lines_in(function)));
-        let with_code = program.lines_with_code();
+        // A line without code stands for the next one of its function.
         let next_with_code = |place: SourceLine| {
-            let next = with_code.range(place..).next().copied().filter(|next| next.file == place.file);
-            next.filter(|&next| reached.iter().any(|it| it.0 == next))
+            let later = reached.iter().filter(|(line, _)| line.file == place.file && *line >= place);
+            let (line, function) = later.min_by_key(|it| it.0)?;
+            (*line == place || (1..=place.line).contains(&function.line)).then_some(*line)
         };
         let first_lines = |name: &str| {
             let firsts =
                 Vec::from_iter(functions.iter().filter_map(|function| program.lines_in(function).next()));
-            let named = Vec::from_iter(firsts.iter().filter(|it| names_kernel(name, it.1)).map(|it| it.0));
+            let named =
+                Vec::from_iter(firsts.iter().filter(|it| names_kernel(name, &it.1.name)).map(|it| it.0));
             match names_kernel(name, own_name) {
                 true => vec![firsts.last().map(|it| it.0).unwrap_or_default()],
                 false => named,
@@ -124,14 +127,15 @@ impl Traps {
         sub_group_size: usize,
         group: WorkUnit,
     ) -> bool {
-        let along = |d: usize| group.start[d]..group.start[d] + group.size[d];
         self.all.iter().any(|trap| {
             let Some(Ok(condition)) = &trap.condition else { return true };
             let may_hold = |position| {
                 ItemView { info: &program.info, range, sub_group_size, position, live: None }
                     .may_hold(condition)
             };
-            along(2).any(|z| along(1).any(|y| along(0).any(|x| may_hold([x, y, z]))))
+            let [across, down, mut deep] = candidates(condition, range, group);
+            !across.is_empty()
+                && deep.any(|z| down.clone().any(|y| across.clone().any(|x| may_hold([x, y, z]))))
         })
     }
 }

@@ -4,9 +4,10 @@ use rustc_hash::FxHashMap;
 use weftcl_builtins::{Region, pointer};
 use weftcl_exec::{Environment, NdRange, WorkUnit};
 use weftcl_interpreter::{ActiveLanes, Column, ProbeContext};
-use weftcl_ir::debug::DebugInfo;
+use weftcl_ir::debug::{DebugInfo, NumberType};
 use weftcl_ir::{AddressSpace, SourceLine, SourceProbe};
 
+use crate::expression::Number;
 use crate::view::{ItemView, LiveItem};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -154,6 +155,15 @@ impl Group {
 
     pub fn address_of(&self, variable: u32, item: usize) -> Option<u64> {
         self.addresses.get(&variable)?.get(item).copied().filter(|&address| address != 0)
+    }
+
+    /// The value of a scalar variable, if that lies in the work-item's own memory.
+    pub fn private_number(&self, variable: u32, item: usize, ty: NumberType) -> Option<Number> {
+        let address = self
+            .address_of(variable, item)
+            .filter(|&it| self.items[item].frame.contains(it, ty.bytes.into()))?;
+        // SAFETY: the bytes lie in the frame of a work-item that runs.
+        Some(Number::from_bytes(ty, unsafe { std::slice::from_raw_parts(pointer(address), ty.bytes.into()) }))
     }
 
     /// How many calls lie between the kernel and a work-item's function.

@@ -5,6 +5,7 @@
 
 mod across;
 mod breakpoints;
+mod condition;
 mod expression;
 mod goal;
 mod group;

@@ -7,10 +7,11 @@ use smallvec::SmallVec;
 use weftcl_builtins::PixelAccess;
 use weftcl_exec::Environment;
 use weftcl_interpreter::{ActiveLanes, Column, LaneAccess, Payload, ProbeContext, ProbeObserver};
-use weftcl_ir::debug::SourceType;
+use weftcl_ir::debug::{NumberType, SourceType};
 use weftcl_ir::{Probe, ProbedAccess, SourceProbe};
 use weftcl_plan::{Bound, ProbeSites};
 
+use crate::condition::sieve;
 use crate::expression::{Number, Printer, SourceValue, Storage};
 use crate::goal::{Goal, Halt, Moment};
 use crate::group::{Lockstep, Place, Status, locate};
@@ -67,8 +68,11 @@ impl Run<'_> {
         let line = self.group.items[self.group.lockstep.first()].place.line;
         let mut here = self.traps.all.iter().filter(|trap| trap.line == line && (is_entry || !trap.is_entry));
         here.find_map(|trap| {
+            let parsed = trap.condition.iter().flatten().next();
+            let sieve = parsed.map(|it| sieve(it, self.view(environment, self.group.lockstep.first())));
             let test = |item| match &trap.condition {
                 None => Ok(true),
+                _ if sieve.as_ref().is_some_and(|may_hold| !may_hold(item)) => Ok(false),
                 Some(Ok(condition)) => self.view(environment, item).holds(condition),
                 Some(Err(problem)) => Err(problem.clone()),
             };
@@ -93,10 +97,8 @@ impl Run<'_> {
     ) -> Option<String> {
         let ty = self.program.info.function_around(from.scope)?.returns.clone();
         let lane = self.group.lockstep.lane_of(item);
-        let number = |it: &Column| Number {
-            ty: weftcl_ir::debug::NumberType { bytes: it.bytes, ..Number::ULONG },
-            bits: it.get(lane),
-        };
+        let number =
+            |it: &Column| Number { ty: NumberType { bytes: it.bytes, ..Number::ULONG }, bits: it.get(lane) };
         let numbers = Vec::from_iter(values.iter().map(number));
         if numbers.is_empty() || matches!(ty, SourceType::Void | SourceType::Record(_)) {
             return None;
@@ -202,22 +204,16 @@ impl Run<'_> {
 
     fn written(&mut self, environment: &Environment) -> Option<Halt> {
         let PendingWrite { watch, address, item, old } = self.pending_write.take()?;
-        let view = ItemView { info: &watch.info, ..self.view(environment, item) };
-        let [old, new] = [Storage::Bytes(old), Storage::At(address)].map(|storage| {
-            // Without the work-item, a pointer is not looked up among the variables of another program.
-            let view = if std::ptr::eq(view.info, &*self.program.info) {
-                view
-            } else {
-                ItemView { live: None, ..view }
-            };
-            let storage = match storage {
-                Storage::At(address) => {
-                    Storage::Bytes(self.view(environment, item).read(address, watch.size).unwrap_or_default())
-                }
-                bytes => bytes,
-            };
-            Printer::show(&view, &SourceValue { ty: watch.ty.clone(), storage }, false)
-                .unwrap_or_else(|problem| problem)
+        let own = self.view(environment, item);
+        // The type may be another program's, whose variables no pointer of this one leads to.
+        let view = if std::ptr::eq(own.info, &*watch.info) {
+            own
+        } else {
+            ItemView { info: &watch.info, live: None, ..own }
+        };
+        let [old, new] = [old, own.read(address, watch.size).unwrap_or_default()].map(|bytes| {
+            let value = SourceValue { ty: watch.ty.clone(), storage: Storage::Bytes(bytes) };
+            Printer::show(&view, &value, false).unwrap_or_else(|problem| problem)
         });
         let halt = Halt::new("data breakpoint", format!("Watchpoint {}", watch.id), item);
         Some(Halt {

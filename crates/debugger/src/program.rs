@@ -1,6 +1,5 @@
 //! A program as the debugger runs it. It is linked again, with probes, when that is first needed.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -8,7 +7,7 @@ use weftcl_frontend::Binary;
 use weftcl_host::config::{settings, warn};
 use weftcl_host::os::on_large_stack;
 use weftcl_interpreter::Interpreter;
-use weftcl_ir::debug::DebugInfo;
+use weftcl_ir::debug::{DebugInfo, SourceFunction};
 use weftcl_ir::{Function, Module, Op, Probe, SourceLine, SourceProbe};
 use weftcl_plan::{Optimizer, Plan, PlanKind, PlanOptions, callees_first};
 use weftcl_spirv::SourceProbes;
@@ -68,17 +67,16 @@ impl DebugProgram {
         all.map(|id| &functions[id]).collect()
     }
 
-    /// Each line of a function that has code, in the order of its blocks, with the source's name for the function.
-    pub fn lines_in<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = (SourceLine, &'a str)> {
+    /// Each line of a function that has code, in the order of its blocks, with the source's function.
+    pub fn lines_in<'a>(
+        &'a self,
+        function: &'a Function,
+    ) -> impl Iterator<Item = (SourceLine, &'a SourceFunction)> {
         let probes =
             function.all_insts().filter(|inst| inst.op == Op::Probe(Probe::Source(SourceProbe::Line)));
         probes.filter_map(|inst| {
             let scope = function.as_constant(*inst.args.first()?)?;
-            Some((inst.line, self.info.function_around(scope as u32)?.name.as_str()))
+            Some((inst.line, self.info.function_around(scope as u32)?))
         })
-    }
-
-    pub fn lines_with_code(&self) -> BTreeSet<SourceLine> {
-        self.module.functions.values().flat_map(|function| self.lines_in(function)).map(|it| it.0).collect()
     }
 }

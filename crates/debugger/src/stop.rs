@@ -8,6 +8,7 @@ use std::sync::mpsc;
 use serde_json::{Value, json};
 use weftcl_exec::{Environment, printable};
 use weftcl_ir::SourceLine;
+use weftcl_ir::debug::SourceType;
 
 use crate::Result;
 use crate::across::{ItemValue, table};
@@ -209,7 +210,9 @@ impl Stop<'_, '_> {
 
     fn function_at(&self, place: Place) -> String {
         let function = self.run.program.info.function_around(place.scope);
-        printable(function.map_or(&self.environment.launch.info().name, |it| &it.name))
+        printable(&weftcl_host::demangled(
+            function.map_or(&self.environment.launch.info().name, |it| &it.name),
+        ))
     }
 
     fn stack_trace(&self, item: usize) -> Value {
@@ -241,8 +244,8 @@ impl Stop<'_, '_> {
     fn whereabouts(&self, item: usize) -> String {
         let (group, place) = (&self.run.group, self.run.group.frames(item)[0].0);
         let line =
-            self.source_of(place.line).map(|(source, line)| format!("{}:{line} ", text(&source["name"])));
-        let place = format!("{}in {}", line.unwrap_or_default(), self.function_at(place));
+            self.source_of(place.line).map(|(source, line)| format!("{}:{line}", text(&source["name"])));
+        let place = format!("{} in {}", line.unwrap_or("an unknown line".into()), self.function_at(place));
         match group.items[item].status {
             Status::Unstarted => "not started".into(),
             Status::Ended => "ended".into(),
@@ -287,10 +290,7 @@ impl Stop<'_, '_> {
             }
             let view = self.view((item, place));
             let value = view.evaluate(&expression)?;
-            let is_number = matches!(
-                value.ty,
-                weftcl_ir::debug::SourceType::Number(_) | weftcl_ir::debug::SourceType::Pointer(..)
-            );
+            let is_number = matches!(value.ty, SourceType::Number(_) | SourceType::Pointer(..));
             Ok(ItemValue {
                 text: Printer::show(&view, &value, is_hex)?,
                 number: view.scalar(&value).ok().filter(|_| is_number),

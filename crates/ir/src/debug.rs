@@ -30,6 +30,8 @@ pub struct SourceScope {
 pub struct SourceFunction {
     pub name: String,
     pub returns: SourceType,
+    /// That of its name, or zero.
+    pub line: u32,
 }
 
 #[derive(Clone, Debug)]

@@ -45,6 +45,7 @@ impl DebugOp {
     const OPERATION: u32 = 30;
     pub const EXPRESSION: u32 = 31;
     pub const SOURCE: u32 = 35;
+    const LINE: u32 = 103;
     const SUBRANGE: u32 = 110;
 }
 
@@ -70,6 +71,17 @@ impl<'a, 'm> DebugInst<'a, 'm> {
             inst.operands.0.split_first_chunk().filter(|_| inst.op == Op::ExtInst)?;
         let &InstructionSet::Debug(format) = unit.module.instruction_sets.get(&set)? else { return None };
         Some(DebugInst { op, operands, format: format?, unit })
+    }
+
+    /// One that stands outside functions.
+    fn named(unit: &'a Scope<'m>, id: Id) -> Option<DebugInst<'a, 'm>> {
+        DebugInst::of(unit.module.instruction(*unit.module.debug_info.get(&id)?).ok()?, unit)
+    }
+
+    /// The file's name and the line, if it stands for an `OpLine`.
+    pub fn line(self) -> Option<(Id, u32)> {
+        let source = DebugInst::named(self.unit, self.id(0).filter(|_| self.op == DebugOp::LINE)?)?;
+        Some((source.id(0)?, self.literal(1)?))
     }
 
     pub fn id(self, index: usize) -> Option<Id> {
@@ -100,7 +112,6 @@ type Key = (usize, Id);
 #[derive(Default)]
 pub struct DebugReader {
     pub info: DebugInfo,
-    positions: FxHashMap<Key, usize>,
     types: FxHashMap<Key, SourceType>,
     scopes: FxHashMap<Key, u32>,
     variables: FxHashMap<Key, u32>,
@@ -111,26 +122,16 @@ impl DebugReader {
     pub fn new(units: &[Scope<'_>]) -> DebugReader {
         let mut reader = DebugReader::default();
         reader.info.scopes.push(SourceScope::default());
-        for unit in units {
-            let all = || unit.module.debug_info.iter().filter_map(|&at| unit.module.instruction(at).ok());
-            let place =
-                |inst: Instruction<'_>| Some(((unit.index, inst.operands.get(1).ok()?), inst.position));
-            reader.positions.extend(all().filter_map(place));
-            for (id, inst) in
-                all().filter_map(|it| Some((it.operands.get(1).ok()?, DebugInst::of(it, unit)?)))
-            {
-                match inst.op {
-                    DebugOp::GLOBAL_VARIABLE => _ = reader.variable(unit, id),
-                    DebugOp::ENUM => _ = reader.ty(unit, Some(id)),
-                    _ => {}
-                }
+        for (unit, &id) in
+            units.iter().flat_map(|unit| unit.module.debug_info.keys().map(move |id| (unit, id)))
+        {
+            match DebugInst::named(unit, id).map(|inst| inst.op) {
+                Some(DebugOp::GLOBAL_VARIABLE) => _ = reader.variable(unit, id),
+                Some(DebugOp::ENUM) => _ = reader.ty(unit, Some(id)),
+                _ => {}
             }
         }
         reader
-    }
-
-    fn get<'a, 'm>(&self, unit: &'a Scope<'m>, id: Id) -> Option<DebugInst<'a, 'm>> {
-        DebugInst::of(unit.module.instruction(*self.positions.get(&(unit.index, id))?).ok()?, unit)
     }
 
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
@@ -142,7 +143,10 @@ impl DebugReader {
 
     /// Adds a scope for a function that no debug instruction describes.
     pub fn plain_function(&mut self, name: &str) -> u32 {
-        self.add_scope(PROGRAM_SCOPE, Some(SourceFunction { name: name.into(), returns: SourceType::Void }))
+        self.add_scope(
+            PROGRAM_SCOPE,
+            Some(SourceFunction { name: name.into(), returns: SourceType::Void, line: 0 }),
+        )
     }
 
     fn add_scope(&mut self, parent: u32, function: Option<SourceFunction>) -> u32 {
@@ -151,7 +155,7 @@ impl DebugReader {
     }
 
     pub fn scope(&mut self, unit: &Scope<'_>, id: Option<Id>) -> u32 {
-        let Some((id, inst)) = id.and_then(|id| Some((id, self.get(unit, id)?))) else {
+        let Some((id, inst)) = id.and_then(|id| Some((id, DebugInst::named(unit, id)?))) else {
             return PROGRAM_SCOPE;
         };
         if let Some(&known) = self.scopes.get(&(unit.index, id)) {
@@ -159,9 +163,12 @@ impl DebugReader {
         }
         let read = |this: &mut Self| match inst.op {
             DebugOp::FUNCTION => {
-                let signature = this.get(unit, inst.id(1)?);
+                let signature = DebugInst::named(unit, inst.id(1)?);
                 let returns = this.ty(unit, signature.and_then(|signature| signature.id(1)));
-                Some(this.add_scope(PROGRAM_SCOPE, Some(SourceFunction { name: inst.text(0), returns })))
+                Some(this.add_scope(
+                    PROGRAM_SCOPE,
+                    Some(SourceFunction { name: inst.text(0), returns, line: inst.literal(3)? }),
+                ))
             }
             DebugOp::BLOCK => {
                 let parent = this.scope(unit, inst.id(3));
@@ -179,7 +186,7 @@ impl DebugReader {
         if let Some(&known) = self.variables.get(&(unit.index, id)) {
             return Some(known);
         }
-        let inst = self.get(unit, id)?;
+        let inst = DebugInst::named(unit, id)?;
         let global = match inst.op {
             DebugOp::LOCAL_VARIABLE => None,
             DebugOp::GLOBAL_VARIABLE => match &unit.constant(inst.id(7)?).ok()?.contents {
@@ -198,15 +205,15 @@ impl DebugReader {
     }
 
     /// Whether an expression leaves its operand as it is. Clang's way to name an address space does.
-    pub fn is_identity(&self, unit: &Scope<'_>, expression: Option<Id>) -> bool {
+    pub fn is_identity(unit: &Scope<'_>, expression: Option<Id>) -> bool {
         const IN_ADDRESS_SPACE: [u32; 3] = [8, 5, 6];
-        let steps = expression.and_then(|id| self.get(unit, id)).map_or(&[][..], |it| it.operands);
-        let code = |&id: &Id| self.get(unit, id).filter(|it| it.op == DebugOp::OPERATION)?.literal(0);
+        let steps = expression.and_then(|id| DebugInst::named(unit, id)).map_or(&[][..], |it| it.operands);
+        let code = |&id: &Id| DebugInst::named(unit, id).filter(|it| it.op == DebugOp::OPERATION)?.literal(0);
         steps.is_empty() || steps.iter().map(code).eq(IN_ADDRESS_SPACE.map(Some))
     }
 
     fn ty(&mut self, unit: &Scope<'_>, id: Option<Id>) -> SourceType {
-        let Some((id, inst)) = id.and_then(|id| Some((id, self.get(unit, id)?))) else {
+        let Some((id, inst)) = id.and_then(|id| Some((id, DebugInst::named(unit, id)?))) else {
             return SourceType::Void;
         };
         if let Some(known) = self.types.get(&(unit.index, id)) {
@@ -236,7 +243,7 @@ impl DebugReader {
             },
             DebugOp::ARRAY => {
                 let element = self.ty(unit, inst.id(0));
-                let length = |index| match self.get(unit, inst.id(index)?) {
+                let length = |index| match DebugInst::named(unit, inst.id(index)?) {
                     Some(range) if range.op == DebugOp::SUBRANGE => range.constant(2),
                     _ => inst.constant(index),
                 };
@@ -286,7 +293,7 @@ impl DebugReader {
     }
 
     fn member(&mut self, unit: &Scope<'_>, id: Id) -> Option<SourceMember> {
-        let inst = self.get(unit, id)?;
+        let inst = DebugInst::named(unit, id)?;
         let extra = usize::from(inst.format == DebugFormat::OpenCl);
         let (name, ty, bits) = match inst.op {
             DebugOp::MEMBER => (inst.text(0), inst.id(1), inst.constant(5 + extra)?),

@@ -1,5 +1,6 @@
 //! One pass over a module that notes where everything is. Function bodies are only skimmed.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -26,7 +27,7 @@ pub struct Module {
     /// The position of the `OpSource` that has each file's text.
     texts: FxHashMap<Id, usize>,
     /// The positions of the debug instructions outside functions.
-    pub(super) debug_info: Vec<usize>,
+    pub(super) debug_info: BTreeMap<Id, usize>,
     /// Some function has an instruction of `SPV_INTEL_subgroups`.
     pub(super) has_intel_sub_groups: bool,
     /// The positions of the `OpName`s.
@@ -176,7 +177,9 @@ impl Module {
                 return Ok(Some(FunctionOutline { id, return_type, parameters: Vec::new(), body: 0..0 }));
             }
             Op::Nop | Op::Line | Op::NoLine | Op::ModuleProcessed => {}
-            Op::ExtInst if self.is_debug_info(inst) => self.debug_info.push(inst.position),
+            Op::ExtInst if self.is_debug_info(inst) => {
+                _ = self.debug_info.insert(words.get(1)?, inst.position)
+            }
             op if op.is_debug() || op.is_annotation() || is_hint(op) => {}
             op if op.is_type() || op.is_constant() || matches!(op, Op::Variable | Op::Undef) => {
                 self.note_declaration(inst)?;

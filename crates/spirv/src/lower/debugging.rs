@@ -7,12 +7,12 @@ use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use weftcl_ir::Type::I64;
 use weftcl_ir::debug::PROGRAM_SCOPE;
-use weftcl_ir::{Arith, Builder, Function, Op, Probe, Slot, SourceProbe, Terminator, Value};
+use weftcl_ir::{Arith, Builder, Function, Op, Probe, Slot, SourceLine, SourceProbe, Terminator, Value};
 
 use super::Lowerer;
 use super::probes::Style;
 use crate::binary::{Id, Instruction};
-use crate::debug_info::{DebugInst, DebugOp};
+use crate::debug_info::{DebugInst, DebugOp, DebugReader};
 use crate::decode::FunctionOutline;
 use crate::error::Result;
 use crate::expand::Emit;
@@ -67,6 +67,9 @@ impl<'m> Lowerer<'_, 'm> {
 
     pub(super) fn debug_instruction(&mut self, inst: Instruction<'m>) -> Result<()> {
         let unit = self.scope;
+        if let Some((file, line)) = DebugInst::of(inst, unit).and_then(DebugInst::line) {
+            self.b.line = SourceLine { file: self.program.file_number((unit.index, file)), line };
+        }
         let Some((reader, inst)) = self.program.debug.as_mut().zip(DebugInst::of(inst, unit)) else {
             return Ok(());
         };
@@ -79,7 +82,7 @@ impl<'m> Lowerer<'_, 'm> {
         }
         let Some(variable) = inst.id(0).and_then(|id| reader.variable(unit, id)) else { return Ok(()) };
         let size = reader.info.size_of(&reader.info.variables[variable as usize].ty);
-        let known = inst.id(1).filter(|_| reader.is_identity(unit, inst.id(2)));
+        let known = inst.id(1).filter(|_| DebugReader::is_identity(unit, inst.id(2)));
         let address = match (inst.op, known.and_then(|id| self.operand(id).ok())) {
             (DebugOp::DECLARE, Some(pointer)) if unit.pointee(&pointer.ty).is_ok() => pointer.parts[0],
             (DebugOp::VALUE, Some(value)) if value.ty.size == size && !value.ty.is_aggregate() => {

@@ -315,6 +315,8 @@ impl Adapter {
         if let Some((_, code)) =
             self.ended.take_if(|(time, _)| self.open_streams == 0 || time.elapsed() > PATIENCE)
         {
+            // Some editors kill the adapter as soon as they hear of the end.
+            _ = std::fs::remove_dir_all(&self.folder);
             self.send(protocol::event("exited", json!({ "exitCode": code })));
             self.send(protocol::event("terminated", json!({})));
         }
