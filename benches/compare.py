@@ -4,7 +4,7 @@
 Suites: programs (real programs, on their second run), kernels (steady launch time), cold and warm
 (time to the first result, with an empty and a filled kernel cache), runtime (cost of commands),
 chains (commands that follow each other over large arrays), arguments (launches that are hard to
-analyse), tests (real test suites with an empty cache, beside PoCL alone).
+analyse), children (device-side enqueue and pipes, beside Intel's runtime alone), tests (real test suites with an empty cache, beside PoCL alone).
 A ratio is the driver's time over the faster peer's, so below 1 is ahead. A case fails if any of
 the three does, except that a real program needs only one peer.
 The environment passes through to the driver.
@@ -113,7 +113,7 @@ def cases(suite: str, kernels: Path, peers: Path, scratch: Path) -> dict[str, Co
         return {name: command for program in programs for name, command in listed(program).items()}
     if suite == "tests":
         return listed([python, "-B", HERE / "suites.py"])
-    if suite in ("runtime", "chains", "arguments"):
+    if suite in ("runtime", "chains", "arguments", "children"):
         return listed([build(suite, scratch)])
     program = build("kernel", scratch)
     mode = [] if suite == "kernels" else ["first"]
@@ -122,7 +122,7 @@ def cases(suite: str, kernels: Path, peers: Path, scratch: Path) -> dict[str, Co
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("suite", choices=["programs", "kernels", "cold", "warm", "runtime", "chains", "arguments", "tests"])
+    parser.add_argument("suite", choices=["programs", "kernels", "cold", "warm", "runtime", "chains", "arguments", "children", "tests"])
     parser.add_argument("--peers", type=Path, required=True, help="holds the environments pocl, intel and programs")
     parser.add_argument("--library", help="the driver's shared library; without it, the peers alone")
     parser.add_argument("--only", help="names of cases, separated by commas")
@@ -140,6 +140,8 @@ def main() -> int:
         drivers = environments(args.peers, args.library, scratch)
         if args.suite == "tests":
             del drivers["intel"]
+        if args.suite == "children":
+            del drivers["pocl"]
         if args.against == "cpu":
             drivers = {"cpu": {}, "driver": drivers["driver"]}
         print(f"{args.suite:20}" + "".join(f"{name:>12}" for name in drivers) + f"{'ratio':>8}" * bool(args.library))
@@ -152,7 +154,7 @@ def main() -> int:
             times = measure(command, drivers, args.suite, args.rounds, scratch)
             line = f"{case:20}" + "".join(f"{shown(t):>12}" for t in times.values())
             peers = [time for name, time in times.items() if name != "driver" and isinstance(time, float)]
-            if isinstance(own := times.get("driver"), float) and len(peers) >= (1 if args.suite in ("programs", "tests") else 2):
+            if isinstance(own := times.get("driver"), float) and len(peers) >= (1 if args.suite in ("programs", "tests", "children") else 2):
                 ratios.append(own / min(peers))
                 line += f"{ratios[-1]:8.2f}"
             else:

@@ -1,7 +1,8 @@
 set(WEFTCL_TEST_WRAPPER "" CACHE STRING "A command, as a list, under which the cases of the C tests run")
 
-set(files addresses arguments builds command_buffers errors events exposure host_memory images lifetimes memory mistakes
-          old_headers order portability profiles reach scheduling shuffle sources stress sub_groups svm unified unified_mistakes)
+set(files addresses arguments builds children command_buffers cxx errors events exposure host_memory images lifetimes memory
+          mistakes old_headers order pipes portability profiles reach scheduling semaphores shuffle
+          sources stress sub_groups svm unified unified_mistakes)
 set(macros "TEST|TEST_IN_BOTH_TIERS|TEST_AT_ALL_SIZES|MISTAKE|EXPOSED")
 if(WIN32)
   list(APPEND files windows)
@@ -74,7 +75,7 @@ add_run_test(stand_in.mistake --as=nvidia forgotten_map "" "twice 21 is 21")
 add_run_test(stand_in.repaired --as=nvidia forgotten_map --repaired "")
 add_run_test(stats.relay --stats relay --repaired
              "kernel twice +1 .*\n#3 write buffer.*\n#2 user event[^\n]* for the callback of #3\n.*#4 twice")
-foreach(example events kernel_graph pipeline tiles)
+foreach(example children events kernel_graph pipeline tiles)
   add_run_test(checked.${example} --check=all,portability ${example} "" "")
 endforeach()
 

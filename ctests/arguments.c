@@ -93,6 +93,7 @@ TEST(launches_are_checked) {
 }
 
 TEST(absent_features_say_so) {
+    setenv("WEFTCL_PROFILE", "minimal", 1);
     open_queue(0);
     cl_queue_properties on_device[] = {CL_QUEUE_PROPERTIES,
                                        CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0};

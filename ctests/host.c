@@ -15,11 +15,12 @@ static const char *doubling = "kernel void k(global int *cell) { *cell *= 2; }";
 static void compute(void) {
     cl_kernel kernel = new_kernel(doubling);
     cl_mem cell = new_cell(21);
-    cl_event done;
+    cl_event gate = new_gate(), done;
     size_t one = 1;
     SET_ARG(kernel, 0, cell);
-    CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, &done));
-    /* Polling leaves the work to a worker. */
+    /* A launch that is not ready when it is enqueued, and that nobody waits for, is left to a worker. */
+    CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 1, &gate, &done));
+    CL(clSetUserEventStatus(gate, CL_COMPLETE));
     AWAIT(status_of(done) == CL_COMPLETE);
     REQUIRE_EQUAL(read_cell(cell), 42);
 }

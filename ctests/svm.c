@@ -87,3 +87,37 @@ LINUX_TEST(a_free_gives_memory_back_to_the_system) {
     REQUIRE(before - resident_mebibytes() > 48);
 }
 #endif
+
+static void follow_a_list_from_malloc(void) {
+    struct Node {
+        struct Node *next;
+        cl_long value;
+    } on_stack = {NULL, 20}, *head = malloc(sizeof *head);
+    *head = (struct Node){&on_stack, 1};
+    cl_kernel kernel = new_kernel("struct Node { global struct Node *next; long value; };"
+                                  "kernel void k(global struct Node *n) { for (; n; n = n->next) n->value *= 2; }");
+    CL(clSetKernelArgSVMPointer(kernel, 0, head));
+    launch(kernel, 1);
+    CL(clFinish(queue));
+    REQUIRE(head->value == 2 && on_stack.value == 40);
+}
+
+static void follow_in_a_tier(int is_native) {
+    setenv("WEFTCL_NATIVE", is_native ? "always" : "off", 1);
+    setenv("WEFTCL_SYSTEM_SVM", "on", 1);
+    open_queue(0);
+    REQUIRE(QUERY(cl_ulong, clGetDeviceInfo, device, CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM);
+    follow_a_list_from_malloc();
+}
+
+TEST(system_svm_reaches_the_heap_and_the_stack) { REQUIRE(!run_child(follow_in_a_tier, 0) && !run_child(follow_in_a_tier, 1)); }
+
+TEST(the_error_for_a_pointer_from_malloc_names_the_setting) {
+    setenv("WEFTCL_LOG", "errors", 1);
+    FILE *messages = capture_messages();
+    open_queue(0);
+    cl_kernel kernel = new_kernel("kernel void k(global int *p) { *p = 1; }");
+    CL(clSetKernelArgSVMPointer(kernel, 0, malloc(4)));
+    REQUIRE_EQUAL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, (size_t[]){1}, NULL, 0, NULL, NULL), CL_INVALID_OPERATION);
+    REQUIRE_EQUAL(count_in(messages, "WEFTCL_SYSTEM_SVM=on"), 1);
+}

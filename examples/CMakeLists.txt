@@ -1,4 +1,4 @@
-foreach(example events kernel_graph pipeline tiles)
+foreach(example children events kernel_graph pipeline tiles)
   add_executable(${example} ${example}.c)
   target_link_libraries(${example} WeftCL::WeftCL Threads::Threads)
   add_driver_test(example.${example} ${example})

@@ -61,15 +61,22 @@ static inline cl_command_queue new_queue(cl_command_queue_properties flags) {
     return CREATE(clCreateCommandQueueWithProperties, context, device, properties);
 }
 
+/* The queue that `get_default_queue` gives to kernels. A size of 0 is the device's preferred one. */
+static inline cl_command_queue new_device_queue(cl_command_queue_properties flags, cl_uint size) {
+    flags |= CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    cl_queue_properties properties[] = {CL_QUEUE_PROPERTIES, flags, size ? CL_QUEUE_SIZE : 0, size, 0};
+    return CREATE(clCreateCommandQueueWithProperties, context, device, properties);
+}
+
 /* `contents` may be NULL. */
 static inline cl_mem new_buffer(size_t size, void *contents) {
     return CREATE(clCreateBuffer, context, contents ? CL_MEM_COPY_HOST_PTR : 0, size, contents);
 }
 
 /* Builds a source that holds one kernel. */
-static inline cl_kernel new_kernel(const char *source) {
+static inline cl_kernel new_kernel_with(const char *options, const char *source) {
     cl_program program = CREATE(clCreateProgramWithSource, context, 1, &source, NULL);
-    if (clBuildProgram(program, 0, NULL, "-cl-std=CL3.0", NULL, NULL) != CL_SUCCESS) {
+    if (clBuildProgram(program, 0, NULL, options, NULL, NULL) != CL_SUCCESS) {
         char log[16384] = "";
         clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof log, log, NULL);
         fprintf(stderr, "the build failed:\n%s\n", log);
@@ -80,6 +87,8 @@ static inline cl_kernel new_kernel(const char *source) {
     CL(clReleaseProgram(program));
     return kernel;
 }
+
+static inline cl_kernel new_kernel(const char *source) { return new_kernel_with("-cl-std=CL3.0", source); }
 
 static inline cl_ulong time_of(cl_event event, cl_profiling_info moment) {
     cl_ulong nanoseconds;

@@ -18,6 +18,7 @@ fn executable(spirv: &[u8]) -> Binary {
         specializations: Vec::new(),
         math: Default::default(),
         uniform_groups: false,
+        detailed_errors: false,
     };
     Binary { kind: BinaryKind::Executable, units: vec![unit] }
 }

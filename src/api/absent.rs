@@ -1,36 +1,12 @@
-//! Features that the device does not have: pipes, device-side queues, program destructors and sharing
-//! with graphics APIs. Each call gives the error that the specification names for that.
+//! Features that the device does not have: callbacks for a program's release, and sharing with graphics APIs. Each call
+//! gives the error that the specification names for that.
 
 use super::prelude::*;
 
-#[entry_point]
-fn clCreatePipe(
-    context: Handle<Context>,
-    _flags: cl_mem_flags,
-    _packet_size: cl_uint,
-    _packets: cl_uint,
-    _properties: In<u64>,
-) -> Result<Memory> {
-    context.get().and(Err(error!(CL_INVALID_OPERATION, "the device has no pipes")))
-}
-
-#[entry_point]
-fn clGetPipeInfo(_pipe: Handle<Memory>, _name: cl_uint, _reply: Reply) -> Result<()> {
-    bail!(CL_INVALID_MEM_OBJECT, "the device has no pipes")
-}
-
-#[entry_point]
-fn clSetDefaultDeviceCommandQueue(
-    context: Handle<Context>,
-    _device: Handle<Device>,
-    _queue: Handle<Queue>,
-) -> Result<()> {
-    context.get().and(Err(error!(CL_INVALID_OPERATION, "the device has no device-side queues")))
-}
-
+/// OpenCL 3.0 withdrew this call.
 #[entry_point]
 fn clSetProgramReleaseCallback(program: Handle<Program>, _callback: usize, _data: UserData) -> Result<()> {
-    program.get().and(Err(error!(CL_INVALID_OPERATION, "programs have no destructors")))
+    program.get().and(Err(error!(CL_INVALID_OPERATION, "a program's release has no callbacks")))
 }
 
 /// OpenCL 1.1 withdrew this call.

@@ -56,9 +56,9 @@ fn clCreateSubBuffer(
 ) -> Result<Memory> {
     let parent = parent.get()?;
     ensure!(
-        parent.image.is_none() && parent.parent().is_none(),
+        parent.is_buffer() && parent.parent().is_none(),
         CL_INVALID_MEM_OBJECT,
-        "the parent is an image or a sub-buffer"
+        "the parent is an image, a pipe or a sub-buffer"
     );
     let flags = inherit_flags(flags, &parent)?;
     ensure!(

@@ -15,6 +15,9 @@ use super::platform::{DRIVER_VERSION, NAME};
 use super::prelude::*;
 use super::queue::QUEUE_FLAGS;
 
+pub const PIPES: &str = "__opencl_c_pipes";
+pub const DEVICE_ENQUEUE: &str = "__opencl_c_device_enqueue";
+
 pub const MUTABLE_FIELDS: cl_bitfield = CL_MUTABLE_DISPATCH_GLOBAL_OFFSET_KHR
     | CL_MUTABLE_DISPATCH_GLOBAL_SIZE_KHR
     | CL_MUTABLE_DISPATCH_LOCAL_SIZE_KHR
@@ -41,6 +44,14 @@ fn describe(device: &Device, name: cl_uint, reply: Reply) -> Result<()> {
         (CL_DEVICE_TYPE, _) => reply.ulong(device_type()),
         (CL_DEVICE_VERSION, _) if !profile().is_stand_in() => reply.text(platform::version_text()),
         (CL_DEVICE_EXTENSIONS, _) => reply.names(platform::extensions()),
+        (CL_DEVICE_MAX_PIPE_ARGS..=CL_DEVICE_PIPE_MAX_PACKET_SIZE, _) if !profile().offers(PIPES) => {
+            reply.uint(0)
+        }
+        (CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE..=CL_DEVICE_MAX_ON_DEVICE_EVENTS, _)
+            if !profile().offers(DEVICE_ENQUEUE) =>
+        {
+            reply.uint(0)
+        }
         (_, Some(&Answer::Uint(number))) => reply.uint(number),
         (_, Some(&Answer::Ulong(number))) => reply.ulong(number),
         (_, Some(Answer::Sizes(sizes))) => reply.list(sizes),
@@ -127,11 +138,14 @@ fn derive(device: &Device, name: cl_uint, reply: Reply) -> Result<()> {
         CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL..=CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL
             if has("cl_intel_unified_shared_memory") =>
         {
-            reply.ulong(if name == CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL {
-                0
-            } else {
-                UNIFIED_ACCESS
-            })
+            reply.ulong(
+                if name == CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL && !profile().limits.has_system_svm
+                {
+                    0
+                } else {
+                    UNIFIED_ACCESS
+                },
+            )
         }
 
         // The first word says that the last three bytes are a bus, a device and a function of PCI Express.
@@ -149,10 +163,20 @@ fn derive(device: &Device, name: cl_uint, reply: Reply) -> Result<()> {
         CL_DEVICE_PARTITION_PROPERTIES | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => reply.ulong(0),
         CL_DEVICE_PARTITION_TYPE => reply.list(&device.partition),
 
-        CL_DEVICE_PIPE_SUPPORT => reply.flag(false),
-        CL_DEVICE_MAX_PIPE_ARGS..=CL_DEVICE_PIPE_MAX_PACKET_SIZE => reply.uint(0),
-        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => reply.ulong(0),
-        CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE..=CL_DEVICE_MAX_ON_DEVICE_EVENTS => reply.uint(0),
+        CL_DEVICE_PIPE_SUPPORT => reply.flag(has(PIPES)),
+        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
+            if !has(DEVICE_ENQUEUE) =>
+        {
+            reply.ulong(0)
+        }
+        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
+            reply.ulong(CL_DEVICE_QUEUE_SUPPORTED | CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT)
+        }
+        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => reply.ulong(QUEUE_FLAGS),
+        CL_DEVICE_SEMAPHORE_TYPES_KHR if has("cl_khr_semaphore") => reply.uint(CL_SEMAPHORE_TYPE_BINARY_KHR),
+        CL_DEVICE_CXX_FOR_OPENCL_NUMERIC_VERSION_EXT if has("cl_ext_cxx_for_opencl") => {
+            reply.uint(make_version(1, 0, 0))
+        }
 
         _ if has("cl_khr_command_buffer") => describe_command_buffers(device, name, reply),
         _ => reply.unknown(name),

@@ -51,7 +51,8 @@ pub fn find(name: &[u8]) -> Option<*const c_void> {
     });
     let command_buffers =
         command_buffer::entry_points().filter(|_| profile().offers("cl_khr_command_buffer"));
-    let mut known = CORE.iter().chain(TOOLS).chain(pointers).chain(command_buffers);
+    let semaphores = SEMAPHORES.iter().filter(|_| profile().offers("cl_khr_semaphore"));
+    let mut known = CORE.iter().chain(TOOLS).chain(pointers).chain(semaphores).chain(command_buffers);
     known.find(|(known, _)| known.as_bytes() == name && name.starts_with(b"cl")).map(|&(_, address)| address)
 }
 
@@ -78,6 +79,16 @@ const POINTERS: &[NamedFunction] = functions![
     unified::clEnqueueMemAdviseINTEL,
     kernel::clSetKernelArgMemPointerINTEL,
     kernel::clSetKernelArgDevicePointerEXT,
+];
+
+const SEMAPHORES: &[NamedFunction] = functions![
+    semaphore::clCreateSemaphoreWithPropertiesKHR,
+    semaphore::clEnqueueWaitSemaphoresKHR,
+    semaphore::clEnqueueSignalSemaphoresKHR,
+    semaphore::clGetSemaphoreInfoKHR,
+    semaphore::clGetSemaphoreHandleForTypeKHR,
+    semaphore::clRetainSemaphoreKHR,
+    semaphore::clReleaseSemaphoreKHR,
 ];
 
 /// In the order of `cl_icd_dispatch`.
@@ -207,8 +218,8 @@ const CORE: &[NamedFunction] = functions![
     absent::refuse, // clEnqueueReleaseEGLObjectsKHR
     absent::refuse_3, // clCreateEventFromEGLSyncKHR
     queue::clCreateCommandQueueWithProperties,
-    absent::clCreatePipe,
-    absent::clGetPipeInfo,
+    pipe::clCreatePipe,
+    pipe::clGetPipeInfo,
     svm::clSVMAlloc,
     svm::clSVMFree,
     svm::clEnqueueSVMFree,
@@ -226,7 +237,7 @@ const CORE: &[NamedFunction] = functions![
     device::clGetDeviceAndHostTimer,
     device::clGetHostTimer,
     kernel_info::clGetKernelSubGroupInfo,
-    absent::clSetDefaultDeviceCommandQueue,
+    queue::clSetDefaultDeviceCommandQueue,
     absent::clSetProgramReleaseCallback,
     program::clSetProgramSpecializationConstant,
     buffer::clCreateBufferWithProperties,

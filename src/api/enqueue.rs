@@ -43,7 +43,7 @@ impl Enqueue {
         wait_list: List<Handle<Event>>,
         event: Out<Handle<Event>>,
     ) -> Result<Enqueue> {
-        let queue = queue.get()?;
+        let queue = super::queue::on_host(queue)?;
         let handles = wait_list.optional(CL_INVALID_EVENT_WAIT_LIST, "the wait list")?;
         let wait_list = events_in(&queue.context, handles, CL_INVALID_EVENT_WAIT_LIST)?;
         Ok(Enqueue {

@@ -7,7 +7,7 @@ type EventCallback = Option<extern "C" fn(Handle<Event>, cl_int, UserData)>;
 
 #[entry_point]
 fn clCreateUserEvent(context: Handle<Context>) -> Result<Handle<Event>> {
-    Event::for_user(context.get()?).publish()
+    Event::outside_queues(context.get()?, CL_COMMAND_USER).publish()
 }
 
 #[entry_point]
@@ -78,7 +78,8 @@ fn clGetEventProfilingInfo(event: Handle<Event>, name: cl_uint, reply: Reply) ->
         CL_PROFILING_COMMAND_QUEUED => reply.ulong(event.time_of(CL_QUEUED)?),
         CL_PROFILING_COMMAND_SUBMIT => reply.ulong(event.time_of(CL_SUBMITTED)?),
         CL_PROFILING_COMMAND_START => reply.ulong(event.time_of(CL_RUNNING)?),
-        CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => reply.ulong(event.time_of(CL_COMPLETE)?),
+        CL_PROFILING_COMMAND_END => reply.ulong(event.own_end()?),
+        CL_PROFILING_COMMAND_COMPLETE => reply.ulong(event.time_of(CL_COMPLETE)?),
         _ => reply.unknown(name),
     }
 }

@@ -15,7 +15,7 @@ use weftcl_runtime as runtime;
 use weftcl_runtime::sys::*;
 use weftcl_runtime::{
     CommandBuffer, Context, Device, Error, Event, Identity, Kernel, Memory, MutableCommand, Program, Queue,
-    Result, SamplerObject, ensure, error,
+    Result, SamplerObject, Semaphore, ensure, error,
 };
 
 use super::dispatch::{DispatchTable, TABLE};
@@ -87,6 +87,7 @@ objects! {
     Program, "program", CL_INVALID_PROGRAM, |program| Some(&program.context);
     Kernel, "kernel", CL_INVALID_KERNEL, |kernel| Some(&kernel.program.context);
     Event, "event", CL_INVALID_EVENT, |event| Some(event.context());
+    Semaphore, "semaphore", CL_INVALID_SEMAPHORE_KHR, |semaphore| Some(&semaphore.context);
     CommandBuffer, "command buffer", CL_INVALID_COMMAND_BUFFER_KHR, |buffer| Some(buffer.context());
     MutableCommand, "mutable command", CL_INVALID_MUTABLE_COMMAND_KHR, |_| None;
 }

@@ -1,6 +1,7 @@
 //! Kernel objects and their arguments.
 
-use weftcl_ir::{AddressSpace, ImageAccess, Parameter, ParameterKind};
+use weftcl_host::config::SYSTEM_SVM_HINT;
+use weftcl_ir::{AddressSpace, HandleKind, ImageAccess, Parameter, ParameterKind};
 use weftcl_profile::profile;
 use weftcl_runtime::{ArgumentValue, Arguments, PointerRule, SamplerObject};
 
@@ -80,7 +81,25 @@ pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result
         let memory = handle.get()?;
         check_context(&memory, context).map(|()| memory)
     };
-    match parameter(kernel, index)?.kind {
+    let parameter = parameter(kernel, index)?;
+    match parameter.kind {
+        _ if parameter.handle == Some(HandleKind::Queue) => {
+            check_size(size_of::<cl_command_queue>())?;
+            let queue =
+                bytes.value::<Handle<Queue>>().unwrap_or(Handle::NULL).get_or(CL_INVALID_DEVICE_QUEUE)?;
+            ensure!(
+                queue.is_on_device() && Arc::ptr_eq(&queue.context, context),
+                CL_INVALID_DEVICE_QUEUE,
+                "{name} needs a device-side queue of its context"
+            );
+            Ok(ArgumentValue::Bytes(smallvec::SmallVec::from_slice(&queue.number.to_le_bytes())))
+        }
+        _ if parameter.handle.is_some() => {
+            check_size(size_of::<cl_mem>())?;
+            let pipe = memory(bytes.value().ok_or_else(|| missing(CL_INVALID_ARG_VALUE))?)?;
+            ensure!(pipe.pipe.is_some(), CL_INVALID_MEM_OBJECT, "{name} needs a pipe");
+            Ok(ArgumentValue::Memory(Arc::downgrade(&pipe)))
+        }
         ParameterKind::Value { size: expected, .. } | ParameterKind::Struct { size: expected } => {
             let bytes = bytes.bytes().ok_or_else(|| missing(CL_INVALID_ARG_VALUE))?;
             check_size(expected)?;
@@ -106,14 +125,14 @@ pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result
             };
             let buffer = memory(handle)?;
             ensure!(
-                buffer.image.is_none(),
+                buffer.is_buffer(),
                 CL_INVALID_MEM_OBJECT,
-                "{name} is a pointer, and was given an image"
+                "{name} is a pointer, and was given an image or a pipe"
             );
             ensure!(
                 buffer.flags & CL_MEM_IMMUTABLE_EXT == 0
                     || space == AddressSpace::Constant
-                    || parameter(kernel, index)?.qualifiers.is_const,
+                    || parameter.qualifiers.is_const,
                 CL_INVALID_ARG_VALUE,
                 "{name} may be written through, and was given an immutable buffer"
             );
@@ -152,8 +171,12 @@ pub fn argument(kernel: &Kernel, index: cl_uint, bytes: SizeThenBytes) -> Result
 
 fn check_is_pointer(kernel: &Kernel, index: cl_uint) -> Result<()> {
     let is_pointer = matches!(
-        parameter(kernel, index)?.kind,
-        ParameterKind::Pointer(AddressSpace::Global | AddressSpace::Constant)
+        parameter(kernel, index)?,
+        Parameter {
+            kind: ParameterKind::Pointer(AddressSpace::Global | AddressSpace::Constant),
+            handle: None,
+            ..
+        }
     );
     ensure!(
         is_pointer,
@@ -168,7 +191,8 @@ fn check_is_pointer(kernel: &Kernel, index: cl_uint) -> Result<()> {
 pub fn svm_argument(kernel: &Kernel, index: cl_uint, address: usize) -> Result<ArgumentValue> {
     check_is_pointer(kernel, index)?;
     let is_shared = kernel.program.context.allocations.shared_around(address).is_some();
-    Ok(ArgumentValue::address(address as u64, if is_shared { PointerRule::Svm } else { PointerRule::NotSvm }))
+    let otherwise = if profile().limits.has_system_svm { PointerRule::Any } else { PointerRule::NotSvm };
+    Ok(ArgumentValue::address(address as u64, if is_shared { PointerRule::Svm } else { otherwise }))
 }
 
 /// A launch may reach all of its context's allocations, so only the fact that some were declared is kept.
@@ -193,16 +217,23 @@ pub fn set_exec_info(
         CL_KERNEL_EXEC_INFO_SVM_PTRS => {
             for address in addresses()? {
                 ensure!(
-                    address == 0 || kernel.program.context.allocations.shared_around(address).is_some(),
+                    address == 0
+                        || profile().limits.has_system_svm
+                        || kernel.program.context.allocations.shared_around(address).is_some(),
                     CL_INVALID_VALUE,
-                    "{address:#x} is not from clSVMAlloc in this context, and the device has no system SVM"
+                    "{address:#x} is not from clSVMAlloc in this context; {SYSTEM_SVM_HINT}"
                 );
             }
             size > 0
         }
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
-            ensure!(flag()? == CL_FALSE, CL_INVALID_OPERATION, "the device has no system SVM");
-            false
+            let is_used = flag()? != CL_FALSE;
+            ensure!(
+                !is_used || profile().limits.has_system_svm,
+                CL_INVALID_OPERATION,
+                "the device has no system SVM; {SYSTEM_SVM_HINT}"
+            );
+            is_used
         }
         CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL | CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => addresses()?.len() > 0,
         CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL

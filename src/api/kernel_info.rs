@@ -1,6 +1,6 @@
 //! Queries about kernels.
 
-use weftcl_ir::{AddressSpace, ImageAccess, ParameterKind};
+use weftcl_ir::{AddressSpace, HandleKind, ImageAccess, ParameterKind};
 use weftcl_runtime::Error;
 
 use super::kernel::parameter;
@@ -30,9 +30,11 @@ fn clGetKernelArgInfo(kernel: Handle<Kernel>, index: cl_uint, name: cl_uint, rep
         CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
         "the source was built without -cl-kernel-arg-info"
     );
+    let pipe = if let Some(HandleKind::Pipe { is_write }) = parameter.handle { Some(is_write) } else { None };
     let flag = |is_set, flag| if is_set { cl_ulong::from(flag) } else { 0 };
     match name {
         CL_KERNEL_ARG_ADDRESS_QUALIFIER => reply.uint(match parameter.kind {
+            _ if pipe.is_some() => CL_KERNEL_ARG_ADDRESS_PRIVATE,
             ParameterKind::Pointer(AddressSpace::Global) | ParameterKind::Image { .. } => {
                 CL_KERNEL_ARG_ADDRESS_GLOBAL
             }
@@ -41,6 +43,8 @@ fn clGetKernelArgInfo(kernel: Handle<Kernel>, index: cl_uint, name: cl_uint, rep
             _ => CL_KERNEL_ARG_ADDRESS_PRIVATE,
         }),
         CL_KERNEL_ARG_ACCESS_QUALIFIER => reply.uint(match parameter.kind {
+            _ if pipe == Some(false) => CL_KERNEL_ARG_ACCESS_READ_ONLY,
+            _ if pipe == Some(true) => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
             ParameterKind::Image { access: ImageAccess::ReadOnly, .. } => CL_KERNEL_ARG_ACCESS_READ_ONLY,
             ParameterKind::Image { access: ImageAccess::WriteOnly, .. } => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
             ParameterKind::Image { access: ImageAccess::ReadWrite, .. } => CL_KERNEL_ARG_ACCESS_READ_WRITE,
@@ -49,7 +53,8 @@ fn clGetKernelArgInfo(kernel: Handle<Kernel>, index: cl_uint, name: cl_uint, rep
         CL_KERNEL_ARG_TYPE_QUALIFIER => reply.ulong(
             flag(parameter.qualifiers.is_const, CL_KERNEL_ARG_TYPE_CONST)
                 | flag(parameter.qualifiers.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT)
-                | flag(parameter.qualifiers.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
+                | flag(parameter.qualifiers.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE)
+                | flag(pipe.is_some(), CL_KERNEL_ARG_TYPE_PIPE),
         ),
         CL_KERNEL_ARG_TYPE_NAME => reply.text(if_known(&parameter.type_name)?),
         CL_KERNEL_ARG_NAME => reply.text(if_known(&parameter.name)?),

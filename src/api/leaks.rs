@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use weftcl_diagnose as diagnose;
-use weftcl_runtime::{CommandBuffer, SamplerObject};
+use weftcl_runtime::{CommandBuffer, SamplerObject, Semaphore};
 
 use super::handle;
 use super::prelude::*;
@@ -21,6 +21,7 @@ fn describe(object: &dyn Any) -> Option<String> {
     if let Some(memory) = object.downcast_ref::<Memory>() {
         let kind = match (memory.image, memory.parent()) {
             (Some(_), _) => "image",
+            _ if memory.pipe.is_some() => "pipe",
             (None, Some(_)) => "sub-buffer",
             (None, None) => "buffer",
         };
@@ -37,6 +38,7 @@ fn describe(object: &dyn Any) -> Option<String> {
             plain::<Queue>,
             plain::<Program>,
             plain::<SamplerObject>,
+            plain::<Semaphore>,
             plain::<CommandBuffer>,
         ];
         others.iter().find_map(|name| name(object))

@@ -61,6 +61,7 @@ pub fn extensions() -> impl Iterator<Item = Versioned> {
         ("cl_khr_icd", make_version(2, 0, 1)),
         ("cl_khr_il_program", FIRST),
         ("cl_khr_priority_hints", FIRST),
+        ("cl_khr_semaphore", FIRST),
         ("cl_khr_spirv_linkonce_odr", FIRST),
         ("cl_khr_spirv_no_integer_wrap_decoration", FIRST),
         ("cl_khr_spirv_queries", FIRST),
@@ -115,6 +116,9 @@ fn clGetPlatformInfo(platform: Handle<Platform>, name: cl_uint, reply: Reply) ->
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => reply.versioned(extensions()),
         CL_PLATFORM_HOST_TIMER_RESOLUTION => reply.ulong(os::CLOCK_RESOLUTION),
         CL_PLATFORM_ICD_SUFFIX_KHR => reply.text("WEFT"),
+        CL_PLATFORM_SEMAPHORE_TYPES_KHR if profile().offers("cl_khr_semaphore") => {
+            reply.uint(CL_SEMAPHORE_TYPE_BINARY_KHR)
+        }
         CL_PLATFORM_COMMAND_BUFFER_CAPABILITIES_KHR if !settings().old_command_buffers() => reply.ulong(
             CL_COMMAND_BUFFER_PLATFORM_UNIVERSAL_SYNC_KHR
                 | CL_COMMAND_BUFFER_PLATFORM_REMAP_QUEUES_KHR

@@ -183,7 +183,8 @@ fn clEnqueueSVMMigrateMem(
         let mut sizes = unsafe { List::new(&sizes, pointers.count()) }.iter();
         for (index, pointer) in pointers.required("svm_pointers")?.enumerate() {
             ensure!(
-                operands.context().allocations.shared_around(pointer.address()).is_some(),
+                operands.context().allocations.shared_around(pointer.address()).is_some()
+                    || profile().limits.has_system_svm,
                 CL_INVALID_VALUE,
                 "pointer {index} is not in SVM"
             );

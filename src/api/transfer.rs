@@ -246,7 +246,11 @@ pub fn extent_of(region: In<[usize; 3]>) -> Result<[usize; 3]> {
 
 pub fn buffer_in(operands: &mut MemoryHolder<'_>, handle: Handle<Memory>) -> Result<HeldMemory> {
     let buffer = memory_in(operands, handle)?;
-    ensure!(buffer.image.is_none(), CL_INVALID_MEM_OBJECT, "the memory object is an image, not a buffer");
+    ensure!(
+        buffer.is_buffer(),
+        CL_INVALID_MEM_OBJECT,
+        "the memory object is an image or a pipe, not a buffer"
+    );
     Ok(buffer)
 }
 

@@ -98,6 +98,7 @@ fn binary() {
         specializations: vec![(1, 2)],
         math: weftcl_spirv::MathOptions { fast: true, ..Default::default() },
         uniform_groups: false,
+        detailed_errors: false,
     };
     let units =
         ["int f(int); kernel void k(global int *p) { *p = f(*p); }", "int f(int x) { return -x; }"].map(unit);

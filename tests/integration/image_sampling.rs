@@ -35,6 +35,14 @@ impl ServiceContext for OneImage {
     fn report_out_of_bounds_pixel(&self, _: u64, lane: usize, is_write: bool) {
         self.strays.borrow_mut().push((lane, is_write));
     }
+
+    fn abort(&self, _: usize, describe: &dyn Fn() -> String) {
+        panic!("{}", describe());
+    }
+
+    fn device_queues(&self) -> Option<&dyn weftcl_builtins::DeviceQueues> {
+        None
+    }
 }
 
 impl OneImage {

@@ -30,7 +30,7 @@ impl ProbeObserver for Counts {
 
 fn count(source: &str, items: usize) -> Counts {
     let spirv = crate::support::tiers::translate(source, "").into();
-    let unit = Unit { spirv, specializations: Vec::new(), math: Default::default(), uniform_groups: false };
+    let unit = Unit { spirv, ..Unit::default() };
     let binary = Binary { kind: BinaryKind::Executable, units: vec![unit] };
     let module = Arc::new(binary.link_with(Default::default(), SourceProbes::Counting).unwrap().into_inner());
     let options = PlanOptions { optimize: true, checks: Default::default(), disabled_passes: &[] };

@@ -77,7 +77,7 @@ fn an_undefined_function_fails_the_build_by_name() {
 #[test]
 fn macros_agree_with_the_device() {
     let cl = Cl::open();
-    let source = "#if !defined(cl_khr_fp64) || defined(cl_khr_gl_msaa_sharing) || defined(__opencl_c_pipes)\n#error\n#endif
+    let source = "#if !defined(cl_khr_fp64) || defined(cl_khr_gl_msaa_sharing) || defined(cl_khr_mipmap_image)\n#error\n#endif
         kernel void k(global int *v) { *v = __OPENCL_C_VERSION__; }";
     for (options, version) in
         [("", 120), ("-cl-std=CL1.1", 110), ("-cl-std=CL3.0", 300), ("-cl-std=CL3.1", 310)]

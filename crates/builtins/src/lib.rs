@@ -1,13 +1,17 @@
 //! Implements the routines behind built-in functions. Both tiers call the same ones, so they give the same bits.
 
+mod abort;
+mod enqueue;
 mod image;
 mod math;
 mod memory;
+mod pipe;
 mod printf;
 
 use weftcl_host::cpu::native_abi;
 use weftcl_ir::{AddressSpace, Lane, Service, Type};
 
+pub use self::enqueue::{ChildCommand, ChildKernel, ChildRange, DeviceQueues, EnqueueError};
 pub use self::image::{ByteRecorder, Image, InlineImage, PixelAccess, PixelFormat, Sampler, note_pixels};
 pub use self::math::half::{from_half, to_half};
 pub use self::math::{math_formula, math_routine};
@@ -31,6 +35,9 @@ pub trait ServiceContext {
     fn print(&self, lane: usize, text: &[u8]) -> bool;
     /// Notes that a lane of the call went outside the image that is argument `index`.
     fn report_out_of_bounds_pixel(&self, index: u64, lane: usize, is_write: bool);
+    /// Makes the launch fail, because of what a lane has done.
+    fn abort(&self, lane: usize, describe: &dyn Fn() -> String);
+    fn device_queues(&self) -> Option<&dyn DeviceQueues>;
 }
 
 /// One call of a service for up to 32 lanes.
@@ -54,6 +61,9 @@ pub unsafe fn run_service(service: Service, call: &ServiceCall<'_>) {
         Service::SubGroup(_) => unreachable!("each tier exchanges lanes by itself"),
         Service::Clock => call.set_result(0, [weftcl_host::os::now(); LANES]),
         Service::Printf => printf::run(call),
+        Service::Pipe(operation) => pipe::run(operation, call),
+        Service::Queue(operation) => enqueue::run(operation, call),
+        Service::Abort(cause) => abort::run(cause, call),
         Service::ReadImage => image::read(call),
         Service::WriteImage => image::write(call),
         Service::ReadImageBytes => image::bytes::read(call),

@@ -30,7 +30,7 @@ pub fn run(call: ValidCall<'_>) {
 }
 
 /// Reads up to a NUL, `limit` bytes, or the end of the memory that holds the string.
-fn read_string(call: ValidCall<'_>, address: u64, limit: usize) -> Option<Vec<u8>> {
+pub fn read_string(call: ValidCall<'_>, address: u64, limit: usize) -> Option<Vec<u8>> {
     let (region, _) = call.0.context.region_at(address)?;
     let addresses = (address..).take(limit).take_while(|&at| region.contains(at, 1));
     // SAFETY: the byte is inside a region of the running launch.

@@ -10,7 +10,7 @@ use weftcl_device::{Launch, Outcome, Overseer};
 use weftcl_exec::{Argument, Directory, LoadedProgram, printable};
 use weftcl_frontend::Binary;
 use weftcl_host::config::{CaptureRequest, names_kernel, settings, warn};
-use weftcl_ir::{AddressSpace, ImageShape};
+use weftcl_ir::{AddressSpace, ImageShape, KernelRole};
 use weftcl_plan::OutOfResources;
 
 use crate::*;
@@ -45,6 +45,14 @@ fn run_and_save(
     outcome: &Outcome,
 ) -> Result<(), OutOfResources> {
     let name = printable(&weftcl_host::demangled(&launch.kernel().info().name));
+    let info = launch.kernel().info();
+    if launch.kernel().enqueues()
+        || info.role != KernelRole::Entry
+        || info.parameters.iter().any(|it| it.handle.is_some())
+    {
+        warn(format_args!("cannot capture {name}, since a capture holds no pipe or device-side queue"));
+        return launch.run_plainly(0..launch.unit_count(), outcome);
+    }
     if has_changed_variables(launch.invocation().program) {
         warn(format_args!(
             "the capture of {name} lacks the program's variables, which earlier launches have changed"

@@ -74,6 +74,8 @@ struct Checkpoint {
     group: u64,
     memory: Snapshot,
     printed: usize,
+    /// The requests to device-side queues so far.
+    requests: usize,
 }
 
 /// How a run goes back.
@@ -150,6 +152,9 @@ impl<'a> Run<'a> {
             let (group, printed) =
                 history.checkpoint.as_ref().map_or((first, 0), |it| (it.group, it.printed));
             (target.groups.start, self.printed[0]) = (group, printed);
+            if let Some(queues) = target.outcome.output().device_queues() {
+                queues.rewind(history.checkpoint.as_ref().map_or(0, |it| it.requests));
+            }
             if let Goal::Search(search) = &mut self.goal {
                 search.since = Some(if group == first { 0 } else { group });
             }
@@ -196,6 +201,7 @@ impl<'a> Run<'a> {
                     group: number,
                     memory,
                     printed: self.printed[0],
+                    requests: outcome.output().device_queues().map_or(0, |queues| queues.checkpoint()),
                 });
                 history.last_copy = Instant::now();
             }

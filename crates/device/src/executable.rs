@@ -14,6 +14,7 @@ use crate::DeviceSettings;
 pub struct Executable {
     kernels: Vec<Arc<DeviceKernel>>,
     variable_bytes: usize,
+    uses_device_queues: bool,
 }
 
 pub fn instrumentation(Checks { memory, races, uninit, portability, .. }: Checks) -> Instrumentation {
@@ -45,11 +46,19 @@ impl Executable {
         let variable_bytes = variables.map(|global| global.size as usize).sum();
         let kernels = (0..program.module.kernels.len())
             .map(|index| Arc::new(DeviceKernel::new(program.clone(), optimizer.clone(), settings, index)));
-        Ok(Executable { kernels: kernels.collect(), variable_bytes })
+        Ok(Executable {
+            kernels: kernels.collect(),
+            variable_bytes,
+            uses_device_queues: program.module.uses_device_queues,
+        })
     }
 
     pub fn kernels(&self) -> &[Arc<DeviceKernel>] {
         &self.kernels
+    }
+
+    pub fn uses_device_queues(&self) -> bool {
+        self.uses_device_queues
     }
 
     /// The total size of the program-scope variables in the global address space.

@@ -150,6 +150,12 @@ impl DeviceKernel {
         self.prepared(PlanKind::Any).is_ok_and(|prepared| prepared.plan.traits.has_indirect_access)
     }
 
+    /// Whether it uses device-side queues or events.
+    pub fn enqueues(&self) -> bool {
+        self.program.module.uses_device_queues
+            && self.prepared(PlanKind::Any).is_ok_and(|prepared| prepared.plan.traits.enqueues)
+    }
+
     pub fn private_memory_size(&self) -> usize {
         self.prepared(PlanKind::Any).map_or(0, |prepared| prepared.plan.traits.private_bytes as usize)
     }

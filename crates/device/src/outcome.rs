@@ -1,5 +1,8 @@
 //! What the threads share that run one submission of a launch.
 
+use std::sync::Arc;
+
+use weftcl_builtins::DeviceQueues;
 use weftcl_checks::Inspection;
 use weftcl_exec::{Fault, Footprint, LaunchOutput};
 
@@ -19,6 +22,10 @@ impl Outcome {
             inspection: Some(Box::default()),
             ..Outcome::default()
         }
+    }
+
+    pub fn set_device_queues(&mut self, queues: Arc<dyn DeviceQueues>) {
+        self.output.set_device_queues(queues);
     }
 
     pub fn output(&self) -> &LaunchOutput {

@@ -32,7 +32,7 @@ use weftcl_host::os;
 use weftcl_host::os::PerProcess;
 use weftcl_report::tally::TallyFile;
 use weftcl_runtime::observer::{
-    Activity, Contents, Gate, Hazard, Observer, Record, Span, Storage, Submission,
+    Activity, Contents, Gate, Hazard, Kinship, Observer, Record, Span, Storage, Submission,
 };
 use weftcl_runtime::sys::*;
 use weftcl_runtime::{Action, Command, Context, Error, Mapping, Queue, observer};
@@ -180,11 +180,23 @@ impl Observer for Diagnostics {
         if settings().checks.order {
             state.check_order(&operation, &submission);
         }
-        if settings().checks.portability {
+        if let (Some(Kinship::EndOf(launch)), Some(trace)) = (submission.kinship, &mut state.trace) {
+            trace.continues(&Operation::of(launch), &operation);
+        }
+        if settings().checks.portability && submission.kinship.is_none() {
             state.portability.submitted(&operation, &submission, &state.host, &mut state.findings);
         }
         state.shuffle.iter_mut().for_each(|shuffle| shuffle.submitted(&operation, submission.command));
         operation
+    }
+
+    fn follows(&self, later: &Record, earlier: &Record) {
+        let (later, earlier) = (Operation::of(later), Operation::of(earlier));
+        // The shuffle knows nothing of this edge, and the host may be waiting behind it.
+        if later.is_user_event() {
+            state().shuffle.iter_mut().for_each(|shuffle| _ = shuffle.hint(&earlier));
+        }
+        later.add_predecessor(earlier);
     }
 
     fn held(&self, record: &Record, gate: Gate) {

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 use weftcl_host::config::settings;
 use weftcl_host::{demangled, os};
-use weftcl_runtime::observer::{Record, Submission};
+use weftcl_runtime::observer::{Kinship, Record, Submission};
 use weftcl_runtime::sys::*;
 use weftcl_runtime::{Action, Context};
 
@@ -30,6 +30,8 @@ pub struct Label {
     pub kernel: Option<(u64, usize)>,
     /// Its sync point in a command buffer.
     pub step: Option<usize>,
+    /// The number of the launch that enqueued it.
+    pub parent: Option<u64>,
     pub has_event: bool,
     /// The memory that a kernel's arguments stand for, and their names.
     pub arguments: Vec<(Range<u64>, String)>,
@@ -39,6 +41,8 @@ pub struct Operation {
     pub label: Label,
     pub context: Weak<Context>,
     pub site: Arc<CallSite>,
+    /// The host's launch that it descends from.
+    pub root: Option<Arc<Operation>>,
     /// When it was made, it may have been waiting for a user event, directly or not.
     pub is_gated: bool,
     pub queued_at: u64,
@@ -74,14 +78,24 @@ impl Operation {
             (Action::Declared(_), _) => "copy",
             _ => "barrier",
         };
+        let relative = submission
+            .kinship
+            .map(|(Kinship::ChildOf(record) | Kinship::EndOf(record))| Operation::of(record));
+        let parent = relative.as_ref().filter(|_| matches!(submission.kinship, Some(Kinship::ChildOf(_))));
+        let name = match relative.as_ref().filter(|_| parent.is_none()) {
+            Some(launch) => format!("children of {}", launch.label.name),
+            None => name.into(),
+        };
+        let has_event = has_event || parent.is_some() && submission.event.is_some();
         let mut label = Label {
             number,
             queue,
-            name: name.into(),
+            name,
             symbol: String::new(),
             is_kernel: false,
             kernel: None,
             step,
+            parent: parent.map(|parent| parent.label.number),
             has_event,
             arguments: Vec::new(),
         };
@@ -100,7 +114,9 @@ impl Operation {
         let mut predecessors: Vec<_> = submission.after.iter().map(Operation::of).collect();
         predecessors.sort_by_key(|earlier| earlier.label.number);
         predecessors.dedup_by(|a, b| Arc::ptr_eq(a, b));
-        let is_loose = submission.queue.is_some_and(|queue| !queue.is_in_order());
+        let is_loose = parent.is_some() || submission.queue.is_some_and(|queue| !queue.is_in_order());
+        // What the host has seen meanwhile does not order the commands of a kernel.
+        let host = if parent.is_some() { host.floor() } else { host };
         let chained = is_loose.then(|| strands.next_in_chain(number, &predecessors)).flatten();
         let key = chained.unwrap_or_else(|| strands.next_in_queue(queue));
         let past = match settings().shuffle {
@@ -110,6 +126,7 @@ impl Operation {
         Operation {
             label,
             site: CallSite::of(submission.site),
+            root: relative.map(|relative| relative.root.clone().unwrap_or(relative)),
             is_gated: queue == 0
                 || predecessors.iter().any(|earlier| earlier.is_gated && earlier.status() == CL_QUEUED),
             lost_memory: OnceLock::new(),
@@ -135,6 +152,7 @@ impl Operation {
             label,
             context,
             site,
+            root: None,
             lost_memory: OnceLock::new(),
             progress: Mutex::new(progress),
             ..**last
@@ -152,6 +170,15 @@ impl Operation {
             progress.past = Past::union(predecessors.iter().map(|each| each.past()).chain([known, own]));
         }
         predecessors
+    }
+
+    pub fn add_predecessor(&self, earlier: Arc<Operation>) {
+        self.progress.lock().predecessors.push(earlier);
+    }
+
+    /// The operation that the host knows this one by.
+    pub fn of_host(&self) -> &Operation {
+        self.root.as_deref().unwrap_or(self)
     }
 
     pub fn status(&self) -> cl_int {
@@ -192,9 +219,12 @@ impl Label {
 
 impl fmt::Display for Operation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Label { number, queue, step, .. } = self.label;
+        let Label { number, queue, step, parent, .. } = self.label;
         if self.is_user_event() {
-            return write!(out, "user event #{number}");
+            return write!(out, "{} #{number}", self.label.name);
+        }
+        if let Some(parent) = parent {
+            return write!(out, "#{number} ({}, enqueued by #{parent})", self.label.kind());
         }
         let step = step.map(|step| format!(", step {step} of a command buffer")).unwrap_or_default();
         write!(out, "#{number} ({}{step}, queue {queue})", self.label.kind())
@@ -224,6 +254,8 @@ pub fn command_name(command_type: cl_command_type) -> &'static str {
         CL_COMMAND_MARKER => "marker",
         CL_COMMAND_BARRIER => "barrier",
         CL_COMMAND_USER => "user event",
+        CL_COMMAND_SEMAPHORE_SIGNAL_KHR => "semaphore signal",
+        CL_COMMAND_SEMAPHORE_WAIT_KHR => "semaphore wait",
         CL_COMMAND_SVM_FREE => "free SVM",
         CL_COMMAND_SVM_MEMCPY => "copy SVM",
         CL_COMMAND_SVM_MEMFILL => "fill SVM",

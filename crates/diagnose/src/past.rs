@@ -39,6 +39,10 @@ impl Past {
         Past { floor: self.floor, keys: Arc::new(std::iter::once(key..key + 1).collect()) }
     }
 
+    pub fn floor(&self) -> Past {
+        Past::up_to(self.floor)
+    }
+
     pub fn has(&self, operation: &Operation) -> bool {
         operation.label.number <= self.floor || self.keys.contains(operation.key)
     }

@@ -152,14 +152,15 @@ impl Shuffle {
 
     fn first_for(&self, demand: &Demand) -> Option<Ticket> {
         let is_needed = |operation| demand.awaited.as_ref().is_none_or(|(_, needed)| needed.has(operation));
+        let is_in_reach = |operation: &Operation| operation.of_host().label.number <= demand.horizon;
         let first = self
             .held
             .iter()
-            .find(|(ticket, (operation, _))| ticket.1 <= demand.horizon && is_needed(operation))?;
+            .find(|(_, (operation, _))| is_in_reach(operation) && is_needed(operation.of_host()))?;
         let mut passed = vec![*first.0];
         loop {
             let (rank, number) = passed[passed.len() - 1];
-            let rivals = self.rivals.of(number).filter(|rival| rival.label.number <= demand.horizon);
+            let rivals = self.rivals.of(number).filter(|rival| is_in_reach(rival));
             let defers = !rank.is_multiple_of(KEEP_TURN_PERIOD) && passed.len() < MOST_PASSED;
             match rivals.filter(|_| defers).find_map(|rival| self.step_towards(rival, &passed)) {
                 Some(next) => passed.push(next),

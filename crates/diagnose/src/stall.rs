@@ -10,7 +10,7 @@ use weftcl_host::os;
 use weftcl_runtime::sys::*;
 
 use super::finding::{Findings, Mistake};
-use super::operation::Operation;
+use super::operation::{Operation, command_name};
 use super::trace::Trace;
 use super::{ActivityKind, State, ThreadActivity, state};
 
@@ -201,7 +201,7 @@ impl Blockage {
             line.extend(operation.predecessors().into_iter().map(|earlier| (earlier, Some(found.len()))));
             found.push((operation, waiter));
         }
-        let cause = found.iter().position(|(operation, _)| operation.is_user_event())?;
+        let cause = found.iter().position(|(it, _)| it.is_user_event() && it.predecessors().is_empty())?;
         let indices = std::iter::successors(Some(cause), |&index| found[index].1);
         let mut chain: Vec<_> = indices.map(|index| found[index].0.clone()).collect();
         chain.reverse();
@@ -226,7 +226,11 @@ fn callbacks_to_come(with_callbacks: &[Arc<Operation>], stalled: &[Arc<Operation
 fn describe(subject: &str, chain: &[Arc<Operation>]) -> String {
     let hidden = SHOWN_LINKS..chain.len().saturating_sub(SHOWN_LINKS);
     let link = |(index, operation): (usize, &Arc<Operation>)| {
-        let state = if index + 1 == chain.len() { ", which has not been set" } else { "" };
+        let state = match index + 1 == chain.len() {
+            false => "",
+            true if operation.label.name == command_name(CL_COMMAND_USER) => ", which has not been set",
+            true => ", which nobody has enqueued",
+        };
         match index {
             0 => format!("\n  {subject} waits for {operation}{state}{}", operation.site.line()),
             _ if !hidden.contains(&index) => {

@@ -48,6 +48,8 @@ struct OpenSpan {
     predecessors: Vec<Arc<Operation>>,
     /// The track and the time.
     start: Option<(u64, u64)>,
+    /// The operation that takes over its track, to show the wait for its children.
+    sequel: Option<u64>,
     is_native: bool,
     remarks: Vec<String>,
 }
@@ -86,6 +88,10 @@ impl Trace {
                 self.ended(operation, status, start);
             }
         }
+    }
+
+    pub fn continues(&mut self, launch: &Operation, end: &Operation) {
+        self.active.entry(launch.label.number).or_default().sequel = Some(end.label.number);
     }
 
     pub fn launched(&mut self, operation: &Operation, launch: &Launch, is_watched: bool) {
@@ -136,9 +142,12 @@ impl Trace {
     fn ended(&mut self, operation: &Operation, status: cl_int, (track, start): (u64, u64)) {
         let (label, end) = (&operation.label, os::now().max(start + 2));
         let (process, number) = (FIRST_QUEUE + label.queue, label.number);
-        let OpenSpan { predecessors, is_native, remarks, .. } =
+        let OpenSpan { predecessors, sequel, is_native, remarks, .. } =
             self.active.remove(&number).unwrap_or_default();
-        self.free_tracks.entry(label.queue).or_default().insert(track);
+        match sequel {
+            Some(sequel) => self.active.entry(sequel).or_default().start = Some((track, end)),
+            None => _ = self.free_tracks.entry(label.queue).or_default().insert(track),
+        }
         operation.set_end(track, end);
 
         let mut details = json!({
@@ -154,8 +163,14 @@ impl Trace {
             details["native"] = is_native.into();
             details["remarks"] = remarks.into();
         }
-        if predecessors.iter().filter_map(|earlier| earlier.end()).any(|(_, time)| time > start + 2) {
+        let waits_for_children = operation.root.is_some() && label.parent.is_none();
+        if !waits_for_children
+            && predecessors.iter().filter_map(|earlier| earlier.end()).any(|(_, time)| time > start + 2)
+        {
             details["overlapped"] = true.into();
+        }
+        if let Some(parent) = label.parent {
+            details["parent"] = parent.into();
         }
         if let Some(step) = label.step {
             details["step"] = step.into();

@@ -1,7 +1,7 @@
 //! Atomic operations on a kernel's memory, for both tiers.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
 use parking_lot::Mutex;
 use weftcl_builtins::pointer;
@@ -116,4 +116,4 @@ macro_rules! atomic_words {
         }
     )*};
 }
-atomic_words!(u32: AtomicU32, u64: AtomicU64);
+atomic_words!(u16: AtomicU16, u32: AtomicU32, u64: AtomicU64);

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use weftcl_builtins::{Image, Region, ServiceContext};
+use weftcl_builtins::{DeviceQueues, Image, Region, ServiceContext};
+use weftcl_host::config::SYSTEM_SVM_HINT;
 use weftcl_host::demangled;
-use weftcl_ir::{AddressSpace, Op, SourceLine};
+use weftcl_ir::{AddressSpace, KernelRole, Op, SourceLine};
 use weftcl_plan::{Bound, Plan};
 
 use super::bindings::{Bindings, BoundObject};
@@ -115,7 +116,10 @@ impl Environment<'_> {
                 }
                 Bound::Unknown => self.describe_address(address),
             };
-            format!("{verb} {size} bytes {place}; the bytes not allowed {remedy}")
+            let is_foreign = region == Region::EMPTY
+                && bound.object().is_some_and(|it| matches!(self.reach_of(it), Reach::Allocations { .. }));
+            let hint = if is_foreign { format!("; {SYSTEM_SVM_HINT}") } else { String::new() };
+            format!("{verb} {size} bytes {place}; the bytes not allowed {remedy}{hint}")
         });
         inside.start as usize..inside.end as usize
     }
@@ -280,7 +284,10 @@ pub struct ServiceCaller<'a> {
 
 impl ServiceContext for ServiceCaller<'_> {
     fn image(&self, index: u64) -> Option<&Image> {
-        let Argument::Image(image) = self.environment.launch.arguments.get(index as usize)? else {
+        // A block has captured the index among the host's arguments, which follow its own.
+        let (launch, info) = (self.environment.launch, self.environment.launch.info());
+        let first = if info.role == KernelRole::Block { info.parameters.len() } else { 0 };
+        let Argument::Image(image) = launch.arguments.get(first..)?.get(index as usize)? else {
             return None;
         };
         Some(image)
@@ -309,5 +316,13 @@ impl ServiceContext for ServiceCaller<'_> {
         self.environment.report(kind, Some(index as usize), (self.fault_site)(lane), || {
             format!("{verb} outside the image in argument {index}")
         });
+    }
+
+    fn abort(&self, lane: usize, describe: &dyn Fn() -> String) {
+        self.environment.report(FaultKind::Abort, None, (self.fault_site)(lane), || printable(&describe()));
+    }
+
+    fn device_queues(&self) -> Option<&dyn DeviceQueues> {
+        self.environment.output.device_queues()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use weftcl_builtins::pointer;
 use weftcl_ir::KernelInfo;
 
 use crate::{Argument, Directory, Grid, LoadedProgram, NdRange};
@@ -22,5 +23,19 @@ impl Invocation<'_> {
     #[inline]
     pub fn info(&self) -> &KernelInfo {
         &self.program.module.kernels[self.kernel]
+    }
+
+    /// Writes to global memory for the launch, if it could have done that itself. Its memory must still be held.
+    pub fn write_global(&self, address: u64, bytes: &[u8]) -> bool {
+        let lease = self.directory.and_then(|directory| directory.lease(address));
+        let mut regions = (self.arguments.iter().filter_map(Argument::region))
+            .chain(self.program.variables.values().copied())
+            .chain(lease.as_ref().map(|lease| lease.region));
+        let is_allowed = regions.any(|region| region.allows(address, bytes.len() as u64, true));
+        if is_allowed {
+            // SAFETY: the launch may write these bytes.
+            unsafe { pointer::<u8>(address).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        }
+        is_allowed
     }
 }

@@ -1,8 +1,10 @@
 //! What one submission of a launch leaves behind, besides the memory it wrote.
 
 use std::fmt;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
+use weftcl_builtins::DeviceQueues;
 use weftcl_host::config::{Check, settings};
 use weftcl_ir::SourceLine;
 
@@ -30,6 +32,8 @@ pub enum FaultKind {
     /// A NaN or an infinity that was made from finite operands.
     NotFinite,
     Overflow,
+    /// The launch fails, as after an assertion.
+    Abort,
     /// Output of `printf` found no room.
     LostOutput,
     /// The race check has given up on the launch.
@@ -52,6 +56,7 @@ impl FaultKind {
             FaultKind::Unportable => "unportable",
             FaultKind::NotFinite => "not-finite",
             FaultKind::Overflow => "overflow",
+            FaultKind::Abort => "abort",
             FaultKind::LostOutput => "lost-output",
             FaultKind::Unchecked => "unchecked",
         }
@@ -103,7 +108,7 @@ impl Fault {
 
     fn check(&self) -> Option<Check> {
         match self.source.kind {
-            FaultKind::LostOutput => None,
+            FaultKind::Abort | FaultKind::LostOutput => None,
             FaultKind::Race | FaultKind::Unchecked => Some(Check::Races),
             FaultKind::Unwritten => Some(Check::Uninit),
             FaultKind::Unportable => Some(Check::Portability),
@@ -130,6 +135,7 @@ pub struct LaunchOutput {
     printed: Mutex<Vec<u8>>,
     faults: Mutex<Vec<Fault>>,
     footprint: Option<Box<Footprint>>,
+    device_queues: Option<Arc<dyn DeviceQueues>>,
 }
 
 impl LaunchOutput {
@@ -141,6 +147,14 @@ impl LaunchOutput {
     #[inline]
     pub fn footprint(&self) -> Option<&Footprint> {
         self.footprint.as_deref()
+    }
+
+    pub fn device_queues(&self) -> Option<&dyn DeviceQueues> {
+        self.device_queues.as_deref()
+    }
+
+    pub fn set_device_queues(&mut self, queues: Arc<dyn DeviceQueues>) {
+        self.device_queues = Some(queues);
     }
 
     /// Keeps the text of one `printf` in one piece, if there is room for it.

@@ -98,7 +98,7 @@ impl Search<'_> {
         let bytes = translate::translate(&module, &translate::Extras { is_for_checks, excerpts, portable })
             .map_err(failure)?;
         let mut has_changed = self.declare(hiding_names(&module).iter().map(String::as_str));
-        if !has_changed && self.attempt.omitted.is_none() {
+        if !has_changed && self.attempt.omitted.is_none() && self.job.options.cxx.is_none() {
             self.attempt.omitted = Omitted::find(&module, &self.job.texts(&read), self.job, &self.attempt)?;
             has_changed = self.attempt.omitted.is_some();
         }

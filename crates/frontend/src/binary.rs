@@ -24,13 +24,15 @@ pub enum BinaryKind {
 }
 
 /// One compiled source, or one module that the application gave.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Unit {
     pub spirv: Arc<[u8]>,
     pub specializations: Vec<(u32, u64)>,
     pub math: MathOptions,
     /// Local sizes must divide global sizes.
     pub uniform_groups: bool,
+    /// It was built with `-g`, so `enqueue_kernel` tells why it fails.
+    pub detailed_errors: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +67,14 @@ impl Binary {
         out.number(self.kind as u64);
         out.list(&self.units, |out, unit| {
             let MathOptions { fast, flushes_denormals, assumes_finite, rounds_division } = unit.math;
-            let flags = [fast, unit.uniform_groups, flushes_denormals, assumes_finite, rounds_division];
+            let flags = [
+                fast,
+                unit.uniform_groups,
+                flushes_denormals,
+                assumes_finite,
+                rounds_division,
+                unit.detailed_errors,
+            ];
             out.number((0..).zip(flags).map(|(bit, is_set)| u64::from(is_set) << bit).sum());
             out.list(&unit.specializations, |out, &(id, value)| {
                 out.number(id.into());
@@ -102,10 +111,10 @@ impl Binary {
             let specializations =
                 input.list(|input| Some((input.number()?.try_into().ok()?, input.number()?)))?;
             let spirv = input.bytes()?.into();
-            let [fast, uniform_groups, flushes_denormals, assumes_finite, rounds_division] =
+            let [fast, uniform_groups, flushes_denormals, assumes_finite, rounds_division, detailed_errors] =
                 std::array::from_fn(|bit| flags >> bit & 1 != 0);
             let math = MathOptions { fast, flushes_denormals, assumes_finite, rounds_division };
-            Some(Unit { spirv, specializations, math, uniform_groups })
+            Some(Unit { spirv, specializations, math, uniform_groups, detailed_errors })
         })?;
         input.0.is_empty().then_some(Binary { kind, units })
     }
@@ -174,6 +183,7 @@ mod tests {
             specializations: vec![(3, 9)],
             math: weftcl_spirv::MathOptions { fast: true, ..Default::default() },
             uniform_groups: false,
+            detailed_errors: true,
         };
         let binary = Binary { kind: BinaryKind::Library, units: vec![unit] };
         let bytes = binary.encode();

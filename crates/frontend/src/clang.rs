@@ -196,7 +196,12 @@ fn arguments(options: &Options) -> Vec<OsString> {
     words.push(format!("-D__OPENCL_VERSION__={}", number(profile().version)));
     let language = options.language_version();
     let (major, minor) = language.min((3, 0));
-    words.push(format!("-cl-std=CL{major}.{minor}"));
+    words.push(
+        options.cxx.map_or_else(|| format!("-cl-std=CL{major}.{minor}"), |name| format!("-cl-std={name}")),
+    );
+    if options.cxx.is_some() {
+        words.extend(["-fno-use-cxa-atexit", "-fno-threadsafe-statics"].map(Into::into));
+    }
     if language > (3, 0) {
         words.push(format!("-D__OPENCL_C_VERSION__={}", number(language)));
     }
@@ -206,6 +211,8 @@ fn arguments(options: &Options) -> Vec<OsString> {
         features::language_features()
             .filter(|name| major >= 2 || name.contains("_dot_product") || name.contains("_kernel_clock")),
     );
+    // C++ for OpenCL has no blocks.
+    names.retain(|&name| options.cxx.is_none() || name != "__opencl_c_device_enqueue");
     if major == 1 || !profile().offers("__opencl_c_generic_address_space") {
         words.push("-D__opencl_c_named_address_space_builtins=1".into());
     }

@@ -41,6 +41,7 @@ const EXTENSIONS: &[Versioned] = &[
     ("cl_khr_subgroup_shuffle", FIRST),
     ("cl_khr_subgroup_shuffle_relative", FIRST),
     ("cl_khr_subgroups", FIRST),
+    ("cl_ext_cxx_for_opencl", FIRST),
     ("cl_ext_float_atomics", FIRST),
     ("cl_intel_required_subgroup_size", FIRST),
     ("cl_intel_subgroups", FIRST),
@@ -65,6 +66,7 @@ const FEATURES: &[&str] = &[
     "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_all_devices",
     "__opencl_c_atomic_scope_device",
+    "__opencl_c_device_enqueue",
     "__opencl_c_ext_fp32_global_atomic_add",
     "__opencl_c_ext_fp32_global_atomic_min_max",
     "__opencl_c_ext_fp32_local_atomic_add",
@@ -82,6 +84,7 @@ const FEATURES: &[&str] = &[
     "__opencl_c_kernel_clock_scope_device",
     "__opencl_c_kernel_clock_scope_sub_group",
     "__opencl_c_kernel_clock_scope_work_group",
+    "__opencl_c_pipes",
     "__opencl_c_program_scope_global_variables",
     "__opencl_c_read_write_images",
     "__opencl_c_subgroups",
@@ -97,7 +100,7 @@ pub fn language_features() -> impl Iterator<Item = &'static str> {
     FEATURES.iter().copied().filter(|name| profile().offers(name))
 }
 
-/// The versions of OpenCL C that are reported. On the CPU 2.0 builds too, but lacks pipes and device-side enqueue.
+/// The versions of OpenCL C that are reported.
 pub fn languages() -> impl Iterator<Item = (u32, u32)> {
     LANGUAGES.into_iter().filter(|&language| profile().has_language(language))
 }

@@ -18,6 +18,8 @@ pub enum BuildStage {
 pub struct Options {
     /// The major and minor version of `-cl-std`.
     pub language: Option<(u32, u32)>,
+    /// Clang's name for the version of C++ for OpenCL. `language` is then the OpenCL C that it builds on.
+    pub cxx: Option<&'static str>,
     /// Flags that clang takes as they are.
     pub for_clang: Vec<String>,
     /// A `#define` or `#undef` line for each `-D` or `-U`.
@@ -86,13 +88,23 @@ impl Options {
                 _ if MATH_PERMISSIONS.contains(&&*name) || OTHER_HINTS.contains(&&*name) => {}
                 _ if stage == BuildStage::Link => return Err(invalid!("{name} is not a linker option")),
                 "-cl-uniform-work-group-size" => options.uniform_groups = true,
+                _ if name.to_ascii_uppercase().starts_with("-CL-STD=CLC++") => {
+                    if !profile().offers("cl_ext_cxx_for_opencl") {
+                        return Err(invalid!("{name} names a language that {} lacks", profile()));
+                    }
+                    (options.cxx, options.language) = match &name["-cl-std=CLC++".len()..] {
+                        "" | "1.0" => (Some("CLC++1.0"), Some((2, 0))),
+                        "2021" => (Some("CLC++2021"), Some((3, 0))),
+                        _ => return Err(invalid!("{name} names no known language")),
+                    };
+                }
                 _ if name.starts_with("-cl-std=") => {
                     let version = language(&name["-cl-std=".len()..])
                         .ok_or_else(|| invalid!("{name} names no known language"))?;
                     if profile().is_stand_in() && !profile().has_language(version) {
                         return Err(invalid!("{name} names a language that {} lacks", profile()));
                     }
-                    options.language = Some(version);
+                    (options.cxx, options.language) = (None, Some(version));
                 }
                 _ if ["-D", "-U", "-I"].iter().any(|flag| name.starts_with(flag)) => {
                     let value = if word.len() > 2 { Some(word[2..].to_vec()) } else { words.next() };

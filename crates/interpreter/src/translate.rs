@@ -329,7 +329,11 @@ impl Translator<'_> {
             Op::Atomic(kind) => {
                 (size, atomic) = (ty.bytes(), Some(AtomicOperation::new(kind, ty)));
                 values.resize(3, self.zero());
-                if size == 4 { atomic::atomic::<u32>() } else { atomic::atomic::<u64>() }
+                match size {
+                    2 => atomic::atomic::<u16>(),
+                    4 => atomic::atomic::<u32>(),
+                    _ => atomic::atomic::<u64>(),
+                }
             }
             Op::Store { .. } => with_word!(ty.bytes(), T => store::store::<T>()),
             _ => with_word!(ty.bytes(), T => load::load::<T>()),

@@ -1,6 +1,6 @@
 //! States what each operation reads and writes. Every pass and analysis derives its answers from this one table.
 
-use super::{Atomic, Op, PhaseOp, Probe, Service};
+use super::{AbortCause, Atomic, Op, PhaseOp, Probe, Service};
 
 /// How freely an instruction may be moved, merged or dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,8 +19,8 @@ pub enum MemoryUse {
     /// It touches no memory. It may still depend on the active lanes, or have to stay in its place.
     None(Effect),
     Access(MemoryAccess),
-    /// It reads strings at any of its operands.
-    Strings,
+    /// It may read or write wherever its operands point.
+    Indirect,
     /// It orders the accesses around it, or lets other work-items make theirs.
     Orders,
     /// It does whatever the called function does.
@@ -85,7 +85,12 @@ impl Op {
             Op::Service(Service::WriteImage) => access(image(None, 2, Some(3), 4), true, Plain),
             Op::Service(Service::ReadImageBytes) => access(image(None, 2, None, 3), false, Plain),
             Op::Service(Service::WriteImageBytes) => access(image(None, 2, None, 3), true, Plain),
-            Op::Service(Service::Printf) => MemoryUse::Strings,
+            Op::Service(
+                Service::Printf
+                | Service::Pipe(_)
+                | Service::Queue(_)
+                | Service::Abort(AbortCause::Assertion),
+            ) => MemoryUse::Indirect,
             Op::Fence | Op::Barrier | Op::Yield | Op::Regroup => MemoryUse::Orders,
             Op::Call(_) => MemoryUse::Call,
             Op::Arith(_)
@@ -98,7 +103,7 @@ impl Op {
             Op::Service(Service::SubGroup(_))
             | Op::Phase(PhaseOp::Restore(_))
             | Op::Probe(Probe::Unwritten | Probe::Read) => MemoryUse::None(Effect::Reads),
-            Op::Service(Service::Clock)
+            Op::Service(Service::Clock | Service::Abort(AbortCause::ArrayTooLong))
             | Op::Phase(PhaseOp::Keep(_) | PhaseOp::Suspend(_))
             | Op::Probe(_)
             | Op::Rare => MemoryUse::None(Effect::Writes),
@@ -117,7 +122,9 @@ impl Op {
             MemoryUse::Access(MemoryAccess { is_write: false, visibility: Visibility::Plain, .. }) => {
                 Effect::Reads
             }
-            MemoryUse::Access(_) | MemoryUse::Strings | MemoryUse::Orders | MemoryUse::Call => Effect::Writes,
+            MemoryUse::Access(_) | MemoryUse::Indirect | MemoryUse::Orders | MemoryUse::Call => {
+                Effect::Writes
+            }
         }
     }
 

@@ -32,6 +32,8 @@ pub struct Module {
     pub has_access_probes: bool,
     /// The work-items of a sub-group make their volatile accesses to local memory together, as a GPU's warp does.
     pub lanes_in_step: bool,
+    /// Some function uses a device-side queue or event.
+    pub uses_device_queues: bool,
     /// The names of the private variables that probes declare.
     pub names: Vec<String>,
     /// Only a program that is linked for the debugger has it.
@@ -70,9 +72,23 @@ pub struct Relocation {
 pub const SUB_GROUP_SIZES: [usize; 5] = [4, 8, 16, 32, 64];
 pub const DEFAULT_SUB_GROUP_SIZE: usize = 16;
 
+/// Who launches a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KernelRole {
+    /// The application.
+    Entry,
+    /// Another kernel. It takes a block's bytes as a struct, and then local memory.
+    Block,
+    /// The driver, once, when the program has been built.
+    Initializer,
+    /// The driver, once, when the program goes away.
+    Finalizer,
+}
+
 #[derive(Clone, Debug)]
 pub struct KernelInfo {
     pub name: String,
+    pub role: KernelRole,
     /// Takes the values that [`ParameterKind`] lists for each parameter, in order, and returns nothing.
     pub function: FunctionId,
     pub parameters: Vec<Parameter>,
@@ -94,6 +110,21 @@ pub struct Parameter {
     pub name: String,
     pub type_name: String,
     pub qualifiers: Qualifiers,
+    pub handle: Option<HandleKind>,
+}
+
+impl Parameter {
+    pub fn unnamed(kind: ParameterKind) -> Parameter {
+        let (name, type_name, qualifiers) = Default::default();
+        Parameter { kind, name, type_name, qualifiers, handle: None }
+    }
+}
+
+/// An object of the host, which a kernel receives as a global pointer or as a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HandleKind {
+    Pipe { is_write: bool },
+    Queue,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -31,7 +31,7 @@ pub enum Op {
     LoadElement(Slot),
     /// `(index: I32, T)`
     StoreElement(Slot),
-    /// Sequentially consistent, on an `I32` or `I64`. See [`Atomic`] for the operands.
+    /// Sequentially consistent, on 16, 32 or 64 bits. An update needs at least 32. See [`Atomic`] for the operands.
     Atomic(Atomic),
     /// Orders this work-item's memory accesses for other work-groups and the host.
     Fence,

@@ -25,6 +25,91 @@ pub enum Service {
     WriteImageBytes,
     /// `() -> I64`: the nanoseconds that profiling counts.
     Clock,
+    Pipe(PipeOp),
+    Queue(QueueOp),
+    /// Makes the launch fail. The work-item goes on.
+    Abort(AbortCause),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
+pub enum AbortCause {
+    /// `(condition: I64, file: I64, line: I32)`: the first two are strings.
+    Assertion,
+    /// `()`: a private array of run-time length found no room.
+    ArrayTooLong,
+}
+
+/// The first operand is the address of a pipe, which [`pipe_layout`] describes. A *reservation* is an `I64` with its
+/// number of packets in the high half and the place of the first in the low half. One that has failed is zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
+pub enum PipeOp {
+    /// `(pipe, packets: I32) -> I64`
+    Reserve { is_write: bool },
+    /// `(pipe, reservation)`
+    Commit { is_write: bool },
+    /// `(pipe) -> I32`: the packets that it holds.
+    Count,
+}
+
+/// The offsets in a pipe's memory. Writers and readers each have a cache line for their counters.
+pub mod pipe_layout {
+    /// An `I32`: the most packets that it holds.
+    pub const CAPACITY: u64 = 0;
+    pub const WRITERS: u64 = 64;
+    pub const READERS: u64 = 192;
+    pub const PACKETS: u64 = 256;
+}
+
+/// Queues and events are `I64` handles. A *range* is an `I32` for its dimensions, then three `I64` each for the offset,
+/// the global size and the local size. A *wait list* is an `I32` count and an address. A *kernel* is an `I32` index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
+pub enum QueueOp {
+    /// `() -> I64`
+    DefaultQueue,
+    /// `(queue, wait list, wants_event: Bool) -> (status: I32, event)`
+    EnqueueMarker,
+    /// The same, with these operands after the marker's: `(kernel, range, block: I64, size: I32, local_size: I64...)`.
+    EnqueueKernel,
+    /// `(kernel, range) -> I32`: the work-items in a group of that range, or the most if it has no dimensions.
+    GroupSize,
+    /// `() -> I64`
+    CreateUserEvent,
+    /// `(event)`
+    RetainEvent,
+    ReleaseEvent,
+    /// `(event) -> Bool`
+    IsValidEvent,
+    /// `(event, status: I32)`
+    SetUserEventStatus,
+    /// `(event, address)`
+    CaptureProfiling,
+}
+
+impl QueueOp {
+    /// The operands of a range.
+    pub const RANGE: usize = 10;
+
+    fn accepts(self, operands: &[Type], results: &[Type]) -> bool {
+        use QueueOp::*;
+        use Type::{Bool, I32, I64};
+        let are_words = |types: &[Type]| types.iter().all(|&ty| ty == I64);
+        let is_range =
+            |types: &[Type]| types.len() == Self::RANGE && types[0] == I32 && are_words(&types[1..]);
+        match (self, operands, results) {
+            (EnqueueKernel, [I64, I32, I64, Bool, I32, rest @ ..], [I32, I64]) => {
+                matches!(rest.split_at_checked(Self::RANGE),
+                    Some((range, [I64, I32, locals @ ..])) if is_range(range) && are_words(locals))
+            }
+            (GroupSize, [I32, range @ ..], [I32]) => is_range(range),
+            (EnqueueMarker, [I64, I32, I64, Bool], [I32, I64])
+            | (DefaultQueue | CreateUserEvent, [], [I64])
+            | (RetainEvent | ReleaseEvent, [I64], [])
+            | (IsValidEvent, [I64], [Bool])
+            | (SetUserEventStatus, [I64, I32], [])
+            | (CaptureProfiling, [I64, I64], []) => true,
+            _ => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, FromText, Serialize, Deserialize)]
@@ -110,7 +195,13 @@ impl Service {
             (Service::ImageQuery(query), [I64], [I32]) => !matches!(query, ImageQuery::Extent(3..)),
             (Service::ReadImageBytes, [I64, I32, I32], [data])
             | (Service::WriteImageBytes, [I64, I32, I32, data], []) => *data != Bool,
-            (Service::Clock, [], [I64]) => true,
+            (Service::Queue(operation), ..) => operation.accepts(operands, results),
+            (Service::Clock, [], [I64])
+            | (Service::Pipe(PipeOp::Reserve { .. }), [I64, I32], [I64])
+            | (Service::Pipe(PipeOp::Commit { .. }), [I64, I64], [])
+            | (Service::Pipe(PipeOp::Count), [I64], [I32])
+            | (Service::Abort(AbortCause::Assertion), [I64, I64, I32], [])
+            | (Service::Abort(AbortCause::ArrayTooLong), [], []) => true,
             _ => false,
         }
     }

@@ -203,5 +203,8 @@ fn is_valid_atomic(atomic: Atomic, operands: &[Type], ty: Type) -> bool {
         Atomic::Update(Add | Sub | And | Or | Xor | UMin | UMax | SMin | SMax) => (1, ty.is_integer()),
         Atomic::Update(op) => (1, ty.is_float() && matches!(op, FAdd | FMin | FMax)),
     };
-    fits && ty.bytes() >= 4 && operands.len() == count && operands.iter().all(|&operand| operand == ty)
+    let least_bytes = if matches!(atomic, Atomic::Update(_)) { 4 } else { 2 };
+    fits && ty.bytes() >= least_bytes
+        && operands.len() == count
+        && operands.iter().all(|&operand| operand == ty)
 }

@@ -92,6 +92,10 @@ pub struct KernelTraits {
     /// Asks for its local id, group id or the like.
     pub observes_groups: bool,
     pub prints: bool,
+    /// Uses device-side queues or events.
+    pub enqueues: bool,
+    /// Does that, uses a pipe, or may make its launch fail.
+    pub acts_outside_memory: bool,
     pub flushes_denormals: bool,
     /// Has atomic or volatile reads.
     pub polls_memory: bool,
@@ -215,6 +219,10 @@ impl Plan {
                     Op::WorkItem(query) => traits.observes_groups |= query.observes_groups(),
                     Op::Service(Service::SubGroup(_)) | Op::Regroup => traits.uses_sub_groups = true,
                     Op::Service(Service::Printf) => traits.prints = true,
+                    Op::Service(Service::Queue(_)) => {
+                        (traits.enqueues, traits.acts_outside_memory) = (true, true)
+                    }
+                    Op::Service(Service::Pipe(_) | Service::Abort(_)) => traits.acts_outside_memory = true,
                     op if op.image_access().is_some_and(|(_, is_write)| is_write) => writes_images = true,
                     Op::Service(Service::PointsInto(_)) => must_stay_local = true,
                     Op::GlobalAddress(global) => {
@@ -240,7 +248,11 @@ impl Plan {
         }
         traits.uses_local_memory =
             has_local_arguments || self.variables.iter().any(|it| it.local_offset.is_some());
-        traits.can_be_undone = !(traits.polls_memory || traits.prints || has_volatile_store || writes_images);
+        traits.can_be_undone = !(traits.polls_memory
+            || traits.prints
+            || traits.acts_outside_memory
+            || has_volatile_store
+            || writes_images);
         traits.uses_sub_groups |=
             optimizer.module.lanes_in_step && has_volatile_store && traits.uses_local_memory;
         traits.has_single_item_form = optimizer.options.optimize

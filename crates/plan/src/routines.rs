@@ -36,7 +36,7 @@ impl Routine {
         let origins = Origins::new(&self.function, &self.schedule.cfg);
         self.function.all_insts().any(|inst| match inst.op {
             Op::Service(Service::PointsInto(_)) => true,
-            op if op.memory_use() == MemoryUse::Strings => true,
+            op if op.memory_use() == MemoryUse::Indirect => true,
             op => op.has_address() && self.resolve(origins.of(inst.args[0])) == Origin::Unknown,
         })
     }

@@ -54,7 +54,7 @@ const NEEDED: [&str; 6] = [
 
 /// OpenCL C 2.0 has these without saying so.
 const FEATURES_OF_2_0: &str = "3d_image_writes atomic_order_acq_rel atomic_order_seq_cst atomic_scope_device \
-    atomic_scope_all_devices generic_address_space program_scope_global_variables read_write_images \
+    atomic_scope_all_devices device_enqueue generic_address_space pipes program_scope_global_variables read_write_images \
     work_group_collective_functions";
 
 #[derive(Clone, Debug)]
@@ -113,8 +113,12 @@ fn version_in(text: &str) -> Option<(u32, u32)> {
 
 impl DeviceProfile {
     fn cpu() -> DeviceProfile {
-        let fields =
-            file::device_in(CPU, None).and_then(|fields| DeviceProfile::new(None, &[&fields], |_| {}));
+        let add_system_svm = |answers: &mut Answers| {
+            let added = if settings().system_svm { limits::FINE_GRAIN_SYSTEM } else { 0 };
+            answers.adjust("CL_DEVICE_SVM_CAPABILITIES", |bits| bits | added);
+        };
+        let fields = file::device_in(CPU, None)
+            .and_then(|fields| DeviceProfile::new(None, &[&fields], add_system_svm));
         fields.expect("the CPU's profile is valid")
     }
 

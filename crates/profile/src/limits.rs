@@ -2,6 +2,9 @@
 
 use crate::Answers;
 
+/// A bit of `CL_DEVICE_SVM_CAPABILITIES`.
+pub(crate) const FINE_GRAIN_SYSTEM: u64 = 1 << 2;
+
 /// The CPU refuses only what it cannot do, so it has `usize::MAX` for limits that it merely reports.
 #[derive(Clone, Debug)]
 pub struct Limits {
@@ -26,6 +29,10 @@ pub struct Limits {
     /// In pixels, for an image that is made from a buffer.
     pub pitch_alignment: usize,
     pub has_non_uniform_groups: bool,
+    /// Kernels may reach all of the host's memory.
+    pub has_system_svm: bool,
+    pub pipe_arguments: usize,
+    pub device_events: usize,
 }
 
 impl Limits {
@@ -53,6 +60,9 @@ impl Limits {
             image_buffer_pixels: size("IMAGE_MAX_BUFFER_SIZE"),
             pitch_alignment: size("IMAGE_PITCH_ALIGNMENT").max(1),
             has_non_uniform_groups: size("NON_UNIFORM_WORK_GROUP_SUPPORT") != 0,
+            has_system_svm: answers.number("CL_DEVICE_SVM_CAPABILITIES") & FINE_GRAIN_SYSTEM != 0,
+            pipe_arguments: strict("MAX_PIPE_ARGS"),
+            device_events: size("MAX_ON_DEVICE_EVENTS"),
         }
     }
 }

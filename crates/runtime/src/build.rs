@@ -10,6 +10,7 @@ use weftcl_host::os;
 use weftcl_host::toolchain::Failure;
 use weftcl_spirv as spirv;
 
+use super::built::Built;
 use super::observer::{Activity, span};
 use crate::sys::*;
 use crate::{Result, error};
@@ -19,12 +20,6 @@ pub type StepResult<T> = std::result::Result<T, Failure>;
 
 /// The most memory that loading a program takes, for each byte of its SPIR-V.
 const ROOM_PER_BYTE: usize = 32;
-
-pub struct Built {
-    pub executable: Executable,
-    pub uniform_groups: bool,
-    pub wants_argument_info: bool,
-}
 
 #[derive(Clone)]
 pub struct Product {
@@ -102,13 +97,13 @@ fn load(binary: Binary, options: &Options) -> StepResult<Product> {
     crate::limits::check_program(&module)
         .map_err(|problem| Failure::Refused(format!("error: {problem}\n")))?;
     let executable = Executable::new(module).map_err(|problem| Failure::Shortage(problem.0))?;
-    let uniform_groups = binary.units.iter().any(|unit| unit.uniform_groups);
+    let built = Built::new(executable, &binary, options.argument_info)
+        .map_err(|problem| Failure::Refused(format!("error: a constructor failed: {problem}\n")))?;
     if let Some(overseer) =
         timer.or_else(|| weftcl_debugger::overseer(&binary)).or_else(|| weftcl_capture::overseer(&binary))
     {
-        executable.hand_to(&overseer);
+        built.executable.hand_to(&overseer);
     }
-    let built = Built { executable, uniform_groups, wants_argument_info: options.argument_info };
     Ok(Product { binary, built: Some(Arc::new(built)) })
 }
 

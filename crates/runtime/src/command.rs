@@ -164,12 +164,13 @@ impl Task {
     fn job_with(
         command: Command,
         queue: &Arc<Queue>,
-        outcome: Outcome,
+        mut outcome: Outcome,
         record: Option<Record>,
     ) -> Option<Arc<Job<Task>>> {
         if matches!(command.action, Action::Nothing) && command.held.is_empty() {
             return None;
         }
+        command.held.member.iter().for_each(|member| outcome.set_device_queues(member.clone()));
         Some(Job::new(Task { command, queue: queue.clone(), outcome, failure: OnceLock::new(), record }))
     }
 
@@ -264,6 +265,9 @@ impl Work for Task {
                 observer.ran(record, &self.command, self.outcome.footprint(), &faults);
                 Ok(())
             });
+        }
+        if let Some(member) = &self.command.held.member {
+            self.attempt(|| member.submit_requests());
         }
         if !faults.is_empty() && super::faults::settle(&faults, &self.queue, self.record.as_ref()) {
             return CL_OUT_OF_RESOURCES;

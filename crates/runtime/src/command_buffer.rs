@@ -46,6 +46,11 @@ impl Dispatch {
     fn command(&mut self) -> Result<Command> {
         let code = self.kernel.on(&self.device)?;
         let range = code.range(&self.geometry)?;
+        ensure!(
+            !code.code.enqueues(),
+            CL_INVALID_OPERATION,
+            "a command buffer cannot hold a kernel that enqueues others"
+        );
         if self.updatable & CL_MUTABLE_DISPATCH_ARGUMENTS_KHR != 0 && !self.arguments.are_all_set() {
             return Ok(Command::marker());
         }

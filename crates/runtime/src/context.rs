@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::allocation::PagePool;
-use super::{AllocationTable, Custodian, Destructors, Device, Identity, callbacks};
+use super::{AllocationTable, Custodian, Destructors, Device, Identity, QueueRegistry, callbacks};
 
 type Notify = Box<dyn Fn(&str) + Send + Sync>;
 
@@ -15,14 +15,25 @@ pub struct Context {
     pub properties: Vec<u64>,
     pub allocations: Arc<AllocationTable>,
     pub pool: Arc<PagePool>,
+    pub device_queues: QueueRegistry,
     pub(super) custodian: Custodian,
     notify: Option<Notify>,
 }
 
 impl Context {
     pub fn new(devices: Vec<Arc<Device>>, properties: Vec<u64>, notify: Option<Notify>) -> Context {
-        let (identity, destructors, allocations, pool, custodian) = Default::default();
-        Context { identity, destructors, devices, properties, allocations, pool, custodian, notify }
+        let (identity, destructors, allocations, pool, device_queues, custodian) = Default::default();
+        Context {
+            identity,
+            destructors,
+            devices,
+            properties,
+            allocations,
+            pool,
+            device_queues,
+            custodian,
+            notify,
+        }
     }
 
     /// A blocking call is about to return.

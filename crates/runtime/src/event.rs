@@ -9,11 +9,22 @@ use weftcl_host::os;
 use weftcl_scheduler::{Dependency, NodeId, SkipCause};
 
 use super::observer::{Activity, Observer, Record, Submission, observer, span};
+use super::watcher::Watcher;
 use super::{Command, Context, GraphEditor, Identity, Queue, callbacks, waiting};
 use crate::sys::*;
 use crate::{Result, ensure, scheduler};
 
 type StatusCallback = Box<dyn FnOnce(&Arc<Event>, cl_int) + Send>;
+type Callbacks = SmallVec<[(Trigger, StatusCallback); 1]>;
+
+/// When a callback is made.
+#[derive(Clone, Copy, PartialEq)]
+enum Trigger {
+    /// On the thread for callbacks, once the status is this or later.
+    Status(cl_int),
+    /// At the end, under the scheduler's lock.
+    BeforeSuccessors,
+}
 
 enum EventSource {
     Command(Arc<Queue>),
@@ -36,7 +47,9 @@ pub struct Event {
     is_timed: OnceLock<Arc<AtomicBool>>,
     /// A user event gets its node when something first waits for it.
     node: OnceLock<NodeId>,
-    callbacks: Mutex<SmallVec<[(cl_int, StatusCallback); 1]>>,
+    callbacks: Mutex<Callbacks>,
+    /// When the own work of a launch that enqueues others ended, and with which status.
+    own_end: OnceLock<(u64, cl_int)>,
     record: OnceLock<Record>,
 }
 
@@ -52,6 +65,7 @@ impl Event {
             is_timed: OnceLock::new(),
             node: OnceLock::new(),
             callbacks: Mutex::default(),
+            own_end: OnceLock::new(),
             record: OnceLock::new(),
         };
         event.stamp(status);
@@ -66,13 +80,14 @@ impl Event {
         Event::new(EventSource::SeveralQueues(owner.clone()), command_type, CL_QUEUED)
     }
 
-    pub fn for_user(context: Arc<Context>) -> Arc<Event> {
-        let event = Event::new(EventSource::User(context), CL_COMMAND_USER, CL_SUBMITTED);
+    /// A user event, or one that stands in for a command which has yet to be enqueued.
+    pub fn outside_queues(context: Arc<Context>, command_type: cl_command_type) -> Arc<Event> {
+        let event = Event::new(EventSource::User(context), command_type, CL_SUBMITTED);
         if let Some(observer) = observer() {
             event.attach_record(observer.submitted(Submission {
                 context: event.context(),
                 queue: None,
-                command_type: CL_COMMAND_USER,
+                command_type,
                 command: &Command::marker(),
                 step: None,
                 event: None,
@@ -80,6 +95,7 @@ impl Event {
                 is_blocking: false,
                 wait_list: &[],
                 after: Vec::new(),
+                kinship: None,
             }));
         }
         event
@@ -146,6 +162,19 @@ impl Event {
         Ok(self.times[status as usize].load(Ordering::Relaxed))
     }
 
+    /// When the command's own work ended, which may be before its children did.
+    pub fn own_end(&self) -> Result<u64> {
+        self.time_of(CL_COMPLETE).map(|complete| self.own_end.get().map_or(complete, |&(time, _)| time))
+    }
+
+    pub(super) fn end_own_work(&self, status: cl_int) {
+        self.own_end.get_or_init(|| (os::now(), status));
+    }
+
+    pub(super) fn own_failure(&self) -> Option<cl_int> {
+        self.own_end.get().map(|&(_, status)| status).filter(|&status| status < CL_COMPLETE)
+    }
+
     pub(super) fn set_when_timed(&self, flag: Arc<AtomicBool>) {
         self.is_timed.get_or_init(|| flag);
     }
@@ -167,11 +196,21 @@ impl Event {
             return;
         }
         for (trigger, callback) in std::mem::take(&mut *callbacks) {
-            if status <= trigger {
-                self.call(callback, trigger, status);
-            } else {
-                callbacks.push((trigger, callback));
-            }
+            self.call_or_keep(callback, trigger, status, &mut callbacks);
+        }
+    }
+
+    fn call_or_keep(
+        self: &Arc<Event>,
+        callback: StatusCallback,
+        trigger: Trigger,
+        status: cl_int,
+        kept: &mut Callbacks,
+    ) {
+        match trigger {
+            Trigger::Status(trigger) if status <= trigger => self.call(callback, trigger, status),
+            Trigger::BeforeSuccessors if status <= CL_COMPLETE => callback(self, status),
+            _ => kept.push((trigger, callback)),
         }
     }
 
@@ -190,11 +229,32 @@ impl Event {
     /// Calls back once, when the status is `trigger` or later.
     pub fn on_status(self: &Arc<Event>, trigger: cl_int, callback: StatusCallback) {
         self.observed().inspect(|(observer, record)| observer.will_call_back(record));
-        let mut callbacks = self.callbacks.lock();
-        match self.status() {
-            status if status <= trigger => self.call(callback, trigger, status),
-            _ => callbacks.push((trigger, callback)),
-        }
+        let callbacks = &mut self.callbacks.lock();
+        self.call_or_keep(callback, Trigger::Status(trigger), self.status(), callbacks);
+    }
+
+    /// Calls a short function of the driver when the command has ended, before any that waits for it can run.
+    pub(super) fn before_successors(self: &Arc<Event>, callback: StatusCallback) {
+        let callbacks = &mut self.callbacks.lock();
+        self.call_or_keep(callback, Trigger::BeforeSuccessors, self.status(), callbacks);
+    }
+
+    pub(super) fn report_and_advance(self: &Arc<Event>, status: cl_int) {
+        self.observed().inspect(|(observer, record)| observer.reached(record, status));
+        self.advance(status);
+    }
+
+    /// Makes an event that belongs to no queue end when another does.
+    pub(super) fn end_with(self: &Arc<Event>, cause: &Event) {
+        scheduler().edit(|graph| {
+            self.observed()
+                .zip(cause.record())
+                .inspect(|((observer, own), cause)| observer.follows(own, cause));
+            let relay = graph.add(None, Some(Watcher::Relay(self.clone())));
+            cause.precede(graph, relay);
+            self.attach_late(graph, relay);
+            graph.start(relay);
+        });
     }
 
     pub fn set_user_status(self: &Arc<Event>, status: cl_int) -> Result<()> {
@@ -204,8 +264,7 @@ impl Event {
                 CL_INVALID_OPERATION,
                 "the user event's status was set before"
             );
-            self.observed().inspect(|(observer, record)| observer.reached(record, status));
-            self.advance(status);
+            self.report_and_advance(status);
             if let Some(&node) = self.node.get() {
                 if status < 0 {
                     graph.skip(node, SkipCause::Cancelled);
@@ -218,6 +277,15 @@ impl Event {
 
     pub(super) fn attach(&self, node: NodeId) {
         self.node.get_or_init(|| node);
+    }
+
+    /// The same, for an event that something may be waiting for already.
+    pub(super) fn attach_late(&self, graph: &mut GraphEditor<'_>, node: NodeId) {
+        let awaited = *self.node.get_or_init(|| node);
+        if awaited != node {
+            graph.link(node, awaited, Dependency::Result);
+            graph.start(awaited);
+        }
     }
 
     /// Makes `node` wait for this event, and fail if it does.

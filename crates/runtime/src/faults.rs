@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use weftcl_exec::{Fault, FaultSource};
+use weftcl_exec::{Fault, FaultKind, FaultSource};
 use weftcl_host::config::{Check, warn};
 use weftcl_host::os::PerProcess;
 
@@ -21,7 +21,9 @@ pub fn settle(faults: &[Fault], queue: &Queue, record: Option<&Record>) -> bool 
         }
     }
     let is_excused = |fault| observer().zip(record).is_some_and(|(it, record)| it.excuses(record, fault));
-    let fatal = faults.iter().find(|&fault| fault.finding() == Some(Check::Memory) && !is_excused(fault));
+    let fatal = faults.iter().find(|&fault| {
+        fault.source.kind == FaultKind::Abort || fault.finding() == Some(Check::Memory) && !is_excused(fault)
+    });
     fatal
         .inspect(|fault| queue.failure.note(&format!("an earlier command of the queue failed: {fault}")))
         .is_some()

@@ -6,7 +6,6 @@ use weftcl_builtins::Region;
 use weftcl_device::{Fusion, Launch};
 
 use super::operands::Held;
-use super::overlap::chunk_bytes;
 use super::{Action, Command, Memory, Queue};
 
 impl Command {
@@ -16,7 +15,9 @@ impl Command {
 
     /// Whatever keeps a command out of chains also keeps it from being fused.
     pub(super) fn may_fuse(&self, queue: &Queue) -> bool {
-        self.launch().is_some_and(Launch::may_fuse) && chunk_bytes(queue).is_ok()
+        self.launch().is_some_and(Launch::may_fuse)
+            && self.held.program.is_none()
+            && self.chunk_bytes(queue).is_ok()
     }
 
     /// Gives one command for the first so many of these.

@@ -1,5 +1,6 @@
 //! The sizes of a launch.
 
+use weftcl_device::DeviceKernel;
 use weftcl_exec::NdRange;
 use weftcl_profile::profile;
 
@@ -18,8 +19,16 @@ pub struct Geometry {
 
 impl KernelCode {
     /// Checks a geometry, and chooses the local size if it has none.
+    #[inline]
     pub fn range(&self, geometry: &Geometry) -> Result<NdRange> {
-        let Geometry { dimensions, offset, global, local } = *geometry;
+        geometry.range(&self.code, self.built.uniform_groups)
+    }
+}
+
+impl Geometry {
+    /// With `uniform_groups`, local sizes must divide global sizes.
+    pub(super) fn range(&self, code: &DeviceKernel, uniform_groups: bool) -> Result<NdRange> {
+        let Geometry { dimensions, offset, global, local } = *self;
         let product = |sizes: [usize; 3]| sizes.into_iter().try_fold(1, usize::checked_mul);
         ensure!(
             product(global).is_some(),
@@ -33,17 +42,17 @@ impl KernelCode {
             "the offset {offset:?} plus the global size {global:?} overflows"
         );
 
-        let required = self.code.info().required_group_size;
+        let required = code.info().required_group_size;
         let mut range = NdRange { dimensions, offset, global, local: [1; 3] };
-        let sub_groups = self.code.info().required_sub_groups;
-        let implied = || sub_groups.map(|_| self.code.suggest_local_size(&range));
+        let sub_groups = code.info().required_sub_groups;
+        let implied = || sub_groups.map(|_| code.suggest_local_size(&range));
         let Some(local) = local.or(required).or_else(implied) else {
             if !global.contains(&0) {
-                range.local = self.code.suggest_local_size(&range);
+                range.local = code.suggest_local_size(&range);
             }
             return Ok(range);
         };
-        let (limit, limits) = (self.code.max_group_size(), &profile().limits);
+        let (limit, limits) = (code.max_group_size(), &profile().limits);
         ensure!(
             required.is_none_or(|required| required == local),
             CL_INVALID_WORK_GROUP_SIZE,
@@ -67,7 +76,7 @@ impl KernelCode {
             sub_groups.is_none_or(|count| local
                 .iter()
                 .product::<usize>()
-                .div_ceil(self.code.info().sub_group_size)
+                .div_ceil(code.info().sub_group_size)
                 == count),
             CL_INVALID_WORK_GROUP_SIZE,
             "the local size {local:?} does not make the {} sub-groups that the kernel requires",
@@ -81,7 +90,7 @@ impl KernelCode {
             profile()
         );
         ensure!(
-            is_uniform || !self.uniform_groups,
+            is_uniform || !uniform_groups,
             CL_INVALID_WORK_GROUP_SIZE,
             "the local size {local:?} does not divide the global size {global:?}, as it must unless the program is built with -cl-std=CL2.0 or later"
         );

@@ -8,16 +8,17 @@ use weftcl_builtins::{Image, Region};
 use weftcl_device as device;
 use weftcl_device::Launch;
 use weftcl_exec::{Argument, Directory, NdRange, Reach};
-use weftcl_host::config::settings;
+use weftcl_host::config::{SYSTEM_SVM_HINT, settings};
 use weftcl_ir::KernelInfo;
 use weftcl_profile::profile;
 
+use super::built::Built;
 use super::operands::Held;
 use super::program::Attachment;
 use super::table::Owner;
 use super::{Action, Command, Device, Identity, Memory, Program};
 use crate::sys::*;
-use crate::{Result, bail, error, limits, portability};
+use crate::{Result, bail, error, limits, portability, system_memory};
 
 /// An argument. A kernel does not keep memory objects alive; a launch does.
 #[derive(Clone)]
@@ -112,8 +113,7 @@ impl Arguments {
 pub struct KernelCode {
     pub(super) device: Arc<Device>,
     pub code: Arc<device::DeviceKernel>,
-    /// Local sizes must divide global sizes.
-    pub(super) uniform_groups: bool,
+    pub(super) built: Arc<Built>,
     pub has_argument_info: bool,
 }
 
@@ -178,7 +178,7 @@ impl Kernel {
                 ArgumentValue::Address { address: 0, .. } => {}
                 ArgumentValue::Address { address, rule: PointerRule::NotSvm, .. } => bail!(
                     CL_INVALID_OPERATION,
-                    "argument {index} of {name} is {address:#x}, which is not from clSVMAlloc in this context, and the device has no system SVM"
+                    "argument {index} of {name} is {address:#x}, which is not from clSVMAlloc in this context; {SYSTEM_SVM_HINT}"
                 ),
                 ArgumentValue::Address { address, rule, region } => {
                     let (found, owner) = self.program.context.allocations.target_of(*address).unzip();
@@ -186,7 +186,8 @@ impl Kernel {
                         return Err(gone());
                     }
                     owner.into_iter().for_each(|owner| held.add(owner));
-                    let found = found.unwrap_or(Region::EMPTY);
+                    let found =
+                        found.or_else(|| system_memory::mapping_at(*address)).unwrap_or(Region::EMPTY);
                     if std::mem::replace(region, found) != found {
                         *have_changed = true;
                     }
@@ -205,11 +206,12 @@ impl Kernel {
     /// Captures the arguments as they are now.
     pub fn launch(
         &self,
-        KernelCode { code, .. }: &KernelCode,
+        KernelCode { code, built, .. }: &KernelCode,
         arguments: &mut Arguments,
         range: NdRange,
     ) -> Result<Command> {
-        let held = self.hold(arguments)?;
+        let mut held = self.hold(arguments)?;
+        held.program = built.outlives_launches.then(|| built.clone());
         let is_same = |last: &Launch| *last.range() == range && Arc::ptr_eq(last.kernel(), code);
         if let Some(last) =
             arguments.last_launch.as_ref().filter(|last| !arguments.have_changed && is_same(last))

@@ -2,7 +2,7 @@
 
 use weftcl_device::DeviceKernel;
 use weftcl_exec::Argument;
-use weftcl_ir::{AddressSpace, ImageAccess, KernelInfo, Module, ParameterKind};
+use weftcl_ir::{AddressSpace, HandleKind, ImageAccess, KernelInfo, Module, ParameterKind};
 use weftcl_profile::profile;
 
 use crate::sys::CL_OUT_OF_RESOURCES;
@@ -24,6 +24,9 @@ pub fn check_program(module: &Module) -> std::result::Result<(), String> {
     within("the program", constants, "bytes of constant memory", limits.constant_bytes)?;
     let largest = sizes_in(AddressSpace::Global).max().unwrap_or(0);
     within("the program", largest, "bytes for a global variable", limits.variable_bytes)?;
+    if module.uses_device_queues && !profile().offers("__opencl_c_device_enqueue") {
+        return Err(format!("the program needs device-side queues, and {} has none", profile()));
+    }
     module.kernels.iter().try_for_each(check_parameters)
 }
 
@@ -42,6 +45,13 @@ fn check_parameters(kernel: &KernelInfo) -> std::result::Result<(), String> {
         kinds().filter(|&kind| *kind == ParameterKind::Sampler).count(),
         "samplers",
         limits.samplers,
+    )?;
+    let pipes = kernel.parameters.iter().filter(|it| matches!(it.handle, Some(HandleKind::Pipe { .. })));
+    within(
+        name,
+        pipes.count(),
+        "pipes",
+        if profile().offers("__opencl_c_pipes") { limits.pipe_arguments } else { 0 },
     )?;
     let accesses = [
         (ImageAccess::ReadOnly, "read-only images"),

@@ -1,4 +1,4 @@
-//! Memory objects: buffers, sub-buffers and images. Host and device share one copy of each, unless the profile
+//! Memory objects: buffers, sub-buffers, images and pipes. Host and device share one copy of each, unless the profile
 //! has separate memory.
 
 use std::sync::Arc;
@@ -18,7 +18,8 @@ use super::custody::Custody;
 use super::host_copy::HostCopy;
 use super::observer::{Contents, Hazard, Storage, bytes_at, observer};
 use super::{
-    ALIGNMENT, Allocation, BoxOrigin, Context, Destructors, IMAGE_TYPES, Identity, ImageLayout, SharedMemory,
+    ALIGNMENT, Allocation, BoxOrigin, Context, Destructors, IMAGE_TYPES, Identity, ImageLayout, PipeShape,
+    SharedMemory,
 };
 use crate::sys::*;
 use crate::{Result, error};
@@ -88,6 +89,7 @@ pub struct Memory {
     /// As the application gave them.
     pub properties: Vec<u64>,
     pub image: Option<ImageLayout>,
+    pub pipe: Option<PipeShape>,
     address: usize,
     size: usize,
     /// The open maps, by the address that each has returned.
@@ -156,6 +158,7 @@ impl Memory {
             flags,
             properties: Vec::new(),
             image,
+            pipe: None,
             size,
             mappings: Mutex::default(),
             custody: OnceCell::new(),
@@ -196,7 +199,12 @@ impl Memory {
     pub fn object_type(&self) -> cl_mem_object_type {
         let known =
             IMAGE_TYPES.iter().find(|(_, shape)| self.image.is_some_and(|image| image.shape == *shape));
-        known.map_or(CL_MEM_OBJECT_BUFFER, |&(object_type, _)| object_type)
+        let other = if self.pipe.is_some() { CL_MEM_OBJECT_PIPE } else { CL_MEM_OBJECT_BUFFER };
+        known.map_or(other, |&(object_type, _)| object_type)
+    }
+
+    pub fn is_buffer(&self) -> bool {
+        self.image.is_none() && self.pipe.is_none()
     }
 
     pub fn is_in_svm(&self) -> bool {
@@ -238,7 +246,7 @@ impl Memory {
         }
     }
 
-    /// Returns the address for a native kernel, and counts all bytes as written, since it may write any.
+    /// Returns the address for code that may write any of the bytes, and counts them all as written.
     pub fn lend(&self) -> usize {
         written::write(bytes_at(self.address, self.size));
         self.address

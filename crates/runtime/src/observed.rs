@@ -8,7 +8,7 @@ use std::sync::Arc;
 use weftcl_scheduler::{Dependency, NodeId};
 
 use super::command::Task;
-use super::observer::{Activity, Gate, Observer, Record, Submission};
+use super::observer::{Activity, Gate, Kinship, Observer, Record, Submission};
 use super::plan::RecordedCommand;
 use super::watcher::{Watcher, shown};
 use super::{Command, EnqueueRequest, Event, GraphEditor, Queue, QueueFence, waiting};
@@ -26,13 +26,13 @@ pub struct History {
 }
 
 impl History {
-    fn predecessors(&mut self, fence: QueueFence) -> Vec<Record> {
+    pub fn predecessors(&mut self, fence: QueueFence) -> Vec<Record> {
         let mut earlier = if fence.waits_for_earlier { std::mem::take(&mut self.loose) } else { Vec::new() };
         earlier.extend(self.barrier.clone());
         earlier
     }
 
-    fn push(&mut self, observer: &dyn Observer, record: &Record, holds_later: bool) {
+    pub fn push(&mut self, observer: &dyn Observer, record: &Record, holds_later: bool) {
         if holds_later {
             self.barrier = Some(record.clone());
             return;
@@ -80,24 +80,25 @@ impl Reporter {
 }
 
 /// A command in the graph. Predecessors go before `first`, which has yet to be started.
-struct Placed {
-    record: Record,
-    first: NodeId,
-    last: NodeId,
+pub struct Placed {
+    pub record: Record,
+    pub first: NodeId,
+    pub last: NodeId,
 }
 
 /// Adds one enqueue's commands to the graph.
-struct Placer<'a, 'g> {
-    observer: &'static dyn Observer,
-    graph: &'a mut GraphEditor<'g>,
-    request: &'a EnqueueRequest<'a>,
-    site: &'a Record,
+pub struct Placer<'a, 'g> {
+    pub observer: &'static dyn Observer,
+    pub graph: &'a mut GraphEditor<'g>,
+    pub request: &'a EnqueueRequest<'a>,
+    pub site: &'a Record,
     /// Taken by the first command that is placed.
-    wait_list: &'a [Arc<Event>],
+    pub wait_list: &'a [Arc<Event>],
+    pub kinship: Option<Kinship<'a>>,
 }
 
 impl Placer<'_, '_> {
-    fn place(
+    pub fn place(
         &mut self,
         (queue, command, step): (&Arc<Queue>, Command, Option<(usize, &Record)>),
         after: Vec<Record>,
@@ -120,6 +121,7 @@ impl Placer<'_, '_> {
             is_blocking,
             wait_list,
             after,
+            kinship: self.kinship,
         };
         let record = observer.submitted(submission);
         let reporter =
@@ -186,7 +188,8 @@ pub fn enqueue(
 ) {
     let site = &observer.site();
     let placed = scheduler().edit(|graph| {
-        let mut placer = Placer { observer, graph, request, site, wait_list: request.wait_list };
+        let mut placer =
+            Placer { observer, graph, request, site, wait_list: request.wait_list, kinship: None };
         let after = placer.predecessors(&[queue]);
         let watcher = Watcher::of_end(Watcher::Whole, event, queue, true);
         let placed = placer.place((queue, command, None), after, watcher);
@@ -213,7 +216,8 @@ pub fn submit(
     let watcher = |kind: fn(_) -> Watcher| request.event.cloned().map(kind);
     let site = &observer.site();
     scheduler().edit(|graph| {
-        let mut placer = Placer { observer, graph, request, site, wait_list: request.wait_list };
+        let mut placer =
+            Placer { observer, graph, request, site, wait_list: request.wait_list, kinship: None };
         let after = placer.predecessors(&distinct);
         let head = placer.place((&queues[0], Command::marker(), None), after, watcher(Watcher::Ready));
         let (mut placed, mut is_last) = (Vec::<Placed>::new(), vec![true; steps.len()]);

@@ -26,6 +26,8 @@ pub trait Observer: Sync {
     fn site(&self) -> Record;
     fn flushed(&self, queue: &Queue);
     fn submitted(&self, submission: Submission<'_>) -> Record;
+    /// Adds a predecessor to a record that is still waiting.
+    fn follows(&self, later: &Record, earlier: &Record);
     /// Called when all predecessors of a held command have ended.
     fn held(&self, record: &Record, gate: Gate);
     /// Called before the application can see the status.
@@ -65,6 +67,15 @@ pub struct Submission<'a> {
     pub wait_list: &'a [Arc<Event>],
     /// What it directly waits for, ended or not.
     pub after: Vec<Record>,
+    pub kinship: Option<Kinship<'a>>,
+}
+
+/// How a submission belongs to a launch that enqueues others. Its queue is then that of the host's launch.
+#[derive(Clone, Copy)]
+pub enum Kinship<'a> {
+    ChildOf(&'a Record),
+    /// It is empty, and waits for the launch's children.
+    EndOf(&'a Record),
 }
 
 /// Something that a thread does for a while.

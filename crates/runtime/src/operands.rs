@@ -7,7 +7,9 @@ use weftcl_builtins::Region;
 use weftcl_exec::Reach;
 use weftcl_scheduler::AccessWindow;
 
+use super::built::Built;
 use super::custody::Custody;
+use super::family::Member;
 use super::table::{Generation, Owner};
 use super::{Action, AllocationTable, Command, Context, Memory, SharedMemory, UnifiedUse};
 use crate::sys::{CL_INVALID_CONTEXT, CL_INVALID_MEM_OBJECT};
@@ -19,9 +21,17 @@ pub struct Held {
     memory: SmallVec<[Arc<Memory>; 4]>,
     shared: SmallVec<[Arc<SharedMemory>; 2]>,
     generation: Option<Arc<Generation>>,
+    /// Only a program that has blocks or finalisers must outlive its launches.
+    pub(super) program: Option<Arc<Built>>,
+    pub(super) member: Option<Arc<Member>>,
 }
 
 impl Held {
+    /// Its family holds the memory.
+    pub(super) fn of_member(member: Option<Arc<Member>>) -> Held {
+        Held { member, ..Held::default() }
+    }
+
     #[inline]
     pub(super) fn add(&mut self, owner: Owner) {
         match owner {

@@ -22,6 +22,10 @@ impl Action {
 }
 
 impl Command {
+    pub(super) fn chunk_bytes(&self, queue: &Queue) -> Result<u64, Obstacle> {
+        if self.held.member.is_some() { Err(Obstacle::Opaque) } else { chunk_bytes(queue) }
+    }
+
     pub(super) fn partitioning(&self, queue: &Queue) -> Partitioning {
         let threads = queue.route.threads(machine().threads);
         let is_ordered = matches!(self.action.undeclared(), Action::Launch(launch) if launch.is_ordered());
@@ -29,7 +33,7 @@ impl Command {
     }
 
     pub(super) fn units_per_chunk(&self, queue: &Queue, threads: u64) -> Result<u64, Obstacle> {
-        let (bytes, size) = (chunk_bytes(queue)?, self.size());
+        let (bytes, size) = (self.chunk_bytes(queue)?, self.size());
         let fewest = size.units.div_ceil(MOST_CHUNKS_PER_THREAD * threads);
         let units_in = |bytes: u64| match self.action.undeclared() {
             Action::Transfer(_) => Ok(Transfer::units_in(bytes).max(fewest)),
@@ -52,7 +56,7 @@ impl Command {
     }
 
     pub(super) fn access_set(&self, queue: &Queue, units_per_chunk: u64) -> Result<AccessSet, Obstacle> {
-        chunk_bytes(queue)?;
+        self.chunk_bytes(queue)?;
         let windows = match self.action.undeclared() {
             Action::Nothing => Vec::new(),
             Action::Transfer(transfer) => transfer.windows(units_per_chunk),
@@ -82,9 +86,11 @@ impl Command {
     }
 }
 
-pub(super) fn chunk_bytes(queue: &Queue) -> Result<u64, Obstacle> {
+fn chunk_bytes(queue: &Queue) -> Result<u64, Obstacle> {
     match settings().chunk_bytes {
         None => Err(Obstacle::Off),
+        // The host may be watching any of the bytes.
+        _ if settings().system_svm => Err(Obstacle::Off),
         _ if queue.is_profiled() => Err(Obstacle::Profiled),
         _ if settings().checks != Checks::default() || settings().shuffle.is_some() => Err(Obstacle::Checked),
         Some(bytes) => Ok(bytes),

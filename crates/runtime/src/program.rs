@@ -6,10 +6,11 @@ use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 use weftcl_frontend as compiler;
 use weftcl_frontend::{Binary, BinaryKind, BuildStage, Header, Options, Unit};
-use weftcl_ir::{KernelInfo, Parameter};
+use weftcl_ir::{KernelInfo, KernelRole, Parameter};
 use weftcl_spirv as spirv;
 
-use super::build::{self, Built, Product, StepResult};
+use super::build::{self, Product, StepResult};
+use super::built::Built;
 use super::{Context, Device, Identity, Kernel, KernelCode};
 use crate::sys::*;
 use crate::{Result, bail, ensure, error};
@@ -35,8 +36,8 @@ pub struct Build {
 }
 
 impl Build {
-    pub fn built(&self) -> Option<&Built> {
-        self.product.as_ref()?.built.as_deref()
+    pub fn built(&self) -> Option<&Arc<Built>> {
+        self.product.as_ref()?.built.as_ref()
     }
 }
 
@@ -190,7 +191,13 @@ impl Program {
             _ => unreachable!("the callers have checked the origin"),
         };
         let specializations = self.state().specializations.clone();
-        Ok(Unit { spirv, specializations, math: options.math, uniform_groups })
+        Ok(Unit {
+            spirv,
+            specializations,
+            math: options.math,
+            uniform_groups,
+            detailed_errors: options.debug_info,
+        })
     }
 
     /// Builds once for each group, and gives the first error.
@@ -262,13 +269,13 @@ impl Program {
         let mut codes_by_name = Vec::<Vec<KernelCode>>::new();
         let mut places = FxHashMap::default();
         for &(device, built) in &executables {
-            for code in built.executable.kernels().iter().filter(|code| is_wanted(&code.info().name)) {
+            for code in built.kernels(KernelRole::Entry).filter(|code| is_wanted(&code.info().name)) {
                 let place = *places.entry(&code.info().name).or_insert(codes_by_name.len());
                 codes_by_name.resize_with(places.len(), Vec::new);
                 codes_by_name[place].push(KernelCode {
                     device: device.clone(),
                     code: code.clone(),
-                    uniform_groups: built.uniform_groups,
+                    built: built.clone(),
                     // The specification requires a build option for it with source. Other programs give what their
                     // modules hold.
                     has_argument_info: built.wants_argument_info
@@ -298,7 +305,7 @@ fn is_among(device: &Arc<Device>, devices: &[Arc<Device>]) -> bool {
 fn agree(one: &KernelInfo, other: &KernelInfo) -> bool {
     let is_same = |(a, b): (&Parameter, &Parameter)| {
         let is_unnamed = a.type_name.is_empty() || b.type_name.is_empty();
-        a.kind == b.kind && (is_unnamed || a.type_name == b.type_name)
+        (&a.kind, a.handle) == (&b.kind, b.handle) && (is_unnamed || a.type_name == b.type_name)
     };
     one.parameters.len() == other.parameters.len()
         && one.parameters.iter().zip(&other.parameters).all(is_same)

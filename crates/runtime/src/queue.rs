@@ -12,7 +12,7 @@ use super::failure::UnreportedFailure;
 use super::observed::{self, History};
 use super::observer::{Activity, observer};
 use super::watcher::Watcher;
-use super::{Action, Command, Context, Device, Event, GraphEditor, Identity, waiting};
+use super::{Action, Command, Context, Device, Event, GraphEditor, Identity, family, waiting};
 use crate::sys::*;
 use crate::{Result, scheduler};
 
@@ -27,6 +27,9 @@ pub struct Queue {
     pub flags: cl_command_queue_properties,
     /// As the application gave them.
     pub properties: Vec<u64>,
+    /// The bytes that a device-side queue has for commands, and those that are taken.
+    pub size: u32,
+    pub(super) taken: AtomicU64,
     pub(super) route: Route,
     pub(super) failure: UnreportedFailure,
     /// Locked only under the scheduler's lock.
@@ -56,9 +59,26 @@ impl Queue {
         let route = Route { share: device.share.clone(), priority };
         let order = Mutex::new(QueueOrder::new(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0));
         static COUNT: AtomicU64 = AtomicU64::new(0);
-        let (number, (identity, history, failure)) =
+        let (number, (identity, size, taken, history, failure)) =
             (COUNT.fetch_add(1, Ordering::Relaxed) + 1, Default::default());
-        Queue { identity, number, context, device, flags, properties, route, failure, order, history }
+        Queue {
+            identity,
+            number,
+            context,
+            device,
+            flags,
+            properties,
+            size,
+            taken,
+            route,
+            failure,
+            order,
+            history,
+        }
+    }
+
+    pub fn with_size(self, size: u32) -> Queue {
+        Queue { size, ..self }
     }
 
     pub fn is_profiled(&self) -> bool {
@@ -78,6 +98,10 @@ impl Queue {
             .or_else(|| needs_event.then(|| Event::for_command(self, request.command_type)));
         if let (Some(event), Action::Launch(launch), true) = (&event, command.action(), self.is_profiled()) {
             launch.prepare_for_profiling().into_iter().for_each(|flag| event.set_when_timed(flag));
+        }
+        if command.enqueues() {
+            family::enqueue(self, command, &request);
+            return Ok(());
         }
         if let Some(observer) = observer() {
             observed::enqueue(observer, self, command, &request, event.as_ref());

@@ -7,6 +7,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
+use once_cell::sync::Lazy;
 use parking_lot::RwLock;
 use weftcl_builtins::Region;
 use weftcl_exec::{Directory, Lease};
@@ -14,7 +15,7 @@ use weftcl_host::config::settings;
 
 use super::observer::{Storage, bytes_at, observer};
 use super::users::Users;
-use super::{Backing, Memory, SharedMemory};
+use super::{Backing, Memory, SharedMemory, system_memory};
 
 #[derive(Default)]
 pub struct AllocationTable {
@@ -238,7 +239,10 @@ impl Drop for Generation {
 
 impl Directory for AllocationTable {
     fn lease(&self, address: u64) -> Option<Lease> {
-        let (region, owner) = self.entries.read().around(address, 1).find_map(TableEntry::owner)?;
+        let Some((region, owner)) = self.entries.read().around(address, 1).find_map(TableEntry::owner) else {
+            static NOBODY: Lazy<Arc<()>> = Lazy::new(Arc::default);
+            return system_memory::mapping_at(address).map(|region| Lease { region, owner: NOBODY.clone() });
+        };
         Some(match owner {
             Owner::Buffer(owner) => Lease { region, owner },
             Owner::Shared(owner) => Lease { region, owner },

@@ -15,8 +15,12 @@ pub enum Watcher {
     Ready(Arc<Event>),
     /// Marks a command buffer's event as running when a thread takes this node.
     Start(Arc<Event>),
-    /// Ends a command buffer's event with its last node.
+    /// The event of a launch that enqueues others, up to the end of its own work.
+    Parent(Arc<Event>),
+    /// Ends the event of a command buffer, or of such a launch, with its last node.
     End(Arc<Event>),
+    /// Ends an event that belongs to no queue.
+    Relay(Arc<Event>),
     /// Stands in for an event, since the queue must hear if a failure keeps its command from running.
     Queue(Arc<Queue>),
     Observer(Box<Reporter>),
@@ -52,8 +56,11 @@ impl Watcher {
                 if status == CL_COMPLETE && event.status() > CL_RUNNING {
                     event.advance(CL_RUNNING);
                 }
-                event.advance(shown(status));
+                event.advance(event.own_failure().unwrap_or(shown(status)));
             }
+            Watcher::Parent(event) if status > CL_COMPLETE => event.advance(status),
+            Watcher::Parent(event) => event.end_own_work(shown(status)),
+            Watcher::Relay(event) if status <= CL_COMPLETE => event.report_and_advance(shown(status)),
             _ => {}
         }
     }

@@ -16,7 +16,7 @@ use super::error::{Result, refuse};
 use super::linker::Linker;
 use super::lower::Lowerer;
 use super::scope::Scope;
-use super::types::{Type, TypeKind};
+use super::types::{ScalarRun, Type, TypeKind};
 
 impl<'m> Scope<'m> {
     /// Evaluates the unit's declarations, and adds its variables to the program.
@@ -28,17 +28,33 @@ impl<'m> Scope<'m> {
             types: FxHashMap::default(),
             constants: FxHashMap::default(),
         };
-        let mut variables = Vec::new();
+        let (mut variables, mut deferred) = (Vec::new(), Vec::new());
         for &position in &unit.module.declarations {
             let inst = unit.module.instruction(position)?;
-            scope.declare(inst, program).map_err(|error| error.within(inst))?;
-            variables.extend((inst.op == Op::Variable).then_some(inst));
+            match scope.declare(inst, program) {
+                // llvm-spirv may put a constant address before the variable that it names.
+                Err(_)
+                    if matches!(
+                        inst.op,
+                        Op::SpecConstantOp | Op::SpecConstantComposite | Op::ConstantComposite
+                    ) =>
+                {
+                    deferred.push(inst)
+                }
+                Err(error) => return scope.declare_all(&deferred, program).and(Err(error.within(inst))),
+                Ok(()) => variables.extend((inst.op == Op::Variable).then_some(inst)),
+            }
         }
+        scope.declare_all(&deferred, program)?;
         // An initial value may hold the address of a later variable.
         for inst in variables {
             program.variables.define(inst.operands, &scope, &mut program.budget)?;
         }
         Ok(scope)
+    }
+
+    fn declare_all(&mut self, insts: &[Instruction<'m>], program: &mut Linker<'m>) -> Result<()> {
+        insts.iter().try_for_each(|&inst| self.declare(inst, program).map_err(|error| error.within(inst)))
     }
 
     fn declare(&mut self, inst: Instruction<'m>, program: &mut Linker<'m>) -> Result<()> {
@@ -81,6 +97,11 @@ impl<'m> InitialBytes<'m> {
             Op::SpecConstantTrue | Op::SpecConstantFalse => {
                 given().map_or(op == Op::SpecConstantTrue, |bits| bits != 0).into()
             }
+            Op::Constant | Op::SpecConstant if ty.wide_bits.is_some() => {
+                return wide_integer(ty, words, given());
+            }
+            // Nothing is at this address, but it tells the function from others and from null.
+            Op::ConstantFunctionPointerINTEL => words.get(0)?.into(),
             Op::Constant => words.number(ty.size)?,
             Op::SpecConstant => given().unwrap_or(words.number(ty.size)?),
             Op::ConstantSampler => match words.first()? {
@@ -91,11 +112,21 @@ impl<'m> InitialBytes<'m> {
             },
             _ => refuse!("the device does not support this constant"),
         };
-        if !matches!(ty.kind, TypeKind::Scalar | TypeKind::Sampler) {
+        let is_address = op == Op::ConstantFunctionPointerINTEL && matches!(ty.kind, TypeKind::Pointer(..));
+        if !is_address && !matches!(ty.kind, TypeKind::Scalar | TypeKind::Sampler) {
             refuse!("the constant's type is not a scalar");
         }
         Ok(InitialBytes::Scalars(smallvec![Scalar { bits: bits & ty.element()?.all_ones(), base: None }]))
     }
+}
+
+fn wide_integer<'m>(ty: &Type, literal: Words<'_>, given: Option<u64>) -> Result<InitialBytes<'m>> {
+    let piece = |run: ScalarRun| {
+        let word = literal.skip(run.offset as usize / 4).number(run.element.bytes())?;
+        let bits = given.map_or(word >> (run.offset % 4 * 8), |all| all.unbounded_shr(8 * run.offset as u32));
+        Ok(Scalar { bits: bits & run.element.all_ones(), base: None })
+    };
+    ty.runs()?.into_iter().map(piece).collect::<Result<_>>().map(InitialBytes::Scalars)
 }
 
 /// Each constituent must be shaped as its member, so that visiting stays inside the type and ends.

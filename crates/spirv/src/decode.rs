@@ -10,7 +10,10 @@ use super::binary::{HEADER_WORDS, Id, Instruction, Words, read_words};
 use super::debug_info::{DEBUG_INFO_SET, DebugFormat};
 use super::decorations::Decorations;
 use super::error::{Error, Result, refuse};
-use super::support::{CAPABILITIES, EXTENSIONS, HINT_EXTENSIONS, TOLERATED_CAPABILITIES, is_hint};
+use super::support::{
+    CAPABILITIES, EXTENSIONS, HINT_EXTENSIONS, TOLERATED_CAPABILITIES, UNREPORTED_CAPABILITIES,
+    UNREPORTED_EXTENSIONS, is_hint,
+};
 
 /// A decoded module. It is checked only as far as its outline: `link` checks the rest.
 #[derive(Default)]
@@ -30,6 +33,8 @@ pub struct Module {
     pub(super) debug_info: BTreeMap<Id, usize>,
     /// Some function has an instruction of `SPV_INTEL_subgroups`.
     pub(super) has_intel_sub_groups: bool,
+    /// Some integer type has a width that the IR lacks.
+    pub(super) has_wide_integers: bool,
     /// The positions of the `OpName`s.
     names: FxHashMap<Id, usize>,
     decorations: FxHashMap<Id, Decorations>,
@@ -181,7 +186,10 @@ impl Module {
                 _ = self.debug_info.insert(words.get(1)?, inst.position)
             }
             op if op.is_debug() || op.is_annotation() || is_hint(op) => {}
-            op if op.is_type() || op.is_constant() || matches!(op, Op::Variable | Op::Undef) => {
+            op if op.is_type()
+                || op.is_constant()
+                || matches!(op, Op::Variable | Op::Undef | Op::ConstantFunctionPointerINTEL) =>
+            {
                 self.note_declaration(inst)?;
                 self.declarations.push(inst.position);
             }
@@ -196,7 +204,8 @@ impl Module {
             Op::Variable => _ = self.variables.insert(words.get(1)?),
             Op::TypeBool => _ = self.scalar_sizes.insert(words.get(0)?, 1),
             Op::TypeInt | Op::TypeFloat => {
-                self.scalar_sizes.insert(words.get(0)?, words.get(1)? as usize / 8);
+                self.has_wide_integers |= !matches!(words.get(1)?, 8 | 16 | 32 | 64);
+                self.scalar_sizes.insert(words.get(0)?, words.get(1)?.div_ceil(8) as usize);
             }
             Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse => {
                 let [ty, id] = words.first()?;
@@ -256,12 +265,19 @@ fn check_requirements(words: &[u32]) -> Result<usize> {
 fn missing_for(inst: Instruction<'_>) -> Result<Option<String>> {
     if inst.op == Op::Extension {
         let (name, _) = inst.operands.string()?;
-        let is_known = [EXTENSIONS, HINT_EXTENSIONS].iter().any(|list| list.contains(&name.as_str()));
+        let is_known = [EXTENSIONS, HINT_EXTENSIONS, UNREPORTED_EXTENSIONS]
+            .iter()
+            .any(|list| list.contains(&name.as_str()));
         return Ok((!is_known).then(|| format!("the extension {name}")));
     }
     let number = inst.operands.get(0)?;
     Ok(match Capability::from_u32(number) {
-        _ if CAPABILITIES.contains(&number) || TOLERATED_CAPABILITIES.contains(&number) => None,
+        _ if [CAPABILITIES, TOLERATED_CAPABILITIES, UNREPORTED_CAPABILITIES]
+            .iter()
+            .any(|it| it.contains(&number)) =>
+        {
+            None
+        }
         Some(capability) => Some(format!("the capability {capability:?}")),
         None => Some(format!("the unknown capability {number}")),
     })

@@ -4,7 +4,9 @@ use cranelift_entity::packed_option::ReservedValue;
 use rustc_hash::FxHashMap;
 use spirv::{ExecutionMode, Op, StorageClass};
 use weftcl_ir as ir;
-use weftcl_ir::{AddressSpace, FunctionId, KernelInfo, Parameter, ParameterKind, Qualifiers};
+use weftcl_ir::{
+    AddressSpace, FunctionId, HandleKind, KernelInfo, KernelRole, Parameter, ParameterKind, Qualifiers,
+};
 
 use super::DeviceTraits;
 use super::binary::{Id, Words};
@@ -45,22 +47,17 @@ impl<'a, 'm> KernelReader<'a, 'm> {
             parameters.push(Parameter {
                 qualifiers: self.qualifiers(id, &kind, qualifiers.next()),
                 kind,
+                handle: if let TypeKind::Handle(handle) = self.scope.ty(ty)?.kind {
+                    Some(handle)
+                } else {
+                    None
+                },
                 name: module.debug_name(id).or_else(|| module.debug_name(named)).unwrap_or_default(),
                 type_name: type_names.next().unwrap_or_default().to_owned(),
             });
         }
-        let (name, attributes) = (name.to_owned(), String::new());
-        let mut kernel = KernelInfo {
-            name,
-            function: FunctionId::reserved_value(),
-            parameters,
-            required_group_size: None,
-            required_sub_groups: None,
-            sub_group_size: self.device.sub_group_size,
-            requires_sub_group_size: false,
-            flushes_denormals: false,
-            attributes,
-        };
+        let mut kernel =
+            plain_kernel(name.to_owned(), KernelRole::Entry, parameters, self.device.sub_group_size);
         for &position in module.modes.get(&outline.id).into_iter().flatten() {
             let inst = module.instruction(position)?;
             self.apply_mode(inst.operands.skip(1), [outline.id, inner.id], &mut kernel)?;
@@ -71,6 +68,17 @@ impl<'a, 'm> KernelReader<'a, 'm> {
             kernel.sub_group_size = 8;
         }
         Ok(kernel)
+    }
+
+    /// llvm-spirv also makes an entry point of each block that is enqueued.
+    pub fn is_block(&self, outline: &FunctionOutline) -> bool {
+        outline.parameters.first().is_some_and(|&(id, ty)| {
+            !self.scope.module.decorations(id).is_by_value
+                && self
+                    .scope
+                    .ty(ty)
+                    .is_ok_and(|ty| matches!(ty.kind, TypeKind::Pointer(StorageClass::Generic, _)))
+        })
     }
 
     /// llvm-spirv's entry points only call the real kernel, which has the parameters' names.
@@ -100,6 +108,10 @@ impl<'a, 'm> KernelReader<'a, 'm> {
             TypeKind::Struct(_) => ParameterKind::Struct { size: ty.size as usize },
             TypeKind::Image(shape, access, is_depth) => ParameterKind::Image { shape, access, is_depth },
             TypeKind::Sampler => ParameterKind::Sampler,
+            TypeKind::Handle(HandleKind::Pipe { .. }) => ParameterKind::Pointer(AddressSpace::Global),
+            TypeKind::Handle(HandleKind::Queue) => {
+                ParameterKind::Value { size: 8, element: ir::Type::I64, count: 1 }
+            }
             TypeKind::Scalar | TypeKind::Vector(_) if ty.element()? != ir::Type::Bool => {
                 let (size, count) = (ty.size as usize, ty.scalars as usize);
                 ParameterKind::Value { size, element: ty.element()?, count }
@@ -162,12 +174,40 @@ impl<'a, 'm> KernelReader<'a, 'm> {
                 kernel.required_sub_groups = Some(count as usize);
                 return Ok(());
             }
-            Some(mode @ (Initializer | Finalizer)) => refuse!("the mode {mode:?} is not supported"),
+            Some(mode @ (Initializer | Finalizer)) => {
+                if !kernel.parameters.is_empty() {
+                    refuse!("a kernel with the mode {mode:?} cannot have parameters");
+                }
+                kernel.role =
+                    if mode == Initializer { KernelRole::Initializer } else { KernelRole::Finalizer };
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         kernel.attributes += if kernel.attributes.is_empty() { "" } else { " " };
         kernel.attributes += &attribute;
         Ok(())
+    }
+}
+
+/// A kernel without attributes, whose function is left for the linker to fill in.
+pub fn plain_kernel(
+    name: String,
+    role: KernelRole,
+    parameters: Vec<Parameter>,
+    sub_group_size: usize,
+) -> KernelInfo {
+    KernelInfo {
+        name,
+        role,
+        function: FunctionId::reserved_value(),
+        parameters,
+        required_group_size: None,
+        required_sub_groups: None,
+        sub_group_size,
+        requires_sub_group_size: false,
+        flushes_denormals: false,
+        attributes: String::new(),
     }
 }
 

@@ -33,14 +33,14 @@ pub use debug_info::{DEBUG_INFO_SET, DebugOp};
 pub use decode::Module;
 pub use error::Error;
 pub use limits::{
-    MAX_ALIGNMENT, MAX_INITIALIZED_BYTES, MAX_PROGRAM_BYTES, MAX_SUB_GROUPS, MAX_TYPE_BYTES, MAX_TYPE_DEPTH,
-    MAX_VALUE_SCALARS, check_size,
+    MAX_ALIGNMENT, MAX_INITIALIZED_BYTES, MAX_INTEGER_BITS, MAX_PROGRAM_BYTES, MAX_SUB_GROUPS,
+    MAX_TYPE_BYTES, MAX_TYPE_DEPTH, MAX_VALUE_SCALARS, check_size,
 };
 pub use link::link;
 pub use listing::listing;
 pub use lower::{FIRST_CHANNEL_ORDER, FIRST_CHANNEL_TYPE};
 pub use names::{UNSUPPORTED, plain_name, split_mangled_name, standard_by_name};
-pub use support::{CAPABILITIES, EXTENSIONS, INSTRUCTION_SETS, VERSIONS};
+pub use support::{CAPABILITIES, EXTENSIONS, INSTRUCTION_SETS, VERSIONS, WIDE_INTEGER_EXTENSION};
 
 /// A module, with the bits given to its specialisation constants by `SpecId`.
 #[derive(Clone, Copy)]

@@ -13,6 +13,10 @@ pub const MAX_LOOP_DEPTH: usize = 128;
 pub const MAX_SIDE_ENTRIES: usize = 128;
 /// How deeply arrays and structs may nest. Only walks over types recurse, so this bounds the stack.
 pub const MAX_TYPE_DEPTH: u32 = 64;
+/// The bits of an integer. A checked product of the widest type of OpenCL C needs 258.
+pub const MAX_INTEGER_BITS: u32 = 512;
+/// The room that a function has for private arrays of run-time length.
+pub const VARIABLE_ARRAY_BYTES: u64 = 64 << 10;
 /// The size of one type.
 pub const MAX_TYPE_BYTES: u64 = 1 << 40;
 /// The alignment of a variable.

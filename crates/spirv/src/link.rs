@@ -20,13 +20,15 @@ pub fn link(units: &[LinkUnit<'_>], options: &LinkOptions) -> Result<ir::Verifie
     let scopes = units.iter().enumerate().map(|(index, unit)| Scope::new(index, unit, &mut program));
     let scopes = scopes.collect::<Result<Vec<_>>>()?;
     program.debug = (options.source_probes == SourceProbes::Debugging).then(|| DebugReader::new(&scopes));
-    let mut module = ir::Module { kernels: program.kernels(&scopes)?, ..ir::Module::default() };
+    program.add_entry_points(&scopes)?;
+    let mut module = ir::Module::default();
     while let Some(callee) = program.callees.get(module.functions.next_key()) {
         let ((unit, id), name) = (callee.place, callee.name.clone());
         program.sub_group_size = callee.sub_group_size;
         let (function, copied) = lower_function(name, id, &scopes[unit], &mut program)?;
         program.callees[module.functions.push(function)].copied = copied;
     }
+    (module.kernels, module.uses_device_queues) = (program.kernels.clone(), program.uses_device_queues);
     module.debug = program.debug.take().map(|reader| reader.info.into());
     for (kept, (unit, id)) in std::mem::take(&mut program.duplicates) {
         program.sub_group_size = program.callees[kept].sub_group_size;

@@ -7,12 +7,12 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use spirv::LinkageType;
 use weftcl_ir as ir;
-use weftcl_ir::{Function, FunctionId, Op};
+use weftcl_ir::{AddressSpace, Function, FunctionId, KernelRole, Op, Parameter, ParameterKind};
 
 use super::binary::Id;
 use super::debug_info::DebugReader;
 use super::error::{Error, Result, refuse};
-use super::kernel::KernelReader;
+use super::kernel::{KernelReader, plain_kernel};
 use super::limits::Budget;
 use super::passing::{Passing, passing_of};
 use super::scope::Scope;
@@ -41,6 +41,10 @@ pub struct Linker<'m> {
     pub budget: Budget,
     /// The functions that are needed so far, lowered or not.
     pub callees: PrimaryMap<FunctionId, Callee>,
+    pub kernels: Vec<ir::KernelInfo>,
+    /// The indices of the kernels that run blocks.
+    blocks: FxHashMap<FunctionId, usize>,
+    pub uses_device_queues: bool,
     /// See [`ir::Module::names`].
     pub names: Vec<String>,
     /// Only for the debugger.
@@ -78,8 +82,7 @@ impl<'m> Linker<'m> {
         }
     }
 
-    pub fn kernels(&mut self, scopes: &[Scope<'m>]) -> Result<Vec<ir::KernelInfo>> {
-        let mut kernels = Vec::new();
+    pub fn add_entry_points(&mut self, scopes: &[Scope<'m>]) -> Result<()> {
         let mut by_name = FxHashMap::default();
         for scope in scopes {
             let reader = KernelReader::new(scope, self.options.device);
@@ -96,16 +99,52 @@ impl<'m> Linker<'m> {
                 if outline.body.is_empty() {
                     refuse!("kernel {name} has no body");
                 }
+                if reader.is_block(outline) {
+                    continue;
+                }
                 let kernel = reader.read(name, outline).map_err(in_kernel)?;
                 self.sub_group_size = kernel.sub_group_size;
                 let function = self.require(place)?;
                 self.callees[function].name.clone_from(name);
-                by_name.insert(name, function);
-                let flushes_denormals = self.options.math.flushes_denormals && !self.options.device.is_loose;
-                kernels.push(ir::KernelInfo { function, flushes_denormals, ..kernel });
+                // Each unit has its own constructors, whatever their names.
+                by_name.extend((kernel.role == KernelRole::Entry).then_some((name, function)));
+                self.add_kernel(kernel, function);
             }
         }
-        Ok(kernels)
+        Ok(())
+    }
+
+    fn add_kernel(&mut self, kernel: ir::KernelInfo, function: FunctionId) -> usize {
+        let flushes_denormals = self.options.math.flushes_denormals && !self.options.device.is_loose;
+        self.kernels.push(ir::KernelInfo { function, flushes_denormals, ..kernel });
+        self.kernels.len() - 1
+    }
+
+    /// The index of the kernel that runs a block's function, with the sub-group size of the kernel that enqueues it.
+    pub fn block_kernel(&mut self, place @ (unit, id): FunctionRef) -> Result<usize> {
+        let (module, outline) = (self.modules[unit], self.modules[unit].function(id)?);
+        if outline.body.is_empty() {
+            refuse!("the block {} has no body", module.name(id));
+        }
+        let function = self.require(place)?;
+        if let Some(&index) = self.blocks.get(&function) {
+            return Ok(index);
+        }
+        let kinds = (0..outline.parameters.len()).map(|index| match index {
+            0 => ParameterKind::Struct { size: 0 },
+            _ => ParameterKind::Pointer(AddressSpace::Local),
+        });
+        // Clang calls it `__f_block_invoke_kernel`.
+        let name = module.name(id).trim_start_matches('_').trim_end_matches("_kernel").to_owned();
+        let kernel = plain_kernel(
+            name,
+            KernelRole::Block,
+            kinds.map(Parameter::unnamed).collect(),
+            self.sub_group_size,
+        );
+        let index = self.add_kernel(kernel, function);
+        self.blocks.insert(function, index);
+        Ok(index)
     }
 
     /// The function that a call of `place` runs, unless no unit defines it.

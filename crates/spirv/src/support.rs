@@ -19,7 +19,28 @@ pub const CAPABILITIES: &[u32] = numbers! {
     SubgroupShuffleINTEL SubgroupBufferBlockIOINTEL SubgroupImageBlockIOINTEL ShaderClockKHR
     DotProduct DotProductInput4x8Bit DotProductInput4x8BitPacked BitInstructions ExpectAssumeKHR
     AtomicFloat32AddEXT AtomicFloat64AddEXT AtomicFloat32MinMaxEXT AtomicFloat64MinMaxEXT
+    Pipes DeviceEnqueue
 };
+
+/// What the compilers of other languages put in their modules. No extension of OpenCL announces these, so they are
+/// accepted and not reported. A function's address may be taken, but not called.
+pub(super) const UNREPORTED_CAPABILITIES: &[u32] = numbers! {
+    ArbitraryPrecisionIntegersALTERA VariableLengthArrayINTEL AtomicFloat16AddEXT AtomicFloat16MinMaxEXT
+    BFloat16ConversionINTEL BFloat16TypeKHR FunctionPointersINTEL IndirectReferencesINTEL
+};
+
+pub const WIDE_INTEGER_EXTENSION: &str = "SPV_INTEL_arbitrary_precision_integers";
+
+pub(super) const UNREPORTED_EXTENSIONS: &[&str] = &[
+    WIDE_INTEGER_EXTENSION,
+    "SPV_ALTERA_arbitrary_precision_integers",
+    "SPV_EXT_relaxed_printf_string_address_space",
+    "SPV_EXT_shader_atomic_float16_add",
+    "SPV_INTEL_bfloat16_conversion",
+    "SPV_INTEL_function_pointers",
+    "SPV_INTEL_variable_length_array",
+    "SPV_KHR_bfloat16",
+];
 
 /// Capabilities that compilers declare for modules which need nothing of them that is missing here, and those of
 /// [`HINT_EXTENSIONS`].

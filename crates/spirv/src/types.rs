@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use spirv::{Dim, Op, StorageClass};
 use weftcl_ir as ir;
-use weftcl_ir::{ImageAccess, ImageShape};
+use weftcl_ir::{HandleKind, ImageAccess, ImageShape};
 
 use super::binary::{Id, Words};
 use super::error::{Error, Result, refuse};
-use super::limits::{MAX_TYPE_BYTES, MAX_TYPE_DEPTH, MAX_VALUE_SCALARS};
+use super::limits::{MAX_INTEGER_BITS, MAX_TYPE_BYTES, MAX_TYPE_DEPTH, MAX_VALUE_SCALARS};
 use super::scope::Scope;
 
 pub struct Type {
@@ -16,6 +16,9 @@ pub struct Type {
     /// What each scalar is, in a type other than an array or struct that has values.
     element: Option<ir::Type>,
     pub is_half: bool,
+    pub is_bfloat: bool,
+    /// The bits of a *wide* integer: one of any width that the IR lacks. It is a struct of pieces that cover its bytes.
+    pub wide_bits: Option<u32>,
     pub size: u64,
     pub align: u64,
     /// How many scalars a value has.
@@ -36,7 +39,9 @@ pub enum TypeKind {
     /// The flag is set for a depth image.
     Image(ImageShape, ImageAccess, bool),
     Sampler,
-    Event,
+    /// An event of either kind, or a reservation in a pipe.
+    Opaque,
+    Handle(HandleKind),
 }
 
 #[derive(Clone)]
@@ -78,9 +83,11 @@ impl Type {
                 bits @ (8 | 16 | 32 | 64) => {
                     Type::single(TypeKind::Scalar, ir::Type::integer(u64::from(bits / 8)).unwrap_or(I64))
                 }
+                bits @ 1..=MAX_INTEGER_BITS => Type::wide_integer(bits),
                 bits => refuse!("integers of {bits} bits are not supported"),
             },
             Op::TypeFloat => match words.get(1)? {
+                16 if words.get(2).is_ok() => Type { is_bfloat: true, ..Type::single(TypeKind::Scalar, I16) },
                 16 => Type { is_half: true, ..Type::single(TypeKind::Scalar, I16) },
                 32 => Type::single(TypeKind::Scalar, F32),
                 64 => Type::single(TypeKind::Scalar, F64),
@@ -105,7 +112,11 @@ impl Type {
                 let sampler = Rc::new(Type::single(TypeKind::Sampler, I32));
                 Type::record(vec![scope.ty(words.get(1)?)?, sampler], false)
             }
-            Op::TypeEvent => Type::single(TypeKind::Event, I64),
+            Op::TypeEvent | Op::TypeDeviceEvent | Op::TypeReserveId => Type::single(TypeKind::Opaque, I64),
+            Op::TypeQueue => Type::single(TypeKind::Handle(HandleKind::Queue), I64),
+            Op::TypePipe => {
+                Type::single(TypeKind::Handle(HandleKind::Pipe { is_write: words.get(1)? != 0 }), I64)
+            }
             _ => refuse!("the device does not support this type"),
         };
         if ty.depth > MAX_TYPE_DEPTH {
@@ -118,7 +129,24 @@ impl Type {
     }
 
     fn empty(kind: TypeKind) -> Type {
-        Type { kind, element: None, is_half: false, size: 0, align: 1, scalars: 0, depth: 0 }
+        let (is_half, is_bfloat, wide_bits) = Default::default();
+        Type { kind, element: None, is_half, is_bfloat, wide_bits, size: 0, align: 1, scalars: 0, depth: 0 }
+    }
+
+    /// It is laid out as LLVM does.
+    fn wide_integer(bits: u32) -> Type {
+        let bytes = u64::from(bits.div_ceil(8));
+        let sizes = std::iter::repeat_n(8, bytes as usize / 8)
+            .chain([4, 2, 1].into_iter().filter(|size| bytes & size != 0));
+        let pieces =
+            sizes.filter_map(ir::Type::integer).map(|piece| Rc::new(Type::single(TypeKind::Scalar, piece)));
+        let align = bytes.next_power_of_two().min(8);
+        Type {
+            wide_bits: Some(bits),
+            size: bytes.next_multiple_of(align),
+            align,
+            ..Type::record(pieces.collect(), true)
+        }
     }
 
     fn single(kind: TypeKind, element: ir::Type) -> Type {

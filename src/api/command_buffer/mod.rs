@@ -60,7 +60,7 @@ fn clGetCommandBufferFunctionsWEFT(size: usize, table: Out<*const c_void>) -> Re
 }
 
 fn queues_of_one_context(handles: impl Iterator<Item = Handle<Queue>>) -> Result<Vec<Arc<Queue>>> {
-    let queues = handles.map(Handle::get).collect::<Result<Vec<_>>>()?;
+    let queues = handles.map(crate::api::queue::on_host).collect::<Result<Vec<_>>>()?;
     queues.iter().try_for_each(|queue| check_context(queue, &queues[0].context))?;
     Ok(queues)
 }

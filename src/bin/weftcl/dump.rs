@@ -66,7 +66,7 @@ pub fn compile(input: &[u8], options: &str) -> Result<Unit> {
         true => input.into(),
         false => weftcl_frontend::compile(input, &[], &options).map_err(|log| log.to_string())?.bytes.into(),
     };
-    Ok(Unit { spirv, specializations: Vec::new(), math: options.math, uniform_groups: false })
+    Ok(Unit { spirv, math: options.math, ..Unit::default() })
 }
 
 impl DumpCommand {

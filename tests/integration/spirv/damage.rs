@@ -36,10 +36,10 @@ fn a_value_must_dominate_its_use() {
 #[test]
 fn what_the_device_lacks_is_named() {
     let refused = |text, reason| assert_refused(link(&[assemble(text)], &[]), reason);
-    refused("OpCapability Pipes", "the capability Pipes");
+    refused("OpCapability PipeStorage", "the capability PipeStorage");
     refused(
-        "OpCapability FunctionPointersINTEL OpExtension \"SPV_INTEL_function_pointers\"",
-        "the capability FunctionPointersINTEL, or the extension SPV_INTEL_function_pointers",
+        "OpCapability AsmINTEL OpExtension \"SPV_INTEL_inline_assembly\"",
+        "the capability AsmINTEL, or the extension SPV_INTEL_inline_assembly",
     );
     refused("%set = OpExtInstImport \"GLSL.std.450\"", "GLSL.std.450 is not supported");
     refused("OpMemoryModel Physical32 OpenCL", "Physical64");

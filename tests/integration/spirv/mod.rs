@@ -5,6 +5,7 @@ mod launching;
 mod limits;
 mod linking;
 mod lowering;
+mod producers;
 
 use std::io::Write;
 use std::process::{Command, Stdio};

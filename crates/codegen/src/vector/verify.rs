@@ -78,7 +78,9 @@ fn has_valid_types(inst: &InstData<VectorOp>, code: &VectorCode, module: &Vector
             is(address, I64) && is_mask_of(mask, ty)
         }
         (Atomic(_), &[address, ref operands @ ..], &[ty]) => {
-            is(address, I64) && (is(ty, I32) || is(ty, I64)) && operands.iter().all(|&operand| operand == ty)
+            is(address, I64)
+                && [Type::I16, I32, I64].into_iter().any(|word| is(ty, word))
+                && operands.iter().all(|&operand| operand == ty)
         }
         (Prefetch { .. } | Driver(_), &[address], []) => is(address, I64),
         (Fence { .. } | Rare, [], []) => true,

@@ -62,6 +62,7 @@ impl AccessAnalysis {
         let traits = &plan.traits;
         let obstacles = [
             (traits.prints, Obstacle::Prints),
+            (traits.acts_outside_memory, Obstacle::Opaque),
             (traits.yields, Obstacle::MayWait),
             (traits.private_bytes > MAX_PRIVATE_BYTES, Obstacle::MayFail),
             (traits.size > MAX_INSTRUCTIONS, Obstacle::TooLarge),

@@ -195,10 +195,7 @@ impl<'a> Fusion<'a> {
                 }
                 Operand::Array(_) => (Type::I64, ParameterKind::Pointer(AddressSpace::Global)),
             })
-            .map(|(ty, kind)| {
-                let (name, type_name, qualifiers) = Default::default();
-                (ty, Parameter { kind, name, type_name, qualifiers })
-            })
+            .map(|(ty, kind)| (ty, Parameter::unnamed(kind)))
             .unzip();
         let kernels = Vec::from_iter(self.members.iter().map(|member| member.launch.kernel()));
         let name = Vec::from_iter(kernels.iter().map(|kernel| &*kernel.info().name)).join("+");

@@ -15,18 +15,25 @@ typedef uint cl_mem_fence_flags;
 #define as_intptr_t(x) __builtin_astype((x), intptr_t)
 #define as_uintptr_t(x) __builtin_astype((x), uintptr_t)
 
+#ifdef __OPENCL_CPP_VERSION__
+#define NULL nullptr
+#else
 #define NULL ((void *)0)
+#endif
 #define __kernel_exec(size, type) __kernel __attribute__((work_group_size_hint(size, 1, 1), vec_type_hint(type)))
 #define kernel_exec(size, type) __kernel_exec(size, type)
 
-#if __OPENCL_C_VERSION__ >= 120
+#ifdef __OPENCL_CPP_VERSION__
+extern "C"
+#endif
+#if __OPENCL_C_VERSION__ >= 120 || defined(__OPENCL_CPP_VERSION__)
 int printf(__constant const char *format, ...) __attribute__((format(printf, 1, 2)));
 #endif
 
 // The driver chooses how far to unroll, and clang refuses some counts.
 #define opencl_unroll_hint(...) opencl_unroll_hint(1)
 
-#if __OPENCL_C_VERSION__ >= 200
+#if __OPENCL_C_VERSION__ >= 200 || defined(__OPENCL_CPP_VERSION__)
 typedef enum memory_order {
     memory_order_relaxed = 0,
     memory_order_acquire = 2,
@@ -50,6 +57,60 @@ typedef enum memory_scope {
 #endif
 #define CLK_LOCAL_MEM_FENCE 1
 #define CLK_GLOBAL_MEM_FENCE 2
+
+#ifdef __opencl_c_pipes
+__attribute__((overloadable)) bool is_valid_reserve_id(reserve_id_t);
+__attribute__((overloadable)) reserve_id_t __null_reserve_id(void);
+#define CLK_NULL_RESERVE_ID __null_reserve_id()
+#endif
+
+#ifdef __opencl_c_device_enqueue
+typedef int kernel_enqueue_flags_t;
+typedef int clk_profiling_info;
+typedef struct {
+    uint __dimensions;
+    size_t __offset[3], __global_size[3], __local_size[3];
+} ndrange_t;
+
+#define __NDRANGE(name, ...)                                                 \
+    __attribute__((overloadable)) ndrange_t name(__VA_ARGS__);               \
+    __attribute__((overloadable)) ndrange_t name(__VA_ARGS__, __VA_ARGS__);  \
+    __attribute__((overloadable)) ndrange_t name(__VA_ARGS__, __VA_ARGS__, __VA_ARGS__)
+__NDRANGE(ndrange_1D, size_t);
+__NDRANGE(ndrange_2D, const size_t *);
+__NDRANGE(ndrange_3D, const size_t *);
+#undef __NDRANGE
+
+__attribute__((overloadable)) queue_t get_default_queue(void);
+__attribute__((overloadable)) int enqueue_marker(queue_t, uint, const clk_event_t *, clk_event_t *);
+__attribute__((overloadable)) clk_event_t create_user_event(void);
+__attribute__((overloadable)) bool is_valid_event(clk_event_t);
+__attribute__((overloadable)) void retain_event(clk_event_t);
+__attribute__((overloadable)) void release_event(clk_event_t);
+__attribute__((overloadable)) void set_user_event_status(clk_event_t, int);
+__attribute__((overloadable)) void capture_event_profiling_info(clk_event_t, clk_profiling_info, __global void *);
+__attribute__((overloadable)) clk_event_t __null_event(void);
+
+#define CLK_NULL_EVENT __null_event()
+#define CLK_NULL_QUEUE 0
+#define CLK_ENQUEUE_FLAGS_NO_WAIT 0
+#define CLK_ENQUEUE_FLAGS_WAIT_KERNEL 1
+#define CLK_ENQUEUE_FLAGS_WAIT_WORK_GROUP 2
+#define CLK_PROFILING_COMMAND_EXEC_TIME 1
+#define CL_COMPLETE 0
+#define CL_RUNNING 1
+#define CL_SUBMITTED 2
+#define CL_QUEUED 3
+#define CLK_SUCCESS 0
+#define CLK_OUT_OF_RESOURCES (-5)
+#define CLK_INVALID_ARG_SIZE (-51)
+#define CLK_INVALID_EVENT_WAIT_LIST (-57)
+#define CLK_EVENT_ALLOCATION_FAILURE (-100)
+#define CLK_ENQUEUE_FAILURE (-101)
+#define CLK_INVALID_QUEUE (-102)
+#define CLK_INVALID_NDRANGE (-160)
+#define CLK_DEVICE_QUEUE_FULL (-161)
+#endif
 
 #define CHAR_BIT 8
 #define CHAR_MIN (-127 - 1)

@@ -1,15 +1,14 @@
 //! Why clang's output is refused.
 
 use weftcl_spirv::{
-    MAX_INITIALIZED_BYTES, MAX_PROGRAM_BYTES, MAX_TYPE_BYTES, MAX_TYPE_DEPTH, MAX_VALUE_SCALARS,
+    MAX_INITIALIZED_BYTES, MAX_INTEGER_BITS, MAX_PROGRAM_BYTES, MAX_TYPE_BYTES, MAX_TYPE_DEPTH,
+    MAX_VALUE_SCALARS,
 };
 
 /// A few macros can expand to any length of text.
 pub const MAX_TEXT_BYTES: usize = 512 << 20;
 /// How deeply types and constants may nest in the text. This bounds the stack.
 pub const MAX_NESTING: u32 = 256;
-/// Checked arithmetic on the widest type of OpenCL C needs 129.
-pub const MAX_INTEGER_BITS: u32 = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {

@@ -91,7 +91,10 @@ impl<'a> Parser<'a> {
             Token::Local(name) if is_definition && self.tokens.take_word("type") => {
                 self.named_types.insert(name, Named::Unread(self.tokens));
             }
-            Token::Global("llvm.global_ctors") => return Err(Error::unsupported("a constructor function")),
+            Token::Global("llvm.global_ctors") => module.constructors = self.functions_by_priority()?,
+            Token::Global("llvm.global_dtors") => {
+                module.destructors = self.functions_by_priority()?.into_iter().rev().collect()
+            }
             Token::Global(name) if is_definition && !name.starts_with("llvm.") => {
                 self.global(name, module).map_err(|error| error.within(format_args!("variable {name}")))?;
             }
@@ -103,6 +106,19 @@ impl<'a> Parser<'a> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn functions_by_priority(&mut self) -> Result<Vec<&'a str>> {
+        let LlvmTerm::Elements(entries) = self.preface().and_then(|_| self.operand())?.term else {
+            return Ok(Vec::new());
+        };
+        let entry = |entry: &super::LlvmOperand<'a>| match &entry.term {
+            LlvmTerm::Elements(fields) => Some((fields.first()?.number()?, fields.get(1)?.global()?)),
+            _ => None,
+        };
+        let mut functions = Vec::from_iter(entries.iter().filter_map(entry));
+        functions.sort_by_key(|&(priority, _)| priority);
+        Ok(functions.into_iter().map(|(_, name)| name).collect())
     }
 
     fn preface(&mut self) -> Result<Preface> {

@@ -11,6 +11,9 @@ pub struct LlvmModule<'a> {
     pub functions: Vec<LlvmFunction<'a>>,
     /// Each is a new name, and the name that it stands for.
     pub aliases: Vec<(&'a str, &'a str)>,
+    /// The functions that run before the first kernel and after the last, in their order.
+    pub constructors: Vec<&'a str>,
+    pub destructors: Vec<&'a str>,
     pub metadata: Metadata<'a>,
 }
 
@@ -152,6 +155,17 @@ pub enum LlvmTerm<'a> {
 impl<'a> LlvmOperand<'a> {
     pub fn local(&self) -> Option<&'a str> {
         if let LlvmTerm::Local(name) = self.term { Some(name) } else { None }
+    }
+
+    /// The function or variable that it is the address of, through any casts.
+    pub fn global(&self) -> Option<&'a str> {
+        match &self.term {
+            LlvmTerm::Global(name) => Some(name),
+            LlvmTerm::Expression(cast) if matches!(cast.opcode, Opcode::Cast(..)) => {
+                cast.operands.first()?.global()
+            }
+            _ => None,
+        }
     }
 
     /// The lowest word of a constant scalar.

@@ -1,10 +1,10 @@
 //! LLVM's types, laid out in memory as the target `spir64` does.
 
 use rustc_hash::FxHashMap;
-use weftcl_spirv::{MAX_TYPE_BYTES, MAX_TYPE_DEPTH, MAX_VALUE_SCALARS};
+use weftcl_spirv::{MAX_INTEGER_BITS, MAX_TYPE_BYTES, MAX_TYPE_DEPTH, MAX_VALUE_SCALARS};
 
 use super::Parser;
-use super::error::{Error, MAX_INTEGER_BITS, Result};
+use super::error::{Error, Result};
 use super::lexer::{Lexer, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -71,6 +71,11 @@ impl Type {
             LlvmKind::Pointer(_) => 64,
             LlvmKind::Void | LlvmKind::Aggregate(_) => 0,
         }
+    }
+
+    /// Whether it is an integer of a width that OpenCL's SPIR-V has only through an extension.
+    pub fn is_wide(self) -> bool {
+        matches!(self.kind, LlvmKind::Int(bits) if !matches!(bits, 1 | 8 | 16 | 32 | 64))
     }
 
     pub fn is_float(self) -> bool {

@@ -3,7 +3,6 @@
 use spirv::{Decoration, Op};
 use weftcl_host::config::settings;
 
-use super::wide::is_irregular;
 use super::{Translated, Writer};
 use crate::llvm::{Error, LlvmKind, Result, Space, Type};
 
@@ -13,7 +12,10 @@ impl Writer<'_> {
             (Op::BitwiseAnd | Op::IMul, LlvmKind::Int(1)) => self.op(Op::LogicalAnd, &[x, y]),
             (Op::BitwiseOr, LlvmKind::Int(1)) => self.op(Op::LogicalOr, &[x, y]),
             (Op::BitwiseXor | Op::IAdd | Op::ISub, LlvmKind::Int(1)) => self.op(Op::LogicalNotEqual, &[x, y]),
-            _ if is_irregular(x.ty) || x.ty == Type::BOOL => self.wide_binary(op, x, y),
+            (_, LlvmKind::Int(1)) => {
+                let signed = matches!(op, Op::SDiv | Op::SRem | Op::ShiftRightArithmetic);
+                self.resize(self.op(op, &self.as_bytes([x, y], signed)), x.ty, false)
+            }
             _ => self.op(op, &[x, y]),
         }
     }
@@ -21,7 +23,7 @@ impl Writer<'_> {
     /// Only the `numbers` check has a use for the promise that an operation does not overflow.
     pub fn signed_binary(&self, op: Op, x: Translated, y: Translated) -> Translated {
         let result = self.binary(op, x, y);
-        let is_one_instruction = !is_irregular(x.ty) && x.ty.kind != LlvmKind::Int(1);
+        let is_one_instruction = !x.ty.is_wide() && x.ty.kind != LlvmKind::Int(1);
         if settings().checks.numbers && is_one_instruction && matches!(op, Op::IAdd | Op::ISub | Op::IMul) {
             self.decorate(result.id, Decoration::NoSignedWrap, &[]);
         }
@@ -33,9 +35,19 @@ impl Writer<'_> {
             (Op::IEqual, LlvmKind::Int(1)) => self.test(Op::LogicalEqual, &[x, y]),
             (Op::INotEqual, LlvmKind::Int(1)) => self.test(Op::LogicalNotEqual, &[x, y]),
             (_, LlvmKind::Pointer(_)) => self.test(op, &[x, y].map(|pointer| self.address_of(pointer))),
-            _ if is_irregular(x.ty) || x.ty == Type::BOOL => self.wide_compare(op, x, y),
+            (_, LlvmKind::Int(1)) => {
+                let signed = matches!(
+                    op,
+                    Op::SLessThan | Op::SLessThanEqual | Op::SGreaterThan | Op::SGreaterThanEqual
+                );
+                self.test(op, &self.as_bytes([x, y], signed))
+            }
             _ => self.test(op, &[x, y]),
         }
+    }
+
+    fn as_bytes(&self, bools: [Translated; 2], signed: bool) -> [Translated; 2] {
+        bools.map(|it| self.resize(it, it.ty.of(Type::BYTE), signed))
     }
 
     pub fn address_of(&self, pointer: Translated) -> Translated {
@@ -49,7 +61,7 @@ impl Writer<'_> {
             (from @ 1..=64, ..=64, Some(bits)) => {
                 self.constant(to, if signed { sign_extend(bits, from) } else { bits })
             }
-            _ if is_irregular(x.ty) || is_irregular(to) => self.wide_resize(x, to, signed),
+            (1, 65.., _) => self.resize(self.resize(x, Type::LONG, signed), to, signed),
             (1, ..) => self.flag(x, to, if signed { u64::MAX } else { 1 }),
             (_, 1, _) => self.is_nonzero(self.op(Op::BitwiseAnd, &[x, self.like(x, 1)])),
             _ => self.emit(if signed { Op::SConvert } else { Op::UConvert }, to, &[x.id]),
@@ -57,7 +69,7 @@ impl Writer<'_> {
     }
 
     pub fn cast(&self, op: Op, x: Translated, to: Type) -> Result<Translated> {
-        let is_unusual = |ty: Type| is_irregular(ty) || ty.kind == LlvmKind::Int(1);
+        let is_bool = |ty: Type| ty.kind == LlvmKind::Int(1);
         let signed = matches!(op, Op::SConvert | Op::ConvertSToF | Op::ConvertFToS);
         Ok(match op {
             Op::UConvert | Op::SConvert => self.resize(x, to, signed),
@@ -65,12 +77,10 @@ impl Writer<'_> {
             Op::ConvertPtrToU => self.resize(self.address_of(x), to, false),
             Op::ConvertUToPtr => self.emit(op, to, &[self.resize(x, to.of(Type::LONG), false).id]),
             Op::FConvert if x.ty.bits().min(64) == to.bits().min(64) => Translated { ty: to, ..x },
-            Op::ConvertSToF | Op::ConvertUToF if x.ty.bits() > 64 => self.wide_to_float(x, to, signed)?,
-            Op::ConvertFToS | Op::ConvertFToU if to.bits() > 64 => self.float_to_wide(x, to, signed)?,
-            Op::ConvertSToF | Op::ConvertUToF if is_unusual(x.ty) => {
+            Op::ConvertSToF | Op::ConvertUToF if is_bool(x.ty) => {
                 self.emit(op, to, &[self.resize(x, to.of(Type::LONG), signed).id])
             }
-            Op::ConvertFToS | Op::ConvertFToU if is_unusual(to) => {
+            Op::ConvertFToS | Op::ConvertFToU if is_bool(to) => {
                 self.resize(self.emit(op, to.of(Type::LONG), &[x.id]), to, signed)
             }
             _ => self.emit(op, to, &[x.id]),
@@ -97,13 +107,9 @@ impl Writer<'_> {
                     &Vec::from_iter((0..bits).map(|place| self.resize(moved(place), Type::BOOL, false))),
                 )
             }
-            (LlvmKind::Int(128), _) => {
-                self.emit(Op::Bitcast, to, &[self.construct(Type::LONG.times(2), &self.words(x, false)).id])
+            _ if [x.ty, to].iter().all(|&ty| ty.is_wide() || self.layouts.is_portable(ty)) => {
+                cast(Op::Bitcast)
             }
-            (_, LlvmKind::Int(128)) if x.ty.bits() <= 64 => {
-                self.join_words(&self.components(self.emit(Op::Bitcast, Type::LONG.times(2), &[x.id])), to)
-            }
-            _ if self.layouts.is_portable(x.ty) && self.layouts.is_portable(to) => cast(Op::Bitcast),
             _ => return Err(Error::unsupported("reinterpreting the bits of this type")),
         })
     }

@@ -25,13 +25,18 @@ impl<'m> FunctionTranslator<'_, 'm> {
         if intrinsic.is_some_and(|name| HINTS.iter().any(|hint| name.starts_with(hint))) {
             return Ok(w.zero(ty));
         }
-        let arguments = self.operands(&operation.operands)?;
+        let mut arguments = self.operands(&operation.operands)?;
+        self.restore_destroyed_object(&operation.operands, &mut arguments);
         if let Some(name) = intrinsic {
             return w.intrinsic(name, ty, &arguments, operation.alignment.unwrap_or(1));
         }
         let &(id, callee) = self.symbols.functions.get(name).ok_or_else(ill_formed)?;
         if callee.blocks.is_empty() {
-            if let Some(result) = self.runtime_call(name, ty, &arguments) {
+            let result = (self.runtime_call(name, ty, &arguments))
+                .or_else(|| w.pipe_call(name, ty, &arguments).map(Ok))
+                .or_else(|| self.queue_call(name, ty, &operation.operands, &arguments).map(Ok))
+                .or_else(|| self.register_destructor(name, ty, &operation.operands).map(Ok));
+            if let Some(result) = result {
                 return result;
             }
             if !self.symbols.built_ins.contains_key(name) {

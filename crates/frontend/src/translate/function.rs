@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use spirv::Op;
 
 use super::memory::TypedPointer;
-use super::wide::is_irregular;
 use super::{Id, Section, Symbols, Translated, Writer, kernel};
 use crate::llvm::{
     BasicBlock, Error, LlvmFunction, LlvmInstruction, LlvmKind, LlvmOperand, LlvmOperation, LlvmTerm, Opcode,
@@ -26,6 +25,7 @@ enum Local {
 pub struct FunctionTranslator<'s, 'm> {
     pub symbols: &'s mut Symbols<'m>,
     pub w: &'m Writer<'m>,
+    pub name: &'m str,
     locals: FxHashMap<&'m str, Local>,
     /// A block has an id once a branch leads to it.
     blocks: FxHashMap<&'m str, (Option<Id>, &'m BasicBlock<'m>)>,
@@ -43,7 +43,8 @@ pub fn translate<'m>(function: &'m LlvmFunction<'m>, symbols: &mut Symbols<'m>) 
     w.put(Section::Functions, Op::Label, &[w.new_id()]);
     let blocks = function.blocks.iter().map(|block| (block.label, (None, block))).collect();
     let (locals, waiting, phis, moves, line) = Default::default();
-    let mut body = FunctionTranslator { symbols, w, locals, blocks, waiting, phis, moves, line };
+    let mut body =
+        FunctionTranslator { symbols, w, name: function.name, locals, blocks, waiting, phis, moves, line };
     for (index, (parameter, &id)) in function.parameters.iter().zip(&parameters).enumerate() {
         let value = Local::Value(Translated {
             pointee: parameter.attributes.pointee,
@@ -62,7 +63,11 @@ pub fn translate<'m>(function: &'m LlvmFunction<'m>, symbols: &mut Symbols<'m>) 
         body.block(block, first_place.flatten())?;
     }
     w.end_function();
-    if function.is_kernel { kernel::add_entry_point(function, id, &parameters, symbols) } else { Ok(()) }
+    // Only a block's kernel takes a generic pointer. It is named where it is enqueued.
+    let is_block =
+        function.parameters.first().is_some_and(|it| it.ty.kind == LlvmKind::Pointer(Space::Generic));
+    let is_entry = function.is_kernel && !is_block && !symbols.module.constructors.contains(&function.name);
+    if is_entry { kernel::add_entry_point(function, id, &parameters, symbols) } else { Ok(()) }
 }
 
 pub fn ill_formed() -> Error {
@@ -259,7 +264,7 @@ impl<'m> FunctionTranslator<'_, 'm> {
     }
 
     fn lane(&self, index: Translated) -> Translated {
-        if is_irregular(index.ty) { self.w.resize(index, Type::LONG, false) } else { index }
+        if index.ty.is_wide() { self.w.resize(index, Type::LONG, false) } else { index }
     }
 
     fn shuffle(
@@ -307,7 +312,7 @@ impl<'m> FunctionTranslator<'_, 'm> {
         cases: &'m [[LlvmOperand<'m>; 2]],
     ) -> Result<()> {
         let (w, selector, default) = (self.w, self.operand(selector)?, self.label(default)?);
-        let is_regular = !is_irregular(selector.ty) && selector.ty != Type::BOOL;
+        let is_regular = !selector.ty.is_wide() && selector.ty != Type::BOOL;
         for group in cases.chunks(if is_regular { CASES_PER_SWITCH } else { 1 }) {
             let next = w.new_id();
             if is_regular {

@@ -5,7 +5,6 @@ use spirv::OpenclStd100Op as Std;
 use weftcl_spirv::standard_by_name;
 
 use super::value::ids_of;
-use super::wide::is_irregular;
 use super::{Translated, Writer};
 use crate::llvm::{Error, Result, Type};
 
@@ -68,9 +67,9 @@ impl Writer<'_> {
             ("ptrmask", &[pointer, mask]) => {
                 self.cast(ConvertUToPtr, self.op(BitwiseAnd, &[self.address_of(pointer), mask]), ty)?
             }
-            ("ctpop", &[x]) => self.count(Std::popcount, x),
-            ("ctlz", &[x, _]) => self.count(Std::clz, x),
-            ("cttz", &[x, _]) => self.count(Std::ctz, x),
+            ("ctpop", &[x]) => self.standard(Std::popcount, ty, &[x.id]),
+            ("ctlz", &[x, _]) => self.standard(Std::clz, ty, &[x.id]),
+            ("cttz", &[x, _]) => self.standard(Std::ctz, ty, &[x.id]),
             ("abs", &[x, _]) => pick(SGreaterThan, x, self.binary(ISub, self.zero(x.ty), x)),
             ("smax", &[x, y]) => pick(SGreaterThan, x, y),
             ("smin", &[x, y]) => pick(SLessThan, x, y),
@@ -94,7 +93,7 @@ impl Writer<'_> {
                 );
                 self.cast(ConvertFToS, whole, ty)?
             }
-            _ if is_irregular(ty) => return Err(unsupported()),
+            _ if ty.is_wide() => return Err(unsupported()),
             ("bitreverse", &[x]) => self.op(BitReverse, &[x]),
             ("bswap", &[x]) => self.swap_bytes(x)?,
             ("minimum" | "maximum", &[x, y]) => self.strict_extreme(name == "minimum", x, y)?,
@@ -137,10 +136,6 @@ impl Writer<'_> {
             _ => return Err(Error::unsupported(format_args!("clang's built-in reduction {name}"))),
         };
         Ok(self.binary(op, x, y))
-    }
-
-    fn count(&self, op: Std, x: Translated) -> Translated {
-        if is_irregular(x.ty) { self.wide_count(op, x) } else { self.standard(op, x.ty, &[x.id]) }
     }
 
     fn funnel_shift(

@@ -4,7 +4,7 @@ use spirv::{Decoration, ExecutionMode, ExecutionModel, Op};
 
 use super::writer::with_text;
 use super::{Id, Section, Symbols, Translated, text_of};
-use crate::llvm::{Error, LlvmFunction, LlvmKind, MetadataItem, Result, Type};
+use crate::llvm::{LlvmFunction, LlvmKind, MetadataItem, Result, Type};
 
 /// `parameters` are those of the function `id`, which has been written.
 pub fn add_entry_point(
@@ -21,14 +21,14 @@ pub fn add_entry_point(
             .collect()
     };
     let (types, qualifiers) = (texts("kernel_arg_base_type"), texts("kernel_arg_type_qual"));
-    if qualifiers.iter().any(|it| it == "pipe") || types.iter().any(|it| it == "queue_t") {
-        return Err(Error::unsupported("a pipe or device-side queue"));
-    }
-    let handle = |(ty, access): (&String, String)| match ty.as_str() {
+    let handle = |((ty, qualifier), access): ((&String, &String), String)| match ty.as_str() {
+        _ if qualifier.contains("pipe") => Some(w.pipe_type(access == "write_only")),
         "sampler_t" => Some(w.declare(Op::TypeSampler, &[])),
+        "queue_t" => Some(w.declare(Op::TypeQueue, &[])),
         _ => w.image_type(&format!("{access} {ty}")),
     };
-    let handles: Vec<Option<Id>> = types.iter().zip(texts("kernel_arg_access_qual")).map(handle).collect();
+    let handles =
+        Vec::from_iter(types.iter().zip(&qualifiers).zip(texts("kernel_arg_access_qual")).map(handle));
     let (entry, parameters) = match handles.iter().any(Option::is_some) {
         true => wrap(kernel, id, &handles, symbols)?,
         false => (id, parameters.to_vec()),
@@ -46,7 +46,7 @@ pub fn add_entry_point(
     Ok(())
 }
 
-/// Functions pass images and samplers as pointers, but the host must see their own types.
+/// Functions pass images, samplers, pipes and queues as pointers, but the host must see their own types.
 fn wrap(
     kernel: &LlvmFunction<'_>,
     body: Id,

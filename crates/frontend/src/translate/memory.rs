@@ -257,7 +257,7 @@ impl Writer<'_> {
 
     /// Refuses the types that have no values in SPIR-V.
     pub fn check_value_type(&self, ty: Type) -> Result<()> {
-        if ty.lanes.is_some() && (super::wide::is_irregular(ty) || ty.bits() > 64) {
+        if ty.lanes.is_some() && (ty.is_wide() || ty.bits() > 64) {
             return Err(Error::unsupported(format_args!("a vector of {}-bit numbers", ty.bits())));
         }
         Ok(())

@@ -7,14 +7,16 @@ mod arithmetic;
 mod builtins;
 mod calls;
 mod debug_info;
+mod enqueue;
 mod function;
 mod initial;
 mod intrinsics;
 mod kernel;
+mod lifetime;
 mod memory;
+mod pipes;
 mod symbols;
 mod value;
-mod wide;
 mod writer;
 
 use super::excerpt::Excerpts;
@@ -40,6 +42,7 @@ pub fn translate(module: &LlvmModule<'_>, extras: &Extras) -> Result<Vec<u8>> {
         let place = || format!("function {}", weftcl_spirv::plain_name(&text_of(function.name)));
         function::translate(function, &mut symbols).map_err(|error| error.within(place()))?;
     }
+    lifetime::add_entry_points(&symbols)?;
     extras.excerpts.iter().for_each(|excerpts| symbols.quote(excerpts));
     if let Some(PortableSource { text, options }) = &extras.portable {
         writer.source(writer.string(TEXT_FILE), text);

@@ -27,6 +27,7 @@ pub struct Symbols<'m> {
     files: BTreeMap<&'m str, (Id, BTreeSet<u32>)>,
     gaps: FxHashMap<String, Id>,
     pub debug: Option<DebugWriter<'m>>,
+    pub destructor_stack: Option<TypedPointer>,
 }
 
 impl<'m> Symbols<'m> {
@@ -34,7 +35,9 @@ impl<'m> Symbols<'m> {
         let functions = module.functions.iter().map(|it| (it.name, (writer.new_id(), it))).collect();
         let (variables, built_ins, files, gaps) = Default::default();
         let debug = module.metadata.is_full().then(|| DebugWriter::new(writer, &module.metadata));
-        let mut symbols = Symbols { module, writer, variables, functions, built_ins, files, gaps, debug };
+        let destructor_stack = super::lifetime::declare_stack(module, writer);
+        let mut symbols =
+            Symbols { module, writer, variables, functions, built_ins, files, gaps, debug, destructor_stack };
         let (mut room, mut waiting) = (MAX_INITIALIZED_BYTES, Vec::new());
         let name = |variable: &Variable<'_>| format!("variable {}", text_of(variable.name));
         for variable in &module.variables {

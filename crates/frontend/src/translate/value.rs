@@ -51,6 +51,13 @@ impl Writer<'_> {
         Translated { known: Some(bits), ..Translated::new(id, ty) }
     }
 
+    /// An integer of over 64 bits. Further words repeat the last.
+    pub fn wide_constant(&self, ty: Type, bits: [u64; 3]) -> Translated {
+        let word = |index: u32| (bits[(index as usize / 2).min(2)] >> (index % 2 * 32)) as u32;
+        let operands = [self.ty(ty)].into_iter().chain((0..ty.bits().div_ceil(32)).map(word));
+        Translated::new(self.declare(Op::Constant, &Vec::from_iter(operands)), ty)
+    }
+
     pub fn composite_constant(&self, ty: Type, parts: &[Translated]) -> Translated {
         Translated::new(
             self.declare(Op::ConstantComposite, &[&[self.ty(ty)], &ids_of(parts)[..]].concat()),

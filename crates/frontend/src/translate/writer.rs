@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirv::{AddressingModel, Decoration, MemoryModel, Op, SourceLanguage, StorageClass};
-use weftcl_spirv::{CAPABILITIES, DEBUG_INFO_SET, EXTENSIONS, MAX_PROGRAM_BYTES};
+use spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op, SourceLanguage, StorageClass};
+use weftcl_spirv::{CAPABILITIES, DEBUG_INFO_SET, EXTENSIONS, MAX_PROGRAM_BYTES, WIDE_INTEGER_EXTENSION};
 
 use crate::llvm::{Error, Layouts, LlvmKind, Result, SizeAndAlign, Space, Type};
 
@@ -20,6 +20,8 @@ const VERSION: u32 = 0x0001_0400;
 /// In the module's order.
 #[derive(Clone, Copy)]
 pub enum Section {
+    Capabilities,
+    Extensions,
     Preamble,
     EntryPoints,
     Modes,
@@ -43,11 +45,12 @@ pub struct Writer<'m> {
     declared: RefCell<FxHashMap<SmallVec<[u32; 6]>, Id>>,
     types: RefCell<FxHashMap<Type, Id>>,
     has_overflowed: Cell<bool>,
+    has_wide_integers: Cell<bool>,
 }
 
 impl<'m> Writer<'m> {
     pub fn new(layouts: &'m Layouts, is_for_checks: bool, has_debug_info: bool) -> Writer<'m> {
-        let (sections, declared, types, has_overflowed) = Default::default();
+        let (sections, declared, types, has_overflowed, has_wide_integers) = Default::default();
         let writer = Writer {
             layouts,
             is_for_checks,
@@ -56,10 +59,13 @@ impl<'m> Writer<'m> {
             declared,
             types,
             has_overflowed,
+            has_wide_integers,
         };
         let put = |op, words: &[u32]| writer.put(Section::Preamble, op, words);
-        CAPABILITIES.iter().for_each(|&capability| put(Op::Capability, &[capability]));
-        EXTENSIONS.iter().for_each(|name| put(Op::Extension, &with_text(&[], name, &[])));
+        CAPABILITIES
+            .iter()
+            .for_each(|&capability| writer.put(Section::Capabilities, Op::Capability, &[capability]));
+        EXTENSIONS.iter().for_each(|name| writer.extension(name));
         put(Op::ExtInstImport, &with_text(&[STANDARD_SET], "OpenCL.std", &[]));
         if has_debug_info {
             put(Op::ExtInstImport, &with_text(&[DEBUG_SET], DEBUG_INFO_SET, &[]));
@@ -68,7 +74,19 @@ impl<'m> Writer<'m> {
         writer
     }
 
+    fn extension(&self, name: &str) {
+        self.put(Section::Extensions, Op::Extension, &with_text(&[], name, &[]));
+    }
+
     pub fn finish(self) -> Result<Vec<u8>> {
+        if self.has_wide_integers.get() {
+            self.put(
+                Section::Capabilities,
+                Op::Capability,
+                &[Capability::ArbitraryPrecisionIntegersALTERA as u32],
+            );
+            self.extension(WIDE_INTEGER_EXTENSION);
+        }
         self.check_limits()?;
         let header = [spirv::MAGIC_NUMBER, VERSION, 0, self.bound.get(), 0];
         let words = header.into_iter().chain(self.sections.into_inner().into_iter().flatten());
@@ -168,7 +186,7 @@ impl<'m> Writer<'m> {
         })
     }
 
-    /// The type of a value. An integer of over 64 bits is an array of words, and a `long double` a double.
+    /// The type of a value. A `long double` is a double.
     pub fn ty(&self, ty: Type) -> Id {
         if let Some(&id) = self.types.borrow().get(&ty) {
             return id;
@@ -178,12 +196,12 @@ impl<'m> Writer<'m> {
             (.., Some(SizeAndAlign::Record { members, is_packed })) => {
                 self.record_type(&members.iter().map(|it| self.ty(it.0)).collect::<Vec<_>>(), *is_packed)
             }
-            (LlvmKind::Int(bits @ 65..), lanes, _) => {
-                self.array_type(self.ty(Type::LONG), u64::from(bits.div_ceil(64) * lanes.unwrap_or(1)))
-            }
             (_, Some(lanes), _) => self.declare(Op::TypeVector, &[self.ty(ty.element()), lanes]),
             (LlvmKind::Int(1), ..) => self.declare(Op::TypeBool, &[]),
-            (LlvmKind::Int(bits), ..) => self.declare(Op::TypeInt, &[bits.next_power_of_two().max(8), 0]),
+            (LlvmKind::Int(bits), ..) => {
+                self.has_wide_integers.update(|so_far| so_far || ty.is_wide());
+                self.declare(Op::TypeInt, &[bits, 0])
+            }
             (LlvmKind::Float(bits), ..) => self.declare(Op::TypeFloat, &[bits.min(64)]),
             (LlvmKind::Pointer(space), ..) => self.pointer_type(space, self.ty(Type::BYTE)),
             (LlvmKind::Void | LlvmKind::Aggregate(_), ..) => self.declare(Op::TypeVoid, &[]),

@@ -19,6 +19,8 @@ use crate::cpu::{self, Isa};
 /// gains.
 const CHUNK_BYTES: u64 = 256 << 10;
 
+pub const SYSTEM_SVM_HINT: &str = "a pointer from malloc needs WEFTCL_SYSTEM_SVM=on";
+
 macro_rules! settings {
     ($(#[doc = $help:literal] $field:ident: $type:ty = $name:literal, $default:expr, $parse:expr;)*) => {
         pub struct Settings {
@@ -52,6 +54,8 @@ settings! {
     profile: Option<String> = "WEFTCL_PROFILE", None, |text| Some(Some(text.into()));
     /// the number of root devices, from 1 to 64
     devices: usize = "WEFTCL_DEVICES", 1, |text| text.parse().ok().filter(|count| (1..=64).contains(count));
+    /// on or off
+    system_svm: bool = "WEFTCL_SYSTEM_SVM", false, |text| choose(text, [("on", true), ("off", false)]);
     /// on, off, or the bytes of a chunk
     chunk_bytes: Option<u64> = "WEFTCL_OVERLAP", Some(CHUNK_BYTES),
         |text| choose(text, [("on", Some(CHUNK_BYTES)), ("off", None)]).or_else(|| Some(Some(text.parse::<NonZeroU32>().ok()?.get().into())));

@@ -99,7 +99,7 @@ impl<'f> MemoryFacts<'f> {
                 visibility: Visibility::Plain,
                 is_write,
             }) => is_write,
-            MemoryUse::Access(_) | MemoryUse::Strings | MemoryUse::Orders | MemoryUse::Call => {
+            MemoryUse::Access(_) | MemoryUse::Indirect | MemoryUse::Orders | MemoryUse::Call => {
                 return MemoryEffect::Anything;
             }
         };

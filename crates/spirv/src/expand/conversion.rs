@@ -42,6 +42,24 @@ pub fn convert(
     }
 }
 
+/// A bfloat16 is the upper half of a float.
+pub fn convert_bfloat(b: &mut Builder<'_>, x: Value, narrows: bool) -> Option<Value> {
+    match (narrows, b.type_of(x)) {
+        (false, Type::I16) => {
+            let bits = b.resize(x, Type::I32, false);
+            let bits = formula!(b, Shl(bits, [16]));
+            Some(b.reinterpret(bits, Type::F32))
+        }
+        (true, Type::F32) => {
+            let bits = b.bits_of(x);
+            let rounded = formula!(b, Add(Add(bits, [0x7fff]), And(UShr(bits, [16]), [1])));
+            let upper = formula!(b, UShr(Select(FNe(x, x), Or(bits, [0x40_0000]), rounded), [16]));
+            Some(b.resize(upper, Type::I16, false))
+        }
+        _ => None,
+    }
+}
+
 pub fn saturate(b: &mut Builder<'_>, mut x: Value, from_signed: bool, to: Type, to_signed: bool) -> Value {
     let from = b.type_of(x);
     let highest = to.all_ones() >> u32::from(to_signed);

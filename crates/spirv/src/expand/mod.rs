@@ -11,10 +11,11 @@ mod instruction;
 mod integer;
 pub mod loose;
 pub mod relaxed;
+pub mod wide;
 
 use weftcl_ir::{Builder, Type, Value};
 
-pub use conversion::{convert, regroup};
+pub use conversion::{convert, convert_bfloat, regroup};
 pub use emit::{Emit, counted_loop};
 pub use float::two_results;
 pub use geometric::{cross, dot, length, normalize};

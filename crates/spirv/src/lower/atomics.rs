@@ -3,12 +3,13 @@
 use smallvec::smallvec;
 use spirv::{Op, Scope};
 use weftcl_ir as ir;
-use weftcl_ir::{AccessRole, Arith, Atomic, Probe, Value, Values};
+use weftcl_ir::{AccessRole, Arith, Atomic, Edge, Probe, Rounding, Value, Values};
 
 use super::Lowerer;
 use super::probes::Style;
 use crate::binary::{Id, Words};
 use crate::error::{Result, refuse};
+use crate::expand::Emit;
 use crate::types::Type;
 
 fn atomic_of(op: Op) -> Option<Atomic> {
@@ -49,12 +50,39 @@ impl<'m> Lowerer<'_, 'm> {
             (_, Atomic::CompareExchange) => self.concatenate(&[words.get(5)?, words.get(4)?])?,
             _ => self.parts(words.get(3)?)?,
         };
+        if let (Atomic::Update(update), true, &[operand]) = (atomic, ty.is_half, &operands[..]) {
+            return Ok(smallvec![self.update_half(update, address, operand, words)?]);
+        }
         let old = self.emit_atomic(atomic, address, &operands, element, words)?;
         Ok(smallvec![if op == Op::AtomicFlagTestAndSet {
             self.b.with_constant(Arith::Ne, old, 0)
         } else {
             old
         }])
+    }
+
+    /// Tries until no other update comes between.
+    fn update_half(
+        &mut self,
+        update: Arith,
+        address: Value,
+        operand: Value,
+        words: Words<'m>,
+    ) -> Result<Value> {
+        use ir::Type::I16;
+        let first = self.emit_atomic(Atomic::Load, address, &[], I16, words)?;
+        let (retry, done) = (self.b.function.add_block(&[I16]), self.b.function.add_block(&[]));
+        self.b.jump(retry, &[first]);
+        self.b.block = retry;
+        let old = self.b.function.blocks[retry].params[0];
+        let floats = [old, operand].map(|half| self.b.widen_half(half));
+        let new = self.b.arith(update, &floats);
+        let new = self.b.round_to_half(new, Rounding::NearestEven);
+        let found = self.emit_atomic(Atomic::CompareExchange, address, &[old, new], I16, words)?;
+        let is_done = self.b.arith(Arith::Eq, &[found, old]);
+        self.b.branch(is_done, Edge::new(done, &[]), Edge::new(retry, &[found]));
+        self.b.block = done;
+        Ok(old)
     }
 
     pub(super) fn atomic_store(&mut self, op: Op, words: Words<'m>) -> Result<()> {
@@ -74,8 +102,9 @@ impl<'m> Lowerer<'_, 'm> {
         ty: ir::Type,
         words: Words<'m>,
     ) -> Result<Value> {
-        if ty.bytes() < 4 || operands.iter().any(|&operand| self.b.type_of(operand) != ty) {
-            refuse!("atomics work on one type of 32 or 64 bits");
+        let least_bytes = if matches!(atomic, Atomic::Update(_)) { 4 } else { 2 };
+        if ty.bytes() < least_bytes || operands.iter().any(|&operand| self.b.type_of(operand) != ty) {
+            refuse!("atomics work on one type of 32 or 64 bits, or on halves");
         }
         let carrier = if matches!(atomic, Atomic::Update(_)) { ty } else { ty.as_integer() };
         let mut args: Values = smallvec![address];

@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 use spirv::OpenclStd100Op;
 use weftcl_ir as ir;
-use weftcl_ir::{Block, Value, Values};
+use weftcl_ir::{AbortCause, Block, Service, Value, Values};
 
 use super::probes::Style;
 use super::{LoweredValue, Lowerer};
@@ -89,6 +89,12 @@ impl<'m> Lowerer<'_, 'm> {
         if let Some(op) = c_math_function(mangled, ty, arguments.0.len()) {
             return self.standard(op, ty, arguments);
         }
+        // DPC++ and chipStar leave these to the driver. Both start with the condition, the file and the line.
+        if matches!(name, "__devicelib_assert_fail" | "__assert_fail") {
+            let args = self.concatenate(&arguments.first::<3>()?)?;
+            self.b.emit(ir::Op::Service(Service::Abort(AbortCause::Assertion)), &args, &[]);
+            return self.zeros(ty);
+        }
         let (accumulates, rest) = match name.strip_prefix("dot_acc_sat_4x8packed_") {
             Some(rest) => (true, Some(rest)),
             None => (false, name.strip_prefix("dot_4x8packed_")),
@@ -104,7 +110,7 @@ impl<'m> Lowerer<'_, 'm> {
     }
 
     /// Reads a variable without a definition, which fails the link unless the call is never reached.
-    fn call_undefined(&mut self, name: &str, ty: &Type) -> Result<Values> {
+    pub(super) fn call_undefined(&mut self, name: &str, ty: &Type) -> Result<Values> {
         let problem = match name.strip_prefix(UNSUPPORTED) {
             Some(problem) => problem.to_owned(),
             None => format!("function {name} is called but not defined"),

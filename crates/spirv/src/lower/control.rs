@@ -141,7 +141,11 @@ impl<'m> Lowerer<'_, 'm> {
     }
 
     fn switch(&mut self, label: Id, words: Words<'m>) -> Result<()> {
-        let selector = self.scalar(words.get(0)?)?;
+        let renumbered = self.wide_switch(words)?;
+        let (selector, words) = match &renumbered {
+            Some((selector, words)) => (*selector, Words(words)),
+            None => (self.scalar(words.get(0)?)?, words),
+        };
         self.probe(Probe::Use(Purpose::Branch), &[selector]);
         let (ty, home) = (self.b.type_of(selector), self.b.block);
         // Each target is reached through a block of its own, which passes the phis' values once.

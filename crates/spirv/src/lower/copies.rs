@@ -27,17 +27,29 @@ impl<'m> Lowerer<'_, 'm> {
             return self.copy_object(target, source, &pointee, is_volatile(words.skip(2)));
         }
         let (size, access) = (self.scalar(words.get(2)?)?, words.skip(3));
-        let volatile = is_volatile(access);
+        let alignment = stated_alignment(access).unwrap_or(1);
+        self.copy_sized([target, source], &[target_id, source_id], size, alignment, is_volatile(access))
+    }
+
+    /// What the `pointers` pointed to before they were cast may tell how best to copy.
+    pub(super) fn copy_sized(
+        &mut self,
+        [target, source]: [Value; 2],
+        pointers: &[Id],
+        size: Value,
+        alignment: u64,
+        volatile: bool,
+    ) -> Result<()> {
         let Some(bytes) = self.b.function.as_constant(size) else {
             let count = self.b.resize(size, I64, false);
             self.copy_in_loop(target, source, count, I8, volatile);
             return Ok(());
         };
-        let fitting = |id: Id| self.uncast.get(&id).filter(|ty| ty.size == bytes).map(Rc::clone);
-        if let Some(ty) = fitting(target_id).or_else(|| fitting(source_id)) {
+        let fitting = |id: &Id| self.uncast.get(id).filter(|ty| ty.size == bytes).map(Rc::clone);
+        if let Some(ty) = pointers.iter().find_map(fitting) {
             return self.copy_object(target, source, &ty, volatile);
         }
-        self.copy_bytes(target, source, bytes, stated_alignment(access).unwrap_or(1), volatile);
+        self.copy_bytes(target, source, bytes, alignment, volatile);
         Ok(())
     }
 

@@ -217,7 +217,13 @@ impl<'m> Lowerer<'_, 'm> {
         Ok(self.narrowed(ty, parts))
     }
 
-    fn across_lanes(&mut self, op: Arith, kind: GroupOperation, cluster: u64, value: Value) -> Value {
+    pub(super) fn across_lanes(
+        &mut self,
+        op: Arith,
+        kind: GroupOperation,
+        cluster: u64,
+        value: Value,
+    ) -> Value {
         let operation = match kind {
             GroupOperation::Reduce => SubGroup::Reduce { op, cluster: cluster as u8 },
             _ => SubGroup::Scan { op, exclusive: kind == GroupOperation::ExclusiveScan },
@@ -229,7 +235,7 @@ impl<'m> Lowerer<'_, 'm> {
         self.b.emit_one(ir::Op::GlobalAddress(self.program.variables.collective_scratch()), &[], I64)
     }
 
-    fn across_group(&mut self, op: Arith, kind: GroupOperation, value: Value) -> Value {
+    pub(super) fn across_group(&mut self, op: Arith, kind: GroupOperation, value: Value) -> Value {
         if self.b.type_of(value) == Bool {
             let number = self.b.resize(value, I32, false);
             let joined = self.across_group(op, kind, number);

@@ -7,14 +7,18 @@ mod composites;
 mod control;
 mod copies;
 mod debugging;
+mod enqueue;
 mod extended;
 mod groups;
 mod images;
 mod lines;
 mod memory;
 mod numbers;
+mod pipes;
 mod portability;
 mod probes;
+mod variable_arrays;
+mod wide;
 mod work_items;
 
 use std::rc::Rc;
@@ -32,7 +36,7 @@ use super::constants::InitialBytes;
 use super::error::{Error, Result, refuse};
 use super::expand::{self, Emit};
 use super::linker::Linker;
-use super::names::plain_name;
+use super::names::{UNSUPPORTED, plain_name};
 use super::scope::Scope;
 use super::support::is_hint;
 use super::types::Type;
@@ -60,6 +64,7 @@ pub struct Lowerer<'a, 'm> {
     declared: FxHashMap<Id, [Value; 3]>,
     /// For addresses in private arrays. Only probes need them.
     subscripts: FxHashMap<Value, probes::Subscripts>,
+    arena: Option<variable_arrays::Arena>,
     lines: lines::LineTracker,
     debug: debugging::DebugState,
 }
@@ -101,6 +106,7 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             unchanging: FxHashSet::default(),
             declared: FxHashMap::default(),
             subscripts: FxHashMap::default(),
+            arena: None,
             lines: lines::LineTracker::default(),
             debug: debugging::DebugState::default(),
         }
@@ -135,6 +141,13 @@ impl<'a, 'm> Lowerer<'a, 'm> {
             Op::AtomicStore | Op::AtomicFlagClear => self.atomic_store(inst.op, words)?,
             Op::ControlBarrier | Op::MemoryBarrier | Op::GroupWaitEvents => self.barrier(inst.op, words)?,
             Op::ImageWrite => self.write_image(words)?,
+            Op::CommitReadPipe | Op::CommitWritePipe | Op::GroupCommitReadPipe | Op::GroupCommitWritePipe => {
+                self.commit_packets(inst.op, words)?
+            }
+            Op::RetainEvent | Op::ReleaseEvent | Op::SetUserEventStatus | Op::CaptureEventProfilingInfo => {
+                self.event_instruction(inst.op, words)?
+            }
+            Op::RestoreMemoryINTEL => self.restore_arena(words)?,
             Op::SubgroupBlockWriteINTEL => self.write_block(words)?,
             Op::SubgroupImageBlockWriteINTEL => self.write_image_block(words)?,
             op => {
@@ -167,7 +180,30 @@ impl<'a, 'm> Lowerer<'a, 'm> {
     fn expression(&mut self, op: Op, id: Id, ty: &Rc<Type>, words: Words<'m>) -> Result<Values> {
         use Op::*;
         match op {
+            _ if self.scope.module.has_wide_integers && self.is_wide(op, ty, words) => {
+                self.wide(op, ty, words)
+            }
             Undef => self.zeros(ty),
+            VariableLengthArrayINTEL => self.variable_array(id, ty, words),
+            SaveMemoryINTEL => Ok(smallvec![self.arena_top()]),
+            FunctionPointerCallINTEL => {
+                self.call_undefined(&format!("{UNSUPPORTED}a call through a pointer is not supported"), ty)
+            }
+            _ if pipes::is_pipe_operation(op) => self.pipe_operation(op, ty, words),
+            _ if enqueue::is_queue_operation(op) => self.queue_operation(op, ty, words),
+            ConvertFToBF16INTEL | ConvertBF16ToFINTEL => {
+                self.convert_bfloat(op == ConvertFToBF16INTEL, ty, words)
+            }
+            FConvert | ConvertFToU | ConvertFToS | ConvertSToF | ConvertUToF
+                if ty.is_bfloat || self.type_of(words.get(0)?).is_some_and(|from| from.is_bfloat) =>
+            {
+                let is_nearest =
+                    self.scope.module.decorations(id).rounding.is_none_or(|it| it == Rounding::NearestEven);
+                if op != FConvert || !is_nearest {
+                    refuse!("a bfloat16 is only converted to a float, or from one to the nearest");
+                }
+                self.convert_bfloat(ty.is_bfloat, ty, words)
+            }
             Variable => self.variable(id, ty, words),
             Load => self.load_instruction(ty, words),
             AccessChain | InBoundsAccessChain => self.access_chain(false, ty, words),
@@ -228,6 +264,10 @@ impl<'a, 'm> Lowerer<'a, 'm> {
                 })
             }
         }
+    }
+
+    fn convert_bfloat(&mut self, narrows: bool, ty: &Type, words: Words<'m>) -> Result<Values> {
+        self.lanewise(ty, &words.first::<1>()?, false, &|b, args| expand::convert_bfloat(b, args[0], narrows))
     }
 
     /// Like [`Self::lanewise`], and flushes denormals where the device does. Without `widens`, only bits are moved.
@@ -305,6 +345,10 @@ impl<'a, 'm> Lowerer<'a, 'm> {
         Ok(operand)
     }
 
+    fn type_of(&self, id: Id) -> Option<&Rc<Type>> {
+        self.values.get(&id).map(|value| &value.ty).or_else(|| Some(&self.scope.constants.get(&id)?.ty))
+    }
+
     fn constant(&mut self, id: Id) -> Result<LoweredValue> {
         let constant = self.scope.constant(id)?;
         let ty = constant.ty.clone();
@@ -336,7 +380,11 @@ impl<'a, 'm> Lowerer<'a, 'm> {
         Ok(self.operand(id)?.parts)
     }
 
+    /// A wide integer serves as an index or a count here, so it is cut or extended to a signed word.
     fn scalar(&mut self, id: Id) -> Result<Value> {
+        if self.scope.module.has_wide_integers && self.is_wide_integer(id) {
+            return Ok(self.limbs(id, true)?[0]);
+        }
         let [value] = self.parts(id)?[..] else { refuse!("%{id} is not a scalar") };
         Ok(value)
     }

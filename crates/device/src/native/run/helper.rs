@@ -157,11 +157,13 @@ impl HelperCall<'_> {
                     AccessKind::Read if is_settled => {}
                     AccessKind::Read => (0..count).for_each(|index| access.load(index, size, value(index))),
                     AccessKind::Write => (0..count).for_each(|index| access.store(index, size, value(index))),
-                    AccessKind::Atomic(kind) if size == 4 => {
-                        run_atomic::<u32>(kind, element, &access, [value(0), value(1)])
-                    }
                     AccessKind::Atomic(kind) => {
-                        run_atomic::<u64>(kind, element, &access, [value(0), value(1)])
+                        let run = match size {
+                            2 => run_atomic::<u16>,
+                            4 => run_atomic::<u32>,
+                            _ => run_atomic::<u64>,
+                        };
+                        run(kind, element, &access, [value(0), value(1)])
                     }
                 }
             }
