@@ -4,7 +4,8 @@
 Suites: programs (real programs, on their second run), kernels (steady launch time), cold and warm
 (time to the first result, with an empty and a filled kernel cache), runtime (cost of commands),
 chains (commands that follow each other over large arrays), arguments (launches that are hard to
-analyse), children (device-side enqueue and pipes, beside Intel's runtime alone), tests (real test suites with an empty cache, beside PoCL alone).
+analyse), children (device-side enqueue and pipes, beside Intel's runtime alone),
+tests (real test suites with an empty cache, beside PoCL alone).
 A ratio is the driver's time over the faster peer's, so below 1 is ahead. A case fails if any of
 the three does, except that a real program needs only one peer.
 The environment passes through to the driver.
@@ -109,7 +110,8 @@ def cases(suite: str, kernels: Path, peers: Path, scratch: Path) -> dict[str, Co
     python = peers / "programs/bin/python"
     if suite == "programs":
         scripts = sorted(script for script in (HERE / "programs").glob("*.py") if script.stem != "jobs")
-        programs: list[Command] = [*([python, "-B", script] for script in scripts), [peers / "solvers"]]
+        programs: list[Command] = [[python, "-B", script] for script in scripts]
+        programs.append([peers / "solvers"])
         return {name: command for program in programs for name, command in listed(program).items()}
     if suite == "tests":
         return listed([python, "-B", HERE / "suites.py"])

@@ -29,7 +29,7 @@ SIDECAR = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www
  darktable:params="{parameters.hex()}" darktable:multi_name="" darktable:multi_priority="0"/>
 </rdf:Seq></darktable:history></rdf:Description></rdf:RDF></x:xmpmeta>"""
 # The Bayer pattern, the version of DNG, the camera, the white level, the colour matrix and the white balance.
-TAGS = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2)), (50706, "B", 4, (1, 4, 0, 0)), (50708, "s", 0, "Made up")]
+TAGS: list[tuple[int, str, int, object]] = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2)), (50706, "B", 4, (1, 4, 0, 0)), (50708, "s", 0, "Made up")]
 TAGS += [(50717, "H", 1, 16383), (50721, "2i", 9, [n for v in (8, -2, -1, -4, 12, 2, -1, 2, 6) for n in (v, 10)]), (50728, "2I", 3, [1] * 6)]
 home = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "darktable"
 settings = home / "darktablerc"
@@ -37,7 +37,7 @@ settings = home / "darktablerc"
 
 def export(source: Path, opencl: bool) -> tuple[str, np.ndarray]:
     out = Path(tempfile.mkdtemp(dir=name))
-    command = ["darktable-cli", source, out, "--out-ext", "pfm", "--core", "--configdir", home]
+    command: list[str | Path] = ["darktable-cli", source, out, "--out-ext", "pfm", "--core", "--configdir", home]
     command += ["--cachedir", home, "-d", "perf", "-d", "opencl", "--conf", f"opencl={str(opencl).upper()}"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:

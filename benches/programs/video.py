@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
+from itertools import pairwise
 
 from jobs import chosen
 
@@ -31,4 +32,4 @@ with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         sys.exit(f"ffmpeg stopped: {line}")
     process.kill()
 late = times[len(times) // 2 :]
-print(statistics.median(after - before for before, after in zip(late, late[1:])))
+print(statistics.median(after - before for before, after in pairwise(late)))

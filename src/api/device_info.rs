@@ -71,7 +71,7 @@ fn derive(device: &Device, name: cl_uint, reply: Reply) -> Result<()> {
         CL_DEVICE_VENDOR_ID => reply.uint(machine.vendor_id()),
         CL_DEVICE_PLATFORM => reply.value(platform::platform()?.handle()),
         CL_DEVICE_NUMERIC_VERSION => reply.uint(platform::numeric_version()),
-        CL_DRIVER_VERSION => reply.text(&format!("{DRIVER_VERSION}{}", settings().binary_variant())),
+        CL_DRIVER_VERSION => reply.text(format!("{DRIVER_VERSION}{}", settings().binary_variant())),
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => reply.text("v0000-01-01-00"),
         CL_DEVICE_EXTENSIONS_WITH_VERSION => reply.versioned(platform::extensions()),
         CL_DEVICE_UUID => reply.list(&device_uuid(device)?),

@@ -41,8 +41,8 @@ fn count(source: &str, items: usize) -> Counts {
     let arguments: &[Argument] = &[];
     let launch = Invocation { program, kernel: 0, arguments, directory: None, range: &range, grid };
     let (mut counts, output) = (Counts::default(), LaunchOutput::default());
-    // SAFETY: the interpreter has only this plan.
     assert!(
+        // SAFETY: the interpreter has only this plan.
         unsafe { Interpreter::new(false).run(&launch, &plan, 0..1, &output, Some(&mut counts), None) }
             .is_ok()
     );

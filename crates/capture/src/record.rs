@@ -143,9 +143,11 @@ fn describe(launch: &Launch, binary: &Binary, memory: &LaunchMemory) -> Option<C
 
 /// Joins the regions that overlap, and sorts all by address.
 fn merged(snapshot: Snapshot) -> Vec<(u64, Vec<u8>)> {
+    /// A region and its bytes, after its place in the snapshot.
+    type Part = (usize, (Region, Vec<u8>));
     let mut parts = Vec::from_iter(snapshot.0.into_iter().enumerate());
     parts.sort_by_key(|(_, (region, _))| region.start());
-    let mut groups: Vec<(u64, u64, Vec<(usize, (Region, Vec<u8>))>)> = Vec::new();
+    let mut groups: Vec<(u64, u64, Vec<Part>)> = Vec::new();
     for part @ (_, (region, _)) in parts {
         let end = region.start() + region.size();
         match groups.last_mut().filter(|group| region.start() < group.1) {
@@ -156,7 +158,7 @@ fn merged(snapshot: Snapshot) -> Vec<(u64, Vec<u8>)> {
             None => groups.push((region.start(), end, vec![part])),
         }
     }
-    let join = |(start, end, mut parts): (u64, u64, Vec<(usize, (Region, Vec<u8>))>)| {
+    let join = |(start, end, mut parts): (u64, u64, Vec<Part>)| {
         if let [(_, (_, bytes))] = &mut parts[..] {
             return (start, std::mem::take(bytes));
         }

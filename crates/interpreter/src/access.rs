@@ -354,8 +354,8 @@ impl Batch {
     ) {
         let mut addresses = [MaybeUninit::uninit(); MAX_LANES];
         self.find_addresses(environment, access, &mut addresses);
-        // SAFETY: each active lane has been visited.
         self.active.for_each(|lane| {
+            // SAFETY: each active lane has been visited.
             visit(lane, unsafe { addresses[lane % MAX_LANES].assume_init() }.map(NonZeroU64::get))
         });
     }

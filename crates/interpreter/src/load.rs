@@ -99,8 +99,8 @@ unsafe fn load_regular<T: LaneWord>(
         let result = std::ptr::from_mut(batch.registers.overwrite(value).of::<T>());
         let (start, active) =
             (pointer::<T>(address.at(batch.active.corner)).wrapping_add(index), &batch.active);
-        // SAFETY: nothing else refers to the register, and the caller checked the addresses.
         if active.reach[1] > 0
+            // SAFETY: nothing else refers to the register, and the caller checked the addresses.
             && unsafe { read_common_rows(&mut *result, width, active, start, address.steps) }
         {
             continue;

@@ -21,6 +21,8 @@ use crate::operands::Held;
 use crate::sys::*;
 use crate::{Action, Command, EnqueueRequest, Event, Geometry, QueueFence, limits, scheduler};
 
+type ChildLaunch = (Arc<DeviceKernel>, Arc<[Argument]>, NdRange);
+
 /// What a command takes of its queue's size, besides its block and its wait list.
 const COMMAND_BYTES: usize = 128;
 /// The scheduler's lock is released after so many children.
@@ -69,10 +71,7 @@ impl Member {
         geometry.range(code, self.family.program.uniform_groups).ok()
     }
 
-    fn launch(
-        &self,
-        child: &ChildKernel<'_>,
-    ) -> Result<(Arc<DeviceKernel>, Arc<[Argument]>, NdRange), EnqueueError> {
+    fn launch(&self, child: &ChildKernel<'_>) -> Result<ChildLaunch, EnqueueError> {
         let (code, block) = self.block(child.kernel).zip(child.block).ok_or(EnqueueError::Failure)?;
         let range = self.range(code, child.range).ok_or(EnqueueError::InvalidRange)?;
         if child.local_sizes.contains(&0) || child.local_sizes.len() + 1 != code.info().parameters.len() {

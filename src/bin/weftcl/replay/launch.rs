@@ -16,6 +16,9 @@ use weftcl_capture::{Capture, CapturedImage, CapturedValue, ImageType};
 use super::platform::{Platform, failed};
 use crate::Result;
 
+/// The bytes that a memory should have, and those that it has.
+type MemoryResult<'a> = (Cow<'a, [u8]>, Vec<u8>);
+
 pub struct Replay<'a> {
     capture: &'a Capture,
     context: cl_context,
@@ -119,8 +122,8 @@ impl<'a> Replay<'a> {
 
     fn set_argument(&mut self, index: cl_uint, value: &CapturedValue) -> Result<()> {
         let kernel = self.kernel;
-        // SAFETY: the value has as many bytes as are named, or is null for local memory.
         let set = |size, value: *const c_void| {
+            // SAFETY: the value has as many bytes as are named, or is null for local memory.
             unsafe { set_kernel_arg(kernel, index, size, value) }.map_err(failed("clSetKernelArg"))
         };
         let handle = match *value {
@@ -261,8 +264,7 @@ impl<'a> Replay<'a> {
         Ok(Duration::from_nanos(end.saturating_sub(start)))
     }
 
-    /// For each memory, the bytes that it should have and those that it has.
-    pub fn results(&self) -> Result<Vec<(Cow<'a, [u8]>, Vec<u8>)>> {
+    pub fn results(&self) -> Result<Vec<MemoryResult<'a>>> {
         let mut results = Vec::new();
         for (memory, own) in self.memories.iter().zip(&self.capture.memories) {
             let mut bytes = own.result().to_vec();
