@@ -15,8 +15,8 @@ from pathlib import Path
 
 from compare import HERE, agree, build, run, shown
 
-# No work-item of these kernels satisfies it, and no compiler can know that.
-NEVER = "get_global_id(0) * 2654435761u % 1000000007 == 1000000006"
+# No work-item of these kernels satisfies it, and no compiler can know that. It is cheap, so that all forms do the same work.
+NEVER = "((uint)get_global_id(0) * 2654435761u ^ (uint)get_global_id(0)) == 1"
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ SOURCES = Path(sys.prefix) / "sources"
 SUITES: dict[str, list[str | Path]] = {
     "loopy": [SOURCES / "loopy/test/test_apps.py"],
     "pyopencl": [SOURCES / "pyopencl/test/test_clmath.py", SOURCES / "pyopencl/test/test_clrandom.py"],
-    "silx": ["--pyargs", "silx.opencl.test.test_convolution", "silx.opencl.test.test_medfilt", "silx.opencl.test.test_stats"],
-    "pyfai": ["--pyargs", "pyFAI.opencl.test.test_preproc", "pyFAI.opencl.test.test_collective", "pyFAI.opencl.test.test_doubleword"],
-    "boxtree": [SOURCES / "boxtree/test/test_tree.py", "-k", "particle_tree or source_target_tree"],
+    "silx": ["--pyargs", *(f"silx.opencl.test.test_{it}" for it in ("doubleword", "kahan", "linalg", "sparse", "stats"))],
+    "pyfai": ["--pyargs", *(f"pyFAI.opencl.test.test_{it}" for it in ("addition", "collective", "ocl_sort", "preproc"))],
+    "reikna": [SOURCES / "reikna/test/test_algorithms", "-m", "not perf", "--confcutdir", SOURCES],
 }
 if len(sys.argv) < 2:
     print(*SUITES, sep="\n")

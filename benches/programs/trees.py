@@ -13,6 +13,7 @@ from boxtree import Tree, TreeBuilder
 from boxtree.traversal import FMMTraversalBuilder
 from pyopencl.array import to_device
 
+np.set_printoptions(legacy="1.25")  # Boxtree writes the repr of a scalar into its kernels.
 context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
 queue = cl.CommandQueue(context)
 host = np.random.default_rng(1).normal(size=(3, 200_000))

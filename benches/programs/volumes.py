@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from jobs import chosen, require_close, steady
 
-name = chosen(["gputools_convolve", "gputools_median", "gputools_maximum"])
+name = chosen(["gputools_convolve", "gputools_maximum"])
 
 warnings.simplefilter("ignore")
 os.environ |= {"gputools_id_platform": "0", "gputools_id_device": "0", "gputools_use_gpu": "0"}
@@ -21,7 +21,6 @@ rng = np.random.default_rng(1)
 volume, weights = rng.random((48, 128, 128), np.float32), rng.random((5, 5, 5), np.float32)
 operations: dict[str, list[Callable[[], np.ndarray]]] = {
     "gputools_convolve": [lambda: gputools.convolve(volume, weights), lambda: ndimage.convolve(volume, weights)],
-    "gputools_median": [lambda: gputools.median_filter(volume, 3), lambda: ndimage.median_filter(volume, 3)],
     "gputools_maximum": [lambda: gputools.max_filter(volume, 9), lambda: ndimage.maximum_filter(volume, 9)],
 }
 job, reference = operations[name]

@@ -23,6 +23,9 @@ const BATCH_CYCLES: f32 = 1.5;
 const PHASE_CYCLES: f32 = 20.0;
 /// The factor by which an estimate may be off.
 const MODEL_ERROR: f32 = 3.0;
+/// Code with this many machine instructions must seem twice as fast as small code. It overflows the CPU's caches for
+/// instructions, and clang takes seconds over it.
+const BULKY_CODE: f32 = 60_000.0;
 
 /// The estimated cost of the kernel at one width.
 struct Estimate {
@@ -30,11 +33,27 @@ struct Estimate {
     keeps_barriers: bool,
     serial_loops: Vec<SerialLoops>,
     cycles_per_item: f32,
+    machine_instructions: f32,
+}
+
+impl Estimate {
+    /// Narrower code is smaller, so wider code must be worth it.
+    fn score(&self) -> f32 {
+        let bulk = (self.machine_instructions / BULKY_CODE).min(1.0);
+        self.cycles_per_item * (1.0 + 0.015 * self.width.ilog2() as f32 + bulk)
+    }
+}
+
+/// What the cost model says of one batch.
+#[derive(Clone)]
+struct BatchProfile {
+    cycles: f32,
+    machine_instructions: f32,
+    bodies: Vec<BodyProfile>,
 }
 
 /// The cycles and the frequency of each block of a body.
 type BodyProfile = (SecondaryMap<Block, f32>, SecondaryMap<Block, f32>);
-type CycleEstimates = Vec<BodyProfile>;
 
 /// Also returns other widths that are worth timing.
 pub fn best_module(
@@ -84,15 +103,12 @@ pub fn best_module(
             .iter()
             .map(|estimate| format!("{} lanes: {:.2} cycles\n", estimate.width, estimate.cycles_per_item)),
     );
-    // Narrower code is smaller, so wider code must be worth it.
-    let score =
-        |estimate: &Estimate| estimate.cycles_per_item * (1.0 + 0.015 * estimate.width.ilog2() as f32);
-    estimates.sort_by(|a, b| score(a).total_cmp(&score(b)));
+    estimates.sort_by(|a, b| a.score().total_cmp(&b.score()));
     let (best, others) = estimates.split_first().ok_or(CodegenError::NoWidth)?;
     // Scalar code differs most from the rest, so the model is least sure of it.
     let others = (0..)
         .zip(others)
-        .filter(|&(rank, it)| (rank < 2 || it.width == 1) && score(it) < MODEL_ERROR * score(best));
+        .filter(|&(rank, it)| (rank < 2 || it.width == 1) && it.score() < MODEL_ERROR * best.score());
     let others = others.map(|(_, estimate)| estimate.width).collect();
     let phased =
         phased_kernels[usize::from(best.keeps_barriers)].as_ref().expect("an estimate was made of it");
@@ -159,13 +175,18 @@ fn try_widths(
     };
     let alone = std::cell::LazyCell::new(|| measure(1).expect("one lane never parts"));
     let estimate = |&width: &usize| {
-        let (mut cycles, own) = if width == 1 { alone.clone() } else { measure(width)? };
+        let BatchProfile { mut cycles, machine_instructions, bodies: own } =
+            if width == 1 { alone.clone() } else { measure(width)? };
         let mut serial_loops = vec![SerialLoops::new(); phased.bodies.len()];
         for (index, body) in
             phased.bodies.iter().enumerate().filter(|_| width > 1 && !given.plan.traits.uses_sub_groups)
         {
-            let saved =
-                choose_serial_loops(body, width, [&alone.1[index], &own[index]], &mut serial_loops[index]);
+            let saved = choose_serial_loops(
+                body,
+                width,
+                [&alone.bodies[index], &own[index]],
+                &mut serial_loops[index],
+            );
             cycles -= index.checked_sub(phased.first_phase()).map_or(0.0, |at| saved * phased.run_counts[at]);
         }
         let filled =
@@ -175,27 +196,26 @@ fn try_widths(
             keeps_barriers,
             serial_loops,
             cycles_per_item: cycles / filled / given.rows as f32,
+            machine_instructions,
         })
     };
     widths.iter().filter_map(estimate).collect()
 }
 
-/// Estimates the cycles of one batch, in total and for each block.
-fn profile(input: VectoriserInput, manager: &PassManager) -> (f32, CycleEstimates) {
+fn profile(input: VectoriserInput, manager: &PassManager) -> BatchProfile {
     let VectoriserInput { given, phased, facts, uniformities } = input;
     let (target, mut module) = (&given.target, vectorise(input, &[]));
     passes::prepare(&mut module, target, manager);
-    let (mut totals, mut profile) = (Vec::new(), CycleEstimates::new());
+    let (mut totals, mut bodies, mut machine_instructions) = (Vec::new(), Vec::new(), 0.0);
     for (index, function) in module.functions.iter().enumerate() {
-        let (cycles, mut by_source) = (
-            Model::new(target, module.layout.width, &totals).function(function),
-            SecondaryMap::<Block, f32>::new(),
-        );
+        let model = Model::new(target, module.layout.width, &totals);
+        let (cycles, mut by_source) = (model.function(function), SecondaryMap::<Block, f32>::new());
+        machine_instructions += model.machine_instructions(&function.code);
         for (block, &cycles) in cycles.iter() {
             function.weights[block].source.inspect(|&source| by_source[source] += cycles);
         }
         totals.push(cycles.values().sum::<f32>() + BATCH_CYCLES);
-        profile.push((
+        bodies.push((
             by_source,
             frequencies(
                 &phased.bodies[index],
@@ -207,7 +227,8 @@ fn profile(input: VectoriserInput, manager: &PassManager) -> (f32, CycleEstimate
     }
     let phases = totals[phased.first_phase()..].iter().zip(&phased.run_counts);
     let switch = if phased.waits.is_empty() { 0.0 } else { PHASE_CYCLES / module.layout.batches as f32 };
-    (phases.map(|(cycles, run_count)| (cycles + switch) * run_count).sum(), profile)
+    let cycles = phases.map(|(cycles, run_count)| (cycles + switch) * run_count).sum();
+    BatchProfile { cycles, machine_instructions, bodies }
 }
 
 /// Picks the loops that are cheaper to run one lane at a time, from a body's profiles at width one and at `width`.

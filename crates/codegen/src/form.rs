@@ -17,7 +17,7 @@ pub struct Form {
     pub prefetches_rows: bool,
 }
 
-/// How scalar code makes its decisions. Which is best depends on how well the data can be predicted.
+/// How code makes its decisions. Which is best depends on how well the data can be predicted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Conditions {
     #[default]
@@ -26,6 +26,8 @@ pub enum Conditions {
     Selects,
     /// Selects that a loop's next iteration waits for become branches.
     Branches,
+    /// A branch that goes the same way throughout a large loop is taken before it.
+    Unswitched,
 }
 
 impl fmt::Display for Form {
@@ -48,6 +50,7 @@ impl fmt::Display for Form {
             Conditions::Usual => "",
             Conditions::Selects => " and selects",
             Conditions::Branches => " and branches",
+            Conditions::Unswitched => " and unswitched loops",
         })
     }
 }

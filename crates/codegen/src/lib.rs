@@ -89,6 +89,7 @@ pub fn generate(input: CodegenInput, manager: &PassManager) -> Result<Generated,
         loads_rows.then_some(Form { width, prefetches_rows: true, ..plain }),
         specialised.has_alike_arms.then_some(Form { conditions: Conditions::Selects, ..plain }),
         has_carried_select.then_some(Form { width, conditions: Conditions::Branches, ..plain }),
+        specialised.has_invariant_branch.then_some(Form { conditions: Conditions::Unswitched, ..plain }),
     ];
     let alternatives = (tiles.map(|rows| Form { tile_rows: Some(rows), ..plain }))
         .chain(others.into_iter().flatten())

@@ -150,10 +150,15 @@ unsafe fn read_rows<T: LaneWord, const WIDTH: usize>(
     let start_of = |row: usize| start.wrapping_byte_offset(row as isize * down as isize);
     // SAFETY: as the caller promises.
     unsafe {
+        // `for_each` would not be inlined, and so would lack the wide instructions.
         if across == 0 {
-            rows.for_each(|(row, lanes)| *lanes = [start_of(row).read_unaligned(); WIDTH]);
+            for (row, lanes) in rows {
+                *lanes = [start_of(row).read_unaligned(); WIDTH];
+            }
         } else if across == size_of::<T>() as i64 {
-            rows.for_each(|(row, lanes)| *lanes = start_of(row).cast::<[T; WIDTH]>().read_unaligned());
+            for (row, lanes) in rows {
+                *lanes = start_of(row).cast::<[T; WIDTH]>().read_unaligned();
+            }
         }
     }
     across == 0 || across == size_of::<T>() as i64

@@ -19,7 +19,8 @@ pub fn all(pick: usize) -> [(String, DeviceSettings); 4] {
     let assumes =
         [Assumes::Structure, Assumes::Values, Assumes::Layout, Assumes::Structure, Assumes::Values][pick % 5];
     let (width, has_masks) = (1 << (pick % 6), native.target.has_masks != (pick % 7 == 6));
-    let conditions = [Conditions::Usual, Conditions::Selects, Conditions::Branches][pick / 6 % 3];
+    let conditions =
+        [Conditions::Usual, Conditions::Selects, Conditions::Branches, Conditions::Unswitched][pick / 6 % 4];
     let form = Form {
         width: Some(width),
         conditions,

@@ -59,6 +59,12 @@ impl<'a> Model<'a> {
         }
     }
 
+    /// Counts one for each register of a result.
+    pub fn machine_instructions(&self, code: &VectorCode) -> f32 {
+        let registers = |&value: &Value| self.registers(code.type_of(value));
+        code.all_insts().map(|inst| inst.results.iter().map(registers).sum::<f32>().max(1.0)).sum()
+    }
+
     pub fn shuffles(&self, ty: Ty) -> f32 {
         SHUFFLE * self.registers(ty).max(1.0)
     }

@@ -8,7 +8,7 @@ mod tile;
 use std::sync::Arc;
 
 use weftcl_ir::analysis::{Interval, LoopId, Schedule};
-use weftcl_ir::passes::names::{COALESCE, MERGE_ARMS, SCALAR_PROMOTION, STORE_FORWARDING, UNROLL};
+use weftcl_ir::passes::names::{COALESCE, MERGE_ARMS, SCALAR_PROMOTION, STORE_FORWARDING, UNROLL, UNSWITCH};
 use weftcl_ir::passes::{PassManager, Phases, UnrollLimits, Wait};
 use weftcl_ir::{Atomic, Function, Op, Type, passes};
 use weftcl_plan::Routine;
@@ -20,6 +20,9 @@ use crate::{CodegenError, Conditions};
 
 /// Native code gains more from unrolling than the interpreter does.
 const UNROLL_LIMITS: UnrollLimits = UnrollLimits { iterations: 32, instructions: 900 };
+/// The instructions of the largest loop that is always unswitched, and of the largest that a form unswitches.
+const SMALL_LOOP: usize = 64;
+const LARGE_LOOP: usize = 400;
 /// The most instructions that a kernel's phases may have together.
 const MAX_SIZE: usize = 2_000_000;
 
@@ -28,6 +31,8 @@ pub struct Specialised {
     functions: Vec<Function>,
     /// [`Conditions::Selects`] changes the code.
     pub has_alike_arms: bool,
+    /// [`Conditions::Unswitched`] changes the code.
+    pub has_invariant_branch: bool,
 }
 
 /// A function with canonical loops.
@@ -61,6 +66,10 @@ const STEPS: &[(&str, SpecialiseStep)] = &[
         });
         apply_ranges(manager, function, view);
     }),
+    (UNSWITCH.name, |manager, function, given, _, _| {
+        let is_asked = given.form.conditions == Conditions::Unswitched;
+        manager.unswitch(function, if is_asked { LARGE_LOOP } else { SMALL_LOOP });
+    }),
     (UNROLL.name, |manager, function, _, view, _| {
         manager.improve(function, UNROLL_LIMITS);
         apply_ranges(manager, function, view);
@@ -90,11 +99,14 @@ impl Specialised {
         let routines = &given.plan.routines;
         let mut functions: Vec<Function> = routines.iter().map(|routine| routine.function.clone()).collect();
         manager.dump("plan", &functions);
+        let mut has_invariant_branch = false;
         for (name, step) in STEPS {
             for (index, (function, routine)) in functions.iter_mut().zip(routines).enumerate() {
                 step(manager, function, given, &given.view(routine, &[]), index + 1 == routines.len());
                 *function = passes::canonical_copy(function);
             }
+            has_invariant_branch |=
+                *name == UNSWITCH.name && functions.iter().any(|it| passes::can_unswitch(it, LARGE_LOOP));
             manager.dump(name, &functions);
         }
         let mut has_alike_arms = false;
@@ -106,7 +118,7 @@ impl Specialised {
             }
         }
         manager.dump(MERGE_ARMS.name, &functions);
-        Specialised { functions, has_alike_arms }
+        Specialised { functions, has_alike_arms, has_invariant_branch }
     }
 
     /// Whether a form may have tiles of this many rows.

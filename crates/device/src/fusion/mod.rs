@@ -207,7 +207,7 @@ impl<'a> Fusion<'a> {
         log(
             Topic::Perf,
             format_args!(
-                "kernel {name} is fused, and stores all but {discarded} of its {} arrays",
+                "kernel {name} is fused, and leaves {discarded} of its {} arrays unstored",
                 shadows.len()
             ),
         );

@@ -30,6 +30,7 @@ crate::declare_passes! {
     optional SCALAR_PROMOTION = "scalar-promotion";
     optional COALESCE = "coalesce";
     optional MERGE_ARMS = "merge-arms";
+    optional UNSWITCH = "unswitch";
     optional UNROLL_LOADS = "unroll-loads";
     optional WIDEN_ACCESSES = "widen-accesses";
 }

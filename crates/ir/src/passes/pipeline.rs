@@ -9,6 +9,8 @@ use crate::{Function, InstData, Module, Op};
 const MAX_ROUNDS: usize = 8;
 /// The most loop levels that scalar promotion moves an access out of.
 const MAX_PROMOTION_DEPTH: usize = 3;
+/// The most loops of one function that are unswitched, each of which is copied.
+const MAX_UNSWITCHES: usize = 7;
 
 impl PassManager<'_> {
     /// Optimises a function whose callees are optimised already. The result is reducible.
@@ -165,6 +167,17 @@ impl PassManager<'_> {
             self.simplify(function);
         }
         has_merged
+    }
+
+    /// Moves a few invariant branches out of loops that have at most so many instructions.
+    pub fn unswitch(&self, function: &mut Function, most_instructions: usize) {
+        for _ in 0..MAX_UNSWITCHES {
+            canonicalize_loops(function);
+            if !self.run(UNSWITCH, function, |it| unswitch::run(it, most_instructions)) {
+                break;
+            }
+            self.simplify(function);
+        }
     }
 
     pub fn simplify(&self, function: &mut Function) {

@@ -42,6 +42,7 @@ fn run_pass(pass: Pass, function: &mut Function, module: &Module) {
         SPLIT_POINTERS => _ = split_pointers::run(function),
         LOOP_ARRAYS => _ = loop_arrays::run(function),
         MERGE_ARMS => _ = merge_arms::run(function),
+        UNSWITCH => _ = unswitch::run(function, usize::MAX),
         HOIST => hoist::run(function),
         INSTRUMENT => instrument::run(function, all_checks, true),
         STORE_FORWARDING => store_forwarding::run(function, &AnyLaunch),
