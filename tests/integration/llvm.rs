@@ -23,7 +23,7 @@ fn input_past_a_limit_is_refused() {
     assert_refused(&format!("%t = type {{ %t }}\n{}", variable("%t zeroinitializer")), "nest more than");
     assert_refused(&variable("[18446744073709551615 x i64] zeroinitializer"), "larger than the limit");
     assert_refused(&variable("<4097 x i8> zeroinitializer"), "4096 components");
-    assert_refused(&variable("i8388608 0"), "256 bits");
+    assert_refused(&variable("i8388608 0"), "512 bits");
     assert_refused(
         &variable("{ [1000000000 x i8], i8 } { [1000000000 x i8] undef, i8 1 }"),
         "initial values",

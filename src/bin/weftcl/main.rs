@@ -24,7 +24,7 @@ type Result<T> = std::result::Result<T, String>;
 #[command(name = "weftcl", version)]
 enum Invoked {
     /// Run a program on this driver alone, and fail if a check finds a mistake
-    Run(run::RunCommand),
+    Run(Box<run::RunCommand>),
     /// Stop inside a program's kernels, look at each work-item, and step forward or back
     Debug(debug::DebugCommand),
     /// Run a captured launch again, here or on another driver, and compare the results

@@ -135,7 +135,7 @@ fn check(tier: &str, usual: std::ops::Range<u64>) {
         let fused = Vec::from_iter(log.lines().filter(|line| line.contains("is fused")));
         assert!(fused.iter().filter(|line| line.contains('+')).count() >= 5, "{log}");
         assert!(fused.iter().any(|line| line.contains("strided+") || line.contains("+strided ")), "{log}");
-        return assert!(fused.iter().any(|line| !line.contains("all but 0")), "{log}");
+        return assert!(fused.iter().any(|line| !line.contains("leaves 0 of")), "{log}");
     }
     let cl = Cl::open();
     let program = cl.build(SOURCE, "").unwrap();
