@@ -93,7 +93,8 @@ def measure(command: Command, drivers: Drivers, suite: str, rounds: int, scratch
 def shown(seconds: float | str) -> str:
     if isinstance(seconds, str):
         return "failed"
-    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.2f} us"
+    unit, scale = ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6) if seconds >= 1e-7 else ("ns", 1e9)
+    return f"{seconds * scale:.2f} {unit}"
 
 
 def listed(command: Command) -> dict[str, Command]:

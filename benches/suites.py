@@ -12,7 +12,8 @@ SUITES: dict[str, list[str | Path]] = {
     "pyopencl": [SOURCES / "pyopencl/test/test_clmath.py", SOURCES / "pyopencl/test/test_clrandom.py"],
     "silx": ["--pyargs", *(f"silx.opencl.test.test_{it}" for it in ("doubleword", "kahan", "linalg", "sparse", "stats"))],
     "pyfai": ["--pyargs", *(f"pyFAI.opencl.test.test_{it}" for it in ("addition", "collective", "ocl_sort", "preproc"))],
-    "reikna": [SOURCES / "reikna/test/test_algorithms", "-m", "not perf", "--confcutdir", SOURCES],
+    # Its scans fail on PoCL.
+    "reikna": [SOURCES / "reikna/test/test_algorithms", "-m", "not perf", "-k", "not scan", "--confcutdir", SOURCES],
 }
 if len(sys.argv) < 2:
     print(*SUITES, sep="\n")

@@ -71,6 +71,60 @@ TEST(a_chain_of_a_million_children_needs_no_deep_stack) {
     REQUIRE_EQUAL(cells[0], 1000000);
 }
 
+/* Tiny children share nodes. These differ in kernel, range and queue, and some have events. */
+static void tiny_tree(void) {
+    new_device_queue(0, 0);
+    cl_command_queue other = CREATE(clCreateCommandQueueWithProperties, context, device,
+        (cl_queue_properties[]){CL_QUEUE_PROPERTIES, CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0});
+    cl_kernel kernel = new_kernel(ENQUEUE
+        "void split(global int *p, queue_t other, int depth) {"
+        "    atomic_inc(p + depth);"
+        "    if (depth < 9) ENQUEUE(ndrange_1D(1), ^{ split(p, other, depth + 1); });"
+        "    if (depth < 9) enqueue_kernel(other, 0, ndrange_1D(2), ^{ if (get_global_id(0)) split(p, other, depth + 1); });"
+        "    if (depth != 8) return;"
+        "    clk_event_t added;"
+        "    ENQUEUE(ndrange_1D(3), 0, NULL, &added, ^{ atomic_inc(p + 10); });"
+        "    ENQUEUE(ndrange_1D(1), 1, &added, NULL, ^{ atomic_add(p + 11, atomic_add(p + 10, 0) >= 3); });"
+        "    release_event(added); }"
+        "kernel void k(global int *p, queue_t other) { split(p, other, 0); }");
+    SET_ARG(kernel, 1, other);
+    run_on_cells(kernel);
+    for (int depth = 0; depth < 10; depth++) REQUIRE_EQUAL(cells[depth], 1 << depth);
+    REQUIRE(cells[10] == 3 * 256 && cells[11] == 256);
+}
+TEST_IN_BOTH_TIERS(each_child_of_a_tree_runs_once, tiny_tree)
+
+/* Neighbouring work-items enqueue together, until the queue is nearly full. A child with a loop gets a node of its own. */
+static void siblings(void) {
+    const char *forms[] = {"-cl-std=CL2.0 -DTIMES=", "-cl-std=CL2.0 -DTIMES=for(int(n)=0;n<p[63];n++)"};
+    new_device_queue(0, 7500);
+    for (int form = 0; form < 4; form++) {
+        memset(cells, 0, sizeof cells);
+        cells[63] = 1;
+        run_on_cells(new_kernel_with(forms[form % 2], ENQUEUE
+            "kernel void k(global int *p) { ENQUEUE(ndrange_1D(60, 60), ^{"
+            "    int i = get_global_id(0);"
+            "    if (i != 3 && ENQUEUE(ndrange_1D(2), ^{ TIMES atomic_add(p + i, i + 1); })) p[i] = -1; }); }"));
+        int refused = 0;
+        for (int i = 0; i < 60; i++) {
+            refused += cells[i] == -1;
+            REQUIRE(cells[i] == -1 || cells[i] == (i == 3 ? 0 : 2 * (i + 1)));
+        }
+        REQUIRE(refused > 0 && refused < 20);
+    }
+}
+TEST_IN_BOTH_TIERS(siblings_keep_their_own_captures, siblings)
+
+TEST(a_child_that_fails_cancels_its_own_child) {
+    setenv("WEFTCL_CHECK", "memory", 1);
+    capture_messages();
+    open_queue(0);
+    new_device_queue(0, 0);
+    cl_event done = run_on_cells(new_kernel(ENQUEUE "kernel void k(global int *p) {"
+                                           "    ENQUEUE(ndrange_1D(1), ^{ p[64] = 1; ENQUEUE(ndrange_1D(1), ^{ *p = 1; }); }); }"));
+    REQUIRE(status_of(done) < 0 && cells[0] == 0);
+}
+
 TEST(errors_are_told_apart_only_with_debug_information) {
     const char *source = ENQUEUE
         "kernel void k(global int *p) {"

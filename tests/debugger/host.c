@@ -97,6 +97,9 @@ int main(int count, char **words) {
     check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL), "device");
     context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     queue = clCreateCommandQueue(context, device, 0, NULL);
+    cl_queue_properties on_device[] = {
+        CL_QUEUE_PROPERTIES, CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0};
+    if (strstr(text, "enqueue_kernel")) clCreateCommandQueueWithProperties(context, device, on_device, NULL);
     cl_program program = strstr(words[1], ".spv") ? clCreateProgramWithIL(context, text, length, NULL)
                                                   : clCreateProgramWithSource(context, 1, &source, &length, NULL);
     if (clBuildProgram(program, 0, NULL, getenv("OPTIONS"), NULL, NULL) != CL_SUCCESS) {

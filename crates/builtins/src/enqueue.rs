@@ -1,10 +1,11 @@
-//! Passes a kernel's calls about device-side queues and events on to the runtime, one lane at a time.
+//! Passes a kernel's calls about device-side queues and events on to the runtime.
 
 use std::fmt::Debug;
 
-use weftcl_ir::QueueOp;
+use smallvec::{Array, SmallVec};
+use weftcl_ir::{Lane, QueueOp};
 
-use super::{LANES, ValidCall, lanes_of, pointer};
+use super::{LANES, ValidCall, lanes_of, mask_where, pointer};
 
 /// Why `enqueue_kernel` or `enqueue_marker` fails. The numbers are OpenCL C's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,12 +34,15 @@ pub struct ChildKernel<'a> {
     /// Its index among the program's kernels.
     pub kernel: usize,
     pub range: ChildRange,
-    /// `None` if the kernel may not read it.
-    pub block: Option<&'a [u8]>,
+    pub block_bytes: usize,
+    /// One for each command, or `None` if the kernel may not read them.
+    pub blocks: Option<&'a [u8]>,
     pub local_sizes: &'a [usize],
 }
 
 pub struct ChildCommand<'a> {
+    /// It stands for so many commands, which differ only in their blocks. If they are several, they want no event.
+    pub count: usize,
     pub queue: u64,
     /// `None` if its count and its address do not make a list that the kernel may read.
     pub wait_list: Option<&'a [u64]>,
@@ -50,7 +54,7 @@ pub struct ChildCommand<'a> {
 /// What one submission of a launch may ask of the runtime. The handle zero is no queue and no event.
 pub trait DeviceQueues: Debug + Send + Sync {
     fn default_queue(&self) -> u64;
-    /// Returns the command's event.
+    /// Enqueues all of its commands or none, and returns the event.
     fn enqueue(&self, command: ChildCommand<'_>) -> Result<u64, EnqueueError>;
     /// See [`QueueOp::GroupSize`].
     fn group_size(&self, kernel: usize, range: ChildRange) -> usize;
@@ -65,14 +69,22 @@ pub trait DeviceQueues: Debug + Send + Sync {
     fn rewind(&self, checkpoint: usize);
 }
 
+/// The positions of some operands of [`QueueOp::EnqueueKernel`].
+const WANTS_EVENT: usize = 3;
+const BLOCK: usize = 5 + QueueOp::RANGE;
+
 pub fn run(operation: QueueOp, call: ValidCall<'_>) {
-    let operands = Vec::from_iter((0..call.0.operands.len()).map(|index| call.words(index)));
-    let (mut results, mut words) = ([[0; LANES]; 2], Vec::new());
+    let mut results = [[0; LANES]; 2];
+    let mut words = SmallVec::<[u64; 20]>::from_elem(0, call.0.operands.len());
     for lane in lanes_of(call.0.active) {
-        words.clear();
-        words.extend(operands.iter().map(|operand| operand[lane]));
+        words.iter_mut().enumerate().for_each(|(index, word)| *word = call.word(index, lane));
         [results[0][lane], results[1][lane]] = match call.0.context.device_queues() {
-            Some(queues) => run_lane(operation, &words, queues, call),
+            Some(queues)
+                if operation == QueueOp::EnqueueKernel && enqueue_for_all(&words, lane, queues, call) =>
+            {
+                break;
+            }
+            Some(queues) => run_lane(operation, &words, lane, queues, call),
             None if call.0.results.len() == 2 => [EnqueueError::Failure as i64 as u64, 0],
             None => [0; 2],
         };
@@ -80,11 +92,28 @@ pub fn run(operation: QueueOp, call: ValidCall<'_>) {
     (0..call.0.results.len()).for_each(|index| call.set_words(index, results[index]));
 }
 
-fn run_lane(operation: QueueOp, words: &[u64], queues: &dyn DeviceQueues, call: ValidCall<'_>) -> [u64; 2] {
+/// Lets the first of several lanes enqueue for all, if they differ only in their blocks. Returns whether it has.
+fn enqueue_for_all(words: &[u64], lane: usize, queues: &dyn DeviceQueues, call: ValidCall<'_>) -> bool {
+    let lanes = call.0.active;
+    let is_shared = |index| mask_where(&call.words(index), |word| word == words[index]) & lanes == lanes;
+    lanes.count_ones() > 1
+        && lane == lanes.trailing_zeros() as usize
+        && words[WANTS_EVENT] == 0
+        && (0..words.len()).all(|index| index == BLOCK || is_shared(index))
+        && enqueue(words, lanes, queues, call).is_ok()
+}
+
+fn run_lane(
+    operation: QueueOp,
+    words: &[u64],
+    lane: usize,
+    queues: &dyn DeviceQueues,
+    call: ValidCall<'_>,
+) -> [u64; 2] {
     let mut result = 0;
     match operation {
         QueueOp::EnqueueMarker | QueueOp::EnqueueKernel => {
-            return enqueue(words, queues, call)
+            return enqueue(words, 1 << lane, queues, call)
                 .map_or_else(|error| [error as i64 as u64, 0], |event| [0, event]);
         }
         QueueOp::DefaultQueue => result = queues.default_queue(),
@@ -99,23 +128,31 @@ fn run_lane(operation: QueueOp, words: &[u64], queues: &dyn DeviceQueues, call: 
     [result, 0]
 }
 
-fn enqueue(words: &[u64], queues: &dyn DeviceQueues, call: ValidCall<'_>) -> Result<u64, EnqueueError> {
+fn enqueue(
+    words: &[u64],
+    lanes: u32,
+    queues: &dyn DeviceQueues,
+    call: ValidCall<'_>,
+) -> Result<u64, EnqueueError> {
     let (&[queue, count, list, wants_event], launch) = words.split_first_chunk().expect("it was verified");
-    let listed = read(call, list, 8 * count).filter(|_| (count == 0) == (list == 0));
-    let listed: Option<Vec<u64>> =
-        listed.map(|bytes| bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect());
+    let (mut listed, mut blocks) = (SmallVec::<[u64; 4]>::new(), SmallVec::<[u8; 64]>::new());
+    let is_listed = (count == 0) == (list == 0) && read(call, list, count, &mut listed);
     let rest = launch.get(1 + QueueOp::RANGE..).and_then(<[u64]>::split_first_chunk);
-    let block = rest.and_then(|(&[address, size], _)| read(call, address, size));
+    let block_bytes = rest.map_or(0, |(&[_, size], _)| size);
+    let has_blocks = rest.is_some()
+        && lanes_of(lanes).all(|lane| read(call, call.word(BLOCK, lane), block_bytes, &mut blocks));
     let local_sizes = Vec::from_iter(rest.iter().flat_map(|rest| rest.1).map(|&size| size as usize));
     let kernel = launch.split_first().map(|(&kernel, range)| ChildKernel {
         kernel: kernel as usize,
         range: range_of(range),
-        block: block.as_deref(),
+        block_bytes: block_bytes as usize,
+        blocks: has_blocks.then_some(&blocks),
         local_sizes: &local_sizes,
     });
     queues.enqueue(ChildCommand {
+        count: lanes.count_ones() as usize,
         queue,
-        wait_list: listed.as_deref(),
+        wait_list: is_listed.then_some(&listed),
         wants_event: wants_event != 0,
         kernel,
     })
@@ -126,16 +163,31 @@ fn range_of(words: &[u64]) -> ChildRange {
     ChildRange { dimensions: words[0] as u32, offset, global, local }
 }
 
-fn read(call: ValidCall<'_>, address: u64, size: u64) -> Option<Vec<u8>> {
+/// Appends `count` elements from an address, if the kernel may read them.
+fn read<A: Array<Item: Lane>>(
+    call: ValidCall<'_>,
+    address: u64,
+    count: u64,
+    elements: &mut SmallVec<A>,
+) -> bool {
     /// More than any block or wait list of a real program.
     const MAX_BYTES: u64 = 16 << 20;
-    let is_readable = || call.0.context.region_at(address).is_some_and(|it| it.0.contains(address, size));
-    let mut bytes = Vec::new();
-    if size > 0 {
-        (size <= MAX_BYTES && is_readable()).then_some(())?;
-        bytes.resize(size as usize, 0);
-        // SAFETY: the bytes are inside a region of the running launch.
-        unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(pointer(address), bytes.len()) };
+    if count == 0 {
+        return true;
     }
-    Some(bytes)
+    let size = count.saturating_mul(size_of::<A::Item>() as u64);
+    let is_readable =
+        size <= MAX_BYTES && call.0.context.region_at(address).is_some_and(|it| it.0.contains(address, size));
+    if is_readable {
+        let known = elements.len();
+        elements.resize(known + count as usize, Lane::from_word(0));
+        // SAFETY: the bytes are inside a region of the running launch, and any bits are a lane's value.
+        unsafe {
+            elements[known..]
+                .as_mut_ptr()
+                .cast::<u8>()
+                .copy_from_nonoverlapping(pointer(address), size as usize)
+        };
+    }
+    is_readable
 }

@@ -121,7 +121,18 @@ impl ValidCall<'_> {
         }
     }
 
-    /// The zero-extended bits of an operand of any type.
+    /// The zero-extended bits of one lane of an operand of any type.
+    #[inline(always)]
+    fn word(self, index: usize, lane: usize) -> u64 {
+        match self.0.operand_types[index].bytes() {
+            1 => self.block::<u8, 1>(index, lane)[0].to_word(),
+            2 => self.block::<u16, 1>(index, lane)[0].to_word(),
+            4 => self.block::<u32, 1>(index, lane)[0].to_word(),
+            _ => self.block::<u64, 1>(index, lane)[0],
+        }
+    }
+
+    /// The same for all lanes.
     fn words(self, index: usize) -> [u64; LANES] {
         match self.0.operand_types[index].bytes() {
             1 => self.operand::<u8>(index).map(Lane::to_word),

@@ -70,7 +70,10 @@ impl Traps {
         let next_with_code = |place: SourceLine| {
             let later = reached.iter().filter(|(line, _)| line.file == place.file && *line >= place);
             let (line, function) = later.min_by_key(|it| it.0)?;
-            (*line == place || (1..=place.line).contains(&function.line)).then_some(*line)
+            // The code of a block is in another function than the lines around it.
+            let mut all = program.module.functions.values().flat_map(|function| program.lines_in(function));
+            let is_gap = (1..=place.line).contains(&function.line) && all.all(|(other, _)| other != place);
+            (*line == place || is_gap).then_some(*line)
         };
         let first_lines = |name: &str| {
             let firsts =

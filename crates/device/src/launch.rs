@@ -81,6 +81,11 @@ impl Launch {
         Launch { arguments, ..self }.made_ready()
     }
 
+    /// Replaces the value of an argument that is a scalar, a vector or a struct.
+    pub fn set_bytes(&mut self, index: usize, bytes: &[u8]) {
+        Arc::make_mut(&mut self.arguments)[index] = Argument::Bytes(bytes.into());
+    }
+
     pub fn with_directory(&self, directory: Option<Arc<dyn Directory>>) -> Launch {
         let setup = Arc::new(Setup { kernel: self.kernel.clone(), directory, ..*self.setup });
         Launch { setup, arguments: self.arguments.clone() }

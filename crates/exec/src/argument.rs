@@ -9,7 +9,7 @@ use super::Reach;
 #[derive(Clone, Debug)]
 pub enum Argument {
     /// A scalar, vector or struct.
-    Bytes(SmallVec<[u8; 16]>),
+    Bytes(SmallVec<[u8; 32]>),
     /// An address, and the object that it points into. Null has [`Region::EMPTY`].
     Pointer {
         address: u64,

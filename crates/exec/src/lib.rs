@@ -37,7 +37,7 @@ pub use self::permutation::Permutation;
 pub use self::program::LoadedProgram;
 pub use self::range::NdRange;
 pub use self::ranges::RangeSet;
-pub use self::reach::{Directory, Lease, Reach};
+pub use self::reach::{ArgumentsFirst, Directory, Lease, Reach};
 pub use self::reserve::{Spare, empty_reserve};
 pub use self::undo::UndoLog;
 pub use self::workspace::WorkspacePool;

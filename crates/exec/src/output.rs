@@ -181,6 +181,10 @@ impl LaunchOutput {
         }
     }
 
+    pub fn has_faults(&self) -> bool {
+        !self.faults.lock().is_empty()
+    }
+
     pub fn fault(&self, source: FaultSource) -> Option<Fault> {
         self.faults.lock().iter().find(|fault| fault.source == source).cloned()
     }

@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use weftcl_builtins::Region;
 
+use crate::Argument;
+
 /// What an access may still reach when it leaves the object that its pointer argument was given for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
@@ -35,9 +37,42 @@ pub trait Directory: Debug + Send + Sync {
     fn lease(&self, address: u64) -> Option<Lease>;
     /// The allocation that starts nearest below an address. It may be gone already, so it only serves messages.
     fn below(&self, address: u64) -> Option<Region>;
+    /// The allocation at an address, if it lives as long as the directory and so needs no lease.
+    fn held(&self, _address: u64) -> Option<Region> {
+        None
+    }
+}
+
+/// Holds the allocations that some arguments point into, for launches that will probably use them through other pointers.
+#[derive(Debug)]
+pub struct ArgumentsFirst {
+    leases: Vec<Lease>,
+    all: Arc<dyn Directory>,
+}
+
+impl ArgumentsFirst {
+    pub fn new(arguments: &[Argument], all: Arc<dyn Directory>) -> ArgumentsFirst {
+        let leases = arguments.iter().filter_map(|argument| all.lease(argument.region()?.start())).collect();
+        ArgumentsFirst { leases, all }
+    }
+}
+
+impl Directory for ArgumentsFirst {
+    fn lease(&self, address: u64) -> Option<Lease> {
+        self.all.lease(address)
+    }
+
+    fn below(&self, address: u64) -> Option<Region> {
+        self.all.below(address)
+    }
+
+    fn held(&self, address: u64) -> Option<Region> {
+        self.leases.iter().map(|lease| lease.region).find(|region| region.contains(address, 1))
+    }
 }
 
 /// A region, and what keeps its bytes allocated.
+#[derive(Debug)]
 pub struct Lease {
     pub region: Region,
     pub owner: Arc<dyn Any + Send + Sync>,
@@ -59,7 +94,7 @@ impl Reached {
         let known = || self.leases.range(..=(address, u64::MAX)).next_back().map(|(_, lease)| lease.region);
         let region = match self.last.filter(holds_it).or_else(|| known().filter(holds_it)) {
             Some(region) => region,
-            None => self.keep(directory.lease(address)?),
+            None => directory.held(address).or_else(|| Some(self.keep(directory.lease(address)?)))?,
         };
         Some(*self.last.insert(region))
     }
@@ -73,7 +108,7 @@ impl Reached {
 
     #[inline]
     pub fn clear(&mut self) {
-        if self.last.is_some() {
+        if self.last.take().is_some() && !self.leases.is_empty() {
             *self = Reached::default();
         }
     }

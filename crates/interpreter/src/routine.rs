@@ -76,7 +76,7 @@ impl Batch {
         environment: &Environment,
         mut visit: impl FnMut(usize, &ServiceCall),
     ) {
-        let operands: SmallVec<[LaneView; 8]> =
+        let operands: SmallVec<[LaneView; 20]> =
             step.operands.iter().map(|&operand| self.registers.view(operand)).collect();
         let results =
             step.results.iter().map(|&result| std::ptr::from_mut(self.registers.overwrite(result)).cast());
@@ -94,7 +94,7 @@ impl Batch {
             let call = ServiceCall {
                 context: &ServiceCaller { environment, frames: self.private.frames, fault_site: &fault_site },
                 active: self.active.mask.strip(strip),
-                operands: &operands.collect::<SmallVec<[_; 8]>>(),
+                operands: &operands.collect::<SmallVec<[_; 20]>>(),
                 operand_types: &step.operand_types,
                 results: &results.collect::<SmallVec<[_; 4]>>(),
                 result_types: &step.result_types,

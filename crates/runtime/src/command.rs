@@ -10,6 +10,7 @@ use weftcl_host::config;
 use weftcl_plan::OutOfResources;
 use weftcl_scheduler::{AccessSet, Job, Obstacle, Partitioning, Route, Size, Work};
 
+use super::family::Batch;
 use super::observer::{Activity, Record, observer};
 use super::operands::Held;
 use super::watcher::Watcher;
@@ -37,6 +38,8 @@ pub enum Action {
         commands: Arc<[Command]>,
         nanos: u64,
     },
+    /// Tiny launches that a kernel has enqueued.
+    Children(Arc<Batch>),
     /// An action with the bytes that it touches. Only an observer needs them.
     Declared(Arc<(Action, Declaration)>),
 }
@@ -87,14 +90,8 @@ impl Action {
         match self {
             Action::Nothing => Size { units: 0, nanos_per_unit: 0, is_bounded: true },
             Action::Transfer(transfer) => transfer.size(),
-            Action::Launch(launch) => {
-                let cost = launch.cost();
-                Size {
-                    units: launch.unit_count(),
-                    nanos_per_unit: cost.nanos_per_unit,
-                    is_bounded: cost.is_bounded,
-                }
-            }
+            Action::Launch(launch) => size_of_launch(launch),
+            Action::Children(batch) => Size { units: 1, nanos_per_unit: batch.nanos(), is_bounded: false },
             Action::Call(_) => Size { units: 1, nanos_per_unit: u64::MAX, is_bounded: false },
             Action::Sequence { nanos, .. } => Size { units: 1, nanos_per_unit: *nanos, is_bounded: false },
             // The observer is told when the command runs, so even an empty one must run.
@@ -110,6 +107,7 @@ impl Action {
             Action::Nothing => {}
             Action::Transfer(transfer) => transfer.run(units),
             Action::Launch(launch) => launch.run(units, outcome)?,
+            Action::Children(batch) => batch.run(outcome)?,
             Action::Call(function) => function(),
             Action::Declared(declared) => match &**declared {
                 (Action::Transfer(transfer), Declaration { touches, .. })
@@ -127,6 +125,12 @@ impl Action {
         }
         Ok(())
     }
+}
+
+#[inline]
+pub(super) fn size_of_launch(launch: &Launch) -> Size {
+    let cost = launch.cost();
+    Size { units: launch.unit_count(), nanos_per_unit: cost.nanos_per_unit, is_bounded: cost.is_bounded }
 }
 
 fn lost_memory() -> OutOfResources {

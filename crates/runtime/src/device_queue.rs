@@ -64,6 +64,15 @@ impl Queue {
     }
 }
 
+impl Room {
+    /// Takes one of so many equal parts out of it.
+    pub fn take_share(&mut self, parts: usize) -> Room {
+        let bytes = self.bytes / parts as u64;
+        self.bytes -= bytes;
+        Room { queue: self.queue.clone(), bytes }
+    }
+}
+
 impl Drop for Room {
     fn drop(&mut self) {
         self.queue.taken.fetch_sub(self.bytes, Relaxed);

@@ -24,7 +24,7 @@ use crate::{Result, bail, error, limits, portability, system_memory};
 #[derive(Clone)]
 pub enum ArgumentValue {
     Unset,
-    Bytes(SmallVec<[u8; 16]>),
+    Bytes(SmallVec<[u8; 32]>),
     Local(usize),
     Memory(Weak<Memory>),
     Address {

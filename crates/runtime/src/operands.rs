@@ -28,8 +28,8 @@ pub struct Held {
 
 impl Held {
     /// Its family holds the memory.
-    pub(super) fn of_member(member: Option<Arc<Member>>) -> Held {
-        Held { member, ..Held::default() }
+    pub(super) fn of_member(member: Arc<Member>) -> Held {
+        Held { member: Some(member), ..Held::default() }
     }
 
     #[inline]

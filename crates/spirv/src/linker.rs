@@ -147,6 +147,10 @@ impl<'m> Linker<'m> {
         Ok(index)
     }
 
+    pub fn is_block_kernel(&self, place: FunctionRef) -> bool {
+        self.ids.get(&(place, self.sub_group_size)).is_some_and(|function| self.blocks.contains_key(function))
+    }
+
     /// The function that a call of `place` runs, unless no unit defines it.
     pub fn resolve(&mut self, (unit, id): FunctionRef) -> Result<Option<FunctionId>> {
         let module = self.modules[unit];

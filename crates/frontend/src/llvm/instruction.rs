@@ -128,9 +128,15 @@ impl<'a> Parser<'a> {
         self.tokens.take_word("metadata");
         let operands = vec![self.operand().ok().filter(|address| address.local().is_some())?];
         let rest = std::iter::from_fn(|| Some(self.tokens.advance()).filter(|&it| it != Token::EndOfLine));
-        let mut nodes =
-            rest.filter_map(|it| if let Token::Metadata(node) = it { node.parse().ok() } else { None });
-        let opcode = Opcode::Declare(nodes.next()?);
+        let rest = Vec::from_iter(rest);
+        let offset_in_block = rest.windows(3).find_map(|tokens| match tokens {
+            [Token::Word("DW_OP_plus_uconst"), _, Token::Word(offset)] => offset.parse().ok(),
+            _ => None,
+        });
+        let mut nodes = rest
+            .iter()
+            .filter_map(|it| if let Token::Metadata(node) = it { node.parse().ok() } else { None });
+        let opcode = Opcode::Declare { variable: nodes.next()?, offset_in_block };
         let operation = LlvmOperation {
             opcode,
             operands,
@@ -139,7 +145,7 @@ impl<'a> Parser<'a> {
             has_no_signed_wrap: false,
             alignment: None,
         };
-        Some(LlvmInstruction { result: None, operation, place: nodes.last() })
+        Some(LlvmInstruction { result: None, operation, place: nodes.next_back() })
     }
 
     /// A constant has its operands in parentheses, each with its type.

@@ -127,8 +127,12 @@ pub enum Opcode<'a> {
     Switch,
     Return,
     Unreachable,
-    /// The variable that this metadata node describes is at the operand's address.
-    Declare(u32),
+    /// The variable that this metadata node describes is at the operand's address. One that a block has captured is at an
+    /// offset in the block, which the operand is or holds.
+    Declare {
+        variable: u32,
+        offset_in_block: Option<u32>,
+    },
     /// Holds a description of the unsupported instruction.
     Unsupported(&'a str),
 }

@@ -1,6 +1,6 @@
 //! Writes clang's description of scopes, variables and types as SPIR-V's debug instructions.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Op, SourceLanguage, StorageClass};
 use weftcl_spirv::DebugOp;
 
@@ -19,6 +19,8 @@ pub struct DebugWriter<'m> {
     metadata: &'m Metadata<'m>,
     ids: FxHashMap<u32, Id>,
     strings: FxHashMap<&'m str, Id>,
+    /// The variables that blocks have captured.
+    captures: FxHashSet<u32>,
     none: Id,
     unit: Id,
     no_expression: Id,
@@ -31,8 +33,8 @@ impl<'m> DebugWriter<'m> {
         let source = add(DebugOp::SOURCE, &[w.string("<stdin>")]);
         let unit = add(DebugOp::COMPILATION_UNIT, &[0x10000, 4, source, SourceLanguage::OpenCL_C as u32]);
         let (none, no_expression) = (add(DebugOp::NONE, &[]), add(DebugOp::EXPRESSION, &[]));
-        let (ids, strings) = Default::default();
-        DebugWriter { w, metadata, ids, strings, none, unit, no_expression, depth: 0 }
+        let (ids, strings, captures) = Default::default();
+        DebugWriter { w, metadata, ids, strings, captures, none, unit, no_expression, depth: 0 }
     }
 
     /// The instructions that follow are in the scope of this place.
@@ -41,7 +43,8 @@ impl<'m> DebugWriter<'m> {
         put(self.w, Section::Body, self.w.new_id(), DebugOp::SCOPE, &[scope]);
     }
 
-    pub fn declare(&mut self, variable: u32, address: Id) {
+    pub fn declare(&mut self, variable: u32, address: Id, is_captured: bool) {
+        self.captures.extend(is_captured.then_some(variable));
         let operands = [self.node(Some(variable)), address, self.no_expression];
         put(self.w, Section::Body, self.w.new_id(), DebugOp::DECLARE, &operands);
     }
@@ -87,7 +90,9 @@ impl<'m> DebugWriter<'m> {
         // A struct and its members name each other.
         let id = *self.ids.entry(node).or_insert(self.w.new_id());
         self.depth += 1;
-        let (op, operands) = self.describe(it);
+        let (op, mut operands) = self.describe(it);
+        // With this operand a capture is a parameter, and so has its value from the block's first line on.
+        operands.extend((op == DebugOp::LOCAL_VARIABLE && self.captures.contains(&node)).then_some(1));
         self.depth -= 1;
         put(self.w, Section::Declarations, id, op, &operands)
     }

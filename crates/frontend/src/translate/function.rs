@@ -34,6 +34,8 @@ pub struct FunctionTranslator<'s, 'm> {
     /// What each block leaves in the variables of phis.
     moves: FxHashMap<&'m str, Vec<(TypedPointer, &'m LlvmOperand<'m>)>>,
     line: Option<(&'m str, u32)>,
+    /// A block's kernel only calls the block. Clang gives that call a line of the function which enqueues it.
+    is_block: bool,
 }
 
 pub fn translate<'m>(function: &'m LlvmFunction<'m>, symbols: &mut Symbols<'m>) -> Result<()> {
@@ -42,9 +44,22 @@ pub fn translate<'m>(function: &'m LlvmFunction<'m>, symbols: &mut Symbols<'m>) 
     symbols.link(id, function.name, Some(function.linkage));
     w.put(Section::Functions, Op::Label, &[w.new_id()]);
     let blocks = function.blocks.iter().map(|block| (block.label, (None, block))).collect();
+    // Only a block's kernel takes a generic pointer. It is named where it is enqueued.
+    let is_block = function.is_kernel
+        && function.parameters.first().is_some_and(|it| it.ty.kind == LlvmKind::Pointer(Space::Generic));
     let (locals, waiting, phis, moves, line) = Default::default();
-    let mut body =
-        FunctionTranslator { symbols, w, name: function.name, locals, blocks, waiting, phis, moves, line };
+    let mut body = FunctionTranslator {
+        symbols,
+        w,
+        name: function.name,
+        locals,
+        blocks,
+        waiting,
+        phis,
+        moves,
+        line,
+        is_block,
+    };
     for (index, (parameter, &id)) in function.parameters.iter().zip(&parameters).enumerate() {
         let value = Local::Value(Translated {
             pointee: parameter.attributes.pointee,
@@ -63,9 +78,6 @@ pub fn translate<'m>(function: &'m LlvmFunction<'m>, symbols: &mut Symbols<'m>) 
         body.block(block, first_place.flatten())?;
     }
     w.end_function();
-    // Only a block's kernel takes a generic pointer. It is named where it is enqueued.
-    let is_block =
-        function.parameters.first().is_some_and(|it| it.ty.kind == LlvmKind::Pointer(Space::Generic));
     let is_entry = function.is_kernel && !is_block && !symbols.module.constructors.contains(&function.name);
     if is_entry { kernel::add_entry_point(function, id, &parameters, symbols) } else { Ok(()) }
 }
@@ -98,11 +110,11 @@ impl<'m> FunctionTranslator<'_, 'm> {
         for instruction in &block.instructions {
             let line =
                 metadata.place(instruction.place).or(self.line).or_else(|| metadata.place(first_place));
-            if let Some((file, number)) = line.filter(|_| line != self.line) {
+            if let Some((file, number)) = line.filter(|_| line != self.line && !self.is_block) {
                 self.w.perform(Op::Line, &[self.symbols.file(file, number), number, 0]);
                 self.line = line;
             }
-            if let Some(debug) = &mut self.symbols.debug
+            if let Some(debug) = self.symbols.debug.as_mut().filter(|_| !self.is_block)
                 && let Some(inner) = metadata.fields(instruction.place).and_then(|place| place.scope)
                 && scope.replace(inner) != Some(inner)
             {
@@ -146,15 +158,19 @@ impl<'m> FunctionTranslator<'_, 'm> {
         let name = result.unwrap_or_default();
         let local = match operation.opcode {
             Opcode::Alloca(ty) => Local::Variable(self.allocate(name, ty, operation)?),
-            Opcode::Declare(variable) => {
+            Opcode::Declare { variable, offset_in_block } => {
                 let address = operation.operands.first().and_then(|it| self.locals.get(it.local()?));
-                if let Some((
-                    debug,
-                    &(Local::Variable(TypedPointer { id, .. }) | Local::Value(Translated { id, .. })),
-                )) = self.symbols.debug.as_mut().zip(address)
-                {
-                    debug.declare(variable, id);
-                }
+                let Some((debug, address)) = self.symbols.debug.as_mut().zip(address) else { return Ok(()) };
+                let captured = |block, offset: u32| self.w.offset(block, self.w.long(offset.into())).id;
+                let id = match (address, offset_in_block) {
+                    (&Local::Variable(holder), Some(offset)) => captured(self.w.load(holder, false), offset),
+                    (&Local::Value(block), Some(offset)) => captured(block, offset),
+                    (
+                        Local::Variable(TypedPointer { id, .. }) | Local::Value(Translated { id, .. }),
+                        None,
+                    ) => *id,
+                };
+                debug.declare(variable, id, offset_in_block.is_some());
                 return Ok(());
             }
             Opcode::Phi(_) => Local::Value(self.w.load(*self.phis.get(name).ok_or_else(ill_formed)?, false)),

@@ -129,7 +129,7 @@ impl Writer<'_> {
         self.pointer_to(TypedPointer { id, stored, ..array })
     }
 
-    fn offset(&self, pointer: Translated, bytes: Translated) -> Translated {
+    pub fn offset(&self, pointer: Translated, bytes: Translated) -> Translated {
         if bytes.known == Some(0) { pointer } else { self.op(Op::PtrAccessChain, &[pointer, bytes]) }
     }
 

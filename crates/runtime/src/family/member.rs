@@ -1,4 +1,4 @@
-//! One launch of a family: it checks and records what its kernel asks for, and carries that out when it has run.
+//! One launch of a family, or a batch of them. It checks and records what the kernels ask for.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -7,48 +7,26 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 use weftcl_builtins::{ChildCommand, ChildKernel, ChildRange, DeviceQueues, EnqueueError};
 use weftcl_checks::written;
-use weftcl_device::{DeviceKernel, Launch};
-use weftcl_exec::{Argument, NdRange};
+use weftcl_device::DeviceKernel;
+use weftcl_exec::NdRange;
 use weftcl_host::config::{Topic, log};
 use weftcl_ir::KernelRole;
-use weftcl_plan::OutOfResources;
 
 use super::Family;
-use super::placing::{Placement, Position};
+use super::placing::Position;
+use super::requests::{BlockLaunches, Children, Request, command_type};
 use crate::device_queue::Room;
-use crate::observer::observer;
-use crate::operands::Held;
 use crate::sys::*;
-use crate::{Action, Command, EnqueueRequest, Event, Geometry, QueueFence, limits, scheduler};
-
-type ChildLaunch = (Arc<DeviceKernel>, Arc<[Argument]>, NdRange);
+use crate::{Event, Geometry, limits};
 
 /// What a command takes of its queue's size, besides its block and its wait list.
 const COMMAND_BYTES: usize = 128;
-/// The scheduler's lock is released after so many children.
-const CHILDREN_AT_ONCE: usize = 64;
 
 pub struct Member {
-    family: Arc<Family>,
+    pub(super) family: Arc<Family>,
     pub(super) position: OnceLock<Position>,
-    requests: Mutex<Vec<Request>>,
+    pub(super) requests: Mutex<Vec<Request>>,
     _room: Option<Room>,
-}
-
-enum Request {
-    Enqueue(Box<Child>),
-    /// An event was made with this handle.
-    Created(u64),
-    ChangeReferences(u64, i64),
-    SetStatus(Arc<Event>, cl_int),
-}
-
-struct Child {
-    /// A marker has none.
-    launch: Option<(Arc<DeviceKernel>, Arc<[Argument]>, NdRange)>,
-    wait_list: SmallVec<[Arc<Event>; 2]>,
-    event: Option<Arc<Event>>,
-    room: Room,
 }
 
 impl Member {
@@ -71,8 +49,8 @@ impl Member {
         geometry.range(code, self.family.program.uniform_groups).ok()
     }
 
-    fn launch(&self, child: &ChildKernel<'_>) -> Result<ChildLaunch, EnqueueError> {
-        let (code, block) = self.block(child.kernel).zip(child.block).ok_or(EnqueueError::Failure)?;
+    fn launches(&self, child: &ChildKernel<'_>) -> Result<BlockLaunches, EnqueueError> {
+        let (code, blocks) = self.block(child.kernel).zip(child.blocks).ok_or(EnqueueError::Failure)?;
         let range = self.range(code, child.range).ok_or(EnqueueError::InvalidRange)?;
         if child.local_sizes.contains(&0) || child.local_sizes.len() + 1 != code.info().parameters.len() {
             return Err(EnqueueError::InvalidArgumentSize);
@@ -80,29 +58,33 @@ impl Member {
         let local_bytes =
             child.local_sizes.iter().copied().fold(code.local_memory_size(), usize::saturating_add);
         limits::check_local_memory(code.info(), local_bytes).map_err(|_| EnqueueError::OutOfResources)?;
-        let arguments = std::iter::once(Argument::Bytes(SmallVec::from_slice(block)))
-            .chain(child.local_sizes.iter().map(|&size| Argument::Local(size)))
-            .chain(self.family.inherited.iter().cloned());
-        Ok((code.clone(), arguments.collect(), range))
+        Ok(BlockLaunches {
+            code: code.clone(),
+            range,
+            local_sizes: child.local_sizes.into(),
+            block_bytes: child.block_bytes,
+            blocks: SmallVec::from_slice(blocks),
+        })
     }
 
     fn record(&self, command: &ChildCommand<'_>) -> Result<u64, EnqueueError> {
         let family = &*self.family;
         let queue = family.device_queues.iter().find(|queue| queue.number == command.queue);
         let queue = queue.ok_or(EnqueueError::InvalidQueue)?;
-        let launch = command.kernel.as_ref().map(|kernel| self.launch(kernel)).transpose()?;
-        let handles = command.wait_list.filter(|handles| launch.is_some() || !handles.is_empty());
-        let wait_list: SmallVec<_> = handles
-            .and_then(|handles| handles.iter().map(|&handle| family.events.lock().get(handle)).collect())
-            .ok_or(EnqueueError::InvalidWaitList)?;
-        let block = command.kernel.as_ref().and_then(|kernel| kernel.block).unwrap_or_default();
-        let bytes = COMMAND_BYTES + block.len() + size_of_val(&wait_list[..]);
+        let kernel = command.kernel.as_ref().map(|kernel| self.launches(kernel)).transpose()?;
+        let handles = command.wait_list.filter(|handles| kernel.is_some() || !handles.is_empty());
+        let mut wait_list = SmallVec::new();
+        for &handle in handles.ok_or(EnqueueError::InvalidWaitList)? {
+            wait_list.push(family.events.lock().get(handle).ok_or(EnqueueError::InvalidWaitList)?);
+        }
+        let (count, block_bytes) = (command.count, kernel.as_ref().map_or(0, |kernel| kernel.block_bytes));
+        let bytes = count * (COMMAND_BYTES + block_bytes + size_of_val(&wait_list[..]));
         let room = queue.take_room(bytes as u64).ok_or(EnqueueError::QueueFull)?;
-        let event = command.wants_event.then(|| Event::for_command(queue, command_type(launch.is_some())));
+        let event = command.wants_event.then(|| Event::for_command(queue, command_type(kernel.is_some())));
         let handle =
             event.clone().map(|event| self.publish(event).ok_or(EnqueueError::EventAllocationFailure));
         let handle = handle.transpose()?.unwrap_or(0);
-        self.requests.lock().push(Request::Enqueue(Box::new(Child { launch, wait_list, event, room })));
+        self.requests.lock().push(Request::Enqueue(Children { count, kernel, wait_list, event, room }));
         Ok(handle)
     }
 
@@ -111,75 +93,6 @@ impl Member {
         self.requests.lock().push(Request::Created(handle));
         Some(handle)
     }
-
-    /// Carries out the requests. Call it when the launch has run, and before its node ends.
-    pub fn submit_requests(&self) -> Result<(), OutOfResources> {
-        let (requests, mut children) = (std::mem::take(&mut *self.requests.lock()), Vec::new());
-        let Some(position) = self.position.get() else { return Ok(()) };
-        let (mut statuses, mut result) = (Vec::new(), Ok(()));
-        for request in requests {
-            match request {
-                Request::Enqueue(child) => {
-                    let Child { launch, wait_list, event, room } = *child;
-                    let command_type = command_type(launch.is_some());
-                    // Its event must still end, so a launch that cannot be made becomes a marker.
-                    let action = self.action(launch).map_err(|problem| result = Err(problem));
-                    let member = Some(Arc::new(Member::new(self.family.clone(), Some(room))));
-                    let command =
-                        Command { action: action.unwrap_or(Action::Nothing), held: Held::of_member(member) };
-                    children.push((command, command_type, wait_list, event));
-                }
-                Request::Created(_) => {}
-                Request::SetStatus(event, status) => statuses.push((event, status)),
-                // Nobody can set a user event that has gone, so what waits for it is cancelled.
-                Request::ChangeReferences(handle, change) => {
-                    let gone = self.family.events.lock().change_references(handle, change);
-                    let unset = gone.filter(|event| event.command_type == CL_COMMAND_USER);
-                    statuses.extend(unset.map(|event| (event, CL_INVALID_EVENT)));
-                }
-            }
-        }
-        let mut children = children.into_iter().peekable();
-        while children.peek().is_some() {
-            scheduler().edit(|graph| {
-                for (command, command_type, wait_list, event) in children.by_ref().take(CHILDREN_AT_ONCE) {
-                    let (fence, event) = (QueueFence::default(), event.as_ref());
-                    let request = &EnqueueRequest {
-                        command_type,
-                        wait_list: &wait_list,
-                        fence,
-                        is_blocking: false,
-                        event,
-                    };
-                    Placement { family: &self.family, graph, request, parent: Some(position) }.add(command);
-                }
-            });
-        }
-        for (event, status) in statuses.into_iter().filter(|(event, _)| event.status() > CL_COMPLETE) {
-            if let (Some(observer), Some(later), Some(earlier)) =
-                (observer(), event.record(), &position.run.record)
-            {
-                observer.follows(later, earlier);
-            }
-            // Only the first status counts.
-            _ = event.set_user_status(status);
-        }
-        result
-    }
-
-    fn action(
-        &self,
-        launch: Option<(Arc<DeviceKernel>, Arc<[Argument]>, NdRange)>,
-    ) -> Result<Action, OutOfResources> {
-        let Some((code, arguments, range)) = launch.filter(|(.., range)| !range.global.contains(&0)) else {
-            return Ok(Action::Nothing);
-        };
-        Launch::new(code, arguments, Some(self.family.directory.clone()), range).map(Action::Launch)
-    }
-}
-
-fn command_type(is_launch: bool) -> cl_command_type {
-    if is_launch { CL_COMMAND_NDRANGE_KERNEL } else { CL_COMMAND_MARKER }
 }
 
 impl DeviceQueues for Member {

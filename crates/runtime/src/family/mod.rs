@@ -3,17 +3,20 @@
 //! A running kernel only records its requests. They go into the graph when its own work has ended, so the device never
 //! calls up into the scheduler, and no descendant is on anybody's stack.
 
+mod batch;
 mod member;
 mod placing;
+mod requests;
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use weftcl_device::Launch;
-use weftcl_exec::{Argument, Directory};
+use weftcl_exec::{Argument, ArgumentsFirst, Directory};
 use weftcl_profile::profile;
 
+pub(super) use self::batch::Batch;
 pub(super) use self::member::Member;
 use self::placing::Placement;
 use super::built::Built;
@@ -90,7 +93,7 @@ pub(super) fn enqueue(queue: &Arc<Queue>, mut command: Command, request: &Enqueu
         root: root.clone(),
         _held: command.held.clone(),
         program: program.clone(),
-        directory: queue.context.allocations.clone(),
+        directory: Arc::new(ArgumentsFirst::new(root.arguments(), queue.context.allocations.clone())),
         inherited: if has_images { root.arguments().to_vec() } else { Vec::new() },
         device_queues: registry.of(&queue.device).into_iter().map(|(queue, _)| queue).collect(),
         default_queue: registry.default_of(&queue.device).map_or(0, |queue| queue.number),

@@ -47,7 +47,8 @@ impl<'m> Lowerer<'_, 'm> {
                 self.debug.prologue_end = inst.end();
             }
         }
-        if unit.module.entry_points.iter().any(|entry| entry.0 == outline.id) {
+        let is_entry = unit.module.entry_points.iter().any(|entry| entry.0 == outline.id);
+        if is_entry || self.program.is_block_kernel((unit.index, outline.id)) {
             self.probe_source(SourceProbe::Start, &[]);
         }
     }

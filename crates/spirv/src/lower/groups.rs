@@ -4,7 +4,7 @@ use smallvec::smallvec;
 use spirv::{BuiltIn, GroupOperation, Op};
 use weftcl_ir as ir;
 use weftcl_ir::Type::{Bool, I32, I64};
-use weftcl_ir::{Arith, Service, SubGroup, Value, Values, WorkItem};
+use weftcl_ir::{Arith, Edge, Service, SubGroup, Value, Values, WorkItem};
 
 use super::Lowerer;
 use super::probes::Style;
@@ -268,17 +268,38 @@ impl<'m> Lowerer<'_, 'm> {
         let zero = self.b.constant(I64, 0);
         let place = [0, 1, 2].map(|d| given.get(d).map_or(zero, |&id| self.b.resize(id, I64, false)));
         let (source, own) = (self.linearize(place, WorkItem::LocalSize), self.linear_local_id());
-        // All the others write to the second word, which nobody reads.
-        let (is_other, scratch) = (self.b.arith(Arith::Ne, &[source, own]), self.scratch());
-        let word = self.b.resize(is_other, I64, false);
-        let target = self.b.element_address(scratch, word, 8);
+        let is_source = self.b.arith(Arith::Eq, &[source, own]);
         for part in &mut parts {
-            let runs = [ScalarRun { offset: 0, element: self.b.type_of(*part), count: 1 }];
-            self.store_runs(target, &runs, &[*part], Style::INTERNAL);
-            self.b.emit(ir::Op::Barrier, &[], &[]);
-            *part = self.load_runs(scratch, &runs, Style::INTERNAL)[0];
-            self.b.emit(ir::Op::Barrier, &[], &[]);
+            let (ty, value) = (self.b.type_of(*part), *part);
+            *part = self.share_in_group(is_source, ty, |_| value);
         }
         Ok(parts)
+    }
+
+    /// Gives the whole group a value that only one of its work-items computes.
+    pub(super) fn share_in_group(
+        &mut self,
+        is_source: Value,
+        element: ir::Type,
+        compute: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        let (runs, scratch) = ([ScalarRun { offset: 0, element, count: 1 }], self.scratch());
+        self.only_if(is_source, |this| {
+            let value = compute(this);
+            this.store_runs(scratch, &runs, &[value], Style::INTERNAL);
+        });
+        self.b.emit(ir::Op::Barrier, &[], &[]);
+        let shared = self.load_runs(scratch, &runs, Style::INTERNAL)[0];
+        self.b.emit(ir::Op::Barrier, &[], &[]);
+        shared
+    }
+
+    pub(super) fn only_if(&mut self, condition: Value, emit: impl FnOnce(&mut Self)) {
+        let [body, join] = [(); 2].map(|()| self.b.function.add_block(&[]));
+        self.b.branch(condition, Edge::new(body, &[]), Edge::new(join, &[]));
+        self.b.block = body;
+        emit(self);
+        self.b.jump(join, &[]);
+        self.b.block = join;
     }
 }

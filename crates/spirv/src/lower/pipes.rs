@@ -40,7 +40,7 @@ impl<'m> Lowerer<'_, 'm> {
                 let reservation = self.reserve(is_write, pipe, one);
                 let is_valid = self.b.with_constant(Arith::Ne, reservation, 0);
                 let place = self.b.resize(reservation, I32, false);
-                let status = self.move_packet_if(is_valid, is_write, [pipe, place], words.skip(1))?;
+                let status = self.move_packet(is_write, pipe, &[(is_valid, place)], words.skip(1))?;
                 self.commit(is_write, pipe, reservation);
                 status
             }
@@ -56,11 +56,11 @@ impl<'m> Lowerer<'_, 'm> {
                 let places =
                     [b.arith(Arith::Add, &[first, index]), b.arith(Arith::Sub, &[index, before_end])];
                 let is_before_end = b.arith(Arith::ULt, &[index, before_end]);
-                let (place, is_valid) = (
-                    b.select(is_before_end, places[0], places[1]),
-                    b.arith(Arith::And, &[is_valid, is_inside]),
-                );
-                self.move_packet_if(is_valid, is_write, [pipe, place], words.skip(3))?
+                let is_valid = b.arith(Arith::And, &[is_valid, is_inside]);
+                // With a choice of two places, neighbouring packets would not be seen to be neighbours.
+                let ways =
+                    [(b.arith(Arith::And, &[is_valid, is_before_end]), places[0]), (is_valid, places[1])];
+                self.move_packet(is_write, pipe, &ways, words.skip(3))?
             }
             _ => {
                 let count = self.integer(words.get(1)?, I32, false)?;
@@ -80,9 +80,7 @@ impl<'m> Lowerer<'_, 'm> {
             self.b.emit(if in_sub_group { ir::Op::Regroup } else { ir::Op::Barrier }, &[], &[]);
             commits = self.b.arith(Arith::And, &[commits, is_leader]);
         }
-        let none = self.b.constant(I64, 0);
-        let reservation = self.b.select(commits, reservation, none);
-        self.commit(writes(op), pipe, reservation);
+        self.only_if(commits, |this| this.commit(writes(op), pipe, reservation));
         Ok(())
     }
 
@@ -96,14 +94,14 @@ impl<'m> Lowerer<'_, 'm> {
     fn reserve_for_group(&mut self, is_write: bool, words: Words<'m>) -> Result<Value> {
         let [scope, pipe, count] = words.first()?;
         let (in_sub_group, is_leader) = self.leader(scope)?;
-        let (pipe, count, none) =
-            (self.scalar(pipe)?, self.integer(count, I32, false)?, self.b.constant(I32, 0));
+        let (pipe, count) = (self.scalar(pipe)?, self.integer(count, I32, false)?);
+        if !in_sub_group {
+            return Ok(self.share_in_group(is_leader, I64, |this| this.reserve(is_write, pipe, count)));
+        }
+        let none = self.b.constant(I32, 0);
         let count = self.b.select(is_leader, count, none);
         let own = self.reserve(is_write, pipe, count);
-        Ok(match in_sub_group {
-            true => self.across_lanes(Arith::Or, GroupOperation::Reduce, self.lanes(), own),
-            false => self.across_group(Arith::Or, GroupOperation::Reduce, own),
-        })
+        Ok(self.across_lanes(Arith::Or, GroupOperation::Reduce, self.lanes(), own))
     }
 
     fn reserve(&mut self, is_write: bool, pipe: Value, count: Value) -> Value {
@@ -126,33 +124,34 @@ impl<'m> Lowerer<'_, 'm> {
         self.b.load(address, I32)
     }
 
-    /// Gives the status. `words` are the work-item's pointer, and the packet's size and alignment.
-    fn move_packet_if(
+    /// Uses the first place whose condition holds, and gives the status. `words` are the work-item's pointer, and the
+    /// packet's size and alignment.
+    fn move_packet(
         &mut self,
-        is_valid: Value,
         is_write: bool,
-        [pipe, place]: [Value; 2],
+        pipe: Value,
+        places: &[(Value, Value)],
         words: Words<'m>,
     ) -> Result<Value> {
         let [pointer, size, alignment] = words.first()?;
         let (own, size) = (self.scalar(pointer)?, self.integer(size, I32, false)?);
         let [moved, failed] = [0, u32::MAX.into()].map(|status| self.b.constant(I32, status));
-        let (body, join) = (self.b.function.add_block(&[]), self.b.function.add_block(&[I32]));
-        self.b.branch(is_valid, Edge::new(body, &[]), Edge::new(join, &[failed]));
-        self.b.block = body;
-        let factors = [place, size].map(|factor| self.b.resize(factor, I64, false));
-        let (packets, offset) =
-            (self.b.offset_by(pipe, pipe_layout::PACKETS), self.b.arith(Arith::Mul, &factors));
-        let packet = self.b.arith(Arith::Offset, &[packets, offset]);
-        let alignment = self.scope.integer(alignment).unwrap_or(1);
-        self.copy_sized(
-            if is_write { [packet, own] } else { [own, packet] },
-            &[pointer],
-            size,
-            alignment,
-            false,
-        )?;
-        self.b.jump(join, &[moved]);
+        let (alignment, join) =
+            (self.scope.integer(alignment).unwrap_or(1), self.b.function.add_block(&[I32]));
+        for &(condition, place) in places {
+            let [body, otherwise] = [(); 2].map(|()| self.b.function.add_block(&[]));
+            self.b.branch(condition, Edge::new(body, &[]), Edge::new(otherwise, &[]));
+            self.b.block = body;
+            let factors = [place, size].map(|factor| self.b.resize(factor, I64, false));
+            let (packets, offset) =
+                (self.b.offset_by(pipe, pipe_layout::PACKETS), self.b.arith(Arith::Mul, &factors));
+            let packet = self.b.arith(Arith::Offset, &[packets, offset]);
+            let ends = if is_write { [packet, own] } else { [own, packet] };
+            self.copy_sized(ends, &[pointer], size, alignment, false)?;
+            self.b.jump(join, &[moved]);
+            self.b.block = otherwise;
+        }
+        self.b.jump(join, &[failed]);
         self.b.block = join;
         Ok(self.b.function.blocks[join].params[0])
     }
