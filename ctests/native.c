@@ -263,7 +263,7 @@ TEST(a_compile_that_lacked_descriptors_is_tried_again) {
 
 TEST(a_compile_that_a_fork_has_lost_is_tried_again) {
     prepare("auto");
-    use_clang_that("[ -e mark ] && real \"$@\"; echo started > mark; exec sleep 100");
+    use_clang_that("[ -e mark ] && real \"$@\"; echo started > mark; exec sleep 1000");
     make_kernel(0);
     while (!file_holds("mark", "started")) run_once();
     pid_t child = fork();

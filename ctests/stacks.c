@@ -50,14 +50,15 @@ TEST(a_signal_finds_a_waiting_thread_on_its_own_stack) {
     REQUIRE_EQUAL(signals_outside, 0);
 }
 
-/* So many values are alive at once that the code's frame is larger than the small stack. */
+/* So many values are alive at once, each in the 32 lanes of a sub-group, that the code's frame is larger than the small stack. */
 static void open_with_large_frame(void) {
-    enum { VALUES = 3000 };
+    enum { VALUES = 700 };
     static char source[VALUES * 80];
-    char *end = source + sprintf(source, "kernel void k(volatile global uint *cells) { cells += get_global_id(0);");
-    for (int i = 0; i < VALUES; i++) end += sprintf(end, "uint v%d = *cells;", i);
-    for (int i = 0; i < VALUES; i++) end += sprintf(end, "*cells = v%d + 1;", i);
-    sprintf(end, "}");
+    char *end = source + sprintf(source, "__attribute__((intel_reqd_sub_group_size(32))) kernel void k(global uint *cells) {"
+                                         "uint v0 = cells[get_global_id(0)]++, all = 0;");
+    for (int i = 0; i < VALUES; i++) end += sprintf(end, "uint v%d = v%d * v%d + %d;", i + 1, i, i, i);
+    for (int i = VALUES; i > 0; i--) end += sprintf(end, "all = all * v%d + v%d;", VALUES, i);
+    sprintf(end, "if (sub_group_any(all == 0x12345678)) cells[get_global_id(0)] = 0; }");
     open_native(source);
 }
 

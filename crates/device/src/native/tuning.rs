@@ -3,13 +3,16 @@
 use once_cell::sync::OnceCell;
 use weftcl_codegen::{ATTRIBUTE_GROUP, Target};
 use weftcl_host::config::settings;
+use weftcl_host::os::PerProcess;
 use weftcl_host::toolchain::Tool;
 use weftcl_host::toolchain::cache::{Key, user_cache};
 
 /// Returns the last line of a module's text. It is generated separately, since a cache hit must start no process.
 pub fn tuning(clang: &Tool, target: &Target) -> String {
-    static NAME: OnceCell<String> = OnceCell::new();
-    let name = target.is_tuned().then(|| NAME.get_or_try_init(|| cpu_name(clang, target).ok_or(())).ok());
+    // After a fork, the thread that was asking clang is gone.
+    static NAME: PerProcess<OnceCell<String>> = PerProcess::new(OnceCell::new);
+    let name =
+        target.is_tuned().then(|| NAME.get().get_or_try_init(|| cpu_name(clang, target).ok_or(())).ok());
     name.flatten().map_or(String::new(), |name| {
         format!("attributes {ATTRIBUTE_GROUP} = {{ \"tune-cpu\"=\"{name}\" }}\n")
     })
