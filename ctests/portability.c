@@ -97,9 +97,9 @@ MISTAKE(svm_is_unmapped_without_a_map, "portability: SVM is unmapped that was no
 
 MISTAKE(a_stored_pointer_is_not_declared, "portability: kernel k follows a stored pointer") {
     queue = new_queue(0);
-    void *far = clSVMAlloc(context, 0, 4, 0);
-    cl_kernel kernel = kernel_on(new_buffer(sizeof far, &far), "kernel void k(global ulong *at) { *(global int *)*at = 1; }");
-    if (repaired) CL(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof far, &far));
+    void *other = clSVMAlloc(context, 0, 4, 0);
+    cl_kernel kernel = kernel_on(new_buffer(sizeof other, &other), "kernel void k(global ulong *at) { *(global int *)*at = 1; }");
+    if (repaired) CL(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof other, &other));
     launch(kernel, 1);
     CL(clFinish(queue));
 }

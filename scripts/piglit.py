@@ -26,7 +26,6 @@ FAULTY_TESTS = {
     "api@clgetdeviceinfo": "should contains 'OpenCL C 1.1'",
     "api@clgetextensionfunctionaddressforplatform": "return NULL if platform is not a valid platform",
     "api@clsetkernelarg": "if arg_size is zero and the argument is declared with the __local qualifier",
-    "program@execute@amdgcn-f32-inline-immediates": "but got 0.000000 (0x40)",
     "program@execute@atomic_int64_cmpxchg-local": "at offset 8 of argument 1 mem (8 bytes)",
 }
 

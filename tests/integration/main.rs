@@ -9,6 +9,7 @@ mod captures;
 mod cases;
 mod chains;
 mod checks;
+#[cfg(unix)]
 mod command;
 mod command_buffer;
 #[cfg(unix)]
@@ -24,6 +25,7 @@ mod library;
 mod line_probes;
 mod llvm;
 mod math;
+#[cfg(unix)]
 mod programs;
 mod random_graphs;
 mod spirv;
