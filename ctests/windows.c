@@ -1,20 +1,23 @@
 /* The native tier, the cache and child processes on Windows. */
 #include "test.h"
+#include <process.h>
 
 #define HOT "kernel void k(global uint *p) { for (int i = 0; i < 999; i++) p[get_global_id(0)] = p[get_global_id(0)] * 3 + i; }"
 
 TEST(a_hot_kernel_is_compiled_and_then_found_in_the_cache) {
     setenv("WEFTCL_NATIVE", "auto", 1);
     setenv("WEFTCL_LOG", "perf", 1);
-    setenv("WEFTCL_CACHE", _tempnam(NULL, "weftcl-cache"), 1);
+    /* One process would share the code without the cache, so the test starts itself again. */
+    int is_filled = getenv("CACHE_IS_FILLED") != NULL;
+    if (!is_filled) setenv("WEFTCL_CACHE", _tempnam(NULL, "weftcl-cache"), 1);
     FILE *messages = capture_messages();
     open_queue(0);
     cl_mem cells = new_buffer(4096, NULL);
-    for (const char **origin = (const char *[]){": compiled", ": taken from the cache", NULL}; *origin; origin++) {
-        cl_kernel kernel = new_kernel(HOT);
-        SET_ARG(kernel, 0, cells);
-        while (!count_in(messages, *origin)) launch(kernel, 1024), CL(clFinish(queue));
-    }
+    cl_kernel kernel = new_kernel(HOT);
+    SET_ARG(kernel, 0, cells);
+    while (!count_in(messages, is_filled ? ": taken from the cache" : ": compiled")) launch(kernel, 1024), CL(clFinish(queue));
+    setenv("CACHE_IS_FILLED", "1", 1);
+    if (!is_filled) REQUIRE_EQUAL(_spawnl(_P_WAIT, _pgmptr, "test", __func__, NULL), 0);
 }
 
 static char *mark_path(void) {
