@@ -46,7 +46,7 @@ pub(super) struct BlockLaunches {
 }
 
 /// A child or a batch that is ready for the graph.
-struct Node {
+struct PendingNode {
     command: Command,
     command_type: cl_command_type,
     wait_list: SmallVec<[Arc<Event>; 2]>,
@@ -96,16 +96,16 @@ impl Launcher<'_> {
 }
 
 impl Member {
-    fn node_of_batch(&self, children: Vec<(Launch, Children)>) -> Node {
+    fn node_of_batch(&self, children: Vec<(Launch, Children)>) -> PendingNode {
         let member = Arc::new(Member::new(self.family.clone(), None));
         let action = Action::Children(Arc::new(Batch { children, member: member.clone() }));
         let command = Command { action, held: Held::of_member(member) };
-        Node { command, command_type: command_type(true), wait_list: SmallVec::new(), event: None }
+        PendingNode { command, command_type: command_type(true), wait_list: SmallVec::new(), event: None }
     }
 
-    fn node_of_child(&self, children: &Children, launch: Option<Launch>, room: Room) -> Node {
+    fn node_of_child(&self, children: &Children, launch: Option<Launch>, room: Room) -> PendingNode {
         let held = Held::of_member(Arc::new(Member::new(self.family.clone(), Some(room))));
-        Node {
+        PendingNode {
             command: Command { action: launch.map_or(Action::Nothing, Action::Launch), held },
             command_type: command_type(children.kernel.is_some()),
             wait_list: children.wait_list.clone(),
@@ -153,7 +153,9 @@ impl Member {
         let mut nodes = nodes.into_iter().peekable();
         while nodes.peek().is_some() {
             scheduler().edit(|graph| {
-                for Node { command, command_type, wait_list, event } in nodes.by_ref().take(NODES_AT_ONCE) {
+                for PendingNode { command, command_type, wait_list, event } in
+                    nodes.by_ref().take(NODES_AT_ONCE)
+                {
                     let (fence, event) = (QueueFence::default(), event.as_ref());
                     let request = &EnqueueRequest {
                         command_type,

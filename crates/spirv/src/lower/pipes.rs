@@ -57,7 +57,7 @@ impl<'m> Lowerer<'_, 'm> {
                     [b.arith(Arith::Add, &[first, index]), b.arith(Arith::Sub, &[index, before_end])];
                 let is_before_end = b.arith(Arith::ULt, &[index, before_end]);
                 let is_valid = b.arith(Arith::And, &[is_valid, is_inside]);
-                // With a choice of two places, neighbouring packets would not be seen to be neighbours.
+                // Two branches keep each address affine, where a select would make the copy a gather or scatter.
                 let ways =
                     [(b.arith(Arith::And, &[is_valid, is_before_end]), places[0]), (is_valid, places[1])];
                 self.move_packet(is_write, pipe, &ways, words.skip(3))?
