@@ -51,13 +51,19 @@ impl Prepared {
             .map_err(|obstacle| *obstacle)
     }
 
-    /// Small changes are ignored, to keep the cache line shared between the workers.
     pub fn note_speed(&self, picos_per_item: u64) {
         let known = self.picos_per_item.load(Relaxed);
-        if known.abs_diff(picos_per_item) > known / 4 {
-            self.picos_per_item.store(known.midpoint(picos_per_item).max(1), Relaxed);
+        if let Some(revised) = revised_cost(known, picos_per_item, self.plan.traits.has_loop) {
+            self.picos_per_item.store(revised, Relaxed);
         }
     }
+}
+
+/// Small changes are ignored, to keep the cache line shared between the workers. Without a loop, a run that was many
+/// times slower than the last was probably interrupted, so it can only double the cost.
+fn revised_cost(known: u64, measured: u64, has_loop: bool) -> Option<u64> {
+    let most = if has_loop { u64::MAX } else { known.saturating_mul(2) };
+    (known.abs_diff(measured) > known / 4).then(|| known.midpoint(measured).min(most).max(1))
 }
 
 impl DeviceKernel {
@@ -182,5 +188,18 @@ impl DeviceKernel {
                     |size: usize, most: usize| (1..=size.min(most)).rfind(|&it| size.is_multiple_of(it));
                 [0, 1, 2].map(|axis| divisor(sizes[axis], profile().limits.item_sizes[axis]).unwrap_or(1))
             })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::revised_cost;
+
+    #[test]
+    fn one_slow_run_counts_in_full_only_if_a_loop_can_explain_it() {
+        assert_eq!(revised_cost(1000, 1200, false), None);
+        assert_eq!(revised_cost(1000, 200, false), Some(600));
+        assert_eq!(revised_cost(1000, 99_000, false), Some(2000));
+        assert_eq!(revised_cost(1000, 99_000, true), Some(50_000));
     }
 }

@@ -204,9 +204,11 @@ impl Launch {
         self.prepared().chain_account.note(cost_nanos, nanos_ahead);
     }
 
-    /// Whether its cost has been measured in native code.
-    pub(super) fn has_native_speed(&self) -> bool {
-        self.prepared().variants.is_settled(&self.invocation())
+    /// Its time in its final native code at best, which one slow chunk cannot spoil.
+    pub(super) fn least_native_nanos(&self) -> Option<u64> {
+        let picos = self.prepared().variants.settled_picos(&self.invocation())?;
+        let items = self.unit_count().saturating_mul(self.grid.items_per_unit());
+        Some(self.nanos().min(picos.saturating_mul(items) / 1000))
     }
 
     pub(super) fn nanos(&self) -> u64 {

@@ -40,19 +40,13 @@ impl Command {
             Action::Launch(launch) => launch.units_per_chunk(bytes, fewest),
             _ => Err(Obstacle::Opaque),
         };
-        let suits = |units: u64| {
-            size.units / units >= FEWEST_CHUNKS_PER_THREAD * threads
-                && units.saturating_mul(size.nanos_per_unit) <= LONGEST_CHUNK_NANOS
-        };
-        let units = match units_in(bytes)? {
-            units if suits(units) => units,
-            _ => units_in(bytes.div_ceil(4))?,
-        };
-        match units.saturating_mul(size.nanos_per_unit) {
+        let longest = if settings().weighs_chains() { LONGEST_CHUNK_NANOS } else { u64::MAX };
+        let checked = |units: u64| match units.saturating_mul(size.nanos_per_unit) {
             _ if size.units / units < FEWEST_CHUNKS_PER_THREAD * threads => Err(Obstacle::Small),
-            ..=LONGEST_CHUNK_NANOS => Ok(units),
-            _ => Err(Obstacle::Computes),
-        }
+            nanos if nanos > longest => Err(Obstacle::Computes),
+            _ => Ok(units),
+        };
+        checked(units_in(bytes)?).or_else(|_| checked(units_in(bytes.div_ceil(4))?))
     }
 
     pub(super) fn access_set(&self, queue: &Queue, units_per_chunk: u64) -> Result<AccessSet, Obstacle> {

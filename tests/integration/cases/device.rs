@@ -16,7 +16,7 @@ pub fn check(case: &Case, pick: usize) {
     for (way, settings) in tiers::all(pick).into_iter().chain([without_a_pass(pick)]) {
         let run = tiers::run(&module, settings, case.range(), &case.inputs);
         case.check_outputs(&run.outputs, &way);
-        assert_eq!(run.is_native, settings.native == Native::Always, "{way}");
+        assert_eq!(run.is_native, settings.native == Native::Always, "{way}: {:?}", run.remarks);
         assert_eq!(run.printed, case.printed, "{way}");
         assert_eq!(run.faults.is_empty(), case.faults.is_empty(), "{way}: {:?}", run.faults);
         // The IR, and what is known of a stray access, depend on the passes.

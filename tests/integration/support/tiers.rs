@@ -59,6 +59,8 @@ pub struct Run {
     pub faults: Vec<Fault>,
     pub ir: String,
     pub is_native: bool,
+    /// Why it is slow, or was not compiled.
+    pub remarks: Vec<String>,
 }
 
 pub fn translate(source: &str, options: &str) -> Vec<u8> {
@@ -166,5 +168,6 @@ pub fn run_in_turns(
         faults: outcome.take_faults(),
         ir: launches[0].kernel().dump_ir().unwrap(),
         is_native: launches.iter().any(Launch::is_native),
+        remarks: launches[0].remarks(false),
     }
 }

@@ -183,7 +183,8 @@ impl<'a> Fusion<'a> {
         let global = first.form.kernel.extent.map(|size| size as usize);
         let range = NdRange { dimensions: 3, offset: [0; 3], global, local: [1; 3] };
         let launch = Launch::new(kernel, arguments.collect(), None, range).ok()?;
-        let has_lost = weighs && launch.nanos() / LOSING_RATIO > nanos && launch.has_native_speed();
+        // A launch that has lost never runs again, so a wrong verdict would stay.
+        let has_lost = weighs && launch.least_native_nanos().is_some_and(|own| own / LOSING_RATIO > nanos);
         (!has_lost).then_some(launch)
     }
 

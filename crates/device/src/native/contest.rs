@@ -101,8 +101,9 @@ impl Contest {
         &self.store
     }
 
-    pub fn is_settled(&self) -> bool {
-        self.next_step.load(Relaxed) == SETTLED
+    /// The first form's least time for a work-item, in picoseconds, once all trials have ended.
+    pub fn settled_picos(&self) -> Option<u64> {
+        (self.next_step.load(Relaxed) == SETTLED).then(|| self.least_picos.load(Relaxed))
     }
 
     /// Only a chunk that is timed may go to a challenger.

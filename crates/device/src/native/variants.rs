@@ -128,9 +128,9 @@ impl Variants {
             .is_some_and(|Variant { contest, .. }| contest.runner(contest.next_turn(false)).is_some())
     }
 
-    /// Whether a launch has code whose trials have ended.
-    pub fn is_settled(&self, launch: &Invocation) -> bool {
-        self.best_for(launch).is_some_and(|variant| variant.contest.is_settled())
+    /// See [`Contest::settled_picos`].
+    pub fn settled_picos(&self, launch: &Invocation) -> Option<u64> {
+        self.best_for(launch)?.contest.settled_picos()
     }
 
     /// The results of the trials of the variant that serves a launch.
