@@ -40,7 +40,7 @@ impl Command {
             Action::Launch(launch) => launch.units_per_chunk(bytes, fewest),
             _ => Err(Obstacle::Opaque),
         };
-        let longest = if settings().weighs_chains() { LONGEST_CHUNK_NANOS } else { u64::MAX };
+        let longest = if settings().has_usual_chunks() { LONGEST_CHUNK_NANOS } else { u64::MAX };
         let checked = |units: u64| match units.saturating_mul(size.nanos_per_unit) {
             _ if size.units / units < FEWEST_CHUNKS_PER_THREAD * threads => Err(Obstacle::Small),
             nanos if nanos > longest => Err(Obstacle::Computes),

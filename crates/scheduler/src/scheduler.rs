@@ -22,9 +22,6 @@ const MAX_SPAWNS_AT_ONCE: usize = 2;
 /// A job that may fuse waits this fraction of its time for another follower, but no longer than the limit.
 const PATIENCE_DIVISOR: u64 = 8;
 const MAX_PATIENCE_NANOS: u64 = 300_000;
-/// The pauses between two looks for followers, and their time.
-const LINGER_PAUSES: u64 = 4;
-const LINGER_NANOS: u64 = LINGER_PAUSES * weftcl_host::os::lock::PAUSE_NANOS;
 
 struct SchedulerState<W: Work> {
     agenda: Agenda<W>,
@@ -238,15 +235,17 @@ impl<W: Work> Scheduler<W> {
     fn fuse(&'static self, mut state: Guard<'static, W>, head: Claim<W>) -> Guard<'static, W> {
         // The application is probably still enqueueing the rest of an expression.
         let patience = (head.1.size.nanos() / PATIENCE_DIVISOR).min(MAX_PATIENCE_NANOS);
-        let (mut polls, mut count) = (0, 0);
+        let (mut waited, mut count) = (0, 0);
         let followers = loop {
             let (followers, is_open) = state.agenda.fusible_followers(&head);
-            polls = if std::mem::replace(&mut count, followers.len()) == count { polls + 1 } else { 0 };
+            if std::mem::replace(&mut count, followers.len()) != count {
+                waited = 0;
+            }
             self.unlock(state);
-            if !is_open || self.threads == 1 || polls * LINGER_NANOS >= patience {
+            if !is_open || self.threads == 1 || waited >= patience {
                 break followers;
             }
-            (0..LINGER_PAUSES).for_each(|_| sync::pause());
+            waited += sync::linger();
             state = self.state.lock();
         };
         let works = Vec::from_iter(followers.iter().map(|(_, job)| &job.work));

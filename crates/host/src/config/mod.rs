@@ -117,7 +117,11 @@ settings! {
 impl Settings {
     /// Whether the clock decides which commands run as chains. A size of chunks that the user chose overrules it.
     pub fn weighs_chains(&self) -> bool {
-        self.trials && self.chunk_bytes == Some(CHUNK_BYTES)
+        self.trials && self.has_usual_chunks()
+    }
+
+    pub fn has_usual_chunks(&self) -> bool {
+        self.chunk_bytes == Some(CHUNK_BYTES)
     }
 
     /// What follows the driver's version, so that an application's cache keeps the binaries for a tool apart.

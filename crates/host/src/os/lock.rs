@@ -23,7 +23,8 @@ pub fn wait<'a, T>(signal: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a,
     signal.wait(guard).unwrap_or_else(PoisonError::into_inner)
 }
 
-pub const PAUSE_NANOS: u64 = 1500;
+const PAUSES_PER_LINGER: u32 = 4;
+const PAUSE_NANOS: u64 = 1500;
 
 /// Spins for the time between two looks. Looking rarely leaves the cache line with the busy thread.
 pub fn pause() {
@@ -31,4 +32,12 @@ pub fn pause() {
     while super::now() < end {
         std::hint::spin_loop();
     }
+}
+
+/// Waits a moment for another thread, which may need this very CPU. Returns the nanoseconds that have passed.
+pub fn linger() -> u64 {
+    let start = super::now();
+    std::thread::yield_now();
+    (0..PAUSES_PER_LINGER).for_each(|_| pause());
+    super::now() - start
 }

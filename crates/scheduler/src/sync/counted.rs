@@ -6,6 +6,8 @@ use std::sync::atomic::{self, Ordering};
 pub use std::sync::{Condvar, MutexGuard};
 use std::thread::ThreadId;
 
+pub use weftcl_host::os::lock::linger;
+
 #[derive(Default)]
 pub struct SharingCounts {
     pub locks: u64,

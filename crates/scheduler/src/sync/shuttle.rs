@@ -22,6 +22,11 @@ pub fn pause() {
     shuttle::thread::yield_now();
 }
 
+pub fn linger() -> u64 {
+    pause();
+    6_000
+}
+
 pub fn wait<'a, T>(signal: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
     signal.wait(guard).unwrap()
 }

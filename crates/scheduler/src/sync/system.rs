@@ -2,7 +2,7 @@
 
 pub use std::sync::atomic::{AtomicU8, AtomicU64};
 
-pub use weftcl_host::os::lock::{Condvar, Mutex, MutexGuard, pause, wait};
+pub use weftcl_host::os::lock::{Condvar, Mutex, MutexGuard, linger, pause, wait};
 
 /// How many times an idle thread looks for work before it sleeps.
 pub const POLLS: u32 = 50;
