@@ -31,3 +31,4 @@ mod random_graphs;
 mod spirv;
 mod support;
 mod targets;
+mod traces;

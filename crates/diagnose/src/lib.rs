@@ -326,6 +326,9 @@ impl Observer for Diagnostics {
         if settings().checks.stall {
             state.stall.began(&thread_activity);
         }
+        if let Some(trace) = &mut state.trace {
+            trace.activity_began(&thread_activity);
+        }
         Some(Box::new(ActivityGuard(thread_activity)))
     }
 

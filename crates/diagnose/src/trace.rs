@@ -1,8 +1,8 @@
 //! Writes a trace in Chrome's JSON format.
 //!
 //! The threads are one process of the trace, and each queue is another, with as many tracks as it has had
-//! commands running at once. Events are written when they end, each time over the closing bracket and with
-//! a new one, so the file is whole whenever the program stops.
+//! commands running at once. Events are written when they end, each time over the file's tail and with a new one, so
+//! the file is whole whenever the program stops. The tail has the callbacks that still run, and the closing bracket.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -30,8 +30,11 @@ const END: &str = "\n]\n";
 pub struct Trace {
     /// `None` after a failed write.
     file: Option<File>,
-    /// Where [`END`] starts.
+    /// Where the tail starts.
     length: u64,
+    tail_bytes: usize,
+    /// A callback that lets the program end may never be seen to return.
+    running_callbacks: Vec<Arc<ThreadActivity>>,
     unwritten: String,
     origin: u64,
     known_threads: FxHashSet<u64>,
@@ -68,6 +71,8 @@ impl Trace {
         let mut trace = Trace {
             file: Some(file.ok()?),
             length: 0,
+            tail_bytes: 0,
+            running_callbacks: Vec::new(),
             unwritten: format!("[\n{}", name_event("process_name", THREADS, 0, "threads")),
             origin: os::now(),
             known_threads: FxHashSet::default(),
@@ -176,7 +181,7 @@ impl Trace {
             details["step"] = step.into();
         }
         let category = if label.is_kernel { "kernel" } else { "command" };
-        self.add_span((category, &label.name), (process, track), [start, end], details);
+        self.add(self.span((category, &label.name), (process, track), [start, end], details));
         for (phase, time) in [("b", operation.queued_at), ("e", start)] {
             self.add(json!({"ph": phase, "cat": "queued", "name": "queued", "id": number, "pid": process,
                 "tid": track, "ts": self.time(time), "args": {"command": number, "name": label.name}}));
@@ -193,25 +198,35 @@ impl Trace {
         self.flush();
     }
 
-    /// Writes the span of a thread's activity. That thread calls it when the activity ends.
-    pub fn activity_ended(&mut self, thread_activity: &ThreadActivity) {
-        let end = os::now();
+    /// The thread itself calls this, and [`Self::activity_ended`].
+    pub fn activity_began(&mut self, thread_activity: &Arc<ThreadActivity>) {
         if self.known_threads.insert(thread_activity.thread) {
             let role = os::thread_role().unwrap_or("host");
             self.add(name_event("thread_name", THREADS, thread_activity.thread, role));
         }
+        if let ActivityKind::Callback(_) = thread_activity.doing {
+            self.running_callbacks.push(thread_activity.clone());
+        }
+    }
+
+    pub fn activity_ended(&mut self, thread_activity: &Arc<ThreadActivity>) {
+        self.running_callbacks.retain(|running| !Arc::ptr_eq(running, thread_activity));
+        if let ActivityKind::Work(on) = &thread_activity.doing {
+            // Chunks may run ahead of the command's status.
+            self.started(on, thread_activity.start);
+        }
+        self.add(self.span_until_now(thread_activity));
+        self.flush();
+    }
+
+    fn span_until_now(&self, thread_activity: &ThreadActivity) -> Value {
         let (title, details) = match &thread_activity.doing {
             ActivityKind::Wait(call, awaited) => (("wait", *call), json!({"after": numbers(awaited)})),
             ActivityKind::Build(call) => (("build", *call), json!({})),
             ActivityKind::Callback(of) => (("callback", "callback"), json!({"command": of.label.number})),
-            ActivityKind::Work(on) => {
-                // Chunks may run ahead of the command's status.
-                self.started(on, thread_activity.start);
-                (("work", &*on.label.name), json!({"command": on.label.number}))
-            }
+            ActivityKind::Work(on) => (("work", &*on.label.name), json!({"command": on.label.number})),
         };
-        self.add_span(title, (THREADS, thread_activity.thread), [thread_activity.start, end], details);
-        self.flush();
+        self.span(title, (THREADS, thread_activity.thread), [thread_activity.start, os::now()], details)
     }
 
     /// Converts a clock reading to microseconds since the trace began.
@@ -219,15 +234,15 @@ impl Trace {
         nanos.saturating_sub(self.origin) as f64 / 1e3
     }
 
-    fn add_span(
-        &mut self,
+    fn span(
+        &self,
         (category, name): (&str, &str),
         (process, track): (u64, u64),
         [start, end]: [u64; 2],
         details: Value,
-    ) {
-        self.add(json!({"ph": "X", "cat": category, "name": name, "pid": process, "tid": track,
-            "ts": self.time(start), "dur": (end - start) as f64 / 1e3, "args": details}));
+    ) -> Value {
+        json!({"ph": "X", "cat": category, "name": name, "pid": process, "tid": track,
+            "ts": self.time(start), "dur": (end - start) as f64 / 1e3, "args": details})
     }
 
     fn add(&mut self, event: Value) {
@@ -236,7 +251,13 @@ impl Trace {
     }
 
     fn flush(&mut self) {
-        let text = std::mem::take(&mut self.unwritten) + END;
+        let settled_bytes = self.unwritten.len();
+        for callback in self.running_callbacks.clone() {
+            self.add(self.span_until_now(&callback));
+        }
+        // Nothing of the old tail may be left over.
+        let mut text = std::mem::take(&mut self.unwritten) + END;
+        text += &" ".repeat(self.tail_bytes.saturating_sub(text.len()));
         let Some(file) = &self.file else { return };
         if let Err(problem) = os::write_at(file, text.as_bytes(), self.length) {
             warn(format_args!("the trace ends here: {problem}"));
@@ -245,7 +266,8 @@ impl Trace {
             let _ = os::without_signals(close);
             self.file = None;
         }
-        self.length += (text.len() - END.len()) as u64;
+        self.length += settled_bytes as u64;
+        self.tail_bytes = text.len() - settled_bytes;
     }
 }
 
