@@ -13,7 +13,7 @@ const FEWEST_PAIRS: usize = 7;
 const LOPSIDED: f64 = 1.5;
 const MOST_NANOS: u64 = 1_000_000_000;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Timing {
     pub nanos: u64,
     pub items: u64,
@@ -22,6 +22,10 @@ pub struct Timing {
 impl Timing {
     pub fn picos_per_item(self) -> u64 {
         (self.nanos.saturating_mul(1000) / self.items.max(1)).max(1)
+    }
+
+    fn over(self, other: Timing) -> f64 {
+        self.picos_per_item() as f64 / other.picos_per_item() as f64
     }
 }
 
@@ -32,17 +36,34 @@ pub struct Trial {
     /// The challenger's time over the champion's, and the weight of that pair.
     pairs: Vec<(f64, u64)>,
     nanos: u64,
+    /// In a strict trial, the sums of all the champion's times and of all the challenger's.
+    totals: Option<[Timing; 2]>,
 }
 
 impl Trial {
+    /// The challenger must also win in total time. Most chunks may return at once, and a few do all the work.
+    pub fn strict() -> Trial {
+        Trial { totals: Some(Default::default()), ..Trial::default() }
+    }
+
     /// Returns the ratio of the challenger's time to the champion's, once that is clear.
     pub fn add(&mut self, is_challenger: bool, timing: Timing) -> Option<f64> {
+        if let Some(totals) = &mut self.totals {
+            let total = &mut totals[usize::from(is_challenger)];
+            *total = Timing { nanos: total.nanos + timing.nanos, items: total.items + timing.items };
+        }
+        let median = self.add_to_pairs(is_challenger, timing)?;
+        let Some([champion, challenger]) = self.totals else { return Some(median) };
+        let ratio = median.max(challenger.over(champion));
+        (ratio >= 1.0 || champion.nanos >= NANOS).then_some(ratio)
+    }
+
+    fn add_to_pairs(&mut self, is_challenger: bool, timing: Timing) -> Option<f64> {
         self.latest[usize::from(is_challenger)] = Some(timing);
         let [champion, challenger] = [self.latest[0]?, self.latest[1]?];
         self.latest = [None; 2];
         // Long chunks matter most. Their work-items are the weight, since a time may include a pause.
-        let ratio = challenger.picos_per_item() as f64 / champion.picos_per_item() as f64;
-        self.pairs.push((ratio, champion.items.min(challenger.items).max(1)));
+        self.pairs.push((challenger.over(champion), champion.items.min(challenger.items).max(1)));
         self.nanos += champion.nanos + challenger.nanos;
         let all = |test: fn(f64) -> bool| self.pairs.iter().all(|&(ratio, _)| test(ratio));
         let is_clear = self.pairs.len() >= PAIRS && self.nanos >= NANOS
@@ -89,5 +110,20 @@ mod tests {
     #[test]
     fn a_hopeless_form_is_soon_dropped() {
         assert!((0..200).map(|seed| verdict(seed, 50.0).1).sum::<u64>() / 200 < 30);
+    }
+
+    #[test]
+    fn a_strict_trial_is_not_won_on_chunks_that_return_at_once() {
+        let verdict = |mut trial: Trial, long_nanos: u64| {
+            (0..).find_map(|turn| {
+                let [champion, challenger] =
+                    if turn % 20 == 19 { [500_000, long_nanos] } else { [2_000, 1_000] };
+                trial.add(false, Timing { nanos: champion, items: 64 });
+                trial.add(true, Timing { nanos: challenger, items: 64 })
+            })
+        };
+        assert_eq!(verdict(Trial::default(), 10_000_000), Some(0.5));
+        assert!(verdict(Trial::strict(), 10_000_000) > Some(10.0));
+        assert_eq!(verdict(Trial::strict(), 250_000), Some(0.5));
     }
 }
