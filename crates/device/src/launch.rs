@@ -204,7 +204,7 @@ impl Launch {
         self.prepared().chain_account.note(cost_nanos, nanos_ahead);
     }
 
-    /// Its time in its final native code at best, which one slow chunk cannot spoil.
+    /// The launch's best-case time in native code, once its trials have ended. One interrupted chunk cannot raise it.
     pub(super) fn least_native_nanos(&self) -> Option<u64> {
         let picos = self.prepared().variants.settled_picos(&self.invocation())?;
         let items = self.unit_count().saturating_mul(self.grid.items_per_unit());

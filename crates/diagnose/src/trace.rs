@@ -33,7 +33,7 @@ pub struct Trace {
     /// Where the tail starts.
     length: u64,
     tail_bytes: usize,
-    /// A callback that lets the program end may never be seen to return.
+    /// They are written with each tail, since the program may exit before they return.
     running_callbacks: Vec<Arc<ThreadActivity>>,
     unwritten: String,
     origin: u64,
@@ -198,7 +198,7 @@ impl Trace {
         self.flush();
     }
 
-    /// The thread itself calls this, and [`Self::activity_ended`].
+    /// Must be called on the activity's own thread, whose role names the track.
     pub fn activity_began(&mut self, thread_activity: &Arc<ThreadActivity>) {
         if self.known_threads.insert(thread_activity.thread) {
             let role = os::thread_role().unwrap_or("host");

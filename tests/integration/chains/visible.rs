@@ -96,7 +96,7 @@ fn observe(overlap: &str) -> Option<(Vec<String>, String)> {
 
 #[test]
 fn the_trace_shows_what_overlapped_and_the_log_says_why_the_rest_did_not() {
-    // With a size of chunks, the clock has no say.
+    // An explicit chunk size keeps measured times from deciding what overlaps.
     let Some((overlapped, log)) = observe("16384") else { return };
     assert_eq!(overlapped, OVERLAPPING, "{log}");
     for (name, reason) in WHOLE {

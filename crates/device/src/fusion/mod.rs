@@ -183,7 +183,7 @@ impl<'a> Fusion<'a> {
         let global = first.form.kernel.extent.map(|size| size as usize);
         let range = NdRange { dimensions: 3, offset: [0; 3], global, local: [1; 3] };
         let launch = Launch::new(kernel, arguments.collect(), None, range).ok()?;
-        // A launch that has lost never runs again, so a wrong verdict would stay.
+        // A dropped launch is never timed again, so it is judged by its best time.
         let has_lost = weighs && launch.least_native_nanos().is_some_and(|own| own / LOSING_RATIO > nanos);
         (!has_lost).then_some(launch)
     }

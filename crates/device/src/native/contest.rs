@@ -161,7 +161,7 @@ impl Contest {
         if !std::mem::replace(&mut state.has_met_interpreter, true)
             && (1..2 * self.least_picos.load(Relaxed)).contains(&interpreted)
         {
-            // It can be many times slower than any form, so a wrong verdict would cost most here.
+            // The interpreter can be many times slower than native code, so it must not win by mistake.
             state.trial = Trial::strict();
             self.challenger.store(INTERPRETER, Release);
             return None;

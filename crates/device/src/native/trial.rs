@@ -41,7 +41,7 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// The challenger must also win in total time. Most chunks may return at once, and a few do all the work.
+    /// A trial that the challenger must also win in total time. The median misleads if a few chunks do all the work.
     pub fn strict() -> Trial {
         Trial { totals: Some(Default::default()), ..Trial::default() }
     }
