@@ -13,7 +13,7 @@ use weftcl_codegen::Form;
 use super::compile::Contender;
 use super::run::Runner;
 use super::store::{Standing, Store};
-use super::trial::{Timing, Trial, WINNING_RATIO};
+use super::trial::{HOPELESS, Timing, Trial, WINNING_RATIO};
 
 /// The most forms that a variant is compiled in.
 const MAX_CONTENDERS: usize = 5;
@@ -200,7 +200,10 @@ impl Contest {
             |number| contender(number).map_or("the interpreter".into(), |it| it.actual_form().to_string());
         let form = contender(challenger).map(|it| it.form);
         let has_won = ratio < if form.is_some() { WINNING_RATIO } else { INTERPRETER_WINNING_RATIO };
-        state.standing.untried.retain(|&untried| Some(untried) != form);
+        let width = |number| contender(number).map(|it| it.actual_form().width);
+        let is_too_wide = ratio > HOPELESS && width(challenger) > width(champion);
+        let is_ruled_out = |untried: Form| is_too_wide && Some(untried.width) > width(challenger);
+        state.standing.untried.retain(|&untried| Some(untried) != form && !is_ruled_out(untried));
         if has_won {
             (state.standing.best, state.standing.is_interpreter_faster) =
                 (form.unwrap_or(state.standing.best), form.is_none());

@@ -12,6 +12,8 @@ const NANOS: u64 = 10_000_000;
 const FEWEST_PAIRS: usize = 7;
 const LOPSIDED: f64 = 1.5;
 const MOST_NANOS: u64 = 1_000_000_000;
+/// A challenger that is this many times slower in two long pairs gets no more, since each holds up a launch.
+pub const HOPELESS: f64 = 5.0;
 
 #[derive(Clone, Copy, Default)]
 pub struct Timing {
@@ -67,6 +69,7 @@ impl Trial {
         self.nanos += champion.nanos + challenger.nanos;
         let all = |test: fn(f64) -> bool| self.pairs.iter().all(|&(ratio, _)| test(ratio));
         let is_clear = self.pairs.len() >= PAIRS && self.nanos >= NANOS
+            || self.pairs.len() >= 2 && self.nanos >= 2 * NANOS && all(|it| it > HOPELESS)
             || self.pairs.len() >= FEWEST_PAIRS
                 && (self.nanos >= MOST_NANOS || all(|it| it > LOPSIDED) || all(|it| it < 1.0 / LOPSIDED));
         is_clear.then(|| self.median())
@@ -110,6 +113,16 @@ mod tests {
     #[test]
     fn a_hopeless_form_is_soon_dropped() {
         assert!((0..200).map(|seed| verdict(seed, 50.0).1).sum::<u64>() / 200 < 30);
+    }
+
+    #[test]
+    fn a_hopeless_form_gets_only_two_long_chunks() {
+        let mut trial = Trial::default();
+        let verdicts = [(); 2].map(|()| {
+            trial.add(false, Timing { nanos: 1_000_000, items: 64 });
+            trial.add(true, Timing { nanos: 30_000_000, items: 64 })
+        });
+        assert_eq!(verdicts, [None, Some(30.0)]);
     }
 
     #[test]
