@@ -109,6 +109,15 @@ TEST(a_hot_kernel_is_compiled_and_then_found_in_the_cache) {
     run_until_it_says(": taken from the cache");
 }
 
+TEST(a_kernel_with_a_loop_takes_cached_code_from_its_first_launch) {
+    prepare("auto");
+    in_new_process(run_until_compiled);
+    make_kernel(0);
+    run_once();
+    check_cells();
+    REQUIRE(says("after 0 ms: taken from the cache"));
+}
+
 TEST(a_program_that_is_built_for_each_launch_becomes_native) {
     prepare("auto");
     setenv("WEFTCL_CACHE", "off", 1);

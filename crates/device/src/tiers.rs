@@ -54,6 +54,10 @@ impl Launch {
             && outcome.footprint().is_none()
             && !self.shuffle.needs_interpreter;
         let (invocation, variants) = (self.invocation(), &prepared.variants);
+        // With a loop, even the first chunk may take seconds in the interpreter.
+        if may_be_native && !cost.is_bounded {
+            variants.await_cached_code(&invocation);
+        }
         if may_be_native && cost.nanos_per_unit >= WORTH_WAITING_NANOS {
             variants.hasten(&invocation);
         }

@@ -13,7 +13,7 @@ use super::request::{CompileRequest, Effort};
 /// The time that one sample stands for.
 pub const SAMPLE_NANOS: u64 = 1_000_000;
 /// After this many samples it pays to look for code in the cache, and after this many to run clang.
-const WORTH_LOOKING: u64 = 1;
+pub const WORTH_LOOKING: u64 = 1;
 pub const WORTH_COMPILING: u64 = 60;
 /// A fact with more values than this keeps changing.
 const MAX_VALUES: usize = 3;

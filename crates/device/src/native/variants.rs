@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
@@ -14,7 +15,7 @@ use weftcl_plan::{OutOfResources, Plan};
 use super::contest::{Contest, ContestStep, Turn};
 use super::facts::RelevantFacts;
 use super::jobs::CompileJob;
-use super::profile::{Profile, SAMPLE_NANOS, WORTH_COMPILING};
+use super::profile::{Profile, SAMPLE_NANOS, WORTH_COMPILING, WORTH_LOOKING};
 use super::request::Effort;
 use super::trial::Timing;
 use super::{NoCode, pool, recent};
@@ -23,6 +24,8 @@ use crate::DeviceSettings;
 /// The nanoseconds that a kernel must have run before a launch waits for its code. The value is low, since a program
 /// may time a kernel by its second launch, and by a single iteration of a loop.
 const WORTH_HASTENING: u64 = 100_000;
+/// After a fork, a lock may never come free.
+const LOCK_PATIENCE: Duration = Duration::from_millis(100);
 
 /// All that the native tier keeps for one plan of a kernel. Equal kernels of different builds share it.
 pub struct Variants {
@@ -218,10 +221,8 @@ impl Variants {
         let facts = self.facts(launch);
         let candidates = [(most, running.is_some()), (most.min(Assumes::Structure), true)];
         for (level, may_compile) in candidates.into_iter().take(if running.is_some() { 1 } else { 2 }) {
-            let (wanted, most) = (
-                profile.stable_facts(&facts, level),
-                if may_compile { Effort::Compile } else { Effort::CacheOnly },
-            );
+            let wanted = profile.stable_facts(&facts, level);
+            let most = if may_compile { Effort::Compile } else { Effort::CacheOnly };
             if running.is_none_or(|variant| variant.assumptions.facts().len() < wanted.facts().len())
                 && let Some(request) = profile.add_samples(&wanted, samples, most)
             {
@@ -235,14 +236,32 @@ impl Variants {
         request.into_iter().for_each(|request| pool::submit(CompileJob::new(self, wanted.clone(), request)));
     }
 
+    /// Before a kernel's first chunk, waits for the code that the cache has for the launch.
+    #[inline]
+    pub fn await_cached_code(self: &Arc<Self>, launch: &Invocation) {
+        if self.first.get().is_some() || self.nanos.load(Relaxed) > 0 {
+            return;
+        }
+        let Some(mut profile) = self.profile.try_lock_for(LOCK_PATIENCE) else { return };
+        let (facts, most) = (self.facts(launch), self.settings.assumes);
+        for level in [most, most.min(Assumes::Structure)] {
+            let wanted = profile.stable_facts(&facts, level);
+            if let Some(request) = profile.add_samples(&wanted, WORTH_LOOKING, Effort::CacheOnly) {
+                pool::submit(CompileJob::new(self, wanted, request));
+            }
+        }
+        let requests = profile.open_requests().map(|(_, request)| request.clone());
+        let loads: Vec<_> = requests.filter(|request| request.effort == Effort::CacheOnly).collect();
+        drop(profile);
+        loads.iter().for_each(|load| load.wait());
+    }
+
     /// Requests code for a launch that would be interpreted and waits for it, unless the kernel has hardly run.
     pub fn hasten(self: &Arc<Self>, launch: &Invocation) {
         if self.nanos.load(Relaxed) < WORTH_HASTENING || self.best_for(launch).is_some() {
             return;
         }
-        let Some(mut profile) = self.profile.try_lock_for(std::time::Duration::from_millis(100)) else {
-            return;
-        };
+        let Some(mut profile) = self.profile.try_lock_for(LOCK_PATIENCE) else { return };
         let wanted = profile.stable_facts(&self.facts(launch), self.settings.assumes.min(Assumes::Structure));
         if let Some(request) = profile.add_samples(&wanted, WORTH_COMPILING, Effort::Compile) {
             pool::submit(CompileJob::new(self, wanted.clone(), request));
