@@ -8,6 +8,8 @@ use weftcl_ir::analysis::{Origins, SMALL, integer_slice};
 use weftcl_ir::{Arith, Function, ImageQuery, Op, ParameterKind, Type, Value};
 use weftcl_plan::{Bound, MAX_TILE_ROWS, Plan};
 
+/// Above this many instructions, a kernel takes seconds to compile.
+pub const SLOW_TO_COMPILE: usize = 3_000;
 /// Above this many instructions, a kernel takes too long to compile for each of its sizes and arguments.
 const LARGE_KERNEL: usize = 6_000;
 
@@ -64,6 +66,10 @@ impl RelevantFacts {
             let uses = [false, true].into_iter().filter(|&is_write| written[index] || !is_write);
             facts.extend(uses.map(|is_write| Fact::Room { object: index, is_write }));
             memory.extend(word.is_shared().then_some((index, written[index])));
+        }
+        // A program that cuts its range into pieces has an offset in all but the first, and would wait for two compiles.
+        if plan.traits.size > SLOW_TO_COMPILE {
+            facts.retain(|&fact| fact != Fact::NoOffset);
         }
         if plan.traits.size > LARGE_KERNEL {
             facts.retain(|&fact| fact.level() < Assumes::Values && fact != Fact::EvenRows);

@@ -11,13 +11,12 @@ use weftcl_host::os;
 
 use super::compile::{CodeSpec, Contender};
 use super::contest::Contest;
+use super::facts::SLOW_TO_COMPILE;
 use super::pool::JobKind;
 use super::request::{CompileRequest, Effort};
 use super::store::{Standing, Store};
 use super::{NoCode, Variants};
 
-/// A kernel with more instructions than this compiles on a separate thread, so that it delays no small one.
-const SLOW_TO_COMPILE: usize = 3_000;
 /// After so many compiles of a variant have been lost, a process no longer waits for it at its exit.
 const HOPELESS_LOSSES: u32 = 3;
 
@@ -51,6 +50,7 @@ impl CompileJob {
         match self.request.effort {
             _ if self.challenger.is_some() => JobKind::Challenger,
             Effort::CacheOnly => JobKind::Load,
+            // On a thread of its own, it delays no small kernel.
             Effort::Compile if self.size > SLOW_TO_COMPILE => JobKind::Large,
             Effort::Compile => JobKind::Small,
         }
