@@ -23,6 +23,8 @@ const BATCH_CYCLES: f32 = 1.5;
 const PHASE_CYCLES: f32 = 20.0;
 /// The factor by which an estimate may be off.
 const MODEL_ERROR: f32 = 3.0;
+/// The same between scalar code and a batch with serial loops, which are scalar code too.
+const SERIAL_MODEL_ERROR: f32 = 1.25;
 /// Code with this many machine instructions must seem twice as fast as small code. It overflows the CPU's caches for
 /// instructions, and clang takes seconds over it.
 const BULKY_CODE: f32 = 60_000.0;
@@ -41,6 +43,12 @@ impl Estimate {
     fn score(&self) -> f32 {
         let bulk = (self.machine_instructions / BULKY_CODE).min(1.0);
         self.cycles_per_item * (1.0 + 0.015 * self.width.ilog2() as f32 + bulk)
+    }
+
+    fn may_beat(&self, best: &Estimate) -> bool {
+        let is_serial = self.serial_loops.iter().flat_map(|it| it.values()).any(|&lanes| lanes == self.width);
+        self.score()
+            < best.score() * if best.width == 1 && is_serial { SERIAL_MODEL_ERROR } else { MODEL_ERROR }
     }
 }
 
@@ -106,9 +114,7 @@ pub fn best_module(
     estimates.sort_by(|a, b| a.score().total_cmp(&b.score()));
     let (best, others) = estimates.split_first().ok_or(CodegenError::NoWidth)?;
     // Scalar code differs most from the rest, so the model is least sure of it.
-    let others = (0..)
-        .zip(others)
-        .filter(|&(rank, it)| (rank < 2 || it.width == 1) && it.score() < MODEL_ERROR * best.score());
+    let others = (0..).zip(others).filter(|&(rank, it)| (rank < 2 || it.width == 1) && it.may_beat(best));
     let others = others.map(|(_, estimate)| estimate.width).collect();
     let phased =
         phased_kernels[usize::from(best.keeps_barriers)].as_ref().expect("an estimate was made of it");

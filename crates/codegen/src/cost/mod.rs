@@ -207,7 +207,7 @@ impl<'a> Model<'a> {
             Splat => price(VECTOR, 3.0),
             Build if constant_lanes(code, inst.results[0]).is_some() => price(0.0, 0.0),
             Build => price(SHUFFLE * inst.args.len() as f32, 5.0),
-            Extract | Insert | Shuffle => price(SHUFFLE * widest, 3.0),
+            Extract | Shuffle => price(SHUFFLE * widest, 3.0),
             Interleave => price(self.transposition(first, inst.args.len()), 4.0),
             Deinterleave => price(self.transposition(result, inst.results.len()), 4.0),
             Bits | Any | All => price(VECTOR * (widest + 1.0), 4.0),

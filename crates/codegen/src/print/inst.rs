@@ -100,10 +100,6 @@ impl Printer<'_> {
                     .assign(args[0].ty.element, format_args!("extractelement {}, {}", args[0], args[1]));
                 self.text.convert("trunc", &lane, ty.element)
             }
-            Insert => {
-                let lane = self.as_lane(&args[1], ty);
-                self.text.assign(ty, format_args!("insertelement {}, {lane}, {}", args[0], args[2]))
-            }
             Shuffle => {
                 self.text.shuffle(&args[0], &args[1], args[2..].iter().filter_map(LlvmValue::as_constant))
             }

@@ -74,6 +74,14 @@ pub impl VectorBuilder<'_> {
         }
     }
 
+    /// This is a select, since LLVM would store the scalar into the spilled vector, and then stall on loading that.
+    fn insert(&mut self, vector: Value, scalar: Value, lane: Value) -> Value {
+        let lanes = self.lanes_of(vector);
+        let (numbers, wanted) = (self.ramp(Type::I32, lanes), self.splat(lane, lanes));
+        let (is_wanted, all) = (self.arith(Arith::Eq, &[numbers, wanted]), self.splat(scalar, lanes));
+        self.select(is_wanted, all, vector)
+    }
+
     fn lane(&mut self, vector: Value, lane: usize) -> Value {
         let lane = self.constant(Type::I32, lane as u64);
         self.extract(vector, lane)

@@ -30,8 +30,6 @@ pub enum VectorOp {
     Build,
     /// `(vector, lane: I32) -> scalar`
     Extract,
-    /// `(vector, scalar, lane: I32) -> vector`
-    Insert,
     /// `(a, b, pick...) -> vector`: constants pick among the lanes of `a` followed by those of `b`.
     Shuffle,
     /// `(component...) -> pack`: the first lane of each component, then the second of each, and so on.

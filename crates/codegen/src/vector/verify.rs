@@ -35,9 +35,6 @@ fn has_valid_types(inst: &InstData<VectorOp>, code: &VectorCode, module: &Vector
         (Extract, &[vector, lane], &[scalar]) => {
             is(scalar, vector.element) && is(lane, I32) && vector.lanes > 1
         }
-        (Insert, &[vector, scalar, lane], &[result]) => {
-            vector == result && is(scalar, vector.element) && is(lane, I32)
-        }
         (Shuffle, &[a, b, ..], &[result]) => {
             let is_lane = |&pick| code.as_constant(pick).is_some_and(|pick| pick < 2 * a.lanes as u64);
             a == b

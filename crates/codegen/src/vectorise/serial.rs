@@ -7,7 +7,7 @@ use weftcl_ir::{Arith, Type, Values};
 use super::Vectoriser;
 use crate::layout::FrameEntry;
 use crate::uniformity::Uniformity;
-use crate::vector::{BuildVectors, VectorOp};
+use crate::vector::BuildVectors;
 
 impl Vectoriser<'_, '_> {
     /// Emits a serial loop. Takes the batch's values for the header's parameters, and returns those for the exit's.
@@ -39,7 +39,7 @@ impl Vectoriser<'_, '_> {
         let results = left.into_iter().zip(&lanes.carried).zip(uniformities_of(exit)).map(
             |((own, &others), uniformity)| {
                 if uniformity == Uniformity::Varying {
-                    return self.b.emit_one(VectorOp::Insert, &[others, own, lane], self.b.type_of(others));
+                    return self.b.insert(others, own, lane);
                 }
                 let Some(pattern) = self.pattern_of(uniformity, self.b.element_of(own)) else { return own };
                 let step = self.b.extract(pattern, lane);
