@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <weftcl.h>
 
 enum { ITEMS = 1 << 16, STEPS = 100 };
@@ -145,6 +146,19 @@ TEST(a_compile_that_one_exit_has_lost_is_finished_by_the_next) {
     fclose(fopen(in_folder("quick"), "w"));
     in_new_process(run_until_clang_starts);
     REQUIRE(says(": compiled"));
+}
+
+static void run_long_beside_clang(void) {
+    run_until_clang_starts();
+    for (time_t start = time(NULL); time(NULL) - start < 5;) run_once();
+    fclose(fopen(in_folder("exiting"), "w"));
+}
+
+TEST(an_exit_waits_a_little_for_the_compile_of_a_kernel_that_ran_long) {
+    prepare("auto");
+    use_clang_that("echo started > mark; until [ -e exiting ]; do sleep 0.02; done; exit 1");
+    in_new_process(run_long_beside_clang);
+    REQUIRE(says("stays in the interpreter"));
 }
 
 TEST(another_form_of_a_hot_kernel_is_tried) {

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use weftcl_codegen::{Assumes, Assumptions, Form};
 use weftcl_host::config::{Topic, log};
@@ -13,12 +13,14 @@ use super::compile::{CodeSpec, Contender};
 use super::contest::Contest;
 use super::facts::SLOW_TO_COMPILE;
 use super::pool::JobKind;
-use super::request::{CompileRequest, Effort};
+use super::request::{CompileRequest, Effort, PATIENCE};
 use super::store::{Standing, Store};
 use super::{NoCode, Variants};
 
 /// After so many compiles of a variant have been lost, a process no longer waits for it at its exit.
 const HOPELESS_LOSSES: u32 = 3;
+/// An exit waits for a kernel's first compile for this share of the time that the kernel has run on all CPUs.
+const GRACE_SHARE: f64 = 0.25;
 
 pub struct CompileJob {
     kernel: Weak<Variants>,
@@ -113,11 +115,17 @@ impl CompileJob {
         Ok(())
     }
 
-    /// A compile that an earlier process has lost is finished at the exit of this one.
+    /// A compile that an earlier process has lost is finished at the exit of this one. A first one gets a short grace.
     fn compile(&self, spec: &CodeSpec, store: &Store) -> Result<Contender, NoCode> {
         let losses = store.unfinished_compiles();
         if (1..HOPELESS_LOSSES).contains(&losses) {
-            self.request.await_at_exit();
+            self.request.await_at_exit(|| PATIENCE);
+        } else if losses == 0 && store.is_kept() && self.assumptions.level() < Assumes::Values {
+            let kernel = self.kernel.clone();
+            self.request.await_at_exit(move || {
+                let ran = Duration::from_millis(kernel.upgrade().map_or(0, |kernel| kernel.milliseconds()));
+                ran.mul_f64(GRACE_SHARE / os::cpu_count() as f64)
+            });
         }
         store.put_unfinished_compiles(losses.saturating_add(1));
         let result = spec.compile(store);

@@ -8,9 +8,12 @@ use weftcl_host::os::lock::Mutex;
 use weftcl_host::os::{self, PerProcess};
 
 /// The longest wait for code that is on its way.
-const PATIENCE: Duration = Duration::from_secs(20);
+pub const PATIENCE: Duration = Duration::from_secs(20);
 
-static AWAITED_AT_EXIT: PerProcess<Mutex<Vec<Arc<CompileRequest>>>> = PerProcess::new(Mutex::default);
+/// A request, and how long an exit would wait for it by then.
+type Awaited = (Arc<CompileRequest>, Box<dyn Fn() -> Duration + Send>);
+
+static AWAITED_AT_EXIT: PerProcess<Mutex<Vec<Awaited>>> = PerProcess::new(Mutex::default);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effort {
@@ -69,14 +72,18 @@ impl CompileRequest {
         }
     }
 
-    pub fn await_at_exit(self: &Arc<Self>) {
+    pub fn await_at_exit(self: &Arc<Self>, patience: impl Fn() -> Duration + Send + 'static) {
         static HANDLER: Once = Once::new();
         if os::THREADS_RUN_AT_EXIT {
-            AWAITED_AT_EXIT.get().lock().push(self.clone());
+            let mut all = AWAITED_AT_EXIT.get().lock();
+            all.retain(|(request, _)| !request.has_ended());
+            all.push((self.clone(), Box::new(patience)));
+            drop(all);
             HANDLER.call_once(|| {
                 os::at_exit(|| {
-                    let (all, deadline) = (AWAITED_AT_EXIT.get().lock().clone(), Instant::now() + PATIENCE);
-                    all.iter().for_each(|request| request.wait_until(deadline));
+                    let (all, start) = (std::mem::take(&mut *AWAITED_AT_EXIT.get().lock()), Instant::now());
+                    all.iter()
+                        .for_each(|(request, patience)| request.wait_until(start + patience().min(PATIENCE)));
                 })
             });
         }

@@ -38,6 +38,10 @@ impl Store {
         }))
     }
 
+    pub fn is_kept(&self) -> bool {
+        self.0.is_some()
+    }
+
     fn key(&self, name: &str) -> Option<Key> {
         Some(Key::new([&b"native"[..], self.0.as_ref()?, name.as_bytes()]))
     }
