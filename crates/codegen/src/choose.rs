@@ -23,7 +23,7 @@ const BATCH_CYCLES: f32 = 1.5;
 const PHASE_CYCLES: f32 = 20.0;
 /// The factor by which an estimate may be off.
 const MODEL_ERROR: f32 = 3.0;
-/// The same between scalar code and a batch with serial loops, which are scalar code too.
+/// That factor is smaller between one lane and a batch with serial loops, since both run those loops as scalar code.
 const SERIAL_MODEL_ERROR: f32 = 1.25;
 /// Code with this many machine instructions must seem twice as fast as small code. It overflows the CPU's caches for
 /// instructions, and clang takes seconds over it.

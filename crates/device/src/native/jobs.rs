@@ -19,7 +19,7 @@ use super::{NoCode, Variants};
 
 /// After so many compiles of a variant have been lost, a process no longer waits for it at its exit.
 const HOPELESS_LOSSES: u32 = 3;
-/// An exit waits for a kernel's first compile for this share of the time that the kernel has run on all CPUs.
+/// An exit waits for a kernel's first compile for this share of the kernel's CPU time, divided by the number of CPUs.
 const GRACE_SHARE: f64 = 0.25;
 
 pub struct CompileJob {
@@ -115,7 +115,7 @@ impl CompileJob {
         Ok(())
     }
 
-    /// A compile that an earlier process has lost is finished at the exit of this one. A first one gets a short grace.
+    /// An exit waits briefly for a first attempt at a compile, and longer if an earlier process has lost one.
     fn compile(&self, spec: &CodeSpec, store: &Store) -> Result<Contender, NoCode> {
         let losses = store.unfinished_compiles();
         if (1..HOPELESS_LOSSES).contains(&losses) {

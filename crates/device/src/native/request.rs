@@ -10,7 +10,7 @@ use weftcl_host::os::{self, PerProcess};
 /// The longest wait for code that is on its way.
 pub const PATIENCE: Duration = Duration::from_secs(20);
 
-/// A request, and how long an exit would wait for it by then.
+/// A request, and a function that is called at exit and says how long to wait for it.
 type Awaited = (Arc<CompileRequest>, Box<dyn Fn() -> Duration + Send>);
 
 static AWAITED_AT_EXIT: PerProcess<Mutex<Vec<Awaited>>> = PerProcess::new(Mutex::default);

@@ -12,7 +12,7 @@ const NANOS: u64 = 10_000_000;
 const FEWEST_PAIRS: usize = 7;
 const LOPSIDED: f64 = 1.5;
 const MOST_NANOS: u64 = 1_000_000_000;
-/// A challenger that is this many times slower in two long pairs gets no more, since each holds up a launch.
+/// A challenger that is this many times slower on two long chunks is dropped at once, since each holds up a launch.
 pub const HOPELESS: f64 = 5.0;
 
 #[derive(Clone, Copy, Default)]
