@@ -120,11 +120,16 @@ impl<P> Graph<P> {
         let later = self.get_mut(to).expect("a blocked node has not ended");
         later.unfinished += 1;
         later.predecessors.push(from);
+        let ticket = later.wanted_by;
         // A node that collects a busy queue's commands would otherwise remember all that ever ran.
         if later.predecessors.len() > 2 * later.unfinished as usize + 16 {
             let mut predecessors = std::mem::take(&mut later.predecessors);
             predecessors.retain(|id| self.get(*id).is_some());
             self.get_mut(to).expect("it was just seen").predecessors = predecessors;
+        }
+        // Whoever already waits for `to` may help with this too, as with the children of a launch.
+        if ticket != 0 {
+            self.mark_wanted(from, ticket);
         }
         true
     }
@@ -163,16 +168,34 @@ impl<P> Graph<P> {
         Some(node.payload)
     }
 
-    /// Marks a node and all that it depends on with a waiter's ticket.
+    /// Marks a node and all that it depends on with a waiter's ticket, unless they have a later one.
     pub fn mark_wanted(&mut self, target: NodeId, ticket: u64) {
         let mut worklist = std::mem::take(&mut self.worklist);
         worklist.push(target);
         while let Some(id) = worklist.pop() {
-            if let Some(node) = self.get_mut(id).filter(|node| node.wanted_by != ticket) {
+            if let Some(node) = self.get_mut(id).filter(|node| node.wanted_by < ticket) {
                 node.wanted_by = ticket;
                 worklist.extend_from_slice(&node.predecessors);
             }
         }
         self.worklist = worklist;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_late_predecessor_is_wanted_by_the_last_waiter_behind_it() {
+        let mut graph = Graph::new(0);
+        let [end, other_end, child, shared, unrelated] = [(); 5].map(|()| graph.add(()));
+        graph.link(shared, other_end, Dependency::Result);
+        graph.mark_wanted(end, 1);
+        graph.mark_wanted(other_end, 2);
+        graph.link(shared, child, Dependency::Result);
+        graph.link(child, end, Dependency::Result);
+        graph.link(child, unrelated, Dependency::Order);
+        assert_eq!([child, shared, unrelated].map(|id| graph.get(id).unwrap().wanted_by), [1, 2, 0]);
     }
 }
