@@ -37,7 +37,7 @@ pub struct ChildKernel<'a> {
     pub block_bytes: usize,
     /// One for each command, or `None` if the kernel may not read them.
     pub blocks: Option<&'a [u8]>,
-    pub local_sizes: &'a [usize],
+    pub local_sizes: &'a [u64],
 }
 
 pub struct ChildCommand<'a> {
@@ -89,7 +89,7 @@ pub fn run(operation: QueueOp, call: ValidCall<'_>) {
             None => [0; 2],
         };
     }
-    (0..call.0.results.len()).for_each(|index| call.set_words(index, results[index]));
+    (0..call.0.results.len()).for_each(|index| call.set_words(index, &results[index]));
 }
 
 /// Lets the first of several lanes enqueue for all, if they differ only in their blocks. Returns whether it has.
@@ -141,13 +141,12 @@ fn enqueue(
     let block_bytes = rest.map_or(0, |(&[_, size], _)| size);
     let has_blocks = rest.is_some()
         && lanes_of(lanes).all(|lane| read(call, call.word(BLOCK, lane), block_bytes, &mut blocks));
-    let local_sizes = Vec::from_iter(rest.iter().flat_map(|rest| rest.1).map(|&size| size as usize));
     let kernel = launch.split_first().map(|(&kernel, range)| ChildKernel {
         kernel: kernel as usize,
         range: range_of(range),
         block_bytes: block_bytes as usize,
         blocks: has_blocks.then_some(&blocks),
-        local_sizes: &local_sizes,
+        local_sizes: rest.map_or(&[], |rest| rest.1),
     });
     queues.enqueue(ChildCommand {
         count: lanes.count_ones() as usize,
@@ -180,14 +179,16 @@ fn read<A: Array<Item: Lane>>(
         size <= MAX_BYTES && call.0.context.region_at(address).is_some_and(|it| it.0.contains(address, size));
     if is_readable {
         let known = elements.len();
-        elements.resize(known + count as usize, Lane::from_word(0));
-        // SAFETY: the bytes are inside a region of the running launch, and any bits are a lane's value.
+        elements.reserve(count as usize);
+        // SAFETY: the bytes are inside a region of the running launch, there is room for them, and any bits are a lane's value.
         unsafe {
-            elements[known..]
+            elements
                 .as_mut_ptr()
+                .add(known)
                 .cast::<u8>()
-                .copy_from_nonoverlapping(pointer(address), size as usize)
-        };
+                .copy_from_nonoverlapping(pointer(address), size as usize);
+            elements.set_len(known + count as usize);
+        }
     }
     is_readable
 }

@@ -112,12 +112,12 @@ impl ValidCall<'_> {
     }
 
     /// Sets a result of any type to the low bits of words.
-    fn set_words(self, index: usize, words: [u64; LANES]) {
+    fn set_words(self, index: usize, words: &[u64; LANES]) {
         match self.0.result_types[index].bytes() {
             1 => self.set_result(index, words.map(u8::from_word)),
             2 => self.set_result(index, words.map(u16::from_word)),
             4 => self.set_result(index, words.map(u32::from_word)),
-            _ => self.set_result(index, words),
+            _ => self.set_result(index, *words),
         }
     }
 

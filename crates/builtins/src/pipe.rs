@@ -38,7 +38,7 @@ pub fn run(operation: PipeOp, call: ValidCall<'_>) {
         }
     }
     if !call.0.results.is_empty() {
-        call.set_words(0, results);
+        call.set_words(0, &results);
     }
 }
 

@@ -182,6 +182,7 @@ impl DeviceKernel {
         let info = self.info();
         info.required_group_size
             .or(info.required_sub_groups.map(|count| [count.saturating_mul(info.sub_group_size), 1, 1]))
+            .or((range.global == [1; 3]).then_some([1; 3]))
             .unwrap_or_else(|| {
                 let sizes = weftcl_exec::suggest_local_size(range.global, self.max_group_size());
                 let divisor =

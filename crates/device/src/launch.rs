@@ -1,11 +1,11 @@
 //! A kernel with its arguments and index space, cut into units that threads run independently.
 
-use crate::shuffle::Shuffle;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use smallvec::SmallVec;
 use weftcl_exec::{Argument, Directory, Footprint, Grid, Invocation, NdRange};
 use weftcl_host::config::Native;
 use weftcl_ir::passes::Dump;
@@ -16,6 +16,7 @@ use super::DeviceKernel;
 use super::kernel::Prepared;
 use super::native;
 use super::native::NoCode;
+use crate::shuffle::Shuffle;
 
 /// Immutable, so a command buffer may run one launch many times, and several times at once.
 #[derive(Clone)]
@@ -83,7 +84,7 @@ impl Launch {
 
     /// Replaces the value of an argument that is a scalar, a vector or a struct.
     pub fn set_bytes(&mut self, index: usize, bytes: &[u8]) {
-        Arc::make_mut(&mut self.arguments)[index] = Argument::Bytes(bytes.into());
+        Arc::make_mut(&mut self.arguments)[index] = Argument::Bytes(SmallVec::from_slice(bytes));
     }
 
     pub fn with_directory(&self, directory: Option<Arc<dyn Directory>>) -> Launch {

@@ -76,27 +76,29 @@ impl Batch {
         environment: &Environment,
         mut visit: impl FnMut(usize, &ServiceCall),
     ) {
-        let operands: SmallVec<[LaneView; 20]> =
-            step.operands.iter().map(|&operand| self.registers.view(operand)).collect();
-        let results =
-            step.results.iter().map(|&result| std::ptr::from_mut(self.registers.overwrite(result)).cast());
-        let results: SmallVec<[*mut u8; 4]> = results.collect();
+        // The lists are filled in place, since `collect` would copy each.
+        let (mut views, mut starts) = (SmallVec::<[LaneView; 20]>::new(), SmallVec::<[*mut u8; 4]>::new());
+        for &operand in &step.operands {
+            views.push(self.registers.view(operand));
+        }
+        for &result in &step.results {
+            starts.push(std::ptr::from_mut(self.registers.overwrite(result)).cast());
+        }
         for strip in SetBits(self.active.strips) {
-            let operands = operands
-                .iter()
-                .zip(&step.operand_types)
-                .map(|(view, ty)| view.strip(strip, ty.bytes() as usize));
-            let results = results
-                .iter()
-                .zip(&step.result_types)
-                .map(|(start, ty)| start.wrapping_add(strip * STRIP * ty.bytes() as usize));
+            let (mut operands, mut results) = (SmallVec::<[_; 20]>::new(), SmallVec::<[_; 4]>::new());
+            for (view, ty) in views.iter().zip(&step.operand_types) {
+                operands.push(view.strip(strip, ty.bytes() as usize));
+            }
+            for (start, ty) in starts.iter().zip(&step.result_types) {
+                results.push(start.wrapping_add(strip * STRIP * ty.bytes() as usize));
+            }
             let fault_site = |lane| self.fault_site(environment, strip * STRIP + lane, step.line);
             let call = ServiceCall {
                 context: &ServiceCaller { environment, frames: self.private.frames, fault_site: &fault_site },
                 active: self.active.mask.strip(strip),
-                operands: &operands.collect::<SmallVec<[_; 20]>>(),
+                operands: &operands,
                 operand_types: &step.operand_types,
-                results: &results.collect::<SmallVec<[_; 4]>>(),
+                results: &results,
                 result_types: &step.result_types,
             };
             visit(strip, &call);

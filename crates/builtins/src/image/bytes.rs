@@ -35,7 +35,7 @@ pub fn read(call: ValidCall<'_>) {
             words[lane] |= u64::from(byte) << (8 * place);
         }
     }
-    call.set_words(0, words);
+    call.set_words(0, &words);
 }
 
 pub fn write(call: ValidCall<'_>) {

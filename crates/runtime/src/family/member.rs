@@ -55,8 +55,10 @@ impl Member {
         if child.local_sizes.contains(&0) || child.local_sizes.len() + 1 != code.info().parameters.len() {
             return Err(EnqueueError::InvalidArgumentSize);
         }
-        let local_bytes =
-            child.local_sizes.iter().copied().fold(code.local_memory_size(), usize::saturating_add);
+        let local_bytes = child
+            .local_sizes
+            .iter()
+            .fold(code.local_memory_size(), |sum, &size| sum.saturating_add(size as usize));
         limits::check_local_memory(code.info(), local_bytes).map_err(|_| EnqueueError::OutOfResources)?;
         Ok(BlockLaunches {
             code: code.clone(),

@@ -40,7 +40,7 @@ pub(super) struct Children {
 pub(super) struct BlockLaunches {
     pub code: Arc<DeviceKernel>,
     pub range: NdRange,
-    pub local_sizes: Box<[usize]>,
+    pub local_sizes: Box<[u64]>,
     pub block_bytes: usize,
     pub blocks: SmallVec<[u8; 32]>,
 }
@@ -85,7 +85,7 @@ impl Launcher<'_> {
             Some(last) if kernel.local_sizes.is_empty() => last.set_bytes(0, block),
             last => {
                 let arguments = std::iter::once(Argument::Bytes(SmallVec::from_slice(block)))
-                    .chain(kernel.local_sizes.iter().map(|&size| Argument::Local(size)))
+                    .chain(kernel.local_sizes.iter().map(|&size| Argument::Local(size as usize)))
                     .chain(self.family.inherited.iter().cloned());
                 let directory = Some(self.family.directory.clone());
                 *last = Some(Launch::new(code.clone(), arguments.collect(), directory, range)?);
