@@ -63,6 +63,7 @@ fn each_action_answers_or_says_what_is_wrong() {
         ),
         (&["timeline", "k.cl"], 2, "k.cl is not a trace"),
         (&["run", "--", "sh", "-c", "cat $OCL_ICD_VENDORS/*.icd; exit 7"], 7, "libweftcl.so"),
+        (&["run", "--", "sh", "-c", "echo $SYCL_DEVICE_ALLOWLIST"], 0, "BackendName:opencl"),
         (&["run", "--gpu", "--", "sh", "-c", "echo type $WEFTCL_DEVICE_TYPE"], 0, "type gpu"),
         (&["run", "--check", "--", "true"], 0, "weftcl: 0 findings, but no kernel ran, 0 failed calls\n"),
         (&["run", "--check", "--strict", "--", "true"], 1, "no kernel ran"),

@@ -22,6 +22,7 @@ use crate::Result;
 
 /// The folder, within the run's own, of the counts for coverage.
 const COUNTS: &str = "counts";
+const SYCL_DEVICES: &str = "SYCL_DEVICE_ALLOWLIST";
 const POLL: Duration = Duration::from_millis(20);
 /// Reports come merged, at the end. A program that goes on for longer than this gets a line for each meanwhile.
 const NOTICE: Duration = Duration::from_secs(2);
@@ -146,6 +147,10 @@ impl RunCommand {
 
         let mut command = Command::new(&self.program[0]);
         vendors::choose(command.args(&self.program[1..]), library, folder)?;
+        // The `sycl.conf` of Intel's compiler would hide the device.
+        if std::env::var_os(SYCL_DEVICES).is_none() {
+            command.env(SYCL_DEVICES, "BackendName:opencl");
+        }
         command.env("WEFTCL_JOURNAL", &journal);
         command.envs(self.options.check.is_some().then_some(("WEFTCL_TALLY", &tallies)));
         command.envs(self.options.coverage.is_some().then_some(("WEFTCL_COVERAGE", &counts)));
