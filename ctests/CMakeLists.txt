@@ -2,7 +2,7 @@ set(WEFTCL_TEST_WRAPPER "" CACHE STRING "A command, as a list, under which the c
 
 set(files addresses arguments builds children command_buffers cxx errors events exposure host_memory images lifetimes memory
           mistakes old_headers order pipes portability profiles reach scheduling semaphores shuffle
-          sources stress sub_groups svm unified unified_mistakes)
+          sources stress sub_groups svm unified unified_mistakes variables)
 set(macros "TEST|TEST_IN_BOTH_TIERS|TEST_AT_ALL_SIZES|MISTAKE|EXPOSED")
 if(WIN32)
   list(APPEND files windows)

@@ -52,7 +52,9 @@ pub fn find(name: &[u8]) -> Option<*const c_void> {
     let command_buffers =
         command_buffer::entry_points().filter(|_| profile().offers("cl_khr_command_buffer"));
     let semaphores = SEMAPHORES.iter().filter(|_| profile().offers("cl_khr_semaphore"));
-    let mut known = CORE.iter().chain(TOOLS).chain(pointers).chain(semaphores).chain(command_buffers);
+    let variables = VARIABLES.iter().filter(|_| profile().offers("cl_intel_global_variable_access"));
+    let mut known =
+        CORE.iter().chain(TOOLS).chain(pointers).chain(semaphores).chain(variables).chain(command_buffers);
     known.find(|(known, _)| known.as_bytes() == name && name.starts_with(b"cl")).map(|&(_, address)| address)
 }
 
@@ -90,6 +92,9 @@ const SEMAPHORES: &[NamedFunction] = functions![
     semaphore::clRetainSemaphoreKHR,
     semaphore::clReleaseSemaphoreKHR,
 ];
+
+const VARIABLES: &[NamedFunction] =
+    functions![variable::clEnqueueReadGlobalVariableINTEL, variable::clEnqueueWriteGlobalVariableINTEL,];
 
 /// In the order of `cl_icd_dispatch`.
 #[rustfmt::skip]

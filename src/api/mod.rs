@@ -35,6 +35,7 @@ mod semaphore;
 mod svm;
 mod transfer;
 mod unified;
+mod variable;
 
 /// What nearly every file of entry points needs.
 mod prelude {

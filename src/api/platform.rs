@@ -53,6 +53,8 @@ pub fn extensions() -> impl Iterator<Item = Versioned> {
     const OF_THE_API: &[Versioned] = &[
         ("cl_ext_buffer_device_address", make_version(1, 0, 2)),
         ("cl_ext_immutable_memory_objects", FIRST),
+        ("cl_intel_devicelib_assert", FIRST),
+        ("cl_intel_global_variable_access", make_version(0, 9, 0)),
         ("cl_intel_spirv_subgroups", FIRST),
         ("cl_intel_unified_shared_memory", make_version(1, 2, 0)),
         ("cl_khr_create_command_queue", FIRST),

@@ -1,7 +1,9 @@
 //! The checks of commands on buffers. Enqueueing and recording both build their commands here.
 
 use weftcl_exec::Use;
-use weftcl_runtime::{BoxOrigin, Declaration, DeclaredAccess, Mapping, OpenMap, Transfer, UNDEFINED_BYTES};
+use weftcl_runtime::{
+    BoxOrigin, Declaration, DeclaredAccess, HeldVariable, Mapping, OpenMap, Transfer, UNDEFINED_BYTES,
+};
 
 use super::memory::{check_host_access, memory_in};
 use super::prelude::*;
@@ -35,6 +37,18 @@ impl Area {
 
     pub fn linear(buffer: &HeldMemory, offset: usize, size: usize) -> Result<Area> {
         Area::of(buffer, [offset, 0, 0], [size; 2], [size, 1, 1])
+    }
+
+    pub fn of_variable(variable: &HeldVariable, offset: usize, size: usize) -> Result<Area> {
+        let (bytes, extent) = (variable.bytes(), [size, 1, 1]);
+        let place = BoxOrigin::inside(
+            bytes.start() as usize,
+            bytes.size() as usize,
+            [offset, 0, 0],
+            [size; 2],
+            extent,
+        )?;
+        Ok(Area { place, extent, is_by_pointer: false, is_immutable: false })
     }
 
     fn rect(buffer: &HeldMemory, rect: Rect, extent: [usize; 3]) -> Result<Area> {

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use weftcl_builtins::Region;
 use weftcl_exec::LoadedProgram;
 use weftcl_host::config::{Checks, Native};
 use weftcl_ir::passes::Instrumentation;
-use weftcl_ir::{AddressSpace, VerifiedModule};
+use weftcl_ir::{AddressSpace, HostAccess, VerifiedModule};
 use weftcl_plan::{Optimizer, OutOfResources, PlanOptions};
 
 use super::DeviceKernel;
@@ -13,8 +14,7 @@ use crate::DeviceSettings;
 
 pub struct Executable {
     kernels: Vec<Arc<DeviceKernel>>,
-    variable_bytes: usize,
-    uses_device_queues: bool,
+    program: Arc<LoadedProgram>,
 }
 
 pub fn instrumentation(Checks { memory, races, uninit, portability, .. }: Checks) -> Instrumentation {
@@ -42,15 +42,9 @@ impl Executable {
             checks: instrumentation(settings.checks),
         };
         let optimizer = Arc::new(Optimizer::new(program.module.clone(), options));
-        let variables = program.module.globals.values().filter(|global| global.space == AddressSpace::Global);
-        let variable_bytes = variables.map(|global| global.size as usize).sum();
         let kernels = (0..program.module.kernels.len())
             .map(|index| Arc::new(DeviceKernel::new(program.clone(), optimizer.clone(), settings, index)));
-        Ok(Executable {
-            kernels: kernels.collect(),
-            variable_bytes,
-            uses_device_queues: program.module.uses_device_queues,
-        })
+        Ok(Executable { kernels: kernels.collect(), program })
     }
 
     pub fn kernels(&self) -> &[Arc<DeviceKernel>] {
@@ -58,11 +52,19 @@ impl Executable {
     }
 
     pub fn uses_device_queues(&self) -> bool {
-        self.uses_device_queues
+        self.program.module.uses_device_queues
     }
 
     /// The total size of the program-scope variables in the global address space.
     pub fn variable_bytes(&self) -> usize {
-        self.variable_bytes
+        let variables =
+            self.program.module.globals.values().filter(|global| global.space == AddressSpace::Global);
+        variables.map(|global| global.size as usize).sum()
+    }
+
+    /// Its bytes live as long as the executable.
+    pub fn host_variable(&self, name: &str) -> Option<(HostAccess, Region)> {
+        let variable = self.program.module.host_variables.iter().find(|variable| *variable.name == *name)?;
+        Some((variable.access, self.program.variables[variable.global]))
     }
 }

@@ -261,6 +261,8 @@ pub fn command_name(command_type: cl_command_type) -> &'static str {
         CL_COMMAND_SVM_MEMFILL => "fill SVM",
         CL_COMMAND_SVM_MAP => "map SVM",
         CL_COMMAND_SVM_UNMAP => "unmap SVM",
+        CL_COMMAND_READ_GLOBAL_VARIABLE_INTEL => "read variable",
+        CL_COMMAND_WRITE_GLOBAL_VARIABLE_INTEL => "write variable",
         CL_COMMAND_MEMCPY_INTEL => "copy memory",
         CL_COMMAND_MEMFILL_INTEL => "fill memory",
         CL_COMMAND_MEMADVISE_INTEL => "advise",

@@ -21,6 +21,8 @@ entity_impl!(GlobalId, "global");
 pub struct Module {
     pub functions: PrimaryMap<FunctionId, Function>,
     pub globals: PrimaryMap<GlobalId, Global>,
+    /// Of those with one name, the first counts.
+    pub host_variables: Vec<HostVariable>,
     pub kernels: Vec<KernelInfo>,
     /// The names that [`super::SourceLine::file`] indexes.
     pub files: Vec<String>,
@@ -58,6 +60,20 @@ pub struct Global {
     /// The leading bytes of the initial value. The rest is zero.
     pub contents: Vec<u8>,
     pub relocations: Vec<Relocation>,
+}
+
+/// A name by which the host may reach a variable.
+#[derive(Clone, Debug)]
+pub struct HostVariable {
+    pub name: Arc<str>,
+    pub global: GlobalId,
+    pub access: HostAccess,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HostAccess {
+    pub reads: bool,
+    pub writes: bool,
 }
 
 /// A pointer inside an initial value: the eight bytes at `offset` hold `target`'s address plus `addend`.

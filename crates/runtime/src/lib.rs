@@ -60,7 +60,7 @@ pub use identity::Identity;
 pub use image::{FORMATS, IMAGE_TYPES, ImageFormat, ImageLayout, SamplerObject};
 pub use kernel::{ArgumentValue, Arguments, Kernel, KernelCode, PointerRule};
 pub use memory::{Backing, Memory, OpenMap};
-pub use operands::{HeldMemory, MemoryHolder};
+pub use operands::{HeldMemory, HeldVariable, MemoryHolder};
 pub use pipe::PipeShape;
 pub use program::{Program, ProgramSource};
 pub use queue::{EnqueueRequest, Queue};

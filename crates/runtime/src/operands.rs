@@ -12,8 +12,8 @@ use super::custody::Custody;
 use super::family::Member;
 use super::table::{Generation, Owner};
 use super::{Action, AllocationTable, Command, Context, Memory, SharedMemory, UnifiedUse};
-use crate::sys::{CL_INVALID_CONTEXT, CL_INVALID_MEM_OBJECT};
-use crate::{Result, ensure};
+use crate::sys::*;
+use crate::{Device, Program, Result, ensure, error};
 
 /// The memory that must live at least until a command has ended.
 #[derive(Clone, Default)]
@@ -21,7 +21,7 @@ pub struct Held {
     memory: SmallVec<[Arc<Memory>; 4]>,
     shared: SmallVec<[Arc<SharedMemory>; 2]>,
     generation: Option<Arc<Generation>>,
-    /// Only a program that has blocks or finalisers must outlive its launches.
+    /// A program whose variable is read or written, or one that has blocks or finalisers and so must outlive its launches.
     pub(super) program: Option<Arc<Built>>,
     pub(super) member: Option<Arc<Member>>,
 }
@@ -148,6 +148,44 @@ impl<'a> MemoryHolder<'a> {
         let left = memory.left_from(address);
         self.held.shared.push(memory);
         Some(left)
+    }
+
+    /// `access` is `CL_MAP_READ` or `CL_MAP_WRITE`.
+    pub fn admit_variable(
+        &mut self,
+        program: &Program,
+        device: &Device,
+        name: &str,
+        access: cl_map_flags,
+    ) -> Result<HeldVariable> {
+        ensure!(
+            Arc::ptr_eq(&program.context, self.context),
+            CL_INVALID_CONTEXT,
+            "the program belongs to another context"
+        );
+        let built = program.build_on(device).and_then(|build| build.built().cloned());
+        let built = built.ok_or_else(|| {
+            error!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for the queue's device")
+        })?;
+        let variable = built.executable.host_variable(name);
+        let (allowed, bytes) = variable
+            .ok_or_else(|| error!(CL_INVALID_ARG_VALUE, "the program has no variable named {name}"))?;
+        let (is_allowed, verb) = match access {
+            CL_MAP_READ => (allowed.reads, "read"),
+            _ => (allowed.writes && bytes.is_writable(), "write"),
+        };
+        ensure!(is_allowed, CL_INVALID_OPERATION, "the host may not {verb} variable {name}");
+        self.held.program = Some(built);
+        Ok(HeldVariable(bytes))
+    }
+}
+
+/// A variable of a program that the command being made will hold.
+pub struct HeldVariable(Region);
+
+impl HeldVariable {
+    pub fn bytes(&self) -> Region {
+        self.0
     }
 }
 

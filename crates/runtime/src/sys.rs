@@ -20,6 +20,10 @@ pub const CL_DEVICE_TOPOLOGY_AMD: cl_uint = 0x4037;
 // cl_ext_buffer_device_address
 pub const CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT: cl_uint = 0x5000;
 
+// cl_intel_global_variable_access
+pub const CL_COMMAND_READ_GLOBAL_VARIABLE_INTEL: cl_uint = 0x418E;
+pub const CL_COMMAND_WRITE_GLOBAL_VARIABLE_INTEL: cl_uint = 0x418F;
+
 // cl_intel_unified_shared_memory
 pub const CL_MEM_ALLOC_FLAGS_INTEL: cl_uint = 0x4195;
 pub const CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL: cl_bitfield = 1 << 0;

@@ -30,7 +30,7 @@ impl<'m> Scope<'m> {
         };
         let (mut variables, mut deferred) = (Vec::new(), Vec::new());
         for &position in &unit.module.declarations {
-            let inst = unit.module.instruction(position)?;
+            let inst = unit.module.declaration(position)?;
             match scope.declare(inst, program) {
                 // llvm-spirv may put a constant address before the variable that it names.
                 Err(_)

@@ -11,8 +11,8 @@ use super::debug_info::{DEBUG_INFO_SET, DebugFormat};
 use super::decorations::Decorations;
 use super::error::{Error, Result, refuse};
 use super::support::{
-    CAPABILITIES, EXTENSIONS, HINT_EXTENSIONS, TOLERATED_CAPABILITIES, UNREPORTED_CAPABILITIES,
-    UNREPORTED_EXTENSIONS, is_hint,
+    CAPABILITIES, DRAFT_CAPABILITIES, EXTENSIONS, HINT_EXTENSIONS, TOLERATED_CAPABILITIES,
+    UNREPORTED_CAPABILITIES, UNREPORTED_EXTENSIONS, is_continuation, is_hint,
 };
 
 /// A decoded module. It is checked only as far as its outline: `link` checks the rest.
@@ -37,6 +37,8 @@ pub struct Module {
     pub(super) has_wide_integers: bool,
     /// The positions of the `OpName`s.
     names: FxHashMap<Id, usize>,
+    /// All operands of the declarations that other instructions continue, by position.
+    continued: FxHashMap<usize, Vec<u32>>,
     decorations: FxHashMap<Id, Decorations>,
     undecorated: Decorations,
     variables: FxHashSet<Id>,
@@ -71,6 +73,7 @@ impl Module {
             let inst = Instruction::at(&words, position)?;
             let noted = match open_function.take() {
                 Some(function) => module.note_in_function(function, inst),
+                None if is_continuation(inst.op) => module.note_continuation(&words, inst).map(|()| None),
                 None => module.note(inst),
             };
             open_function = noted.map_err(|error| error.within(inst))?;
@@ -97,6 +100,12 @@ impl Module {
 
     pub(super) fn instruction(&self, position: usize) -> Result<Instruction<'_>> {
         Instruction::at(&self.words, position)
+    }
+
+    /// A type, constant or variable, with the operands of its continuations.
+    pub(super) fn declaration(&self, position: usize) -> Result<Instruction<'_>> {
+        let inst = self.instruction(position)?;
+        Ok(self.continued.get(&position).map_or(inst, |all| Instruction { operands: Words(all), ..inst }))
     }
 
     /// The instructions in a range that decoding has been through.
@@ -198,6 +207,20 @@ impl Module {
         Ok(None)
     }
 
+    fn note_continuation(&mut self, words: &[u32], inst: Instruction<'_>) -> Result<()> {
+        let last = self.declarations.last().map(|&position| Instruction::at(words, position)).transpose()?;
+        let Some(
+            last @ Instruction {
+                op: Op::TypeStruct | Op::ConstantComposite | Op::SpecConstantComposite, ..
+            },
+        ) = last
+        else {
+            refuse!("it follows no struct or composite");
+        };
+        self.continued.entry(last.position).or_insert_with(|| last.operands.0.into()).extend(inst.operands.0);
+        Ok(())
+    }
+
     fn note_declaration(&mut self, inst: Instruction<'_>) -> Result<()> {
         let words = inst.operands;
         match inst.op {
@@ -272,7 +295,7 @@ fn missing_for(inst: Instruction<'_>) -> Result<Option<String>> {
     }
     let number = inst.operands.get(0)?;
     Ok(match Capability::from_u32(number) {
-        _ if [CAPABILITIES, TOLERATED_CAPABILITIES, UNREPORTED_CAPABILITIES]
+        _ if [CAPABILITIES, TOLERATED_CAPABILITIES, UNREPORTED_CAPABILITIES, DRAFT_CAPABILITIES]
             .iter()
             .any(|it| it.contains(&number)) =>
         {

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use spirv::{Decoration, FunctionParameterAttribute as Attribute, LinkageType};
-use weftcl_ir::Rounding;
+use weftcl_ir::{HostAccess, Rounding};
 
 use super::binary::Words;
 use super::error::{Result, refuse};
 use super::limits::MAX_ALIGNMENT;
+use super::support::DRAFT_HOST_ACCESS;
 
 #[derive(Clone)]
 pub struct Linkage {
@@ -18,6 +19,8 @@ pub struct Linkage {
 #[derive(Clone, Default)]
 pub struct Decorations {
     pub linkage: Option<Linkage>,
+    /// The host's name for a variable, and what it may do with it.
+    pub host_access: Option<(Arc<str>, HostAccess)>,
     pub built_in: Option<u32>,
     pub spec_id: Option<u32>,
     pub rounding: Option<Rounding>,
@@ -44,6 +47,11 @@ impl Decorations {
                     refuse!("the linkage type of {name} is unknown");
                 };
                 self.linkage = Some(Linkage { name: name.into(), kind });
+            }
+            Some(Decoration::HostAccessINTEL) => self.add_host_access(words.get(1)?, words)?,
+            // The draft numbers read, write, both and none in another order.
+            None if words.get(0)? == DRAFT_HOST_ACCESS => {
+                self.add_host_access(words.get(1)?.wrapping_add(1), words)?
             }
             Some(Decoration::BuiltIn) => self.built_in = Some(words.get(1)?),
             Some(Decoration::SpecId) => self.spec_id = Some(words.get(1)?),
@@ -76,9 +84,17 @@ impl Decorations {
         Ok(())
     }
 
+    /// The lowest bit of `mode` allows reading, and the next writing.
+    fn add_host_access(&mut self, mode: u32, words: Words<'_>) -> Result<()> {
+        let access = HostAccess { reads: mode & 1 != 0, writes: mode & 2 != 0 };
+        self.host_access = Some((words.skip(2).string()?.0.into(), access));
+        Ok(())
+    }
+
     /// Takes in the decorations of a group.
     pub fn merge(&mut self, group: &Decorations) {
         self.linkage = self.linkage.take().or_else(|| group.linkage.clone());
+        self.host_access = self.host_access.take().or_else(|| group.host_access.clone());
         self.built_in = self.built_in.or(group.built_in);
         self.spec_id = self.spec_id.or(group.spec_id);
         self.rounding = self.rounding.or(group.rounding);

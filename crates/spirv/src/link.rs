@@ -44,6 +44,7 @@ pub fn link(units: &[LinkUnit<'_>], options: &LinkOptions) -> Result<ir::Verifie
         }
     }
     (module.globals, module.files) = (std::mem::take(&mut program.variables.globals), program.files);
+    module.host_variables = std::mem::take(&mut program.variables.for_host).into();
     (module.texts, module.names) = (program.texts, program.names);
     (module.has_probes, module.has_access_probes) = (has_probes, options.probes);
     module.lanes_in_step = options.device.lanes_in_step;

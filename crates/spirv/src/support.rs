@@ -26,8 +26,13 @@ pub const CAPABILITIES: &[u32] = numbers! {
 /// accepted and not reported. A function's address may be taken, but not called.
 pub(super) const UNREPORTED_CAPABILITIES: &[u32] = numbers! {
     ArbitraryPrecisionIntegersALTERA VariableLengthArrayINTEL AtomicFloat16AddEXT AtomicFloat16MinMaxEXT
-    BFloat16ConversionINTEL BFloat16TypeKHR FunctionPointersINTEL IndirectReferencesINTEL
+    BFloat16ConversionINTEL BFloat16TypeKHR FunctionPointersINTEL IndirectReferencesINTEL GlobalVariableHostAccessINTEL
+    LongCompositesINTEL
 };
+
+/// DPC++ emits the draft `SPV_INTEL_global_variable_decorations`, whose capability and decoration are not in the registry.
+pub(super) const DRAFT_CAPABILITIES: &[u32] = &[6146];
+pub(super) const DRAFT_HOST_ACCESS: u32 = 6147;
 
 pub const WIDE_INTEGER_EXTENSION: &str = "SPV_INTEL_arbitrary_precision_integers";
 
@@ -38,6 +43,10 @@ pub(super) const UNREPORTED_EXTENSIONS: &[&str] = &[
     "SPV_EXT_shader_atomic_float16_add",
     "SPV_INTEL_bfloat16_conversion",
     "SPV_INTEL_function_pointers",
+    "SPV_INTEL_global_variable_decorations",
+    "SPV_INTEL_global_variable_host_access",
+    "SPV_INTEL_long_composites",
+    "SPV_INTEL_long_constant_composite",
     "SPV_INTEL_variable_length_array",
     "SPV_KHR_bfloat16",
 ];
@@ -94,6 +103,15 @@ pub(super) fn is_hint(op: Op) -> bool {
     use Op::*;
     matches!(op, AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL)
         || matches!(op, LoopControlINTEL | SubgroupBlockPrefetchINTEL)
+}
+
+/// The instructions that hold the members which do not fit into a declaration.
+pub(super) fn is_continuation(op: Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        TypeStructContinuedINTEL | ConstantCompositeContinuedINTEL | SpecConstantCompositeContinuedINTEL
+    )
 }
 
 /// Sets that only carry debug information are accepted too, and skipped.

@@ -1,15 +1,17 @@
 //! The program's variables outside functions, joined across units by their linkage names.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use spirv::{BuiltIn, LinkageType, StorageClass};
-use weftcl_ir::{AddressSpace, Global, GlobalId, Module, Relocation};
+use weftcl_ir::{AddressSpace, Global, GlobalId, HostAccess, HostVariable, Module, Relocation};
 
 use super::binary::{Id, Words};
 use super::constants::{InitialBytes, Scalar};
+use super::decorations::Decorations;
 use super::error::{Result, refuse};
 use super::limits::{Budget, MAX_INITIALIZED_BYTES, MAX_SUB_GROUPS};
 use super::scope::Scope;
@@ -18,6 +20,8 @@ use super::types::Type;
 #[derive(Default)]
 pub struct Variables {
     pub globals: PrimaryMap<GlobalId, Global>,
+    /// Names that are meant for the host come before those of exports.
+    pub for_host: VecDeque<HostVariable>,
     by_name: FxHashMap<Arc<str>, GlobalId>,
     is_defined: SecondaryMap<GlobalId, bool>,
     is_weak: SecondaryMap<GlobalId, bool>,
@@ -66,6 +70,9 @@ impl Variables {
         if let (Ok(initial), false) = (words.get(3), variable.space == AddressSpace::Local) {
             self.initialize(&mut variable, initial, scope, budget)?;
         }
+        if variable.space != AddressSpace::Local {
+            self.name_for_host(global, decorations);
+        }
         let is_weak = linkage == Some(LinkageType::LinkOnceODR);
         if !std::mem::replace(&mut self.is_defined[global], true) || self.is_weak[global] && !is_weak {
             (self.globals[global], self.is_weak[global]) = (variable, is_weak);
@@ -73,6 +80,19 @@ impl Variables {
             refuse!("variable {} has two different definitions", variable.name);
         }
         Ok(())
+    }
+
+    fn name_for_host(&mut self, global: GlobalId, decorations: &Decorations) {
+        let mut access = HostAccess { reads: true, writes: true };
+        if let Some((name, declared)) = &decorations.host_access {
+            access = *declared;
+            self.for_host.push_front(HostVariable { name: name.clone(), global, access });
+        }
+        self.for_host.extend(decorations.linkage.iter().map(|it| HostVariable {
+            name: it.name.clone(),
+            global,
+            access,
+        }));
     }
 
     fn initialize(

@@ -156,8 +156,7 @@ fn a_bfloat16_rounds_to_even() {
 
 #[test]
 fn an_assertion_names_its_condition_and_line() {
-    let annotations = r#"OpDecorate %fail LinkageAttributes "__assert_fail" Import"#;
-    let declarations = "
+    let declaration = "
         %x = OpConstant %char 120
         %text_type = OpTypeArray %char %one
         %letters = OpConstantComposite %text_type %x
@@ -168,10 +167,50 @@ fn an_assertion_names_its_condition_and_line() {
         %fail = OpFunction %void None %failing
         %a = OpFunctionParameter %text_ptr
         %b = OpFunctionParameter %text_ptr
-        %c = OpFunctionParameter %int
-        OpFunctionEnd";
+        %c = OpFunctionParameter %int";
     let body = "%nothing = OpFunctionCall %void %fail %early %text %n";
-    run(Assembly { annotations, declarations, body }, 1, &[0; 4], 12, |_, run| {
-        assert!(run.faults[0].what.contains("fails the assertion `x` at x:12"), "{}", run.faults[0]);
+    for (annotations, definition) in [
+        (r#"OpDecorate %fail LinkageAttributes "__assert_fail" Import"#, ""),
+        (r#"OpName %fail "__devicelib_assert_fail""#, "%silent = OpLabel OpReturn"),
+    ] {
+        let declarations = &format!("{declaration} {definition} OpFunctionEnd");
+        run(Assembly { annotations, declarations, body }, 1, &[0; 4], 12, |_, run| {
+            assert!(run.faults[0].what.contains("fails the assertion `x` at x:12"), "{}", run.faults[0]);
+        });
+    }
+}
+
+#[test]
+fn a_variable_has_the_name_and_access_that_it_declares_for_the_host() {
+    let (draft, registered) = (6147, 6188);
+    let (none, read, write, both) = ((false, false), (true, false), (false, true), (true, true));
+    for (decoration, modes) in [(draft, [read, write, both, none]), (registered, [none, read, write, both])] {
+        for (mode, expected) in modes.into_iter().enumerate() {
+            let annotations = format!(
+                r#"OpCapability !6146  OpCapability !6187  OpExtension "SPV_INTEL_global_variable_decorations"
+                OpDecorate %other LinkageAttributes "total" Export  OpDecorate %own !{decoration} !{mode} "total""#
+            );
+            let declarations = "%other = OpVariable %int_ptr CrossWorkgroup %one  %own = OpVariable %int_ptr CrossWorkgroup %two";
+            let module = Assembly { annotations: &annotations, declarations, body: "" }.link().unwrap();
+            let variable = module.host_variables.iter().find(|variable| &*variable.name == "total").unwrap();
+            assert_eq!(module.globals[variable.global].contents, 2i32.to_le_bytes());
+            assert_eq!((variable.access.reads, variable.access.writes), expected);
+        }
+    }
+}
+
+#[test]
+fn a_composite_may_continue_in_further_instructions() {
+    let annotations = r#"OpCapability !6089  OpExtension "SPV_INTEL_long_composites""#;
+    let declarations = "
+        %triple = OpTypeStruct %int  OpTypeStructContinuedINTEL %int %int
+        %triple_ptr = OpTypePointer CrossWorkgroup %triple
+        %values = OpConstantComposite %triple %two
+        OpConstantCompositeContinuedINTEL %zero  OpConstantCompositeContinuedINTEL %one";
+    let body = "%place = OpBitcast %triple_ptr %out  OpStore %place %values";
+    run(Assembly { annotations, declarations, body }, 1, &[9; 12], 0, |bytes, _| {
+        assert_eq!(bytes, [2, 0, 1].map(i32::to_le_bytes).concat());
     });
+    Assembly { declarations: "OpConstantCompositeContinuedINTEL %one", ..Assembly::default() }
+        .assert_refused("follows no struct or composite");
 }

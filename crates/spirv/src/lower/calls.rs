@@ -14,6 +14,8 @@ use crate::names::{UNSUPPORTED, plain_name, standard_by_name};
 use crate::passing::{Passing, passing_of};
 use crate::types::Type;
 
+const DEVICELIB_ASSERT: &str = "__devicelib_assert_fail";
+
 impl<'m> Lowerer<'_, 'm> {
     pub(super) fn add_params(&mut self, block: Block, ty: &Type) -> Result<Values> {
         self.program.budget.spend(ty.scalar_count()?)?;
@@ -57,8 +59,11 @@ impl<'m> Lowerer<'_, 'm> {
 
     pub(super) fn call(&mut self, ty: &Type, words: Words<'m>) -> Result<Values> {
         let (id, arguments) = (words.get(0)?, words.skip(1));
-        let Some(callee) = self.program.resolve((self.scope.index, id))? else {
-            return self.call_library(&self.scope.module.name(id), ty, arguments);
+        let name = self.scope.module.name(id);
+        // DPC++ links in a definition that only sets a flag, which its runtime does not read by default.
+        let Some(callee) = self.program.resolve((self.scope.index, id))?.filter(|_| name != DEVICELIB_ASSERT)
+        else {
+            return self.call_library(&name, ty, arguments);
         };
         let passing = self.program.callees[callee].passing.clone();
         if passing.len() != arguments.0.len() {
@@ -90,7 +95,7 @@ impl<'m> Lowerer<'_, 'm> {
             return self.standard(op, ty, arguments);
         }
         // DPC++ and chipStar leave these to the driver. Both start with the condition, the file and the line.
-        if matches!(name, "__devicelib_assert_fail" | "__assert_fail") {
+        if matches!(name, DEVICELIB_ASSERT | "__assert_fail") {
             let args = self.concatenate(&arguments.first::<3>()?)?;
             self.b.emit(ir::Op::Service(Service::Abort(AbortCause::Assertion)), &args, &[]);
             return self.zeros(ty);
