@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the kernels of tests/checks under Oclgrind, and counts those that it reports. Needs Debian's oclgrind."""
+"""Runs the kernels of tests/checks that have no image under Oclgrind, and counts those that it reports. Needs Debian's oclgrind."""
 
 import re
 import subprocess
@@ -57,6 +57,8 @@ def main() -> None:
     options, anything = " ".join(sys.argv[1:]), "|".join(REPORTS.values())
     tallies: dict[str, Counter[str]] = {name: Counter() for name in [*REPORTS, "right"]}
     for path in sorted(KERNELS.glob("*/*.cl")):
+        if field(path.read_text(), "image", ""):
+            continue
         folder = path.parent.name
         runs = {"right": (f"{options} -DFIXED", anything)}
         if folder in REPORTS:
