@@ -7,7 +7,7 @@ chains (commands that follow each other over large arrays), arguments (launches 
 analyse), children (device-side enqueue and pipes, beside Intel's runtime alone),
 tests (real test suites with an empty cache, beside PoCL alone).
 A ratio is the driver's time over the faster peer's, so below 1 is ahead. A case fails if any of
-the three does, except that a real program needs only one peer.
+the three does, except that programs and arguments need only one peer, since each peer fails some.
 The environment passes through to the driver.
 """
 import argparse
@@ -73,6 +73,8 @@ def measure(command: Command, drivers: Drivers, suite: str, rounds: int, scratch
     results: dict[str, list[list[str] | str]] = {name: [] for name in drivers}
     for turn in range(rounds):
         for name, settings in drivers.items():
+            if any(isinstance(earlier, str) for earlier in results[name]):
+                continue  # One failure decides, and a hang would cost its limit in each round.
             own = [*command[:-1], f"{command[-1]}@cpu"] if name == "cpu" else command
             cache = Path(tempfile.mkdtemp(dir=scratch)) if suite in ("cold", "tests") else scratch / name
             if suite in ("warm", "programs") and turn == 0:
@@ -138,6 +140,7 @@ def main() -> int:
 
     ratios: list[float] = []
     failed = 0
+    least_peers = 1 if args.suite in ("programs", "arguments", "tests", "children") else 2
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         drivers = environments(args.peers, args.library, scratch)
@@ -157,7 +160,7 @@ def main() -> int:
             times = measure(command, drivers, args.suite, args.rounds, scratch)
             line = f"{case:20}" + "".join(f"{shown(t):>12}" for t in times.values())
             peers = [time for name, time in times.items() if name != "driver" and isinstance(time, float)]
-            if isinstance(own := times.get("driver"), float) and len(peers) >= (1 if args.suite in ("programs", "tests", "children") else 2):
+            if isinstance(own := times.get("driver"), float) and len(peers) >= least_peers:
                 ratios.append(own / min(peers))
                 line += f"{ratios[-1]:8.2f}"
             else:
