@@ -62,7 +62,7 @@ impl Executable {
         variables.map(|global| global.size as usize).sum()
     }
 
-    /// Its bytes live as long as the executable.
+    /// What the host may do with the named variable, and the variable's bytes, which live as long as the executable.
     pub fn host_variable(&self, name: &str) -> Option<(HostAccess, Region)> {
         let variable = self.program.module.host_variables.iter().find(|variable| *variable.name == *name)?;
         Some((variable.access, self.program.variables[variable.global]))

@@ -21,7 +21,7 @@ entity_impl!(GlobalId, "global");
 pub struct Module {
     pub functions: PrimaryMap<FunctionId, Function>,
     pub globals: PrimaryMap<GlobalId, Global>,
-    /// Of those with one name, the first counts.
+    /// The variables that the host may read or write by name. If two share a name, the host gets the first.
     pub host_variables: Vec<HostVariable>,
     pub kernels: Vec<KernelInfo>,
     /// The names that [`super::SourceLine::file`] indexes.

@@ -49,7 +49,7 @@ impl Decorations {
                 self.linkage = Some(Linkage { name: name.into(), kind });
             }
             Some(Decoration::HostAccessINTEL) => self.add_host_access(words.get(1)?, words)?,
-            // The draft numbers read, write, both and none in another order.
+            // The draft counts read, write, both and none from 0, so adding one gives the same two low bits as above.
             None if words.get(0)? == DRAFT_HOST_ACCESS => {
                 self.add_host_access(words.get(1)?.wrapping_add(1), words)?
             }

@@ -20,7 +20,7 @@ use super::types::Type;
 #[derive(Default)]
 pub struct Variables {
     pub globals: PrimaryMap<GlobalId, Global>,
-    /// Names that are meant for the host come before those of exports.
+    /// Names from `HostAccessINTEL` come first, so that they win over an equal linkage name.
     pub for_host: VecDeque<HostVariable>,
     by_name: FxHashMap<Arc<str>, GlobalId>,
     is_defined: SecondaryMap<GlobalId, bool>,
